@@ -1,0 +1,1 @@
+"""The shape of an experiment, and how its sizes are chosen."""
