@@ -1,0 +1,138 @@
+"""Stream the rows of a delimited file as batches of trimmed strings.
+
+Arrow parses each run of lines. Where one line is not exactly one row, Python's reader takes that run instead: it
+follows a quoted value over line ends, and it knows which line to blame.
+"""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import chain
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from mcpbench.data.text_file import file_name, open_text, read_lines, records
+from mcpbench.data.text_layout import fit_row, is_remark, is_total, named_width
+
+CHUNK = 1 << 22  # characters; a wide table takes up to 8 times as many, to keep its row groups from being tiny
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How one file is written."""
+
+    fields: tuple[str, ...]  # every field's name; empty where the header has none
+    delimiter: str
+    encoding: str
+    first_line: int  # where the data starts
+    decimal: str | None = None
+    encoding_stated: bool = False
+    skipped: tuple[int, ...] = ()  # lines of titles and units
+    complete: bool = False  # whether the sample is the whole file
+    sample: dict[str, list[str | None]] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(name for name in self.fields if name)
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"sample": {}}  # rows never travel in a task's arguments
+
+
+def batches(url: str, dialect: Dialect, passed_over: Counter[str]) -> Iterator[pa.RecordBatch]:
+    """The named columns, without blank rows. What else is left out is counted in `passed_over`."""
+    held = None  # a totals row is known only by being last
+    for columns in _chunks(url, dialect, passed_over):
+        if any(_filled(column).true_count for name, column in zip(dialect.fields, columns, strict=False) if not name):
+            passed_over["unnamed"] = 1
+        named = {name: column for name, column in zip(dialect.fields, columns, strict=False) if name}
+        batch = pa.record_batch(named)
+        if _filled(batch[0]).false_count:
+            batch = batch.filter(reduce(pc.or_, map(_filled, batch.columns)))
+        if pc.any(pc.equal(batch[0], dialect.columns[0])).as_py():
+            header = reduce(pc.and_, (pc.equal(batch[name], name) for name in named))
+            passed_over["header"] += header.true_count
+            batch = batch.filter(pc.invert(header))
+        if len(batch):
+            if held is not None:
+                yield held
+            held = batch
+    if held is not None:
+        if is_total(held[0][-1].as_py(), held[0][:-1].to_pylist()):
+            passed_over["total"] += 1
+            held = held[:-1]
+        yield held
+
+
+def _filled(column: pa.Array) -> pa.Array:
+    return pc.not_equal(column, "")
+
+
+def _chunks(url: str, dialect: Dialect, passed_over: Counter[str]) -> Iterator[list[pa.Array]]:
+    name, line = file_name(url), dialect.first_line
+    size = CHUNK * min(8, 1 + len(dialect.fields) // 100)
+    with open_text(url, dialect.encoding) as file:
+        for _ in range(line - 1):
+            file.readline()
+        while text := read_lines(file, size, name):
+            text += "" if text.endswith("\n") else "\n"
+            lines = text.count("\n")
+            columns = _parse_regular(text, lines, dialect)
+            if columns is None:
+                columns, lines = _parse_irregular(text, file, line, name, dialect, passed_over)
+            line += lines
+            yield columns
+
+
+def _parse_regular(text: str, lines: int, dialect: Dialect) -> list[pa.Array] | None:
+    # Arrow would take a quote that follows padding as part of the value.
+    if dialect.delimiter == " " or not dialect.delimiter.isascii():
+        return None
+    if ' "' in text and re.search(rf'[\n{re.escape(dialect.delimiter)}] +"', "\n" + text):
+        return None
+    names = [str(i) for i in range(len(dialect.fields))]
+    content = text.encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+            pyarrow.csv.ParseOptions(delimiter=dialect.delimiter, ignore_empty_lines=False, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != lines or "\n" in table[-1][-1].as_py():
+        return None
+    return [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
+
+
+def _parse_irregular(
+    text: str, file: IO[str], first_line: int, name: str, dialect: Dialect, passed_over: Counter[str]
+) -> tuple[list[pa.Array], int]:
+    """The chunk's columns and the lines taken, which run on into the file if the chunk ends inside quotes."""
+    width, wanted, taken = named_width(dialect.fields), text.count("\n"), 0
+
+    def lines() -> Iterator[str]:
+        nonlocal taken
+        for line in chain(io.StringIO(text), iter(file.readline, "")):
+            taken += 1
+            yield line
+
+    rows = []
+    for row in records(lines(), dialect.delimiter, name, first_line):
+        if is_remark(row.cells):
+            passed_over["remark"] += 1
+        elif any(row.cells):
+            if any(row.cells[width : len(dialect.fields)]) and len(row.cells) == len(dialect.fields):
+                passed_over["unnamed"] = 1
+                del row.cells[width:]
+            rows.append(fit_row(row, width, name))
+        if taken >= wanted:
+            break
+    return [pa.array([row[i] for row in rows], pa.string()) for i in range(width)], taken
