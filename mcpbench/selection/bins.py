@@ -1,0 +1,75 @@
+"""Turn a column into levels without looking at the target, so that one binning serves every permutation."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from mcpbench.selection.rows import by_frequency
+
+MOST_BINS = 32
+MOST_LEVELS = 4096
+MOST_CELLS = 32_768  # levels times classes, in one feature's table
+
+# How a feature's levels may be split. With ORDERED_THEN_MISSING the last level holds the missing values.
+NOMINAL, ORDERED, ORDERED_THEN_MISSING = 0, 1, 2
+
+
+class Binned(NamedTuple):
+    codes: np.ndarray  # uint16, from 0, with no level empty
+    kind: int
+
+
+def bin_column(column: pd.Series, n_classes: int) -> Binned:
+    most_levels = min(MOST_LEVELS, MOST_CELLS // n_classes)
+    values = _as_numbers(column)
+    if values is None:
+        return Binned(_nominal_codes(column, most_levels), NOMINAL)
+    # Many thin bins spend degrees of freedom that a small sample cannot afford.
+    bins = int(np.clip(round(len(values) ** 0.5 / 2), 4, min(MOST_BINS, most_levels - 1)))
+    return quantile_bins(values, bins)
+
+
+def quantile_bins(values: np.ndarray, bins: int) -> Binned:
+    """At most `bins` bins of about equal size, and one more for missing values. Equal values never part."""
+    missing = np.isnan(values)
+    ordered = np.sort(values)[: len(values) - np.count_nonzero(missing)]
+    codes = np.zeros(len(values), np.uint8)
+    if not len(ordered):
+        return Binned(codes.astype(np.uint16), ORDERED)
+    starts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+    if len(starts) >= bins:
+        # A value goes by its middle rank, so one that fills most of the column gets a bin to itself.
+        bounds = np.concatenate([[0], starts, [len(ordered)]])
+        bin_of_value = (bounds[:-1] + bounds[1:]) * bins // (2 * len(ordered))
+        starts = starts[bin_of_value[1:] != bin_of_value[:-1]]
+    for edge in ordered[starts]:  # several times quicker than searchsorted for so few edges
+        codes += (values >= edge).view(np.uint8)
+    codes[missing] = len(starts) + 1
+    return Binned(codes.astype(np.uint16), ORDERED_THEN_MISSING if missing.any() else ORDERED)
+
+
+def _as_numbers(column: pd.Series) -> np.ndarray | None:
+    """Floats in the column's own order with NaN for missing, or None if it has no order."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return np.where(column.isna(), np.nan, column.cat.codes) if column.cat.ordered else None
+    if column.dtype.kind in "mM":
+        return (column - column.min()).dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
+    if types.is_object_dtype(column):
+        if types.infer_dtype(column) not in ("integer", "floating", "mixed-integer-float", "decimal", "boolean"):
+            return None
+    elif not (types.is_numeric_dtype(column) or types.is_bool_dtype(column)):
+        return None
+    return np.ascontiguousarray(column.to_numpy(np.float64, na_value=np.nan))
+
+
+def _nominal_codes(column: pd.Series, most_levels: int) -> np.ndarray:
+    """Levels from the most frequent, missing among them. Those seen once or beyond the limit share the last."""
+    try:
+        codes = pd.factorize(column, use_na_sentinel=False)[0]
+    except TypeError:  # lists and dicts cannot be hashed
+        codes = pd.factorize(column.map(repr))[0]
+    codes = by_frequency(codes)
+    repeated = np.count_nonzero(np.bincount(codes) > 1)
+    return np.minimum(codes, min(repeated, most_levels - 1)).astype(np.uint16)

@@ -1,0 +1,108 @@
+"""Draw random rows: as bit masks for 512 permutations at once, or one permutation at a time."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtri
+
+from mcpbench.jit import kernel
+from mcpbench.selection.count import LANES, WORDS, Schedule, count
+
+STREAMS = 32 * WORDS  # generators that advance side by side, one for each word of 32 rows
+
+
+def draw_class(
+    mask: np.ndarray, free: np.ndarray, all_rows: Schedule, size: int, n_free: int, lanes: int, key: int
+) -> None:
+    """In each of the first `lanes` lanes, set the bits of a uniformly random `size` of the `n_free` free rows.
+
+    Coin flips give about the right number, and rows chosen at random are then added or removed until it is exact.
+    Both steps treat all free rows alike, so every subset of that size is equally likely.
+    """
+    seeds = np.random.SFC64(key).random_raw(3 * STREAMS + 1)
+    _flip_coins(mask.reshape(-1), free.reshape(-1), _coin(size, n_free), seeds)
+    drawn = np.zeros((1, LANES), np.int32)
+    count(mask, all_rows, drawn)
+    _correct(mask, free, drawn[0, :lanes] - size, seeds[-1:])
+
+
+def _coin(size: int, n_free: int) -> np.ndarray:
+    """The binary digits of the coin's probability, lowest first. They affect only the speed."""
+    share = size / n_free
+    spread = math.sqrt(size * (1 - share))
+    # A random row is seldom in a small class, so adding is cheaper than removing: aim low. Each digit costs a pass
+    # of random bits, so stop at the precision that chance would swamp.
+    aim = max(size + ndtri(share) * spread, 0) / n_free
+    digits = max(round(math.log2(n_free / spread)) - 1, 1)
+    numerator = min(round(aim * 2**digits), 2**digits - 1)
+    return np.array([int(digit) for digit in reversed(f"{numerator:0{digits}b}".rstrip("0"))], np.uint8)
+
+
+@kernel
+def _flip_coins(mask: np.ndarray, free: np.ndarray, digits: np.ndarray, state: np.ndarray) -> None:
+    """Set each free bit with the probability that `digits` spell, using SFC64 generators.
+
+    OR with a fair bit turns a probability p into (1 + p) / 2, and AND turns it into p / 2.
+    """
+    counter = np.uint64(0)
+    for start in range(0, len(mask), STREAMS):
+        words, allowed = mask[start : start + STREAMS], free[start : start + STREAMS]
+        for i in range(len(words)):
+            words[i] = 0
+        for digit in digits:
+            counter += np.uint64(1)
+            use_or = np.uint64(0) - np.uint64(digit)
+            for i in range(len(words)):
+                a, b, c = state[i], state[STREAMS + i], state[2 * STREAMS + i]
+                bits = a + b + counter
+                state[i] = b ^ (b >> np.uint64(11))
+                state[STREAMS + i] = c + (c << np.uint64(3))
+                state[2 * STREAMS + i] = ((c << np.uint64(24)) | (c >> np.uint64(40))) + bits
+                words[i] = (words[i] & bits) | (use_or & (words[i] | bits))
+        for i in range(len(words)):
+            words[i] &= allowed[i]
+
+
+@kernel
+def _correct(mask: np.ndarray, free: np.ndarray, excess: np.ndarray, seed: np.ndarray) -> None:
+    state = seed[0]
+    for lane in range(len(excess)):
+        word, bit = np.uint64(lane // 64), np.uint64(1) << np.uint64(lane % 64)
+        adding = bit if excess[lane] < 0 else np.uint64(0)
+        left = abs(excess[lane])
+        while left:  # no branch on what is read, so that the cache misses overlap
+            state, row = below(state, len(mask) - 1)
+            change = (mask[row, word] ^ adding) & free[row, word] & bit
+            mask[row, word] ^= change
+            left -= change != 0
+
+
+@kernel
+def random_word(state: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """SplitMix64: the next state and 64 random bits."""
+    state += np.uint64(0x9E3779B97F4A7C15)
+    bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state, bits ^ (bits >> np.uint64(31))
+
+
+@kernel
+def below(state: np.uint64, limit: int) -> tuple[np.uint64, np.uint64]:
+    """The next state and an exactly uniform integer under `limit`, by Lemire's multiply and reject."""
+    bound = np.uint64(limit)
+    while True:
+        state, bits = random_word(state)
+        product = (bits >> np.uint64(32)) * bound
+        fraction = product & np.uint64(0xFFFFFFFF)
+        if fraction >= bound or fraction >= np.uint64(1 << 32) % bound:
+            return state, product >> np.uint64(32)
+
+
+@kernel
+def shuffle_front(order: np.ndarray, size: int, state: np.uint64) -> np.uint64:
+    """Partial Fisher-Yates: make order[:size] a uniform ordered sample, whatever order it was in before."""
+    for i in range(size):
+        state, step = below(state, len(order) - i)
+        j = np.uint64(i) + step
+        order[i], order[j] = order[j], order[i]
+    return state

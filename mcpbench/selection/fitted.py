@@ -1,0 +1,278 @@
+"""The tests that fit the estimator itself: association on two halves, and reliance."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mcpbench import seeds
+from mcpbench.errors import InputError
+from mcpbench.selection.base import Arrays, Batches, Findings, Study, blocks, in_parts, joined
+from mcpbench.selection.models import Model, held_constant, takes_any_columns, typical_row
+from mcpbench.selection.rows import class_codes, independent_rows, two_samples
+from mcpbench.selection.stepdown import step_down, verdicts
+from mcpbench.selection.sums import BLOCK, flipped_sums, shuffled_sums
+
+HELD_OUT_ROWS = 20_000  # the reliance test predicts this many rows once for each feature
+PREDICTION_CELLS = 2**18  # rows times classes kept for one feature in one half
+
+
+@dataclass(frozen=True)
+class Sample:
+    X: pd.DataFrame
+    y: np.ndarray
+    target: np.ndarray  # class codes, or the values themselves for regression
+    classes: pd.Index | None
+
+    def losses(self, predictions: np.ndarray) -> np.ndarray:
+        """Each row's squared error or Brier score, the latter halved for two classes as in scikit-learn."""
+        if self.classes is None:
+            return (predictions[:, 0] - self.target) ** 2
+        brier = (predictions**2).sum(axis=1) - 2 * predictions[np.arange(len(self.y)), self.target] + 1
+        return brier / 2 if len(self.classes) == 2 else brier
+
+    def prior(self, n_rows: int) -> np.ndarray:
+        """What a model with no features learns from these rows, repeated."""
+        if self.classes is None:
+            return np.full((n_rows, 1), self.target.mean())
+        return np.tile(np.bincount(self.target, minlength=len(self.classes)) / len(self.y), (n_rows, 1))
+
+    @property
+    def varies(self) -> bool:
+        return bool(np.ptp(self.target) > 0)
+
+
+@dataclass(frozen=True)
+class FittedStudy(Study):
+    estimator: Any
+    as_array: bool = False  # hand the estimator arrays, because that is what the user gave
+
+    fits_estimator = True
+
+    @property
+    def _loss_name(self) -> str:
+        return "squared error" if self.settings.task == "regression" else "Brier score"
+
+    def _samples(
+        self, X: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None, second_rows: int | None
+    ) -> tuple[Sample, Sample]:
+        rows = independent_rows(len(y), groups, self.settings.seed)
+        if len(rows) < 2:
+            raise InputError("The feature test needs two or more independent rows, and has 1 sample or group.")
+        y, classes = y[rows], None
+        if self.settings.task == "regression":
+            target, strata = y.astype(np.float64), np.zeros(len(y), np.int16)
+        else:
+            target = strata = class_codes(y).astype(np.int16)
+            classes = pd.Index(y[np.unique(target, return_index=True)[1]], dtype=object)
+        first, second = (
+            Sample(X.iloc[rows[half]].reset_index(drop=True), y[half], target[half], classes)
+            for half in two_samples(strata, self.settings.fit_rows, second_rows, self.settings.seed)
+        )
+        return first, second
+
+    def _fit(self, X: pd.DataFrame, train: Sample) -> Model:
+        seed = seeds.random_state(self.settings.seed, "feature test fit")
+        return Model.fit(self.estimator, X, train.y, train.classes, seed, self.as_array)
+
+    @contextmanager
+    def _blaming(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except (MemoryError, OSError):
+            raise
+        except Exception as error:
+            cause = " ".join(str(error).split())
+            name = type(self.estimator).__name__
+            raise InputError(f"{name} failed on {subject}: {type(error).__name__}: {cause}") from error
+
+
+@dataclass(frozen=True)
+class HalvesStudy(FittedStudy):
+    """Fit on one feature in one half of the rows, and permute the other half's targets against the predictions.
+
+    With the predictions fixed, squared error and the Brier score change only through the sum of prediction times
+    target, so that sum is what is permuted.
+    """
+
+    def parts(self, features: Sequence[str]) -> list[tuple[str, ...]]:
+        return in_parts(features, 8) if takes_any_columns(self.estimator, features) else [tuple(features)]
+
+    def prepare(self, X_part: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None) -> Arrays:
+        halves = self._samples(X_part, y, groups, self.settings.fit_rows)
+        may_need_all = not takes_any_columns(self.estimator, list(X_part.columns))
+        out = {"features": np.array([str(name) for name in X_part.columns])}
+        loss, prior_loss = np.zeros(X_part.shape[1]), 0.0
+        for half, (train, test) in enumerate([halves, halves[::-1]]):
+            typical = typical_row(train.X) if may_need_all else None
+            values = []
+            for feature, name in enumerate(X_part.columns):
+                with self._blaming(f"the feature {name!r} alone"):
+                    predictions = self._predict_from(feature, train, test, typical)
+                loss[feature] += test.losses(predictions).sum()
+                values.append(_contrasts(predictions))
+            prior_loss += test.losses(train.prior(len(test.y))).sum()
+            out[f"values{half}"] = np.stack(values, axis=2)
+            out[f"rows{half}"], out[f"slots{half}"], out[f"weights{half}"] = _terms(test)
+        n_rows = len(halves[0].y) + len(halves[1].y)
+        share = 1 - loss / prior_loss if prior_loss > 0 else np.zeros(len(loss))
+        return out | {"score": (prior_loss - loss) / n_rows, "effect": share}
+
+    def _predict_from(self, feature: int, train: Sample, test: Sample, typical: pd.DataFrame | None) -> np.ndarray:
+        if not train.varies or _is_constant(train.X.iloc[:, feature]):
+            return train.prior(len(test.y))
+        # An estimator that names its columns fails on one alone. It then gets them all, with the others held constant.
+        with suppress(*([] if typical is None else [Exception])):
+            return self._fit(train.X.iloc[:, [feature]], train).predict(test.X.iloc[:, [feature]])
+        model = self._fit(held_constant(train.X, feature, typical), train)
+        return model.predict(held_constant(test.X, feature, typical))
+
+    def batches(self, n_rows: int, n_features: int) -> list[tuple[int, int]]:
+        rows = min(n_rows, 2 * (self.settings.fit_rows or n_rows))
+        return self._ranges(3e-10 * rows * (n_features + 15), n_features, BLOCK)
+
+    def load(self, prepared: Sequence[Arrays]) -> Arrays:
+        by_feature = {
+            name: joined(prepared, name, -1) for name in ("features", "score", "effect", "values0", "values1")
+        }
+        return dict(prepared[0]) | by_feature
+
+    def permute(self, plan: Arrays, start: int, stop: int) -> Arrays:
+        out = {}
+        for half in "01":
+            terms = plan["values" + half], plan["slots" + half], plan["weights" + half]
+            sums = [
+                shuffled_sums(*terms, draws, seeds.key(self.settings.seed, "feature test half", half, index))[:, skip:]
+                for index, skip, draws in blocks(start, stop, BLOCK)
+            ]
+            out["half" + half] = np.ascontiguousarray(np.hstack(sums), np.float32)
+        return out
+
+    def conclude(self, plan: Arrays, batches: Batches) -> dict[str, Findings]:
+        observed = {}
+        for half in "01":
+            values, rows, slots, weights = (plan[name + half] for name in ("values", "rows", "slots", "weights"))
+            sums = [np.sum(weights * values[rows, slots, feature]) for feature in range(values.shape[2])]
+            observed["half" + half] = np.array(sums)
+        outcomes = step_down(observed, batches, self.settings.permutations)
+        findings = Findings(
+            features=plan["features"].tolist(),
+            score=plan["score"],
+            effect_size=plan["effect"],
+            rows=len(plan["values0"]) + len(plan["values1"]),
+            score_name=f"fall in held-out {self._loss_name} from this feature alone",
+            effect_name=f"share of the {self._loss_name} removed",
+            hypothesis="The feature, taken alone, is unrelated to the target.",
+            **verdicts(list(outcomes.values()), self.settings),
+        )
+        return dict.fromkeys(self.names, findings)
+
+
+@dataclass(frozen=True)
+class RelianceStudy(FittedStudy):
+    """Fit once, shuffle each feature in held-out rows, and flip the signs of the rows' changes in loss."""
+
+    def parts(self, features: Sequence[str]) -> list[tuple[str, ...]]:
+        return [tuple(features)]
+
+    def prepare(self, X_part: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None) -> Arrays:
+        train, test = self._samples(X_part, y, groups, HELD_OUT_ROWS)
+        changes = np.zeros((len(test.y), X_part.shape[1]), np.float32)
+        prior_loss = test.losses(train.prior(len(test.y))).mean()
+        unit = prior_loss or 1.0  # keeps the changes within float32's range, whatever the target's units
+        if train.varies:
+            order = self._column_order(train.X)
+            shuffle = seeds.generator(self.settings.seed, "feature test shuffle").permutation(len(test.y))
+            with self._blaming("the reliance test"):
+                model, X = self._fit(train.X.iloc[:, order], train), test.X.iloc[:, order]
+                loss = test.losses(model.predict(X))
+                for place, feature in enumerate(order):
+                    shuffled = X.copy(deep=False)
+                    shuffled.isetitem(place, X.iloc[:, place].array.take(shuffle))
+                    change = (test.losses(model.predict(shuffled)) - loss) / unit
+                    # Rounding alone, as from a change of memory layout, must not be standardised into a signal.
+                    changes[:, feature] = np.where(np.abs(change) > 1e-12, change, 0)
+        return {
+            "features": np.array([str(name) for name in X_part.columns]),
+            "changes": changes,
+            "unit": np.array([unit]),
+        }
+
+    def _column_order(self, X: pd.DataFrame) -> list[int]:
+        """Order columns by their content where that is safe, since a forest's fit depends on their order."""
+        if not takes_any_columns(self.estimator, list(X.columns)):
+            return list(range(X.shape[1]))
+        keys = [(pd.util.hash_pandas_object(column).to_numpy().sum(), str(name)) for name, column in X.items()]
+        return sorted(range(len(keys)), key=keys.__getitem__)
+
+    def batches(self, n_rows: int, n_features: int) -> list[tuple[int, int]]:
+        return self._ranges(2e-10 * min(n_rows / 2, HELD_OUT_ROWS) * (n_features + 2), n_features, BLOCK)
+
+    def load(self, prepared: Sequence[Arrays]) -> Arrays:
+        (plan,) = prepared
+        return dict(plan)
+
+    def permute(self, plan: Arrays, start: int, stop: int) -> Arrays:
+        sums = [
+            flipped_sums(plan["changes"], draws, seeds.key(self.settings.seed, "feature test signs", "", index))[
+                :, skip:
+            ]
+            for index, skip, draws in blocks(start, stop, BLOCK)
+        ]
+        return {"change": np.hstack(sums).astype(np.float32)}
+
+    def conclude(self, plan: Arrays, batches: Batches) -> dict[str, Findings]:
+        changes = plan["changes"]
+        total = np.array([column.astype(np.float64).sum() for column in changes.T])
+        outcomes = step_down({"change": total}, batches, self.settings.permutations)
+        findings = Findings(
+            features=plan["features"].tolist(),
+            score=total / len(changes) * plan["unit"],
+            effect_size=total / len(changes),
+            rows=len(changes),
+            score_name=f"rise in held-out {self._loss_name} when the feature is shuffled",
+            effect_name=f"rise as a share of the {self._loss_name} with no features",
+            hypothesis="Shuffling the feature does not make this fitted model worse on held-out rows.",
+            **verdicts([outcomes["change"]], self.settings),
+        )
+        return dict.fromkeys(self.names, findings)
+
+
+def _is_constant(column: pd.Series) -> bool:
+    missing = column.isna()
+    return bool(missing.all() or (not missing.any() and (column == column.iloc[0]).all()))
+
+
+def _kept_classes(n_rows: int, n_classes: int) -> int:
+    """Past this many, classes are dealt round into that many merged ones, to bound memory."""
+    return min(n_classes, int(np.clip(PREDICTION_CELLS // n_rows, 8, 32)))
+
+
+def _contrasts(predictions: np.ndarray) -> np.ndarray:
+    """What a row adds to the sum if it gets each class but the largest, whose rows then need not be drawn.
+
+    Centred and scaled, which changes no p-value and lets float32 hold them.
+    """
+    size = np.abs(predictions).max()
+    if predictions.shape[1] > 1:
+        kept = _kept_classes(*predictions.shape)
+        merged = np.stack([predictions[:, slot::kept].sum(axis=1) for slot in range(kept)], axis=1)
+        predictions = merged[:, 1:] - merged[:, :1]
+    centred = predictions - predictions.mean(axis=0)
+    spread = np.ptp(predictions, axis=0).max()
+    return (centred / spread if spread > 1e-13 * size else np.zeros_like(centred)).astype(np.float32)
+
+
+def _terms(test: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The terms of the observed sum: each one's row, its column of the contrasts and its weight."""
+    if not test.varies:
+        return np.zeros(0, np.int64), np.zeros(0, np.uint16), np.zeros(0)
+    if test.classes is None:
+        weights = (test.target - test.target.mean()) / np.ptp(test.target)
+        return np.arange(len(weights)), np.zeros(len(weights), np.uint16), weights
+    slots = test.target % _kept_classes(len(test.y), len(test.classes))
+    rows = np.flatnonzero(slots)
+    return rows, (slots[rows] - 1).astype(np.uint16), np.ones(len(rows))
