@@ -1,0 +1,1 @@
+"""From a table of scores to a verdict. Arrays in, plain values out."""

@@ -1,0 +1,87 @@
+"""After an undecided run: the size of one fresh run that would settle it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mcpbench import limits
+from mcpbench.stats.comparison import Comparison
+from mcpbench.stats.curve import Curve
+from mcpbench.stats.decision import Choice
+from mcpbench.stats.intervals import differences
+from mcpbench.stats.power import Noise, noise, smallest_gap
+
+
+def advise(curve: Curve, choice: Choice, test_rows: int | None) -> dict[str, Any] | None:
+    """For the recommended algorithm and its nearest undecided rival: at the design's size if it leads there too."""
+    if choice.proven:
+        return None
+    sizes = [curve.design, choice.at] if curve.design.ranked[0] == choice.name else [choice.at]
+    for size in sizes:
+        for rival in size.ranked:
+            if rival != choice.name and rival in size.best:
+                row = size.pair(choice.name, rival)
+                if row["status"] == "undecided" and (pair := _noise(size, choice.name, rival))[:3] != (0, 0, 0):
+                    return _advice(curve, size, choice.name, rival, pair, test_rows)
+    return None
+
+
+def _noise(size: Comparison, a: str, b: str) -> Noise:
+    return noise(differences(size.scores.of(a), size.scores.of(b), crossed=size.scores.crossed))[0]
+
+
+def _advice(curve: Curve, size: Comparison, a: str, b: str, pair: Noise, test_rows: int | None) -> dict[str, Any]:
+    rules, scores = curve.design.rules, size.scores
+    alpha = rules.alpha / len(size.pairs)
+    seen = abs(size.pair(a, b)["diff"])
+    wanted = max(seen, rules.margin or 0.0)
+    shape = scores.values.shape[1:]
+    while (found := smallest_gap(pair, shape, alpha, rules.power)) > wanted and (grown := _grown(shape)):
+        shape = min(grown, key=lambda option: smallest_gap(pair, option, alpha, rules.power))
+    gap = max(wanted, found)
+    r, c = shape[0], shape[-1]
+    rows = r * scores.train_rows + c * test_rows if scores.train_rows and test_rows else None
+    short = _short(curve, size, a, b, pair)
+
+    run = f"{r:,} training blocks crossed with {c:,} test blocks" if scores.crossed else f"{r:,} blocks"
+    if rows:
+        run += f" ({scores.train_rows:,} training and {test_rows:,} test rows a block, {rows:,} rows in all)"
+    if found > wanted:
+        message = (
+            f"{a!r} and {b!r} are too close to settle: even {run} would only find a gap of {gap:.2g}. "
+            "Set a margin that is at least that large, to show that the gap does not matter."
+        )
+    else:
+        what = "the gap seen here" if seen >= wanted else "the margin"
+        lacking = "Test rows" if short == "test_rows" else "Training blocks"
+        message = (
+            f"To settle {a!r} against {b!r}, make one fresh run of {run}. It has {rules.power:.0%} power if the true "
+            f"gap is {gap:.2g}, {what}. {lacking} are what is short. Do not add blocks to this run until it decides: "
+            "that finds gaps that are not there."
+        )
+    design = {"train_blocks": r, "test_blocks": c, "test_rows": test_rows, "rows": rows}
+    return {"a": a, "b": b, "gap": gap, **design, "short": short, "message": message}
+
+
+def _grown(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """The shape with about a twentieth more blocks on one side, for each side that is under the limit."""
+    return [
+        (*shape[:side], min(limits.BLOCKS, math.ceil(count * 1.05)), *shape[side + 1 :])
+        for side, count in enumerate(shape)
+        if count < limits.BLOCKS
+    ]
+
+
+def _short(curve: Curve, size: Comparison, a: str, b: str, pair: Noise) -> str:
+    """Which side adds more to the uncertainty."""
+    if size.scores.crossed:
+        r, c = size.scores.values.shape[1:]
+        return "test_rows" if pair.test / c > pair.train / r else "training_blocks"
+    # A blocked design cannot tell the two apart. But a larger size scores one model on every test block, and how a
+    # gap varies along those is due to test rows alone.
+    for scores in curve.larger:
+        if scores.crossed and a in scores.names and b in scores.names:
+            from_test_rows = np.var((scores.of(a) - scores.of(b)) / pair.scale, axis=1, ddof=1).mean()
+            return "test_rows" if from_test_rows > pair.train / 2 else "training_blocks"
+    return "training_blocks"

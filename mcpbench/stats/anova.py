@@ -1,0 +1,133 @@
+"""Analysis of variance for balanced tables with one score a cell, in the unrestricted mixed model."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from mcpbench.stats.scores import NOISE, TINY, Scores
+
+Axes = tuple[int, ...]
+
+
+class Term(NamedTuple):
+    ss: float
+    df: float
+
+    @property
+    def ms(self) -> float:
+        return self.ss / self.df
+
+
+def effect(values: np.ndarray, axes: Axes) -> np.ndarray:
+    """The main effect or interaction of these axes; for all axes, the residual."""
+    result = values.mean(axis=tuple(set(range(values.ndim)) - set(axes)), keepdims=True)
+    for axis in axes:
+        result = result - result.mean(axis=axis, keepdims=True)
+    return result
+
+
+def terms(values: np.ndarray) -> dict[Axes, Term]:
+    """Every effect's sum of squares: main effects first, the residual last."""
+    found = {}
+    for order in range(1, values.ndim + 1):
+        for axes in combinations(range(values.ndim), order):
+            part = effect(values, axes)
+            is_rounding = np.abs(part).max() <= NOISE * np.abs(values).max()
+            ss = 0.0 if is_rounding else float(np.mean(part**2) * values.size)
+            found[axes] = Term(ss, math.prod(values.shape[axis] - 1 for axis in axes))
+    return found
+
+
+def error_term(table: Mapping[Axes, Term], source: Axes, random: Axes) -> tuple[float, float]:
+    """The mean square that `source` is tested on, and its degrees of freedom; NaN if that is not positive.
+
+    It is the source's interaction with the random factor that it lacks. If it lacks two, it is both interactions
+    less the three-way one, with Satterthwaite's degrees of freedom.
+    """
+    lacking = [axis for axis in random if axis not in source]
+    parts = [
+        ((-1) ** (order + 1), table[tuple(sorted(source + extra))])
+        for order in range(1, len(lacking) + 1)
+        for extra in combinations(lacking, order)
+    ] or [(1, table[max(table, key=len)])]
+    ms = sum(sign * term.ms for sign, term in parts)
+    if not ms > NOISE * sum(term.ms for _, term in parts):
+        return math.nan, parts[0][1].df if len(parts) == 1 else math.nan
+    if len(parts) == 1:
+        return ms, parts[0][1].df
+    return ms, 1 / sum((term.ms / ms) ** 2 / term.df for _, term in parts)
+
+
+def f_tail(f: float, df: float, df_den: float) -> float:
+    return float(np.maximum(special.fdtrc(df, df_den, f), TINY))
+
+
+def _row(source: str, term: Term, error: tuple[float, float] = (math.nan, math.nan)) -> dict[str, Any]:
+    ms, df_den = error
+    f = term.ms / ms
+    p = f_tail(f, term.df, df_den)
+    return {"source": source, "df": term.df, "ss": term.ss, "ms": term.ms, "f": f, "df_den": df_den, "p": p}
+
+
+def _factors(values: np.ndarray) -> tuple[str, ...]:
+    return ("algorithm", "train", "test") if values.ndim == 3 else ("algorithm", "block")
+
+
+def _source(axes: Axes, factors: Sequence[str]) -> str:
+    return "residual" if len(axes) == len(factors) else ":".join(factors[axis] for axis in axes)
+
+
+def anova(values: np.ndarray) -> list[dict[str, Any]]:
+    """Algorithms are fixed; blocks, training sets and test sets are random."""
+    table, factors = terms(values), _factors(values)
+    random = tuple(range(1, values.ndim))
+    *effects, residual = table
+    rows = []
+    for axes in effects:
+        # In the unrestricted model a random factor's mean square holds its interaction with the algorithms too.
+        against = random if 0 in axes else (0, *random)
+        rows.append(_row(_source(axes, factors), table[axes], error_term(table, axes, against)))
+    return [*rows, _row("residual", table[residual])]
+
+
+def algorithm_error(values: np.ndarray) -> tuple[float, float]:
+    return error_term(terms(values), (0,), tuple(range(1, values.ndim)))
+
+
+def whole_model(values: np.ndarray) -> dict[str, Any]:
+    """All effects together against the residual, as Frydman et al. print it. It is no test of the algorithms."""
+    *effects, residual = terms(values).values()
+    model = Term(sum(term.ss for term in effects), sum(term.df for term in effects))
+    row = _row("model", model, (residual.ms or math.nan, residual.df))
+    return {key: row[key] for key in ("df", "ss", "f", "df_den", "p")} | {"ss_total": model.ss + residual.ss}
+
+
+def variance_components(values: np.ndarray) -> dict[str, float]:
+    """Moment estimates for each random source. One that comes out negative is given as zero."""
+    table, factors = terms(values), _factors(values)
+    components = {}
+    for axes in list(table)[1:]:
+        excess = sum((-1) ** (len(o) - len(axes)) * term.ms for o, term in table.items() if set(axes) <= set(o))
+        repeats = values.size / math.prod(values.shape[axis] for axis in axes)
+        components[_source(axes, factors)] = max(excess, 0.0) / repeats
+    return components
+
+
+def factorial(scores: Scores, twins: Mapping[str, str]) -> list[dict[str, Any]] | None:
+    """Algorithm, selection and their interaction, each on its own interactions with the blocks.
+
+    None unless the algorithms pair off exactly into plain and selected forms. One such pair gives `selection` alone.
+    """
+    forms = sorted((plain, selected) for selected, plain in twins.items() if {plain, selected} <= set(scores.names))
+    if sorted(name for pair in forms for name in pair) != sorted(scores.names):
+        return None
+    values = np.array([[scores.of(name) for name in pair] for pair in forms])
+    table, random = terms(values), tuple(range(2, values.ndim))
+    sources = {"algorithm": (0,), "selection": (1,), "algorithm:selection": (0, 1)}
+    return [
+        _row(name, table[axes], error_term(table, axes, random)) for name, axes in sources.items() if table[axes].df
+    ]

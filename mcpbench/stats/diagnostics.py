@@ -1,0 +1,137 @@
+"""Warnings for scores on which the verdict is less sure than it looks."""
+
+import numpy as np
+from scipy import special
+
+from mcpbench.errors import Notice
+from mcpbench.stats.comparison import Comparison
+from mcpbench.stats.decision import Choice
+from mcpbench.stats.intervals import all_pairs, differences
+from mcpbench.stats.scores import TINY, Scores
+
+FALSE_ALARMS = 0.005  # the level of each check over a whole run
+
+
+def few_blocks(comparison: Comparison) -> list[Notice]:
+    shape = comparison.scores.values.shape[1:]
+    messages = []
+    if len(shape) == 1 and shape[0] < 10:
+        messages.append(
+            f"There are only {shape[0]} blocks, so small gaps go unseen and one bad fit can mislead the tests. "
+            "Use at least 10 blocks."
+        )
+    if len(shape) == 2 and min(shape) < 5:
+        messages.append(
+            f"There are only {shape[0]} training sets by {shape[1]} test sets, so small gaps go unseen and one bad "
+            "fit can mislead the tests. Use at least 5 by 5."
+        )
+    if comparison.rules.comparison == "tukey" and comparison.tukey_is_undefined:
+        messages.append(
+            "Tukey's test is undefined, as these blocks give it no usable error term, so each pair's own interval "
+            "decides instead. Use more blocks, or `comparison: pairwise`."
+        )
+    return [Notice("few_blocks", " ".join(messages))] if messages else []
+
+
+def unequal_pair_variance(comparison: Comparison) -> list[Notice]:
+    """Name an algorithm whose gaps vary far more than the gaps among the others.
+
+    Real algorithms always differ somewhat in this, so significance is not enough: the ratio must be large too.
+    """
+    scores, by_tukey = comparison.scores, comparison.rules.comparison == "tukey"
+    k = len(scores.names)
+    if k < 3:
+        return []
+    pairs = all_pairs(scores.values, crossed=scores.crossed)
+    first, second = np.triu_indices(k, 1)
+    found = []
+    for squares, blocks, unit in zip((pairs.train, pairs.test), pairs.shape, _units(scores), strict=False):
+        spread = np.sqrt(squares) * pairs.scale
+        least = max(1.5 if by_tukey else 2.0, np.sqrt(special.fdtri(blocks - 1, blocks - 1, 1 - FALSE_ALARMS / k)))
+        for i, name in enumerate(scores.names):
+            own = (first == i) | (second == i)
+            others = spread[~own & (spread > 0)]
+            if others.size and (ratio := np.median(spread[own]) / np.median(others)) > least:
+                found.append((ratio, name, unit))
+    if not found:
+        return []
+    ratio, name, unit = max(found)
+    remedy = (
+        "Tukey's test, which decides this verdict, assumes that they vary alike. Use `comparison: pairwise`."
+        if by_tukey
+        else "The verdict allows for this, but the ANOVA and Tukey tables do not: rely on the pairwise intervals."
+    )
+    message = f"Over {unit}s, the gaps to {name!r} vary {ratio:.1f} times as much as those among the others. {remedy}"
+    return [Notice("unequal_pair_variance", message)]
+
+
+def outlying_block(scores: Scores, baseline: np.ndarray | None) -> list[Notice]:
+    """Name blocks where one algorithm is far from its usual place among the others."""
+    if len(scores.names) < 2:
+        return []
+    tables = [scores.values.mean(axis=2), scores.values.mean(axis=1)] if scores.crossed else [scores.values]
+    floor = 0.0 if baseline is None else float(np.abs(baseline).mean())
+    found = []
+    for side, (table, unit) in enumerate(zip(tables, _units(scores), strict=True)):
+        for block, i in sorted(_outliers(table, floor).items()):
+            label = scores.blocks[side][block] if scores.blocks else block + 1
+            usual = np.median(table[i])
+            found.append(f"{scores.names[i]!r} scores {table[i, block]:.4g} on {unit} {label} (usually {usual:.4g})")
+    if not found:
+        return []
+    more = f"; and {len(found) - 3} more" if len(found) > 3 else ""
+    message = (
+        f"Out of line with the other algorithms: {'; '.join(found[:3])}{more}. Rare failures make every test here "
+        "unreliable. Look for a fit that did not converge or for extreme rows, and use more blocks."
+    )
+    return [Notice("outlying_block", message)]
+
+
+def _outliers(table: np.ndarray, typical_score: float) -> dict[int, int]:
+    """Block to algorithm. Up to a fifth of the blocks are set aside together, so that outliers cannot mask each other."""
+    k, n = table.shape
+    centred = table - np.median(table, axis=1, keepdims=True)
+    found: dict[int, int] = {}
+    for i in range(k if n >= 5 else 0):
+        scale = np.abs(table[i]).max() + np.abs(np.median(centred, axis=0)).max() + TINY
+        gaps = (centred[i] - np.median(np.delete(centred, i, axis=0), axis=0)) / scale
+        order = np.argsort(-np.abs(gaps - np.median(gaps)), kind="stable")
+        # Coarse scores often tie, leaving no spread at all, so a miss must also be large beside the scores themselves.
+        floor = 0.002 * max(abs(np.median(table[i])), typical_score) / scale + 1e-9
+        for aside in range(n // 5, 0, -1):
+            rest = order[aside:]
+            spread = max(gaps[rest].std(ddof=1), 0.2 * (centred[i, rest] / scale).std(), floor)
+            limit = -special.stdtrit(len(rest) - 1, FALSE_ALARMS / (2 * k * n)) * np.sqrt(1 + 1 / len(rest))
+            if abs(gaps[order[aside - 1]] - gaps[rest].mean()) > limit * spread:
+                for block in order[:aside].tolist():
+                    # A failure also moves the others' gaps. Blame the one whose own score moved most.
+                    found[block] = max(found.get(block, i), i, key=lambda j: abs(centred[j, block]))
+                break
+    return found
+
+
+def no_better_than_baseline(design: Comparison, choice: Choice, baseline: np.ndarray | None) -> list[Notice]:
+    """The level is divided by the number of algorithms, since the one under test was picked for its score."""
+    if baseline is None:
+        return []
+    rules, scores = design.rules, choice.at.scores
+    trials = [(design.scores.of(choice.name), baseline)] if design.has(choice.name) else []
+    if choice.at is not design and scores.values.shape[-1] == baseline.shape[-1]:
+        # The baseline hardly depends on the training size, and every size is scored on the same test blocks.
+        by_test_block = baseline.mean(axis=0) if baseline.ndim == 2 else baseline
+        trials.append((scores.of(choice.name), by_test_block))
+    for own, reference in trials:
+        d = differences(own, reference, crossed=own.ndim == 2)
+        lead = rules.sign * d.mean
+        if lead > d.half_width(rules.alpha / len(design.scores.names)) or (d.constant and lead > 0):
+            return []
+    message = (
+        f"{choice.name!r} ({scores.means[choice.name]:.4g}) is not shown to beat a baseline that ignores every feature "
+        f"({baseline.mean():.4g}). Check the target and the features, use larger blocks, or, if one class is rare, "
+        "choose a metric such as roc_auc."
+    )
+    return [Notice("no_better_than_baseline", message)]
+
+
+def _units(scores: Scores) -> tuple[str, ...]:
+    return ("training set", "test set") if scores.crossed else ("block",)

@@ -1,0 +1,111 @@
+"""The interval and p-value of a mean difference, from its own variance. Any leading axes are carried along.
+
+blocked:  SE = sd(d) / sqrt(n)                  crit(a) = t(n - 1, a)
+crossed:  SE = sqrt(max(A + B - E, A, B) / rc)  crit(a) = sqrt((A t(r - 1, a)^2 + B t(c - 1, a)^2) / (A + B))
+
+A, B and E are the mean squares of d for training sets, test sets and the residual.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from mcpbench.stats.scores import NOISE, TINY
+
+
+@dataclass(frozen=True, eq=False)
+class Differences:
+    """Mean squares are in units of `scale` squared, so that no score is too large or too small to square."""
+
+    shape: tuple[int, ...]  # (n,) or (r, c)
+    mean: np.ndarray
+    scale: np.ndarray
+    train: np.ndarray  # A; for a blocked design, the variance over blocks
+    test: np.ndarray  # B; zero if blocked
+    residual: np.ndarray  # E; zero if blocked
+
+    @property
+    def constant(self) -> np.ndarray:
+        return self.train + self.test == 0
+
+    @property
+    def se(self) -> np.ndarray:
+        term = np.maximum(self.train + self.test - self.residual, np.maximum(self.train, self.test))
+        return self.scale * np.sqrt(term / np.prod(self.shape))
+
+    @property
+    def sign_test_p(self) -> float:
+        """For a difference that never varies. Cells that share a training or a test set count as one."""
+        return max(2.0 ** (1 - min(self.shape)), TINY)
+
+    def critical(self, alpha: float | np.ndarray) -> np.ndarray:
+        weight = self.test / np.where(self.constant, 1, self.train + self.test)
+        by_train, by_test = (special.stdtrit(n - 1, alpha / 2) for n in (self.shape[0], self.shape[-1]))
+        return np.hypot(np.sqrt(1 - weight) * by_train, np.sqrt(weight) * by_test)
+
+    def half_width(self, alpha: float) -> np.ndarray:
+        """A constant difference that the sign test cannot confirm gets an interval that reaches zero."""
+        if_constant = 0.0 if self.sign_test_p < alpha else np.abs(self.mean)
+        return np.where(self.constant, if_constant, self.critical(alpha) * self.se)
+
+    def p_raw(self) -> np.ndarray:
+        """The level at which the interval just reaches zero. It lies between the p-values of the two t tests."""
+        t = np.abs(self.mean) / np.where(self.constant, 1, self.se)
+        low, high = (np.log(np.maximum(2 * special.stdtr(n - 1, -t), TINY)) for n in (max(self.shape), min(self.shape)))
+        for _ in range(0 if min(self.shape) == max(self.shape) else 40):
+            middle = (low + high) / 2
+            too_small = ~(self.critical(np.exp(middle)) <= t)
+            low, high = np.where(too_small, middle, low), np.where(too_small, high, middle)
+        p = np.where(self.constant, self.sign_test_p, np.maximum(np.exp(high), TINY))
+        return np.where(self.mean == 0, 1.0, p)
+
+
+def differences(a: np.ndarray, b: np.ndarray, *, crossed: bool) -> Differences:
+    """Summarise a - b over the last axis, or over the last two if crossed."""
+    axes = (-2, -1) if crossed else (-1,)
+    scale = np.maximum(np.abs(a).max(axis=axes, keepdims=True), np.abs(b).max(axis=axes, keepdims=True)) + TINY
+    d = (a - b) / scale
+    scale = scale.squeeze(axes)
+    mean = np.where(np.abs(d.mean(axis=axes)) > NOISE, (a - b).mean(axis=axes), 0.0)
+    if not crossed:
+        zero = np.zeros_like(mean)
+        return Differences(d.shape[-1:], mean, scale, _denoised(d.var(axis=-1, ddof=1)), zero, zero)
+    r, c = d.shape[-2:]
+    by_train, by_test = d.mean(axis=-1, keepdims=True), d.mean(axis=-2, keepdims=True)
+    rest = d - by_train - by_test + d.mean(axis=axes, keepdims=True)
+    train = _denoised(c * by_train.var(axis=axes, ddof=1))
+    test = _denoised(r * by_test.var(axis=axes, ddof=1))
+    residual = _denoised((rest**2).sum(axis=axes) / ((r - 1) * (c - 1)))
+    # Coarse scores can vary while every row and column mean agrees. The residual is then the only measure of noise.
+    flat = train + test == 0
+    return Differences((r, c), mean, scale, np.where(flat, residual, train), np.where(flat, residual, test), residual)
+
+
+def all_pairs(values: np.ndarray, *, crossed: bool) -> Differences:
+    """Every pair of algorithms on a last axis, in the order of itertools.combinations."""
+    rows = np.moveaxis(values, -3 if crossed else -2, 0)
+    parts = [differences(rows[i], rows[i + 1 :], crossed=crossed) for i in range(len(rows) - 1)]
+    joined = {
+        field: np.moveaxis(np.concatenate([getattr(part, field) for part in parts]), 0, -1)
+        for field in ("mean", "scale", "train", "test", "residual")
+    }
+    return replace(parts[0], **joined)
+
+
+def pair_intervals(values: np.ndarray, alpha: float, *, crossed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Bounds that hold for all pairs at once, by Bonferroni."""
+    pairs = all_pairs(values, crossed=crossed)
+    half = pairs.half_width(alpha / pairs.mean.shape[-1])
+    return pairs.mean - half, pairs.mean + half
+
+
+def mean_intervals(values: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+    """Bounds for each algorithm's own mean, one at a time."""
+    own = differences(values, np.zeros_like(values), crossed=values.ndim == 3)
+    half = own.critical(alpha) * own.se
+    return own.mean - half, own.mean + half
+
+
+def _denoised(variance: np.ndarray) -> np.ndarray:
+    return np.where(variance > NOISE**2, variance, 0.0)

@@ -1,0 +1,74 @@
+"""The smallest gap that a design would find, given how a pair's gap was seen to vary."""
+
+from functools import lru_cache
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from mcpbench import seeds
+from mcpbench.errors import InputError
+from mcpbench.stats.intervals import Differences, all_pairs
+from mcpbench.stats.scores import Rules, Scores
+
+DRAWS = 4_000
+
+
+class Layout(Protocol):
+    @property
+    def kind(self) -> str: ...
+    @property
+    def train_blocks(self) -> int: ...
+    @property
+    def test_blocks(self) -> int: ...
+
+
+class Noise(NamedTuple):
+    """The variance of one pair's gap by source, in units of `scale` squared. Blocked scores have only `train`."""
+
+    train: float
+    test: float
+    residual: float
+    scale: float
+
+
+def noise(d: Differences) -> list[Noise]:
+    """Moment estimates for each pair. Where one is negative it is zeroed, and the total is kept."""
+    parts = np.stack([d.train, d.test, d.residual]).reshape(3, -1)
+    if len(d.shape) == 2:
+        r, c = d.shape
+        raw = np.stack([(parts[0] - parts[2]) / c, (parts[1] - parts[2]) / r, parts[2]])
+        parts = np.maximum(raw, 0)
+        parts *= np.maximum(raw.sum(axis=0), 0) / np.where(parts.any(axis=0), parts.sum(axis=0), 1)
+    return [Noise(*column) for column in np.vstack([parts, d.scale.reshape(1, -1)]).T.tolist()]
+
+
+@lru_cache(maxsize=4)
+def _draws(shape: tuple[int, ...]) -> list[np.ndarray]:
+    """A standard normal, then A, B and E as shares of what is expected of them."""
+    rng = seeds.generator(0, "power")
+    r, c = shape[0] - 1, shape[-1] - 1
+    return [rng.standard_normal(DRAWS), *(rng.chisquare(df, DRAWS) / df for df in (r, c, r * c))]
+
+
+def smallest_gap(pair: Noise, shape: tuple[int, ...], alpha: float, power: float) -> float:
+    """The crossed rule has no closed form, so the mean squares are simulated and put through the rule itself."""
+    train, test, residual, scale = pair
+    if len(shape) == 1:
+        expected = (train + test + residual, 0.0, 0.0)
+    else:
+        expected = (shape[1] * train + residual, shape[0] * test + residual, residual)
+    normal, *shares = _draws(shape)
+    error = normal * np.sqrt((expected[0] + expected[1] - expected[2]) / np.prod(shape))
+    runs = Differences(shape, error, np.ones(1), *(ms * share for ms, share in zip(expected, shares, strict=True)))
+    return scale * float(np.quantile(runs.critical(alpha) * runs.se + error, power))
+
+
+def detectable_gap(pilot: Scores, design: Layout, rules: Rules) -> dict[str, float]:
+    """Over all pairs, from a pilot whose blocks are as large as the design's."""
+    pilot = pilot.checked()
+    if min(pilot.values.shape) < 2:
+        raise InputError("A pilot needs at least two algorithms, two training blocks and two test blocks.")
+    shape = (design.train_blocks, design.test_blocks) if design.kind == "crossed" else (design.train_blocks,)
+    pairs = noise(all_pairs(pilot.values, crossed=pilot.crossed))
+    gaps = [smallest_gap(pair, shape, rules.alpha / len(pairs), rules.power) for pair in pairs]
+    return {"typical": float(np.median(gaps)), "worst": max(gaps)}

@@ -1,0 +1,70 @@
+"""What the statistics take: scores at one training size, and the rules for judging them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcpbench.errors import InputError
+
+NOISE = 1e-11  # a difference below this share of the scores' size is rounding
+TINY = 1e-300  # reported in place of a p that underflows
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """`values` is (algorithms, blocks) if blocked, and (algorithms, training sets, test sets) if crossed."""
+
+    names: tuple[str, ...]
+    values: np.ndarray
+    train_rows: int | None = None
+    seconds: Mapping[str, float] | None = None
+    blocks: tuple[Sequence[str], Sequence[str]] | None = None
+
+    @property
+    def crossed(self) -> bool:
+        return self.values.ndim == 3
+
+    @property
+    def means(self) -> dict[str, float]:
+        return {name: float(row.mean()) for name, row in zip(self.names, self.values, strict=True)}
+
+    def of(self, name: str) -> np.ndarray:
+        return self.values[self.names.index(name)]
+
+    def checked(self) -> "Scores":
+        """The same scores as floats with the names sorted, so that `a` comes before `b` in every pair."""
+        values = np.asarray(self.values, dtype=float)
+        if values.ndim not in (2, 3) or not len(values) == len(self.names) == len(set(self.names)):
+            raise InputError("Scores need one distinct name and one row of blocks for each algorithm.")
+        for name, row in zip(self.names, values, strict=True):
+            if not np.isfinite(row).all():
+                raise InputError(f"{name!r} has a score that is missing or infinite.")
+        order = sorted(range(len(self.names)), key=self.names.__getitem__)
+        return Scores(tuple(self.names[i] for i in order), values[order], self.train_rows, self.seconds, self.blocks)
+
+
+@dataclass(frozen=True)
+class Rules:
+    higher_is_better: bool
+    alpha: float = 0.05
+    margin: float | None = None
+    comparison: str = "pairwise"
+    power: float = 0.8
+
+    @property
+    def sign(self) -> int:
+        """Times a difference of scores, this gives an advantage."""
+        return 1 if self.higher_is_better else -1
+
+
+def ranking(scores: Scores, rules: Rules) -> list[str]:
+    """Best mean first. Of equal means the steadier comes first, so that names decide only between true twins."""
+    flat = scores.values.reshape(len(scores.names), -1)
+    scale = np.abs(flat).max(axis=1, keepdims=True) + TINY
+    spreads = (flat / scale).std(axis=1) * scale[:, 0]
+    keys = {
+        name: (float(f"{-rules.sign * mean:.11e}"), float(f"{spread:.8e}"), name)
+        for name, mean, spread in zip(scores.names, flat.mean(axis=1), spreads, strict=True)
+    }
+    return sorted(keys, key=keys.__getitem__)
