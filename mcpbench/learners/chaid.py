@@ -1,0 +1,255 @@
+"""Kass's CHAID: merge the categories that do not differ, then split on the most significant feature."""
+
+import math
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from mcpbench.jit import kernel
+from mcpbench.learners.base import check_positive
+from mcpbench.learners.chi_square import log_tail
+from mcpbench.learners.counting import Sample, Table, new_table, node_classes, tabulate
+from mcpbench.learners.encoding import MAX_CODES, MISSING
+from mcpbench.learners.splitting import TIE
+from mcpbench.learners.tree import LEAF, Tree, grow
+from mcpbench.learners.tree_classifier import TreeClassifier
+
+# Kass's three kinds of predictor: neighbours may merge; any two may; neighbours may, and missing with any.
+MONOTONIC, FREE, FLOATING = range(3)
+_INTERVALS = 10
+_MAX_CATEGORIES = 64  # merging costs their square, or more
+
+
+class CHAIDClassifier(TreeClassifier):
+    """A CHAID tree: multiway splits, which stop when no feature is significant after Bonferroni's adjustment.
+
+    Parameters
+    ----------
+    alpha : the significance level, both for keeping two categories apart and for splitting a node.
+    min_samples_leaf : a group with fewer training rows is merged with the one most like it.
+    max_depth : the most splits between the root and a leaf, or None.
+    """
+
+    feature_score = "chi_square"
+
+    def __init__(self, *, alpha: float = 0.05, min_samples_leaf: int = 5, max_depth: int | None = None) -> None:
+        self.alpha = alpha
+        self.min_samples_leaf = min_samples_leaf
+        self.max_depth = max_depth
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_positive("alpha", self.alpha, 1)
+
+    def _build(self, sample: Sample) -> tuple[Tree, np.ndarray]:
+        n, min_leaf = len(sample.y), int(self.min_samples_leaf)
+        table = new_table(n)
+        choose = partial(_choose, sample, table, new_groups(sample.n_classes), math.log(self.alpha), min_leaf)
+        return grow(sample, np.arange(n), table, choose, min_leaf, self.max_depth)
+
+
+class Groups(NamedTuple):
+    """Reusable storage for merging. A group goes by the number of its first category."""
+
+    category: np.ndarray  # of each bin
+    group: np.ndarray  # of each category
+    size: np.ndarray  # rows in each group; 0 once it is merged away
+    counts: np.ndarray  # groups by classes
+    log_p: np.ndarray  # of each pair of groups; NaN until it is needed
+    log_multipliers: np.ndarray  # by kind, categories and groups
+
+
+def new_groups(n_classes: int) -> Groups:
+    most = _MAX_CATEGORIES
+    group, size = np.zeros((2, most), np.int64)
+    category = np.zeros(MAX_CODES, np.int64)
+    return Groups(category, group, size, np.zeros((most, n_classes)), np.zeros((most, most)), _log_multipliers())
+
+
+@cache
+def multiplier(kind: int, categories: int, groups: int) -> int:
+    """The number of ways to merge the categories into that many groups (Kass, 1980)."""
+    if groups in (1, categories):
+        return 1
+    if kind == MONOTONIC:
+        return math.comb(categories - 1, groups - 1)
+    if kind == FLOATING:
+        return math.comb(categories - 2, groups - 2) + groups * math.comb(categories - 2, groups - 1)
+    return groups * multiplier(FREE, categories - 1, groups) + multiplier(FREE, categories - 1, groups - 1)
+
+
+@cache
+def _log_multipliers() -> np.ndarray:
+    logs = np.zeros((3, _MAX_CATEGORIES + 1, _MAX_CATEGORIES + 1))
+    for kind in (MONOTONIC, FREE, FLOATING):
+        for categories in range(1, _MAX_CATEGORIES + 1):
+            for groups in range(1, categories + 1):
+                logs[kind, categories, groups] = math.log(multiplier(kind, categories, groups))
+    return logs
+
+
+@kernel
+def _categorise(table: Table, bins: int, nominal: bool, n: int, category: np.ndarray) -> int:
+    """Reduce the bins to few categories without the target, and return their number.
+
+    It is done in every node, so a feature that is used again further down is seen in finer detail.
+    """
+    size = table.size
+    missing = 1 if table.code[0] == MISSING else 0
+    if bins <= (_MAX_CATEGORIES if nominal else _INTERVALS + missing):
+        for b in range(bins):
+            category[b] = b
+        return bins
+    if nominal:  # the largest levels stand alone, and the rest share category 0
+        fewest, above = 1, n
+        while fewest < above:
+            middle, larger = (fewest + above) // 2, 0
+            for b in range(bins):
+                larger += size[b] > middle
+            if larger < _MAX_CATEGORIES:
+                above = middle
+            else:
+                fewest = middle + 1
+        ties = _MAX_CATEGORIES - 1
+        for b in range(bins):
+            ties -= size[b] > fewest
+        found = 1
+        for b in range(bins):
+            category[b] = 0
+            if size[b] > fewest or (size[b] == fewest and ties > 0):
+                ties -= size[b] == fewest
+                category[b] = found
+                found += 1
+        return found
+    # Each interval takes an equal share of the rows that are left, so that one common value does not use up several.
+    category[0] = 0
+    current, filled, remaining = missing, 0, n - missing * size[0]
+    for b in range(missing, bins):
+        intervals_left = _INTERVALS + missing - current
+        if filled and intervals_left > 1 and (filled + size[b] / 2) * intervals_left > remaining:
+            current, filled, remaining = current + 1, 0, remaining - filled
+        category[b] = current
+        filled += size[b]
+    return current + 1
+
+
+@kernel
+def _pair_log_p(counts: np.ndarray, size: np.ndarray, a: int, b: int, n_classes: int) -> float:
+    """Pearson's test of two groups, over the classes that occur in them."""
+    total, df = 0.0, -1
+    for c in range(n_classes):
+        both = counts[a, c] + counts[b, c]
+        if both:
+            difference = counts[a, c] * size[b] - counts[b, c] * size[a]
+            total += difference * difference / both
+            df += 1
+    return log_tail(total / size[a] / size[b], df)
+
+
+@kernel
+def _merge(groups: Groups, categories: int, kind: int, n_classes: int, log_alpha: float, min_leaf: int) -> int:
+    """Merge the likest pair until all differ and none is too small, or two groups are left. Returns their number."""
+    _, group, size, counts, log_p, _ = groups
+    for a in range(categories):
+        group[a] = a
+        for b in range(categories):
+            log_p[a, b] = np.nan
+    left = categories
+    missing_is_alone = kind == FLOATING
+    while left > 2:
+        # The missing category is 0. When it merges, the group keeps its partner's number and place in the order.
+        likest, keep, drop = -np.inf, 0, 0
+        likest_small, keep_small, drop_small = -np.inf, 0, 0
+        for a in range(categories):
+            if not size[a]:
+                continue
+            floats = missing_is_alone and a == 0
+            for b in range(a + 1, categories):
+                if not size[b]:
+                    continue
+                if math.isnan(log_p[a, b]):
+                    log_p[a, b] = _pair_log_p(counts, size, a, b, n_classes)
+                if log_p[a, b] > likest:
+                    likest, keep, drop = log_p[a, b], a, b
+                if log_p[a, b] > likest_small and min(size[a], size[b]) < min_leaf:
+                    likest_small, keep_small, drop_small = log_p[a, b], a, b
+                if kind != FREE and not floats:
+                    break
+        if likest <= log_alpha:
+            if likest_small == -np.inf:
+                break
+            keep, drop = keep_small, drop_small
+        if missing_is_alone and keep == 0:
+            keep, drop, missing_is_alone = drop, keep, False
+        for c in range(n_classes):
+            counts[keep, c] += counts[drop, c]
+        size[keep] += size[drop]
+        size[drop] = 0
+        for a in range(categories):
+            log_p[a, keep] = log_p[keep, a] = np.nan
+            if group[a] == drop:
+                group[a] = keep
+        left -= 1
+    return left
+
+
+@kernel
+def adjusted_log_p(
+    table: Table, bins: int, nominal: bool, totals: np.ndarray, n: int, log_alpha: float, min_leaf: int, groups: Groups
+) -> float:
+    """Merge one feature's categories and test the result. Infinite if the feature cannot split the node."""
+    category, _, size, counts, _, log_multipliers = groups
+    k = len(totals)
+    categories = _categorise(table, bins, nominal, n, category)
+    for a in range(categories):
+        size[a] = 0
+        for c in range(k):
+            counts[a, c] = 0
+    for b in range(bins):
+        size[category[b]] += table.size[b]
+        for cell in range(table.first[b], table.first[b + 1]):
+            counts[category[b], table.label[cell]] += table.count[cell]
+    kind = FREE if nominal else FLOATING if table.code[0] == MISSING else MONOTONIC
+    n_groups = _merge(groups, categories, kind, k, log_alpha, min_leaf)
+    statistic = 0.0
+    for a in range(categories):
+        if size[a]:
+            if size[a] < min_leaf or n_groups < 2:
+                return np.inf
+            for c in range(k):
+                expected = size[a] * totals[c] / n
+                statistic += (counts[a, c] - expected) * (counts[a, c] - expected) / expected
+    return log_tail(statistic, (n_groups - 1) * (k - 1)) + log_multipliers[kind, categories, n_groups]
+
+
+@kernel
+def _choose(
+    sample: Sample,
+    table: Table,
+    groups: Groups,
+    log_alpha: float,
+    min_leaf: int,
+    rows: np.ndarray,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    branch: np.ndarray,
+) -> np.ndarray:
+    """In each node, the feature with the least adjusted p, if that is within alpha."""
+    codes, nominal = sample.codes, sample.nominal
+    chosen = np.zeros(len(starts), np.int32)
+    way = np.zeros(_MAX_CATEGORIES, np.int64)
+    for node in range(len(starts)):
+        mine = rows[starts[node] : stops[node]]
+        labels, totals = node_classes(sample.y, sample.n_classes, mine)
+        chosen[node], best = LEAF, np.inf
+        for f in range(len(codes)):
+            bins = tabulate(codes[f], mine, labels, len(totals), table)
+            log_p = adjusted_log_p(table, bins, nominal[f], totals, len(mine), log_alpha, min_leaf, groups)
+            if log_p <= log_alpha and log_p < best - TIE:
+                chosen[node], best = f, log_p
+                for a in range(1, _MAX_CATEGORIES):
+                    way[a] = way[a - 1] + (groups.size[a - 1] > 0)
+                for i in range(len(mine)):
+                    branch[starts[node] + i] = way[groups.group[groups.category[table.bin[i]]]]
+    return chosen

@@ -1,0 +1,135 @@
+"""The table of one feature against the class, for the rows of one node.
+
+The table is sparse, so that its cost follows the node's rows and not the number of levels times classes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mcpbench.jit import kernel
+from mcpbench.learners.encoding import MAX_CODES
+
+_FEW_ROWS = 48  # below this, sorting a node's codes beats scanning their range
+
+
+class Sample(NamedTuple):
+    codes: np.ndarray  # uint16, features by rows
+    nominal: np.ndarray  # bool, one a feature
+    y: np.ndarray  # int32
+    n_classes: int
+
+
+class Table(NamedTuple):
+    """Reusable storage. A bin is a code that occurs in the node; bins ascend by code, so missing comes first."""
+
+    code: np.ndarray  # of each bin
+    size: np.ndarray  # rows in each bin
+    first: np.ndarray  # the cells of bin b are first[b] to first[b + 1]
+    label: np.ndarray  # class of each cell
+    count: np.ndarray  # rows in each cell, never 0
+    bin: np.ndarray  # of each row of the node
+    slot: np.ndarray  # scratch by code or by class, all 0 between calls
+    scratch: np.ndarray
+
+
+def new_table(n_rows: int) -> Table:
+    code, size, first, slot = np.zeros((4, MAX_CODES + 1), np.int64)
+    label, count, row_bin = np.zeros((3, n_rows), np.uint32)
+    return Table(code, size, first, label, count, row_bin, slot, np.zeros(2 * n_rows, np.uint32))
+
+
+@kernel
+def node_classes(y: np.ndarray, n_classes: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number afresh the classes that occur in these rows. Returns each row's number and each number's total."""
+    counts = np.zeros(n_classes, np.int64)
+    for row in rows:
+        counts[y[row]] += 1
+    number = np.zeros(n_classes, np.int64)
+    present = 0
+    for label in range(n_classes):
+        if counts[label]:
+            number[label] = present
+            counts[present] = counts[label]
+            present += 1
+    labels = np.empty(len(rows), np.uint32)
+    for i in range(len(rows)):
+        labels[i] = number[y[rows[i]]]
+    return labels, counts[:present]
+
+
+@kernel
+def tabulate(column: np.ndarray, rows: np.ndarray, labels: np.ndarray, n_labels: int, table: Table) -> int:
+    """Fill the table and return its number of bins. `labels` runs beside `rows`."""
+    code, size, first, cell_label, cell_count, row_bin, slot, scratch = table
+    n = len(rows)
+
+    bins = 0
+    if n < _FEW_ROWS:
+        for i in range(n):
+            value = column[rows[i]]
+            row_bin[i] = value
+            if not slot[value]:
+                slot[value] = 1
+                at = bins
+                while at and code[at - 1] > value:
+                    code[at] = code[at - 1]
+                    at -= 1
+                code[at] = value
+                bins += 1
+    else:
+        highest = 0
+        for i in range(n):
+            value = column[rows[i]]
+            row_bin[i] = value
+            slot[value] = 1
+            highest = max(highest, value)
+        for candidate in range(highest + 1):
+            code[bins] = candidate
+            bins += slot[candidate]
+    for b in range(bins):
+        slot[code[b]] = b
+        size[b] = 0
+    for i in range(n):
+        row_bin[i] = slot[row_bin[i]]
+    for b in range(bins):
+        slot[code[b]] = 0
+
+    cells = 0
+    if bins * n_labels <= 2 * n:  # a dense table is small: count into it
+        for i in range(bins * n_labels):
+            scratch[i] = 0
+        for i in range(n):
+            scratch[row_bin[i] * n_labels + labels[i]] += 1
+        for b in range(bins):
+            first[b] = cells
+            for label in range(n_labels):
+                count = scratch[b * n_labels + label]
+                if count:
+                    cell_label[cells] = label
+                    cell_count[cells] = count
+                    size[b] += count
+                    cells += 1
+    else:  # sort the labels by bin, then count within each
+        for i in range(n):
+            size[row_bin[i]] += 1
+        end = 0
+        for b in range(bins):
+            first[b] = end
+            end += size[b]
+        for i in range(n):
+            scratch[first[row_bin[i]]] = labels[i]
+            first[row_bin[i]] += 1
+        for b in range(bins):
+            end = first[b]
+            first[b] = cells
+            for i in range(end - size[b], end):
+                if not slot[scratch[i]]:
+                    cell_label[cells] = scratch[i]
+                    cells += 1
+                slot[scratch[i]] += 1
+            for cell in range(first[b], cells):
+                cell_count[cell] = slot[cell_label[cell]]
+                slot[cell_label[cell]] = 0
+    first[bins] = cells
+    return bins

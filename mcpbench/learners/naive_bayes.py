@@ -1,0 +1,126 @@
+"""Naive Bayes on Fayyad and Irani's supervised intervals, with the Laplace correction."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from mcpbench.jit import kernel
+from mcpbench.learners.base import Classifier, check_positive
+from mcpbench.learners.counting import Sample, Table, new_table, tabulate
+from mcpbench.learners.encoding import MISSING
+from mcpbench.learners.splitting import Search, best_cut, new_search
+
+_LEAST_PROBABILITY = 1e-15
+
+
+class _Evidence(NamedTuple):
+    """One feature's log likelihoods, as a sparse table of values (levels or intervals) by classes."""
+
+    value: np.ndarray  # of each code, the last standing for all higher ones; -1 if training never saw it
+    absent: np.ndarray  # for each class, the log likelihood of a value that it never had
+    first: np.ndarray  # the cells of value v are first[v] to first[v + 1]
+    label: np.ndarray
+    extra: np.ndarray  # what a cell adds to `absent`
+
+
+class NaiveBayesClassifier(Classifier):
+    """Naive Bayes for mixed tables. Ordered features are cut into intervals by minimum description length.
+
+    Parameters
+    ----------
+    alpha : the imaginary rows added to every count. 1 is Laplace's correction.
+    """
+
+    feature_score = "likelihood"
+
+    def __init__(self, *, alpha: float = 1.0) -> None:
+        self.alpha = alpha
+
+    def _check_parameters(self) -> None:
+        check_positive("alpha", self.alpha, 1_000_000)
+
+    def _learn(self, sample: Sample) -> None:
+        n, k, alpha = len(sample.y), sample.n_classes, float(self.alpha)
+        table, search = new_table(n), new_search(n, k, entropy=True)
+        rows, labels, totals = np.arange(n, dtype=np.uint32), sample.y.astype(np.uint32), np.bincount(sample.y)
+        self._log_prior = np.log(totals + alpha)
+        self._evidence = []
+        for column, nominal in zip(sample.codes, sample.nominal, strict=True):
+            bins = tabulate(column, rows, labels, k, table)
+            value = np.full(table.code[bins - 1] + 2, -1, np.int32)
+            if nominal:
+                value[table.code[:bins]] = np.arange(bins)
+            else:
+                value[table.code[:bins]] = np.cumsum(interval_starts(table, bins, k, search)) - 1
+                bins = tabulate(value.astype(np.uint16)[column], rows, labels, k, table)
+            cells = table.first[bins]
+            absent, extra = np.log(alpha / (totals + alpha * bins)), np.log1p(table.count[:cells] / alpha)
+            first, label = table.first[: bins + 1].astype(np.int32), table.label[:cells].astype(np.uint16)
+            self._evidence.append(_Evidence(value, absent, first, label, extra))
+
+    def _probabilities(self, codes: np.ndarray) -> np.ndarray:
+        scores = np.tile(self._log_prior, (codes.shape[1], 1))
+        for column, evidence in zip(codes, self._evidence, strict=True):
+            # Copies of arrays that joblib mapped read-only would cost less than compiling for them, but views are free.
+            _add_evidence(scores, column, _Evidence(*(np.require(part, requirements="W") for part in evidence)))
+        return np.maximum(softmax(scores, axis=1), _LEAST_PROBABILITY)
+
+
+@kernel
+def _add_evidence(scores: np.ndarray, column: np.ndarray, evidence: _Evidence) -> None:
+    value, absent, first, label, extra = evidence
+    for row in range(len(column)):
+        v = value[min(column[row], len(value) - 1)]
+        if v >= 0:
+            for c in range(len(absent)):
+                scores[row, c] += absent[c]
+            for cell in range(first[v], first[v + 1]):
+                scores[row, label[cell]] += extra[cell]
+
+
+@kernel
+def _describe(table: Table, order: np.ndarray, totals: np.ndarray, term: np.ndarray) -> tuple[int, int, float]:
+    """The rows, the classes present and the entropy of some bins. Leaves their class counts in `totals`."""
+    for c in range(len(totals)):
+        totals[c] = 0
+    for b in order:
+        for cell in range(table.first[b], table.first[b + 1]):
+            totals[table.label[cell]] += table.count[cell]
+    n, present, total = 0, 0, 0.0
+    for count in totals:
+        n += count
+        present += count > 0
+        total += term[count]
+    return n, present, (term[n] - total) / n
+
+
+@kernel
+def interval_starts(table: Table, bins: int, n_classes: int, search: Search) -> np.ndarray:
+    """Mark the bins that begin an interval. A cut stands if its gain pays for describing it (Fayyad and Irani, 1993)."""
+    order, term = search.order, search.term
+    starts = np.zeros(bins, np.bool_)
+    totals = np.zeros(n_classes, np.int64)
+    for b in range(bins):
+        order[b] = b
+        search.key[b] = b
+    starts[0] = True
+    low = 1 if table.code[0] == MISSING else 0  # missing values are an interval of their own
+    while low < bins:
+        starts[low] = True
+        high = low + 1
+        while high < bins and not starts[high]:
+            high += 1
+        n, k, entropy = _describe(table, order[low:high], totals, term)
+        gain, position, tried = best_cut(table, order[low:high], totals, np.int64(1), search)
+        if tried and k > 1:
+            cut = low + position
+            _, k_left, entropy_left = _describe(table, order[low:cut], totals, term)
+            _, k_right, entropy_right = _describe(table, order[cut:high], totals, term)
+            log_codebooks = k * math.log(3.0) + math.log1p(-2 * math.exp(-k * math.log(3.0)))  # log(3^k - 2)
+            if gain > math.log(n - 1) + log_codebooks - k * entropy + k_left * entropy_left + k_right * entropy_right:
+                starts[cut] = True
+                continue
+        low = high
+    return starts

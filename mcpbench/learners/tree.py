@@ -1,0 +1,212 @@
+"""A tree as flat arrays: growing it a level at a time, cutting it back, and finding where rows end up."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from mcpbench.jit import kernel
+from mcpbench.learners.counting import Sample, Table, tabulate
+from mcpbench.learners.encoding import MAX_CODES, MISSING
+
+LEAF = -1
+NO_LIMIT = MAX_CODES  # the code on the last edge of an ordered split
+
+# Given the rows, and the start and stop among them of each node of a level, a chooser returns each node's feature
+# (or LEAF). In its last argument, which runs beside the rows, it writes each row's branch: 0, 1, ... with none empty.
+Chooser = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+
+class Tree(NamedTuple):
+    """Nodes in breadth-first order; the root is its own parent. All arrays are int32.
+
+    A node's edges ascend by code. An edge takes the rows with its code, and on an ordered feature also the values
+    above the edge before it.
+    """
+
+    parent: np.ndarray
+    start: np.ndarray  # where the node's rows begin, in the order that `grow` returns
+    size: np.ndarray
+    majority: np.ndarray
+    errors: np.ndarray  # training rows outside the majority class
+    feature: np.ndarray
+    fallback: np.ndarray  # for a row that no edge takes: the larger of two children, else LEAF to stop here
+    first_edge: np.ndarray  # the edges of node i are first_edge[i] to first_edge[i + 1]
+    edge_code: np.ndarray
+    edge_child: np.ndarray
+
+
+def grow(
+    sample: Sample, rows: np.ndarray, table: Table, choose: Chooser, min_leaf: int, max_depth: int | None
+) -> tuple[Tree, np.ndarray]:
+    """Split until the chooser declines. Also returns the rows, arranged so that each node's are together."""
+    rows = rows.astype(np.uint32)
+    branch = np.zeros(len(rows), np.uint32)
+    children, edges = np.empty((len(rows), 3), np.int32), np.empty((len(rows), 2), np.int32)
+    level = np.array([[0, 0, len(rows)]], np.int32)  # parent, start, size
+    node_parts: list[tuple[np.ndarray, ...]] = []
+    edge_parts = []
+    n_nodes = 0
+    while len(level):
+        parent, start, size = level.T.copy()
+        majority, errors = _majorities(sample, rows, start, size)
+        feature = np.full(len(level), LEAF, np.int32)
+        if max_depth is None or len(node_parts) < max_depth:
+            open_ = (errors > 0) & (size >= 2 * min_leaf)
+            feature[open_] = choose(rows, start[open_], (start + size)[open_], branch)
+        fallback, n_edges, n_children = _divide(sample, rows, branch, start, size, feature, n_nodes, table, children, edges)
+        node_parts.append((parent, start, size, majority, errors, feature, fallback, n_edges))
+        edge_parts.append(edges[: n_edges.sum()].copy())
+        n_nodes += len(level)
+        level = children[:n_children]
+    *nodes, n_edges = (np.concatenate(part) for part in zip(*node_parts, strict=True))
+    return Tree._make([*nodes, _offsets(n_edges), *np.concatenate(edge_parts).T.copy()]), rows
+
+
+def prune(tree: Tree, splits: np.ndarray) -> Tree:
+    """Keep only the splits that are marked, and whose ancestors all are."""
+    splits = lowest_on_path(tree.parent, (splits & (tree.feature != LEAF)).astype(np.float64)) > 0
+    kept = splits[tree.parent]
+    kept[0] = True
+    number = np.cumsum(kept, dtype=np.int32) - 1
+    n_edges = np.diff(tree.first_edge)
+    kept_edges = np.repeat(splits, n_edges)
+    return Tree(
+        number[tree.parent[kept]],
+        tree.start[kept],
+        tree.size[kept],
+        tree.majority[kept],
+        tree.errors[kept],
+        np.where(splits, tree.feature, LEAF)[kept],
+        np.where(splits & (tree.fallback != LEAF), number[tree.fallback], LEAF)[kept],
+        _offsets((n_edges * splits)[kept]),
+        tree.edge_code[kept_edges],
+        number[tree.edge_child[kept_edges]],
+    )
+
+
+def depth(tree: Tree) -> int:
+    node, steps = len(tree.parent) - 1, 0
+    while node:
+        node, steps = tree.parent[node], steps + 1
+    return steps
+
+
+def _offsets(lengths: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
+
+
+@kernel
+def lowest_on_path(parent: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Lower each node's value, in place, to the least between it and the root."""
+    for node in range(len(parent)):
+        values[node] = min(values[node], values[parent[node]])
+    return values
+
+
+@kernel
+def descend(tree: Tree, codes: np.ndarray, nominal: np.ndarray) -> np.ndarray:
+    """The node at which each row stops."""
+    feature, fallback, first_edge, edge_code = tree.feature, tree.fallback, tree.first_edge, tree.edge_code
+    ends = np.zeros(codes.shape[1], np.int64)
+    for row in range(len(ends)):
+        node = 0
+        while feature[node] != LEAF:
+            code = codes[feature[node], row]
+            low, high = first_edge[node] + 0, first_edge[node + 1] - 1
+            while low < high:
+                middle = (low + high) // 2
+                if edge_code[middle] < code:
+                    low = middle + 1
+                else:
+                    high = middle
+            if edge_code[low] == code or not (nominal[feature[node]] or code == MISSING):
+                node = tree.edge_child[low]
+            elif fallback[node] != LEAF:
+                node = fallback[node]
+            else:
+                break
+        ends[row] = node
+    return ends
+
+
+@kernel
+def _majorities(sample: Sample, rows: np.ndarray, start: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    y = sample.y
+    majority, errors = np.zeros(len(start), np.int32), np.zeros(len(start), np.int32)
+    counts = np.zeros(sample.n_classes, np.int64)
+    for node in range(len(start)):
+        mine = rows[start[node] : start[node] + size[node]]
+        for row in mine:
+            counts[y[row]] += 1
+        most = 0
+        for row in mine:
+            label = y[row]
+            if counts[label] > most or (counts[label] == most and label < majority[node]):
+                most, majority[node] = counts[label], label
+            counts[label] = 0
+        errors[node] = size[node] - most
+    return majority, errors
+
+
+@kernel
+def _divide(
+    sample: Sample,
+    rows: np.ndarray,
+    branch: np.ndarray,
+    start: np.ndarray,
+    size: np.ndarray,
+    feature: np.ndarray,
+    first_node: int,
+    table: Table,
+    children: np.ndarray,
+    edges: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Write a level's children and edges, and sort each node's rows by branch."""
+    fallback, n_edges = np.zeros(len(start), np.int32), np.zeros(len(start), np.int32)
+    code, scratch = table.code, table.scratch
+    cursor = np.zeros(MAX_CODES, np.int64)
+    n_children, edge = 0, 0
+    for node in range(len(start)):
+        fallback[node] = LEAF
+        if feature[node] == LEAF:
+            continue
+        mine, ways = rows[start[node] : start[node] + size[node]], branch[start[node] : start[node] + size[node]]
+        n_ways = 0
+        for way in ways:
+            cursor[way] += 1
+            n_ways = max(n_ways, way + 1)
+        first_child = first_node + len(start) + n_children
+        if n_ways == 2:
+            fallback[node] = first_child + (cursor[1] > cursor[0])
+
+        # Against the branch, each bin has one cell, so the table says where each code went.
+        bins = tabulate(sample.codes[feature[node]], mine, ways, n_ways, table)
+        for b in range(bins):
+            if sample.nominal[feature[node]] or code[b] == MISSING:
+                edges[edge, 0] = code[b]
+            elif b == bins - 1:
+                edges[edge, 0] = NO_LIMIT
+            elif table.label[b] != table.label[b + 1]:
+                edges[edge, 0] = (code[b] + code[b + 1] - 1) // 2
+            else:
+                continue
+            edges[edge, 1] = first_child + table.label[b]
+            edge += 1
+            n_edges[node] += 1
+
+        offset = 0
+        for way in range(n_ways):
+            children[n_children, 0] = first_node + node
+            children[n_children, 1] = start[node] + offset
+            children[n_children, 2] = cursor[way]
+            cursor[way], offset = offset, offset + cursor[way]
+            n_children += 1
+        for i in range(len(mine)):
+            scratch[cursor[ways[i]]] = mine[i]
+            cursor[ways[i]] += 1
+        for i in range(len(mine)):
+            mine[i] = scratch[i]
+        for way in range(n_ways):
+            cursor[way] = 0
+    return fallback, n_edges, n_children
