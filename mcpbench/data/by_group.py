@@ -1,0 +1,147 @@
+"""Placing whole groups, when there may be too many to list.
+
+Groups are hashed into a bounded number of buckets. The workers count each bucket's rows, and the driver deals the
+buckets, which are in random order, to the blocks.
+"""
+
+import heapq
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcpbench import seeds
+from mcpbench.data.by_row import reserved_size
+from mcpbench.data.keys import Keys, key_columns, read_keys
+from mcpbench.data.scan import scan
+from mcpbench.data.schema import Schema
+from mcpbench.data.shuffle import uniform
+from mcpbench.data.table import Span
+from mcpbench.design.layout import Design
+from mcpbench.storage import Folder
+
+BUCKETS = 1 << 19
+OVERFULL = 1.5  # a block whose groups hold more than this times its size keeps a random sample of their rows
+DEALT = "buckets.npz"
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """The hash of groups to buckets. A design that uses a sample looks only at a share of the groups."""
+
+    share: float
+    cutoff: float | None
+    seed: int
+
+    @property
+    def periods(self) -> int:
+        return 1 if self.cutoff is None else 2
+
+    def cells(self, keys: Keys) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that fall in a bucket, and for each its period * BUCKETS + bucket."""
+        assert keys.group is not None
+        place = uniform(keys.group, seeds.key(self.seed, "groups")) / self.share
+        rows = np.flatnonzero(place < 1)
+        cells = (place[rows] * BUCKETS).astype(np.int64)
+        return rows, cells if keys.time is None else cells + BUCKETS * (keys.time[rows] >= self.cutoff)
+
+
+def count_buckets(span: Span, schema: Schema, buckets: Buckets, rarest: int | None) -> list[list[int]]:
+    """The cells with rows, their rows, and how many of those are of the rarest class."""
+    counts = np.zeros((2, buckets.periods * BUCKETS), np.int64)
+    for batch in scan(span, key_columns(schema)):
+        keys = read_keys(batch, schema)
+        rows, cells = buckets.cells(keys)
+        np.add.at(counts[0], cells, 1)
+        if rarest is not None:
+            np.add.at(counts[1], cells[keys.target[rows] == rarest], 1)
+    used = np.flatnonzero(counts[0])
+    return [used.tolist(), *counts[:, used].tolist()]
+
+
+def choose_sides(sizes: np.ndarray, design: Design) -> np.ndarray:
+    """With a cutoff too: rows by period and bucket, without those that would put a group on both sides.
+
+    A bucket with rows in both periods gives up one of them, so that both sides get the same share of their need.
+    """
+    early, late = sizes
+    both = np.flatnonzero((early > 0) & (late > 0))
+    train = early.sum() - early[both].sum() + np.append(0, early[both].cumsum())
+    test = late.sum() - np.append(0, late[both].cumsum())
+    filled = np.minimum(
+        train / (design.train_blocks * design.train_rows), test / (design.test_blocks * design.test_rows)
+    )
+    split = int(filled.argmax())
+    kept = sizes.copy()
+    kept[1, both[:split]] = kept[0, both[split:]] = 0
+    return kept
+
+
+def deal(sizes: np.ndarray, rare: np.ndarray, wanted: list[int], reserve: int | None) -> np.ndarray:
+    """Each bucket's index in `wanted`, the rows that each block should get; len(wanted) for reserve; -1 for neither.
+
+    `reserve` is the size of a test block, or None if these rows are not for testing.
+    """
+    block = np.full(len(sizes), -1, np.int16)
+    present = np.flatnonzero(sizes)
+    need = sum(wanted)
+    if len(present) < len(wanted):
+        chosen = present
+    elif sizes[present].mean() > min(wanted) / 2:
+        # Such groups cannot be kept whole. Use them all, thinned, so that no block is one group when it could be many.
+        chosen = present
+        spare = reserved_size(int(sizes.sum()) - need, reserve) if reserve and len(present) > 2 * len(wanted) else 0
+        wanted = [*wanted, min(spare, reserve or 0)] if spare else wanted
+    else:
+        useful = np.minimum(sizes[present], OVERFULL * max(wanted))
+        count = max(len(wanted), int(np.searchsorted(useful.cumsum() - useful / 2, need)))
+        chosen, rest = present[:count], present[count:]
+        if reserve and (spare := reserved_size(int(sizes[rest].sum()), reserve)):
+            block[rest[: np.searchsorted(sizes[rest].cumsum(), spare) + 1]] = len(wanted)
+    # Each goes to the emptiest block. Taking those richest in the rarest class first spreads that class evenly.
+    chosen = chosen[np.argsort(-rare[chosen] / sizes[chosen], kind="stable")]
+    emptiest = [(0.0, index) for index in range(len(wanted))]
+    homes = []
+    for size in sizes[chosen].tolist():
+        filled, index = emptiest[0]
+        heapq.heapreplace(emptiest, (filled + size / wanted[index], index))
+        homes.append(index)
+    block[chosen] = homes
+    return block
+
+
+def deal_all(sizes: np.ndarray, rare: np.ndarray, design: Design) -> np.ndarray:
+    """The block number of each period and bucket."""
+    train, test = [design.train_rows] * design.train_blocks, [design.test_rows] * design.test_blocks
+    if len(sizes) == 1:
+        return deal(sizes[0], rare[0], train + test, design.test_rows)[None]
+    late = deal(sizes[1], rare[1], test, design.test_rows)
+    return np.stack([deal(sizes[0], rare[0], train, None), np.where(late < 0, -1, late + len(train))])
+
+
+@dataclass(frozen=True)
+class ByGroup:
+    buckets: Buckets
+    folder: Folder  # holds the deal, which is too large to send with every unit
+
+    def save(self, block: np.ndarray, kept_share: np.ndarray) -> None:
+        with self.folder.create(DEALT) as file:
+            content = io.BytesIO()
+            np.savez_compressed(content, block=block.ravel(), kept_share=kept_share)
+            file.write(content.getvalue())
+
+    def placer(self) -> Callable[[Keys], np.ndarray]:
+        """A function from a batch to its rows' block numbers; -1 for no block."""
+        with np.load(io.BytesIO(self.folder.read(DEALT))) as saved:
+            homes, kept_share = saved["block"], np.append(saved["kept_share"], 0)
+        key = seeds.key(self.buckets.seed, "thinning")
+
+        def place(keys: Keys) -> np.ndarray:
+            rows, cells = self.buckets.cells(keys)
+            home = homes[cells]
+            block = np.full(len(keys.rows), -1, np.int16)
+            block[rows] = np.where(uniform(keys.position[rows], key) < kept_share[home], home, -1)
+            return block
+
+        return place

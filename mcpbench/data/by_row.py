@@ -1,0 +1,91 @@
+"""Placing single rows: blocks of exact size, each with its share of every class.
+
+A stratum is a class within a period. A row's rank in its stratum goes through that stratum's keyed permutation, and
+the result says which block it is in. So a worker needs only the number of such rows before its span.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcpbench import seeds
+from mcpbench.data.keys import Keys, changed_data
+from mcpbench.data.shuffle import Permutation
+from mcpbench.design.layout import Design
+
+MOST_RESERVED_BLOCKS = 10
+
+
+def reserved_size(spare_rows: int, test_rows: int) -> int:
+    return min(spare_rows, MOST_RESERVED_BLOCKS * test_rows) if spare_rows >= test_rows else 0
+
+
+def apportion(total: int, counts: np.ndarray) -> np.ndarray:
+    """Whole shares of `total` in proportion to `counts`, by largest remainder. None is above its count."""
+    whole = int(counts.sum())
+    if not total:
+        return np.zeros_like(counts)
+    shares, remainders = np.array([divmod(total * count, whole) for count in counts.tolist()]).T  # past 64 bits
+    shares[np.argsort(-remainders, kind="stable")[: total - shares.sum()]] += 1
+    return shares
+
+
+def strata(keys: Keys, classes: int, cutoff: float | None) -> np.ndarray:
+    """`classes` is 1 when blocks are not stratified."""
+    found = keys.target if classes > 1 else np.zeros(len(keys.rows), np.int16)
+    return found if keys.time is None else found + np.int16(classes) * (keys.time >= cutoff)
+
+
+def quotas(counts: np.ndarray, design: Design) -> np.ndarray:
+    """Rows for training, testing and reserve from each stratum, given its rows by period (one or two) and class."""
+    left = counts.copy()
+    taken = np.zeros((3, *counts.shape), np.int64)
+    sizes = [design.train_blocks * design.train_rows, design.test_blocks * design.test_rows, None]
+    for side, (size, period) in enumerate(zip(sizes, (0, -1, -1), strict=True)):
+        size = reserved_size(int(left[period].sum()), design.test_rows) if size is None else size
+        taken[side, period] = apportion(size, left[period])
+        left -= taken[side]
+    return taken.reshape(3, -1)
+
+
+@dataclass(frozen=True)
+class ByRow:
+    counts: np.ndarray  # rows of each stratum
+    before: np.ndarray  # of which this many come before the span
+    classes: int
+    cutoff: float | None
+    design: Design
+    seed: int
+
+    def placer(self) -> Callable[[Keys], np.ndarray]:
+        """A function from each batch of the span, in order, to its rows' block numbers; -1 for no block."""
+        design, seen = self.design, self.before.copy()
+        taken = quotas(self.counts.reshape(-1, self.classes), design)
+        ends = taken.cumsum(axis=0)
+        # A side's rows are lined up by class and dealt round its blocks, so class counts differ by at most one.
+        shift = (taken.cumsum(axis=1) - taken) - (ends - taken)
+        blocks = np.array([design.train_blocks, design.test_blocks, 1])
+        first = blocks.cumsum() - blocks
+        orders = [
+            Permutation(count, seeds.key(self.seed, "partition", index=stratum))
+            for stratum, count in enumerate(self.counts.tolist())
+        ]
+
+        def place(keys: Keys) -> np.ndarray:
+            found = strata(keys, self.classes, self.cutoff)
+            sizes = np.bincount(found, minlength=len(seen))
+            if (seen + sizes > self.counts).any():
+                raise changed_data()
+            members = np.split(np.argsort(found, kind="stable"), sizes.cumsum()[:-1])
+            block = np.full(len(found), -1, np.int16)
+            for stratum in np.flatnonzero(sizes):
+                slots = orders[stratum](np.arange(seen[stratum], seen[stratum] + sizes[stratum]))
+                used = np.flatnonzero(slots < ends[2, stratum])
+                slots = slots[used]
+                side = (slots >= ends[0, stratum]).astype(np.intp) + (slots >= ends[1, stratum])
+                block[members[stratum][used]] = first[side] + (slots + shift[:, stratum][side]) % blocks[side]
+            seen[:] += sizes
+            return block
+
+        return place
