@@ -1,0 +1,250 @@
+"""The report's figures. Lines are labelled at their ends, so that none depends on telling colours apart."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby, pairwise
+from typing import TYPE_CHECKING
+
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from mcpbench.report.bars import Axis
+from mcpbench.report.standings import Standings, at_design_size, deciding, ranked
+from mcpbench.report.svg import COLOURS, FAINT, MARKERS, MUTED, figure_svg
+from mcpbench.report.units import Summary, Units, defined, details, duration
+from mcpbench.report.words import capital, shorten
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Series = Mapping[str, Sequence[float | None]]
+_LABEL_GAP = 0.058  # of the plot's height
+
+
+class Charts:
+    """Draws one report's figures, in which an algorithm keeps its colour and marker throughout."""
+
+    def __init__(self, summary: Summary) -> None:
+        self.summary, self.units = summary, Units.of(summary)
+        self.styles = dict(zip(_featured(summary), zip(COLOURS, MARKERS, strict=True), strict=False))
+
+    def curves(self) -> Markup | None:
+        points = details(self.summary).get("curve") or []
+        algorithms = sorted({name for point in points for name in point["means"]})
+        if len(points) < 2 or not algorithms:
+            return None
+        x = [math.log(point["train_rows"]) for point in points]
+        series = {name: [point["means"].get(name) for point in points] for name in algorithms}
+        tested = [point["tested"] for point in points]
+
+        def draw(axes: Axes) -> None:
+            self._lines(axes, x, series, tested)
+            axes.set_xticks(x, _spaced(x, [f"{point['train_rows']:,}" for point in points]))
+            axes.set_xlabel("Training rows")
+            _shade_untested(axes, x, tested)
+
+        return self._figure(draw, f"{self.units.label} against training rows")
+
+    def cost(self, table: Standings) -> Markup | None:
+        seconds = {name: table.seconds[name] for name in table.means if (table.seconds.get(name) or 0) > 0}
+        if len(seconds) < 2:
+            return None
+
+        def draw(axes: Axes) -> None:
+            axes.set_xscale("log")
+            for name, time in seconds.items():
+                colour, marker = self.styles.get(name, (FAINT, "o"))
+                low, high = table.intervals.get(name, (None, None))
+                if name in self.styles and low is not None and high is not None:
+                    axes.plot([time, time], [low, high], color=colour, alpha=0.45)
+                axes.plot(time, table.means[name], marker, color=colour, ms=6.5, zorder=2 + (name in self.styles))
+            shortest, longest = min(seconds.values()) / 1.6, max(seconds.values()) * 1.6
+            axes.set_xlim(shortest, longest)
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if longest < 150 * shortest else (1,)))
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: duration(value)))
+            axes.xaxis.set_minor_locator(NullLocator())
+            axes.set_xlabel("Median time to fit and predict")
+            self._label(axes, {name: (time, table.means[name]) for name, time in seconds.items()})
+
+        return self._figure(draw, f"{self.units.label} against time to fit and predict")
+
+    def blocks(self, scores: "DataFrame | None") -> list[Markup]:
+        """Scores by block. A crossed design gets one figure for each side, averaged over the other."""
+        if scores is None or scores.empty:
+            return []
+        if "metric" in scores and (own := scores["metric"] == self.summary["metric"]).any():
+            scores = scores[own]
+        scores = scores[scores["algorithm"].isin(list(self.summary["means"]))]
+        crossed = self.summary["design"]["kind"] == "crossed"
+        sides = {"train": "Training block", "test": "Test block"} if crossed else {"train": "Block"}
+        figures = []
+        for side, title in sides.items() if len(scores) else ():
+            means = scores.groupby([side, "algorithm"], observed=True)["value"].mean().unstack()
+            means = means.loc[sorted(means.index, key=_natural)]
+            figures.append(self.steps(list(means.index), means.to_dict("list"), title))
+        return figures
+
+    def periods(self) -> Markup | None:
+        periods = details(self.summary).get("periods") or []
+        if len(periods) < 2 or not any(period["means"] for period in periods):
+            return None
+        return self.steps([str(index + 1) for index in range(len(periods))], _series(periods), "Sub-period")
+
+    def history(self, runs: Sequence[Summary]) -> Markup | None:
+        runs = [run for run in runs if run["metric"] == self.summary["metric"]]
+        if len(runs) < 2 or not any(run["means"] for run in runs):
+            return None
+        return self.steps([(run.get("finished") or "")[:10] for run in runs], _series(runs), "Run")
+
+    def steps(self, labels: Sequence[str], series: Series, title: str) -> Markup:
+        x = list(range(len(labels)))
+
+        def draw(axes: Axes) -> None:
+            self._lines(axes, x, series, [True] * len(x))
+            ticks = {
+                at: text
+                for at, text in zip(x, _spaced(x, [shorten(label, 12) for label in labels]), strict=True)
+                if text
+            }
+            axes.set_xticks(list(ticks), list(ticks.values()))
+            axes.set_xlabel(title)
+
+        return self._figure(draw, f"{self.units.label} by {title.lower()}")
+
+    def _figure(self, draw: Callable[[Axes], None], description: str) -> Markup:
+        def frame(figure: Figure) -> None:
+            # Margins are set by hand: automatic layout draws everything twice, and cannot measure the browser's font.
+            labels = max((_width(shorten(name, 20)) for name in self.styles), default=0) * 0.0128 + 0.05
+            left = 0.03 + 0.012 * max(
+                5, *(len(self.units.score(mean)) for mean in [0.0, *self.summary["means"].values()])
+            )
+            axes = figure.add_axes((left, 0.145, 1 - left - min(labels, 0.45), 0.765))
+            axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+            axes.yaxis.set_major_formatter(
+                FuncFormatter(lambda value, _: self.units.tick(round(value, self.units.decimals + 6)))
+            )
+            direction = "higher" if self.summary["higher_is_better"] else "lower"
+            figure.text(0.005, 0.955, f"{capital(shorten(self.units.label, 40))} ({direction} is better)", color=MUTED)
+            draw(axes)
+
+        return figure_svg(frame, capital(description))
+
+    def _lines(self, axes: Axes, x: Sequence[float], series: Series, tested: Sequence[bool]) -> None:
+        ends = {}
+        for name, values in series.items():
+            y = [value if value is not None else math.nan for value in values]
+            if name not in self.styles:
+                axes.plot(x, y, color=FAINT, lw=0.6, zorder=1.5)
+                continue
+            colour, marker = self.styles[name]
+            width = 2.2 if name == self.summary.get("recommended") else 1.2
+            solid = [value if known else math.nan for value, known in zip(y, tested, strict=True)]
+            axes.plot(
+                x, solid, color=colour, lw=width, marker=marker if len(x) <= 40 else "", ms=4.5 if len(x) <= 12 else 3
+            )
+            for index in (index for index, both in enumerate(pairwise(tested)) if not all(both)):
+                axes.plot(x[index : index + 2], y[index : index + 2], color=colour, lw=width, ls=(0, (2, 1.5)))
+            if hollow := [index for index, known in enumerate(tested) if not known]:
+                axes.plot(
+                    [x[index] for index in hollow], [y[index] for index in hollow], marker, color=colour, mfc="white"
+                )
+            if drawn := [point for point in zip(x, y, strict=True) if defined(point[1])]:
+                ends[name] = drawn[-1]
+        span = Axis.covering(value for name in ends or series for value in series[name])
+        axes.set_ylim(span.low, span.high)
+        self._label(axes, ends)
+
+    def _label(self, axes: Axes, points: Mapping[str, tuple[float, float]]) -> None:
+        """Name the featured points in a column to the right, each as near its own height as the others allow."""
+        low, high = axes.get_ylim()
+        order = sorted((name for name in points if name in self.styles), key=lambda name: points[name][1])
+        heights = _apart([(points[name][1] - low) / (high - low) for name in order])
+        for name, height in zip(order, heights, strict=True):
+            colour = self.styles[name][0]
+            start = (axes.transData + axes.transAxes.inverted()).transform(points[name])
+            leader = {"color": colour, "lw": 0.6, "ls": ":", "clip_on": False, "scalex": False, "scaley": False}
+            axes.plot([start[0], 0.985, 1.025], [start[1], start[1], height], transform=axes.transAxes, **leader)  # type: ignore[arg-type]
+            weight = "bold" if name == self.summary.get("recommended") else "normal"
+            axes.text(
+                1.035, height, shorten(name, 20), transform=axes.transAxes, color=colour, va="center", weight=weight
+            )
+
+
+def _featured(summary: Summary) -> list[str]:
+    """The algorithms in order of their claim to one of the few colours."""
+    extra, table = details(summary), deciding(summary)
+    change, curve = extra.get("size_change") or {}, extra.get("curve") or []
+    largest = list(ranked(curve[-1]["means"], summary)) if curve else []
+    design = at_design_size(summary).ranked
+    champion = (summary.get("gate") or {}).get("champion")
+    claims = [
+        summary.get("recommended"),
+        change.get("loser"),
+        change.get("winner"),
+        champion,
+        *design[:1],
+        *largest[:1],
+    ]
+    return [name for name in dict.fromkeys([*claims, *table.ranked, *design]) if name in summary["means"]]
+
+
+def _series(entries: Sequence[Summary]) -> Series:
+    algorithms = sorted({name for entry in entries for name in entry["means"]})
+    return {name: [entry["means"].get(name) for entry in entries] for name in algorithms}
+
+
+def _shade_untested(axes: Axes, x: Sequence[float], tested: Sequence[bool]) -> None:
+    left, right = axes.get_xlim()
+    edges = [left, *((a + b) / 2 for a, b in pairwise(x)), right]
+    for known, run in groupby(range(len(x)), key=lambda index: tested[index]):
+        if not known:
+            indices = list(run)
+            start, stop = edges[indices[0]], edges[indices[-1] + 1]
+            axes.axvspan(start, stop, color="#f1f3f6", lw=0, zorder=0)
+            axes.text(
+                (start + stop) / 2,
+                0.95,
+                "untested",
+                transform=axes.get_xaxis_transform(),
+                ha="center",
+                color=MUTED,
+                size=8,
+            )
+    axes.set_xlim(left, right)
+
+
+def _spaced(x: Sequence[float], labels: Sequence[str]) -> list[str]:
+    """Blank the labels that would run into the one before. About 48 characters fit along an axis."""
+    character = (x[-1] - x[0]) / 48
+    room = (max(map(_width, labels)) + 1) * character if len(x) > 8 else None
+    kept, free = [], -math.inf
+    for at, label in zip(x, labels, strict=True):
+        half = (room or (_width(label) + 1) * character) / 2
+        kept.append(label if at - half >= free else "")
+        free = at + half if kept[-1] else free
+    return kept
+
+
+def _apart(heights: Sequence[float]) -> list[float]:
+    """Spread ascending heights between 0 and 1 until their labels clear each other."""
+    spread = list(heights)
+    for index in range(1, len(spread)):
+        spread[index] = max(spread[index], spread[index - 1] + _LABEL_GAP)
+    ceiling = 1.0
+    for index in reversed(range(len(spread))):
+        spread[index] = min(spread[index], ceiling)
+        ceiling = spread[index] - _LABEL_GAP
+    return spread
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def _natural(label: object) -> list[str]:
+    """A key that puts block 2 before block 10."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", str(label))]

@@ -1,0 +1,147 @@
+"""The feature tests: a grid of features by algorithms, and each algorithm's features against chance."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from mcpbench.report.bars import Axis
+from mcpbench.report.units import Summary, defined, details
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_FIRST_ROWS = 25
+_MOST_CELLS = 20_000
+_STRONGEST, _NEAR_THE_LINE = 12, 4
+
+
+class Finding(NamedTuple):
+    feature: str
+    effect_size: float | None
+    p: float | None
+    at_floor: bool
+    selected: bool
+    kept_fraction: float | None
+
+
+class Cell(NamedTuple):
+    finding: Finding
+    shade: int  # 0 if not selected, else 1 to 4 by effect size within the algorithm
+
+
+@dataclass(frozen=True)
+class Grid:
+    algorithms: list[str]
+    rows: list[tuple[str, list[Cell | None]]]  # strongest first
+    first: int  # how many rows show before the fold
+    total: int
+    selected: list[int]
+
+
+@dataclass(frozen=True)
+class Card:
+    """One algorithm's test. `rows` holds a finding with its place on the axis, or a count of findings left out."""
+
+    algorithm: str
+    test: Summary
+    selected: int
+    total: int
+    rows: list[tuple[Finding, str | None] | int]
+    null_path: str
+    style: str
+    ticks: list[tuple[str, str]]
+    has_kept: bool
+
+
+def findings(table: "DataFrame | None", order: Sequence[str]) -> dict[str, list[Finding]]:
+    """Each algorithm's findings, with the algorithms in the leaderboard's order."""
+    if table is None or table.empty:
+        return {}
+    found: dict[str, list[Finding]] = {name: [] for name in [*order, *sorted(set(table["algorithm"]))]}
+    columns = table.reindex(columns=["algorithm", *Finding._fields]).astype(object)
+    for algorithm, feature, effect, p, at_floor, selected, kept in columns.where(columns.notna(), None).to_numpy():
+        found[algorithm].append(Finding(feature, effect, p, bool(at_floor), bool(selected), kept))
+    return {name: sorted(rows, key=_strongest_first) for name, rows in found.items() if rows}
+
+
+def _strongest_first(finding: Finding) -> tuple[Any, ...]:
+    return not finding.selected, -(finding.effect_size or 0), finding.feature
+
+
+def grid(found: dict[str, list[Finding]]) -> Grid | None:
+    if not found:
+        return None
+    cells: dict[str, dict[str, Cell]] = {}
+    weight: dict[str, float] = {}
+    for algorithm, rows in found.items():
+        largest = max(row.effect_size or 0 for row in rows)
+        for row in rows:
+            share = max(row.effect_size or 0, 0) / largest if largest > 0 else 0
+            cells.setdefault(row.feature, {})[algorithm] = Cell(row, 1 + min(int(share * 4), 3) if row.selected else 0)
+            weight[row.feature] = weight.get(row.feature, 0) + row.selected + share
+    features = sorted(cells, key=lambda feature: (-weight[feature], feature))[: _MOST_CELLS // max(len(found), 10)]
+    return Grid(
+        algorithms=list(found),
+        rows=[(feature, [cells[feature].get(algorithm) for algorithm in found]) for feature in features],
+        first=len(features) if len(features) <= _FIRST_ROWS + 5 else _FIRST_ROWS,
+        total=len(cells),
+        selected=[sum(row.selected for row in rows) for rows in found.values()],
+    )
+
+
+def kept(found: dict[str, list[Finding]]) -> Grid | None:
+    """The same grid for algorithms with `select: true`, of the share of training blocks that kept each feature."""
+    shares = {
+        algorithm: [
+            row._replace(effect_size=row.kept_fraction, selected=bool(row.kept_fraction))
+            for row in rows
+            if row.kept_fraction is not None
+        ]
+        for algorithm, rows in found.items()
+    }
+    return grid({algorithm: rows for algorithm, rows in shares.items() if rows})
+
+
+def cards(summary: Summary, found: dict[str, list[Finding]]) -> list[Card]:
+    tests = details(summary).get("feature_tests") or {}
+    return [_card(algorithm, tests[algorithm], rows) for algorithm, rows in found.items() if algorithm in tests]
+
+
+def _card(algorithm: str, test: Summary, rows: list[Finding]) -> Card:
+    z = {feature: value for feature, value in (test.get("z") or {}).items() if defined(value)}
+    rows = sorted(rows, key=lambda row: (not row.selected, -z.get(row.feature, -math.inf), row.feature))
+    null = test.get("null_max") or {"edges": [], "counts": []}
+    critical = test.get("critical")
+    # A real feature can lie hundreds of deviations out. asinh is linear where chance lies, and logarithmic beyond.
+    axis = Axis.covering(math.asinh(value) for value in (0, critical, *null["edges"], *z.values()) if defined(value))
+    selected = sum(row.selected for row in rows)
+    shown: list[tuple[Finding, str | None] | int] = []
+    for index, row in enumerate(rows):
+        if len(rows) <= 20 or index < _STRONGEST or selected - _NEAR_THE_LINE <= index < selected + _NEAR_THE_LINE:
+            shown.append((row, axis.bar(math.asinh(z[row.feature])) if row.feature in z else None))
+        elif isinstance(shown[-1], int):
+            shown[-1] += 1
+        else:
+            shown.append(1)
+    ticks = [value for value in (-10, -3, 0, 1, 3, 10, 30, 100, 1000) if axis.holds(math.asinh(value))]
+    return Card(
+        algorithm=algorithm,
+        test=test,
+        selected=selected,
+        total=len(rows),
+        rows=shown,
+        null_path=_histogram(null["edges"], null["counts"], axis),
+        style=f"--zero:{axis.at(math.asinh(critical))}" if critical is not None else "",
+        ticks=[(axis.at(math.asinh(value)), f"{value:,}".replace("-", "−")) for value in ticks],
+        has_kept=any(row.kept_fraction is not None for row in rows),
+    )
+
+
+def _histogram(edges: Sequence[float], counts: Sequence[int], axis: Axis) -> str:
+    """An SVG path in a box of 100 by 100."""
+    if not any(counts):
+        return ""
+    x, tallest = [axis.at(math.asinh(edge)).removesuffix("%") for edge in edges], max(counts)
+    steps = (f"V{100 - 100 * count / tallest:.0f}H{right}" for count, right in zip(counts, x[1:], strict=True))
+    return f"M{x[0]} 100{''.join(steps)}V100z"

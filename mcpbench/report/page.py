@@ -1,0 +1,51 @@
+"""The shell that every page shares: an escaping template engine, with the stylesheet inlined by `page.html`."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from mcpbench.report import units, words
+
+
+def render_page(template: str, /, *, package: str = "mcpbench.report", **values: Any) -> str:
+    """Fill a template from `package`'s templates folder. It extends "page.html", which needs a `title`."""
+    return _environment(package).get_template(template).render(values)
+
+
+def _prose(marked: str) -> Markup:
+    runs = words.pieces(marked)
+    return Markup("").join(Markup("<b>{}</b>").format(run) if is_name else run for run, is_name in runs)
+
+
+def _label(text: object, most: int = 40) -> Markup:
+    """A user's name in a table. If it has to be cut, the whole of it shows on hover."""
+    whole, short = words.clean(text), words.shorten(text, most)
+    return Markup("{}").format(whole) if short == whole else Markup('<span title="{}">{}</span>').format(whole, short)
+
+
+@cache
+def _environment(package: str) -> Environment:
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("mcpbench.report")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        prose=_prose,
+        label=_label,
+        clean=words.clean,
+        names=words.names,
+        count=words.count,
+        capital=words.capital,
+        sentence=words.sentence,
+        p=units.p_value,
+        statistic=units.statistic,
+        duration=units.duration,
+        level=units.level,
+        commas="{:,}".format,
+    )
+    return environment

@@ -1,0 +1,128 @@
+"""How scores, gaps, times and p-values are written."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from statistics import median
+from typing import Any, Self
+
+from mcpbench.report.words import clean
+
+Summary = Mapping[str, Any]
+
+MISSING = "–"
+_RATES = ("error", "balanced_error")
+_LABELS = {
+    "error": "error rate",
+    "balanced_error": "balanced error rate",
+    "log_loss": "log loss",
+    "brier": "Brier score",
+    "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
+    "f1": "F1 score",
+    "cost": "cost per row",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+}
+
+
+def details(summary: Summary) -> Summary:
+    return summary.get("details") or {}
+
+
+def defined(value: float | None) -> bool:
+    return value is not None and math.isfinite(value)
+
+
+@dataclass(frozen=True)
+class Units:
+    """A metric's name and scale. One number of decimals serves a whole report, so that its columns line up."""
+
+    label: str
+    percent: bool
+    decimals: int
+
+    @classmethod
+    def of(cls, summary: Summary) -> Self:
+        """The units of a summary's own metric. Scores made elsewhere are never rescaled or renamed."""
+        pairs = [pair for pair in summary.get("pairs") or () if defined(pair["low"]) and defined(pair["high"])]
+        return cls.fitted(
+            summary.get("metric") or "score",
+            (summary.get("means") or {}).values(),
+            ours=bool(details(summary).get("data")),
+            precision=median([(pair["high"] - pair["low"]) / 2 for pair in pairs] or [0.0]),
+        )
+
+    @classmethod
+    def fitted(cls, metric: str, values: Iterable[float | None], *, ours: bool = True, precision: float = 0.0) -> Self:
+        """Four significant digits of a typical value, and more if differences of `precision` would not show."""
+        percent = ours and metric in _RATES
+        typical = median([abs(value) for value in values if value and defined(value)] or [0.1])
+        decimals = 2 if percent else 3 - math.floor(math.log10(typical))
+        if precision > 0:
+            needed = -math.floor(math.log10(precision * (100 if percent else 1)))
+            decimals = min(max(decimals, needed), decimals + 4)
+        return cls(_LABELS.get(metric, clean(metric)) if ours else clean(metric), percent, max(decimals, 0))
+
+    def bare(self, value: float | None, *, signed: bool = False) -> str:
+        """The number without its unit. One that is not zero is never rounded to zero."""
+        if value is None or not defined(value):
+            return MISSING
+        scaled = value * 100 if self.percent else value
+        size = abs(scaled)
+        if size < 10.0 ** -(self.decimals + 8):  # what rounding leaves of an exact zero
+            return f"{0:.{min(self.decimals, 8)}f}"
+        if size >= 1e12 or self.decimals > 8:
+            digits = f"{size:.4g}"
+        elif round(size, self.decimals) == 0:
+            digits = f"{size:.1g}"
+        else:
+            digits = f"{size:,.{self.decimals}f}"
+        return ("−" if scaled < 0 else "+" if signed else "") + digits
+
+    def score(self, value: float | None) -> str:
+        return self.bare(value) + ("%" if self.percent and defined(value) else "")
+
+    def gap(self, value: float | None) -> str:
+        return self.bare(value) + (" points" if self.percent and defined(value) else "")
+
+    def span(self, low: float | None, high: float | None) -> str:
+        return f"{self.bare(low)} to {self.bare(high)}" if defined(low) and defined(high) else MISSING
+
+    def margin(self, value: float) -> str:
+        """The margin as the user wrote it, not padded or rounded."""
+        if not self.percent:
+            return f"{value:,.10g}"
+        points = f"{value * 100:.10g}"
+        return f"{points} point{'' if points == '1' else 's'}"
+
+    def tick(self, value: float, *, gap: bool = False) -> str:
+        digits = f"{value * (100 if self.percent else 1) + 0.0:,.8g}".replace("-", "−")
+        return digits + ("%" if self.percent and not gap else "")
+
+
+def p_value(p: float | None) -> str:
+    """Never 0: the far tails are not computed accurately, so they are given as a bound."""
+    if p is None or not defined(p):
+        return MISSING
+    return "< 0.0001" if p < 0.0001 else f"{p:.3g}"
+
+
+def statistic(value: float | None, digits: int = 4) -> str:
+    if value is None or not defined(value):
+        return MISSING
+    text = f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
+    return text.replace("-", "−")
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None or not defined(seconds):
+        return MISSING
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.{2 if seconds < 0.01 else 3}g} ms"
+    return f"{seconds:.3g} s" if seconds < 600 else f"{seconds / 60:,.0f} min"
+
+
+def level(alpha: float) -> str:
+    return f"{100 * (1 - alpha):.6g}%"
