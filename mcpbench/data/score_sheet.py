@@ -1,0 +1,202 @@
+"""Load a small table of scores, from any of its containers, as named columns of text."""
+
+import json
+import os
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+from xml.etree.ElementTree import ParseError
+
+import fsspec
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mcpbench import limits
+from mcpbench.config.model import as_text, refuse_credentials
+from mcpbench.data import text_file, text_layout
+from mcpbench.data.text_file import Record
+from mcpbench.errors import InputError, Notice
+
+MOST_CELLS = 10_000_000
+HEADER_WORDS = ("algorithm", "model", "learner", "block", "fold")
+
+
+@dataclass
+class Sheet:
+    name: str
+    headers: list[str]
+    rows: list[Record]
+    row_word: str = "line"
+    delimiter: str = ","
+    run_metric: str | None = None  # the deciding metric, when the file is one of a run folder's tables
+    notices: list[Notice] = field(default_factory=list)
+
+    def column(self, index: int) -> list[str]:
+        return [row.cells[index] for row in self.rows]
+
+    def place(self, row: int) -> str:
+        return f"{self.row_word} {self.rows[row].line:,} of {self.name}"
+
+    def remark(self, what: str, code: str = "text_read_as") -> None:
+        self.notices.append(Notice(code, f"In {self.name}, {what}"))
+
+
+def load(source: "str | os.PathLike[str] | pd.DataFrame") -> Sheet:
+    if isinstance(source, pd.DataFrame):
+        return _from_frame(source, "the table")
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"Scores must be a file's path or a pandas DataFrame, not a {type(source).__name__}.")
+    url = os.fspath(source)
+    try:
+        fs, path = fsspec.core.url_to_fs(refuse_credentials(url))
+    except (ValueError, ImportError) as error:
+        raise InputError(f"The address of the scores cannot be used: {error}.") from None
+    if not fs.exists(path):
+        raise InputError(f"There is no file at {url}.")
+    if fs.isdir(path):
+        raise InputError(f"{url} is a folder. Give one file of scores, such as a run's tables/scores.parquet.")
+    kind = text_file.suffix(url)
+    if kind in ("xls", "ods", "numbers", "json", "jsonl"):
+        raise InputError(f"Scores are not read from .{kind} files. Save {text_file.file_name(url)} as CSV or xlsx.")
+    if kind in ("xlsx", "xlsm"):
+        return _from_workbook(url)
+    if kind in ("parquet", "parq", "pq"):
+        return _from_parquet(url)
+    encoding = text_file.encoding_of(url)
+    return text_file.decoding(url, encoding, False, lambda encoding: _from_text(url, encoding), option=False)
+
+
+def _check_size(name: str, rows: int, columns: int) -> None:
+    if rows * columns > MOST_CELLS or columns > limits.COLUMNS:
+        raise InputError(
+            f"{name} is over the limit of {MOST_CELLS:,} cells or {limits.COLUMNS:,} columns for a table of scores."
+        )
+
+
+def _text(value: Any) -> str:
+    """A cell as text. A float keeps every bit."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or value is pd.NA or value is pd.NaT or (isinstance(value, float) and np.isnan(value)):
+        return ""
+    return unicodedata.normalize("NFC", str(as_text(value))).strip()
+
+
+def _bounded(rows: Iterable[Record], name: str) -> list[Record]:
+    kept, cells = [], 0
+    for row in rows:
+        cells += max(len(row.cells), 1)
+        _check_size(name, cells, 1)
+        kept.append(Record(row.line, [_text(cell) for cell in row.cells]))
+    return kept
+
+
+def _from_rows(rows: list[Record], name: str, row_word: str) -> Sheet:
+    filled = [sum(map(bool, row.cells)) for row in rows]
+    if max(filled, default=0) == 1:
+        raise InputError(f"{name} has one column only, and a comparison needs the scores of at least two algorithms.")
+    layout = text_layout.find_table(rows, name, HEADER_WORDS)
+    if cell := text_layout.lacks_header(layout, ()):
+        raise InputError(
+            f"{name} seems to have no header, since its first row has the value {cell!r}. "
+            "Add a line such as algorithm,block,error, or one that names each algorithm in words."
+        )
+    body = [row for row in layout.body if not text_layout.is_remark(row.cells) and row.cells != layout.names]
+    width = text_layout.named_width(layout.names)
+    sheet = Sheet(name, layout.names[:width], [], row_word)
+    sheet.rows = [Record(row.line, text_layout.fit_row(row, width, name)) for row in body]
+    if layout.skipped:
+        sheet.remark(text_layout.skipped_lines(layout.skipped))
+    return sheet
+
+
+def _from_text(url: str, encoding: str) -> Sheet:
+    name = text_file.file_name(url)
+    delimiter = text_layout.find_delimiter(text_file.read_head(url, encoding), HEADER_WORDS)
+    with text_file.open_text(url, encoding) as file:
+        sheet = _from_rows(_bounded(text_file.records(file, delimiter, name), name), name, "line")
+    sheet.delimiter = delimiter
+    if encoding == text_file.WINDOWS:
+        sheet.remark("the text is not UTF-8 and was read as Windows-1252. If names look wrong, save it as UTF-8.")
+    return sheet
+
+
+def _from_workbook(url: str) -> Sheet:
+    """The visible sheet with the most numbers."""
+    import openpyxl  # slow to import, and only workbooks need it
+
+    name = text_file.file_name(url)
+    pages: dict[str, list[Record]] = {}
+    percent: set[str] = set()
+    try:
+        with text_file.open_bytes(url) as file, warnings.catch_warnings(action="ignore"):
+            for page in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                if page.sheet_state != "visible":
+                    continue
+                page.reset_dimensions()  # some programs state a wrong size, which would cut the table short
+                cells = (Record(i, list(row)) for i, row in enumerate(page.iter_rows(values_only=True), 1))
+                pages[page.title] = _bounded(cells, name)
+                top = islice(page.iter_rows(), text_layout.TITLE_ROWS)
+                if any(cell.data_type == "n" and "%" in (cell.number_format or "") for row in top for cell in row):
+                    percent.add(page.title)
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, KeyError, ValueError, ParseError):
+        raise InputError(f"{name} is damaged or is not an xlsx workbook.") from None
+    if not pages:
+        raise InputError(f"{name} has no visible sheet.")
+    numbers = {
+        title: sum(text_layout.is_number(cell) for row in rows for cell in row.cells) for title, rows in pages.items()
+    }
+    title = max(numbers, key=numbers.__getitem__)
+    width = max((len(row.cells) for row in pages[title]), default=0)
+    _check_size(name, len(pages[title]), width)
+    sheet = _from_rows([Record(i, row + [""] * (width - len(row))) for i, row in pages[title]], name, "row")
+    if sum(map(bool, numbers.values())) > 1:
+        sheet.remark(f"only the sheet {title!r} was read. To analyse another, save it as a file of its own.")
+    if title in percent:
+        sheet.remark("cells shown as percentages were read as stored: 15% is 0.15. Give any margin in that unit.")
+    return sheet
+
+
+def _from_parquet(url: str) -> Sheet:
+    name = text_file.file_name(url)
+    try:
+        with text_file.open_bytes(url) as file:
+            parquet = pq.ParquetFile(file)
+            _check_size(name, parquet.metadata.num_rows, parquet.metadata.num_columns)
+            frame = parquet.read().to_pandas()
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
+        raise InputError(f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}") from None
+    sheet = _from_frame(frame, name)
+    folder, _, tail = url.replace("\\", "/").rpartition("tables/")
+    if tail == "scores.parquet":
+        try:
+            with text_file.open_bytes(f"{folder}summary.json") as file:
+                sheet.run_metric = json.load(file)["metric"]
+        except (OSError, ValueError, KeyError, TypeError):
+            pass  # not a finished run: the reader asks for one metric
+    return sheet
+
+
+def _from_frame(frame: pd.DataFrame, name: str) -> Sheet:
+    _check_size(name, *frame.shape)
+    # A pivot leaves the score's name as a level above the algorithms' names.
+    levels = [frame.columns.get_level_values(i) for i in range(frame.columns.nlevels)]
+    levels = [level for level in levels if level.nunique() > 1] or levels[-1:]
+    headers = [" ".join(map(_text, parts)) for parts in zip(*levels, strict=True)]
+    columns = [frame.iloc[:, i].tolist() for i in range(frame.shape[1])]
+    for i in reversed(range(frame.index.nlevels)):
+        level = frame.index.get_level_values(i)
+        # Unnamed whole numbers are only what is left of sorting, filtering or joining rows.
+        if _text(level.name) not in headers and (level.name is not None or level.dtype.kind not in "iu"):
+            headers.insert(0, _text(level.name))
+            columns.insert(0, level.tolist())
+    rows = [Record(i, [_text(cell) for cell in row]) for i, row in enumerate(zip(*columns, strict=True), 1)]
+    return Sheet(name, headers, [row for row in rows if any(row.cells)], "row")
