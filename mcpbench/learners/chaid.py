@@ -9,9 +9,9 @@ import numpy as np
 from mcpbench.jit import kernel
 from mcpbench.learners.base import check_positive
 from mcpbench.learners.chi_square import log_tail
-from mcpbench.learners.counting import Sample, Table, new_table, node_classes, tabulate
+from mcpbench.learners.counting import Sample, Table, count_classes, new_table, node_classes, tabulate
 from mcpbench.learners.encoding import MAX_CODES, MISSING
-from mcpbench.learners.splitting import TIE
+from mcpbench.learners.splitting import TIE, Search, best_cut, new_search
 from mcpbench.learners.tree import LEAF, Tree, grow
 from mcpbench.learners.tree_classifier import TreeClassifier
 
@@ -33,7 +33,7 @@ class CHAIDClassifier(TreeClassifier):
 
     feature_score = "chi_square"
 
-    def __init__(self, *, alpha: float = 0.05, min_samples_leaf: int = 5, max_depth: int | None = None) -> None:
+    def __init__(self, *, alpha: float = 0.05, min_samples_leaf: int = 2, max_depth: int | None = None) -> None:
         self.alpha = alpha
         self.min_samples_leaf = min_samples_leaf
         self.max_depth = max_depth
@@ -44,8 +44,8 @@ class CHAIDClassifier(TreeClassifier):
 
     def _build(self, sample: Sample) -> tuple[Tree, np.ndarray]:
         n, min_leaf = len(sample.y), int(self.min_samples_leaf)
-        table = new_table(n)
-        choose = partial(_choose, sample, table, new_groups(sample.n_classes), math.log(self.alpha), min_leaf)
+        table, search = new_table(n), new_search(n, sample.n_classes, entropy=True)
+        choose = partial(_choose, sample, table, search, new_groups(sample.n_classes), math.log(self.alpha), min_leaf)
         return grow(sample, np.arange(n), table, choose, min_leaf, self.max_depth)
 
 
@@ -137,14 +137,14 @@ def _categorise(table: Table, bins: int, nominal: bool, n: int, category: np.nda
 @kernel
 def _pair_log_p(counts: np.ndarray, size: np.ndarray, a: int, b: int, n_classes: int) -> float:
     """Pearson's test of two groups, over the classes that occur in them."""
-    total, df = 0.0, -1
+    total, present = 0.0, 0
     for c in range(n_classes):
         both = counts[a, c] + counts[b, c]
         if both:
             difference = counts[a, c] * size[b] - counts[b, c] * size[a]
             total += difference * difference / both
-            df += 1
-    return log_tail(total / size[a] / size[b], df)
+            present += 1
+    return log_tail(total / size[a] / size[b], present - 1)
 
 
 @kernel
@@ -224,9 +224,36 @@ def adjusted_log_p(
 
 
 @kernel
+def _sharpen(table: Table, bins: int, n_classes: int, min_leaf: int, search: Search) -> None:
+    """Move each border in `search.side` to the best cut between its two groups.
+
+    A decile seldom ends where a class does, and the slivers that it leaves are too small to be split off later.
+    This comes after the test, so the p-value owes nothing to it.
+    """
+    order, side = search.order, search.side
+    totals = np.zeros(n_classes, np.int64)
+    for b in range(bins):
+        order[b] = b
+        search.key[b] = b
+    low = 1 if table.code[0] == MISSING else 0
+    for high in range(low + 1, bins + 1):
+        if side[high - 1] == side[low] or (high < bins and side[high] == side[high - 1]):
+            continue  # the bins from low to high are not yet two whole groups
+        count_classes(table, order[low:high], totals)
+        gain, position, _ = best_cut(table, order[low:high], totals, min_leaf, search)
+        lower, upper = side[low], side[high - 1]
+        if gain > TIE:
+            for b in range(low, high):
+                side[b] = lower if b < low + position else upper
+        while side[low] == lower:
+            low += 1
+
+
+@kernel
 def _choose(
     sample: Sample,
     table: Table,
+    search: Search,
     groups: Groups,
     log_alpha: float,
     min_leaf: int,
@@ -236,7 +263,7 @@ def _choose(
     branch: np.ndarray,
 ) -> np.ndarray:
     """In each node, the feature with the least adjusted p, if that is within alpha."""
-    codes, nominal = sample.codes, sample.nominal
+    codes, nominal, side = sample.codes, sample.nominal, search.side
     chosen = np.zeros(len(starts), np.int32)
     way = np.zeros(_MAX_CATEGORIES, np.int64)
     for node in range(len(starts)):
@@ -250,6 +277,10 @@ def _choose(
                 chosen[node], best = f, log_p
                 for a in range(1, _MAX_CATEGORIES):
                     way[a] = way[a - 1] + (groups.size[a - 1] > 0)
+                for b in range(bins):
+                    side[b] = way[groups.group[groups.category[b]]]
+                if not nominal[f] and bins > _INTERVALS + (table.code[0] == MISSING):
+                    _sharpen(table, bins, len(totals), min_leaf, search)
                 for i in range(len(mine)):
-                    branch[starts[node] + i] = way[groups.group[groups.category[table.bin[i]]]]
+                    branch[starts[node] + i] = side[table.bin[i]]
     return chosen

@@ -133,3 +133,13 @@ def tabulate(column: np.ndarray, rows: np.ndarray, labels: np.ndarray, n_labels:
                 slot[cell_label[cell]] = 0
     first[bins] = cells
     return bins
+
+
+@kernel
+def count_classes(table: Table, some_bins: np.ndarray, totals: np.ndarray) -> None:
+    """Write the rows of each class in these bins to `totals`."""
+    for c in range(len(totals)):
+        totals[c] = 0
+    for b in some_bins:
+        for cell in range(table.first[b], table.first[b + 1]):
+            totals[table.label[cell]] += table.count[cell]

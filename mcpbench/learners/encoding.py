@@ -21,6 +21,7 @@ RARE_ROWS = 5
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATES = {"datetime", "datetime64", "date"}
 _DURATIONS = {"timedelta", "timedelta64"}
+_KINDS = dict.fromkeys("biuf", "floating") | {"c": "complex", "M": "datetime", "m": "timedelta"}
 
 
 @dataclass(frozen=True)
@@ -98,8 +99,7 @@ def _kind(values: pd.Series) -> str:
         kind = types.infer_dtype(values, skipna=True)
         # infer_dtype skips only the nulls that suit the other values: not NaT among numbers, for one.
         return types.infer_dtype(values.dropna()) if kind.startswith("mixed") else kind
-    by_letter = dict.fromkeys("biuf", "floating") | {"c": "complex", "M": "datetime", "m": "timedelta"}
-    return "decimal" if types.is_numeric_dtype(values.dtype) and values.dtype.kind == "O" else by_letter.get(values.dtype.kind, "string")
+    return _KINDS.get(values.dtype.kind, "decimal" if types.is_numeric_dtype(values.dtype) else "string")
 
 
 def _numbers(values: pd.Series, name: str) -> np.ndarray | None:
@@ -110,23 +110,16 @@ def _numbers(values: pd.Series, name: str) -> np.ndarray | None:
     if kind == "complex":
         raise InputError(f"Complex data not supported, in column {name!r}.")
     if kind in _DATES:
-        return _seconds(pd.to_datetime(values.astype(object) if _is_arrow(values) else values, utc=True).dt.tz_localize(None).to_numpy() - np.datetime64(0, "s"))
+        instants = pd.DatetimeIndex(pd.to_datetime(values, utc=True, cache=False)).tz_localize(None)
+        return (instants.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     if kind in _DURATIONS:
-        return _seconds(pd.to_timedelta(values.astype(object) if _is_arrow(values) else values).to_numpy())
+        return pd.TimedeltaIndex(values).to_numpy() / np.timedelta64(1, "s")
     if kind not in _NUMBERS:
         return np.full(len(values), np.nan) if values.isna().all() else None
     numbers = values.to_numpy(dtype=np.float64, na_value=np.nan)
     if np.isinf(numbers).any():
         raise InputError(f"Column {name!r} holds infinity. Replace it with a number or a missing value.")
     return numbers
-
-
-def _is_arrow(values: pd.Series) -> bool:
-    return isinstance(values.dtype, pd.ArrowDtype)
-
-
-def _seconds(durations: np.ndarray) -> np.ndarray:
-    return durations / np.timedelta64(1, "s")
 
 
 def _ranks(values: pd.Series, ranks: pd.Index) -> np.ndarray:

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from mcpbench.jit import kernel
 from mcpbench.learners.base import check_positive
 from mcpbench.learners.counting import Sample, Table, new_table, node_classes, tabulate
+from mcpbench.learners.encoding import FEW_LEVELS
 from mcpbench.learners.splitting import NO_SPLIT, TIE, Search, best_threshold, new_search
 from mcpbench.learners.tree import LEAF, Tree, grow, prune
 from mcpbench.learners.tree_classifier import TreeClassifier
@@ -119,12 +120,13 @@ def _choose(
             bins = tabulate(codes[f], mine, labels, len(totals), table)
             if bins > 1:
                 gains[f], information[f] = _split(table, bins, nominal[f], totals, n, min_leaf, min_side, search)
-            if gains[f] != NO_SPLIT:
+            # A many-valued feature's gain is high by chance, and would lift the average above every real one.
+            if gains[f] != NO_SPLIT and not (nominal[f] and bins > FEW_LEVELS):
                 total_gain += gains[f]
                 candidates += 1
         best, best_ratio = LEAF, 0.0
         for f in range(len(codes)):
-            if gains[f] > TIE and gains[f] >= total_gain / candidates - TIE:
+            if gains[f] > TIE and gains[f] >= total_gain / max(candidates, 1) - TIE:
                 ratio = gains[f] / information[f]
                 if ratio > best_ratio * (1 + TIE):
                     best, best_ratio = f, ratio

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from mcpbench.jit import kernel
 from mcpbench.learners.base import Classifier, check_positive
-from mcpbench.learners.counting import Sample, Table, new_table, tabulate
+from mcpbench.learners.counting import Sample, Table, count_classes, new_table, tabulate
 from mcpbench.learners.encoding import MISSING
 from mcpbench.learners.splitting import Search, best_cut, new_search
 
@@ -63,8 +63,7 @@ class NaiveBayesClassifier(Classifier):
     def _probabilities(self, codes: np.ndarray) -> np.ndarray:
         scores = np.tile(self._log_prior, (codes.shape[1], 1))
         for column, evidence in zip(codes, self._evidence, strict=True):
-            # Copies of arrays that joblib mapped read-only would cost less than compiling for them, but views are free.
-            _add_evidence(scores, column, _Evidence(*(np.require(part, requirements="W") for part in evidence)))
+            _add_evidence(scores, column, evidence)
         return np.maximum(softmax(scores, axis=1), _LEAST_PROBABILITY)
 
 
@@ -83,11 +82,7 @@ def _add_evidence(scores: np.ndarray, column: np.ndarray, evidence: _Evidence) -
 @kernel
 def _describe(table: Table, order: np.ndarray, totals: np.ndarray, term: np.ndarray) -> tuple[int, int, float]:
     """The rows, the classes present and the entropy of some bins. Leaves their class counts in `totals`."""
-    for c in range(len(totals)):
-        totals[c] = 0
-    for b in order:
-        for cell in range(table.first[b], table.first[b + 1]):
-            totals[table.label[cell]] += table.count[cell]
+    count_classes(table, order, totals)
     n, present, total = 0, 0, 0.0
     for count in totals:
         n += count

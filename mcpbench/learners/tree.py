@@ -54,7 +54,9 @@ def grow(
         if max_depth is None or len(node_parts) < max_depth:
             open_ = (errors > 0) & (size >= 2 * min_leaf)
             feature[open_] = choose(rows, start[open_], (start + size)[open_], branch)
-        fallback, n_edges, n_children = _divide(sample, rows, branch, start, size, feature, n_nodes, table, children, edges)
+        fallback, n_edges, n_children = _divide(
+            sample, rows, branch, start, size, feature, n_nodes, table, children, edges
+        )
         node_parts.append((parent, start, size, majority, errors, feature, fallback, n_edges))
         edge_parts.append(edges[: n_edges.sum()].copy())
         n_nodes += len(level)
@@ -113,7 +115,7 @@ def descend(tree: Tree, codes: np.ndarray, nominal: np.ndarray) -> np.ndarray:
         node = 0
         while feature[node] != LEAF:
             code = codes[feature[node], row]
-            low, high = first_edge[node] + 0, first_edge[node + 1] - 1
+            low, high = first_edge[node], first_edge[node + 1] - 1
             while low < high:
                 middle = (low + high) // 2
                 if edge_code[middle] < code:
@@ -172,7 +174,7 @@ def _divide(
         if feature[node] == LEAF:
             continue
         mine, ways = rows[start[node] : start[node] + size[node]], branch[start[node] : start[node] + size[node]]
-        n_ways = 0
+        n_ways = np.int64(0)  # a plain 0 would make numba compile `tabulate` again, for that literal
         for way in ways:
             cursor[way] += 1
             n_ways = max(n_ways, way + 1)
