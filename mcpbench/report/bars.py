@@ -34,6 +34,6 @@ class Axis:
         return f"--l:{self.at(low)};--m:{self.at(middle)};--h:{self.at(high)}"
 
     def ticks(self, write: Callable[[float], str]) -> list[tuple[str, str]]:
-        values = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(self.low, self.high)
+        values = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(self.low, self.high)
         rounding = (self.high - self.low) * 1e-9
         return [(self.at(at), write(0.0 if abs(at) < rounding else at)) for at in values if self.holds(at)]

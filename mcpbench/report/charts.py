@@ -123,7 +123,7 @@ class Charts:
                 5, *(len(self.units.score(mean)) for mean in [0.0, *self.summary["means"].values()])
             )
             axes = figure.add_axes((left, 0.145, 1 - left - min(labels, 0.45), 0.765))
-            axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+            axes.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
             axes.yaxis.set_major_formatter(
                 FuncFormatter(lambda value, _: self.units.tick(round(value, self.units.decimals + 6)))
             )
@@ -166,7 +166,7 @@ class Charts:
         for name, height in zip(order, heights, strict=True):
             colour = self.styles[name][0]
             start = (axes.transData + axes.transAxes.inverted()).transform(points[name])
-            leader = {"color": colour, "lw": 0.6, "ls": ":", "clip_on": False, "scalex": False, "scaley": False}
+            leader = {"color": FAINT, "lw": 0.6, "ls": ":", "clip_on": False, "scalex": False, "scaley": False}
             axes.plot([start[0], 0.985, 1.025], [start[1], start[1], height], transform=axes.transAxes, **leader)  # type: ignore[arg-type]
             weight = "bold" if name == self.summary.get("recommended") else "normal"
             axes.text(
@@ -189,7 +189,7 @@ def _featured(summary: Summary) -> list[str]:
         *design[:1],
         *largest[:1],
     ]
-    return [name for name in dict.fromkeys([*claims, *table.ranked, *design]) if name in summary["means"]]
+    return [name for name in dict.fromkeys([*claims, *table.ranked, *design]) if name and name in summary["means"]]
 
 
 def _series(entries: Sequence[Summary]) -> Series:

@@ -114,7 +114,7 @@ def _card(algorithm: str, test: Summary, rows: list[Finding]) -> Card:
     null = test.get("null_max") or {"edges": [], "counts": []}
     critical = test.get("critical")
     # A real feature can lie hundreds of deviations out. asinh is linear where chance lies, and logarithmic beyond.
-    axis = Axis.covering(math.asinh(value) for value in (0, critical, *null["edges"], *z.values()) if defined(value))
+    axis = Axis.covering(map(math.asinh, (0, critical or 0, *null["edges"], *z.values())))
     selected = sum(row.selected for row in rows)
     shown: list[tuple[Finding, str | None] | int] = []
     for index, row in enumerate(rows):

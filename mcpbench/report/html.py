@@ -36,6 +36,7 @@ def html(summary: Summary, tables: Mapping[str, "DataFrame"]) -> str:
         facts=list(setting.facts(summary)),
         design_lines=list(setting.design(summary)),
         scope_lines=list(setting.scope(summary)),
+        sampling_error=setting.sampling_error(summary),
         topics=notices.topics(summary),
         order=list(dict.fromkeys([*decided.ranked, *design.ranked])),
         design=design,

@@ -21,8 +21,8 @@ def _parts(summary: Summary) -> Iterator[str]:
     verdict = text.compose(summary)
     yield f"# {_prose(setting.title(summary))}"
     yield f"**{_prose(verdict.headline)}**"
-    yield _bullets(verdict.reasons)
     yield "\n>\n".join(f"> {_prose(line)}" for line in verdict.cautions)
+    yield _bullets(verdict.reasons)
     design, decided = at_design_size(summary), deciding(summary)
     for table in [design] if decided == design else [decided, design]:
         if table.means:

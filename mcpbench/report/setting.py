@@ -38,8 +38,8 @@ def design(summary: Summary) -> Iterator[str]:
     train, test = sizes["train_rows"], sizes["test_rows"]
     if sizes["kind"] == "crossed":
         yield (
-            f"Every algorithm was trained on each of {sizes['train_blocks']:,} blocks of {train:,} rows, and every model "
-            f"was scored on each of {sizes['test_blocks']:,} blocks of {test:,} rows. No row is in two blocks."
+            f"Every algorithm was trained on each of {sizes['train_blocks']:,} blocks of {train:,} rows, and every "
+            f"model was scored on each of {sizes['test_blocks']:,} blocks of {test:,} rows. No row is in two blocks."
         )
     else:
         yield (
@@ -47,25 +47,29 @@ def design(summary: Summary) -> Iterator[str]:
             f"{test:,} test rows. No row is in two blocks."
         )
     if data.get("task_inferred"):
-        yield f"The task, {data['task']}, was inferred from the values of {name(data['target'])}. Set data.task if that is wrong."
+        yield f"The task, {data['task']}, was inferred from {name(data['target'])}. Set data.task if that is wrong."
     if data.get("positive") is not None:
         yield f"The positive class is {name(data['positive'])}."
     if cap := sizes.get("max_pooled_rows"):
         held = (sizes.get("blocks") or sizes["train_blocks"]) * train
         effect = f"fewer than the {held:,} in the training blocks" if held > cap else "which this run did not exceed"
         yield f"The largest fit and the feature tests may pool at most {cap:,} training rows, {effect}."
-    yield from _sampling_error(summary)
 
 
-def _sampling_error(summary: Summary) -> Iterator[str]:
+def sampling_error(summary: Summary) -> str:
     """The binomial margin of an error rate: why one block's score is not worth much alone."""
-    means, rows = at_design_size(summary).means, summary["design"]["test_rows"]
-    if summary["metric"] != "error" or not means or not 0 < (rate := next(iter(means.values()))) < 1:
-        return
+    means, rows = at_design_size(summary).means, summary["design"].get("test_rows")
+    if (
+        not details(summary).get("data")
+        or summary["metric"] != "error"
+        or not means
+        or not 0 < (rate := next(iter(means.values()))) < 1
+    ):
+        return ""
     units = Units.of(summary)
     half = NormalDist().inv_cdf(1 - summary["alpha"] / 2) * math.sqrt(rate * (1 - rate) / rows)
     grouped = ", and more if rows in a group are alike" if details(summary)["data"].get("group") else ""
-    yield (
+    return (
         f"At {units.score(rate)} error, one test block of {count(rows, 'row')} has a sampling error of about "
         f"±{units.gap(half)} at {level(summary['alpha'])}{grouped}. Comparing on the same rows, over many blocks, "
         "resolves smaller gaps."

@@ -8,8 +8,8 @@ import warnings
 from collections.abc import Callable
 
 import matplotlib
-import matplotlib.style
 from markupsafe import Markup
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 INK, MUTED, RULE, FAINT = "#1c2430", "#5b6675", "#e3e7ec", "#b9c1cb"
@@ -22,6 +22,7 @@ _STYLE = {
     "text.parse_math": False,
     "font.size": 9,
     "text.color": INK,
+    "axes.facecolor": "none",
     "axes.edgecolor": FAINT,
     "axes.labelcolor": MUTED,
     "axes.spines.top": False,
@@ -44,13 +45,16 @@ _LOCK = threading.Lock()  # matplotlib's settings are global, and two runs may s
 
 def figure_svg(draw: Callable[[Figure], None], description: str, size: tuple[float, float] = (5.6, 3.2)) -> Markup:
     """Call `draw` on a new figure of `size` inches. `description` is for screen readers, and unique in its page."""
-    key = hashlib.sha256(description.encode()).hexdigest()[:8]
+    salt = hashlib.sha256(description.encode()).hexdigest()[:8]
     buffer = io.StringIO()
-    with _LOCK, matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": key}]), warnings.catch_warnings():
+    with _LOCK, matplotlib.rc_context(), warnings.catch_warnings():
+        # Start from the defaults, so that the user's own matplotlibrc does not show.
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE | {"svg.hashsalt": salt})
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        figure = Figure(figsize=size)
+        figure = Figure(figsize=size, frameon=False)
         draw(figure)
-        figure.savefig(buffer, format="svg", transparent=True, metadata={"Date": None})
+        FigureCanvasSVG(figure).print_svg(buffer)
     text = buffer.getvalue()
     body = re.sub(r"<[^>]+>", _slim, text[text.index("</defs>") + len("</defs>") :])  # the first defs is a global style
     start = Markup('<svg class="chart" role="img" aria-label="{}" viewBox="0 0 {:g} {:g}">')
