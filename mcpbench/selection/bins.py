@@ -38,12 +38,15 @@ def quantile_bins(values: np.ndarray, bins: int) -> Binned:
     codes = np.zeros(len(values), np.uint8)
     if not len(ordered):
         return Binned(codes.astype(np.uint16), ORDERED)
-    starts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
-    if len(starts) >= bins:
-        # A value goes by its middle rank, so one that fills most of the column gets a bin to itself.
-        bounds = np.concatenate([[0], starts, [len(ordered)]])
-        bin_of_value = (bounds[:-1] + bounds[1:]) * bins // (2 * len(ordered))
-        starts = starts[bin_of_value[1:] != bin_of_value[:-1]]
+    is_new = ordered[1:] != ordered[:-1]
+    if np.count_nonzero(is_new) < bins:
+        starts = np.flatnonzero(is_new) + 1
+    else:
+        # Each cut moves to the nearer end of its run of equal values, so one that fills much of the column gets a bin
+        # to itself.
+        cuts = np.arange(1, bins) * len(ordered) // bins
+        low, high = np.searchsorted(ordered, ordered[cuts], "left"), np.searchsorted(ordered, ordered[cuts], "right")
+        starts = np.setdiff1d(np.where(cuts - low <= high - cuts, low, high), [0, len(ordered)])
     for edge in ordered[starts]:  # several times quicker than searchsorted for so few edges
         codes += (values >= edge).view(np.uint8)
     codes[missing] = len(starts) + 1

@@ -5,14 +5,14 @@ A mask has 512 bits for each row of the table: bit j says whether permutation j 
 operation advances many permutations. Rows are added sixteen at a time by carry-save adders (Harley and Seal's method).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcpbench.jit import inline, kernel
+from mcpbench.jit import kernel
+from mcpbench.selection.wide import WORDS, load, store
 
-WORDS = 8  # a row's bits fill one cache line
-LANES = 64 * WORDS
+LANES = 64 * WORDS  # a row's bits fill one cache line
 GROUP = 16
 PLANES = 12
 GROUPS_BEFORE_OVERFLOW = (2**PLANES - 1) // GROUP
@@ -71,15 +71,15 @@ def _fill_schedule(
                     place[level] = at + 1
 
 
-@inline
-def _add(total: int, a: int, b: int) -> tuple[int, int]:
+@kernel
+def _add(total: Any, a: Any, b: Any) -> tuple[Any, Any]:
     """Add three bits in every lane: the sum and the carry."""
     odd = total ^ a
     return odd ^ b, (total & a) | (odd & b)
 
 
 @kernel
-def _add_four(ones: int, twos: int, a: int, b: int, c: int, d: int) -> tuple[int, int, int]:
+def _add_four(ones: Any, twos: Any, a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any, Any]:
     ones, first = _add(ones, a, b)
     ones, second = _add(ones, c, d)
     twos, carry = _add(twos, first, second)
@@ -98,26 +98,23 @@ def _count(
 ) -> None:
     for g in range(len(levels)):
         level = levels[g]
-        # The loop over words becomes vector instructions only if the row numbers are read outside it, and its
-        # length is not a constant (LLVM would unroll it first).
-        a = rows[g, 0], rows[g, 1], rows[g, 2], rows[g, 3]
-        b = rows[g, 4], rows[g, 5], rows[g, 6], rows[g, 7]
-        c = rows[g, 8], rows[g, 9], rows[g, 10], rows[g, 11]
-        d = rows[g, 12], rows[g, 13], rows[g, 14], rows[g, 15]
-        for w in range(mask.shape[1]):
-            ones, twos = planes[level, w], planes[level, WORDS + w]
-            fours, eights = planes[level, 2 * WORDS + w], planes[level, 3 * WORDS + w]
-            ones, twos, from_a = _add_four(ones, twos, mask[a[0], w], mask[a[1], w], mask[a[2], w], mask[a[3], w])
-            ones, twos, from_b = _add_four(ones, twos, mask[b[0], w], mask[b[1], w], mask[b[2], w], mask[b[3], w])
-            ones, twos, from_c = _add_four(ones, twos, mask[c[0], w], mask[c[1], w], mask[c[2], w], mask[c[3], w])
-            ones, twos, from_d = _add_four(ones, twos, mask[d[0], w], mask[d[1], w], mask[d[2], w], mask[d[3], w])
-            fours, eights, carry = _add_four(fours, eights, from_a, from_b, from_c, from_d)
-            planes[level, w], planes[level, WORDS + w] = ones, twos
-            planes[level, 2 * WORDS + w], planes[level, 3 * WORDS + w] = fours, eights
-            for plane in range(4, PLANES):
-                before = planes[level, plane * WORDS + w]
-                planes[level, plane * WORDS + w] = before ^ carry
-                carry &= before
+        at = np.int64(level) * PLANES
+        ones, twos, fours, eights = load(planes, at), load(planes, at + 1), load(planes, at + 2), load(planes, at + 3)
+        first = second = third = fourth = ones
+        for k in range(0, GROUP, 4):
+            a, b = load(mask, rows[g, k]), load(mask, rows[g, k + 1])
+            c, d = load(mask, rows[g, k + 2]), load(mask, rows[g, k + 3])
+            ones, twos, carry = _add_four(ones, twos, a, b, c, d)
+            first, second, third, fourth = second, third, fourth, carry
+        fours, eights, carry = _add_four(fours, eights, first, second, third, fourth)
+        store(planes, at, ones)
+        store(planes, at + 1, twos)
+        store(planes, at + 2, fours)
+        store(planes, at + 3, eights)
+        for plane in range(4, PLANES):
+            before = load(planes, at + plane)
+            store(planes, at + plane, before ^ carry)
+            carry = carry & before
         added[level] += 1
         if added[level] == GROUPS_BEFORE_OVERFLOW:
             _empty_into(half_words[level], out[level])

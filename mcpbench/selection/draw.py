@@ -6,9 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from mcpbench.jit import kernel
-from mcpbench.selection.count import LANES, WORDS, Schedule, count
-
-STREAMS = 32 * WORDS  # generators that advance side by side, one for each word of 32 rows
+from mcpbench.selection.count import LANES, Schedule, count
+from mcpbench.selection.wide import WORDS, load, repeat, store
 
 
 def draw_class(
@@ -17,10 +16,11 @@ def draw_class(
     """In each of the first `lanes` lanes, set the bits of a uniformly random `size` of the `n_free` free rows.
 
     Coin flips give about the right number, and rows chosen at random are then added or removed until it is exact.
-    Both steps treat all free rows alike, so every subset of that size is equally likely.
+    Both steps treat all free rows alike, so every subset of that size is equally likely. `free` is a mask too, or
+    a single row of ones when every row is free.
     """
-    seeds = np.random.SFC64(key).random_raw(3 * STREAMS + 1)
-    _flip_coins(mask.reshape(-1), free.reshape(-1), _coin(size, n_free), seeds)
+    seeds = np.random.SFC64(key).random_raw(3 * WORDS + 1)
+    _flip_coins(mask, free, _coin(size, n_free), seeds)
     drawn = np.zeros((1, LANES), np.int32)
     count(mask, all_rows, drawn)
     _correct(mask, free, drawn[0, :lanes] - size, seeds[-1:])
@@ -40,27 +40,20 @@ def _coin(size: int, n_free: int) -> np.ndarray:
 
 @kernel
 def _flip_coins(mask: np.ndarray, free: np.ndarray, digits: np.ndarray, state: np.ndarray) -> None:
-    """Set each free bit with the probability that `digits` spell, using SFC64 generators.
+    """Set each free bit with the probability that `digits` spell, using eight SFC64 generators.
 
     OR with a fair bit turns a probability p into (1 + p) / 2, and AND turns it into p / 2.
     """
-    counter = np.uint64(0)
-    for start in range(0, len(mask), STREAMS):
-        words, allowed = mask[start : start + STREAMS], free[start : start + STREAMS]
-        for i in range(len(words)):
-            words[i] = 0
-        for digit in digits:
-            counter += np.uint64(1)
-            use_or = np.uint64(0) - np.uint64(digit)
-            for i in range(len(words)):
-                a, b, c = state[i], state[STREAMS + i], state[2 * STREAMS + i]
-                bits = a + b + counter
-                state[i] = b ^ (b >> np.uint64(11))
-                state[STREAMS + i] = c + (c << np.uint64(3))
-                state[2 * STREAMS + i] = ((c << np.uint64(24)) | (c >> np.uint64(40))) + bits
-                words[i] = (words[i] & bits) | (use_or & (words[i] | bits))
-        for i in range(len(words)):
-            words[i] &= allowed[i]
+    a, b, c, counter = load(state, 0), load(state, 1), load(state, 2), repeat(0)
+    for row in range(len(mask) - 1):
+        coins = repeat(0)
+        for i in range(len(digits)):
+            counter = counter + repeat(1)
+            bits = a + b + counter
+            a, b = b ^ (b >> repeat(11)), c + (c << repeat(3))
+            c = ((c << repeat(24)) | (c >> repeat(40))) + bits
+            coins = coins | bits if digits[i] else coins & bits
+        store(mask, row, coins & load(free, row if len(free) > 1 else 0))
 
 
 @kernel
@@ -72,7 +65,7 @@ def _correct(mask: np.ndarray, free: np.ndarray, excess: np.ndarray, seed: np.nd
         left = abs(excess[lane])
         while left:  # no branch on what is read, so that the cache misses overlap
             state, row = below(state, len(mask) - 1)
-            change = (mask[row, word] ^ adding) & free[row, word] & bit
+            change = (mask[row, word] ^ adding) & free[row if len(free) > 1 else np.uint64(0), word] & bit
             mask[row, word] ^= change
             left -= change != 0
 

@@ -14,7 +14,7 @@ from mcpbench.selection.base import Arrays, Batches, Findings, Study, blocks, in
 from mcpbench.selection.models import Model, held_constant, takes_any_columns, typical_row
 from mcpbench.selection.rows import class_codes, independent_rows, two_samples
 from mcpbench.selection.stepdown import step_down, verdicts
-from mcpbench.selection.sums import BLOCK, flipped_sums, shuffled_sums
+from mcpbench.selection.sums import BLOCK, Terms, as_integers
 
 HELD_OUT_ROWS = 20_000  # the reliance test predicts this many rows once for each feature
 PREDICTION_CELLS = 2**18  # rows times classes kept for one feature in one half
@@ -43,6 +43,12 @@ class Sample:
     @property
     def varies(self) -> bool:
         return bool(np.ptp(self.target) > 0)
+
+
+@dataclass(frozen=True)
+class Plan:
+    arrays: Arrays
+    terms: list[Terms]  # one for each held-out sample
 
 
 @dataclass(frozen=True)
@@ -132,37 +138,34 @@ class HalvesStudy(FittedStudy):
 
     def batches(self, n_rows: int, n_features: int) -> list[tuple[int, int]]:
         rows = min(n_rows, 2 * (self.settings.fit_rows or n_rows))
-        return self._ranges(3e-10 * rows * (n_features + 15), n_features, BLOCK)
+        return self._ranges(2e-10 * rows * (n_features + 25), n_features, BLOCK)
 
-    def load(self, prepared: Sequence[Arrays]) -> Arrays:
-        by_feature = {
-            name: joined(prepared, name, -1) for name in ("features", "score", "effect", "values0", "values1")
-        }
-        return dict(prepared[0]) | by_feature
+    def load(self, prepared: Sequence[Arrays]) -> Plan:
+        arrays = {name + half: prepared[0][name + half] for name in ("rows", "slots", "weights") for half in "01"}
+        arrays |= {name: joined(prepared, name) for name in ("features", "score", "effect")}
+        return Plan(arrays, [Terms([part["values" + half] for part in prepared]) for half in "01"])
 
-    def permute(self, plan: Arrays, start: int, stop: int) -> Arrays:
+    def permute(self, plan: Plan, start: int, stop: int) -> Arrays:
         out = {}
-        for half in "01":
-            terms = plan["values" + half], plan["slots" + half], plan["weights" + half]
-            sums = [
-                shuffled_sums(*terms, draws, seeds.key(self.settings.seed, "feature test half", half, index))[:, skip:]
-                for index, skip, draws in blocks(start, stop, BLOCK)
-            ]
-            out["half" + half] = np.ascontiguousarray(np.hstack(sums), np.float32)
+        for half, terms in zip("01", plan.terms, strict=True):
+            slots, weights, sums = plan.arrays["slots" + half], plan.arrays["weights" + half], []
+            for index, skip, draws in blocks(start, stop, BLOCK):
+                key = seeds.key(self.settings.seed, "feature test half", half, index)
+                sums.append(terms.shuffled(slots, weights, draws, key)[:, skip:])
+            out["half" + half] = np.hstack(sums)
         return out
 
-    def conclude(self, plan: Arrays, batches: Batches) -> dict[str, Findings]:
-        observed = {}
-        for half in "01":
-            values, rows, slots, weights = (plan[name + half] for name in ("values", "rows", "slots", "weights"))
-            sums = [np.sum(weights * values[rows, slots, feature]) for feature in range(values.shape[2])]
-            observed["half" + half] = np.array(sums)
+    def conclude(self, plan: Plan, batches: Batches) -> dict[str, Findings]:
+        observed = {
+            "half" + half: terms.observed(*(plan.arrays[name + half] for name in ("rows", "slots", "weights")))
+            for half, terms in zip("01", plan.terms, strict=True)
+        }
         outcomes = step_down(observed, batches, self.settings.permutations)
         findings = Findings(
-            features=plan["features"].tolist(),
-            score=plan["score"],
-            effect_size=plan["effect"],
-            rows=len(plan["values0"]) + len(plan["values1"]),
+            features=plan.arrays["features"].tolist(),
+            score=plan.arrays["score"],
+            effect_size=plan.arrays["effect"],
+            rows=sum(terms.n_rows for terms in plan.terms),
             score_name=f"fall in held-out {self._loss_name} from this feature alone",
             effect_name=f"share of the {self._loss_name} removed",
             hypothesis="The feature, taken alone, is unrelated to the target.",
@@ -180,9 +183,9 @@ class RelianceStudy(FittedStudy):
 
     def prepare(self, X_part: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None) -> Arrays:
         train, test = self._samples(X_part, y, groups, HELD_OUT_ROWS)
-        changes = np.zeros((len(test.y), X_part.shape[1]), np.float32)
+        n_features = X_part.shape[1]
+        changes, rise = np.zeros((len(test.y), 1, n_features), np.int32), np.zeros(n_features)
         prior_loss = test.losses(train.prior(len(test.y))).mean()
-        unit = prior_loss or 1.0  # keeps the changes within float32's range, whatever the target's units
         if train.varies:
             order = self._column_order(train.X)
             shuffle = seeds.generator(self.settings.seed, "feature test shuffle").permutation(len(test.y))
@@ -192,14 +195,12 @@ class RelianceStudy(FittedStudy):
                 for place, feature in enumerate(order):
                     shuffled = X.copy(deep=False)
                     shuffled.isetitem(place, X.iloc[:, place].array.take(shuffle))
-                    change = (test.losses(model.predict(shuffled)) - loss) / unit
+                    change = test.losses(model.predict(shuffled)) - loss
                     # Rounding alone, as from a change of memory layout, must not be standardised into a signal.
-                    changes[:, feature] = np.where(np.abs(change) > 1e-12, change, 0)
-        return {
-            "features": np.array([str(name) for name in X_part.columns]),
-            "changes": changes,
-            "unit": np.array([unit]),
-        }
+                    change[np.abs(change) <= 1e-12 * prior_loss] = 0
+                    changes[:, 0, feature], rise[feature] = as_integers(change), change.mean()
+        features = np.array([str(name) for name in X_part.columns])
+        return {"features": features, "changes": changes, "score": rise, "effect": rise / (prior_loss or 1)}
 
     def _column_order(self, X: pd.DataFrame) -> list[int]:
         """Order columns by their content where that is safe, since a forest's fit depends on their order."""
@@ -211,28 +212,27 @@ class RelianceStudy(FittedStudy):
     def batches(self, n_rows: int, n_features: int) -> list[tuple[int, int]]:
         return self._ranges(2e-10 * min(n_rows / 2, HELD_OUT_ROWS) * (n_features + 2), n_features, BLOCK)
 
-    def load(self, prepared: Sequence[Arrays]) -> Arrays:
-        (plan,) = prepared
-        return dict(plan)
+    def load(self, prepared: Sequence[Arrays]) -> Plan:
+        arrays = {name: joined(prepared, name) for name in ("features", "score", "effect")}
+        return Plan(arrays, [Terms([part["changes"] for part in prepared])])
 
-    def permute(self, plan: Arrays, start: int, stop: int) -> Arrays:
+    def permute(self, plan: Plan, start: int, stop: int) -> Arrays:
         sums = [
-            flipped_sums(plan["changes"], draws, seeds.key(self.settings.seed, "feature test signs", "", index))[
-                :, skip:
-            ]
+            plan.terms[0].flipped(draws, seeds.key(self.settings.seed, "feature test signs", index=index))[:, skip:]
             for index, skip, draws in blocks(start, stop, BLOCK)
         ]
-        return {"change": np.hstack(sums).astype(np.float32)}
+        return {"change": np.hstack(sums)}
 
-    def conclude(self, plan: Arrays, batches: Batches) -> dict[str, Findings]:
-        changes = plan["changes"]
-        total = np.array([column.astype(np.float64).sum() for column in changes.T])
+    def conclude(self, plan: Plan, batches: Batches) -> dict[str, Findings]:
+        (terms,) = plan.terms
+        rows = np.arange(terms.n_rows)
+        total = terms.observed(rows, np.zeros_like(rows), np.ones(len(rows), np.int32))
         outcomes = step_down({"change": total}, batches, self.settings.permutations)
         findings = Findings(
-            features=plan["features"].tolist(),
-            score=total / len(changes) * plan["unit"],
-            effect_size=total / len(changes),
-            rows=len(changes),
+            features=plan.arrays["features"].tolist(),
+            score=plan.arrays["score"],
+            effect_size=plan.arrays["effect"],
+            rows=terms.n_rows,
             score_name=f"rise in held-out {self._loss_name} when the feature is shuffled",
             effect_name=f"rise as a share of the {self._loss_name} with no features",
             hypothesis="Shuffling the feature does not make this fitted model worse on held-out rows.",
@@ -252,27 +252,23 @@ def _kept_classes(n_rows: int, n_classes: int) -> int:
 
 
 def _contrasts(predictions: np.ndarray) -> np.ndarray:
-    """What a row adds to the sum if it gets each class but the largest, whose rows then need not be drawn.
-
-    Centred and scaled, which changes no p-value and lets float32 hold them.
-    """
+    """What a row adds to the sum if it gets each class but the largest, whose rows then need not be drawn."""
     size = np.abs(predictions).max()
     if predictions.shape[1] > 1:
         kept = _kept_classes(*predictions.shape)
         merged = np.stack([predictions[:, slot::kept].sum(axis=1) for slot in range(kept)], axis=1)
         predictions = merged[:, 1:] - merged[:, :1]
-    centred = predictions - predictions.mean(axis=0)
-    spread = np.ptp(predictions, axis=0).max()
-    return (centred / spread if spread > 1e-13 * size else np.zeros_like(centred)).astype(np.float32)
+    moves = np.ptp(predictions, axis=0).max() > 1e-13 * size  # by more than rounding
+    return as_integers((predictions - predictions.mean(axis=0)) * moves)
 
 
 def _terms(test: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The terms of the observed sum: each one's row, its column of the contrasts and its weight."""
     if not test.varies:
-        return np.zeros(0, np.int64), np.zeros(0, np.uint16), np.zeros(0)
+        return np.zeros(0, np.int64), np.zeros(0, np.uint16), np.zeros(0, np.int32)
     if test.classes is None:
-        weights = (test.target - test.target.mean()) / np.ptp(test.target)
+        weights = as_integers(test.target - test.target.mean())
         return np.arange(len(weights)), np.zeros(len(weights), np.uint16), weights
     slots = test.target % _kept_classes(len(test.y), len(test.classes))
     rows = np.flatnonzero(slots)
-    return rows, (slots[rows] - 1).astype(np.uint16), np.ones(len(rows))
+    return rows, (slots[rows] - 1).astype(np.uint16), np.ones(len(rows), np.int32)

@@ -9,8 +9,9 @@ import numpy as np
 from mcpbench import seeds
 from mcpbench.jit import kernel
 from mcpbench.selection.bins import MOST_CELLS
-from mcpbench.selection.count import LANES, WORDS, Schedule, aligned_zeros, count, schedule
+from mcpbench.selection.count import LANES, Schedule, aligned_zeros, count, schedule
 from mcpbench.selection.draw import draw_class, shuffle_front
+from mcpbench.selection.wide import WORDS
 
 RARE = 256  # a class with under one row in this many is quicker to draw and count row by row than as a mask
 WIDTH = LANES + 16  # with a power of two, one lane of every cell would fall in the same few cache sets
@@ -62,13 +63,13 @@ class Tables:
         The permutations depend on the seed, the block and the class sizes alone, so every panel sees the same ones.
         """
         n_rows, sizes = len(self.labels), self.class_sizes
-        mask, free = aligned_zeros(n_rows + 1, WORDS), aligned_zeros(n_rows + 1, WORDS)
+        mask = aligned_zeros(n_rows + 1, WORDS)
+        free = aligned_zeros(n_rows + 1 if len(sizes) > 2 and self.n_common > 1 else 1, WORDS)
         table = np.empty((len(sizes), len(panel.level_sizes), WIDTH), np.int32)
         rare = np.repeat(np.arange(self.n_common, len(sizes)), sizes[self.n_common :])
         for block, lanes in blocks:
             table[1:] = 0
-            if len(rare) or self.n_common > 2 or block == blocks[0][0]:
-                free[:n_rows] = ~np.uint64(0)
+            free[:] = ~np.uint64(0)
             if len(rare):
                 key = np.uint64(seeds.key(seed, "feature test rare classes", index=block))
                 order = np.arange(n_rows, dtype=np.uint32)
