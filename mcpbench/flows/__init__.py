@@ -1,0 +1,24 @@
+"""The Prefect flow, `benchmark`. This package is the only importer of Prefect."""
+
+import os
+from typing import Any
+
+# Prefect reads these as it is imported. They keep it from calling home, and its server on loopback.
+for _name, _value in {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_API_HOST": "127.0.0.1",
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+}.items():
+    os.environ.setdefault(_name, _value)
+
+__all__ = ["benchmark"]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "benchmark":
+        raise AttributeError(f"module 'mcpbench.flows' has no attribute {name!r}")
+    from mcpbench.flows.flow import benchmark  # loaded on first use, since the embedded server needs none of it
+
+    return benchmark

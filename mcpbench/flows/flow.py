@@ -1,0 +1,127 @@
+"""The flow. Its tasks are the stages; the units inside them are Dask futures, which Prefect never sees."""
+
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from prefect import flow, get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+from prefect.exceptions import TerminationSignal
+from prefect.runtime import deployment, flow_run
+
+from mcpbench.errors import RunError
+from mcpbench.flows.artifacts import progress_artifact, publish_verdict
+from mcpbench.pipeline.job import DEFAULT_PARENT, Job, prepare
+from mcpbench.pipeline.result import Result
+from mcpbench.pipeline.run import execute
+from mcpbench.pipeline.session import Progress
+
+
+@dataclass
+class _Prepared:
+    """A job may hold live estimators, which cannot be a flow's parameters: those are sent to the server."""
+
+    job: Job
+    progress: Progress
+    result: Result | None = None
+
+
+_prepared: ContextVar[_Prepared | None] = ContextVar("prepared", default=None)
+
+
+@flow(name="mcpbench", persist_result=False)
+def benchmark(
+    config: str | dict[str, Any],
+    out: str | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    retries: int = 0,
+    retry_delay_seconds: float = 60,
+) -> Result:
+    """Compare the algorithms of a config, and publish the verdict as an artifact.
+
+    Args:
+        config: A config file's path, or its content as a mapping.
+        out: The run folder. A deployment's runs each get a folder of their own inside it.
+        seed: Overrides the config's seed.
+        workers: Processes of a local Dask cluster.
+        scheduler: The address of a running Dask scheduler.
+        retries: How often to resume after a fault of the cluster or the storage. Bad input, a failed algorithm and a
+            gate that is not passed fail the flow run at once, since they would only fail again.
+        retry_delay_seconds: The wait before each retry.
+    """
+    if prepared := _prepared.get():
+        prepared.result = result = _attempt(prepared.job, prepared.progress)
+    else:
+        if deployment.id:
+            out = f"{(out or DEFAULT_PARENT).rstrip('/')}/{flow_run.scheduled_start_time:%Y%m%dT%H%M%SZ}-{flow_run.id[-8:]}"
+
+        def attempt() -> Result:
+            job = prepare(config, {"seed": seed}, out=out, workers=workers, scheduler=scheduler)
+            return _attempt(job, lambda stage, done, total: None)
+
+        result = _with_retries(attempt, retries, retry_delay_seconds)
+    if objection := _objection(result):
+        raise RunError(f"{objection} The report is in {result.out}.")
+    return result
+
+
+def run_prepared(job: Job, progress: Progress) -> Result:
+    """The result is returned even if the flow run fails on it, since the caller reports that in its own way."""
+    prepared = _Prepared(job, progress)
+    token = _prepared.set(prepared)
+    try:
+        benchmark(job.config.data.path, job.out.url, job.config.seed, job.workers, job.scheduler)
+    except TerminationSignal:
+        raise KeyboardInterrupt from None
+    except RunError:
+        if prepared.result is None:
+            raise
+    finally:
+        _prepared.reset(token)
+    if prepared.result is None:
+        raise RunError("The flow run was cancelled. Finished work is kept; run the same command to resume.")
+    return prepared.result
+
+
+def _with_retries(attempt: Callable[[], Result], retries: int, delay: float) -> Result:
+    """Prefect's own flow retries take no condition, so they would also retry a gate that was not passed."""
+    for left in range(retries, 0, -1):
+        try:
+            return attempt()
+        except RunError as error:
+            get_run_logger().warning("%s Retrying in %g s (%d left).", error, delay, left)
+            time.sleep(delay)
+    return attempt()
+
+
+def _attempt(job: Job, progress: Progress) -> Result:
+    with progress_artifact(job, progress) as advance:
+        result = execute(job, advance, _as_task)
+    publish_verdict(job)
+    get_run_logger().info("%s", repr(result))
+    return result
+
+
+def _as_task(name: str, stage: Callable[[], Any]) -> Any:
+    outcome = []
+
+    # The run folder is the cache. The outcome bypasses Prefect, which would otherwise walk through every record.
+    @task(name=name, cache_policy=NO_CACHE, persist_result=False)
+    def run() -> None:
+        outcome.append(stage())
+
+    run()
+    return outcome[0]
+
+
+def _objection(result: Result) -> str | None:
+    failed, gate = result.summary["failed"], result.summary["gate"]
+    if failed:
+        return "Left out: " + "; ".join(f"{name}: {cause}" for name, cause in failed.items()) + "."
+    if gate and not gate["passed"]:
+        return f"The gate was not passed: {gate['champion']} is beaten by {', '.join(gate['beaten_by'])}."
+    return None
