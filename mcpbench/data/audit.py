@@ -210,7 +210,8 @@ def _drift(sample: _Sample, target: str, table_rows: int) -> list[Notice]:
     message = (
         f"{target!r} drifts along the file: {subject} is {levels[first]:{form}} in tenth {tenths[first] + 1} of the "
         f"rows and {levels[second]:{form}} in tenth {tenths[second] + 1}. If the rows are in time order, random blocks "
-        "overstate how well a model will do in future: use a time split, by setting data.time to a date column."
+        "overstate how well a model will do in future: use a time split, by setting data.time to a date column. "
+        "If the file is merely sorted by the target, no change is needed."
     )
     return [Notice("target_drift", message)]
 
@@ -228,7 +229,9 @@ def _class_drift(
     large = (between - (len(sizes) - 1) / len(y) >= DRIFT_VARIANCE) | (levels.max(axis=1) >= 3 * levels.min(axis=1))
     if not (drifting := np.flatnonzero(real & large)).size:
         return None
-    worst = min(drifting, key=lambda c: (-round(between[c], 9), shares[c, 0]))  # of two classes, name the rarer
+    worst = min(
+        drifting.tolist(), key=lambda c: (-round(between[c], 9), shares[c, 0])
+    )  # of two classes, name the rarer
     return f"the share of {classes[worst]!r}", levels[worst], ".1%"
 
 

@@ -4,7 +4,7 @@ Skill is the share of the loss of always guessing the average that a model remov
 for classes and squared error for numbers. 0 is no better than guessing and 1 is perfect.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +17,7 @@ STRONG = 0.3  # skill of all columns, below which nothing is too good to be true
 MOST = 0.45  # share of that skill that goes when the column goes
 MODEL_COLUMNS = 30
 MODEL_CLASSES = 4  # boosting grows a tree for each class, so rarer ones are merged
-SUSPECTS = 2
+SUSPECTS = 10
 
 _REMEDY = "If it is not known at the time of prediction, list it under data.exclude."
 
@@ -47,15 +47,13 @@ def find_leaks(
     """`columns` are floats with NaN for missing, or integer codes for labels."""
     if min(fit.sum(), (~fit).sum()) < 20 or not columns:
         return []
-    if classify:
-        split = Split(y, int(y.max()) + 1, fit)
-    else:
-        # A few extreme values would otherwise decide every squared error.
-        split = Split(np.clip(y, *np.quantile(y, [0.002, 0.998])), 0, fit)
+    if not classify:
+        y = np.clip(y, *np.quantile(y, [0.002, 0.998]))  # a few extremes would otherwise decide every squared error
+    split = Split(y, int(y.max()) + 1 if classify else 0, fit)
     if np.ptp(split.y[fit]) == 0 or np.ptp(split.y[~fit]) == 0:
         return []
     guess = split.guess().mean()
-    alone = {name: 1 - _loss_alone(values, split) / guess for name, values in columns.items()}
+    alone = {name: 1 - _losses_alone(values, split).mean() / guess for name, values in columns.items()}
     ranked = sorted(alone, key=lambda name: (-alone[name], name))
     if giveaways := [name for name in ranked if alone[name] >= GIVES_AWAY]:
         each = "alone" if len(giveaways) == 1 else "each alone"
@@ -67,10 +65,10 @@ def find_leaks(
     return _carrier({name: columns[name] for name in ranked[:MODEL_COLUMNS]}, alone, split, target, seed)
 
 
-def _loss_alone(values: np.ndarray, split: Split) -> float:
-    """The mean loss of a look-up table on one column. Coarse bins suit a weak column and fine ones a sharp one."""
+def _losses_alone(values: np.ndarray, split: Split) -> np.ndarray:
+    """Each scored row's loss under a look-up table. Coarse bins suit a weak column and fine ones a sharp one."""
     if values.dtype.kind != "f":
-        return _table_loss(values, split)
+        return _table_losses(values, split)
     known = np.sort(values[split.fit & ~np.isnan(values)])
     losses = []
     for bins in (12, min(max(len(known) // 8, 12), 400)):
@@ -78,20 +76,20 @@ def _loss_alone(values: np.ndarray, split: Split) -> float:
         # A value that many rows share gets a bin to itself, so that "zero or not" is always seen.
         codes = np.searchsorted(edges, values, "left") + np.searchsorted(edges, values, "right")
         tied = np.bincount(codes, minlength=2 * len(edges) + 1)[codes] > len(values) / (2 * bins)
-        losses.append(_table_loss(np.where(np.isnan(values), 0, np.where(tied, codes, codes // 2 * 2) + 1), split))
-    return min(losses)
+        losses.append(_table_losses(np.where(np.isnan(values), 0, np.where(tied, codes, codes // 2 * 2) + 1), split))
+    return min(losses, key=np.sum)
 
 
-def _table_loss(codes: np.ndarray, split: Split) -> float:
+def _table_losses(codes: np.ndarray, split: Split) -> np.ndarray:
     """Each bin predicts its own rows' average, drawn towards the overall one by half a row."""
     seen, new, y_seen, y_new = codes[split.fit], codes[~split.fit], split.y[split.fit], split.y[~split.fit]
     sizes = np.bincount(seen, minlength=codes.max() + 1)[new]
     if not split.classes:
         sums = np.bincount(seen, y_seen, minlength=codes.max() + 1)[new]
-        return float(np.mean((y_new - (sums + y_seen.mean() / 2) / (sizes + 0.5)) ** 2))
+        return (y_new - (sums + y_seen.mean() / 2) / (sizes + 0.5)) ** 2
     pairs, asked = np.sort(seen * split.classes + y_seen), new * split.classes + y_new
     alike = np.searchsorted(pairs, asked, "right") - np.searchsorted(pairs, asked, "left")
-    return float(-np.log((alike + split.shares()[y_new] / 2) / (sizes + 0.5)).mean())
+    return -np.log((alike + split.shares()[y_new] / 2) / (sizes + 0.5))
 
 
 def _carrier(
@@ -107,25 +105,45 @@ def _carrier(
     names = list(columns)
     matrix = np.column_stack([_as_numbers(values, split) for values in columns.values()])
     guess = split.guess().mean()
-    full = _model_losses(matrix, split, seed)
+    losses = _model(matrix, split, seed)
+    scored = matrix[~split.fit]
+    full = losses(scored)
     skill = 1 - full.mean() / guess
     if skill < STRONG:
         return []
-    rises = [_model_losses(np.delete(matrix, i, axis=1), split, seed) - full for i in range(SUSPECTS)]
-    lost = [rise.mean() / guess for rise in rises]
-    top = int(np.argmax(lost))
-    name, rival = names[top], 1 - top
-    beyond_chance = rises[top].mean() > 3 * rises[top].std() / np.sqrt(len(full))
-    needed = lost[top] >= MOST * skill and lost[top] >= 3 * lost[rival]
+
+    def shuffled(i: int) -> float:
+        changed = scored.copy()
+        changed[:, i] = np.roll(scored[:, i], 1)  # the rows are in random order
+        return float(losses(changed).mean())
+
+    def rise(i: int) -> np.ndarray:
+        return _model(np.delete(matrix, i, axis=1), split, seed)(np.delete(scored, i, axis=1)) - full
+
+    # Refitting is dear, so it is kept for the best column alone and the two that the model leans on most.
+    leaned_on = sorted(range(min(len(names), SUSPECTS)), key=shuffled, reverse=True)[:2]
+    rises = {i: rise(i) for i in sorted({0, *leaned_on})}
+    lost = {i: rises[i].mean() / guess for i in rises}
+    top, rival = sorted(lost, key=lost.__getitem__, reverse=True)[:2]
+    needed = lost[top] >= max(MOST * skill, 3 * lost[rival]) and _above_zero(rises[top] - rises[rival])
     # A leak often has relatives from which a model rebuilds it, so it is also known by what it does alone.
-    enough = alone[name] >= max(STRONG, 0.6 * skill, 2.5 * alone[names[rival]])
-    if not (enough or (needed and beyond_chance)):
+    enough = alone[names[0]] >= max(STRONG, 0.6 * skill, 2.5 * alone[names[1]]) and _above_zero(
+        _losses_alone(columns[names[1]], split) - _losses_alone(columns[names[0]], split)
+    )
+    top = top if needed else 0
+    name = names[top]
+    if not (enough or needed):
         return []
     message = (
         f"{name!r} carries most of the prediction: a quick model explains {skill:.0%} of {target!r} with it and "
         f"{max(skill - lost[top], 0):.0%} without it, and it explains {max(alone[name], 0):.0%} alone. {_REMEDY}"
     )
     return [Notice("possible_leak", message)]
+
+
+def _above_zero(differences: np.ndarray) -> bool:
+    """By three standard errors, since in a small table any of several equal columns can seem to stand out."""
+    return bool(differences.mean() > 3 * differences.std() / np.sqrt(len(differences)))
 
 
 def _as_numbers(values: np.ndarray, split: Split) -> np.ndarray:
@@ -140,7 +158,8 @@ def _as_numbers(values: np.ndarray, split: Split) -> np.ndarray:
     return np.where(common, means, y[split.fit].mean())[values]
 
 
-def _model_losses(matrix: np.ndarray, split: Split, seed: int) -> np.ndarray:
+def _model(matrix: np.ndarray, split: Split, seed: int) -> Callable[[np.ndarray], np.ndarray]:
+    """Fit, and return the function from the scored rows' features to their losses."""
     kind = HistGradientBoostingClassifier if split.classes else HistGradientBoostingRegressor
     model = kind(
         max_iter=25,
@@ -153,8 +172,12 @@ def _model_losses(matrix: np.ndarray, split: Split, seed: int) -> np.ndarray:
     )
     model.fit(matrix[split.fit], split.y[split.fit])
     y = split.y[~split.fit]
-    if not split.classes:
-        return (y - model.predict(matrix[~split.fit])) ** 2
-    chances = np.zeros((len(y), split.classes))
-    chances[:, model.classes_] = model.predict_proba(matrix[~split.fit])
-    return -np.log(np.maximum(chances[np.arange(len(y)), y], 1e-4))
+
+    def losses(scored: np.ndarray) -> np.ndarray:
+        if not split.classes:
+            return (y - model.predict(scored)) ** 2
+        chances = np.zeros((len(y), split.classes))
+        chances[:, model.classes_] = model.predict_proba(scored)
+        return -np.log(np.maximum(chances[np.arange(len(y)), y], 1e-4))
+
+    return losses

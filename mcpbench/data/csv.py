@@ -67,9 +67,17 @@ def sniff(url: str, options: CsvConfig, wanted: Sequence[str]) -> Dialect:
 
 
 def convert(
-    files: Sequence[tuple[str, Dialect]], as_text: Sequence[str], out: Folder, fan_out: _FanOut
+    files: Sequence[tuple[str, Dialect]],
+    as_text: Sequence[str],
+    out: Folder,
+    fan_out: _FanOut,
+    ignored: Sequence[str] = (),
 ) -> tuple[list[str], list[Notice]]:
-    """Write one Parquet file for each text file, and return their URLs. Work already in `out` is kept."""
+    """Write one Parquet file for each text file, and return their URLs.
+
+    Work already in `out` is kept, so changed files need a new folder. Columns in `as_text` keep their spelling.
+    Those in `ignored` do too, and give no notice or error.
+    """
     stems = [f"{i:05d}-{digest(file_name(url), repr(dialect))[:12]}" for i, (url, dialect) in enumerate(files)]
     waiting = [i for i, stem in enumerate(stems) if out.read_json(f"{stem}.forms.json") is None]
     if waiting:
@@ -84,7 +92,9 @@ def convert(
         for name in dialect.columns:
             tallies[name].add(Tally.from_json(survey["columns"][name]))
     delimiters = {dialect.delimiter for _, dialect in files}
-    readings, notices = decide(tallies, set(as_text), delimiters, files[0][1].decimal if files else None)
+    used = {name: found for name, found in tallies.items() if name not in ignored}
+    readings, notices = decide(used, set(as_text), delimiters, files[0][1].decimal if files else None)
+    readings |= {name: Reading("text", missing=("",)) for name in tallies if name not in used}
 
     # The readings are in the name, since another file or option can change how this one is read.
     version = digest([asdict(reading) for reading in readings.values()])[:12]

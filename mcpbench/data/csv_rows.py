@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from mcpbench.data.text_file import file_name, open_text, read_lines, records
-from mcpbench.data.text_layout import fit_row, is_remark, is_total, named_width
+from mcpbench.data.text_layout import TOTALS, fit_row, is_remark, is_total, named_width
 
 CHUNK = 1 << 22  # characters; a wide table takes up to 8 times as many, to keep its row groups from being tiny
 
@@ -48,6 +48,7 @@ class Dialect:
 def batches(url: str, dialect: Dialect, passed_over: Counter[str]) -> Iterator[pa.RecordBatch]:
     """The named columns, without blank rows. What else is left out is counted in `passed_over`."""
     held = None  # a totals row is known only by being last
+    labels: set[str] = set()  # words for a total that start other rows too
     for columns in _chunks(url, dialect, passed_over):
         if any(_filled(column).true_count for name, column in zip(dialect.fields, columns, strict=False) if not name):
             passed_over["unnamed"] = 1
@@ -61,13 +62,18 @@ def batches(url: str, dialect: Dialect, passed_over: Counter[str]) -> Iterator[p
             batch = batch.filter(pc.invert(header))
         if len(batch):
             if held is not None:
+                labels |= _total_words(held[0])
                 yield held
             held = batch
     if held is not None:
-        if is_total(held[0][-1].as_py(), held[0][:-1].to_pylist()):
+        if is_total(held[0][-1].as_py(), labels | _total_words(held[0][:-1])):
             passed_over["total"] += 1
             held = held[:-1]
         yield held
+
+
+def _total_words(column: pa.Array) -> set[str]:
+    return set(column.filter(pc.is_in(pc.ascii_lower(column), pa.array(sorted(TOTALS)))).unique().to_pylist())
 
 
 def _filled(column: pa.Array) -> pa.Array:

@@ -18,7 +18,8 @@ ROLES = {
     "block": rf"{_BLOCK}{_ID}|cv",
     "index": r"|unnamed: \d+|index|id|row|#|no\.?|nr|level \d",
     "metric": r"metric|measure",
-    "cost": r"(n )?(train|test) (rows|size)|n (train|test|rows|samples)|rows|.*\b(seconds|time|runtime)\b.*",
+    "cost": r"(n )?(train|test) (rows|size)|n (train|test|rows|samples)|rows"
+    r"|((fit|predict|score|train|training|test|run|wall|cpu|elapsed|total) ?)?(seconds|time)( \(?(s|ms|sec)\)?)?",
 }
 SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average", "avg", "median", "std", "sd"})
 _HAS_NUMBER = re.compile(r"[-+−($€£¥. ]*\d[\d\s.,'’eE+-]*[%$€£¥)]?")
@@ -66,11 +67,11 @@ def _has_fractions(column: Sequence[str]) -> bool:
 
 
 def _is_counter(column: Sequence[str]) -> bool:
-    """Whether the column numbers its distinct values from 0 or 1."""
+    """Whether the column holds a run of whole numbers, each once, such as 1 to 10 or a span of years."""
     if not all(re.fullmatch(r"\d{1,9}", cell) for cell in column):
         return False
-    numbers = sorted({int(cell) for cell in column})
-    return len(numbers) > 1 and numbers[0] <= 1 and numbers[-1] - numbers[0] == len(numbers) - 1
+    numbers = sorted(map(int, column))
+    return len(numbers) > 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
 
 
 def _drop_summaries(sheet: Sheet, labels: Sequence[int]) -> None:
@@ -150,10 +151,10 @@ def _long(sheet: Sheet, roles: dict[str, list[int]]) -> tuple[list[Cell], str | 
             f"{sheet.name} has several score columns: {listing(sheet.headers[i] for i in scores)}. Keep one."
         )
     _skip(sheet, [i for i in others if i not in (*scores, *blocks)])
-    rows_ = zip(
+    parts = zip(
         algorithms, *_blocks(sheet, roles, blocks), sheet.column(scores[0]), range(len(algorithms)), strict=True
     )
-    return [Cell(*row) for row in rows_], sheet.headers[scores[0]]
+    return [Cell(*row) for row in parts], sheet.headers[scores[0]]
 
 
 def _wide(sheet: Sheet, roles: dict[str, list[int]]) -> list[Cell]:
@@ -165,13 +166,14 @@ def _wide(sheet: Sheet, roles: dict[str, list[int]]) -> list[Cell]:
     words = [i for i, cells in columns.items() if not _has_scores(cells) and {*map(fold, cells)} - MISSING_NUMBER]
     scores = [i for i in columns if i not in words]
     fractional = any(_has_fractions(columns[i]) for i in scores)
-    counters = [i for i in scores if _is_counter(columns[i]) and len(set(columns[i])) == len(sheet.rows)]
-    counters = [i for i in counters if fractional or i == 0]
+    counters = [i for i in scores if _is_counter(columns[i]) and (fractional or (i == 0 and "1" in columns[i]))]
     blocks = roles["block"]
     if not (blocks or roles["train"] or roles["test"]):
-        # A column of words that repeat would be the algorithms of a long table under an unknown name.
+        # A first column of words that repeat labels the rows too, so that its repeats are refused.
         unique = [i for i in words if len(set(columns[i])) == len(sheet.rows)]
-        blocks = (unique or counters[:1] or roles["index"] or words)[:1]
+        blocks = (
+            unique or counters[:1] or roles["index"] or [i for i in words if i == 0 and len(set(columns[i])) > 1]
+        )[:1]
         if blocks and blocks[0] in counters:
             scores.remove(blocks[0])
             sheet.remark(f"{sheet.headers[blocks[0]]!r} numbers the rows, so it is not an algorithm. Name it block.")
@@ -193,10 +195,13 @@ def _wide(sheet: Sheet, roles: dict[str, list[int]]) -> list[Cell]:
 
 def _refuse_lookalikes(sheet: Sheet, columns: dict[int, list[str]]) -> None:
     """Numbers that are no algorithm's scores would otherwise win or lose the comparison."""
-    counts = [i for i, cells in columns.items() if all(re.fullmatch(r"[2-9]|[1-9]\d+", cell) for cell in cells)]
-    shares = [i for i, cells in columns.items() if all(re.fullmatch(r"0([.,]\d+)?|1([.,]0+)?", cell) for cell in cells)]
+    whole = {i: cells for i, cells in columns.items() if all(re.fullmatch(r"\d{1,18}", cell) for cell in cells)}
+    rest = [cell for i, cells in columns.items() if i not in whole for cell in cells]
+    largest = max((int(found[0]) for cell in rest if (found := re.match(r"\d{1,18}", cell))), default=None)
+    # Whole numbers on another scale than the scores: row counts, seeds or years.
+    counts = [i for i, cells in whole.items() if largest is not None and max(map(int, cells)) > 10 * largest + 1]
     summaries = [i for i in columns if fold(sheet.headers[i]) in SUMMARIES and i == max(columns) and len(columns) > 2]
-    if odd := summaries or (counts if shares and len(counts) + len(shares) == len(columns) else []):
+    if odd := summaries or counts:
         raise InputError(
             f"The column {sheet.headers[odd[0]]!r} of {sheet.name} does not look like an algorithm's scores. "
             "Remove it, or name it block if it labels the rows; if it is an algorithm, use the long form: "

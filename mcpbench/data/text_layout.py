@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ def is_remark(cells: Sequence[str]) -> bool:
     return len(cells) == 1 and cells[0].startswith(("#", "```"))
 
 
-def is_total(last: str, above: Sequence[str | None]) -> bool:
+def is_total(last: str, above: Collection[str]) -> bool:
     """Whether a last row that starts with `last` sums up the others, whose first cells are `above`."""
     return last.casefold() in TOTALS and last not in above
 
@@ -57,16 +57,15 @@ def find_delimiter(text: str, wanted: Sequence[str], width: int | None = None) -
         return stated[1]
     folded = {fold(name) for name in wanted}
 
-    def merit(delimiter: str) -> tuple[bool, bool, int]:
+    def merit(delimiter: str) -> tuple[bool, int, int]:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
             rows = [row for row in islice(reader, 3 * TITLE_ROWS) if len(row) > 1]
         except csv.Error:
             rows = []
         widths = Counter(map(len, rows))
-        regular = widths[width] if width else max(widths.values(), default=0)
         named = not width and any(fold(cell) in folded for row in rows[:TITLE_ROWS] for cell in row)
-        return named, regular > 0, regular
+        return named, widths[width or 0], max(widths.values(), default=0)
 
     return max(DELIMITERS, key=merit)
 
@@ -78,7 +77,7 @@ def find_table(rows: Sequence[Record], name: str, wanted: Sequence[str], given: 
         raise InputError(f"{name} is empty.")
     if given is None:
         at = _header(rows, name, wanted)
-        names, start = rows[at].cells, at + 1
+        names, start = [rows[at].cells[0].removeprefix("# "), *rows[at].cells[1:]], at + 1
     else:
         fitting = (i for i, row in enumerate(rows[:TITLE_ROWS]) if _fits(row.cells, len(given)))
         if (start := next(fitting, -1)) < 0:
@@ -160,14 +159,19 @@ def _header(rows: Sequence[Record], name: str, wanted: Sequence[str]) -> int:
     usual = max(widths, key=lambda width: (widths[width], width))
     # A header may be one short, by a trailing delimiter or unnamed row labels; export details are shorter still.
     wide = {i: cells for i, cells in top.items() if len(cells) >= usual - 1} or top
-    folded = {fold(word) for word in wanted}
+    folded = {fold(word) for word in wanted if not is_number(word)}
+    naming = [i for i, cells in wide.items() if folded & {fold(cell.lstrip("# ")) for cell in cells}]
     first = next((i for i, cells in wide.items() if not cells[0].startswith("# ")), min(wide))
-    for i, cells in wide.items():
-        if i < first or _filled(cells) <= _filled(wide[first]):
-            continue
-        if not any(map(is_number, cells)) and folded & set(map(fold, cells)):
+    if first in naming and _filled(wide[first]) >= max(usual - 1, 3):
+        return first
+    if first - 1 in naming and first not in naming and len(wide[first - 1]) == usual:
+        return first - 1  # a header written as a comment, as NumPy does
+    for i in naming:
+        fuller, worded = _filled(wide[i]) > _filled(wide[first]), not any(map(is_number, wide[i]))
+        # A wanted name may also be a value in the data, but then it is seldom there just once.
+        if i > first and ((fuller and worded) or ((fuller or worded) and len(naming) == 1 and i <= first + 10)):
             return i
-    if folded & set(map(fold, wide[first])):
+    if first in naming:
         return first
     # Titles, export details and group names fill fewer cells than the header that follows them.
     for i, cells in wide.items():
@@ -189,4 +193,4 @@ def _is_heading(rows: Sequence[Record], any_words: bool) -> bool:
     for cell, column in pairs:
         if cell.casefold() not in MISSING_NUMBER and (cell in column or not (any_words or _all_numbers(column))):
             return False
-    return any(cell.casefold() not in MISSING_NUMBER for cell in above_numbers) or set(first) == {"-"}
+    return any(cell.casefold() not in MISSING_NUMBER for cell in above_numbers) or set(first) <= {"-", ""}

@@ -26,7 +26,7 @@ def decide(
     return readings, table.notices + grouped
 
 
-def decimal_mark(name: str, tally: Tally, others: Collection[Tally], delimiters: Collection[str], fix: str) -> str:
+def _decimal_mark(name: str, tally: Tally, others: Collection[Tally], delimiters: Collection[str]) -> str:
     """The mark that the column's own values prove, else the one that the rest of the table proves."""
     if tally.count(*_POINT) and tally.count("comma"):
         raise InputError(
@@ -43,7 +43,10 @@ def decimal_mark(name: str, tally: Tally, others: Collection[Tally], delimiters:
         marks.add(".")
     if len(marks) != 1:
         value = tally.example(*_UNSURE)
-        raise InputError(f"{value!r} in the column {name!r} may have a decimal mark or a thousands separator. {fix}")
+        raise InputError(
+            f"{value!r} in the column {name!r} may have a decimal mark or a thousands separator. "
+            f"Set data.csv.decimal to '.' or ',', or {_AS_LABELS}."
+        )
     return marks.pop()
 
 
@@ -73,6 +76,9 @@ class _Table:
     def is_mostly(tally: Tally, form: str) -> bool:
         return tally.count(form) > tally.count("word", *NUMBERS)
 
+    def remark(self, name: str, what: str) -> None:
+        self.remarks[what].append(name)
+
     def read(self, name: str) -> Reading:
         tally = self.tallies[name]
         total = tally.count(*NUMBERS, *DATES, *OTHERS, "word")
@@ -91,9 +97,7 @@ class _Table:
         if numbers > total / 2:
             return self.numbers(name, total - numbers, total)
         if tally.count("measure") > max(total / 2, FEW):
-            self.remarks["numbers followed by letters were read as labels. If those are units, remove them."].append(
-                name
-            )
+            self.remark(name, "numbers followed by letters were read as labels. If those are units, remove them.")
         elif len(tally.numbers) > FEW and len(tally.words) <= STRAY_WORDS and numbers + tally.count("word") == total:
             return self.numbers(name, total - numbers, total)
         return self.text(name)
@@ -107,20 +111,24 @@ class _Table:
         is_label = tally.gaps[""] or 0 < total == tally.count("abbreviation")
         if "NA" in missing and tally.count("word") and is_label and not self.na_marks_gaps:
             missing.remove("NA")
-            self.remarks["'NA' was kept as a label. If it means missing, leave those cells empty."].append(name)
+            self.remark(name, "'NA' was kept as a label. If it means missing, leave those cells empty.")
         if spelled := sorted(missing - {""}):
-            self.remarks[f"{listing(spelled)} was read as missing. If it is a real label, respell it."].append(name)
-        respell = next((form for form in ("boolean", "whole_with_point") if 0 < total == tally.count(form)), None)
+            self.remark(name, f"{listing(spelled)} was read as missing. If it is a real label, respell it.")
+        respell = (
+            total > 0 and missing == set(tally.gaps) and total in map(tally.count, ("boolean", "whole_with_point"))
+        )
         return Reading("text", missing=tuple(sorted(missing)), respell=respell)
 
     def numbers(self, name: str, strays: int, total: int) -> Reading:
         tally = self.tallies[name]
         whole = tally.count("whole", "padded", "long") == total - strays
-        if whole and tally.count("padded", "too_long"):
-            self.remarks[
-                "whole numbers with leading zeros, or too long for 64 bits, were read as labels. "
-                "If they are quantities, write them without the zeros or with a decimal point."
-            ].append(name)
+        codes = tally.count("whole", "padded", "long", "other_number") == total - strays
+        if tally.count("padded_with_point") or (codes and tally.count("padded", "too_long")):
+            self.remark(
+                name,
+                "numbers with leading zeros, or too long for 64 bits, were read as labels. "
+                "If they are quantities, write them without the zeros, or with an exponent.",
+            )
             return self.text(name)
         if strays:
             scale = whole and len(tally.numbers) <= FEW  # such as 1, 2, 3, "4+"
@@ -139,19 +147,16 @@ class _Table:
         thousands = "comma_or_thousands" if mark == "." else "point_or_thousands"
         if tally.count(thousands) and self.decimal is None:
             example = "1,234" if mark == "." else "1.234"
-            self.remarks[f"a number like {example} was read as 1234. If that is wrong, set data.csv.decimal."].append(
-                name
-            )
+            self.remark(name, f"a number like {example} was read as 1234. If that is wrong, set data.csv.decimal.")
         integer = tally.count("whole", "long", thousands) == total - strays and not tally.count("too_long")
         return Reading("integer" if integer else "float", decimal=mark)
 
     def mark(self, name: str) -> str:
         tally = self.tallies[name]
         if self.decimal is None:
-            fix = "Set data.csv.decimal to '.' or ','."
-            mark = decimal_mark(name, tally, self.evidence, self.delimiters, fix)
+            mark = _decimal_mark(name, tally, self.evidence, self.delimiters)
             if mark == "," and ";" not in self.delimiters:
-                self.remarks[f"the comma was read as a decimal mark. If it divides a list, {_AS_LABELS}."].append(name)
+                self.remark(name, f"the comma was read as a decimal mark. If it divides a list, {_AS_LABELS}.")
             return mark
         wrong = ("comma",) if self.decimal == "." else _POINT
         if tally.count(*wrong):
@@ -171,9 +176,9 @@ class _Table:
                 f"Write its values in one unit, or {_AS_LABELS}."
             )
         if symbols:
-            self.remarks[f"the {symbols[0]} sign was left out and the numbers were kept as written."].append(name)
+            self.remark(name, f"the {symbols[0]} sign was left out and the numbers were kept as written.")
         if tally.count("bracketed"):
-            self.remarks[f"(12) and 12- were read as -12. If they are codes, {_AS_LABELS}."].append(name)
+            self.remark(name, f"(12) and 12- were read as -12. If they are codes, {_AS_LABELS}.")
 
     def note_strays(self, name: str, kind: str, strays: int, forms: tuple[str, ...]) -> None:
         if strays:
@@ -199,5 +204,10 @@ class _Table:
                 f"{tally.example('either_first')!r} in the column {name!r} may have the day or the month first. "
                 f"Write its dates like 2024-01-31, or {_AS_LABELS}."
             )
+        if tally.count("either_first") and not tally.count(*orders):
+            first = "day" if orders == {"day_first"} else "month"
+            self.remark(name, f"the {first} was read first, as in other columns. If not, write dates like 2024-01-31.")
+        if tally.count("short_year"):
+            self.remark(name, "two-digit years were read as 1969 to 2068. If they are not, write them in full.")
         kind = "zoned_time" if tally.count("zoned_time") else "local_time" if tally.count("timed") else "date"
         return Reading(kind, day_first=orders == {"day_first"})

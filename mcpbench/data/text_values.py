@@ -29,6 +29,7 @@ _PAST_12 = r"(1[3-9]|2\d|3[01])"
 NUMBERS = {
     "whole": r"[-+]?(0|[1-9]\d{0,17})",
     "point_or_thousands": r"[-+]?[1-9]\d{0,2}\.\d{3}",
+    "padded_with_point": r"0\d+\.\d+",
     "whole_with_point": r"-?\d+\.0",
     "point": rf"[-+]?((\d+\.\d*|\.\d+){_EXPONENT}|[1-9]\d{{0,2}}((,\d\d\d?)*,\d{{3}}\.\d+|(,\d\d\d?)+,\d{{3}}))",
     "comma_or_thousands": r"[-+]?[1-9]\d{0,2},\d{3}",
@@ -97,7 +98,7 @@ class Reading:
     decimal: str = "."
     day_first: bool = False
     missing: tuple[str, ...] = ()  # for text; in any other kind, whatever is not of that kind is missing
-    respell: str | None = None  # for text: the form, boolean or whole_with_point, to write as a config would
+    respell: bool = False  # for text that is all like "True" or all like "1.0": write it as a config would
 
     @property
     def type(self) -> pa.DataType:
@@ -144,11 +145,11 @@ def parse(column: pa.Array, reading: Reading) -> pa.Array:
     """The values of a column of trimmed strings."""
     if reading.kind == "empty":
         return pa.nulls(len(column))
-    if reading.kind in ("integer", "float"):
-        return _numbers(column, reading)
     coded = column.dictionary_encode()
     values = coded.dictionary
-    if reading.kind == "text":
+    if reading.kind in ("integer", "float"):
+        values = _numbers(values, reading)
+    elif reading.kind == "text":
         values = _labels(values, reading)
     elif reading.kind == "boolean":
         values = pc.equal(pc.utf8_lower(_only(values, OTHERS["boolean"])), "true")
@@ -192,6 +193,7 @@ def _count_forms(rest: pa.RecordBatch, forms: dict[str, str], found: Tally) -> p
             found.numbers = sorted({*found.numbers, *rows["bare"][: FEW + 1].to_pylist()})[: FEW + 1]
         if form in DATES:
             _note(found, "timed", rows.filter(pc.match_substring(rows["text"], ":")))
+            _note(found, "short_year", rows.filter(pc.invert(pc.match_substring_regex(rows["text"], r"\d{4}"))))
         if form == "long":
             _note(found, "too_long", rows.filter([abs(int(text[:25])) >= 2**63 for text in rows["bare"].to_pylist()]))
     return rest
