@@ -71,7 +71,7 @@ def _correct(mask: np.ndarray, free: np.ndarray, excess: np.ndarray, seed: np.nd
 
 
 @kernel
-def random_word(state: np.uint64) -> tuple[np.uint64, np.uint64]:
+def _random_word(state: np.uint64) -> tuple[np.uint64, np.uint64]:
     """SplitMix64: the next state and 64 random bits."""
     state += np.uint64(0x9E3779B97F4A7C15)
     bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -84,7 +84,7 @@ def below(state: np.uint64, limit: int) -> tuple[np.uint64, np.uint64]:
     """The next state and an exactly uniform integer under `limit`, by Lemire's multiply and reject."""
     bound = np.uint64(limit)
     while True:
-        state, bits = random_word(state)
+        state, bits = _random_word(state)
         product = (bits >> np.uint64(32)) * bound
         fraction = product & np.uint64(0xFFFFFFFF)
         if fraction >= bound or fraction >= np.uint64(1 << 32) % bound:

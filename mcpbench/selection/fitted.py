@@ -105,11 +105,11 @@ class HalvesStudy(FittedStudy):
     """
 
     def parts(self, features: Sequence[str]) -> list[tuple[str, ...]]:
-        return in_parts(features, 8) if takes_any_columns(self.estimator, features) else [tuple(features)]
+        return in_parts(features, 8) if takes_any_columns(self.estimator) else [tuple(features)]
 
     def prepare(self, X_part: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None) -> Arrays:
         halves = self._samples(X_part, y, groups, self.settings.fit_rows)
-        may_need_all = not takes_any_columns(self.estimator, list(X_part.columns))
+        may_need_all = not takes_any_columns(self.estimator)
         out = {"features": np.array([str(name) for name in X_part.columns])}
         loss, prior_loss = np.zeros(X_part.shape[1]), 0.0
         for half, (train, test) in enumerate([halves, halves[::-1]]):
@@ -204,7 +204,7 @@ class RelianceStudy(FittedStudy):
 
     def _column_order(self, X: pd.DataFrame) -> list[int]:
         """Order columns by their content where that is safe, since a forest's fit depends on their order."""
-        if not takes_any_columns(self.estimator, list(X.columns)):
+        if not takes_any_columns(self.estimator):
             return list(range(X.shape[1]))
         keys = [(pd.util.hash_pandas_object(column).to_numpy().sum(), str(name)) for name, column in X.items()]
         return sorted(range(len(keys)), key=keys.__getitem__)

@@ -1,6 +1,6 @@
 """Fit and query an estimator that we know nothing about."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -9,51 +9,49 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 from sklearn.base import clone
+from sklearn.compose import make_column_selector
 
 from mcpbench.errors import InputError
 
 # Libraries whose estimators treat all columns alike unless a parameter says otherwise.
 KNOWN_LIBRARIES = {"builtins", "numpy", "pandas", "scipy", "sklearn", "mcpbench", "lightgbm", "xgboost", "catboost"}
 COLUMN_COUNTS = {"n_components", "n_clusters", "max_features", "n_features_to_select", "min_features_to_select", "k"}
-NOT_COLUMNS = {"hidden_layer_sizes", "feature_range", "quantile_range", "ngram_range", "param_grid", "Cs", "alphas"}
+STEPS = {"steps", "transformers", "transformer_list", "estimators"}
+GRIDS = {"param_grid", "param_distributions"}
+UNRELATED_TO_COLUMNS = {"class_weight", "hidden_layer_sizes", "feature_range", "quantile_range", "Cs", "alphas", "cv"}
 
 
-def takes_any_columns(estimator: Any, features: Sequence[Any]) -> bool:
-    """Whether it is surely safe to hand the estimator fewer columns, or the same ones in another order.
+def takes_any_columns(value: Any, parameter: str = "") -> bool:
+    """Whether it is surely safe to hand an estimator fewer columns, or the same ones in another order.
 
-    Not if a parameter holds a column's name, positions or a number of columns, nor if it has the user's own code.
+    Not if it has the user's own code, or a parameter that counts columns or could list their names or positions.
     """
-    names = set(features)
-    for parameter, value, listed in _contents(estimator):
-        if isinstance(value, str):
-            refers = listed and value in names
-        elif isinstance(value, Integral | np.bool_):
-            refers = parameter not in NOT_COLUMNS if listed else parameter in COLUMN_COUNTS and int(value) > 1
-        else:
-            home = getattr(value, "__module__", None) or type(value).__module__
-            refers = isinstance(value, slice) or home.partition(".")[0] not in KNOWN_LIBRARIES
-        if refers:
-            return False
-    return True
+    if parameter in UNRELATED_TO_COLUMNS:
+        return True
+    if isinstance(value, list | tuple) and parameter in STEPS:  # (name, estimator) or (name, estimator, columns)
+        return all(takes_any_columns(step[1]) and all(map(_selects_by_type, step[2:])) for step in value)
+    if isinstance(value, list) and parameter in GRIDS:
+        return all(takes_any_columns(grid, parameter) for grid in value)
+    if isinstance(value, Mapping) and parameter in GRIDS:
+        grid = {name.rpartition("__")[2]: choices for name, choices in value.items()}
+        return all(
+            takes_any_columns(choice, name)
+            for name, choices in grid.items()
+            for choice in (choices if isinstance(choices, Iterable) else [choices])
+        )
+    if isinstance(value, Integral):
+        return parameter not in COLUMN_COUNTS or int(value) <= 1
+    if isinstance(value, list | tuple | set | range | Mapping | np.ndarray | pd.Index):
+        return len(value) == 0
+    home = getattr(value, "__module__", None) or type(value).__module__
+    if home.partition(".")[0] not in KNOWN_LIBRARIES:
+        return False
+    parameters = value.get_params(deep=False) if hasattr(value, "get_params") and not isinstance(value, type) else {}
+    return all(takes_any_columns(inner, name) for name, inner in parameters.items())
 
 
-def _contents(value: Any, parameter: str = "", listed: bool = False) -> Iterator[tuple[str, Any, bool]]:
-    """Everything in an estimator's parameters: (the parameter's name, a value, whether it is inside a collection)."""
-    if hasattr(value, "get_params") and not isinstance(value, type):
-        yield parameter, value, False
-        for name, inner in value.get_params(deep=False).items():
-            if name in ("steps", "transformers", "transformer_list", "estimators") and isinstance(inner, list):
-                inner = [step[1:] if isinstance(step, tuple) else step for step in inner]  # without the steps' names
-            yield from _contents(inner, name)
-    elif isinstance(value, Mapping):
-        for name in value:
-            if isinstance(name, str):
-                yield parameter, name, True
-    elif isinstance(value, list | tuple | range | np.ndarray | pd.Index):
-        for inner in value:
-            yield from _contents(inner, parameter, True)
-    else:
-        yield parameter, value, listed
+def _selects_by_type(columns: Any) -> bool:
+    return isinstance(columns, make_column_selector) and columns.pattern is None
 
 
 def held_constant(X: pd.DataFrame, keep: int, typical: pd.DataFrame) -> pd.DataFrame:

@@ -6,10 +6,10 @@ Values and weights are integers, so the sums are exact and no bit depends on the
 import numpy as np
 
 from mcpbench.jit import kernel
-from mcpbench.selection.draw import random_word, shuffle_front
+from mcpbench.selection.draw import shuffle_front
 from mcpbench.selection.wide import WORDS, load, repeat, store
 
-BLOCK = 64  # permutations that share a random stream
+BLOCK = 32  # permutations that share a random stream, and a pass over the values
 
 
 def as_integers(values: np.ndarray) -> np.ndarray:
@@ -35,60 +35,43 @@ class Terms:
 
     def observed(self, rows: np.ndarray, slots: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Each feature's sum of weights[i] * values[rows[i], slots[i]]."""
-        out = self._room(1)
-        _weighted_sums(self.values, (rows * self.n_slots + slots).astype(np.uint32), weights, out[0])
-        return self._by_feature(out)[:, 0]
+        return self._sums((rows * self.n_slots + slots).astype(np.uint32)[None], weights[None])[:, 0]
 
     def shuffled(self, slots: np.ndarray, weights: np.ndarray, draws: int, key: int) -> np.ndarray:
         """The same sums with the i dealt to distinct random rows, as (feature, draw)."""
-        out, firsts = self._room(draws), np.arange(self.n_rows, dtype=np.uint32) * np.uint32(self.n_slots)
-        _shuffled_sums(self.values, firsts, slots, weights, np.uint64(key), np.empty(len(slots), np.uint32), out)
-        return self._by_feature(out)
+        firsts = np.arange(self.n_rows, dtype=np.uint32) * np.uint32(self.n_slots)
+        places = np.empty((draws, len(slots)), np.uint32)
+        _deal(firsts, slots, np.uint64(key), places)
+        return self._sums(places, weights[None])
 
     def flipped(self, draws: int, key: int) -> np.ndarray:
         """Sums over all rows, each with a random sign, as (feature, draw)."""
-        out, places = self._room(draws), np.arange(self.n_rows, dtype=np.uint32)
-        _flipped_sums(self.values, places, np.uint64(key), np.empty(self.n_rows, np.int32), out)
-        return self._by_feature(out)
+        words = np.random.SFC64(key).random_raw((draws, -(-self.n_rows // 64)))
+        bits = np.unpackbits(words.view(np.uint8), axis=1, count=self.n_rows).view(np.int8)
+        return self._sums(np.arange(self.n_rows, dtype=np.uint32)[None], (2 * bits - 1).astype(np.int32))
 
-    def _room(self, draws: int) -> np.ndarray:
-        return np.empty((draws, len(self.values) * WORDS), np.int64)
+    def _sums(self, places: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """`places` and `weights` each have a row for every draw, or one row for all."""
+        out = np.empty((max(len(places), len(weights)), len(self.values) * WORDS), np.int64)
+        _weighted_sums(self.values, places, weights, out)
+        return np.ascontiguousarray(out.T[: self.n_features], np.float32)
 
-    def _by_feature(self, sums: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(sums.T[: self.n_features], np.float32)
+
+@kernel
+def _deal(firsts: np.ndarray, slots: np.ndarray, state: np.uint64, places: np.ndarray) -> None:
+    for draw in range(len(places)):
+        state = shuffle_front(firsts, len(slots), state)
+        for i in range(len(slots)):
+            places[draw, i] = firsts[i] + slots[i]
 
 
 @kernel
 def _weighted_sums(values: np.ndarray, places: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     for chunk in range(len(values)):
-        eight_features, total = values[chunk], repeat(0)
-        for i in range(len(places)):
-            total = total + load(eight_features, places[i]) * repeat(weights[i])
-        store(out, chunk, total)
-
-
-@kernel
-def _shuffled_sums(
-    values: np.ndarray,
-    firsts: np.ndarray,
-    slots: np.ndarray,
-    weights: np.ndarray,
-    state: np.uint64,
-    places: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for draw in range(len(out)):
-        state = shuffle_front(firsts, len(slots), state)
-        for i in range(len(slots)):
-            places[i] = firsts[i] + slots[i]
-        _weighted_sums(values, places, weights, out[draw])
-
-
-@kernel
-def _flipped_sums(values: np.ndarray, places: np.ndarray, state: np.uint64, signs: np.ndarray, out: np.ndarray) -> None:
-    for draw in range(len(out)):
-        for start in range(0, len(signs), 64):
-            state, bits = random_word(state)
-            for i in range(min(64, len(signs) - start)):
-                signs[np.uint64(start + i)] = 2 * (np.int64(bits) >> i & 1) - 1
-        _weighted_sums(values, places, signs, out[draw])
+        eight_features = values[chunk]  # these stay in cache while every draw reads them
+        for draw in range(len(out)):
+            where, weight = places[draw % len(places)], weights[draw % len(weights)]
+            total = repeat(0)
+            for i in range(len(where)):
+                total = total + load(eight_features, where[i]) * repeat(weight[i])
+            store(out, draw * len(values) + chunk, total)

@@ -13,7 +13,7 @@ from mcpbench.selection.count import LANES, Schedule, aligned_zeros, count, sche
 from mcpbench.selection.draw import draw_class, shuffle_front
 from mcpbench.selection.wide import WORDS
 
-RARE = 256  # a class with under one row in this many is quicker to draw and count row by row than as a mask
+RARE = 512  # a class with under one row in this many is quicker to draw and count row by row than as a mask
 WIDTH = LANES + 16  # with a power of two, one lane of every cell would fall in the same few cache sets
 
 

@@ -1,0 +1,112 @@
+"""Family-wise error and power of the feature tests, by simulation at alpha 0.05 with 199 permutations.
+
+    OMP_NUM_THREADS=1 python benchmarks/randomization_calibration.py [REPLICATES]
+
+A replicate counts as an error if any feature whose name does not start with "signal" is selected.
+"""
+
+import sys
+from collections import Counter
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import sklearn
+from sklearn.linear_model import LinearRegression
+from sklearn.naive_bayes import GaussianNB
+
+from mcpbench.selection.scores import SCORE_NAMES
+from mcpbench.selection.study import Settings, studies
+
+ALPHA = 0.05
+BUILT_IN = {score: SimpleNamespace(feature_score=score) for score in SCORE_NAMES}
+
+
+class LevelMeans:
+    """A user's own classifier: the smoothed share of positives in each level of one categorical column."""
+
+    def fit(self, X, y):
+        column = X.iloc[:, 0].array
+        rows, positives = (np.bincount(column.codes, weights, len(column.categories)) for weights in (None, y))
+        self.classes_, self.shares_ = np.array([False, True]), (positives + y.mean()) / (rows + 1)
+        return self
+
+    def predict_proba(self, X):
+        shares = self.shares_[X.iloc[:, 0].array.codes]
+        return np.column_stack([1 - shares, shares])
+
+
+def correlated(random, n_rows=400):
+    """Four noise features of unlike shapes that share a factor (correlation 0.6 before they are transformed)."""
+    a, b, c, d = 0.6**0.5 * random.normal(size=n_rows) + 0.4**0.5 * random.normal(size=(4, n_rows))
+    return {"normal": a, "skewed": np.exp(b), "coarse": np.round(c), "rare": (d > 1.3).astype(float)}
+
+
+def mixed(random):
+    noise = correlated(random)
+    noise["gaps"] = np.where(noise["coarse"] > 0, np.nan, noise["normal"])
+    noise["nominal"] = pd.Categorical(np.round(5 * noise["normal"]))
+    return noise
+
+
+def with_signals(random, columns, strength=1.0):
+    first, second = random.normal(size=(2, 400))
+    target = strength * (first + 0.5 * second) + random.logistic(size=400)
+    return pd.DataFrame(columns | {"signal": first, "signal 2": second}), target
+
+
+def noise_alone(random, columns):
+    return pd.DataFrame(columns), random.random(400) < 0.3
+
+
+def two_classes(random, columns):
+    X, target = with_signals(random, columns)
+    return X, target > 1
+
+
+def four_classes(random, columns):
+    X, target = with_signals(random, columns)
+    return X, np.digitize(target, [0, 2, 5.5])  # about 1% in the last
+
+
+def weak_signal(random, n_rows=1000):
+    """A fair binary feature moves the positive rate from 45% to 55%, among noise of 2, 4, ..., 128 levels."""
+    levels = {"signal": 2} | {f"noise {2**k}": 2**k for k in range(1, 8)}
+    codes = {name: random.integers(count, size=n_rows) for name, count in levels.items()}
+    X = pd.DataFrame({name: pd.Categorical.from_codes(codes[name], range(count)) for name, count in levels.items()})
+    return X, random.random(n_rows) < 0.45 + 0.1 * codes["signal"]
+
+
+def simulate(title, table, estimators, replicates, task="classification", test="association"):
+    errors, found = Counter(), Counter()
+    for seed in range(replicates):
+        X, y = table(np.random.default_rng(seed))
+        for study in studies(estimators, Settings(task, test, 199, ALPHA, seed, None)):
+            plan = study.load([study.prepare(X, y, None)])
+            for name, findings in study.conclude(plan, [study.permute(plan, 0, 199)].copy).items():
+                selected = list(X.columns[findings.selected])
+                errors[name] += any(not feature.startswith("signal") for feature in selected)
+                found[name] += "signal" in selected
+    for name in estimators:
+        power = f"{found[name] / replicates:.2f}" if "signal" in X else ""
+        print(f"| {title} | {name} | {errors[name] / replicates:.3f} | {power} |", flush=True)
+
+
+def main(n):
+    sklearn.set_config(skip_parameter_validation=True, assume_finite=True)
+    print(f"{n:,} replicates a row. One standard error at alpha is {(ALPHA * (1 - ALPHA) / n) ** 0.5:.4f}.\n")
+    print("| Table | Score or estimator | Family-wise error | Power |\n|---|---|---|---|")
+    foreign, linear = {"GaussianNB": GaussianNB()}, {"LinearRegression": LinearRegression()}
+    simulate("Weak signal, 2 to 128 levels", weak_signal, BUILT_IN | {"a user's estimator": LevelMeans()}, n)
+    simulate("Correlated noise", lambda r: noise_alone(r, mixed(r)), BUILT_IN, n)
+    simulate("Correlated noise", lambda r: noise_alone(r, correlated(r)), foreign, n)
+    simulate("The same beside two signals", lambda r: two_classes(r, mixed(r)), BUILT_IN, n)
+    simulate("The same beside two signals", lambda r: two_classes(r, correlated(r)), foreign, n)
+    simulate("Reliance, the same table", lambda r: two_classes(r, correlated(r)), foreign, n, test="reliance")
+    simulate("Reliance, noise alone", lambda r: noise_alone(r, correlated(r)), foreign, n, test="reliance")
+    simulate("Four classes, one rare", lambda r: four_classes(r, mixed(r)), BUILT_IN, n)
+    simulate("Regression", lambda r: with_signals(r, correlated(r)), {"None": None} | linear, n, "regression")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 2000)
