@@ -57,7 +57,8 @@ def benchmark(
         prepared.result = result = _attempt(prepared.job, prepared.progress)
     else:
         if deployment.id:
-            out = f"{(out or DEFAULT_PARENT).rstrip('/')}/{flow_run.scheduled_start_time:%Y%m%dT%H%M%SZ}-{flow_run.id[-8:]}"
+            own = f"{flow_run.scheduled_start_time:%Y%m%dT%H%M%SZ}-{flow_run.id[-8:]}"  # the same on every retry
+            out = f"{(out or DEFAULT_PARENT).rstrip('/')}/{own}"
 
         def attempt() -> Result:
             job = prepare(config, {"seed": seed}, out=out, workers=workers, scheduler=scheduler)

@@ -76,7 +76,8 @@ def open_session(job: Job, work: Folder, progress: Progress) -> Iterator[Session
     token = f"probe-{uuid.uuid4().hex}"
     work.write(token, b"")
     try:
-        check = WorkerCheck(versions(), sources, paths, job.source.probe, work, token)
+        wanted = versions() if job.scheduler else {}  # local workers run from this very installation
+        check = WorkerCheck(wanted, sources, paths, job.source.probe, work, token)
         with open_cluster(job.workers, job.scheduler, check) as cluster:
             yield Session(cluster, work, progress)
     finally:
