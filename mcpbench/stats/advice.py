@@ -37,8 +37,9 @@ def _advice(curve: Curve, size: Comparison, a: str, b: str, pair: Noise, test_ro
     seen = abs(size.pair(a, b)["diff"])
     wanted = max(seen, rules.margin or 0.0)
     shape = scores.values.shape[1:]
-    while (found := smallest_gap(pair, shape, alpha, rules.power)) > wanted and (grown := _grown(shape)):
-        shape = min(grown, key=lambda option: smallest_gap(pair, option, alpha, rules.power))
+    found = smallest_gap(pair, shape, alpha, rules.power)
+    while found > wanted and (grown := _grown(shape, 1.05 if found < 2 * wanted else 1.3)):
+        found, shape = min((smallest_gap(pair, option, alpha, rules.power), option) for option in grown)
     gap = max(wanted, found)
     r, c = shape[0], shape[-1]
     rows = r * scores.train_rows + c * test_rows if scores.train_rows and test_rows else None
@@ -64,10 +65,10 @@ def _advice(curve: Curve, size: Comparison, a: str, b: str, pair: Noise, test_ro
     return {"a": a, "b": b, "gap": gap, **design, "short": short, "message": message}
 
 
-def _grown(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
-    """The shape with about a twentieth more blocks on one side, for each side that is under the limit."""
+def _grown(shape: tuple[int, ...], factor: float) -> list[tuple[int, ...]]:
+    """The shape with more blocks on one side, for each side that is under the limit."""
     return [
-        (*shape[:side], min(limits.BLOCKS, math.ceil(count * 1.05)), *shape[side + 1 :])
+        (*shape[:side], min(limits.BLOCKS, math.ceil(count * factor)), *shape[side + 1 :])
         for side, count in enumerate(shape)
         if count < limits.BLOCKS
     ]

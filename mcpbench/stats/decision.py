@@ -21,10 +21,8 @@ def recommend(sizes: Sequence[Comparison], outgrown: Collection[str] = ()) -> Ch
     """
     *smaller, largest = sizes
     choice = _choose(largest, outgrown)
-    rivals = {}
-    for size in smaller:
-        if size.has(choice.name):
-            rivals |= {name: size for name in size.scores.names if not largest.has(name)}
+    # Each algorithm with a gap, and the largest size at which it met the choice.
+    rivals = {name: size for size in smaller if size.has(choice.name) for name in size.ranked if not largest.has(name)}
     if any(size.lead(name, choice.name) > 0 for name, size in rivals.items()):
         return recommend(smaller, {*outgrown, *(set(largest.scores.names) - set(largest.best))})
     if any(size.pair(name, choice.name)["status"] == "undecided" for name, size in rivals.items()):

@@ -88,7 +88,7 @@ def outlying_block(scores: Scores, baseline: np.ndarray | None) -> list[Notice]:
 
 
 def _outliers(table: np.ndarray, typical_score: float) -> dict[int, int]:
-    """Block to algorithm. Up to a fifth of the blocks are set aside together, so that outliers cannot mask each other."""
+    """Block to algorithm. Up to a fifth of the blocks are set aside at once, lest outliers mask each other."""
     k, n = table.shape
     centred = table - np.median(table, axis=1, keepdims=True)
     found: dict[int, int] = {}
@@ -119,7 +119,7 @@ def no_better_than_baseline(design: Comparison, choice: Choice, baseline: np.nda
     if choice.at is not design and scores.values.shape[-1] == baseline.shape[-1]:
         # The baseline hardly depends on the training size, and every size is scored on the same test blocks.
         by_test_block = baseline.mean(axis=0) if baseline.ndim == 2 else baseline
-        trials.append((scores.of(choice.name), by_test_block))
+        trials.append((scores.of(choice.name), np.broadcast_to(by_test_block, scores.values.shape[1:])))
     for own, reference in trials:
         d = differences(own, reference, crossed=own.ndim == 2)
         lead = rules.sign * d.mean

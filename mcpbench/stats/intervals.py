@@ -6,7 +6,7 @@ crossed:  SE = sqrt(max(A + B - E, A, B) / rc)  crit(a) = sqrt((A t(r - 1, a)^2 
 A, B and E are the mean squares of d for training sets, test sets and the residual.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -90,7 +90,7 @@ def all_pairs(values: np.ndarray, *, crossed: bool) -> Differences:
         field: np.moveaxis(np.concatenate([getattr(part, field) for part in parts]), 0, -1)
         for field in ("mean", "scale", "train", "test", "residual")
     }
-    return replace(parts[0], **joined)
+    return Differences(parts[0].shape, **joined)
 
 
 def pair_intervals(values: np.ndarray, alpha: float, *, crossed: bool) -> tuple[np.ndarray, np.ndarray]:
