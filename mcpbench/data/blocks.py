@@ -75,12 +75,15 @@ class Blocks:
         numbers = self._numbers(side, indices)
         names = list(self.schema.features if columns is None else columns)
         parts = self.store.read(0, numbers)
+        if side == "reserved":  # a sample of a giant group may come out a little larger than was meant
+            rows = min(rows or self.reserved_rows, self.reserved_rows)
         order = self._order(parts, rows)
 
         def key(name: str) -> np.ndarray:
             return _joined(parts, name).to_numpy()[order]
 
-        found, wanted = {}, set(names)
+        found: dict[str, np.ndarray | pd.Categorical] = {}
+        wanted = set(names)
         for slab, members in enumerate(slabs(self.schema)):
             if members := [name for name in members if name in wanted]:
                 stored = self.store.read(slab, numbers) if slab else parts
@@ -121,7 +124,7 @@ class Blocks:
     def _feature(self, name: str, column: pa.Array, order: np.ndarray) -> np.ndarray | pd.Categorical:
         role = self.schema.features[name]
         if role == "numeric":
-            return column.to_numpy()[order]
+            return values.numbers(column)[order]
         codes, words = values.codes(column)[order], column.dictionary
         if role == "ordinal":
             categories = pa.array(self.schema.levels[name], words.type)
@@ -146,8 +149,7 @@ class Blocks:
 
 
 def _joined(parts: Sequence[Sequence[pa.RecordBatch]], name: str) -> pa.Array:
-    chunks = [batch.column(name) for block in parts for batch in block]
-    return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
+    return values.join([batch.column(name) for block in parts for batch in block])
 
 
 def count_classes(store: Store, blocks: Sequence[int], classes: int) -> list[list[int]]:

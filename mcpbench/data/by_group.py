@@ -83,31 +83,33 @@ def deal(sizes: np.ndarray, rare: np.ndarray, wanted: list[int], reserve: int | 
 
     `reserve` is the size of a test block, or None if these rows are not for testing.
     """
-    block = np.full(len(sizes), -1, np.int16)
     present = np.flatnonzero(sizes)
-    need = sum(wanted)
-    if len(present) < len(wanted):
-        chosen = present
-    elif sizes[present].mean() > min(wanted) / 2:
-        # Such groups cannot be kept whole. Use them all, thinned, so that no block is one group when it could be many.
-        chosen = present
-        spare = reserved_size(int(sizes.sum()) - need, reserve) if reserve and len(present) > 2 * len(wanted) else 0
-        wanted = [*wanted, min(spare, reserve or 0)] if spare else wanted
-    else:
+    need, typical = sum(wanted), np.median(sizes[present])
+    count = len(present)
+    if typical <= min(wanted) / 2:
         useful = np.minimum(sizes[present], OVERFULL * max(wanted))
         count = max(len(wanted), int(np.searchsorted(useful.cumsum() - useful / 2, need)))
-        chosen, rest = present[:count], present[count:]
-        if reserve and (spare := reserved_size(int(sizes[rest].sum()), reserve)):
-            block[rest[: np.searchsorted(sizes[rest].cumsum(), spare) + 1]] = len(wanted)
+    # Larger groups cannot be kept whole. All are used, thinned, so that no block is one group when it could be many.
+    elif reserve and count > 2 * len(wanted) and sizes.sum() >= need + reserve:
+        wanted, reserve = [*wanted, reserve], None
+
     # Each goes to the emptiest block. Taking those richest in the rarest class first spreads that class evenly.
-    chosen = chosen[np.argsort(-rare[chosen] / sizes[chosen], kind="stable")]
+    first = present[:count]
+    order = np.append(first[np.argsort(-rare[first] / sizes[first], kind="stable")], present[count:])
     emptiest = [(0.0, index) for index in range(len(wanted))]
-    homes = []
-    for size in sizes[chosen].tolist():
+    homes: list[int] = []
+    for size in sizes[order].tolist():
         filled, index = emptiest[0]
+        if len(homes) >= count and (1 - filled) * wanted[index] <= typical / 2:
+            break
         heapq.heapreplace(emptiest, (filled + size / wanted[index], index))
         homes.append(index)
-    block[chosen] = homes
+
+    block = np.full(len(sizes), -1, np.int16)
+    block[order[: len(homes)]] = homes
+    rest = order[len(homes) :]
+    if reserve and (spare := reserved_size(int(sizes[rest].sum()), reserve)):
+        block[rest[: max(1, np.searchsorted(sizes[rest].cumsum(), spare, side="right"))]] = len(wanted)
     return block
 
 
@@ -126,10 +128,9 @@ class ByGroup:
     folder: Folder  # holds the deal, which is too large to send with every unit
 
     def save(self, block: np.ndarray, kept_share: np.ndarray) -> None:
-        with self.folder.create(DEALT) as file:
-            content = io.BytesIO()
-            np.savez_compressed(content, block=block.ravel(), kept_share=kept_share)
-            file.write(content.getvalue())
+        content = io.BytesIO()
+        np.savez(content, block=block.ravel(), kept_share=kept_share)
+        self.folder.write(DEALT, content.getvalue())
 
     def placer(self) -> Callable[[Keys], np.ndarray]:
         """A function from a batch to its rows' block numbers; -1 for no block."""

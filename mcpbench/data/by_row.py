@@ -81,10 +81,12 @@ class ByRow:
             block = np.full(len(found), -1, np.int16)
             for stratum in np.flatnonzero(sizes):
                 slots = orders[stratum](np.arange(seen[stratum], seen[stratum] + sizes[stratum]))
-                used = np.flatnonzero(slots < ends[2, stratum])
-                slots = slots[used]
-                side = (slots >= ends[0, stratum]).astype(np.intp) + (slots >= ends[1, stratum])
-                block[members[stratum][used]] = first[side] + (slots + shift[:, stratum][side]) % blocks[side]
+                for side in np.flatnonzero(taken[:, stratum]):
+                    stop = ends[side, stratum]
+                    used = np.flatnonzero((slots < stop) & (slots >= stop - taken[side, stratum]))
+                    turn = slots[used] + shift[side, stratum]
+                    turn -= turn // blocks[side] * blocks[side]  # several times faster than numpy's %
+                    block[members[stratum][used]] = first[side] + turn
             seen[:] += sizes
             return block
 

@@ -1,7 +1,6 @@
 """The survey of a table: its schema, and the counts that a design is planned from."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from mcpbench.config.model import DataConfig
 from mcpbench.data import csv
 from mcpbench.data.files import File
 from mcpbench.data.keys import FanOut, stored_results
-from mcpbench.data.schema import Schema, choose_features
+from mcpbench.data.schema import LabelType, Schema, choose_features
 from mcpbench.data.source import Source, open_table, text_columns
 from mcpbench.data.table import NUMBERS, Kind, Table
 from mcpbench.data.tally import CountSpan, Tally
@@ -55,10 +54,10 @@ def survey(source: Source, data: DataConfig, seed: int, work: Folder, fan_out: F
 
     _check(total, data)
     task = settle_task(data, kind, total.labels, consecutive=total.consecutive, complete=True)
-    if task == "regression":
-        classes, label_type = (), "number"
-        span_counts = np.array(span_rows)[:, None]
-    else:
+    classes: tuple[str, ...] = ()
+    label_type: LabelType = "number"
+    span_counts = np.array(span_rows)[:, None]
+    if task == "classification":
         classes, label_type = _classes(total.labels, kind, data)
         padded = np.array([np.pad(counts, (0, len(order) - len(counts))) for counts in span_labels])
         span_counts = padded[:, [order[label] for label in classes]]
@@ -108,7 +107,7 @@ def _check(total: Tally, data: DataConfig) -> None:
         )
 
 
-def _classes(labels: dict[str, int], kind: Kind, data: DataConfig) -> tuple[tuple[str, ...], Any]:
+def _classes(labels: dict[str, int], kind: Kind, data: DataConfig) -> tuple[tuple[str, ...], LabelType]:
     """The labels in order, and the type that estimators get them in."""
     if kind == "boolean":
         return tuple(sorted(labels)), "boolean"

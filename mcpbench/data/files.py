@@ -58,11 +58,14 @@ def list_files(location: str) -> list[File]:
         fs, path = locate(location)
     except (ImportError, ValueError) as error:
         raise InputError(f"cannot open {location}: {str(error).splitlines()[0]}") from None
-    if fs.isfile(path):
-        found, root = {path: fs.info(path)}, path.rpartition("/")[0]
-        names = [path]
+    try:
+        info = fs.info(path)  # not isfile(), which takes a refused or unreachable store for a missing file
+    except (FileNotFoundError, NotADirectoryError):
+        info = None
+    if info and info["type"] != "directory":
+        found, root, names = {path: info}, path.rpartition("/")[0], [path]
     else:
-        found, root = _search(fs, path, location)
+        found, root = (_below(fs, path), path.rstrip("/")) if info else _matches(fs, path, location)
         names = _data_names(found, root, location)
     files = [
         File(_url(fs, name, location), found[name]["size"], _version(found[name]), _partitions(name[len(root) + 1 :]))
@@ -74,16 +77,14 @@ def list_files(location: str) -> list[File]:
     return files
 
 
-def _search(fs: Any, path: str, location: str) -> tuple[dict[str, Any], str]:
-    """Everything in a folder or matched by a glob, and the folder that it all lies in."""
-    if fs.isdir(path):
-        return _below(fs, path), path.rstrip("/")
+def _matches(fs: Any, path: str, location: str) -> tuple[dict[str, Any], str]:
+    """Everything that a glob matches, and the folder that it all lies in."""
     wildcard = WILDCARD.search(path)
     if not wildcard:
         parent, _, name = path.rpartition("/")
         near = fs.ls(parent, detail=False) if isinstance(fs, LocalFileSystem) and fs.isdir(parent) else []
         raise InputError(f"{location} does not exist.{suggestion(name, [n.rpartition('/')[2] for n in near])}")
-    found = {}
+    found: dict[str, Any] = {}
     for name, info in fs.glob(path, detail=True).items():
         info = _followed(fs, name, info)
         found |= _below(fs, name) if info["type"] == "directory" else {name: info}
@@ -97,7 +98,7 @@ def _followed(fs: Any, name: str, info: dict[str, Any]) -> dict[str, Any]:
 
 
 def _below(fs: Any, folder: str) -> dict[str, Any]:
-    found = {}
+    found: dict[str, Any] = {}
     for name, info in fs.find(folder, detail=True).items():
         info = _followed(fs, name, info)
         found |= _below(fs, name) if info["type"] == "directory" and info.get("islink") else {name: info}

@@ -21,17 +21,20 @@ class PackWriter:
     def __init__(self, file: IO[bytes]) -> None:
         self.file = file
         self.size = 0
+        self.closed = False
         self.segments: list[tuple[int, int, int, int]] = []  # block, rows, start, stop
         self.notes: dict[str, Any] = {}
 
     def add(self, block: int, rows: pa.RecordBatch) -> None:
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, rows.schema) as stream:
+        start = self.size
+        with pa.ipc.new_stream(self, rows.schema) as stream:
             stream.write_batch(rows)
-        content = sink.getvalue()
-        self.file.write(memoryview(content).cast("B"))
-        self.segments.append((block, rows.num_rows, self.size, self.size + content.size))
-        self.size += content.size
+        self.segments.append((block, rows.num_rows, start, self.size))
+
+    def write(self, content: bytes | pa.Buffer) -> None:
+        """Arrow writes through here, which saves a copy of every row."""
+        self.file.write(content)
+        self.size += len(content)
 
 
 @contextmanager
@@ -72,7 +75,20 @@ def read_segments(folder: Folder, name: str, blocks: Sequence[int]) -> dict[int,
             whole = file.read_buffer()
         contents = [whole[start:stop] for _, start, stop in wanted]
     else:
-        contents = [fs.cat_file(path, start=start, end=stop) for _, start, stop in wanted]
+        contents = list(_fetch(fs, path, [(start, stop) for _, start, stop in wanted]))
     for (block, _, _), content in zip(wanted, contents, strict=True):
         found[block].append(pa.ipc.open_stream(content).read_next_batch())
     return found
+
+
+def _fetch(fs: Any, path: str, ranges: Sequence[tuple[int, int]]) -> Iterator[pa.Buffer]:
+    """One request for each run of adjoining ranges."""
+    runs: list[list[tuple[int, int]]] = []
+    for start, stop in ranges:
+        if not runs or runs[-1][-1][1] != start:
+            runs.append([])
+        runs[-1].append((start, stop))
+    for run in runs:
+        first = run[0][0]
+        content = pa.py_buffer(fs.cat_file(path, start=first, end=run[-1][1]))
+        yield from (content[start - first : stop - first] for start, stop in run)

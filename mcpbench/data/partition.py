@@ -10,6 +10,7 @@ import numpy as np
 
 from mcpbench import seeds
 from mcpbench.data.blocks import Blocks, Store, count_classes, slabs
+from mcpbench.data.by_row import reserved_size
 from mcpbench.data.census import Census
 from mcpbench.data.files import in_threads
 from mcpbench.data.keys import FanOut, changed_data
@@ -45,7 +46,7 @@ def cut(census: Census, design: Design, seed: int, work: Folder, fan_out: FanOut
         notices=[*_infinite(manifest["infinite"]), *_shortfall(census, design, train, test)],
         train_sizes=train,
         test_sizes=test,
-        reserved_rows=sizes[-1] if sizes[-1] >= manifest["test_rows"] else 0,
+        reserved_rows=reserved_size(sizes[-1], manifest["test_rows"]),
         test_class_counts=[dict(zip(census.schema.classes, row, strict=True)) for row in manifest["test_classes"]],
         cutoff=None if cutoff is None else show_time(census, cutoff),
         periods=[] if cutoff is None else periods(census, cutoff),
@@ -100,11 +101,11 @@ def _scatter(
 ) -> tuple[list[int], int, Counter[str]]:
     """Returns the rows of each block, the parts that they are in, and each feature's infinite values."""
     schema, design = census.schema, placement.design
-    units = []
+    units: list[Scatter] = []
     for slab, names in enumerate(slabs(schema)):
         narrow = replace(schema, features={name: schema.features[name] for name in names}, levels={})
         for index, (span, rule) in enumerate(zip(census.table.spans, placement.rules, strict=True)):
-            units.append(Scatter(span, narrow, slab == 0, rule, folder, pack_name("parts", slab, index)))  # type: ignore[arg-type]
+            units.append(Scatter(span, narrow, slab == 0, rule, folder, pack_name("parts", slab, index)))
     _write_missing(units, folder, fan_out)
 
     sizes, segments = np.zeros(design.train_blocks + design.test_blocks + 1, np.int64), 0
@@ -147,4 +148,4 @@ def _shortfall(census: Census, design: Design, train: list[int], test: list[int]
         f"After {' and '.join(causes)}, blocks average {mean_train:,} training and {mean_test:,} test rows, not the "
         f"planned {design.train_rows:,} and {design.test_rows:,}. Use fewer blocks to make them larger."
     )
-    return [Notice("rows_dropped", message)]
+    return [Notice("smaller_blocks", message)]

@@ -1,5 +1,6 @@
 """Settling the rule that gives each row its block: the cutoff, the sizes that fit, and the refusals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -28,16 +29,14 @@ MOST_PERIODS = 6
 class Placement:
     design: Design  # with smaller blocks, if a period is short of rows
     cutoff: float | None  # the first test time
-    rules: list[ByRow] | list[ByGroup]  # one for each span
+    rules: Sequence[ByRow | ByGroup]  # one for each span
 
 
 def settle(census: Census, design: Design, seed: int, folder: Folder, fan_out: FanOut) -> Placement:
     if design.rows > census.rows:
-        share = census.rows / design.rows
-        raise InputError(
-            f"the design needs {design.rows:,} rows and the table has {census.rows:,} usable; "
-            f"train_rows {int(design.train_rows * share):,} and test_rows {int(design.test_rows * share):,} would fit"
-        )
+        train, test = (rows * census.rows // design.rows for rows in (design.train_rows, design.test_rows))
+        remedy = f"train_rows {train:,} and test_rows {test:,} would fit" if train > 1 and test else "add more rows"
+        raise InputError(f"the design needs {design.rows:,} rows and the table has {census.rows:,} usable; {remedy}")
     cutoff = None if census.schema.time is None else _cutoff(census, design)
     if census.schema.group is None:
         return _by_row(census, design, cutoff, seed, folder, fan_out)
@@ -98,16 +97,19 @@ def _by_group(
             f"the group column {census.schema.group!r} has {census.groups:,} distinct values, too few for {blocks:,} "
             f"training and test blocks that share none; {census.groups // 2:,} blocks a side is the most that would fit"
         )
+    train = design.train_blocks * design.train_rows
     most = design.rows + MOST_RESERVED_BLOCKS * design.test_rows
     share = max(4 * most / census.rows, LEAST_GROUPS / census.groups)
     while True:
         buckets = Buckets(min(1.0, share), cutoff, seed)
         sizes, rare = _count_buckets(census, design, buckets, folder, fan_out)
-        if share >= 1 or sizes.sum() >= 3 * most:
+        if cutoff is not None:
+            sizes = by_group.choose_sides(sizes, design)
+        useful = np.minimum(sizes, design.train_rows).sum(axis=1)
+        if share >= 1 or (useful >= ([most] if cutoff is None else [train, most - train])).all():
             break
-        share *= 8  # a few giant groups hold most of the rows
+        share *= 8  # a few giant groups hold most of the rows, or one period is short
     if cutoff is not None:
-        sizes = by_group.choose_sides(sizes, design)
         design = _fit_periods(census, design, cutoff, *sizes.sum(axis=1).tolist())
 
     block = by_group.deal_all(sizes, rare, design)
@@ -122,7 +124,7 @@ def _by_group(
     kept = np.where(dealt[:-1] > OVERFULL * wanted, wanted / dealt[:-1], 1.0)
     reserved = min(1.0, MOST_RESERVED_BLOCKS * design.test_rows / dealt[-1]) if dealt[-1] >= design.test_rows else 0.0
     rule = ByGroup(buckets, folder)
-    rule.save(block, np.append(kept, 1.0 if reserved > 1 / OVERFULL else reserved))
+    rule.save(block, np.append(kept, reserved))
     return Placement(design, cutoff, [rule] * len(census.table.spans))
 
 

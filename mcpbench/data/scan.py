@@ -16,6 +16,7 @@ from mcpbench.errors import InputError
 BATCH_ROWS = 1 << 16
 BATCH_BYTES = 16 << 20
 BUFFER_BYTES = 1 << 20  # for each column; without it Arrow reads a whole row group at once
+FETCHED_BYTES = 4 << 20  # a remote file this small takes one request, not one for each column
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,8 @@ class Batch:
         return self.stored.num_rows
 
     def column(self, name: str) -> pa.Array:
-        """From the file's Hive folders, else from the file, else all missing."""
-        stored = self.stored.schema.get_field_index(name)
-        if stored >= 0 and (name not in self.constants or self.stored.column(stored).null_count < len(self)):
+        """From the file, else from its Hive folders, else all missing."""
+        if (stored := self.stored.schema.get_field_index(name)) >= 0:
             return self.stored.column(stored)
         value = self.constants.get(name)
         return pa.nulls(len(self)) if value is None else pa.repeat(value, len(self))
@@ -69,8 +69,12 @@ def _changed(piece: Piece) -> InputError:
 @contextmanager
 def _open(url: str) -> Iterator[Any]:
     fs, path = locate(url)
-    with pa.OSFile(path) if isinstance(fs, LocalFileSystem) else fs.open(path, "rb", cache_type="none") as stream:
-        yield stream
+    if isinstance(fs, LocalFileSystem):
+        with pa.OSFile(path) as local:
+            yield local
+        return
+    with fs.open(path, "rb", cache_type="none") as remote:
+        yield pa.BufferReader(remote.read()) if 0 < getattr(remote, "size", 0) <= FETCHED_BYTES else remote
 
 
 def _text_layout(footer: pq.FileMetaData, row_groups: range, columns: dict[str, int]) -> tuple[list[str], int]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mcpbench.data import values
 from mcpbench.data.by_group import ByGroup
@@ -53,9 +54,11 @@ class Scatter:
                 keys = read_keys(batch, self.schema)
                 block = place(keys)
                 chosen = np.flatnonzero(block >= 0)
-                if len(chosen):
-                    held.append((self._convert(batch, keys, chosen, infinite), block[chosen]))
-                    size += held[-1][0].get_total_buffer_size()
+                if not len(chosen):
+                    continue
+                rows = self._convert(batch, keys, chosen, infinite)
+                held.append((rows, block[chosen]))
+                size += rows.get_total_buffer_size()
                 if size >= FLUSH_BYTES or len(held) >= FLUSH_BATCHES:
                     _flush(held, pack)
                     held, size = [], 0
@@ -71,22 +74,33 @@ class Scatter:
         rows = None if len(chosen) == len(batch) else pa.array(keys.rows[chosen])
         for name, role in self.schema.features.items():
             column = batch.column(name) if rows is None else values.take(batch.column(name), rows)
-            if role == "numeric":
-                numbers = values.numbers(column)
-                if count := int(np.count_nonzero(mask := np.isinf(numbers))):
-                    numbers = np.where(mask, np.nan, numbers)
-                    infinite[name] += count
-                columns[stored_name(name)] = numbers
-            else:
-                columns[stored_name(name)] = values.text(column)
+            if role != "numeric":
+                column = values.text(column)
+            elif not pa.types.is_primitive(column.type) or pa.types.is_float16(column.type):
+                column = pa.array(values.numbers(column))
+            # Other numbers keep their stored type until they are loaded: most are narrower than float64.
+            if pa.types.is_floating(column.type) and (count := (mask := pc.is_inf(column)).true_count):
+                column = pc.if_else(mask, None, column)
+                infinite[name] += count
+            columns[stored_name(name)] = column
         return pa.RecordBatch.from_pydict(columns)
 
 
+def _join(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    if len(batches) == 1:
+        return batches[0]
+    schema = batches[0].schema
+    if all(batch.schema == schema for batch in batches):
+        return pa.concat_batches(batches)
+    return pa.RecordBatch.from_pydict({name: values.join([rows[name] for rows in batches]) for name in schema.names})
+
+
 def _flush(held: Sequence[tuple[pa.RecordBatch, np.ndarray]], pack: PackWriter) -> None:
-    rows = pa.concat_batches([rows for rows, _ in held])
+    rows = _join([rows for rows, _ in held])
     block = np.concatenate([block for _, block in held])
-    rows = rows.take(np.argsort(block, kind="stable"))
-    coded = [index for index, field in enumerate(rows.schema) if field.type == values.TEXT]
+    rows = pc.take(rows, np.argsort(block, kind="stable").astype(np.int32), boundscheck=False)
+    coded = [index for index, column in enumerate(rows.columns) if column.type == values.TEXT]
+    coded = [index for index in coded if len(rows.column(index).dictionary) > values.SMALL_DICTIONARY]
     start = 0
     for number, size in enumerate(np.bincount(block).tolist()):
         if size:
@@ -124,4 +138,4 @@ class Gather:
         with write_pack(self.folder, self.name) as pack:
             for block, batches in read_blocks(self.folder, names, self.blocks).items():
                 if batches:
-                    pack.add(block, pa.concat_batches(batches))
+                    pack.add(block, _join(batches))

@@ -13,6 +13,7 @@ from mcpbench.data.target import Task
 from mcpbench.errors import InputError, Notice, listing
 
 Role = Literal["numeric", "nominal", "ordinal"]
+LabelType = Literal["text", "integer", "boolean", "number"]
 PEEK_ROWS = 256
 
 SKIPPED = {
@@ -30,7 +31,7 @@ class Schema:
     target: str
     features: dict[str, Role]
     classes: tuple[str, ...]  # as text, in the order of their own type; empty for regression
-    label_type: Literal["text", "integer", "boolean", "number"]
+    label_type: LabelType
     levels: dict[str, tuple[str, ...]]  # of each ordinal feature
     group: str | None
     time: str | None
@@ -63,7 +64,7 @@ def _raw_bytes(table: Table, names: set[str]) -> set[str]:
     """Older writers store text as binary. Tell it from images and hashes by the table's first rows."""
     raw, left = set(), PEEK_ROWS
     for batch in scan(list(islice(chain.from_iterable(table.spans), left)), names, left) if names else ():
-        for name in names:
+        for name in names.intersection(batch.stored.schema.names):
             column = batch.column(name)[:left]
             column = column.storage if isinstance(column, pa.ExtensionArray) else column
             try:

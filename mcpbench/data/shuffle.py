@@ -3,6 +3,7 @@
 import numpy as np
 
 ROUNDS = 6
+HIGH_BITS = 12  # at most; with 32 low bits that is enough for 17 trillion rows
 SMALL = 4096  # below this a Feistel network has too few bits to mix well, and a table is cheap
 
 
@@ -27,8 +28,10 @@ class Permutation:
 
     def __init__(self, size: int, key: int) -> None:
         self.size = size
-        self.bits = (size - 1).bit_length()
-        self.keys = scramble(np.arange(ROUNDS), key).astype(np.uint32)
+        bits = (size - 1).bit_length()
+        self.low_bits = max(bits // 2, bits - HIGH_BITS)
+        self.radix = ((size - 1) >> self.low_bits) + 1
+        self.keys = scramble(np.arange(ROUNDS), key).astype(np.uint32).reshape(-1, 2)
         self.table = np.argsort(scramble(np.arange(size), key)).astype(np.int16) if size <= SMALL else None
 
     def __call__(self, indices: np.ndarray) -> np.ndarray:
@@ -43,16 +46,23 @@ class Permutation:
         return places
 
     def _encrypt(self, values: np.ndarray) -> np.ndarray:
-        """One-to-one on range(2 ** bits). The halves are 32-bit, which numpy multiplies several at a time."""
-        low_bits = self.bits // 2
-        high_bits = self.bits - low_bits
+        """One-to-one on range(radix << low_bits), which is so little over the size that few values need a second go.
+
+        The two digits are 32-bit, which numpy multiplies several at a time.
+        """
+        low_bits, radix = self.low_bits, np.uint32(self.radix)
         high, low = (values >> low_bits).astype(np.uint32), (values & ((1 << low_bits) - 1)).astype(np.uint32)
-        for key in self.keys:
-            mixed = low + key
-            mixed *= np.uint32(0x85EBCA6B)
-            mixed ^= mixed >> np.uint32(15)
-            mixed *= np.uint32(0xC2B2AE35)
-            mixed >>= np.uint32(32 - high_bits)
-            mixed ^= high
-            high, low, high_bits, low_bits = low, mixed, low_bits, high_bits
+        for high_key, low_key in self.keys:
+            high += (_top_bits(low, high_key, 32 - HIGH_BITS) * radix) >> np.uint32(32 - HIGH_BITS)
+            np.minimum(high, high - radix, out=high)  # modulo the radix, since a negative difference wraps round
+            low ^= _top_bits(high, low_key, low_bits)
         return (high.astype(np.int64) << low_bits) | low
+
+
+def _top_bits(values: np.ndarray, key: np.uint32, bits: int) -> np.ndarray:
+    mixed = values + key
+    mixed *= np.uint32(0x85EBCA6B)
+    mixed ^= mixed >> np.uint32(15)
+    mixed *= np.uint32(0xC2B2AE35)
+    mixed >>= np.uint32(32 - bits)
+    return mixed

@@ -6,7 +6,7 @@ This runs before the heavy imports, so it must not load pandas; `pyarrow.array` 
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import chain, islice
@@ -20,13 +20,15 @@ from mcpbench.data import csv
 from mcpbench.data.files import File, fingerprint, in_threads, list_files
 from mcpbench.data.scan import scan
 from mcpbench.data.schema import choose_features
-from mcpbench.data.table import Kind, Table, read_table
+from mcpbench.data.table import Kind, Table, check_width, read_table
 from mcpbench.data.target import check_kind, settle_task
 from mcpbench.errors import InputError, listing, suggestion
 
-PEEK_BATCH = 4096
-PEEK_ROWS = 2_000_000  # read only while a single label has been seen
-PEEK_FILES = 50
+PEEK_ROWS = 16_384
+PEEK_FILES = 20
+# While only one label has been seen, a table up to this size is read to its end.
+ONE_CLASS_ROWS = 20_000_000
+ONE_CLASS_FILES = 200
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def open_source(data: DataConfig) -> Source:
         )
     from_folders = dict.fromkeys(name for file in files for name, _ in file.partitions)
     wanted = [name for name in _mentioned(data) if name not in from_folders]
-    dialects = []
+    dialects: list[csv.Dialect] = []
     for dialect in in_threads(lambda file: csv.sniff(file.url, data.csv, wanted), files):
         if dialects:
             dialect.sample.clear()  # only the first is looked at, and thousands would fill the driver
@@ -77,12 +79,14 @@ def text_columns(data: DataConfig) -> list[str]:
         for name, levels in data.ordinal.items()
         if not all(re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?", level) for level in levels)
     ]
-    return [name for name in (*data.categorical, *worded) if name != data.target or data.task != "regression"]
+    measured = (data.time, data.target if data.task == "regression" else None)
+    return [name for name in (*data.categorical, *worded) if name not in measured]
 
 
 def open_table(files: Sequence[File], data: DataConfig) -> Table:
     """Read the footers of Parquet files and check the config against them."""
-    table = read_table(files, text_columns(data), {*data.exclude, *data.ordinal, data.group} - {data.time})
+    any_type = {name for name in (*data.exclude, *data.ordinal, data.group) if name is not None and name != data.time}
+    table = read_table(files, text_columns(data), any_type)
     _check_names(data, table.kinds)
     if not table.rows:
         raise InputError(f"{data.path} has no rows")
@@ -97,7 +101,7 @@ def open_table(files: Sequence[File], data: DataConfig) -> Table:
 
 def _mentioned(data: DataConfig) -> dict[str, str]:
     """Each column that the config names, with the key that names it."""
-    keys = {
+    keys: dict[str, Iterable[str | None]] = {
         "target": [data.target],
         "group": [data.group],
         "time": [data.time],
@@ -107,13 +111,12 @@ def _mentioned(data: DataConfig) -> dict[str, str]:
     }
     found: dict[str, str] = {}
     for key, names in keys.items():
-        found |= {name: key for name in names if name is not None and name not in found}  # type: ignore[attr-defined]
+        found |= {name: key for name in names if name is not None and name not in found}
     return found
 
 
 def _check_names(data: DataConfig, columns: Collection[str]) -> None:
-    if len(columns) > limits.COLUMNS:
-        raise InputError(f"the table has {len(columns):,} columns, which is over the limit of {limits.COLUMNS:,}")
+    check_width(len(columns))
     for name, key in _mentioned(data).items():
         if name not in columns:
             hint = suggestion(name, columns) or f" Its columns are {listing(columns, 20)}."
@@ -121,45 +124,52 @@ def _check_names(data: DataConfig, columns: Collection[str]) -> None:
 
 
 def _peek_table(table: Table, data: DataConfig) -> None:
-    pieces = list(islice(chain.from_iterable(table.spans), PEEK_FILES))
-    counts: Counter[Any] = Counter()
-    rows = 0
-    for batch in scan(pieces, [data.target], PEEK_BATCH):
-        column = batch.column(data.target)
-        if isinstance(column, pa.ExtensionArray) or pa.types.is_temporal(column.type):
-            return  # Python's own types cannot hold all their values
-        if pa.types.is_float16(column.type):
-            column = column.cast(pa.float64())
-        for found in column.value_counts().to_pylist():
-            counts[found["values"]] += found["counts"]
-        rows += len(batch)
-        if rows >= PEEK_ROWS or (len(counts) > 2 and rows >= 4 * PEEK_BATCH):
-            break
-    _judge(counts, table.kinds[data.target], data, complete=rows == table.rows)
-
-
-def _peek_text(sample: Sequence[str | None], data: DataConfig, *, complete: bool) -> None:
-    """Types are settled over the whole file, so only a sample of plain words or plain whole numbers is judged."""
-    words = [word for word in sample if word is not None]
-    if words and all(re.fullmatch(r"-?(0|[1-9][0-9]{0,17})", word) for word in words):
-        _judge(Counter(map(int, words)), "integer", data, complete=complete)
-    elif len(set(words)) == 1 or (words and all(re.search(r"[^\W\d_eE]", word) for word in words)):
-        _judge(Counter(words), "text", data.model_copy(update={"task": None}), complete=complete)
-
-
-def _judge(counts: Counter[Any], kind: Kind, data: DataConfig, *, complete: bool) -> None:
+    pieces = list(islice(chain.from_iterable(table.spans), ONE_CLASS_FILES))
+    within_reach = sum(piece.rows for piece in pieces) == table.rows <= ONE_CLASS_ROWS
     labels: Counter[str] = Counter()
-    for value, count in counts.items():
+    rows = 0
+    enough = min(PEEK_ROWS, sum(piece.rows for piece in pieces[:PEEK_FILES]))
+    for batch in scan(pieces, [data.target], PEEK_ROWS):
+        if data.target in batch.stored.schema.names:
+            column = batch.column(data.target)
+            if isinstance(column, pa.ExtensionArray) or pa.types.is_temporal(column.type):
+                return  # Python's own types cannot hold all their values
+            found = (column.cast(pa.float64()) if pa.types.is_float16(column.type) else column).value_counts()
+            labels += _labels(zip(found.field("values").to_pylist(), found.field("counts").to_pylist(), strict=True))
+        else:
+            labels += _labels([(batch.constants.get(data.target), len(batch))])
+        rows += len(batch)
+        if rows >= enough and (len(labels) > 1 or not within_reach):
+            break
+    _judge(labels, table.kinds[data.target], data, complete=rows == table.rows)
+
+
+def _labels(counts: Iterable[tuple[Any, int]]) -> Counter[str]:
+    labels: Counter[str] = Counter()
+    for value, count in counts:
         if isinstance(value, bytes):
             value = value.decode(errors="backslashreplace")
         elif isinstance(value, Decimal):
             value = float(value)
         if value is not None and (not isinstance(value, float) or math.isfinite(value)) and str(value).strip():
             labels[as_text(value)] += count
+    return labels
+
+
+def _peek_text(sample: Sequence[str | None], data: DataConfig, *, complete: bool) -> None:
+    """Types are settled over the whole file, so only a sample of plain words or plain whole numbers is judged."""
+    words = [word for word in sample if word is not None]
+    if words and all(re.fullmatch(r"-?(0|[1-9][0-9]{0,17})", word) for word in words):
+        _judge(Counter(words), "integer", data, complete=complete)
+    elif len(set(words)) == 1 or (words and all(re.search(r"[^\W\d_eE]", word) for word in words)):
+        _judge(Counter(words), "text", data.model_copy(update={"task": None}), complete=complete)
+
+
+def _judge(labels: Mapping[str, int], kind: Kind, data: DataConfig, *, complete: bool) -> None:
     consecutive = False
     if labels and kind in ("integer", "float") and all(label.removeprefix("-").isdigit() for label in labels):
         whole = [int(label) for label in labels]
-        consecutive = max(whole) - min(whole) + 1 == len(whole) == labels.total()
+        consecutive = max(whole) - min(whole) + 1 == len(whole) == sum(labels.values())
     # A few sorted rows can be consecutive by chance; thousands cannot.
     consecutive &= complete or len(labels) > limits.CLASSES // 2
     settle_task(data, kind, labels, consecutive=consecutive, complete=complete)

@@ -3,10 +3,11 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -96,16 +97,17 @@ def read_footer(file: File) -> pq.FileMetaData:
 
 
 def leaves(footer: pq.FileMetaData) -> dict[str, int]:
-    """Each column's number within a row group."""
-    schema = footer.schema
-    return {schema.column(index).path: index for index in range(footer.num_columns)}
+    """The number within a row group of each column that is not nested."""
+    columns = map(footer.schema.column, range(footer.num_columns))
+    return {column.name: index for index, column in enumerate(columns) if column.path == column.name}
 
 
-def read_table(files: Sequence[File], as_text: Collection[str] = (), ignored: Collection[str] = ()) -> Table:
-    """Join the files' footers. Columns in `as_text` or `ignored` may have any type in any file."""
+def read_table(files: Sequence[File], as_text: Collection[str] = (), any_type: Collection[str] = ()) -> Table:
+    """Join the files' footers. Columns in `as_text` or `any_type` may differ in kind between files."""
     seen: dict[str, dict[Kind, str]] = {}  # column -> kind -> the first file with values of that kind
     index_columns: set[str] = set()
     row_groups = []
+    folders = []  # of each file, the Hive values that it does not also store
     previous, kinds = None, {}
     for file, footer in zip(files, in_threads(read_footer, files), strict=True):
         with decoding(file.url):
@@ -115,21 +117,23 @@ def read_table(files: Sequence[File], as_text: Collection[str] = (), ignored: Co
                 index_columns |= _index_columns(schema)
             row_groups.append([footer.row_group(index).num_rows for index in range(footer.num_row_groups)])
             _note_kinds(seen, kinds, footer, file.url)
-        _check_width(len(seen))
-    settled = {name: _settle(name, found, name in as_text or name in ignored) for name, found in seen.items()}
-    folder_kinds, constants = _partition_columns(files, as_text)
-    settled |= {name: kind for name, kind in folder_kinds.items() if settled.get(name, "empty") == "empty"}
+        folders.append([(name, text) for name, text in file.partitions if name not in kinds])
+        check_width(len(seen))
+    folder_kinds, constants = _partition_columns(chain.from_iterable(folders), as_text)
+    for name, kind in folder_kinds.items():
+        seen.setdefault(name, {}).update({} if kind == "empty" else {kind: "the folder names"})
+    settled = {name: _settle(name, found, name in as_text or name in any_type) for name, found in seen.items()}
     rows = sum(map(sum, row_groups))
     return Table(settled, frozenset(index_columns), _spans(files, row_groups, constants, rows), rows)
 
 
-def _check_width(columns: int) -> None:
+def check_width(columns: int) -> None:
     if columns > limits.COLUMNS:
         raise InputError(f"the table has {columns:,} columns, which is over the limit of {limits.COLUMNS:,}")
 
 
 def _kinds(schema: pa.Schema, url: str) -> dict[str, Kind]:
-    _check_width(len(schema))
+    check_width(len(schema))
     if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
         raise InputError(f"{url} has more than one column named {repeated[0]!r}; rename one")
     return {field.name: kind_of(field.type) for field in schema}
@@ -192,13 +196,12 @@ def _decimal(text: str) -> float:
 
 
 def _partition_columns(
-    files: Sequence[File], as_text: Collection[str]
+    folders: Iterable[tuple[str, str | None]], as_text: Collection[str]
 ) -> tuple[dict[str, Kind], dict[tuple[str, str | None], Any]]:
     """The kind of each Hive column, and the value that each folder name stands for."""
     texts: dict[str, set[str]] = {}
-    for file in files:
-        for name, text in file.partitions:
-            texts.setdefault(name, set()).update([] if text is None else [text])
+    for name, text in folders:
+        texts.setdefault(name, set()).update([] if text is None else [text])
     readers: dict[Kind, Any] = {
         "integer": _whole,
         "float": _decimal,

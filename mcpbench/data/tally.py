@@ -26,7 +26,7 @@ class Tally:
     rows: int = 0
     dropped: dict[str, int] = field(default_factory=dict)  # by the first column that a row lacks
     labels: dict[str, int] = field(default_factory=dict)  # stops counting once past the limit on classes
-    whole: list[int] | None = field(default_factory=list)  # a target of whole numbers: least, most, sum, sum of squares
+    whole: list[int] | None = field(default_factory=list)  # least, most, sum, sum of squares; None if not an id
     groups: list[int] = field(default_factory=list)  # the smallest hashes
     times: list[float] = field(default_factory=list)  # of a random sample of rows
     strays: dict[str, list[str]] = field(default_factory=dict)  # values that are not among an ordinal's levels
@@ -134,7 +134,7 @@ def _label_counts(column: pa.Array, most: int) -> dict[str, int]:
 
 def _whole_numbers(numbers: np.ndarray) -> list[int] | None:
     least, most = numbers.min(), numbers.max()
-    if max(-least, most) >= 2**53 or (numbers != np.floor(numbers)).any():
+    if most - least + 1 < len(numbers) or max(-least, most) >= 2**53 or (numbers != np.floor(numbers)).any():
         return None
     wrapping = numbers.astype(np.int64).view(np.uint64)
     return [int(least), int(most), int(wrapping.sum()), int((wrapping * wrapping).sum())]

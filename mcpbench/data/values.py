@@ -1,5 +1,7 @@
 """Any Arrow column as numbers, as text or as times, alike whichever type a file stored it in."""
 
+import math
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import numpy as np
@@ -12,6 +14,7 @@ from mcpbench.data.table import kind_of
 from mcpbench.errors import InputError
 
 TEXT = pa.dictionary(pa.int32(), pa.large_string())
+SMALL_DICTIONARY = 64
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -87,8 +90,13 @@ def _words(values: pa.Array) -> pa.Array:
     elif kind in ("integer", "boolean") or (pa.types.is_decimal(values.type) and values.type.scale == 0):
         return values.cast(pa.large_string())
     else:
+        found = numbers(values)
+        missing = ~np.isfinite(found)
+        whole = np.where(missing, 0, found)
+        if kind != "time" and (whole == np.floor(whole)).all() and (np.abs(whole) < 2**63).all():
+            return pa.array(whole.astype(np.int64), mask=missing).cast(pa.large_string())  # ids that pandas widened
         write = moment if kind == "time" else as_text
-        words = [write(value) if np.isfinite(value) else None for value in numbers(values).tolist()]
+        words = [write(value) if math.isfinite(value) else None for value in found.tolist()]
     return pa.array(words, pa.large_string())
 
 
@@ -101,7 +109,7 @@ def _escaped(value: bytes) -> str:
 
 def trimmed(column: pa.DictionaryArray) -> pa.DictionaryArray:
     """Drop unused values from a dictionary that outweighs its rows."""
-    if len(column.dictionary) <= max(64, len(column) // 2):
+    if len(column.dictionary) <= max(SMALL_DICTIONARY, len(column) // 2):
         return column
     used = column.indices.dictionary_encode()
     return pa.DictionaryArray.from_arrays(used.indices, column.dictionary.take(used.dictionary), safe=False)
@@ -142,3 +150,10 @@ def take(column: pa.Array, rows: pa.Array | np.ndarray) -> pa.Array:
     if pa.types.is_string_view(column.type) or pa.types.is_binary_view(column.type):
         column = column.cast(pa.large_binary())  # Arrow cannot take from views
     return column.take(rows)
+
+
+def join(chunks: Sequence[pa.Array]) -> pa.Array:
+    """Parts of one column. Numbers that files stored in different types become float64."""
+    if any(chunk.type != chunks[0].type for chunk in chunks):
+        return pa.array(np.concatenate([numbers(chunk) for chunk in chunks]))
+    return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)

@@ -1,0 +1,183 @@
+"""What the driver finds, and refuses, before a cluster starts."""
+
+import os
+import shutil
+import subprocess
+import sys
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from mcpbench import limits
+from mcpbench.config.model import DataConfig
+from mcpbench.data import files
+from mcpbench.data.source import open_source
+from mcpbench.errors import InputError
+from tests.data.cutting import in_parts, people, with_column, write, write_parts
+
+
+def opened(path, **data):
+    return open_source(DataConfig(**{"path": str(path), "target": "y", **data}))
+
+
+def refusal(path, **data):
+    with pytest.raises(InputError) as caught:
+        opened(path, **data)
+    assert "\n" not in str(caught.value)
+    return str(caught.value)
+
+
+def test_a_file_a_folder_and_a_glob(tmp_path):
+    folder = write_parts(tmp_path / "t", in_parts(people(240), 12))
+    names = [f"part-{index}.parquet" for index in range(12)]
+    for path in (
+        folder,
+        f"{folder}/",
+        folder / "*.parquet",
+        tmp_path / "**" / "part-*",
+        tmp_path / "t*",
+        folder.as_uri(),
+    ):
+        source = opened(path)
+        assert [file.url.rpartition("/")[2] for file in source.files] == names and source.rows == 240
+    assert opened(folder / names[3]).rows == 20
+    assert opened(write(tmp_path / "odd [1] name", people())).rows == 200
+
+
+def test_links_to_files_and_folders_are_followed(tmp_path):
+    real = write_parts(tmp_path / "real", in_parts(people(), 2))
+    (tmp_path / "t").mkdir()
+    (tmp_path / "t" / "a.parquet").symlink_to(real / "part-0.parquet")
+    (tmp_path / "t" / "b").symlink_to(real)
+    assert opened(tmp_path / "t").rows == 300
+    assert opened(tmp_path / "t" / "a.parquet").rows == 100
+
+
+@pytest.mark.parametrize("hashed", [files.HASHED_BYTES, 0])
+def test_the_fingerprint_follows_the_content_and_not_the_place(tmp_path, monkeypatch, hashed):
+    monkeypatch.setattr(files, "HASHED_BYTES", hashed)
+    file = write(tmp_path / "a" / "k=1" / "t.parquet", people())
+    first = opened(tmp_path / "a").fingerprint
+    assert (first["files"], first["bytes"]) == (1, file.stat().st_size)
+    shutil.move(tmp_path / "a", tmp_path / "b")
+    assert opened(tmp_path / "b").fingerprint == first
+    shutil.move(tmp_path / "b" / "k=1", tmp_path / "b" / "k=2")
+    second = opened(tmp_path / "b").fingerprint
+    assert second != first
+    os.utime(tmp_path / "b" / "k=2" / "t.parquet", (0, 1))
+    assert (opened(tmp_path / "b").fingerprint == second) == bool(hashed)
+    write(tmp_path / "b" / "k=2" / "t.parquet", people()[::-1])
+    assert opened(tmp_path / "b").fingerprint != second
+
+
+def test_opening_loads_no_heavy_library(tmp_path):
+    write(tmp_path / "hive" / "y=a" / "0.parquet", with_column(people().drop_columns("y"), "raw", [b"x"] * 200))
+    write(tmp_path / "hive" / "y=b" / "0.parquet", people().drop_columns("y"))
+    write_parts(tmp_path / "gap", [people().drop_columns("y"), people()])
+    people().to_pandas().to_csv(tmp_path / "t.csv", index=False)
+    script = (
+        "import sys\n"
+        "from mcpbench.config.model import DataConfig\n"
+        "from mcpbench.data.source import open_source\n"
+        "for path in sys.argv[1:]: open_source(DataConfig(path=path, target='y'))\n"
+        "print(sorted({'pandas', 'scipy', 'sklearn', 'numba'} & set(sys.modules)))"
+    )
+    paths = [str(tmp_path / name) for name in ("hive", "gap", "t.csv")]
+    assert subprocess.check_output([sys.executable, "-c", script, *paths], text=True) == "[]\n"
+
+
+def test_missing_and_empty_data(tmp_path):
+    write(tmp_path / "sales.parquet", people())
+    assert "does not exist. Did you mean 'sales.parquet'?" in refusal(tmp_path / "sale.parquet")
+    assert "no file matches" in refusal(tmp_path / "*.pq")
+    assert "cannot open nosuch://x" in refusal("nosuch://x")
+    (tmp_path / "folder").mkdir()
+    assert "holds no data files" in refusal(tmp_path / "folder")
+    (tmp_path / "zero.parquet").touch()
+    assert "is empty" in refusal(tmp_path / "zero.parquet")
+    assert "has no rows" in refusal(write(tmp_path / "none.parquet", people()[:0]))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: content[: len(content) // 2],
+        lambda content: content[-40:],
+        lambda content: content[:-300] + b"\xff" * 292 + content[-8:],
+        lambda content: b"PAR1",
+    ],
+)
+def test_a_corrupt_file_among_good_ones_is_named(tmp_path, damage):
+    file = write_parts(tmp_path / "t", in_parts(people(), 3)) / "part-1.parquet"
+    file.write_bytes(damage(file.read_bytes()))
+    said = refusal(tmp_path / "t")
+    assert said.startswith(str(file)) and "corrupt" in said
+
+
+def test_folders_that_would_be_misread(tmp_path):
+    folder = write_parts(tmp_path / "t", [people()])
+    (folder / "copy.csv").write_text("x,y\n1,a\n")
+    assert "choose some with a glob" in refusal(folder)
+    (folder / "_delta_log").mkdir()
+    (folder / "_delta_log" / "0.json").write_text("{}")
+    assert "Delta" in refusal(folder)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ({"target": "Y "}, "data.target names 'Y ', but the table has no such column. Did you mean 'y'?"),
+        ({"group": "City"}, "Did you mean 'city'?"),
+        ({"exclude": ["q"]}, "data.exclude names 'q', but the table has no such column. Its columns are 'x', 'n'"),
+        ({"ordinal": {"cty": ["a", "b"]}}, "data.ordinal names 'cty'"),
+        ({"exclude": ["x", "n", "city"]}, "no feature columns"),
+        ({"task": "regression"}, "holds text, but data.task is regression"),
+    ],
+)
+def test_a_config_that_does_not_suit_the_table(tmp_path, data, message):
+    assert message in refusal(write(tmp_path / "t.parquet", people()), **data)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [
+        (["a"] * 199 + [None], "only one value, 'a'"),
+        ([7] * 200, "only one value, '7'"),
+        ([f"user-{row}" for row in range(200)], "looks like an id"),
+        ([f"user-{row}" for row in range(30_000)], "looks like an id"),
+        (np.random.default_rng(0).permutation(200) + 1, "consecutive whole numbers"),
+        (np.arange(30_000), "consecutive whole numbers"),
+        ([f"class-{row % 1001}" for row in range(5000)], "more classes than the limit of 1,000"),
+    ],
+    ids=["one label", "one number", "text id", "long text id", "shuffled id", "long id", "many classes"],
+)
+def test_a_target_that_cannot_be_predicted(tmp_path, suffix, target, message):
+    table = with_column(people(len(target)), "y", target)
+    path = tmp_path / f"t.{suffix}"
+    write(path, table) if suffix == "parquet" else table.to_pandas().to_csv(path, index=False)
+    assert message in refusal(path)
+
+
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [(pa.nulls(200), "no values"), ([np.nan] * 200, "no values"), ([[1]] * 200, "lists"), ([date.max] * 200, "dates")],
+)
+def test_a_target_of_the_wrong_type(tmp_path, target, message):
+    assert message in refusal(write(tmp_path / "t.parquet", with_column(people(), "y", target)))
+
+
+def test_a_sorted_target_is_not_taken_for_one_class(tmp_path):
+    table = with_column(people(30_000), "y", np.arange(30_000) > 29_990)
+    assert opened(write_parts(tmp_path / "t", in_parts(table, 25))).rows == 30_000
+    table.to_pandas().to_csv(tmp_path / "t.csv", index=False)
+    assert opened(tmp_path / "t.csv").rows is None
+
+
+def test_too_many_or_repeated_columns(tmp_path):
+    wide = pa.table({f"x{index}": pa.nulls(1) for index in range(limits.COLUMNS + 1)})
+    assert "10,001 columns, which is over the limit" in refusal(write(tmp_path / "wide.parquet", wide))
+    repeated = people().rename_columns(["x", "x", "city", "y"])
+    assert "more than one column named 'x'" in refusal(write(tmp_path / "t.parquet", repeated))
