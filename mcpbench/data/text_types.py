@@ -149,7 +149,8 @@ class _Table:
             example = "1,234" if mark == "." else "1.234"
             self.remark(name, f"a number like {example} was read as 1234. If that is wrong, set data.csv.decimal.")
         integer = tally.count("whole", "long", thousands) == total - strays and not tally.count("too_long")
-        return Reading("integer" if integer else "float", decimal=mark)
+        kind = "integer" if integer else "float"
+        return Reading(kind, mark, missing=tuple(sorted(tally.gaps)), plain=mark == "." and not strays)
 
     def mark(self, name: str) -> str:
         tally = self.tallies[name]

@@ -5,6 +5,7 @@ Patterns run in Arrow, and on a column's distinct values only.
 
 import unicodedata
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -97,7 +98,8 @@ class Reading:
     kind: str  # empty, text, boolean, integer, float, date, local_time, zoned_time or clock
     decimal: str = "."
     day_first: bool = False
-    missing: tuple[str, ...] = ()  # for text; in any other kind, whatever is not of that kind is missing
+    missing: tuple[str, ...] = ()  # unless the kind is text, so is any other value that is not of the kind
+    plain: bool = False  # for numbers: every value that is not in `missing` is one, and has no decimal comma
     respell: bool = False  # for text that is all like "True" or all like "1.0": write it as a config would
 
     @property
@@ -145,6 +147,11 @@ def parse(column: pa.Array, reading: Reading) -> pa.Array:
     """The values of a column of trimmed strings."""
     if reading.kind == "empty":
         return pa.nulls(len(column))
+    if reading.missing:
+        column = pc.if_else(pc.is_in(column, pa.array(reading.missing)), None, column)
+    if reading.plain:
+        with suppress(pa.ArrowInvalid):  # Arrow alone is much quicker, but takes no symbol or separator
+            return column.cast(reading.type)
     coded = column.dictionary_encode()
     values = coded.dictionary
     if reading.kind in ("integer", "float"):
@@ -219,7 +226,6 @@ def _numbers(column: pa.Array, reading: Reading) -> pa.Array:
 
 
 def _labels(values: pa.Array, reading: Reading) -> pa.Array:
-    values = pc.if_else(pc.is_in(values, pa.array(reading.missing, pa.string())), None, values)
     if reading.respell:
         return _replace(pc.utf8_lower(values), r"\.0$", "")
     if pc.any(pc.match_substring_regex(values, r"\p{Mn}")).as_py():
