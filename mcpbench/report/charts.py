@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Series = Mapping[str, Sequence[float | None]]
-_LABEL_GAP = 0.058  # of the plot's height
+_LABEL_GAP = 0.062  # of the plot's height
 
 
 class Charts:
@@ -118,7 +118,7 @@ class Charts:
     def _figure(self, draw: Callable[[Axes], None], description: str) -> Markup:
         def frame(figure: Figure) -> None:
             # Margins are set by hand: automatic layout draws everything twice, and cannot measure the browser's font.
-            labels = max((_width(shorten(name, 20)) for name in self.styles), default=0) * 0.0128 + 0.05
+            labels = max((_width(shorten(name, 20)) for name in self.styles), default=0) * 0.0135 + 0.05
             left = 0.03 + 0.012 * max(
                 5, *(len(self.units.score(mean)) for mean in [0.0, *self.summary["means"].values()])
             )
@@ -129,6 +129,8 @@ class Charts:
             )
             direction = "higher" if self.summary["higher_is_better"] else "lower"
             figure.text(0.005, 0.955, f"{capital(shorten(self.units.label, 40))} ({direction} is better)", color=MUTED)
+            axes.xaxis.set_label_coords(0.5, -0.115)
+            axes.yaxis.set_label_coords(0, 0)
             draw(axes)
 
         return figure_svg(frame, capital(description))
@@ -166,7 +168,7 @@ class Charts:
         for name, height in zip(order, heights, strict=True):
             colour = self.styles[name][0]
             start = (axes.transData + axes.transAxes.inverted()).transform(points[name])
-            leader = {"color": FAINT, "lw": 0.6, "ls": ":", "clip_on": False, "scalex": False, "scaley": False}
+            leader = {"color": MUTED, "lw": 0.5, "ls": ":", "clip_on": False, "scalex": False, "scaley": False}
             axes.plot([start[0], 0.985, 1.025], [start[1], start[1], height], transform=axes.transAxes, **leader)  # type: ignore[arg-type]
             weight = "bold" if name == self.summary.get("recommended") else "normal"
             axes.text(
@@ -207,7 +209,7 @@ def _shade_untested(axes: Axes, x: Sequence[float], tested: Sequence[bool]) -> N
             axes.axvspan(start, stop, color="#f1f3f6", lw=0, zorder=0)
             axes.text(
                 (start + stop) / 2,
-                0.95,
+                1.015,
                 "untested",
                 transform=axes.get_xaxis_transform(),
                 ha="center",

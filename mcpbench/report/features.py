@@ -37,6 +37,7 @@ class Grid:
     first: int  # how many rows show before the fold
     total: int
     selected: list[int]
+    has_negative: bool
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,11 @@ def _strongest_first(finding: Finding) -> tuple[Any, ...]:
     return not finding.selected, -(finding.effect_size or 0), finding.feature
 
 
+def tested(found: dict[str, list[Finding]]) -> dict[str, list[Finding]]:
+    """Without the algorithms that only have kept fractions: no test is not the same as nothing found."""
+    return {algorithm: rows for algorithm, rows in found.items() if any(row.p is not None for row in rows)}
+
+
 def grid(found: dict[str, list[Finding]]) -> Grid | None:
     if not found:
         return None
@@ -87,6 +93,7 @@ def grid(found: dict[str, list[Finding]]) -> Grid | None:
         first=len(features) if len(features) <= _FIRST_ROWS + 5 else _FIRST_ROWS,
         total=len(cells),
         selected=[sum(row.selected for row in rows) for rows in found.values()],
+        has_negative=any(row.selected and (row.effect_size or 0) < 0 for rows in found.values() for row in rows),
     )
 
 
@@ -106,6 +113,14 @@ def kept(found: dict[str, list[Finding]]) -> Grid | None:
 def cards(summary: Summary, found: dict[str, list[Finding]]) -> list[Card]:
     tests = details(summary).get("feature_tests") or {}
     return [_card(algorithm, tests[algorithm], rows) for algorithm, rows in found.items() if algorithm in tests]
+
+
+def measures(cards: Sequence[Card]) -> dict[tuple[str, int], list[str]]:
+    """The algorithms, gathered by the name of their effect size and the rows that their test read."""
+    alike: dict[tuple[str, int], list[str]] = {}
+    for card in cards:
+        alike.setdefault((card.test["effect_name"], card.test["rows"]), []).append(card.algorithm)
+    return alike
 
 
 def _card(algorithm: str, test: Summary, rows: list[Finding]) -> Card:

@@ -25,6 +25,7 @@ def html(summary: Summary, tables: Mapping[str, "DataFrame"]) -> str:
     design, decided = at_design_size(summary), deciding(summary)
     sizes = [table for table in ([design] if decided == design else [decided, design]) if table.means]
     found = features.findings(tables.get("features"), [*decided.ranked, *design.ranked])
+    cards = features.cards(summary, found)
     runs = (extra.get("history") or [])[-_MOST_RUNS:]
     return render_page(
         "report.html",
@@ -52,9 +53,10 @@ def html(summary: Summary, tables: Mapping[str, "DataFrame"]) -> str:
         blocks=charts.blocks(tables.get("scores")),
         periods=charts.periods(),
         some_grey=len(charts.styles) < len(design.means),
-        grid=features.grid(found),
+        grid=features.grid(features.tested(found)),
         kept=features.kept(found),
-        cards=features.cards(summary, found),
+        cards=cards,
+        measures=features.measures(cards),
         metrics=[(Units.fitted(name, means.values()), means) for name, means in _other_metrics(summary).items()],
         breakdown=_breakdown(tables.get("bias_variance")),
         runs=[(run, history.units_of([run])) for run in runs],

@@ -22,7 +22,7 @@ def _parts(summary: Summary) -> Iterator[str]:
     yield f"# {_prose(setting.title(summary))}"
     yield f"**{_prose(verdict.headline)}**"
     yield "\n>\n".join(f"> {_prose(line)}" for line in verdict.cautions)
-    yield _bullets(verdict.reasons)
+    yield _bullets([*verdict.reasons, *verdict.assurance])
     design, decided = at_design_size(summary), deciding(summary)
     for table in [design] if decided == design else [decided, design]:
         if table.means:

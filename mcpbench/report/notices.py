@@ -12,13 +12,18 @@ TITLES = {
     "target_drift": "Target drifts",
     "duplicate_rows": "Duplicate rows",
     "independence_assumed": "Independence assumed",
+    "check_failed": "A check failed",
+    "similar_labels": "Similar labels",
     "outlying_block": "Outlying block",
     "few_blocks": "Few blocks",
     "id_like_column": "Id-like column",
     "rare_class": "Rare class",
     "unequal_pair_variance": "Pairs vary unequally",
+    "smaller_blocks": "Smaller blocks",
     "rows_dropped": "Rows dropped",
     "column_skipped": "Column skipped",
+    "values_missing": "Values treated as missing",
+    "text_read_as": "How the text was read",
 }
 
 # What the verdict itself says about the warnings that weaken it.

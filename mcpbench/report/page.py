@@ -31,6 +31,7 @@ def _environment(package: str) -> Environment:
         loader=ChoiceLoader([PackageLoader(package), PackageLoader("mcpbench.report")]),
         autoescape=True,
         undefined=StrictUndefined,
+        optimized=False,  # a template is filled once, so compiling it well costs more than it saves
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -44,6 +45,7 @@ def _environment(package: str) -> Environment:
         sentence=words.sentence,
         p=units.p_value,
         statistic=units.statistic,
+        effect=units.effect,
         duration=units.duration,
         level=units.level,
         commas="{:,}".format,

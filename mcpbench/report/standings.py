@@ -23,7 +23,7 @@ class Lead(NamedTuple):
 @dataclass(frozen=True)
 class Standings:
     train_rows: int | None
-    sets: int | None
+    alpha: float  # the level at this size; the sizes beside the design's share one between them
     means: Mapping[str, float]  # best first
     intervals: Mapping[str, tuple[float | None, float | None]]
     best: list[str]
@@ -45,7 +45,7 @@ def at_design_size(summary: Summary) -> Standings:
     board = extra.get("leaderboard") or []
     return Standings(
         train_rows=design.get("train_rows"),
-        sets=design.get("blocks") or design.get("train_blocks"),
+        alpha=summary["alpha"],
         means=ranked(summary.get("means") or {}, summary),
         intervals={row["algorithm"]: (row["low"], row["high"]) for row in board},
         best=list(summary.get("best") or ()),
@@ -63,7 +63,7 @@ def at_size(summary: Summary, train_rows: int | None) -> Standings:
     low, high = point.get("low") or {}, point.get("high") or {}
     return Standings(
         train_rows=train_rows,
-        sets=point["sets"],
+        alpha=point.get("alpha") or summary["alpha"],
         means=ranked(point["means"], summary),
         intervals={name: (low.get(name), high.get(name)) for name in point["means"]},
         best=list(point.get("best") or ()),

@@ -6,6 +6,7 @@ import re
 import threading
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import matplotlib
 from markupsafe import Markup
@@ -17,10 +18,10 @@ INK, MUTED, RULE, FAINT = "#1c2430", "#5b6675", "#e3e7ec", "#b9c1cb"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#b8608f", "#b97f00", "#3d9bd1", "#1c2430")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # the browser sets the text, so it can be searched and any script shows
     "text.parse_math": False,
-    "font.size": 9,
+    "font.size": 9.5,
     "text.color": INK,
     "axes.facecolor": "none",
     "axes.edgecolor": FAINT,
@@ -28,6 +29,7 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.spines.left": False,
+    "axes.titley": 1.0,  # placing a title automatically measures every tick again
     "axes.axisbelow": True,
     "axes.grid": True,
     "axes.grid.axis": "y",

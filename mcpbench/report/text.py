@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from mcpbench.report.assurance import assurance
 from mcpbench.report.notices import DOUBTS, messages
 from mcpbench.report.standings import Lead, Standings, at_design_size, at_size, deciding, lead
-from mcpbench.report.units import Summary, Units, details, duration, level
-from mcpbench.report.words import capital, count, name, names, plain, sentence, shorten
+from mcpbench.report.units import Summary, Units, details, duration
+from mcpbench.report.words import count, name, names, plain, sentence, shorten
 
 Tone = Literal["proven", "unproven", "stop"]
 _BASELINE = "a baseline that ignores the features"
@@ -22,12 +23,13 @@ class Verdict:
     headline: str
     cautions: list[str]
     reasons: list[str]
+    assurance: list[str]  # how sure we are
 
 
 def verdict(summary: Summary) -> list[str]:
-    """Plain sentences: the lead, then whatever undermines it, then the reasons."""
+    """Plain sentences: the lead, then whatever undermines it, then the reasons and how sure we are."""
     found = compose(summary)
-    return [plain(line) for line in (found.headline, *found.cautions, *found.reasons)]
+    return [plain(line) for line in (found.headline, *found.cautions, *found.reasons, *found.assurance)]
 
 
 def number(value: float | None, summary: Summary) -> str:
@@ -38,9 +40,11 @@ def number(value: float | None, summary: Summary) -> str:
 def compose(summary: Summary) -> Verdict:
     table, cautions = deciding(summary), list(_cautions(summary))
     if not table.means:
-        return Verdict("stop", "No algorithm finished, so there is nothing to compare or ship.", cautions, [])
+        return Verdict("stop", "No algorithm finished, so there is nothing to compare or ship.", cautions, [], [])
     case = _Case(summary, Units.of(summary), table, summary.get("recommended") or table.ranked[0])
-    return Verdict(case.tone, case.headline(), [*cautions, *case.doubts()], list(case.reasons()))
+    return Verdict(
+        case.tone, case.headline(), [*cautions, *case.doubts()], list(case.reasons()), list(assurance(summary, table))
+    )
 
 
 def _at(train_rows: int | None) -> str:
@@ -102,12 +106,14 @@ class _Case:
         if not (change := self.reversal):
             return self.choice()
         start = "The ranking changes with training size:"
-        if self.ships_the_new_leader():
+        if not self.picks_the_new_leader():
+            return f"{start} {name(change['winner'])} beats {name(change['loser'])} on large data."
+        if self.proven:
             return f"{start} ship {name(self.pick)} for large data."
-        return f"{start} {name(change['winner'])} beats {name(change['loser'])} on large data."
+        return f"{start} for large data, {name(self.pick)} is the best bet, though unproven."
 
-    def ships_the_new_leader(self) -> bool:
-        return self.reversal is not None and self.reversal["winner"] == self.pick and self.tone == "proven"
+    def picks_the_new_leader(self) -> bool:
+        return self.reversal is not None and self.reversal["winner"] == self.pick and self.tone != "stop"
 
     def choice(self) -> str:
         pick, at = name(self.pick), _at(self.table.train_rows)
@@ -166,18 +172,14 @@ class _Case:
                 f"{name(change['loser'])} has the best mean{_at(self.design.train_rows)}, but at "
                 f"{change['train_rows']:,} {name(change['winner'])} is shown to beat it by {self.by(ahead)}."
             )
-            if not self.ships_the_new_leader() or len(self.within_margin) > 1:
+            if not self.picks_the_new_leader() or len(self.within_margin) > 1:
                 yield self.choice()
         yield self.score()
         yield from self.comparisons()
         yield from self.price()
         yield from self.other_sizes()
-        yield from self.reserved()
         if (gate := self.summary.get("gate")) and gate["passed"]:
             yield _gate(self.summary)
-        if self.rivals:
-            yield self.confidence()
-        yield from self.advice()
 
     def by(self, found: Lead) -> str:
         interval = "" if found.low is None else f" (interval {self.units.span(found.low, found.high)})"
@@ -245,31 +247,6 @@ class _Case:
         if (largest := self.untested) and largest.ranked[0] == self.pick:
             score = self.units.score(largest.means[self.pick])
             yield f"At {largest.train_rows:,} rows, an untested size, {name(self.pick)} has the best mean ({score})."
-
-    def reserved(self) -> Iterator[str]:
-        if not (check := self.summary.get("reserved")):
-            return
-        if check["value"] is None:
-            why = capital(sentence(check.get("reason") or "too few were left"))
-            yield f"A winner's own score tends to flatter it, and there is no check on unused rows. {why}"
-        else:
-            trained = f", trained on {check['train_rows']:,}," if check.get("train_rows") else ""
-            yield (
-                f"Checked once on {count(check['rows'], 'row')} that played no part in the choice, "
-                f"{name(check['algorithm'])}{trained} scores {self.units.score(check['value'])}."
-            )
-
-    def confidence(self) -> str:
-        pairs = len(self.table.leads) // 2
-        covered = [f"all {pairs:,} pairs"] if pairs > 1 else []
-        if self.table.train_rows != self.design.train_rows:
-            covered.append("the extra sizes tested")
-        allowing = f", allowing for {' and '.join(covered)}" if covered else ""
-        return f"Confidence is {level(self.summary['alpha'])}{allowing}."
-
-    def advice(self) -> Iterator[str]:
-        if advice := details(self.summary).get("advice"):
-            yield sentence(advice["message"])
 
 
 def _cautions(summary: Summary) -> Iterator[str]:

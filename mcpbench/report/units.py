@@ -116,6 +116,13 @@ def statistic(value: float | None, digits: int = 4) -> str:
     return text.replace("-", "−")
 
 
+def effect(value: float | None) -> str:
+    """Fixed decimals, so that a column can be read down. Effect sizes are mostly between 0 and 1."""
+    if value is None or not defined(value):
+        return MISSING
+    return f"{value + 0.0:.3f}".replace("-", "−") if value == 0 or 0.0005 <= abs(value) < 1000 else statistic(value, 1)
+
+
 def duration(seconds: float | None) -> str:
     if seconds is None or not defined(seconds):
         return MISSING

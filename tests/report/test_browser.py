@@ -22,13 +22,14 @@ MEASURE = """
 onload = () => document.body.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {
   const page = frame.contentDocument, all = query => [...page.querySelectorAll(query)];
   const box = node => node.getBoundingClientRect();
-  const overlap = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 2 && b.top < a.bottom - 2;
+  const overlap = (a, b) =>
+    a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 2 && b.top < a.bottom - 2;
   const clashes = [];
   for (const figure of all(".chart, .axis")) {
     const labels = [...figure.querySelectorAll("text, span")];
     labels.forEach((label, index) => {
-      if (figure.matches(".chart") && (box(label).right > box(figure).right + 1 || box(label).left < box(figure).left - 1))
-        clashes.push([label.textContent, "the edge"]);
+      const outside = box(label).right > box(figure).right + 1 || box(label).left < box(figure).left - 1;
+      if (outside && figure.matches(".chart")) clashes.push([label.textContent, "the edge"]);
       for (const other of labels.slice(index + 1))
         if (overlap(box(label), box(other))) clashes.push([label.textContent, other.textContent]);
     });

@@ -37,6 +37,7 @@ def test_the_page_opens_with_the_verdict_and_ends_with_the_tables(full):
         ("leaderboard", "linear_few 11.00%"),
         ("leaderboard", "linear_few 17.50%"),
         ("leaderboard", "Baseline 30.00%"),
+        ("pairs", "at this one an adjusted p must be below 0.025, not 0.05"),
         ("size", "10,000 untested"),
         ("size", "tree_few has no score at 10,000 rows: timed out."),
         ("size", "Median time to fit and predict"),
@@ -151,6 +152,15 @@ def test_a_run_in_which_everything_failed():
     html, markdown = render(summary, {})
     assert "No algorithm finished" in Page(html).sections["verdict"]
     assert "`b`: timed out." in markdown
+
+
+def test_an_algorithm_without_a_feature_test_is_not_shown_as_finding_nothing():
+    summary = run({"a": 0.1, "b": 0.2})
+    table = add_features(summary, FEATURES, kept=["b"])[["algorithm", "feature", "kept_fraction"]]
+    summary["details"]["feature_tests"] = {}
+    sections = Page(render(summary, {"features": table})[0]).sections
+    assert "features" not in sections
+    assert "column1 75%" in sections["selection"]
 
 
 def test_the_reliance_test_has_its_own_caveat():

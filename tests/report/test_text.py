@@ -19,7 +19,7 @@ def test_a_sole_winner_is_named_with_its_size_score_gap_and_confidence():
     assert lead == "Ship zeta: it is the best of 3 algorithms at 1,000 training rows."
     assert "15.00%" in score and "30.00%" in score
     assert "the nearest, mid, by 2.00 points (interval 1." in gap
-    assert confidence == "Confidence is 95%, allowing for all 3 pairs."
+    assert confidence == "Gaps are judged at 95% confidence, allowing for all 3 pairs."
 
 
 def test_higher_is_better_turns_the_winner_and_keeps_the_gap_positive():
@@ -38,7 +38,7 @@ def test_an_undecided_pair_has_no_winner_and_is_never_called_the_same(higher):
     text = said(summary)
     assert text.startswith("No clear winner at 1,000 training rows: zeta has the best mean, but is unproven.")
     assert f"undecided: it could be up to {worse * 100:.2f} points worse, or up to {better * 100:.2f} points" in text
-    assert "one fresh run" in text
+    assert "settle" in text
     assert not any(word in text for word in ("same", "equivalent", " tie", "Ship"))
 
 
@@ -82,9 +82,27 @@ def test_a_change_with_size_leads():
 def test_a_change_with_size_does_not_ship_an_unproven_winner():
     sizes = {4000: (5, {"linear": 0.145, "boost": 0.125, "forest": 0.1251})}
     summary = run({"linear": 0.15, "boost": 0.16, "forest": 0.16}, sizes=sizes)
-    assert verdict(summary)[0] == "The ranking changes with training size: boost beats linear on large data."
-    assert "No clear winner at 4,000 training rows" in said(summary)
+    assert verdict(summary)[0].endswith("training size: for large data, boost is the best bet, though unproven.")
+    assert "Against forest it is undecided" in said(summary)
     assert "ship" not in said(summary).lower()
+
+
+def test_a_change_with_size_can_end_in_a_cheaper_pick():
+    sizes = {4000: (5, {"linear": 0.145, "boost": 0.115, "tree": 0.116})}
+    seconds = {"linear": 0.1, "boost": 5.0, "tree": 0.2}
+    lines = verdict(run({"linear": 0.15, "boost": 0.16, "tree": 0.16}, sizes=sizes, seconds=seconds, margin=0.01))
+    assert lines[0] == "The ranking changes with training size: boost beats linear on large data."
+    assert lines[2].startswith("Ship tree: it is the cheapest")
+
+
+def test_advice_gives_the_planned_run_in_the_metrics_units():
+    summary = run({"a": 0.15, "b": 0.152})
+    blocks = summary["details"]["advice"]["train_blocks"]
+    assert f"{blocks} blocks (1,000 training rows each, {2000 * blocks:,} rows in all)" in verdict(summary)[-1]
+    assert "80% power for a gap of 0.20 points" in verdict(summary)[-1]
+    assert "too close to settle" in verdict(run({"a": 0.15, "b": 0.15001}))[-1]
+    larger = run({"a": 0.16, "b": 0.159}, sizes={4000: (5, {"a": 0.15, "b": 0.151})})
+    assert "test blocks (4,000 training rows each" in verdict(larger)[-1]
 
 
 def test_a_choice_at_a_larger_size_quotes_that_size_and_its_scores():
@@ -126,7 +144,7 @@ def test_failures_are_named_with_their_cause():
 def test_one_algorithm_or_none_is_not_a_comparison():
     alone = run({"a": 0.15}) | {"failed": {"b": "crashed"}}
     assert verdict(alone)[0] == "Only a finished, so nothing was compared."
-    assert "Confidence" not in said(alone)
+    assert "confidence" not in said(alone)
     nobody = alone | {"means": {}, "best": [], "recommended": None, "recommendation": None, "details": {}}
     assert verdict(nobody)[0].startswith("No algorithm finished")
 
