@@ -102,7 +102,7 @@ def found_share(values: np.ndarray, gap: float) -> float:
     return float(np.mean(pair_intervals(values, RULES.alpha, crossed=values.ndim == 4)[0][:, 0] > 0))
 
 
-def planned_power(kind: str, margin: float, power: float, runs: int = 4_000) -> tuple[Design, float]:
+def planned_power(kind: str, margin: float, power: float, runs: int = 2_000) -> tuple[Design, float]:
     """Plan for a margin, then score row by row algorithms that disagree on a tenth of rows, as the planner assumes."""
     sizes = dict.fromkeys(("blocks", "train_blocks", "test_blocks", "train_rows", "test_rows", "max_pooled_rows"))
     design = plan(
@@ -160,24 +160,26 @@ def label(shape: Shape) -> str:
 
 
 def main() -> None:
-    mixes = [(1, 1, 1), (1, 1, 0.1), (1, 0.1, 0.1), (0.1, 1, 0.1), (0.1, 0.1, 1)]
+    mixes = [(1, 1, 1), (1, 1, 0.1), (1, 0.1, 0.1), (0.1, 0.1, 1)]
 
     def worst(shape: Shape, unstable: float) -> float:
         noises = mixes if len(shape) == 2 else [(1, 0.1, 0.1)]
-        return max(false_positive_rate(World(k, *mix, unstable), shape) for k in (2, 4, 8) for mix in noises)
+        return max(false_positive_rate(World(k, *mix, unstable), shape) for k in (2, 8) for mix in noises)
 
     show(
-        "False positives at alpha 0.05: the worst over 2, 4 and 8 algorithms and mixes of noise, 20,000 runs each",
-        "Design | Verdict | Verdict, one algorithm unstable | Tukey, one of 8 unstable (1,000 runs)",
-        (
-            (label(s), worst(s, 1), worst(s, 4), tukey_false_positive_rate(World(8, 1, 0.1, 0.1, 4), s, 1_000))
-            for s in [(5,), (20,), (3, 3), (6, 5), (5, 20), (20, 10)]
-        ),
+        "False positives at alpha 0.05: the worst over 2 and 8 algorithms and mixes of noise, 20,000 runs each",
+        "Design | All alike | One algorithm unstable",
+        ((label(s), worst(s, 1), worst(s, 4)) for s in [(5,), (20,), (3, 3), (6, 5)]),
     )
     show(
-        "False alarms among equal algorithms, with the default curve (4,000 runs)",
+        "False positives of Tukey's test with one of eight algorithms unstable (200 runs)",
+        "Design | Rate",
+        [(label((20,)), tukey_false_positive_rate(World(8, 1, 0.1, 0.1, 4), (20,), 200))],
+    )
+    show(
+        "False alarms among equal algorithms, with the default curve (1,000 runs)",
         "Algorithms | ranking_changes_with_size | Gate fails",
-        ((k, *size_false_alarm_rates(World(k), 4_000)) for k in (2, 6)),
+        ((k, *size_false_alarm_rates(World(k), 1_000)) for k in (2, 6)),
     )
     worlds = {
         "healthy": World(6),
@@ -185,17 +187,17 @@ def main() -> None:
         "one fails in 10% of blocks": World(6, failures=0.1),
     }
     show(
-        "Warnings among six algorithms with equal means (1,000 runs; 20,000 for the last column)",
+        "Warnings among six algorithms with equal means (200 runs; 20,000 for the last column)",
         "Algorithms | Design | outlying_block | unequal_pair_variance | False positives",
         (
-            (name, label(s), *warning_rates(world, s, 1_000), false_positive_rate(world, s))
+            (name, label(s), *warning_rates(world, s, 200), false_positive_rate(world, s))
             for name, world in worlds.items()
-            for s in [(5,), (20,), (6, 5)]
+            for s in [(20,), (6, 5)]
         ),
     )
     plans = [("blocked", 0.002, 0.8), ("blocked", 0.001, 0.9), ("crossed", 0.002, 0.8), ("crossed", 0.001, 0.9)]
     show(
-        "Power of the design planned for a margin, when the planner's rule of thumb holds (4,000 runs)",
+        "Power of the design planned for a margin, when the planner's rule of thumb holds (2,000 runs)",
         "Kind | Margin | Stated | Training by test blocks | Test rows | Measured",
         (
             (*case, f"{design.train_blocks} by {design.test_blocks}", f"{design.test_rows:,}", measured)
@@ -204,12 +206,9 @@ def main() -> None:
         ),
     )
     show(
-        "Power where 0.8 is stated, for four algorithms (300 pilots or first runs)",
-        "Design | Gap from a 2 by 2 pilot | From 3 by 3 | From 5 by 5 | Advised fresh run",
-        (
-            (label(s), *(pilot_power(World(4), (n, n), s, 300) for n in (2, 3, 5)), advised_power(World(4), s, 300))
-            for s in [(20,), (6, 5), (20, 10)]
-        ),
+        "Power where 0.8 is stated, for four algorithms (100 pilots or first runs)",
+        "Design | Gap from a 5 by 5 pilot | Advised fresh run",
+        ((label(s), pilot_power(World(4), (5, 5), s, 100), advised_power(World(4), s, 100)) for s in [(20,), (6, 5)]),
     )
     show(
         "CPU seconds to analyse",

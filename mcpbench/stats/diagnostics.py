@@ -47,7 +47,8 @@ def unequal_pair_variance(comparison: Comparison) -> list[Notice]:
     found = []
     for squares, blocks, unit in zip((pairs.train, pairs.test), pairs.shape, _units(scores), strict=False):
         spread = np.sqrt(squares) * pairs.scale
-        least = max(1.5 if by_tukey else 2.0, np.sqrt(special.fdtri(blocks - 1, blocks - 1, 1 - FALSE_ALARMS / k)))
+        by_chance = np.sqrt(special.fdtri(blocks - 1, (k - 2) * (blocks - 1), 1 - FALSE_ALARMS / k))
+        least = max(1.5 if by_tukey else 2.0, by_chance)
         for i, name in enumerate(scores.names):
             own = (first == i) | (second == i)
             others = spread[~own & (spread > 0)]

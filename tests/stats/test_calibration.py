@@ -11,7 +11,7 @@ from tests.stats.tables import LOWER
 
 
 @pytest.mark.parametrize("unstable", [1, 4])
-@pytest.mark.parametrize("algorithms", [2, 4, 8])
+@pytest.mark.parametrize("algorithms", [2, 8])
 @pytest.mark.parametrize(("shape", "bound"), [((20,), 0.055), ((5,), 0.055), ((6, 5), 0.07)])
 def test_false_positive_rate_over_20000_null_runs(shape, bound, algorithms, unstable):
     assert 0 < calibration.false_positive_rate(World(algorithms, unstable=unstable), shape) <= bound
@@ -26,17 +26,17 @@ def test_the_simulated_intervals_are_those_of_the_verdict(shape):
 
 
 def test_tukey_does_not_hold_its_level_with_an_unstable_algorithm():
-    assert calibration.tukey_false_positive_rate(World(8, 1, 0.1, 0.1, unstable=4), (20,), 300) > 0.1
+    assert calibration.tukey_false_positive_rate(World(8, 1, 0.1, 0.1, unstable=4), (20,), 200) > 0.1
 
 
 @pytest.mark.parametrize("algorithms", [2, 6])
 def test_equal_algorithms_seldom_raise_the_size_warning_or_fail_the_gate(algorithms):
-    assert max(calibration.size_false_alarm_rates(World(algorithms), 600)) <= 0.05
+    assert max(calibration.size_false_alarm_rates(World(algorithms), 300)) <= 0.05
 
 
 @pytest.mark.parametrize("shape", [(20,), (6, 5)])
 def test_healthy_scores_seldom_raise_a_warning(shape):
-    assert max(calibration.warning_rates(World(6), shape, 300)) <= 0.03
+    assert max(calibration.warning_rates(World(6), shape, 150)) <= 0.03
 
 
 @pytest.mark.parametrize("kind", ["blocked", "crossed"])

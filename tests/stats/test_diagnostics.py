@@ -54,6 +54,7 @@ def test_one_stray_row_among_perfect_scores_is_no_outlier():
 def test_an_unstable_algorithm_is_named():
     scores = table(FOUR, noise=np.array([[0.002], [0.002], [0.02], [0.002]]))
     assert "'c'" in message(conclude(scores, LOWER), "unequal_pair_variance")
+    assert "'E'" in message(conclude(reference("sim_unstable")[0], LOWER), "unequal_pair_variance")
 
 
 @pytest.mark.parametrize("shape", [(20,), (6, 5)])
