@@ -51,6 +51,7 @@ class Charts:
 
     def cost(self, table: Standings) -> Markup | None:
         seconds = {name: table.seconds[name] for name in table.means if (table.seconds.get(name) or 0) > 0}
+        seconds = {name: time for name, time in seconds.items() if name not in table.runaways()}
         if len(seconds) < 2:
             return None
 
@@ -125,7 +126,7 @@ class Charts:
             axes = figure.add_axes((left, 0.145, 1 - left - min(labels, 0.45), 0.765))
             axes.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
             axes.yaxis.set_major_formatter(
-                FuncFormatter(lambda value, _: self.units.tick(round(value, self.units.decimals + 6)))
+                FuncFormatter(lambda value, _: self.units.tick(round(float(value), self.units.decimals + 6)))
             )
             direction = "higher" if self.summary["higher_is_better"] else "lower"
             figure.text(0.005, 0.955, f"{capital(shorten(self.units.label, 40))} ({direction} is better)", color=MUTED)
@@ -182,6 +183,7 @@ def _featured(summary: Summary) -> list[str]:
     change, curve = extra.get("size_change") or {}, extra.get("curve") or []
     largest = list(ranked(curve[-1]["means"], summary)) if curve else []
     design = at_design_size(summary).ranked
+    shown = set(design) - set(at_design_size(summary).runaways()) - set(table.runaways())
     champion = (summary.get("gate") or {}).get("champion")
     claims = [
         summary.get("recommended"),
@@ -191,7 +193,7 @@ def _featured(summary: Summary) -> list[str]:
         *design[:1],
         *largest[:1],
     ]
-    return [name for name in dict.fromkeys([*claims, *table.ranked, *design]) if name and name in summary["means"]]
+    return [name for name in dict.fromkeys([*claims, *table.ranked, *design]) if name and name in shown]
 
 
 def _series(entries: Sequence[Summary]) -> Series:

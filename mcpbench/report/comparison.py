@@ -22,7 +22,8 @@ class Leaderboard:
 
 
 def leaderboard(summary: Summary, table: Standings) -> Leaderboard:
-    values = [*table.means.values(), *(end for ends in table.intervals.values() for end in ends)]
+    near = table.ranked[: len(table.means) - len(table.runaways())]
+    values = [value for name in near for value in (table.means[name], *table.intervals.get(name, ()))]
     axis, baseline = Axis.covering(values), summary.get("baseline")
     wider = Axis.covering([*values, baseline])
     # A distant baseline would squeeze the intervals together, so it then gets an arrow at the edge.
@@ -45,10 +46,11 @@ class Forest:
     ticks: list[tuple[str, str]]
 
 
-def forest(gaps: Sequence[Gap], summary: Summary, units: Units) -> Forest:
+def forest(gaps: Sequence[Gap], summary: Summary, units: Units, runaways: Sequence[str] = ()) -> Forest:
+    near = [gap for gap in gaps if gap.first not in runaways and gap.second not in runaways]
     margin = summary.get("margin") or 0
     axis = Axis.covering(
-        [-margin, margin, *(end for gap in gaps for end in (gap.lead.by, gap.lead.low, gap.lead.high))]
+        [-margin, margin, *(end for gap in near for end in (gap.lead.by, gap.lead.low, gap.lead.high))]
     )
     style = f"--zero:{axis.at(0)};--from:{axis.at(-margin)};--to:{axis.at(margin)}"
     return Forest(gaps, axis, style, axis.ticks(partial(units.tick, gap=True)))
@@ -66,11 +68,12 @@ def pairs(summary: Summary, table: Standings, units: Units) -> Pairs | None:
     gaps = [Gap(a, b, table.leads[a, b]) for a, b in combinations(table.ranked, 2) if (a, b) in table.leads]
     if not gaps:
         return None
+    plot = partial(forest, summary=summary, units=units, runaways=table.runaways())
     if len(gaps) <= MOST_PAIRS_AT_ONCE:
-        return Pairs(table, forest(gaps, summary, units), None, len(gaps))
+        return Pairs(table, plot(gaps), None, len(gaps))
     pick = summary["recommended"] if summary.get("recommended") in table.means else table.ranked[0]
     own = [Gap(pick, other, found) for other, found in table.rivals(pick).items()]
-    return Pairs(table, forest(own, summary, units), forest(gaps[:MOST_ROWS], summary, units), len(gaps))
+    return Pairs(table, plot(own), plot(gaps[:MOST_ROWS]), len(gaps))
 
 
 def selection(summary: Summary, units: Units) -> Forest | None:

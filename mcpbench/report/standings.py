@@ -35,6 +35,14 @@ class Standings:
     def ranked(self) -> list[str]:
         return list(self.means)
 
+    def runaways(self) -> list[str]:
+        """Algorithms so far behind, as a diverged model is, that an axis holding them would hide all the rest."""
+        means = list(self.means.values())
+        for index in range(2, len(means)):
+            if abs(means[index] - means[0]) > 20 * max(abs(means[index - 1] - means[0]), abs(means[0]) / 4) > 0:
+                return self.ranked[index:]
+        return []
+
     def rivals(self, algorithm: str) -> dict[str, Lead]:
         """An algorithm's lead over each of the others, best rival first."""
         return {other: self.leads[algorithm, other] for other in self.means if (algorithm, other) in self.leads}
@@ -80,7 +88,8 @@ def deciding(summary: Summary) -> Standings:
 def ranked(means: Mapping[str, float | None], summary: Summary) -> dict[str, float]:
     sign = -1 if summary.get("higher_is_better") else 1
     known = {name: mean for name, mean in means.items() if mean is not None}
-    order = sorted(known, key=lambda name: (sign * known[name], name != summary.get("recommended"), name))
+    rounded = {name: float(f"{sign * mean:.11e}") for name, mean in known.items()}  # equal but for rounding is equal
+    order = sorted(known, key=lambda name: (rounded[name], name != summary.get("recommended"), name))
     return {name: known[name] for name in order}
 
 

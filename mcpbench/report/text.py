@@ -158,8 +158,9 @@ class _Case:
         if absent := self.absent():
             yield f"There is no score{_at(self.table.train_rows)} for {names(absent)}, which might have done better."
         if (largest := self.untested) and (leader := largest.ranked[0]) != self.pick:
+            scores = [self.units.score(largest.means[algorithm]) for algorithm in (leader, self.pick)]
             gap = abs(largest.means[leader] - largest.means[self.pick])
-            if gap > (self.summary.get("margin") or 0):
+            if gap > (self.summary.get("margin") or 0) and len(set(scores)) > 1:
                 yield (
                     f"A hint, from an untested size: at {largest.train_rows:,} rows {name(leader)} is ahead of "
                     f"{name(self.pick)} by {self.units.gap(gap)}."

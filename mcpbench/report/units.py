@@ -73,7 +73,7 @@ class Units:
         size = abs(scaled)
         if size < 10.0 ** -(self.decimals + 8):  # what rounding leaves of an exact zero
             return f"{0:.{min(self.decimals, 8)}f}"
-        if size >= 1e12 or self.decimals > 8:
+        if size >= 10.0 ** (12 - self.decimals) or self.decimals > 8:
             digits = f"{size:.4g}"
         elif round(size, self.decimals) == 0:
             digits = f"{size:.1g}"

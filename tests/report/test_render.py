@@ -146,6 +146,13 @@ def test_degenerate_scores_show_no_nan(means, shape):
     assert not re.search(r"\b(nan|None|inf)\b", Page(html).text + markdown)
 
 
+def test_a_diverged_model_does_not_squeeze_the_others_together():
+    html, _ = render(run({"a": 0.72, "b": 0.6, "wild": -4e9}, metric="r2", higher=True, baseline=0.0), {})
+    assert "wild −4e+09 ← off the scale" in Page(html).sections["leaderboard"]
+    first, second = re.findall(r"--m:([\d.]+)%", html)[:2]
+    assert float(first) - float(second) > 50
+
+
 def test_a_run_in_which_everything_failed():
     summary = dict.fromkeys(run({"a": 0.1, "b": 0.2})) | {"metric": "error", "higher_is_better": False, "alpha": 0.05}
     summary |= {"design": {"kind": "blocked", "blocks": 20}, "means": {}, "failed": {"a": "crashed", "b": "timed out"}}
