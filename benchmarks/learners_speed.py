@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from mcpbench import learners
 
-REPEATS = 7
+REPEATS = 3
 TARGET = 3
 
 

@@ -209,7 +209,7 @@ def adjusted_log_p(
     for b in range(bins):
         size[category[b]] += table.size[b]
         for cell in range(table.first[b], table.first[b + 1]):
-            counts[category[b], table.label[cell]] += table.count[cell]
+            counts[category[b], table.label[cell]] += table.tally[cell]
     kind = FREE if nominal else FLOATING if table.code[0] == MISSING else MONOTONIC
     n_groups = _merge(groups, categories, kind, k, log_alpha, min_leaf)
     statistic = 0.0

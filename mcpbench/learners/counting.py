@@ -27,7 +27,7 @@ class Table(NamedTuple):
     size: np.ndarray  # rows in each bin
     first: np.ndarray  # the cells of bin b are first[b] to first[b + 1]
     label: np.ndarray  # class of each cell
-    count: np.ndarray  # rows in each cell, never 0
+    tally: np.ndarray  # rows in each cell, never 0
     bin: np.ndarray  # of each row of the node
     slot: np.ndarray  # scratch by code or by class, all 0 between calls
     scratch: np.ndarray
@@ -142,4 +142,4 @@ def count_classes(table: Table, some_bins: np.ndarray, totals: np.ndarray) -> No
         totals[c] = 0
     for b in some_bins:
         for cell in range(table.first[b], table.first[b + 1]):
-            totals[table.label[cell]] += table.count[cell]
+            totals[table.label[cell]] += table.tally[cell]

@@ -88,7 +88,7 @@ def _split(
         return NO_SPLIT, 0.0
     gain = information
     for cell in range(table.first[bins]):
-        gain += term[table.count[cell]]
+        gain += term[table.tally[cell]]
     for total in totals:
         gain -= term[total]
     return max(gain, 0.0), information

@@ -1,7 +1,7 @@
 """Naive Bayes on Fayyad and Irani's supervised intervals, with the Laplace correction."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -56,7 +56,7 @@ class NaiveBayesClassifier(Classifier):
                 value[table.code[:bins]] = np.cumsum(interval_starts(table, bins, k, search)) - 1
                 bins = tabulate(value.astype(np.uint16)[column], rows, labels, k, table)
             cells = table.first[bins]
-            absent, extra = np.log(alpha / (totals + alpha * bins)), np.log1p(table.count[:cells] / alpha)
+            absent, extra = np.log(alpha / (totals + alpha * bins)), np.log1p(table.tally[:cells] / alpha)
             first, label = table.first[: bins + 1].astype(np.int32), table.label[:cells].astype(np.uint16)
             self._evidence.append(_Evidence(value, absent, first, label, extra))
 
@@ -93,13 +93,14 @@ def _describe(table: Table, order: np.ndarray, totals: np.ndarray, term: np.ndar
 
 @kernel
 def interval_starts(table: Table, bins: int, n_classes: int, search: Search) -> np.ndarray:
-    """Mark the bins that begin an interval. A cut stands if its gain pays for describing it (Fayyad and Irani, 1993)."""
+    """Mark the bins that begin an interval. A cut stands if its gain pays for describing it."""
     order, term = search.order, search.term
     starts = np.zeros(bins, np.bool_)
     totals = np.zeros(n_classes, np.int64)
     for b in range(bins):
         order[b] = b
         search.key[b] = b
+    min_leaf: Any = np.int64(1)  # a plain 1 would make numba compile `best_cut` again, for that literal
     starts[0] = True
     low = 1 if table.code[0] == MISSING else 0  # missing values are an interval of their own
     while low < bins:
@@ -108,7 +109,7 @@ def interval_starts(table: Table, bins: int, n_classes: int, search: Search) -> 
         while high < bins and not starts[high]:
             high += 1
         n, k, entropy = _describe(table, order[low:high], totals, term)
-        gain, position, tried = best_cut(table, order[low:high], totals, np.int64(1), search)
+        gain, position, tried = best_cut(table, order[low:high], totals, min_leaf, search)
         if tried and k > 1:
             cut = low + position
             _, k_left, entropy_left = _describe(table, order[low:cut], totals, term)

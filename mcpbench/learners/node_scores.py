@@ -120,7 +120,7 @@ def _score_features(
         if not len(unseen):
             for b in range(bins):
                 for cell in range(table.first[b], table.first[b + 1]):
-                    counts[side[b] * k + table.label[cell]] += table.count[cell]
+                    counts[side[b] * k + table.label[cell]] += table.tally[cell]
         for row in unseen:
             value, low, high = codes[f, row], 0, bins - 1
             while low < high:

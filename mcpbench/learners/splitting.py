@@ -47,7 +47,7 @@ def best_cut(
     table: Table, order: np.ndarray, totals: np.ndarray, min_leaf: int, search: Search
 ) -> tuple[float, int, int]:
     """Try each cut of the bins in `order`. Returns the best gain, the bins on its left, and the cuts tried."""
-    size, first, label, count = table.size, table.first, table.label, table.count
+    size, first, label, count = table.size, table.first, table.label, table.tally
     entropy, term, left, key = search.entropy, search.term, search.left, search.key
     n, n_left, left_sum, right_sum = 0, 0, 0.0, 0.0
     for c in range(len(totals)):
@@ -101,7 +101,7 @@ def best_threshold(table: Table, bins: int, totals: np.ndarray, min_leaf: int, s
 @kernel
 def _try_every_subset(table: Table, bins: int, totals: np.ndarray, min_leaf: int, search: Search) -> float:
     """Walk the subsets in Gray-code order, in which each step moves one bin."""
-    size, first, label, count = table.size, table.first, table.label, table.count
+    size, first, label, count = table.size, table.first, table.label, table.tally
     entropy, term, left = search.entropy, search.term, search.left
     n, n_left, left_sum, right_sum = 0, 0, 0.0, 0.0
     for c in range(len(totals)):
@@ -138,7 +138,7 @@ def _principal_scores(table: Table, bins: int, totals: np.ndarray, key: np.ndarr
 
     With two classes the share of one is used, which is known to put the best subset on one side of a cut.
     """
-    size, first, label, count = table.size, table.first, table.label, table.count
+    size, first, label, count = table.size, table.first, table.label, table.tally
     k = len(totals)
     axis = np.zeros(k)
     n = 0

@@ -1,7 +1,7 @@
 """A tree as flat arrays: growing it a level at a time, cutting it back, and finding where rows end up."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -174,7 +174,7 @@ def _divide(
         if feature[node] == LEAF:
             continue
         mine, ways = rows[start[node] : start[node] + size[node]], branch[start[node] : start[node] + size[node]]
-        n_ways = np.int64(0)  # a plain 0 would make numba compile `tabulate` again, for that literal
+        n_ways: Any = np.int64(0)  # a plain 0 would make numba compile `tabulate` again, for that literal
         for way in ways:
             cursor[way] += 1
             n_ways = max(n_ways, way + 1)

@@ -19,7 +19,7 @@ class TreeClassifier(Classifier):
     max_depth: int | None
 
     def export_text(self) -> str:
-        """The tree, a branch to a line. A leaf shows its class, its training rows and how many of them it gets wrong."""
+        """The tree, a branch to a line. A leaf shows its class, its training rows and how many it gets wrong."""
         check_is_fitted(self)
         tree = self._tree
         lines = []
