@@ -1,0 +1,3 @@
+data:
+  path: s3://lake/events/
+  target: churned
