@@ -11,9 +11,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
-import sklearn
-from sklearn.linear_model import LinearRegression
-from sklearn.naive_bayes import GaussianNB
 
 from mcpbench.selection.scores import SCORE_NAMES
 from mcpbench.selection.study import Settings, studies
@@ -22,17 +19,35 @@ ALPHA = 0.05
 BUILT_IN = {score: SimpleNamespace(feature_score=score) for score in SCORE_NAMES}
 
 
+# Two estimators such as a user might write. scikit-learn's would spend nine tenths of this run checking their input.
 class LevelMeans:
-    """A user's own classifier: the smoothed share of positives in each level of one categorical column."""
+    """The smoothed share of positives in each level of one categorical column."""
 
     def fit(self, X, y):
-        column = X.iloc[:, 0].array
+        column = X[X.columns[0]].array
         rows, positives = (np.bincount(column.codes, weights, len(column.categories)) for weights in (None, y))
         self.classes_, self.shares_ = np.array([False, True]), (positives + y.mean()) / (rows + 1)
-        return self
 
     def predict_proba(self, X):
-        shares = self.shares_[X.iloc[:, 0].array.codes]
+        shares = self.shares_[X[X.columns[0]].array.codes]
+        return np.column_stack([1 - shares, shares])
+
+
+class LeastSquares:
+    """Linear regression, which for two classes is a linear model of the probability."""
+
+    classes_ = (False, True)
+
+    def fit(self, X, y):
+        X = X.to_numpy()
+        self.slopes_ = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean())[0]
+        self.intercept_ = y.mean() - X.mean(axis=0) @ self.slopes_
+
+    def predict(self, X):
+        return X.to_numpy() @ self.slopes_ + self.intercept_
+
+    def predict_proba(self, X):
+        shares = np.clip(self.predict(X), 0, 1)
         return np.column_stack([1 - shares, shares])
 
 
@@ -49,9 +64,9 @@ def mixed(random):
     return noise
 
 
-def with_signals(random, columns, strength=1.0):
+def with_signals(random, columns):
     first, second = random.normal(size=(2, 400))
-    target = strength * (first + 0.5 * second) + random.logistic(size=400)
+    target = first + 0.5 * second + random.logistic(size=400)
     return pd.DataFrame(columns | {"signal": first, "signal 2": second}), target
 
 
@@ -77,7 +92,8 @@ def weak_signal(random, n_rows=1000):
     return X, random.random(n_rows) < 0.45 + 0.1 * codes["signal"]
 
 
-def simulate(title, table, estimators, replicates, task="classification", test="association"):
+def rates(table, estimators, replicates, task="classification", test="association"):
+    """Each estimator's family-wise error, and its power for the feature named "signal" if there is one."""
     errors, found = Counter(), Counter()
     for seed in range(replicates):
         X, y = table(np.random.default_rng(seed))
@@ -87,25 +103,30 @@ def simulate(title, table, estimators, replicates, task="classification", test="
                 selected = list(X.columns[findings.selected])
                 errors[name] += any(not feature.startswith("signal") for feature in selected)
                 found[name] += "signal" in selected
-    for name in estimators:
-        power = f"{found[name] / replicates:.2f}" if "signal" in X else ""
-        print(f"| {title} | {name} | {errors[name] / replicates:.3f} | {power} |", flush=True)
+    return {name: (errors[name] / replicates, found[name] / replicates if "signal" in X else None) for name in errors}
+
+
+def simulate(title, *arguments, **options):
+    for name, (errors, power) in rates(*arguments, **options).items():
+        print(f"| {title} | {name} | {errors:.3f} | {'' if power is None else f'{power:.2f}'} |", flush=True)
 
 
 def main(n):
-    sklearn.set_config(skip_parameter_validation=True, assume_finite=True)
     print(f"{n:,} replicates a row. One standard error at alpha is {(ALPHA * (1 - ALPHA) / n) ** 0.5:.4f}.\n")
     print("| Table | Score or estimator | Family-wise error | Power |\n|---|---|---|---|")
-    foreign, linear = {"GaussianNB": GaussianNB()}, {"LinearRegression": LinearRegression()}
-    simulate("Weak signal, 2 to 128 levels", weak_signal, BUILT_IN | {"a user's estimator": LevelMeans()}, n)
+    fitted = {"least squares": LeastSquares()}
+    simulate("Correlated noise beside two signals", lambda r: two_classes(r, mixed(r)), BUILT_IN, n)
+    simulate("Correlated noise beside two signals", lambda r: two_classes(r, correlated(r)), fitted, n)
+    simulate("Reliance, beside two signals", lambda r: two_classes(r, correlated(r)), fitted, n, test="reliance")
     simulate("Correlated noise", lambda r: noise_alone(r, mixed(r)), BUILT_IN, n)
-    simulate("Correlated noise", lambda r: noise_alone(r, correlated(r)), foreign, n)
-    simulate("The same beside two signals", lambda r: two_classes(r, mixed(r)), BUILT_IN, n)
-    simulate("The same beside two signals", lambda r: two_classes(r, correlated(r)), foreign, n)
-    simulate("Reliance, the same table", lambda r: two_classes(r, correlated(r)), foreign, n, test="reliance")
-    simulate("Reliance, noise alone", lambda r: noise_alone(r, correlated(r)), foreign, n, test="reliance")
-    simulate("Four classes, one rare", lambda r: four_classes(r, mixed(r)), BUILT_IN, n)
-    simulate("Regression", lambda r: with_signals(r, correlated(r)), {"None": None} | linear, n, "regression")
+    simulate("Correlated noise", lambda r: noise_alone(r, correlated(r)), fitted, n)
+    few, means = n // 5, {"level means": LevelMeans()}
+    simulate(f"Weak signal, 1,000 rows ({few:,} replicates)", weak_signal, BUILT_IN | means, few)
+    simulate(f"Weak signal, 2,000 rows ({few:,} replicates)", lambda r: weak_signal(r, 2000), means, few)
+    simulate("Reliance, noise alone", lambda r: noise_alone(r, correlated(r)), fitted, n, test="reliance")
+    simulate("Four classes, one rare, two signals", lambda r: four_classes(r, mixed(r)), BUILT_IN, n)
+    both = {"chi_square": None} | fitted
+    simulate("Regression, two signals", lambda r: with_signals(r, correlated(r)), both, n, "regression")
 
 
 if __name__ == "__main__":

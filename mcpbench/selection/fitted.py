@@ -1,8 +1,9 @@
 """The tests that fit the estimator itself: association on two halves, and reliance."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ class Sample:
     X: pd.DataFrame
     y: np.ndarray
     target: np.ndarray  # class codes, or the values themselves for regression
-    classes: pd.Index | None
+    classes: dict[Any, int] | None  # from label to code
 
     def losses(self, predictions: np.ndarray) -> np.ndarray:
         """Each row's squared error or Brier score, the latter halved for two classes as in scikit-learn."""
@@ -73,9 +74,9 @@ class FittedStudy(Study):
             target, strata = y.astype(np.float64), np.zeros(len(y), np.int16)
         else:
             target = strata = class_codes(y).astype(np.int16)
-            classes = pd.Index(y[np.unique(target, return_index=True)[1]], dtype=object)
+            classes = {y[row]: code for code, row in enumerate(np.unique(target, return_index=True)[1])}
         first, second = (
-            Sample(X.iloc[rows[half]].reset_index(drop=True), y[half], target[half], classes)
+            Sample(X.take(rows[half]).reset_index(drop=True), y[half], target[half], classes)
             for half in two_samples(strata, self.settings.fit_rows, second_rows, self.settings.seed)
         )
         return first, second
@@ -113,7 +114,7 @@ class HalvesStudy(FittedStudy):
         out = {"features": np.array([str(name) for name in X_part.columns])}
         loss, prior_loss = np.zeros(X_part.shape[1]), 0.0
         for half, (train, test) in enumerate([halves, halves[::-1]]):
-            typical = typical_row(train.X) if may_need_all else None
+            typical = cache(partial(typical_row, train.X)) if may_need_all else None
             values = []
             for feature, name in enumerate(X_part.columns):
                 with self._blaming(f"the feature {name!r} alone"):
@@ -127,14 +128,20 @@ class HalvesStudy(FittedStudy):
         share = 1 - loss / prior_loss if prior_loss > 0 else np.zeros(len(loss))
         return out | {"score": (prior_loss - loss) / n_rows, "effect": share}
 
-    def _predict_from(self, feature: int, train: Sample, test: Sample, typical: pd.DataFrame | None) -> np.ndarray:
-        if not train.varies or _is_constant(train.X.iloc[:, feature]):
+    def _predict_from(
+        self, feature: int, train: Sample, test: Sample, typical: Callable[[], pd.DataFrame] | None
+    ) -> np.ndarray:
+        alone = train.X.take([feature], axis=1)
+        if not train.varies or _is_constant(alone):
             return train.prior(len(test.y))
+        try:
+            return self._fit(alone, train).predict(test.X.take([feature], axis=1))
+        except Exception:
+            if typical is None:
+                raise
         # An estimator that names its columns fails on one alone. It then gets them all, with the others held constant.
-        with suppress(*([] if typical is None else [Exception])):
-            return self._fit(train.X.iloc[:, [feature]], train).predict(test.X.iloc[:, [feature]])
-        model = self._fit(held_constant(train.X, feature, typical), train)
-        return model.predict(held_constant(test.X, feature, typical))
+        model = self._fit(held_constant(train.X, feature, typical()), train)
+        return model.predict(held_constant(test.X, feature, typical()))
 
     def batches(self, n_rows: int, n_features: int) -> list[tuple[int, int]]:
         rows = min(n_rows, 2 * (self.settings.fit_rows or n_rows))
@@ -241,9 +248,10 @@ class RelianceStudy(FittedStudy):
         return dict.fromkeys(self.names, findings)
 
 
-def _is_constant(column: pd.Series) -> bool:
-    missing = column.isna()
-    return bool(missing.all() or (not missing.any() and (column == column.iloc[0]).all()))
+def _is_constant(column: pd.DataFrame) -> bool:
+    values = column.to_numpy().ravel()
+    missing = pd.isna(values)
+    return bool(missing.all() or (not missing.any() and (values == values[:1]).all()))
 
 
 def _kept_classes(n_rows: int, n_classes: int) -> int:

@@ -72,12 +72,12 @@ class Model:
     """A fitted copy of the user's estimator."""
 
     fitted: Any
-    classes: pd.Index | None  # the labels in the order of their codes; None for regression
+    classes: dict[Any, int] | None  # from label to code; None for regression
     as_array: bool
 
     @classmethod
     def fit(
-        cls, estimator: Any, X: pd.DataFrame, y: np.ndarray, classes: pd.Index | None, seed: int, as_array: bool
+        cls, estimator: Any, X: pd.DataFrame, y: np.ndarray, classes: dict[Any, int] | None, seed: int, as_array: bool
     ) -> "Model":
         copy = clone(estimator, safe=False)
         if hasattr(copy, "get_params"):
@@ -100,7 +100,7 @@ class Model:
             raise InputError("its predictions hold NaN or infinity")
         return predictions
 
-    def _probabilities(self, rows: Any, classes: pd.Index) -> np.ndarray:
+    def _probabilities(self, rows: Any, classes: dict[Any, int]) -> np.ndarray:
         out = np.zeros((len(rows), len(classes)))
         known = getattr(self.fitted, "classes_", None)
         if known is not None and hasattr(self.fitted, "predict_proba"):
@@ -118,8 +118,8 @@ class Model:
         return out
 
 
-def _positions(labels: Any, classes: pd.Index) -> np.ndarray:
-    positions = classes.get_indexer(pd.Index(np.ravel(labels), dtype=object))
-    if (positions < 0).any():
-        raise InputError("it predicts a label that the target does not have")
-    return positions
+def _positions(labels: Any, classes: dict[Any, int]) -> np.ndarray:
+    try:
+        return np.array([classes[label] for label in np.ravel(labels)])
+    except KeyError as error:
+        raise InputError(f"it predicts the label {error}, which the target does not have") from None

@@ -11,7 +11,7 @@ from pandas.api import types
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags, check_random_state, column_or_1d, get_tags
+from sklearn.utils import Tags, assert_all_finite, check_random_state, column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mcpbench.errors import InputError
@@ -87,12 +87,16 @@ class RandomizationSelector(SelectorMixin, BaseEstimator):
         plan = study.load(prepared)
         findings = study.conclude(plan, _batches(study, plan, *X.shape))["estimator"]
         self.scores_, self.pvalues_, self._selected = findings.score, findings.p, findings.selected
+        # As in scikit-learn's own selectors, an array is then held to the estimator's rule, bar its empty columns.
+        self._finite = isinstance(X, np.ndarray) and not self._allows_nan() and ~pd.isna(X).all(axis=0)
         return self
 
     def transform(self, X: Any) -> Any:
         """The selected columns, which may be none. A DataFrame keeps its index and dtypes."""
         kept = self.get_support(indices=True)
         X = self._validated(X, reset=False)
+        if isinstance(X, np.ndarray) and np.any(self._finite):
+            assert_all_finite(X[:, self._finite], input_name="X")
         return X.iloc[:, kept] if isinstance(X, pd.DataFrame) else X[:, kept]
 
     def _get_support_mask(self) -> np.ndarray:
@@ -124,6 +128,14 @@ class RandomizationSelector(SelectorMixin, BaseEstimator):
             return "regression"
         return "classification"
 
+    def _allows_nan(self) -> bool:
+        """Only a plain scikit-learn estimator's tag is believed: a Pipeline's says no even if it imputes."""
+        if not type(self.estimator).__module__.startswith("sklearn."):
+            return True
+        return get_tags(self.estimator).input_tags.allow_nan or any(
+            "__" in name for name in self.estimator.get_params()
+        )
+
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
@@ -132,7 +144,8 @@ class RandomizationSelector(SelectorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.input_tags.allow_nan = self._allows_nan()
+        tags.input_tags.sparse = tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
