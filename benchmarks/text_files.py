@@ -38,7 +38,7 @@ def write_table(path: Path, rows: int) -> None:
 def measure(tool: str, path: str) -> None:
     start = time.process_time()
     if tool == "pandas":
-        pd.read_csv(path, float_precision="round_trip").to_parquet(f"{path}.parquet")
+        pd.read_csv(path).to_parquet(f"{path}.parquet")
     else:
         files = [(path, csv.sniff(path, CsvConfig(), ["label0"]))]
         csv.convert(files, [], Folder(f"{path}.out"), lambda units: [unit() for unit in units])
