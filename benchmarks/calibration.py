@@ -206,9 +206,12 @@ def main() -> None:
         ),
     )
     show(
-        "Power where 0.8 is stated, for four algorithms (100 pilots or first runs)",
+        "Power where 0.8 is stated, for four algorithms (100 pilots; 100 first runs, 30 if crossed)",
         "Design | Gap from a 5 by 5 pilot | Advised fresh run",
-        ((label(s), pilot_power(World(4), (5, 5), s, 100), advised_power(World(4), s, 100)) for s in [(20,), (6, 5)]),
+        (
+            (label(s), pilot_power(World(4), (5, 5), s, 100), advised_power(World(4), s, 100 if len(s) == 1 else 30))
+            for s in [(20,), (6, 5)]
+        ),
     )
     show(
         "CPU seconds to analyse",

@@ -1,6 +1,7 @@
 """After an undecided run: the size of one fresh run that would settle it."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,13 @@ def advise(curve: Curve, choice: Choice, test_rows: int | None) -> dict[str, Any
 
 
 def _noise(size: Comparison, a: str, b: str) -> Noise:
-    return noise(differences(size.scores.of(a), size.scores.of(b), crossed=size.scores.crossed))[0]
+    d = differences(size.scores.of(a), size.scores.of(b), crossed=size.scores.crossed)
+    if size.scores.crossed:
+        # A side that looked steady by chance would be given too few blocks. So plan on what each variance is expected
+        # to be, given its estimate: df / (df - 2) times as much.
+        by_train, by_test = (max(n - 1, 3) / max(n - 3, 1) for n in d.shape)
+        d = replace(d, train=d.train * by_train, test=d.test * by_test)
+    return noise(d)[0]
 
 
 def _advice(curve: Curve, size: Comparison, a: str, b: str, pair: Noise, test_rows: int | None) -> dict[str, Any]:
@@ -57,9 +64,9 @@ def _advice(curve: Curve, size: Comparison, a: str, b: str, pair: Noise, test_ro
         what = "the gap seen here" if seen >= wanted else "the margin"
         lacking = "Test rows" if short == "test_rows" else "Training blocks"
         message = (
-            f"To settle {a!r} against {b!r}, make one fresh run of {run}. It has {rules.power:.0%} power if the true "
-            f"gap is {gap:.2g}, {what}. {lacking} are what is short. Do not add blocks to this run until it decides: "
-            "that finds gaps that are not there."
+            f"To settle {a!r} against {b!r}, make one fresh run of {run}. It has about {rules.power:.0%} power if the "
+            f"true gap is {gap:.2g}, {what}. {lacking} are what is short. "
+            "Do not add blocks to this run until it decides: that finds gaps that are not there."
         )
     design = {"train_blocks": r, "test_blocks": c, "test_rows": test_rows, "rows": rows}
     return {"a": a, "b": b, "gap": gap, **design, "short": short, "message": message}
