@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mcpbench.report.standings import Standings, at_design_size, at_size
+from mcpbench.report.standings import Standings, at_design_size, at_size, ranked
 from mcpbench.report.units import Summary, Units, details, level
 from mcpbench.report.words import capital, count, name, sentence
 
@@ -11,6 +11,8 @@ def assurance(summary: Summary, table: Standings) -> Iterator[str]:
     """`table` is the standings at the size where the choice was made."""
     if table.leads:
         yield _confidence(summary, table)
+    if table.leads and len(details(summary).get("periods") or ()) > 1:
+        yield _periods(summary)
     if summary.get("reserved"):
         yield _reserved(summary)
     if details(summary).get("advice"):
@@ -24,6 +26,15 @@ def _confidence(summary: Summary, table: Standings) -> str:
         covered.append("the extra sizes tested")
     allowing = f", allowing for {' and '.join(covered)}" if covered else ""
     return f"Gaps are judged at {level(summary['alpha'])} confidence{allowing}."
+
+
+def _periods(summary: Summary) -> str:
+    periods, pick = details(summary)["periods"], summary["recommended"]
+    led = sum(list(ranked(period["means"], summary))[:1] == [pick] for period in periods)
+    return (
+        f"The verdict holds for one test period. At {summary['design']['train_rows']:,} training rows, {name(pick)} "
+        f"has the best mean in {led} of its {len(periods)} parts."
+    )
 
 
 def _reserved(summary: Summary) -> str:
@@ -48,7 +59,9 @@ def _advice(summary: Summary) -> str:
     else:
         run = f"{train:,} blocks"
     if rows:
-        run += f" ({table.train_rows:,} training rows each, {rows:,} rows in all)"
+        have = details(summary)["data"]["rows"]
+        lack = f"; the table has {have:,}" if rows > have else ""
+        run += f" ({table.train_rows:,} training rows each, {rows:,} rows in all{lack})"
     a, b, gap = name(advice["a"]), name(advice["b"]), units.gap(advice["gap"])
     wanted = max(abs(table.leads[advice["a"], advice["b"]].by), summary.get("margin") or 0)
     if advice["gap"] > wanted:  # the largest design allowed still falls short

@@ -94,9 +94,8 @@ def _breakdown(table: "DataFrame | None") -> _Breakdown | None:
     if table is None or table.empty:
         return None
     rows = table.sort_values(["loss", "algorithm"]).to_dict("records")
-    metric = {"squared": "squared error"}.get(rows[0]["metric"], rows[0]["metric"])
     largest = max(max(row["loss"], row["bias"]) for row in rows)
-    return _Breakdown(Units.fitted(metric, [row["loss"] for row in rows]), rows, largest or 1.0)
+    return _Breakdown(Units.fitted(rows[0]["metric"], [row["loss"] for row in rows]), rows, largest or 1.0)
 
 
 def _yaml(config: Any) -> str:

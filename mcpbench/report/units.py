@@ -22,6 +22,7 @@ _LABELS = {
     "f1": "F1 score",
     "cost": "cost per row",
     "rmse": "RMSE",
+    "mse": "mean squared error",
     "mae": "MAE",
     "r2": "R²",
 }

@@ -33,6 +33,7 @@ def test_the_page_opens_with_the_verdict_and_ends_with_the_tables(full):
     ("section", "phrase"),
     [
         ("verdict", "Id-like column"),
+        ("verdict", "linear_few has the best mean in 1 of its 2 parts"),
         ("leaderboard", "Leaderboard at 2,000 training rows"),
         ("leaderboard", "linear_few 11.00%"),
         ("leaderboard", "linear_few 17.50%"),

@@ -98,7 +98,9 @@ def test_a_change_with_size_can_end_in_a_cheaper_pick():
 def test_advice_gives_the_planned_run_in_the_metrics_units():
     summary = run({"a": 0.15, "b": 0.152})
     blocks = summary["details"]["advice"]["train_blocks"]
-    assert f"{blocks} blocks (1,000 training rows each, {2000 * blocks:,} rows in all)" in verdict(summary)[-1]
+    assert f"{blocks} blocks (1,000 training rows each, {2000 * blocks:,} rows in all" in verdict(summary)[-1]
+    summary["details"]["data"]["rows"] = 40_000
+    assert "the table has 40,000" in verdict(summary)[-1]
     assert "80% power for a gap of 0.20 points" in verdict(summary)[-1]
     assert "too close to settle" in verdict(run({"a": 0.15, "b": 0.15001}))[-1]
     larger = run({"a": 0.16, "b": 0.159}, sizes={4000: (5, {"a": 0.15, "b": 0.151})})
