@@ -68,7 +68,8 @@ def open_source(data: DataConfig) -> Source:
             dialect.sample.clear()  # only the first is looked at, and thousands would fill the driver
         dialects.append(dialect)
     _check_names(data, dict.fromkeys(chain(*(dialect.columns for dialect in dialects), from_folders)))
-    _peek_text(dialects[0].sample.get(data.target, []), data, complete=dialects[0].complete and len(files) == 1)
+    if data.target in dialects[0].sample:
+        _peek_text(dialects[0].sample[data.target], data, complete=dialects[0].complete and len(files) == 1)
     return Source(fingerprint(files), tuple(files), None, tuple(dialects))
 
 
@@ -161,7 +162,7 @@ def _peek_text(sample: Sequence[str | None], data: DataConfig, *, complete: bool
     words = [word for word in sample if word is not None]
     if words and all(re.fullmatch(r"-?(0|[1-9][0-9]{0,17})", word) for word in words):
         _judge(Counter(words), "integer", data, complete=complete)
-    elif len(set(words)) == 1 or (words and all(re.search(r"[^\W\d_eE]", word) for word in words)):
+    elif len(set(words)) <= 1 or all(re.search(r"[^\W\d_eE]", word) for word in words):
         _judge(Counter(words), "text", data.model_copy(update={"task": None}), complete=complete)
 
 

@@ -146,13 +146,14 @@ def test_a_config_that_does_not_suit_the_table(tmp_path, data, message):
     [
         (["a"] * 199 + [None], "only one value, 'a'"),
         ([7] * 200, "only one value, '7'"),
+        ([None] * 200, "has no values"),
         ([f"user-{row}" for row in range(200)], "looks like an id"),
         ([f"user-{row}" for row in range(30_000)], "looks like an id"),
         (np.random.default_rng(0).permutation(200) + 1, "consecutive whole numbers"),
         (np.arange(30_000), "consecutive whole numbers"),
         ([f"class-{row % 1001}" for row in range(5000)], "more classes than the limit of 1,000"),
     ],
-    ids=["one label", "one number", "text id", "long text id", "shuffled id", "long id", "many classes"],
+    ids=["one label", "one number", "none", "text id", "long text id", "shuffled id", "long id", "many classes"],
 )
 def test_a_target_that_cannot_be_predicted(tmp_path, suffix, target, message):
     table = with_column(people(len(target)), "y", target)
