@@ -22,7 +22,7 @@ from mcpbench.selection.scores import SCORE_NAMES
 from mcpbench.selection.study import Settings, studies
 
 PERMUTATIONS = 9999
-ROUNDS = 5
+ROUNDS = 3
 
 
 def seconds(work: Callable[[], object]) -> float:

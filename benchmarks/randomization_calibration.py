@@ -57,6 +57,10 @@ def correlated(random, n_rows=400):
     return {"normal": a, "skewed": np.exp(b), "coarse": np.round(c), "rare": (d > 1.3).astype(float)}
 
 
+def independent(random):
+    return {f"noise {number}": column for number, column in enumerate(random.normal(size=(4, 400)))}
+
+
 def mixed(random):
     noise = correlated(random)
     noise["gaps"] = np.where(noise["coarse"] > 0, np.nan, noise["normal"])
@@ -117,13 +121,14 @@ def main(n):
     fitted = {"least squares": LeastSquares()}
     simulate("Correlated noise beside two signals", lambda r: two_classes(r, mixed(r)), BUILT_IN, n)
     simulate("Correlated noise beside two signals", lambda r: two_classes(r, correlated(r)), fitted, n)
-    simulate("Reliance, beside two signals", lambda r: two_classes(r, correlated(r)), fitted, n, test="reliance")
     simulate("Correlated noise", lambda r: noise_alone(r, mixed(r)), BUILT_IN, n)
     simulate("Correlated noise", lambda r: noise_alone(r, correlated(r)), fitted, n)
     few, means = n // 5, {"level means": LevelMeans()}
     simulate(f"Weak signal, 1,000 rows ({few:,} replicates)", weak_signal, BUILT_IN | means, few)
     simulate(f"Weak signal, 2,000 rows ({few:,} replicates)", lambda r: weak_signal(r, 2000), means, few)
-    simulate("Reliance, noise alone", lambda r: noise_alone(r, correlated(r)), fitted, n, test="reliance")
+    simulate("Reliance, independent noise", lambda r: two_classes(r, independent(r)), fitted, n, test="reliance")
+    # A model can come to rely on correlated noise, whose weights cancel until one column is shuffled.
+    simulate("Reliance, correlated noise", lambda r: two_classes(r, correlated(r)), fitted, n, test="reliance")
     simulate("Four classes, one rare, two signals", lambda r: four_classes(r, mixed(r)), BUILT_IN, n)
     both = {"chi_square": None} | fitted
     simulate("Regression, two signals", lambda r: with_signals(r, correlated(r)), both, n, "regression")

@@ -19,10 +19,10 @@ def test_built_in_scores_find_a_weak_signal_among_noise_of_many_levels():
     assert all(errors < limit(200) and power >= 0.5 for errors, power in rates.values())
 
 
-@pytest.mark.parametrize("test", ["association", "reliance"])
-def test_a_fitted_estimator_holds_its_error_rate(test):
+@pytest.mark.parametrize(("test", "noise"), [("association", bench.correlated), ("reliance", bench.independent)])
+def test_a_fitted_estimator_holds_its_error_rate(test, noise):
     def table(random):
-        return bench.two_classes(random, bench.correlated(random))
+        return bench.two_classes(random, noise(random))
 
     errors, power = bench.rates(table, {"x": bench.LeastSquares()}, 200, test=test)["x"]
     assert errors < limit(200) and power > 0.9
