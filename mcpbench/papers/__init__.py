@@ -1,0 +1,1 @@
+"""`mcpbench reproduce`: the figures of Jensen and Cohen and of Frydman et al., measured again."""

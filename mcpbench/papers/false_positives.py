@@ -1,0 +1,129 @@
+"""Frydman et al., section 2: how often each way of comparing algorithms calls equal ones different."""
+
+from collections.abc import Callable, Collection
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+from scipy import special
+
+from mcpbench.papers import equal_learners
+from mcpbench.papers.equal_learners import EQUAL, LEARNERS, REPEATS
+from mcpbench.papers.evidence import Claim, Section, at_most, difference, every, exceeds, percent, rate
+from mcpbench.papers.simulation import Simulation, stacked
+from mcpbench.pipeline.units import Arrays
+from mcpbench.stats import studentized
+from mcpbench.stats.anova import algorithm_error
+from mcpbench.stats.intervals import pair_intervals
+
+ALPHA = 0.05
+# Which algorithms are compared. The last one is really better.
+QUESTIONS = {"two": [0, 1], "four": list(range(EQUAL)), "power": [0, EQUAL]}
+_TOLERANCE = 0.02
+_WORDS = {"naive_bayes": "a stable learner", "lookup_table": "an unstable learner"}
+
+
+# Each test takes scores of shape (replicates, algorithms, ...), and says whether it calls any pair different.
+def paired_t(values: np.ndarray) -> np.ndarray:
+    d = _pair_differences(values)
+    n = d.shape[-1]
+    return _beyond(d.mean(axis=-1), d.std(axis=-1, ddof=1) / np.sqrt(n), n - 1)
+
+
+def five_by_two(values: np.ndarray) -> np.ndarray:
+    """Dietterich's test: the first fold's difference, over the spread within the five pairs of folds."""
+    d = _pair_differences(values)
+    return _beyond(d[..., 0, 0], np.sqrt(d.var(axis=-1, ddof=1).mean(axis=-1)), REPEATS)
+
+
+def tukey(values: np.ndarray) -> np.ndarray:
+    """Some pair differs exactly when the widest does. Where the error term is undefined, none is said to."""
+    called = np.zeros(len(values), bool)
+    for i, scores in enumerate(values):
+        ms, df = algorithm_error(scores)
+        if ms > 0:
+            widest = np.ptp(scores.reshape(len(scores), -1).mean(axis=1))
+            called[i] = studentized.tail(widest / np.sqrt(ms / scores[0].size), len(scores), df) < ALPHA
+    return called
+
+
+def verdict(values: np.ndarray, *, crossed: bool) -> np.ndarray:
+    """mcpbench's own intervals."""
+    low, high = pair_intervals(values, ALPHA, crossed=crossed)
+    return ((low > 0) | (high < 0)).any(axis=-1)
+
+
+def _pair_differences(values: np.ndarray) -> np.ndarray:
+    return np.stack([values[:, a] - values[:, b] for a, b in combinations(range(values.shape[1]), 2)], axis=1)
+
+
+def _beyond(estimate: np.ndarray, se: np.ndarray, df: int) -> np.ndarray:
+    return (np.abs(estimate) > special.stdtrit(df, 1 - ALPHA / 2) * se).any(axis=-1)
+
+
+# Each method's design, test and questions. Tukey's test is for several algorithms, and is by far the slowest here.
+METHODS: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray], Collection[str]]] = {
+    "k_fold": ("folds", paired_t, QUESTIONS),
+    "five_by_two": ("halves", five_by_two, QUESTIONS),
+    "unadjusted": ("blocked", paired_t, QUESTIONS),
+    "blocked_tukey": ("blocked", tukey, ["four"]),
+    "crossed_tukey": ("crossed", tukey, ["four"]),
+    "blocked": ("blocked", partial(verdict, crossed=False), QUESTIONS),
+    "crossed": ("crossed", partial(verdict, crossed=True), QUESTIONS),
+}
+
+
+def draw(rng: np.random.Generator, replicates: int) -> Arrays:
+    """Whether a difference was declared, under keys of the form method.learner.question."""
+    tables = [equal_learners.scores(*equal_learners.table(rng), rng) for _ in range(replicates)]
+    scores = {learner: stacked([table[learner] for table in tables]) for learner in LEARNERS}
+    return {
+        f"{method}.{learner}.{question}": test(scores[learner][design][:, QUESTIONS[question]])
+        for method, (design, test, questions) in METHODS.items()
+        for learner in LEARNERS
+        for question in questions
+    }
+
+
+SIMULATION = Simulation("false_positives", draw, 5_000, 200)
+
+
+def section(found: Arrays) -> Section:
+    rates = {
+        method: {
+            learner: {asked: rate(found[f"{method}.{learner}.{asked}"]) for asked in questions} for learner in LEARNERS
+        }
+        for method, (_, _, questions) in METHODS.items()
+    }
+
+    def controls(where: str, claim: str, method: str, source: str = "") -> Claim:
+        alarms = [ours for row in rates[method].values() for asked, ours in row.items() if asked != "power"]
+        values = [ours.value for ours in alarms]
+        span = f"Equal algorithms are called different {min(values):.1%} to {max(values):.1%} of the time."
+        return Claim(where, claim, span, every(at_most(ours, ALPHA, _TOLERANCE) for ours in alarms), source)
+
+    claims = [
+        Claim(
+            "Section 2",
+            f"The k-fold paired t-test rejects too often, here with {_WORDS[learner]}.",
+            f"Two equal algorithms are called different {percent(ours['two'])} of the time at a nominal 5%.",
+            exceeds(ours["two"], ALPHA),
+        )
+        for learner, ours in rates["k_fold"].items()
+    ]
+    rises = [difference(found[f"unadjusted.{name}.four"], found[f"unadjusted.{name}.two"]) for name in LEARNERS]
+    stable = rates["unadjusted"]["naive_bayes"]
+    claims += [
+        Claim(
+            "Section 2",
+            "Testing every pair of several algorithms multiplies the false alarms.",
+            f"Even on independent blocks they rise from {percent(stable['two'])} for two algorithms to "
+            f"{percent(stable['four'])} for four.",
+            every(map(exceeds, rises)),
+        ),
+        controls("Section 3", "Disjoint blocks with Tukey's test avoid both faults.", "blocked_tukey"),
+        controls("Section 4", "Crossed sets with Tukey's test avoid both faults.", "crossed_tukey"),
+        controls("Blocked design", "The verdict keeps false alarms to 5%.", "blocked", "mcpbench"),
+        controls("Crossed design", "The verdict keeps false alarms to 5%.", "crossed", "mcpbench"),
+    ]
+    return Section({"replicates": len(next(iter(found.values()))), "alpha": ALPHA, "rates": rates}, claims)

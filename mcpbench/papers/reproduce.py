@@ -1,0 +1,176 @@
+"""The whole command: simulations on the cluster, both Adult experiments through the pipeline, and one report."""
+
+import pkgutil
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from typing import Any
+
+from mcpbench import papers, seeds, stats
+from mcpbench.algorithms.identity import module_digest
+from mcpbench.errors import InputError, RunError
+from mcpbench.papers import (
+    adult,
+    advisors,
+    attribute_selection,
+    dependence,
+    false_positives,
+    influences,
+    maxima,
+    overfitting,
+    oversearching,
+    page,
+    training_size,
+)
+from mcpbench.papers.evidence import CONFIDENCE, Section
+from mcpbench.papers.simulation import SEED, joined
+from mcpbench.pipeline.cluster import Task, open_cluster
+from mcpbench.pipeline.environment import WorkerCheck, result_versions, versions
+from mcpbench.pipeline.job import Job, prepare
+from mcpbench.pipeline.lock import locked
+from mcpbench.pipeline.outcome import Failure
+from mcpbench.pipeline.run import execute
+from mcpbench.pipeline.session import Progress, Session
+from mcpbench.pipeline.store import FORMAT, storage_errors
+from mcpbench.pipeline.units import Arrays, Record, Unit, read_arrays
+from mcpbench.storage import Folder
+
+JENSEN_COHEN = (advisors, maxima, influences, dependence, overfitting, attribute_selection, oversearching)
+SIMULATED = (*JENSEN_COHEN, false_positives)
+_MARKER = "work/papers"
+
+Compute = Callable[[], tuple[Record, Arrays]]
+
+
+def reproduce(
+    folder: Folder,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = lambda stage, done, total: None,
+    scale: float = 1.0,
+) -> list[str]:
+    """Write report.html and results.json, and return a few lines about them. `scale` multiplies the replicates."""
+    work = folder / "work"
+
+    def job(kind: str, data: str) -> Job:
+        config = adult.config(kind, data) | {"feature_tests": False, "seed": SEED}
+        config["design"]["curves"] = False
+        return prepare(config, {}, out=folder.address(f"adult-{kind}"), workers=workers, scheduler=scheduler)
+
+    with storage_errors():
+        _check_ours(folder)
+        job("blocked", str(adult.SHIPPED))  # refuses bad arguments before anything is written
+        folder.write(_MARKER, b"The finished units of `mcpbench reproduce`.\n")
+    with storage_errors(), locked(folder) as confirm_lock:
+        # A cluster's workers see the folder, but may have the package at another path.
+        work.write(adult.DATA, adult.SHIPPED.read_bytes())
+        with _open_session(work, workers, scheduler, progress) as session:
+            found = _simulate(session, planned(work, scale))
+        summaries = {kind: _experiment(job(kind, work.address(adult.DATA)), progress) for kind in adult.DESIGNS}
+        results = judge(found, summaries)
+        html = page.render(results)
+        confirm_lock()
+        folder.write("report.html", html.encode())
+        folder.write_json("results.json", results, indent=1)
+    return describe(results)
+
+
+def planned(work: Folder, scale: float) -> dict[str, list[Compute]]:
+    """Every unit's computation, under the name of the simulation or algorithm that it is part of."""
+    fits: dict[str, list[Compute]] = {name: [training_size.Fits(work, name)] for name in adult.NAMES}
+    return fits | {module.SIMULATION.name: list(module.SIMULATION.batches(scale)) for module in SIMULATED}
+
+
+def judge(found: Mapping[str, list[Arrays]], summaries: Mapping[str, adult.Summary]) -> dict[str, Any]:
+    """The content of results.json."""
+    sections: dict[str, Section] = {
+        module.SIMULATION.name: module.section(joined(found[module.SIMULATION.name])) for module in SIMULATED
+    }
+    sections["adult"] = adult.section(summaries)
+    sections["training_size"] = training_size.section({name: found[name][0] for name in adult.NAMES})
+    paper = {module.SIMULATION.name: "Jensen and Cohen" for module in JENSEN_COHEN}
+    return {
+        "format": FORMAT,
+        "seed": SEED,
+        "confidence": CONFIDENCE,
+        "versions": result_versions(),
+        "claims": [
+            asdict(claim) | {"section": name, "source": claim.source or paper.get(name, "Frydman et al.")}
+            for name, section in sections.items()
+            for claim in section.claims
+        ],
+        "figures": {name: asdict(section)["figures"] for name, section in sections.items()},
+    }
+
+
+def describe(results: Mapping[str, Any]) -> list[str]:
+    claims = results["claims"]
+    lines = []
+    for source in dict.fromkeys(claim["source"] for claim in claims):
+        count = Counter(claim["verdict"] for claim in claims if claim["source"] == source)
+        lines.append(
+            f"{source}: of {count.total()} claims, {count['holds']} held, {count['does not hold']} did not, "
+            f"and {count['undecided']} could not be decided."
+        )
+    failed = [claim for claim in claims if claim["verdict"] == "does not hold"]
+    return lines + [f"Does not hold ({claim['source']}, {claim['where']}): {claim['claim']}" for claim in failed]
+
+
+def _check_ours(folder: Folder) -> None:
+    try:
+        fs, root = folder.locate()
+    except (ImportError, ValueError) as error:
+        raise InputError(f"Cannot use the folder {folder.url}: {error}.") from None
+    if fs.isfile(root):
+        raise InputError(f"{folder.url} is a file, not a folder. Choose another --out.")
+    if not folder.exists(_MARKER) and fs.exists(root) and fs.ls(root):
+        raise InputError(f"{folder.url} holds files that `mcpbench reproduce` did not write. Choose another --out.")
+
+
+def _sources() -> dict[str, str]:
+    """Digests of the code that the simulations run and that an ordinary run's workers do not."""
+    names = [
+        module.name
+        for package in (papers, stats)
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+    ]
+    return {name: module_digest(name) or "" for name in names}
+
+
+@contextmanager
+def _open_session(work: Folder, workers: int | None, scheduler: str | None, progress: Progress) -> Iterator[Session]:
+    token = f"probe-{uuid.uuid4().hex}"
+    work.write(token, b"")
+    try:
+        check = WorkerCheck(versions(), _sources(), (), work.address(adult.DATA), work, token)
+        with open_cluster(workers, scheduler, check) as cluster:
+            yield Session(cluster, work, progress)
+    finally:
+        with suppress(Exception):
+            work.remove(token)
+
+
+def _simulate(session: Session, plan: Mapping[str, list[Compute]]) -> dict[str, list[Arrays]]:
+    folder, code = session.work / "units", seeds.digest(result_versions(), _sources())
+    units = {
+        name: [
+            Unit(folder, f"{name}-{seeds.digest(code, index, getattr(compute, 'replicates', None))}", compute)
+            for index, compute in enumerate(computes)
+        ]
+        for name, computes in plan.items()
+    }
+    for _, outcome in session.run("Simulations", [Task(unit) for part in units.values() for unit in part]):
+        if isinstance(outcome, Failure):
+            raise RunError(f"A simulation {outcome.cause}. Finished work is kept; run the same command to resume.")
+    return {name: [read_arrays(folder, unit.name) for unit in part] for name, part in units.items()}
+
+
+def _experiment(job: Job, progress: Progress) -> adult.Summary:
+    kind = job.config.design.kind
+    summary = execute(job, lambda stage, done, total: progress(f"{stage} ({kind})", done, total)).summary
+    for name, cause in summary["failed"].items():
+        raise RunError(f"{name} failed in the {kind} experiment on Adult: {cause}")
+    return summary

@@ -1,0 +1,47 @@
+"""A simulation as seeded batches of replicates. The batches are fixed, so no result depends on who runs them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcpbench import seeds
+from mcpbench.pipeline.units import Arrays, Record
+
+SEED = 0
+_FEWEST_REPLICATES = 4
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """`draw` makes a number of independent replicates, and returns arrays that have one row for each."""
+
+    name: str
+    draw: Callable[[np.random.Generator, int], Arrays]
+    replicates: int
+    batch_size: int
+
+    def batches(self, scale: float) -> list["Batch"]:
+        total = max(math.ceil(self.replicates * scale), _FEWEST_REPLICATES)
+        starts = range(0, total, self.batch_size)
+        return [Batch(self, index, min(self.batch_size, total - start)) for index, start in enumerate(starts)]
+
+
+@dataclass(frozen=True)
+class Batch:
+    simulation: Simulation
+    index: int
+    replicates: int
+
+    def __call__(self) -> tuple[Record, Arrays]:
+        rng = seeds.generator(SEED, "papers", self.simulation.name, self.index)
+        return {}, self.simulation.draw(rng, self.replicates)
+
+
+def joined(batches: list[Arrays]) -> Arrays:
+    return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
+
+
+def stacked(replicates: list[Arrays]) -> Arrays:
+    return {key: np.array([replicate[key] for replicate in replicates]) for key in replicates[0]}

@@ -1,0 +1,68 @@
+"""Frydman et al., section 4: whether 1,250 training rows give nearly the error that the whole of Adult gives."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mcpbench import seeds
+from mcpbench.algorithms.build import build
+from mcpbench.papers.adult import DATA, DESIGNS, NAMES, TARGET
+from mcpbench.papers.evidence import Claim, Estimate, Section, at_most, every, points
+from mcpbench.papers.simulation import SEED
+from mcpbench.pipeline.units import Arrays, Record
+from mcpbench.storage import Folder
+
+TEST_ROWS = 10_000
+SMALL = DESIGNS["blocked"]["train_rows"]
+_NEARLY = 0.01  # the paper itself calls a gap of 0.995 points significant
+
+
+@dataclass(frozen=True)
+class Fits:
+    """One algorithm, fitted on all the training rows and on each disjoint block of them, with one test set."""
+
+    work: Folder
+    algorithm: str
+
+    def __call__(self) -> tuple[Record, Arrays]:
+        table = pd.read_parquet(io.BytesIO(self.work.read(DATA)))
+        table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
+        table = table.iloc[seeds.generator(SEED, "papers", "training_size").permutation(len(table))]
+        y = table.pop(TARGET).cat.codes.to_numpy()
+
+        def mistakes(start: int, stop: int) -> np.ndarray:
+            model = build(self.algorithm, {}, "classification")
+            if "random_state" in model.get_params():
+                model.set_params(random_state=seeds.random_state(SEED, "papers", self.algorithm, start))
+            model.fit(table.iloc[start:stop], y[start:stop])
+            return model.predict(table.iloc[:TEST_ROWS]) != y[:TEST_ROWS]
+
+        small = np.array([mistakes(start, start + SMALL) for start in range(TEST_ROWS, len(y) - SMALL + 1, SMALL)])
+        arrays = {"full": mistakes(TEST_ROWS, len(y)), "by_row": small.mean(axis=0), "by_block": small.mean(axis=1)}
+        return {}, arrays | {"train_rows": np.array(len(y) - TEST_ROWS)}
+
+
+def gain(found: Arrays) -> Estimate:
+    """Its error comes from the test rows and the small blocks. The one large fit is taken as it is."""
+    by_row, by_block = found["by_row"] - found["full"], found["by_block"]
+    variance = by_row.var(ddof=1) / len(by_row) + by_block.var(ddof=1) / len(by_block)
+    return Estimate.around(by_row.mean(), np.sqrt(variance), len(by_block) - 1)
+
+
+def section(found: dict[str, Arrays]) -> Section:
+    gains = {name: gain(arrays) for name, arrays in found.items()}
+    most, first = max(gains, key=lambda name: gains[name].value), next(iter(found.values()))
+    rows = {
+        name: {"small": float(arrays["by_block"].mean()), "full": float(arrays["full"].mean()), "gain": gains[name]}
+        for name, arrays in found.items()
+    }
+    claim = Claim(
+        "Section 4",
+        "Error with 1,250 training rows is almost that with the whole table (read as: within 1 point).",
+        f"With {int(first['train_rows']):,} rows, the error of {NAMES[most]} falls by {points(gains[most])}.",
+        every(at_most(ours, _NEARLY) for ours in gains.values()),
+    )
+    sizes = {"train_rows": int(first["train_rows"]), "test_rows": len(first["full"]), "blocks": len(first["by_block"])}
+    return Section(sizes | {"rows": rows}, [claim])
