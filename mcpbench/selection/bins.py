@@ -74,5 +74,5 @@ def _nominal_codes(column: pd.Series, most_levels: int) -> np.ndarray:
     except TypeError:  # lists and dicts cannot be hashed
         codes = pd.factorize(column.map(repr))[0]
     codes = by_frequency(codes)
-    repeated = np.count_nonzero(np.bincount(codes) > 1)
+    repeated = int(np.count_nonzero(np.bincount(codes) > 1))
     return np.minimum(codes, min(repeated, most_levels - 1)).astype(np.uint16)

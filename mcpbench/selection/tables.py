@@ -35,7 +35,7 @@ class Tables:
     def __init__(self, codes: np.ndarray, labels: np.ndarray) -> None:
         self.labels = labels
         self.class_sizes = np.bincount(labels)
-        self.n_common = max(np.count_nonzero(self.class_sizes * RARE >= len(labels)), 1)
+        self.n_common = max(int(np.count_nonzero(self.class_sizes * RARE >= len(labels))), 1)
         sizes = [np.bincount(column) for column in codes]
         bounds, cells = [0], 0
         for feature, levels in enumerate(sizes):
