@@ -77,9 +77,10 @@ def survey(source: Source, data: DataConfig, seed: int, work: Folder, fan_out: F
 
 def _convert(source: Source, data: DataConfig, work: Folder, fan_out: FanOut) -> tuple[Table, list[Notice]]:
     as_text = text_columns(data)
-    out = work / f"text-{seeds.digest(source.fingerprint, data.csv.model_dump(mode='json'), as_text)}"
+    ignored = [name for name in data.exclude if name not in (data.time, data.group)]
+    out = work / f"text-{seeds.digest(source.fingerprint, data.csv.model_dump(mode='json'), as_text, ignored)}"
     pairs = [(file.url, dialect) for file, dialect in zip(source.files, source.dialects, strict=True)]
-    urls, notices = csv.convert(pairs, as_text, out, fan_out)
+    urls, notices = csv.convert(pairs, as_text, out, fan_out, ignored)
     sizes = {out.address(name): size for name, size in out.sizes().items()}
     files = [File(url, sizes[url]) for url in urls]
     if any(file.partitions for file in source.files):

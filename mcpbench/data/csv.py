@@ -7,7 +7,8 @@ suits every row of every file, then to write it.
 import codecs
 import io
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import islice
@@ -37,11 +38,12 @@ from mcpbench.errors import InputError, Notice, listing
 from mcpbench.seeds import digest
 from mcpbench.storage import Folder
 
-__all__ = ["Dialect", "convert", "is_text", "sniff"]
+__all__ = ["Dialect", "convert", "holds_only", "is_text", "sniff"]
 
 SUFFIXES = frozenset({"csv", "tsv", "tab", "psv", "txt", "data", "dat"})
 SAMPLE_ROWS = 2_000
 SAMPLE_CELLS = 100_000
+PEEK_CELLS = 3_000_000
 
 _FanOut = Callable[[Sequence[Callable[[], Any]]], list[Any]]
 
@@ -64,6 +66,18 @@ def sniff(url: str, options: CsvConfig, wanted: Sequence[str]) -> Dialect:
         raise InputError(f"data.csv.delimiter cannot be {options.delimiter!r}.")
     stated = options.encoding is not None
     return decoding(url, encoding, stated, partial(_sniff, url, options, wanted))
+
+
+def holds_only(url: str, dialect: Dialect, column: str, values: Collection[str | None]) -> bool:
+    """Whether the column has nothing but these values and gaps. False too if the file is too long to tell at once."""
+    index, allowed = dialect.fields.index(column), {*values, ""}
+    most = PEEK_CELLS // len(dialect.fields)
+    with open_text(url, dialect.encoding) as file, suppress(UnicodeError):
+        rows = records(
+            islice(file, dialect.first_line - 1, None), dialect.delimiter, file_name(url), dialect.first_line
+        )
+        return all(count < most and set(row.cells[index : index + 1]) <= allowed for count, row in enumerate(rows))
+    return False
 
 
 def convert(

@@ -68,8 +68,11 @@ def open_source(data: DataConfig) -> Source:
             dialect.sample.clear()  # only the first is looked at, and thousands would fill the driver
         dialects.append(dialect)
     _check_names(data, dict.fromkeys(chain(*(dialect.columns for dialect in dialects), from_folders)))
-    if data.target in dialects[0].sample:
-        _peek_text(dialects[0].sample[data.target], data, complete=dialects[0].complete and len(files) == 1)
+    if (sample := dialects[0].sample.get(data.target)) is not None:
+        complete = dialects[0].complete
+        if len(files) == 1 and not complete and len(set(sample) - {None}) <= 1:
+            complete = csv.holds_only(files[0].url, dialects[0], data.target, sample)
+        _peek_text(sample, data, complete=complete and len(files) == 1)
     return Source(fingerprint(files), tuple(files), None, tuple(dialects))
 
 

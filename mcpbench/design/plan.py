@@ -52,7 +52,7 @@ def plan(
         raise InputError("It takes at least 2 training blocks and 2 test blocks to measure how much scores vary.")
     request = Request(
         kind, train_blocks, test_blocks, train_rows, test_rows, stratify, power,
-        rows, columns, class_counts, metric, groups, approximate=by_time or groups is not None,
+        rows, columns, class_counts, metric, groups, by_time,
     )  # fmt: skip
     usual = choose(request)
     if usual is None:

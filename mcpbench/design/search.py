@@ -42,7 +42,18 @@ class Request:
     class_counts: Mapping[str, int]
     metric: str
     groups: int | None
-    approximate: bool
+    by_time: bool
+
+    @property
+    def approximate(self) -> bool:
+        return self.by_time or self.groups is not None
+
+    @property
+    def slack(self) -> float:
+        """With both groups and time, a group that spans the cutoff keeps only its rows on one side."""
+        if self.by_time and self.groups is not None:
+            return SLACK / 2
+        return SLACK if self.approximate else 1
 
     @property
     def usual_rows(self) -> int:
@@ -52,7 +63,7 @@ class Request:
     @property
     def budget(self) -> int:
         sizes_given = self.train_rows is not None and self.test_rows is not None
-        return int(self.rows * (1 if sizes_given else USED_SHARE) * (SLACK if self.approximate else 1))
+        return int(self.rows * (1 if sizes_given else USED_SHARE) * self.slack)
 
     def counts(self, blocks: int) -> tuple[int, int]:
         test_blocks = blocks if self.kind == "blocked" else min(blocks, CROSSED_TEST_BLOCKS)
