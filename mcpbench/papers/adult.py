@@ -1,6 +1,7 @@
 """Frydman et al.'s two experiments on Adult: their settings, the paper's figures, and its claims against our runs."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,7 @@ def section(summaries: Mapping[str, Summary]) -> Section:
         _significant("crossed", crossed, "algorithm", "The algorithms differ."),
         _gain_ratio_is_best("crossed", crossed),
         _significant("crossed", crossed, "train", "The training set changes the error."),
+        _test_sets_are_alike(crossed),
         _test_rows(blocked),
     ]
     return Section(figures, claims)
@@ -85,6 +87,11 @@ def _significant(kind: str, summary: Summary, source: str, claim: str) -> Claim:
         return Claim(_WHERE[kind], claim, "The F test is undefined: its error term is not positive.", "undecided")
     found = f"F = {row['f']:.1f}, {_p(row['p'])}."
     return Claim(_WHERE[kind], claim, found, "holds" if row["p"] < ALPHA else "undecided")
+
+
+def _test_sets_are_alike(summary: Summary) -> Claim:
+    effect = _significant("crossed", summary, "test", "The test set has no significant effect on the error.")
+    return replace(effect, verdict="does not hold" if effect.verdict == "holds" else "holds")
 
 
 def _lead(summary: Summary, other: str) -> tuple[float, float | None]:
@@ -118,7 +125,7 @@ def _gini_gap(summary: Summary) -> Claim:
     residual, lead = summary["anova"][-1], _lead(summary, "gini")[0]
     se = np.sqrt(2 * (residual["ms"] + _BLOCKED_RESIDUAL) / DESIGNS["blocked"]["blocks"])
     shortfall = Estimate.around(paper - lead, se, residual["df"])
-    found = f"The paper's gap exceeds ours by {points(shortfall)}. Its trees were MineSet's, and are pruned otherwise."
+    found = f"The paper's gap exceeds ours by {points(shortfall)}. Its trees were MineSet's, not ours."
     claim = f"Gini's error is {100 * paper:.1f} points above gain ratio's."
     return Claim(_WHERE["blocked"], claim, found, equals(shortfall, 0, paper))
 

@@ -86,9 +86,10 @@ def _gap_by_size(found: Figures, axes: Axes) -> None:
 def _dependence(found: Figures, axes: Axes) -> None:
     _lines(axes, found["correlations"], {label: found["rates"][test] for test, label in TESTS.items()})
     axes.axhline(found["level"], color=INK, linewidth=0.8, linestyle="--")
-    axes.set(xlabel="Correlation between attributes", ylabel="Trials called significant", ylim=(0, 1))
+    axes.set(xlabel="Correlation between attributes", ylabel="Trials called significant", ylim=(0, 1.2))
+    axes.set_yticks([0, 0.2, 0.4, 0.6, 0.8])
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    axes.legend(loc="upper right")
+    axes.legend(loc="upper right", ncols=2)
 
 
 def _oversearching(found: Figures, axes: Axes) -> None:

@@ -50,7 +50,7 @@ def tukey(values: np.ndarray) -> np.ndarray:
 def verdict(values: np.ndarray, *, crossed: bool) -> np.ndarray:
     """mcpbench's own intervals."""
     low, high = pair_intervals(values, ALPHA, crossed=crossed)
-    return ((low > 0) | (high < 0)).any(axis=-1)
+    return np.asarray(((low > 0) | (high < 0)).any(axis=-1))
 
 
 def _pair_differences(values: np.ndarray) -> np.ndarray:

@@ -56,6 +56,7 @@ def section(found: Arrays) -> Section:
     enough = LENGTHS.index(2)  # the smallest space that holds the true rule
     sizes = rules()[1].tolist()
     cost, cost_adjusted = (difference(error[-1], error[enough]) for error in (plain, adjusted))
+    saved, saved_early = (difference(plain[i], adjusted[i]) for i in (-1, enough))
     wider = f"from {sizes[enough]:,} rules to {sizes[-1]:,}"
     claims = [
         Claim(
@@ -67,9 +68,16 @@ def section(found: Arrays) -> Section:
         ),
         Claim(
             "Sections 4.3 and 7.4",
-            "Adjusting each score for the number of models searched reduces the harm.",
+            "Adjusting each score for the number of models searched keeps the error from rising so much.",
             f"With Bonferroni's adjustment, going {wider} costs {points(cost_adjusted)}.",
             exceeds(difference(plain[-1] - plain[enough], adjusted[-1] - adjusted[enough])),
+        ),
+        Claim(
+            "Sections 4.3 and 7.4",
+            "Adjusted scores pick a better model from the widest search.",
+            f"Bonferroni's adjustment lowers the error by {points(saved)} at {sizes[-1]:,} rules, and by "
+            f"{points(saved_early)} at {sizes[enough]:,}. It treats overlapping rules as independent tries.",
+            exceeds(saved),
         ),
     ]
     figures = {key: [mean(values) for values in found[key].T] for key in found}

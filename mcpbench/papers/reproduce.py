@@ -56,8 +56,8 @@ def reproduce(
     work = folder / "work"
 
     def job(kind: str, data: str) -> Job:
-        config = adult.config(kind, data) | {"feature_tests": False, "seed": SEED}
-        config["design"]["curves"] = False
+        config = adult.config(kind, data)
+        config.update(design=config["design"] | {"curves": False}, feature_tests=False, seed=SEED)
         return prepare(config, {}, out=folder.address(f"adult-{kind}"), workers=workers, scheduler=scheduler)
 
     with storage_errors():
