@@ -1,4 +1,10 @@
 import os
+from contextlib import closing
+from functools import partial
+
+import pytest
+
+from tests.support.processes import DaskCluster, Processes
 
 # Set before any test imports Prefect or a cloud client, and inherited by every process that a test starts.
 os.environ.update(
@@ -10,3 +16,53 @@ os.environ.update(
     OMP_NUM_THREADS="1",
     OPENBLAS_NUM_THREADS="1",
 )
+# A developer's own Prefect server, profile and storage must never be touched.
+for name in list(os.environ):
+    if name.startswith(("PREFECT_API_", "PREFECT_PROFILE", "FSSPEC_")) or name == "AWS_PROFILE":
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def prefect_home(tmp_path_factory):
+    os.environ["PREFECT_HOME"] = str(tmp_path_factory.mktemp("prefect"))
+
+
+@pytest.fixture
+def processes(tmp_path):
+    with closing(Processes(tmp_path)) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def scheduler(tmp_path_factory):
+    """The address of a Dask cluster with one worker, for the tests that do it no harm."""
+    with closing(Processes(tmp_path_factory.mktemp("dask"))) as started:
+        cluster = DaskCluster(started)
+        cluster.add_worker("shared")
+        yield cluster.address
+
+
+@pytest.fixture
+def run(scheduler, tmp_path):
+    """`mcpbench.run` on that cluster."""
+    import mcpbench
+
+    return partial(mcpbench.run, scheduler=scheduler, no_prefect=True, out=tmp_path / "runs" / "run")
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory):
+    from tests.support.tables import table
+
+    path = tmp_path_factory.mktemp("data") / "table.parquet"
+    table().to_parquet(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def undisturbed(data, scheduler, tmp_path_factory):
+    """The usual small run, on one worker and with no fault."""
+    import mcpbench
+    from tests.support.tables import config
+
+    return mcpbench.run(config(data), scheduler=scheduler, no_prefect=True, out=tmp_path_factory.mktemp("calm") / "run")

@@ -30,7 +30,7 @@ class Algorithm:
     task: str
     plain_key: str  # a digest of the parameters and source, without the name or the selection
     sources: Mapping[str, str] = field(default_factory=dict)
-    selection: tuple[int, float, str] | None = None  # permutations, alpha and test
+    selection: tuple[int, float, Any] | None = None  # permutations, alpha and test
 
     @property
     def key(self) -> str:

@@ -49,7 +49,7 @@ class Section(BaseModel):
 
 
 class CsvConfig(Section):
-    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     columns: Names | None = None
@@ -85,15 +85,15 @@ class DataConfig(Section):
 
 class DesignConfig(Section):
     kind: Literal["blocked", "crossed"] = "blocked"
-    blocks: Whole | None = Field(None, le=limits.BLOCKS)
-    train_blocks: Whole | None = Field(None, le=limits.BLOCKS)
-    test_blocks: Whole | None = Field(None, le=limits.BLOCKS)
-    train_rows: Whole | None = Field(None, ge=2)
-    test_rows: Whole | None = Field(None, ge=1)
+    blocks: Whole | None = Field(default=None, le=limits.BLOCKS)
+    train_blocks: Whole | None = Field(default=None, le=limits.BLOCKS)
+    test_blocks: Whole | None = Field(default=None, le=limits.BLOCKS)
+    train_rows: Whole | None = Field(default=None, ge=2)
+    test_rows: Whole | None = Field(default=None, ge=1)
     stratify: bool = True
-    power: Number = Field(0.8, ge=0.5, lt=1)
+    power: Number = Field(default=0.8, ge=0.5, lt=1)
     curves: bool = True
-    max_pooled_rows: Whole | None = Field(None, ge=2)
+    max_pooled_rows: Whole | None = Field(default=None, ge=2)
 
     @model_validator(mode="after")
     def _counts_suit_the_kind(self) -> Self:
@@ -112,11 +112,11 @@ class AlgorithmConfig(Section):
     params: dict[str, Any] = {}
     preprocess: Literal["auto", "none"] = "auto"
     select: bool = False
-    timeout: Number | None = Field(None, gt=0)
+    timeout: Number | None = Field(default=None, gt=0)
 
 
 class FeatureTestConfig(Section):
-    permutations: Whole = Field(9999, ge=1, le=limits.PERMUTATIONS)
+    permutations: Whole = Field(default=9999, ge=1, le=limits.PERMUTATIONS)
     test: Literal["association", "reliance"] = "association"
 
 
@@ -131,11 +131,11 @@ class Config(Section):
     metric: str | None = None
     costs: dict[Text, dict[Text, Annotated[Number, Field(ge=0)]]] | None = None
     comparison: Literal["pairwise", "tukey"] = "pairwise"
-    margin: Number | None = Field(None, ge=0)
-    alpha: Number = Field(0.05, gt=0, le=0.5)
+    margin: Number | None = Field(default=None, ge=0)
+    alpha: Number = Field(default=0.05, gt=0, le=0.5)
     feature_tests: FeatureTestConfig | None = FeatureTestConfig()
     gate: GateConfig | None = None
-    seed: Whole = Field(0, ge=0)
+    seed: Whole = Field(default=0, ge=0)
 
     @field_validator("feature_tests", mode="before")
     @classmethod

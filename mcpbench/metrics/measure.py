@@ -141,7 +141,10 @@ def choose(
             f"metric {name!r} is for {metric.task}, but the task is {task}. Set data.task, or use {fitting}."
         )
     costs = config.costs or {}
-    labels = {"data.positive": [config.data.positive], "costs": [*costs, *(to for row in costs.values() for to in row)]}
+    labels: dict[str, list[Any]] = {
+        "data.positive": [config.data.positive],
+        "costs": [*costs, *(to for row in costs.values() for to in row)],
+    }
     for key, given in labels.items():
         for label in filter(lambda label: label is not None and label not in classes, given):
             known = f"Its classes are {listing(classes)}." if classes else "The task is regression; see data.task."

@@ -70,7 +70,7 @@ class Cluster:
     """Safe to use from several threads at once. No call waits on Dask without watching the scheduler."""
 
     def __init__(self, client: Client, setup: Callable[[], None]) -> None:
-        self._client = client
+        self._client: Any = client
         self._address = client.scheduler.address
         self._run = uuid.uuid4().hex
         self._setup = cloudpickle.dumps(setup)
@@ -250,7 +250,7 @@ def _local_cluster(workers: int | None) -> Iterator[LocalCluster]:
 def _main_script_hidden() -> Iterator[None]:
     """A spawned worker would run the user's script again, so one with no main guard would start clusters for ever."""
     namespace = vars(sys.modules["__main__"])
-    saved = {name: namespace[name] for name in ("__file__", "__spec__") if name in namespace}
+    saved: dict[str, Any] = {name: namespace[name] for name in ("__file__", "__spec__") if name in namespace}
     namespace.pop("__file__", None)
     namespace["__spec__"] = None
     try:

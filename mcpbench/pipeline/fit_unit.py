@@ -35,7 +35,8 @@ class Fit:
 
     def __call__(self) -> tuple[Record, Arrays]:
         model, record = self._fit()
-        record["tests"], arrays = [], {}
+        record["tests"] = []
+        arrays: Arrays = {}
         timed: list[tuple[Predictions, np.ndarray]] = []
         for block, predictions, times, result in self._test(model):
             result["values"] |= self.yardstick.measure(predictions)

@@ -41,8 +41,8 @@ class Job:
     def plan(self, **table: Any) -> Plan:
         """The design for a table of these counts, which may also fix sizes."""
         config = self.config
-        asked = config.design.model_dump() | {"margin": config.margin, "alpha": config.alpha}
-        return plan(**asked | {"by_time": config.data.time is not None} | table)
+        asked = config.design.model_dump() | table
+        return plan(**asked, margin=config.margin, alpha=config.alpha, by_time=config.data.time is not None)
 
 
 def prepare(

@@ -26,7 +26,7 @@ class Result:
 
     @property
     def recommended(self) -> str | None:
-        return self.summary["recommended"]  # type: ignore[no-any-return]
+        return self.summary["recommended"]
 
     def __repr__(self) -> str:
         return "\n".join(text.verdict(self.summary))

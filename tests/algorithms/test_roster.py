@@ -1,0 +1,159 @@
+import importlib
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+
+from mcpbench import InputError
+from mcpbench.algorithms.build import BUILT_IN
+from mcpbench.algorithms.roster import roster, twins
+from mcpbench.config.load import parse
+
+
+def algorithm(entry, task="classification", name="it"):
+    settings = {"data": {"path": "t", "target": "y"}, "feature_tests": {"permutations": 99}}
+    return roster(parse(settings | {"algorithms": {name: entry, "other": "linear"}}), task)[0]
+
+
+def block(seed, colours):
+    """The colour decides y. The frame is as a run gives it: each block has categories of its own."""
+    rng = np.random.default_rng(seed)
+    colour = rng.choice(np.array([*colours, None], object), 300)
+    X = pd.DataFrame(
+        {
+            "x": np.where(rng.random(300) < 0.1, np.nan, rng.normal(size=300)),
+            "colour": pd.Categorical(colour),
+            "size": pd.Categorical(rng.choice(["S", "M", "L"], 300), categories=["S", "M", "L"], ordered=True),
+            "empty": np.nan,
+            "constant": 1.0,
+        }
+    )
+    return X, np.where(colour == "red", "yes", "no").astype(object)
+
+
+def nested(wrapper, inner, **params):
+    return {"estimator": wrapper, "params": {"estimator": {"estimator": inner}, **params}}
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        *BUILT_IN["classification"],
+        "sklearn.naive_bayes.GaussianNB",
+        "sklearn.naive_bayes.MultinomialNB",
+        "sklearn.svm:SVC",
+        {"estimator": "chaid", "select": True},
+        {"estimator": "linear", "select": True},
+        nested("sklearn.model_selection.GridSearchCV", "linear", param_grid={"C": [1, 10]}, cv=2),
+        nested("sklearn.model_selection.GridSearchCV", "chaid", param_grid={"max_depth": [1, 2]}, cv=2),
+        nested("sklearn.ensemble.BaggingClassifier", "gain_ratio", n_estimators=3),
+        nested("sklearn.ensemble.BaggingClassifier", "boosting", n_estimators=2),
+        {
+            "estimator": "sklearn.pipeline.Pipeline",
+            "params": {
+                "steps": [
+                    ["scale", {"estimator": "sklearn.preprocessing.RobustScaler"}],
+                    ["fit", {"estimator": "linear"}],
+                ]
+            },
+        },
+        make_pipeline(StandardScaler(), LogisticRegression()),
+    ],
+    ids=str,
+)
+def test_a_category_that_only_the_test_rows_have_gets_a_prediction(entry):
+    model = algorithm(entry).estimator(seed=0, index=0).fit(*block(0, ["red", "tan"]))
+    X, y = block(1, ["amber", "red", "tan"])  # amber also shifts the other categories' codes
+    predicted, seen = model.predict(X), (X["colour"] != "amber").to_numpy()
+    assert np.mean(predicted[seen] == y[seen]) > 0.95
+    assert set(predicted) <= {"yes", "no"}
+
+
+@pytest.mark.parametrize("name", BUILT_IN["regression"])
+def test_regression_presets_learn_from_mixed_frames(name):
+    X, y = block(0, ["red", "tan"])
+    model = algorithm(name, "regression").estimator(0, 0).fit(X, (y == "yes") * 10.0)
+    X, y = block(1, ["red", "tan"])
+    assert model.score(X, (y == "yes") * 10.0) > 0.7
+
+
+def test_what_reads_frames_gets_them_unencoded():
+    by_name = make_pipeline(make_column_transformer((StandardScaler(), ["constant"])), LogisticRegression())
+    for entry in (
+        by_name,
+        nested("sklearn.ensemble.BaggingClassifier", "gini"),
+        {"estimator": "linear", "preprocess": "none"},
+    ):
+        assert "levels" not in getattr(algorithm(entry).plain(0), "named_steps", {})
+
+
+def test_selecting_nothing_predicts_the_prior():
+    X, y = block(0, ["red", "tan"])
+    model = algorithm({"estimator": "linear", "select": True}).estimator(0, 0).fit(X[["constant"]], y)
+    assert model.predict_proba(X[["constant"]])[:, 1] == pytest.approx(np.mean(y == "yes"))
+
+
+def test_seeds_follow_the_block_and_not_the_name_and_spare_a_given_one():
+    def state(entry, name="it", index=0):
+        return algorithm(entry, name=name).plain(0, index)[-1].random_state
+
+    assert state("forest") == state("forest", name="renamed") != state("forest", index=1)
+    assert state({"estimator": "forest", "params": {"random_state": 7}}) == 7
+
+
+def test_a_selected_form_is_paired_with_its_plain_form_only():
+    entries = {
+        "a": "linear",
+        "b": {"estimator": "linear", "select": True},
+        "c": {"estimator": "linear", "params": {"C": 2}, "select": True},
+    }
+    assert twins(roster(parse({"data": {"path": "t", "target": "y"}, "algorithms": entries}), "classification")) == {
+        "b": "a"
+    }
+
+
+@pytest.mark.parametrize(
+    ("entry", "task", "message"),
+    [
+        ("boostng", "classification", "Did you mean 'boosting'"),
+        ("no_such_package.Model", "classification", "Cannot import 'no_such_package.Model'"),
+        ({"estimator": "forest", "params": {"n_estimator": 3}}, "classification", "Did you mean 'n_estimators'"),
+        ("sklearn.preprocessing.StandardScaler", "classification", "not an estimator"),
+        ("sklearn.linear_model.Ridge", "classification", "cannot do classification"),
+        ("chaid", "regression", "only classifies"),
+    ],
+)
+def test_a_bad_entry_is_refused_by_name(entry, task, message):
+    with pytest.raises(InputError, match=f"Algorithm 'it': .*{message}"):
+        algorithm(entry, task)
+
+
+def test_the_key_follows_parameters_and_code_but_not_the_timeout():
+    def with_step(function):
+        return algorithm(make_pipeline(FunctionTransformer(function), LogisticRegression())).key
+
+    def scaled(factor):
+        return lambda X: X * factor
+
+    assert algorithm("linear").key == algorithm({"estimator": "linear", "timeout": 5}).key
+    assert algorithm("linear").key != algorithm({"estimator": "linear", "params": {"C": 2}}).key
+    assert with_step(lambda X: X + 1) == with_step(lambda X: X + 1) != with_step(lambda X: X + 2)
+    assert with_step(scaled(2)) == with_step(scaled(2)) != with_step(scaled(3))
+
+
+def test_the_key_follows_a_module_that_the_estimator_imports_late(tmp_path, monkeypatch):
+    source = "class Model:\n    predict = None\n    def fit(self, X, y):\n        import late_helper\n"
+    (tmp_path / "late_model.py").write_text(source)
+    (tmp_path / "late_helper.py").write_text("RATE = 1\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.invalidate_caches()
+    before = algorithm("late_model.Model").key
+    assert algorithm("late_model.Model").key == before
+    (tmp_path / "late_helper.py").write_text("RATE = 2\n")
+    assert algorithm("late_model.Model").key != before
+    del sys.modules["late_model"]

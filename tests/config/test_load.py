@@ -1,0 +1,85 @@
+import pytest
+
+from mcpbench import InputError, limits
+from mcpbench.config.load import override, parse, read_config
+
+DATA = "data: {path: t.parquet, target: y}\n"
+
+
+def load(tmp_path, text, encoding="utf-8"):
+    path = tmp_path / "config.yaml"
+    path.write_bytes(text.encode(encoding))
+    return parse(read_config(path))
+
+
+def test_a_relative_path_starts_at_the_config(tmp_path):
+    assert load(tmp_path, DATA).data.path == str(tmp_path / "t.parquet")
+    assert load(tmp_path, "data: {path: 's3://lake/t/', target: y}").data.path == "s3://lake/t/"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_saved_forms_give_the_same_config(tmp_path, encoding):
+    text = DATA + "margin: 1e-3\ndesign:\n  train_rows: 1_250\ngate:\n"
+    config = load(tmp_path, text.replace("\n", "\r\n"), encoding)
+    assert (config.margin, config.design.train_rows, config.gate) == (0.001, 1250, None)
+
+
+def test_labels_are_text_however_yaml_types_them(tmp_path):
+    config = load(tmp_path, "data: {path: t, target: 2024, positive: yes}\ncosts: {2.0: {0: 5}, true: {false: 2}}")
+    assert (config.data.target, config.data.positive) == ("2024", "yes")
+    assert config.costs == {"2": {"0": 5}, "true": {"false": 2}}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (DATA + "desing: {}", "Unknown config key 'desing'. Did you mean 'design'"),
+        (DATA + "design: {block: 3}", "'design.block'. Did you mean 'blocks'"),
+        (DATA + "blocks: 3", "belongs under `design`"),
+        (DATA + "algorithms: {a: {estimater: gini}, gini: {}}", "Did you mean 'estimator'"),
+        ("data: {path: t, taget: y}", "Did you mean 'target'"),
+        ("data: {path: t}", "column to predict"),
+        (DATA + "alpha: 5%", "alpha: '5%' should be a valid number"),
+        (DATA + "margin: .nan", "margin"),
+        (DATA + "seed: 1\nseed: 2", "line 3 .*duplicate key"),
+        (DATA + "design:\n\tblocks: 3", "line 3"),
+        (DATA + "design: {blocks: 1}", "at least 2"),
+        (DATA + "design: {kind: crossed, train_blocks: 1, test_blocks: 5}", "at least 2"),
+        (DATA + "design: {blocks: true}", "must be a number"),
+        (DATA + "algorithms: [gini]", "at least two algorithms"),
+        (DATA + "algorithms: [gini, gini]", "listed twice"),
+        (DATA + "algorithms: [" + ",".join(f"a{i}" for i in range(101)) + "]", "limit of 100"),
+        (DATA + "feature_tests: {permutations: 100000000}", "limit of 10,000,000"),
+        ("data: {path: t, target: y, group: g, time: g}", "both group and time"),
+        (DATA + "seed: !!python/object/apply:os.getpid []", "not valid YAML"),
+        ("- a list", "must be a mapping"),
+        ("a: " + "[" * 5000 + "]" * 5000, "nested deeper"),
+        ("a: &a [*a]", "holds itself"),
+        ("a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40)), "expands"),
+        ("#" * (limits.CONFIG_BYTES + 1), "over the limit"),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_a_mistake_gets_one_line(tmp_path, text, message):
+    with pytest.raises(InputError, match=message) as caught:
+        load(tmp_path, text)
+    assert "\n" not in str(caught.value)
+
+
+def test_an_address_with_a_password_is_refused_without_repeating_it():
+    with pytest.raises(InputError, match="fsspec") as caught:
+        parse({"data": {"path": "s3://me:hunter22@lake/t", "target": "y"}})
+    assert "hunter22" not in str(caught.value)
+
+
+def test_keyword_arguments_reach_into_sections():
+    settings = {"data": {"path": "t", "target": "y"}, "design": {"blocks": 5}}
+    config = parse(override(settings, {"time": "day", "design": {"curves": False}, "test_rows": 9, "seed": None}))
+    assert (config.data.time, config.design.blocks, config.design.curves, config.design.test_rows) == (
+        "day",
+        5,
+        False,
+        9,
+    )
+    with pytest.raises(InputError, match="Did you mean 'margin'"):
+        override(settings, {"margn": 0.1})

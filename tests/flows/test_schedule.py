@@ -1,0 +1,86 @@
+"""A real Prefect server and worker start scheduled runs on a separate Dask cluster, with storage on S3."""
+
+import json
+import signal
+import sys
+from pathlib import Path
+
+import httpx
+
+from tests.support import tables
+from tests.support.estimators import logged
+from tests.support.processes import ROOT, S3, DaskCluster, free_port, listening, until
+
+PREFECT = ("-m", "prefect")
+
+
+def test_a_schedule_from_deployment_to_artifact(processes, tmp_path):
+    port = free_port()
+    env = {
+        "PREFECT_HOME": str(tmp_path / "home"),
+        "PREFECT_API_URL": f"http://127.0.0.1:{port}/api",
+        "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "2",
+        "PREFECT_WORKER_QUERY_SECONDS": "1",
+        "PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin",
+    }
+    processes.python(*PREFECT, "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui", env=env)
+    s3 = S3(processes)
+    s3.fs.pipe_file("lake/table.parquet", tables.table().to_parquet())
+    cluster = DaskCluster(processes, env=s3.env)
+    cluster.add_worker("only")
+    until(lambda: listening(port), "the Prefect server")
+    api = httpx.Client(base_url=env["PREFECT_API_URL"], timeout=60, trust_env=False)
+    pool = ("--pool", "mcpbench", "--type", "process", "--install-policy", "never")
+    worker = processes.python(*PREFECT, "worker", "start", *pool, env=env | s3.env)
+    until(lambda: api.get("/work_pools/mcpbench").is_success, "the work pool")
+
+    log, config = tmp_path / "log", tmp_path / "nightly.yaml"
+    settings = tables.config("s3://lake/table.parquet", algorithms=tables.slow(log), gate={"champion": "good"})
+    config.write_text(json.dumps(settings))
+    options = ("--out", "s3://lake/nightly", "--scheduler", cluster.address, "--cron", "* * * * *", "--retry-delay", 1)
+    registering = processes.python(ROOT / "flows" / "nightly.py", config, *options, env=env)
+    assert registering.wait() == 0, registering.output
+    deployment = api.get("/deployments/name/mcpbench/nightly").json()["id"]
+
+    def ended(count):
+        wanted = {
+            "flow_runs": {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}},
+            "sort": "START_TIME_ASC",
+        }
+        runs = api.post("/flow_runs/filter", json=wanted).json()
+        return runs if len(runs) >= count else None
+
+    def logs(run):
+        found = api.post("/logs/filter", json={"logs": {"flow_run_id": {"any_": [run["id"]]}}}).json()
+        return "\n".join(entry["message"] for entry in found)
+
+    # The first run is the cron's own. Its Dask scheduler dies partway, and its retry resumes on the restarted one.
+    until(lambda: len(logged(log)) >= 10, f"the scheduled run's fits; see {worker.log}", 240)
+    api.post(f"/deployments/{deployment}/pause_deployment").raise_for_status()
+    cluster.scheduler.signal(signal.SIGKILL)
+    cluster.restart()
+    cluster.add_worker("again")
+    (first,) = until(lambda: ended(1), "the first run")
+    assert (first["state_type"], first["auto_scheduled"]) == ("COMPLETED", True), worker.output
+    until(lambda: "Retrying" in logs(first), "the retry's log")
+    assert len([fit for fit in logged(log) if fit["shape"][1] > 3]) <= 20 + 3  # the reserved score, and two cut short
+
+    # The second has a champion that loses.
+    config.write_text(json.dumps(settings | {"algorithms": tables.slow(log, 0), "gate": {"champion": "poor"}}))
+    api.post(f"/deployments/{deployment}/create_flow_run", json={}).raise_for_status()
+    second = until(lambda: ended(2), "the second run")[1]
+    assert second["state_type"] == "FAILED"
+    assert "gate was not passed" in second["state"]["message"]
+    assert (second["run_count"], "Retrying" in logs(second)) == (1, False)
+
+    folders = sorted(s3.fs.ls("lake/nightly"), key=lambda folder: not folder.endswith(first["id"][-8:]))
+    assert [folder[-8:] for folder in folders] == [first["id"][-8:], second["id"][-8:]]
+    assert folders[0].rpartition("/")[2] in s3.fs.cat_file(f"{folders[1]}/report.html").decode()
+    artifacts = api.post("/artifacts/filter", json={"artifacts": {"flow_run_id": {"any_": [first["id"]]}}}).json()
+    assert [a["data"] for a in artifacts if a["type"] == "markdown"] == [
+        s3.fs.cat_file(f"{folders[0]}/report.md").decode()
+    ]
+    assert max(a["data"] for a in artifacts if a["type"] == "progress") == 100
+    history = processes.python("-m", "mcpbench", "history", "s3://lake/nightly", env=s3.env)
+    assert history.wait() == 0
+    assert "still good" in history.output

@@ -1,0 +1,129 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics as oracle
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+
+from mcpbench import InputError
+from mcpbench.config.load import parse
+from mcpbench.metrics.catalog import METRICS, direction_of
+from mcpbench.metrics.measure import Yardstick, choose
+from mcpbench.metrics.scorer import load_scorer
+
+
+def sample(classes, seed):
+    rng = np.random.default_rng(seed)
+    codes = rng.integers(len(classes), size=400)
+    return pd.DataFrame(rng.normal(codes[:, None], 1.5, (400, 2))), np.array(list(classes), object)[codes]
+
+
+def measure(yardstick, model, X, y):
+    return yardstick.measure(yardstick.predict(model, X, y, argmax=False)[0])
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), DecisionTreeClassifier(max_depth=4)], ids=["smooth", "tied"])
+@pytest.mark.parametrize("classes", [("a", "b"), ("a", "b", "c")])
+def test_classification_metrics_equal_scikit_learns(model, classes):
+    model.fit(*sample(classes, 0))
+    X, y = sample(classes, 1)
+    predicted, probabilities = model.predict(X), model.predict_proba(X)
+    binary = len(classes) == 2
+    truth, ranked = (y == "a", probabilities[:, 0]) if binary else (y[:, None] == np.array(classes), probabilities)
+    expected = {
+        "error": oracle.zero_one_loss(y, predicted),
+        "balanced_error": 1 - oracle.balanced_accuracy_score(y, predicted),
+        "f1": oracle.f1_score(y, predicted, pos_label="a")
+        if binary
+        else oracle.f1_score(y, predicted, average="macro"),
+        "cost": np.mean(np.where((y == "a") & (predicted == "b"), 5, y != predicted)),
+        "log_loss": oracle.log_loss(y, probabilities),
+        "brier": oracle.brier_score_loss(truth if binary else y, ranked),
+        "roc_auc": oracle.roc_auc_score(truth, ranked),
+        "average_precision": oracle.average_precision_score(truth, ranked),
+    }
+    yardstick = Yardstick(classes, "a" if binary else None, {"a": {"b": 5}})
+    assert measure(yardstick, model, X, y) == pytest.approx(expected, abs=1e-12)
+
+
+def test_regression_metrics_equal_scikit_learns():
+    X, _ = sample("ab", 0)
+    y = X.pop(1).to_numpy()
+    model = Ridge().fit(X, y)
+    functions = {"rmse": oracle.root_mean_squared_error, "mae": oracle.mean_absolute_error, "r2": oracle.r2_score}
+    assert measure(Yardstick(()), model, X, y) == pytest.approx(
+        {k: f(y, model.predict(X)) for k, f in functions.items()}
+    )
+
+
+def test_every_direction_prefers_the_better_model():
+    X, y = sample("ab", 0)
+    labels = Yardstick(("a", "b"), "b", {"b": {"a": 2}})
+    good, bad = (
+        measure(labels, LogisticRegression().fit(X, fitted), X, y) for fitted in (y, np.where(y == "a", "b", "a"))
+    )
+    values = X[0].to_numpy()
+    good |= measure(Yardstick(()), Ridge().fit(X, values), X, values)
+    bad |= measure(Yardstick(()), Ridge().fit(X, -values), X, values)
+    assert {name: good[name] > bad[name] for name in good} == {m.name: m.higher_is_better for m in METRICS.values()}
+
+
+def test_a_class_that_training_never_saw_gives_a_finite_loss():
+    model = LogisticRegression().fit(*sample("ac", 0))
+    X, y = sample("abc", 1)
+    values = measure(Yardstick(("a", "b", "c")), model, X, y)
+    assert values["log_loss"] == pytest.approx(oracle.log_loss(y, np.insert(model.predict_proba(X), 1, 0, axis=1)))
+
+
+def test_a_models_own_threshold_is_respected():
+    X, y = sample("ab", 0)
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.9).fit(X, y)
+    assert measure(Yardstick(("a", "b"), "b"), model, X, y)["error"] == np.mean(model.predict(X) != y)
+
+
+def test_a_decision_function_ranks_but_is_no_probability():
+    X, y = sample("ab", 0)
+    model = LinearSVC().fit(X, y)
+    values = measure(Yardstick(("a", "b"), "a"), model, X, y)
+    assert values["roc_auc"] == pytest.approx(oracle.roc_auc_score(y, model.decision_function(X)))
+    assert "log_loss" not in values
+
+
+def test_scorers_carry_their_direction():
+    X, y = sample("ab", 0)
+    model = LogisticRegression().fit(X, y)
+    scorer, higher = load_scorer("sklearn.metrics.matthews_corrcoef")
+    assert (scorer(model, X, y), higher) == (oracle.matthews_corrcoef(y, model.predict(X)), True)
+    scorer, higher = load_scorer("sklearn.metrics.log_loss")
+    assert (scorer(model, X, y), higher) == (oracle.log_loss(y, model.predict_proba(X)), False)
+    with pytest.raises(InputError, match="make_scorer"):
+        load_scorer("tests.support.estimators.plain_metric")
+
+
+def test_only_a_known_column_name_gives_a_direction():
+    assert [direction_of(name) for name in ("Accuracy (%)", "ROC AUC", "RMSE", "score")] == [True, True, False, None]
+
+
+def chosen(data=None, **settings):
+    config = parse({"data": {"path": "t", "target": "y", **(data or {})}, **settings})
+    return choose(config, "classification", {"no": 30, "yes": 70}, ("no", "yes"))
+
+
+def test_the_rarer_class_is_positive_and_costs_imply_their_metric():
+    metric, yardstick = chosen(costs={"yes": {"no": 5}})
+    assert (metric.name, yardstick.positive) == ("cost", "no")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"metric": "rmse"}, "is for regression"),
+        ({"data": {"positive": "Yes"}}, "Did you mean 'yes'"),
+        ({"costs": {"yes": {"maybe": 2}}}, "'maybe' is not a class"),
+    ],
+)
+def test_what_does_not_suit_the_target_is_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        chosen(**settings)

@@ -1,0 +1,60 @@
+"""Generated tables and configs for whole runs."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+CENTROID = "tests.support.estimators.Centroid"
+FAULTY = "tests.support.estimators.Faulty"
+
+
+def table(rows=3000, seed=0):
+    """`weak` and `strong` predict y, in that column order; `noise` and `colour` do not."""
+    rng = np.random.default_rng(seed)
+    y = rng.random(rows) < 0.35
+    return pd.DataFrame(
+        {
+            "weak": rng.normal(0.5 * y),
+            "strong": rng.normal(2.0 * y),
+            "noise": rng.normal(size=rows),
+            "colour": rng.choice(["red", "green", "blue"], rows),
+            "y": np.where(y, "yes", "no"),
+        }
+    )
+
+
+def config(path, **changes):
+    """A run of a few seconds, in which `good` clearly beats `poor`."""
+    return {
+        "data": {"path": str(path), "target": "y"},
+        "design": {"blocks": 10, "train_rows": 120, "test_rows": 120, "curves": False},
+        "algorithms": {"good": {"estimator": CENTROID}, "poor": {"estimator": CENTROID, "params": {"columns": 1}}},
+        "feature_tests": {"permutations": 199},
+    } | changes
+
+
+def slow(log, delay=0.2):
+    """The same two algorithms, slow enough to be interrupted, and logging each fit."""
+    params = {"log": str(log), "delay": delay}
+    return {
+        "good": {"estimator": CENTROID, "params": params},
+        "poor": {"estimator": CENTROID, "params": params | {"columns": 1}},
+    }
+
+
+def results(tables):
+    """What must not depend on workers, faults or resuming."""
+    scores = tables["scores"].drop(columns=["fit_seconds", "predict_seconds"])
+    return [frame.to_csv(float_format=float.hex) for frame in (scores, tables["pairs"], tables["features"])]
+
+
+def stored_results(folder):
+    return results(
+        {name: pd.read_parquet(f"{folder}/tables/{name}.parquet") for name in ("scores", "pairs", "features")}
+    )
+
+
+def summary(folder):
+    return json.loads(Path(folder, "summary.json").read_text())
