@@ -92,19 +92,20 @@ def _size_reason(request: Request, rows: int, usual: int) -> str:
     return f"what the table's {request.rows:,} rows allow"
 
 
-def margin_reason(design: Design, precision: Precision | None, margin: float) -> str:
+def margin_reason(design: Design, precision: Precision | None, margin: float, metric: str) -> str:
     if precision is None:
         return (
             "The margin did not set any size, as this metric's spread is unknown before a fit; --dry-run measures it."
         )
+    scale, unit = (100, " points") if metric in ("error", "balanced_error") else (1, "")  # as the report shows them
     power = precision.power(design, margin)
     chance = "over 99%" if power > 0.99 else f"about {power:.0%}"
     reason = (
-        f"If the gap between two algorithms varies by {precision.spread(design):.2g} over blocks (a rule of thumb; "
-        f"--dry-run measures it), a gap of the margin, {margin:g}, is found with {chance} power."
+        f"If the gap between two algorithms varies by {scale * precision.spread(design):.2g}{unit} over blocks (a rule "
+        f"of thumb; --dry-run measures it), a gap of the margin, {scale * margin:g}{unit}, is found with {chance} "
+        "power."
     )
     if power < design.power:
-        reason += (
-            f" That is short of {design.power:.0%}, which this design has for a gap of {precision.gap(design):.2g}."
-        )
+        gap = scale * precision.gap(design)
+        reason += f" That is short of {design.power:.0%}, which this design has for a gap of {gap:.2g}{unit}."
     return reason

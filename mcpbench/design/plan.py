@@ -64,7 +64,7 @@ def plan(
     design = replace(design, curves=curves, max_pooled_rows=pooled)
     reasons = size_reasons(request, design, usual)
     if margin:
-        reasons.append(margin_reason(design, precision, margin))
+        reasons.append(margin_reason(design, precision, margin, metric))
     if max_pooled_rows is None and pooled < min(POOLED_ROWS, design.train_blocks * design.train_rows):
         reasons.append(f"Pooled stages read at most {pooled:,} rows, to bound memory with {columns:,} columns.")
     return Plan(design, reasons, rare_class_notices(class_counts, design))

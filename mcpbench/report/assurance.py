@@ -71,7 +71,9 @@ def _advice(summary: Summary) -> str:
         )
     power = summary["design"].get("power", 0.8)
     short = "Test rows" if advice["short"] == "test_rows" else "Training blocks"
+    # With curves on, the fresh run would merge its blocks and decide at a size for which this power does not hold.
+    curves = " Set design.curves to false, so that it decides at that size." if details(summary).get("curve") else ""
     return (
         f"To settle {a} against {b}, make one fresh run of {run}, which has {power:.0%} power for a gap of "
-        f"{gap}. {short} are what is short."
+        f"{gap}. {short} are what is short.{curves}"
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from mcpbench.report.units import Summary, Units
+from mcpbench.report.units import RATES, Summary, Units
 from mcpbench.report.words import name, names, plain, series
 
 _MOST_MOVES = 6
@@ -24,7 +24,8 @@ def step(before: Summary, after: Summary) -> list[str]:
 def units_of(runs: Sequence[Summary]) -> Units:
     means = [mean for run in runs for mean in run["means"].values() if mean is not None]
     # An entry does not say whether its scores were made elsewhere, but ours are never above 1 when they are rates.
-    return Units.fitted(runs[-1]["metric"], means, ours=runs[-1]["metric"] != "error" or max(means, default=0) <= 1)
+    metric = runs[-1]["metric"]
+    return Units.fitted(metric, means, ours=metric not in RATES or max(means, default=0) <= 1)
 
 
 def _choice(before: Summary, after: Summary) -> list[str]:

@@ -27,7 +27,7 @@ def _parts(summary: Summary) -> Iterator[str]:
     for table in [design] if decided == design else [decided, design]:
         if table.means:
             yield f"## Leaderboard{f' at {table.train_rows:,} training rows' if table.train_rows else ''}"
-            yield _leaderboard(summary, table)
+            yield _leaderboard(summary, table, verdict.tone)
     if topics := notices.topics(summary):
         yield "## Warnings"
         yield _bullets([f"{name(topic.code)}: {clean(message)}" for topic in topics for message in topic.messages])
@@ -40,7 +40,7 @@ def _parts(summary: Summary) -> Iterator[str]:
     yield _prose(capital("; ".join(setting.facts(summary))) + ".")
 
 
-def _leaderboard(summary: Summary, table: Standings) -> str:
+def _leaderboard(summary: Summary, table: Standings, tone: text.Tone) -> str:
     units, pick = Units.of(summary), summary.get("recommended")
     direction = "higher" if summary["higher_is_better"] else "lower"
     head = [
@@ -49,9 +49,10 @@ def _leaderboard(summary: Summary, table: Standings) -> str:
         f"{level(summary['alpha'])} interval",
     ]
     rows = [[*head, "Against the recommended", "Fit and predict"], [":--", "--:", "--:", ":--", "--:"]]
-    proven = (summary.get("recommendation") or {}).get("proven")
+    own = "recommended (unproven)"
+    if (summary.get("recommendation") or {}).get("proven"):
+        own = "recommended" if tone == "proven" else "recommended, but see the warning"
     for algorithm, mean in table.means.items():
-        own = "recommended" if proven else "recommended (unproven)"
         rows.append(
             [
                 _code(clean(algorithm)).replace("|", r"\|"),

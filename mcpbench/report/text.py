@@ -152,9 +152,16 @@ class _Case:
     def absent(self) -> list[str]:
         return [other for other in self.design.ranked if other not in self.table.means]
 
+    def first_failure(self) -> int | None:
+        """The smallest size, beyond that of the choice, at which the pick's curve has a gap."""
+        sizes = [gap["train_rows"] for gap in details(self.summary).get("gaps") or () if gap["algorithm"] == self.pick]
+        return min((rows for rows in sizes if rows > (self.table.train_rows or 0)), default=None)
+
     def doubts(self) -> Iterator[str]:
         if self.warned("no_better_than_baseline") and len(self.design.means) == 1:
             yield f"{name(self.pick)} is not shown to beat {_BASELINE}."
+        if (rows := self.first_failure()) is not None:
+            yield f"{name(self.pick)} failed at {rows:,} training rows, so it may not hold up on larger data."
         if absent := self.absent():
             yield f"There is no score{_at(self.table.train_rows)} for {names(absent)}, which might have done better."
         if (largest := self.untested) and (leader := largest.ranked[0]) != self.pick:
@@ -247,7 +254,11 @@ class _Case:
                 yield f"{at}, {name(first)} has the best mean."
         if (largest := self.untested) and largest.ranked[0] == self.pick:
             score = self.units.score(largest.means[self.pick])
-            yield f"At {largest.train_rows:,} rows, an untested size, {name(self.pick)} has the best mean ({score})."
+            among = " of those that finished" if len(largest.means) < len(self.design.means) else ""
+            yield (
+                f"At {largest.train_rows:,} rows, an untested size, {name(self.pick)} has the best mean "
+                f"({score}){among}."
+            )
 
 
 def _cautions(summary: Summary) -> Iterator[str]:

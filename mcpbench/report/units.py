@@ -11,7 +11,7 @@ from mcpbench.report.words import clean
 Summary = Mapping[str, Any]
 
 MISSING = "–"
-_RATES = ("error", "balanced_error")
+RATES = ("error", "balanced_error")
 _LABELS = {
     "error": "error rate",
     "balanced_error": "balanced error rate",
@@ -58,7 +58,7 @@ class Units:
     @classmethod
     def fitted(cls, metric: str, values: Iterable[float | None], *, ours: bool = True, precision: float = 0.0) -> Self:
         """Four significant digits of a typical value, and more if differences of `precision` would not show."""
-        percent = ours and metric in _RATES
+        percent = ours and metric in RATES
         typical = median([abs(value) for value in values if value and defined(value)] or [0.1])
         decimals = 2 if percent else 3 - math.floor(math.log10(typical))
         if precision > 0:

@@ -57,7 +57,7 @@ def _advice(curve: Curve, size: Comparison, a: str, b: str, pair: Noise, test_ro
         run += f" ({scores.train_rows:,} training and {test_rows:,} test rows a block, {rows:,} rows in all)"
     if found > wanted:
         message = (
-            f"{a!r} and {b!r} are too close to settle: even {run} would only find a gap of {gap:.2g}. "
+            f"{a!r} and {b!r} are too close to settle: even {run} would only find a gap of {gap:.2g} (unscaled). "
             "Set a margin that is at least that large, to show that the gap does not matter."
         )
     else:
@@ -65,7 +65,7 @@ def _advice(curve: Curve, size: Comparison, a: str, b: str, pair: Noise, test_ro
         lacking = "Test rows" if short == "test_rows" else "Training blocks"
         message = (
             f"To settle {a!r} against {b!r}, make one fresh run of {run}. It has about {rules.power:.0%} power if the "
-            f"true gap is {gap:.2g}, {what}. {lacking} are what is short. "
+            f"true gap is {gap:.2g} (unscaled), {what}. {lacking} are what is short. "
             "Do not add blocks to this run until it decides: that finds gaps that are not there."
         )
     design = {"train_blocks": r, "test_blocks": c, "test_rows": test_rows, "rows": rows}

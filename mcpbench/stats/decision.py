@@ -58,7 +58,8 @@ def _choose(size: Comparison, outgrown: Collection[str]) -> Choice:
 def gate(sizes: Sequence[Comparison], champion: str) -> dict[str, Any]:
     """Fail if a challenger is shown to lead by more than the margin at the largest size that has both.
 
-    Such a lead at the design's size counts too, unless the champion has the better mean at that largest size.
+    Such a lead at the design's size counts too, unless at that largest size the champion has the better mean or is
+    shown to be within the margin.
     """
     design = sizes[0]
     if not design.has(champion):
@@ -68,9 +69,10 @@ def gate(sizes: Sequence[Comparison], champion: str) -> dict[str, Any]:
     for name in design.scores.names:
         if name != champion:
             largest = [size for size in sizes if size.has(name, champion)][-1]
+            recovers = largest.lead(champion, name) > 0 or largest.pair(champion, name)["status"] == "equivalent"
             if largest.least_lead(name, champion) > margin:
                 shown[name] = largest
-            elif design.least_lead(name, champion) > margin and largest.lead(champion, name) <= 0:
+            elif design.least_lead(name, champion) > margin and not recovers:
                 shown[name] = design
     at = max(shown.values() or [size for size in sizes if size.has(champion)], key=sizes.index)
     return {"champion": champion, "passed": not shown, "beaten_by": list(shown), "train_rows": at.scores.train_rows}

@@ -82,8 +82,9 @@ def outlying_block(scores: Scores, baseline: np.ndarray | None) -> list[Notice]:
         return []
     more = f"; and {len(found) - 3} more" if len(found) > 3 else ""
     message = (
-        f"Out of line with the other algorithms: {'; '.join(found[:3])}{more}. Rare failures make every test here "
-        "unreliable. Look for a fit that did not converge or for extreme rows, and use more blocks."
+        f"Out of line with the other algorithms: {'; '.join(found[:3])}{more}. These scores are unscaled, as in "
+        "summary.json. Rare failures make every test here unreliable. Look for a fit that did not converge or for "
+        "extreme rows, and use more blocks."
     )
     return [Notice("outlying_block", message)]
 
@@ -116,7 +117,9 @@ def no_better_than_baseline(design: Comparison, choice: Choice, baseline: np.nda
     if baseline is None:
         return []
     rules, scores = design.rules, choice.at.scores
-    trials = [(design.scores.of(choice.name), baseline)] if design.has(choice.name) else []
+    # The design's size has more training sets and so more power, but cannot vouch for a lead that is lost later.
+    still_ahead = rules.sign * (scores.means[choice.name] - baseline.mean()) > 0
+    trials = [(design.scores.of(choice.name), baseline)] if still_ahead and design.has(choice.name) else []
     if choice.at is not design and scores.values.shape[-1] == baseline.shape[-1]:
         # The baseline hardly depends on the training size, and every size is scored on the same test blocks.
         by_test_block = baseline.mean(axis=0) if baseline.ndim == 2 else baseline
@@ -127,9 +130,8 @@ def no_better_than_baseline(design: Comparison, choice: Choice, baseline: np.nda
         if lead > d.half_width(rules.alpha / len(design.scores.names)) or (d.constant and lead > 0):
             return []
     message = (
-        f"{choice.name!r} ({scores.means[choice.name]:.4g}) is not shown to beat a baseline that ignores every feature "
-        f"({baseline.mean():.4g}). Check the target and the features, use larger blocks, or, if one class is rare, "
-        "choose a metric such as roc_auc."
+        f"{choice.name!r} is not shown to beat a baseline that ignores every feature. Check the target and the "
+        "features, use larger blocks, or, if one class is rare, choose a metric such as roc_auc."
     )
     return [Notice("no_better_than_baseline", message)]
 

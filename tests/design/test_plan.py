@@ -86,7 +86,7 @@ def test_a_smaller_margin_gets_a_larger_design():
 
 def test_a_margin_out_of_reach_is_said_to_be_and_costs_no_training_rows():
     result = planned(ADULT, margin=0.001)
-    assert "short of 80%" in result.reasons[-1]
+    assert "short of 80%" in result.reasons[-1] and "the margin, 0.1 points," in result.reasons[-1]
     assert result.design.train_rows == planned(ADULT).design.train_rows
 
 

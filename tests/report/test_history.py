@@ -32,3 +32,8 @@ def test_scores_in_different_metrics_are_not_compared():
     text = " ".join(changes([MONDAY, MONDAY | {"metric": "roc_auc", "means": {"a": 0.9, "b": 0.8}}]))
     assert "The metric changed from error to roc_auc" in text
     assert "rose" not in text
+
+
+def test_rates_that_were_given_in_percent_are_not_scaled_again():
+    before = MONDAY | {"metric": "balanced_error", "means": {"a": 15.0}}
+    assert "a rose from 15.00 to 16.00." in " ".join(changes([before, before | {"means": {"a": 16.0}}]))

@@ -175,3 +175,15 @@ def test_the_reliance_test_has_its_own_caveat():
     summary = run({"a": 0.1, "b": 0.2})
     text = Page(render(summary, {"features": add_features(summary, FEATURES, "reliance")})[0]).sections["features"]
     assert "what one fitted model uses" in text and "association" not in text
+
+
+def test_a_pick_without_the_best_mean_is_not_tagged_as_having_it():
+    summary = run({"a": 0.1, "b": 0.15, "c": 0.2}, sizes={4000: (5, {"a": 0.1, "c": 0.05})})
+    assert summary["recommended"] == "b"
+    board = Page(render(summary, {})[0]).sections["leaderboard"]
+    assert "recommended, unproven" in board and "best mean" not in board
+
+
+def test_both_leaderboards_qualify_a_pick_that_the_verdict_stops():
+    for page in render(run({"a": 0.15, "b": 0.2}, baseline=0.15), {}):
+        assert "recommended, but see the warning" in page

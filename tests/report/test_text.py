@@ -182,3 +182,20 @@ def test_the_verdict_loads_no_heavy_library():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "mcpbench.report.text" in loaded
     assert not {"matplotlib", "pandas", "jinja2"} & set(loaded)
+
+
+def test_a_pick_that_failed_at_a_larger_size_says_so():
+    summary = run(CLEAR, sizes={4000: (5, {"mid": 0.12, "alpha": 0.16})})
+    summary["details"]["gaps"] = [{"algorithm": "zeta", "train_rows": rows, "cause": "x"} for rows in (250, 4000)]
+    lead, caution, *_ = verdict(summary)
+    assert lead.startswith("Ship zeta") and caution.startswith("zeta failed at 4,000 training rows")
+
+
+def test_a_lead_at_an_untested_size_is_only_over_those_that_finished():
+    summary = run(CLEAR, sizes={20_000: (1, {"zeta": 0.12, "alpha": 0.16})})
+    assert "zeta has the best mean (12.00%) of those that finished." in said(summary)
+
+
+def test_the_advised_run_decides_at_the_size_that_its_power_is_for():
+    assert "design.curves to false" in said(run({"a": 0.16, "b": 0.159}, sizes={4000: (5, {"a": 0.15, "b": 0.151})}))
+    assert "design.curves" not in said(run({"a": 0.15, "b": 0.152}))

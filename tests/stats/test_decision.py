@@ -119,6 +119,8 @@ def test_falling_back_never_recommends_one_that_was_outgrown(judge):
         (0.08, 0.1001, None, True, 4000),
         (0.08, 0.0999, None, False, 1000),
         (0.12, 0.12, None, True, 4000),
+        (0.08, 0.0999, 0.01, True, 4000),  # equivalent at the size that decides, where the champion may be the pick
+        (0.08, 0.09, 0.01, False, 1000),
     ],
 )
 def test_gate(judge, design, large, margin, passed, train_rows):

@@ -69,3 +69,17 @@ def test_beating_the_baseline_at_the_size_of_the_recommendation_is_enough():
     small = table({"a": 0.3, "b": 0.3}, train_rows=100)
     large = table({"a": 0.1, "b": 0.3}, (5, 20), train_rows=400)
     assert "no_better_than_baseline" not in codes(conclude(small, LOWER, baseline=np.full(20, 0.3), curve=[large]))
+
+
+def test_a_lead_over_the_baseline_that_is_lost_at_the_size_of_the_recommendation_does_not_count():
+    small = table({"a": 0.1, "b": 0.2}, train_rows=100)
+    large = table({"a": 0.35, "b": 0.4}, (5, 20), train_rows=400)
+    assert "no_better_than_baseline" in codes(conclude(small, LOWER, baseline=np.full(20, 0.3), curve=[large]))
+
+
+def test_no_warning_gives_a_score_that_could_be_read_as_a_percentage():
+    scores = table(FOUR)
+    scores.values[1, 3] += 0.1
+    summary = conclude(scores, LOWER, baseline=np.full(20, 0.05))
+    assert "unscaled" in message(summary, "outlying_block")
+    assert "0." not in message(summary, "no_better_than_baseline")
