@@ -56,7 +56,7 @@ def section(found: Arrays) -> Section:
     enough = LENGTHS.index(2)  # the smallest space that holds the true rule
     sizes = rules()[1].tolist()
     cost, cost_adjusted = (difference(error[-1], error[enough]) for error in (plain, adjusted))
-    saved, saved_early = (difference(plain[i], adjusted[i]) for i in (-1, enough))
+    change, change_early = (difference(adjusted[i], plain[i]) for i in (-1, enough))
     wider = f"from {sizes[enough]:,} rules to {sizes[-1]:,}"
     claims = [
         Claim(
@@ -75,9 +75,9 @@ def section(found: Arrays) -> Section:
         Claim(
             "Sections 4.3 and 7.4",
             "Adjusted scores pick a better model from the widest search.",
-            f"Bonferroni's adjustment lowers the error by {points(saved)} at {sizes[-1]:,} rules, and by "
-            f"{points(saved_early)} at {sizes[enough]:,}. It treats overlapping rules as independent tries.",
-            exceeds(saved),
+            f"Bonferroni's adjustment changes the error by {points(change)} at {sizes[-1]:,} rules, and by "
+            f"{points(change_early)} at {sizes[enough]:,}. It treats overlapping rules as independent tries.",
+            exceeds(difference(plain[-1], adjusted[-1])),
         ),
     ]
     figures = {key: [mean(values) for values in found[key].T] for key in found}
