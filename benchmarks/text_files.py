@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from mcpbench.config.model import CsvConfig
-from mcpbench.data import csv
+from mcpbench.data.text import csv
 from mcpbench.storage import Folder
 
 STEP = 100_000

@@ -6,14 +6,14 @@ import numpy as np
 
 from mcpbench import limits, seeds
 from mcpbench.config.model import DataConfig
-from mcpbench.data import csv
-from mcpbench.data.files import File
-from mcpbench.data.keys import FanOut, stored_results
+from mcpbench.data.files import FanOut, File
+from mcpbench.data.keys import stored_results
 from mcpbench.data.schema import LabelType, Schema, choose_features
 from mcpbench.data.source import Source, open_table, text_columns
 from mcpbench.data.table import NUMBERS, Kind, Table
 from mcpbench.data.tally import CountSpan, Tally
 from mcpbench.data.target import settle_task, similar_labels, stated_task
+from mcpbench.data.text import csv
 from mcpbench.errors import InputError, Notice, listing, suggestion
 from mcpbench.storage import Folder
 
@@ -78,9 +78,10 @@ def survey(source: Source, data: DataConfig, seed: int, work: Folder, fan_out: F
 def _convert(source: Source, data: DataConfig, work: Folder, fan_out: FanOut) -> tuple[Table, list[Notice]]:
     as_text = text_columns(data)
     ignored = [name for name in data.exclude if name not in (data.time, data.group)]
+    ids = [] if data.group is None else [data.group]
     out = work / f"text-{seeds.digest(source.fingerprint, data.csv.model_dump(mode='json'), as_text, ignored)}"
     pairs = [(file.url, dialect) for file, dialect in zip(source.files, source.dialects, strict=True)]
-    urls, notices = csv.convert(pairs, as_text, out, fan_out, ignored)
+    urls, notices = csv.convert(pairs, as_text, out, fan_out, ignored, ids)
     sizes = {out.address(name): size for name, size in out.sizes().items()}
     files = [File(url, sizes[url]) for url in urls]
     if any(file.partitions for file in source.files):
@@ -91,20 +92,20 @@ def _convert(source: Source, data: DataConfig, work: Folder, fan_out: FanOut) ->
 def _check(total: Tally, data: DataConfig) -> None:
     for name, strays in total.strays.items():
         raise InputError(
-            f"the ordinal column {name!r} holds {listing(strays)}, which its levels in data.ordinal do not list."
+            f"The ordinal column {name!r} holds {listing(strays)}, which its levels in data.ordinal do not list."
             + suggestion(strays[0], data.ordinal[name])
         )
     if not total.rows and set(total.dropped) != {data.target}:
-        raise InputError(f"no row has a value in each of {listing(total.dropped)}")
+        raise InputError(f"No row has a value in each of {listing(total.dropped)}.")
     if data.group is not None and total.rows and total.distinct_groups < 4:
         raise InputError(
-            f"the group column {data.group!r} has {total.distinct_groups} distinct values, and the smallest design "
-            "needs 4: one for each of two training and two test blocks. Choose a finer group"
+            f"The group column {data.group!r} has {total.distinct_groups} distinct values, and the smallest design "
+            "needs 4: one for each of two training and two test blocks. Choose a finer group."
         )
     if data.time is not None and total.times and min(total.times) == max(total.times):
         raise InputError(
-            f"the time column {data.time!r} has one value throughout, so no rows are later than others; "
-            "choose a finer time, or leave data.time out"
+            f"The time column {data.time!r} has one value throughout, so no rows are later than others; "
+            "choose a finer time, or leave data.time out."
         )
 
 
@@ -113,7 +114,7 @@ def _classes(labels: dict[str, int], kind: Kind, data: DataConfig) -> tuple[tupl
     if kind == "boolean":
         return tuple(sorted(labels)), "boolean"
     if kind in NUMBERS and {"true", "false"} & set(labels):
-        raise InputError(f"the target {data.target!r} is true or false in some files and a number in others")
+        raise InputError(f"The target {data.target!r} is true or false in some files and a number in others.")
     if kind in NUMBERS and all(label.removeprefix("-").isdigit() and abs(int(label)) < 2**63 for label in labels):
         return tuple(sorted(labels, key=int)), "integer"
     return tuple(sorted(labels)), "text"

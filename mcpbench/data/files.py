@@ -15,6 +15,7 @@ from mcpbench.errors import InputError, suggestion
 
 T = TypeVar("T")
 R = TypeVar("R")
+FanOut = Callable[[Sequence[Callable[[], Any]]], list[Any]]  # runs units on the workers
 
 HASHED_BYTES = 64 << 20  # a table up to this size is fingerprinted by all of its content
 END_BYTES = 1 << 16
@@ -57,7 +58,7 @@ def list_files(location: str) -> list[File]:
     try:
         fs, path = locate(location)
     except (ImportError, ValueError) as error:
-        raise InputError(f"cannot open {location}: {str(error).splitlines()[0]}") from None
+        raise InputError(f"Cannot open {location}: {str(error).splitlines()[0].rstrip('.')}.") from None
     try:
         info = fs.info(path)  # not isfile(), which takes a refused or unreachable store for a missing file
     except (FileNotFoundError, NotADirectoryError):
@@ -73,7 +74,7 @@ def list_files(location: str) -> list[File]:
         if found[name]["size"]
     ]
     if not files:
-        raise InputError(f"{location} is empty" if names == [path] else f"{location} holds no data files")
+        raise InputError(f"{location} is empty." if names == [path] else f"{location} holds no data files.")
     return files
 
 
@@ -89,7 +90,7 @@ def _matches(fs: Any, path: str, location: str) -> tuple[dict[str, Any], str]:
         info = _followed(fs, name, info)
         found |= _below(fs, name) if info["type"] == "directory" else {name: info}
     if not found:
-        raise InputError(f"no file matches {location}")
+        raise InputError(f"No file matches {location}.")
     return found, path[: wildcard.start()].rpartition("/")[0]
 
 
@@ -112,7 +113,7 @@ def _data_names(found: dict[str, Any], root: str, location: str) -> list[str]:
         if VERSIONED_TABLE.search(relative):
             raise InputError(
                 f"{location} is a Delta, Iceberg or Hudi table, whose files also hold deleted and replaced rows; "
-                "export a snapshot as plain Parquet"
+                "export a snapshot as plain Parquet."
             )
         parts = relative.split("/")
         hidden = any(part.startswith(".") or (part.startswith("_") and "=" not in part) for part in parts)

@@ -9,13 +9,11 @@ import numpy as np
 import pandas as pd
 
 from mcpbench.data import values
-from mcpbench.data.files import in_threads
+from mcpbench.data.files import FanOut, in_threads
 from mcpbench.data.scan import Batch
 from mcpbench.data.schema import Schema
 from mcpbench.errors import InputError, RunError
 from mcpbench.storage import Folder
-
-FanOut = Callable[[Sequence[Callable[[], Any]]], list[Any]]
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ def read_keys(batch: Batch, schema: Schema) -> Keys:
 
 
 def changed_data() -> InputError:
-    return InputError("the data changed while it was being read; run again on a copy that nothing writes to")
+    return InputError("The data changed while it was being read; run again on a copy that nothing writes to.")
 
 
 def _store(unit: Callable[[], Any], folder: Folder, name: str) -> None:
@@ -88,5 +86,5 @@ def stored_results(units: Sequence[Callable[[], Any]], folder: Folder, fan_out: 
         fan_out(missing)
     for name, result in zip(names, in_threads(folder.read_json, names), strict=True):
         if result is None:
-            raise RunError(f"a worker wrote {folder.address(name)}, but the driver cannot see it; use shared storage")
+            raise RunError(f"A worker wrote {folder.address(name)}, but the driver cannot see it; use shared storage.")
         yield result

@@ -66,7 +66,7 @@ def read_segments(folder: Folder, name: str, blocks: Sequence[int]) -> dict[int,
     """The pack's rows of these blocks, in the order written."""
     index = read_index(folder, name)
     if index is None:
-        raise RunError(f"{folder.address(name)} is missing or cut short; run again into the same folder to rebuild it")
+        raise RunError(f"{folder.address(name)} is missing or cut short; run again into the same folder to rebuild it.")
     fs, path = folder.locate(name)
     found: dict[int, list[pa.RecordBatch]] = {block: [] for block in blocks}
     wanted = [(block, start, stop) for block, _, start, stop in index["segments"] if block in found]

@@ -12,8 +12,8 @@ from mcpbench import seeds
 from mcpbench.data.blocks import Blocks, Store, count_classes, slabs
 from mcpbench.data.by_row import reserved_size
 from mcpbench.data.census import Census
-from mcpbench.data.files import in_threads
-from mcpbench.data.keys import FanOut, changed_data
+from mcpbench.data.files import FanOut, in_threads
+from mcpbench.data.keys import changed_data
 from mcpbench.data.packs import read_index
 from mcpbench.data.placement import Placement, periods, settle, show_time
 from mcpbench.data.scatter import Gather, Scatter, pack_name
@@ -64,7 +64,7 @@ def _build(census: Census, design: Design, seed: int, folder: Folder, fan_out: F
         if sizes[:-1] != [design.train_rows] * design.train_blocks + [design.test_rows] * design.test_blocks:
             raise changed_data()
     elif not all(sizes[:-1]):
-        raise InputError(f"the groups in {schema.group!r} leave a block without rows; use fewer, larger blocks")
+        raise InputError(f"The groups in {schema.group!r} leave a block without rows; use fewer, larger blocks.")
 
     loose = folder.is_local and spans <= LOOSE_SPANS and sum(sizes) >= LOOSE_SEGMENT_ROWS * segments
     per_pack = None
@@ -112,7 +112,7 @@ def _scatter(
     infinite: Counter[str] = Counter()
     for unit, found in zip(units, in_threads(lambda unit: read_index(folder, unit.name), units), strict=True):
         if found is None:
-            raise RunError(f"a worker wrote {folder.address(unit.name)}, but the driver cannot see it")
+            raise RunError(f"A worker wrote {folder.address(unit.name)}, but the driver cannot see it.")
         infinite.update(found["infinite"])
         for block, rows, _, _ in found["segments"] if unit.with_keys else ():
             sizes[block] += rows

@@ -11,7 +11,8 @@ from mcpbench.data import by_group
 from mcpbench.data.by_group import BUCKETS, OVERFULL, Buckets, ByGroup
 from mcpbench.data.by_row import MOST_RESERVED_BLOCKS, ByRow, strata
 from mcpbench.data.census import Census
-from mcpbench.data.keys import FanOut, key_columns, read_keys, stored_results
+from mcpbench.data.files import FanOut
+from mcpbench.data.keys import key_columns, read_keys, stored_results
 from mcpbench.data.scan import scan
 from mcpbench.data.schema import Schema
 from mcpbench.data.table import NUMBERS, Span
@@ -36,7 +37,7 @@ def settle(census: Census, design: Design, seed: int, folder: Folder, fan_out: F
     if design.rows > census.rows:
         train, test = (rows * census.rows // design.rows for rows in (design.train_rows, design.test_rows))
         remedy = f"train_rows {train:,} and test_rows {test:,} would fit" if train > 1 and test else "add more rows"
-        raise InputError(f"the design needs {design.rows:,} rows and the table has {census.rows:,} usable; {remedy}")
+        raise InputError(f"The design needs {design.rows:,} rows and the table has {census.rows:,} usable; {remedy}.")
     cutoff = None if census.schema.time is None else _cutoff(census, design)
     if census.schema.group is None:
         return _by_row(census, design, cutoff, seed, folder, fan_out)
@@ -47,7 +48,7 @@ def _cutoff(census: Census, design: Design) -> float:
     """The time that serves the worse-served side best. Rows at that very time are all on the test side."""
     times, earlier = np.unique(census.times, return_index=True)
     if len(times) < 2:
-        raise InputError(f"the time column {census.schema.time!r} has too few values to split; choose a finer time")
+        raise InputError(f"The time column {census.schema.time!r} has too few values to split; choose a finer time.")
     train_share = design.train_blocks * design.train_rows / design.rows
     before = earlier[1:] / len(census.times)
     return float(times[1 + np.minimum(before / train_share, (1 - before) / (1 - train_share)).argmax()])
@@ -80,9 +81,9 @@ def _fit_periods(census: Census, design: Design, cutoff: float, early: int, late
         schema = census.schema
         apart = "" if schema.group is None else f" once no {schema.group!r} is on both sides"
         raise InputError(
-            f"the time column {schema.time!r} has too few values to split well: the best cutoff, "
+            f"The time column {schema.time!r} has too few values to split well: the best cutoff, "
             f"{show_time(census, cutoff)}, leaves {early:,} earlier and {late:,} later rows{apart}, enough for "
-            f"train_rows {train_rows:,} and test_rows {test_rows:,}. Choose a finer time or a smaller design"
+            f"train_rows {train_rows:,} and test_rows {test_rows:,}. Choose a finer time or a smaller design."
         )
     return replace(design, train_rows=train_rows, test_rows=test_rows)
 
@@ -94,8 +95,8 @@ def _by_group(
     blocks = design.train_blocks + design.test_blocks
     if census.groups < blocks:
         raise InputError(
-            f"the group column {census.schema.group!r} has {census.groups:,} distinct values, too few for {blocks:,} "
-            f"training and test blocks that share none; {census.groups // 2:,} blocks a side is the most that would fit"
+            f"The group column {census.schema.group!r} has {census.groups:,} distinct values, too few for {blocks:,} "
+            f"training and test blocks that share none; {census.groups // 2:,} blocks a side is the most that fits."
         )
     train = design.train_blocks * design.train_rows
     most = design.rows + MOST_RESERVED_BLOCKS * design.test_rows
@@ -117,9 +118,9 @@ def _by_group(
     wanted = np.repeat([design.train_rows, design.test_rows], [design.train_blocks, design.test_blocks])
     if (short := dealt[:-1] / wanted).min() < LEAST_SHARE:
         raise InputError(
-            f"the groups in {census.schema.group!r} are too few or too uneven for {blocks:,} training and test blocks: "
+            f"The groups in {census.schema.group!r} are too few or too uneven for {blocks:,} training and test blocks: "
             f"one would get {int(dealt[short.argmin()]):,} of its {wanted[short.argmin()]:,} rows. "
-            "Use fewer or smaller blocks, or a finer group"
+            "Use fewer or smaller blocks, or a finer group."
         )
     kept = np.where(dealt[:-1] > OVERFULL * wanted, wanted / dealt[:-1], 1.0)
     reserved = min(1.0, MOST_RESERVED_BLOCKS * design.test_rows / dealt[-1]) if dealt[-1] >= design.test_rows else 0.0

@@ -63,7 +63,7 @@ def scan(pieces: Sequence[Piece], columns: Collection[str], batch_rows: int = BA
 
 
 def _changed(piece: Piece) -> InputError:
-    return InputError(f"{piece.url} does not hold the rows that its footer listed: it is corrupt or has just changed")
+    return InputError(f"{piece.url} does not hold the rows that its footer listed: it is corrupt or has just changed.")
 
 
 @contextmanager

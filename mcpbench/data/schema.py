@@ -55,7 +55,7 @@ def choose_features(table: Table, data: DataConfig) -> tuple[dict[str, Role], li
             features[name] = "nominal" if kind in ("text", "binary") else "numeric"
     if not features:
         unusable = f" ({listing(chain(*skipped.values()))} cannot be used)" if skipped else ""
-        raise InputError(f"the table has no feature columns to predict {data.target!r} from{unusable}")
+        raise InputError(f"The table has no feature columns to predict {data.target!r} from{unusable}.")
     notices = [Notice("column_skipped", f"Left out {listing(names)}: {SKIPPED[why]}") for why, names in skipped.items()]
     return features, notices
 

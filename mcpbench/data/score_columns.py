@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mcpbench import limits
 from mcpbench.data.score_sheet import Sheet
-from mcpbench.data.text_layout import MISSING_NUMBER, fold, repeated_names
+from mcpbench.data.text.header import MISSING_NUMBER, fold, repeated_names
 from mcpbench.errors import InputError, listing
 
 _ID = r"s?( ?(id|name|no\.?|nr|number|index|#))?"

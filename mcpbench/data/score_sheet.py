@@ -19,8 +19,8 @@ import pyarrow.parquet as pq
 
 from mcpbench import limits
 from mcpbench.config.model import as_text, refuse_credentials
-from mcpbench.data import text_file, text_layout
-from mcpbench.data.text_file import Record
+from mcpbench.data.text import header, stream
+from mcpbench.data.text.stream import Record
 from mcpbench.errors import InputError, Notice
 
 MOST_CELLS = 10_000_000
@@ -61,15 +61,15 @@ def load(source: "str | os.PathLike[str] | pd.DataFrame") -> Sheet:
         raise InputError(f"There is no file at {url}.")
     if fs.isdir(path):
         raise InputError(f"{url} is a folder. Give one file of scores, such as a run's tables/scores.parquet.")
-    kind = text_file.suffix(url)
+    kind = stream.suffix(url)
     if kind in ("xls", "ods", "numbers", "json", "jsonl"):
-        raise InputError(f"Scores are not read from .{kind} files. Save {text_file.file_name(url)} as CSV or xlsx.")
+        raise InputError(f"Scores are not read from .{kind} files. Save {stream.file_name(url)} as CSV or xlsx.")
     if kind in ("xlsx", "xlsm"):
         return _from_workbook(url)
     if kind in ("parquet", "parq", "pq"):
         return _from_parquet(url)
-    encoding = text_file.encoding_of(url)
-    return text_file.decoding(url, encoding, False, lambda encoding: _from_text(url, encoding), option=False)
+    encoding = stream.encoding_of(url)
+    return stream.decoding(url, encoding, False, lambda encoding: _from_text(url, encoding), option=False)
 
 
 def _check_size(name: str, rows: int, columns: int) -> None:
@@ -101,28 +101,28 @@ def _from_rows(rows: list[Record], name: str, row_word: str) -> Sheet:
     filled = [sum(map(bool, row.cells)) for row in rows]
     if max(filled, default=0) == 1:
         raise InputError(f"{name} has one column only, and a comparison needs the scores of at least two algorithms.")
-    layout = text_layout.find_table(rows, name, HEADER_WORDS)
-    if cell := text_layout.lacks_header(layout, ()):
+    layout = header.find_table(rows, name, HEADER_WORDS)
+    if cell := header.lacks_header(layout, ()):
         raise InputError(
             f"{name} seems to have no header, since its first row has the value {cell!r}. "
             "Add a line such as algorithm,block,error, or one that names each algorithm in words."
         )
-    body = [row for row in layout.body if not text_layout.is_remark(row.cells) and row.cells != layout.names]
-    width = text_layout.named_width(layout.names)
+    body = [row for row in layout.body if not header.is_remark(row.cells) and row.cells != layout.names]
+    width = header.named_width(layout.names)
     sheet = Sheet(name, layout.names[:width], [], row_word)
-    sheet.rows = [Record(row.line, text_layout.fit_row(row, width, name)) for row in body]
+    sheet.rows = [Record(row.line, header.fit_row(row, width, name)) for row in body]
     if layout.skipped:
-        sheet.remark(text_layout.skipped_lines(layout.skipped))
+        sheet.remark(header.skipped_lines(layout.skipped))
     return sheet
 
 
 def _from_text(url: str, encoding: str) -> Sheet:
-    name = text_file.file_name(url)
-    delimiter = text_layout.find_delimiter(text_file.read_head(url, encoding), HEADER_WORDS)
-    with text_file.open_text(url, encoding) as file:
-        sheet = _from_rows(_bounded(text_file.records(file, delimiter, name), name), name, "line")
+    name = stream.file_name(url)
+    delimiter = header.find_delimiter(stream.read_head(url, encoding), HEADER_WORDS)
+    with stream.open_text(url, encoding) as file:
+        sheet = _from_rows(_bounded(stream.records(file, delimiter, name), name), name, "line")
     sheet.delimiter = delimiter
-    if encoding == text_file.WINDOWS:
+    if encoding == stream.WINDOWS:
         sheet.remark("the text is not UTF-8 and was read as Windows-1252. If names look wrong, save it as UTF-8.")
     return sheet
 
@@ -131,18 +131,18 @@ def _from_workbook(url: str) -> Sheet:
     """The visible sheet with the most numbers."""
     import openpyxl  # slow to import, and only workbooks need it
 
-    name = text_file.file_name(url)
+    name = stream.file_name(url)
     pages: dict[str, list[Record]] = {}
     percent: set[str] = set()
     try:
-        with text_file.open_bytes(url) as file, warnings.catch_warnings(action="ignore"):
+        with stream.open_bytes(url) as file, warnings.catch_warnings(action="ignore"):
             for page in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 if page.sheet_state != "visible":
                     continue
                 page.reset_dimensions()  # some programs state a wrong size, which would cut the table short
                 cells = (Record(i, list(row)) for i, row in enumerate(page.iter_rows(values_only=True), 1))
                 pages[page.title] = _bounded(cells, name)
-                top = islice(page.iter_rows(), text_layout.TITLE_ROWS)
+                top = islice(page.iter_rows(), header.TITLE_ROWS)
                 if any(cell.data_type == "n" and "%" in (cell.number_format or "") for row in top for cell in row):
                     percent.add(page.title)
     except InputError:
@@ -152,7 +152,7 @@ def _from_workbook(url: str) -> Sheet:
     if not pages:
         raise InputError(f"{name} has no visible sheet.")
     numbers = {
-        title: sum(text_layout.is_number(cell) for row in rows for cell in row.cells) for title, rows in pages.items()
+        title: sum(header.is_number(cell) for row in rows for cell in row.cells) for title, rows in pages.items()
     }
     title = max(numbers, key=numbers.__getitem__)
     width = max((len(row.cells) for row in pages[title]), default=0)
@@ -166,19 +166,19 @@ def _from_workbook(url: str) -> Sheet:
 
 
 def _from_parquet(url: str) -> Sheet:
-    name = text_file.file_name(url)
+    name = stream.file_name(url)
     try:
-        with text_file.open_bytes(url) as file:
+        with stream.open_bytes(url) as file:
             parquet = pq.ParquetFile(file)
             _check_size(name, parquet.metadata.num_rows, parquet.metadata.num_columns)
             frame = parquet.read().to_pandas()
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
-        raise InputError(f"{name} cannot be read as Parquet: {str(error).splitlines()[0]}") from None
+        raise InputError(f"{name} cannot be read as Parquet: {str(error).splitlines()[0].rstrip('.')}.") from None
     sheet = _from_frame(frame, name)
     folder, _, tail = url.replace("\\", "/").rpartition("tables/")
     if tail == "scores.parquet":
         try:
-            with text_file.open_bytes(f"{folder}summary.json") as file:
+            with stream.open_bytes(f"{folder}summary.json") as file:
                 sheet.run_metric = json.load(file)["metric"]
         except (OSError, ValueError, KeyError, TypeError):
             pass  # not a finished run: the reader asks for one metric

@@ -15,8 +15,8 @@ import pyarrow as pa
 from mcpbench import limits
 from mcpbench.data.score_columns import Cell, list_cells
 from mcpbench.data.score_sheet import Sheet, load
-from mcpbench.data.text_layout import MISSING_NUMBER
-from mcpbench.data.text_values import SYMBOLS, Reading, parse, tally
+from mcpbench.data.text.forms import SYMBOLS, Reading, parse, tally
+from mcpbench.data.text.header import MISSING_NUMBER
 from mcpbench.errors import InputError, Notice, listing
 
 LARGEST = 1e100  # sums of squares of anything larger could overflow

@@ -7,6 +7,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import chain, islice
@@ -16,12 +17,13 @@ import pyarrow as pa
 
 from mcpbench import limits
 from mcpbench.config.model import DataConfig, as_text
-from mcpbench.data import csv
 from mcpbench.data.files import File, fingerprint, in_threads, list_files
 from mcpbench.data.scan import scan
 from mcpbench.data.schema import choose_features
 from mcpbench.data.table import Kind, Table, check_width, read_table
 from mcpbench.data.target import check_kind, settle_task
+from mcpbench.data.text import csv
+from mcpbench.data.text.header import EmptyFile
 from mcpbench.errors import InputError, listing, suggestion
 
 PEEK_ROWS = 16_384
@@ -58,15 +60,11 @@ def open_source(data: DataConfig) -> Source:
     if not all(is_text):
         raise InputError(
             f"{data.path} holds both text files ({files[is_text.index(True)].url}) and others "
-            f"({files[is_text.index(False)].url}); choose some with a glob such as *.parquet"
+            f"({files[is_text.index(False)].url}); choose some with a glob such as *.parquet."
         )
     from_folders = dict.fromkeys(name for file in files for name, _ in file.partitions)
     wanted = [name for name in _mentioned(data) if name not in from_folders]
-    dialects: list[csv.Dialect] = []
-    for dialect in in_threads(lambda file: csv.sniff(file.url, data.csv, wanted), files):
-        if dialects:
-            dialect.sample.clear()  # only the first is looked at, and thousands would fill the driver
-        dialects.append(dialect)
+    files, dialects = _sniff_all(files, data, wanted)
     _check_names(data, dict.fromkeys(chain(*(dialect.columns for dialect in dialects), from_folders)))
     if (sample := dialects[0].sample.get(data.target)) is not None:
         complete = dialects[0].complete
@@ -74,6 +72,25 @@ def open_source(data: DataConfig) -> Source:
             complete = csv.holds_only(files[0].url, dialects[0], data.target, sample)
         _peek_text(sample, data, complete=complete and len(files) == 1)
     return Source(fingerprint(files), tuple(files), None, tuple(dialects))
+
+
+def _sniff_all(files: Sequence[File], data: DataConfig, wanted: Sequence[str]) -> tuple[list[File], list[csv.Dialect]]:
+    """The text files that are not empty, and how each is written. A compressed empty file still has a size."""
+
+    def sniff(file: File) -> csv.Dialect | None:
+        with suppress(EmptyFile):
+            return csv.sniff(file.url, data.csv, wanted)
+        return None
+
+    found: dict[File, csv.Dialect] = {}
+    for file, dialect in zip(files, in_threads(sniff, files), strict=True):
+        if dialect is not None:
+            if found:
+                dialect.sample.clear()  # only the first is looked at, and thousands would fill the driver
+            found[file] = dialect
+    if not found:
+        raise InputError(f"{data.path} is empty.")
+    return list(found), list(found.values())
 
 
 def text_columns(data: DataConfig) -> list[str]:
@@ -93,12 +110,12 @@ def open_table(files: Sequence[File], data: DataConfig) -> Table:
     table = read_table(files, text_columns(data), any_type)
     _check_names(data, table.kinds)
     if not table.rows:
-        raise InputError(f"{data.path} has no rows")
+        raise InputError(f"{data.path} has no rows.")
     check_kind(data, table.kinds[data.target])
     for role, name in (("group", data.group), ("time", data.time)):
         if name is not None and table.kinds[name] in ("empty", "nested"):
             what = "has no values" if table.kinds[name] == "empty" else "holds lists or records"
-            raise InputError(f"the {role} column {name!r} {what}; choose another, or leave data.{role} out")
+            raise InputError(f"The {role} column {name!r} {what}; choose another, or leave data.{role} out.")
     choose_features(table, data)
     return table
 

@@ -57,7 +57,7 @@ def decoding(url: str) -> Iterator[None]:
         if isinstance(error, OSError) and (type(error) is not OSError or error.errno is not None):
             raise
         cause = "".join(letter if letter.isprintable() else " " for letter in str(error).strip())
-        raise InputError(f"{url} is corrupt or not readable as Parquet: {cause[:200]}") from None
+        raise InputError(f"{url} is corrupt or not readable as Parquet: {cause[:200].rstrip('. ')}.") from None
 
 
 def kind_of(arrow_type: pa.DataType) -> Kind:
@@ -86,10 +86,13 @@ def read_footer(file: File) -> pq.FileMetaData:
     fs, path = locate(file.url)
     end = fs.cat_file(path, start=max(0, file.size - END_BYTES), end=file.size)
     if end.endswith(b"PARE"):
-        raise InputError(f"{file.url} is an encrypted Parquet file; write a decrypted copy")
+        raise InputError(f"{file.url} is an encrypted Parquet file; write a decrypted copy.")
     length = int.from_bytes(end[-8:-4], "little") + 8
     if not end.endswith(b"PAR1") or length > file.size:
-        raise InputError(f"{file.url} is not a Parquet, CSV or TSV file, or it is corrupt or cut short")
+        raise InputError(
+            f"{file.url} is not a Parquet file, or it is corrupt or cut short. "
+            "If it is text, end its name in .csv, .tsv or .txt."
+        )
     if length > len(end):
         end = fs.cat_file(path, start=file.size - length, end=file.size)
     with decoding(file.url):
@@ -114,6 +117,7 @@ def read_table(files: Sequence[File], as_text: Collection[str] = (), any_type: C
             schema = footer.schema.to_arrow_schema()
             if previous is None or not schema.equals(previous, check_metadata=True):
                 previous, kinds = schema, _kinds(schema, file.url)
+                _check_spelling(kinds, seen, any_type)
                 index_columns |= _index_columns(schema)
             row_groups.append([footer.row_group(index).num_rows for index in range(footer.num_row_groups)])
             _note_kinds(seen, kinds, footer, file.url)
@@ -129,14 +133,25 @@ def read_table(files: Sequence[File], as_text: Collection[str] = (), any_type: C
 
 def check_width(columns: int) -> None:
     if columns > limits.COLUMNS:
-        raise InputError(f"the table has {columns:,} columns, which is over the limit of {limits.COLUMNS:,}")
+        raise InputError(f"The table has {columns:,} columns, which is over the limit of {limits.COLUMNS:,}.")
 
 
 def _kinds(schema: pa.Schema, url: str) -> dict[str, Kind]:
     check_width(len(schema))
     if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
-        raise InputError(f"{url} has more than one column named {repeated[0]!r}; rename one")
+        raise InputError(f"{url} has more than one column named {repeated[0]!r}; rename one.")
     return {field.name: kind_of(field.type) for field in schema}
+
+
+def _check_spelling(names: Collection[str], earlier: Collection[str], exempt: Collection[str]) -> None:
+    """A column that is respelled between files would become two, each missing in the other's rows."""
+    gone = {name.strip().casefold(): name for name in earlier if name not in names and name not in exempt}
+    for name in names:
+        if name not in earlier and name not in exempt and (old := gone.get(name.strip().casefold())):
+            raise InputError(
+                f"A column is named {old!r} in some files and {name!r} in others. "
+                "Spell it alike in all, or list both in data.exclude."
+            )
 
 
 def _index_columns(schema: pa.Schema) -> set[str]:
@@ -179,7 +194,7 @@ def _settle(name: str, found: dict[Kind, str], any_type: bool) -> Kind:
         return "text"
     where = " but ".join(f"{kind} in {url}" for kind, url in found.items())
     raise InputError(
-        f"the column {name!r} is {where}; give it one type, or list it in data.categorical or data.exclude"
+        f"The column {name!r} is {where}; give it one type, or list it in data.categorical or data.exclude."
     )
 
 

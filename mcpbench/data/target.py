@@ -20,12 +20,12 @@ def stated_task(data: DataConfig) -> Task | None:
 def check_kind(data: DataConfig, kind: Kind) -> None:
     name = data.target
     if kind == "empty":
-        raise InputError(f"the target {name!r} has no values")
+        raise InputError(f"The target {name!r} has no values.")
     if kind in ("nested", "time"):
         what = "lists or records" if kind == "nested" else "dates or times"
-        raise InputError(f"the target {name!r} holds {what}; it must hold labels or numbers")
+        raise InputError(f"The target {name!r} holds {what}; it must hold labels or numbers.")
     if kind in ("text", "binary") and data.task == "regression":
-        raise InputError(f"the target {name!r} holds text, but data.task is regression, which needs numbers")
+        raise InputError(f"The target {name!r} holds text, but data.task is regression, which needs numbers.")
 
 
 def settle_task(data: DataConfig, kind: Kind, labels: Mapping[str, int], *, consecutive: bool, complete: bool) -> Task:
@@ -34,13 +34,13 @@ def settle_task(data: DataConfig, kind: Kind, labels: Mapping[str, int], *, cons
     many = distinct > MOST_NUMERIC_CLASSES
     numeric = kind in ("integer", "float")
     if complete and not labels:
-        raise InputError(f"the target {name!r} has no values")
+        raise InputError(f"The target {name!r} has no values.")
     if complete and distinct == 1:
-        raise InputError(f"the target {name!r} has only one value, {listing(labels)}, so there is nothing to predict")
+        raise InputError(f"The target {name!r} has only one value, {listing(labels)}, so there is nothing to predict.")
     if numeric and many and consecutive and stated_task(data) is None:
         raise InputError(
-            f"the target {name!r} looks like an id: it holds consecutive whole numbers, each once. "
-            "Choose another column, or set data.task to regression if it is a quantity"
+            f"The target {name!r} looks like an id: it holds consecutive whole numbers, each once. "
+            "Choose another column, or set data.task to regression if it is a quantity."
         )
     task = stated_task(data) or ("regression" if numeric and many else "classification")
     if task == "regression":
@@ -48,9 +48,9 @@ def settle_task(data: DataConfig, kind: Kind, labels: Mapping[str, int], *, cons
     decided = complete or distinct > limits.CLASSES
     advice = "Choose another column" + (", or set data.task to regression" if numeric else "")
     if decided and many and distinct >= ID_SHARE * sum(labels.values()):
-        raise InputError(f"the target {name!r} looks like an id: nearly every row has a value of its own. {advice}")
+        raise InputError(f"The target {name!r} looks like an id: nearly every row has a value of its own. {advice}.")
     if distinct > limits.CLASSES:
-        raise InputError(f"the target {name!r} has more classes than the limit of {limits.CLASSES:,}. {advice}")
+        raise InputError(f"The target {name!r} has more classes than the limit of {limits.CLASSES:,}. {advice}.")
     return task
 
 

@@ -139,8 +139,8 @@ def times(column: pa.Array, name: str) -> np.ndarray:
     found = filled_codes(coded)
     if len(unread := found[np.isnan(seconds[found]) & (found >= 0)]):
         raise InputError(
-            f"the time column {name!r} holds {words[unread[0]][:60]!r}; it must hold timestamps, dates, numbers "
-            "or ISO text such as 2024-03-31 17:45"
+            f"The time column {name!r} holds {words[unread[0]][:60]!r}; it must hold timestamps, dates, numbers "
+            "or ISO text such as 2024-03-31 17:45."
         )
     return seconds[found]
 

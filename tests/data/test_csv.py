@@ -17,7 +17,7 @@ import pytest
 
 from mcpbench import limits
 from mcpbench.config.model import CsvConfig
-from mcpbench.data import csv, csv_rows
+from mcpbench.data.text import csv, csv_rows
 from mcpbench.errors import InputError
 from mcpbench.storage import Folder
 
@@ -265,7 +265,13 @@ def test_sample_stays_on_the_driver_which_needs_no_pandas(tmp_path):
     assert b"Oslo" not in pickle.dumps(dialect)
     assert "Oslo" not in repr(dialect)
     code = (
-        "import sys; from mcpbench.data import csv; "
+        "import sys; from mcpbench.data.text import csv; "
         "csv.sniff(sys.argv[1], csv.CsvConfig(), ['y']); sys.exit('pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code, str(path)]).returncode == 0
+
+
+@pytest.mark.parametrize(("name", "wanted"), [("# of cities", ["y"]), ("# cities", ["# cities"])])
+def test_a_first_name_that_starts_with_a_number_sign_is_kept(tmp_path, name, wanted):
+    table, _ = read(tmp_path, CLEAN.replace("city", name), wanted=wanted)
+    assert table.equals(pa.table(ROWS).rename_columns({"city": name}))

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from mcpbench.data import csv_rows
+from mcpbench.data.text import csv_rows
 from mcpbench.errors import InputError
 from tests.data.test_csv import read
 

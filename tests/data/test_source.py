@@ -1,5 +1,6 @@
 """What the driver finds, and refuses, before a cluster starts."""
 
+import gzip
 import os
 import shutil
 import subprocess
@@ -15,7 +16,7 @@ from mcpbench.config.model import DataConfig
 from mcpbench.data import files
 from mcpbench.data.source import open_source
 from mcpbench.errors import InputError
-from tests.data.cutting import in_parts, people, with_column, write, write_parts
+from tests.data.cutting import census_of, in_parts, people, with_column, write, write_parts
 
 
 def opened(path, **data):
@@ -25,7 +26,7 @@ def opened(path, **data):
 def refusal(path, **data):
     with pytest.raises(InputError) as caught:
         opened(path, **data)
-    assert "\n" not in str(caught.value)
+    assert "\n" not in str(caught.value) and str(caught.value).endswith((".", "?"))
     return str(caught.value)
 
 
@@ -91,8 +92,8 @@ def test_opening_loads_no_heavy_library(tmp_path):
 def test_missing_and_empty_data(tmp_path):
     write(tmp_path / "sales.parquet", people())
     assert "does not exist. Did you mean 'sales.parquet'?" in refusal(tmp_path / "sale.parquet")
-    assert "no file matches" in refusal(tmp_path / "*.pq")
-    assert "cannot open nosuch://x" in refusal("nosuch://x")
+    assert "No file matches" in refusal(tmp_path / "*.pq")
+    assert "Cannot open nosuch://x" in refusal("nosuch://x")
     (tmp_path / "folder").mkdir()
     assert "holds no data files" in refusal(tmp_path / "folder")
     (tmp_path / "zero.parquet").touch()
@@ -182,3 +183,37 @@ def test_too_many_or_repeated_columns(tmp_path):
     assert "10,001 columns, which is over the limit" in refusal(write(tmp_path / "wide.parquet", wide))
     repeated = people().rename_columns(["x", "x", "city", "y"])
     assert "more than one column named 'x'" in refusal(write(tmp_path / "t.parquet", repeated))
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_a_column_respelled_between_files_is_not_split_in_two(tmp_path, suffix):
+    (folder := tmp_path / "t").mkdir()
+    for index, table in enumerate([people(), people().rename_columns({"city": "City"})]):
+        path = folder / f"{index}.{suffix}"
+        write(path, table) if suffix == "parquet" else table.to_pandas().to_csv(path, index=False)
+    with pytest.raises(InputError, match="'city' in some files and 'City' in others"):
+        census_of(folder)
+    assert list(census_of(folder, exclude=["city", "City"]).schema.features) == ["x", "n"]
+    both = write_parts(tmp_path / "both", [people(), with_column(people(), "X", np.ones(200))])
+    assert {"x", "X"} <= set(census_of(both).schema.features)
+
+
+def test_empty_text_parts_are_passed_over(tmp_path):
+    (folder := tmp_path / "t").mkdir()
+    (folder / "part-0.csv.gz").write_bytes(gzip.compress(b""))
+    (folder / "part-2.csv").write_text("\n")
+    assert "is empty" in refusal(folder)
+    people().to_pandas().to_csv(folder / "part-1.csv.gz", index=False)
+    assert census_of(folder).rows == 200
+
+
+def test_text_under_another_name_is_told_how_to_be_read(tmp_path):
+    people().to_pandas().to_csv(tmp_path / "adult.test", index=False)
+    assert "end its name in .csv" in refusal(tmp_path / "adult.test")
+
+
+def test_group_ids_with_letters_among_numbers_keep_their_rows(tmp_path):
+    invoices = [f"C{row}" if row % 50 == 0 else str(5000 + row // 2) for row in range(200)]
+    with_column(people(), "invoice", invoices).to_pandas().to_csv(tmp_path / "t.csv", index=False)
+    census = census_of(tmp_path / "t.csv", group="invoice")
+    assert (census.rows, census.groups, census.notices) == (200, len(set(invoices)), [])

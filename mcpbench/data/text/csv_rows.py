@@ -17,8 +17,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from mcpbench.data.text_file import file_name, open_text, read_lines, records
-from mcpbench.data.text_layout import TOTALS, fit_row, is_remark, is_total, named_width
+from mcpbench.data.text.header import TOTALS, fit_row, is_remark, is_total, named_width
+from mcpbench.data.text.stream import file_name, open_text, read_lines, records
 
 CHUNK = 1 << 22  # characters; a wide table takes up to 8 times as many, to keep its row groups from being tiny
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from mcpbench.data.text_layout import MISSING
-from mcpbench.data.text_values import DATES, FEW, NUMBERS, OTHERS, SYMBOLS, Reading, Tally
+from mcpbench.data.text.forms import DATES, FEW, NUMBERS, OTHERS, SYMBOLS, Reading, Tally
+from mcpbench.data.text.header import MISSING
 from mcpbench.errors import InputError, Notice, listing
 
 STRAY_SHARE = 0.05  # words up to this share of a column of numbers or dates are slips, not labels
@@ -17,10 +17,14 @@ _AS_LABELS = "list the column under data.categorical"
 
 
 def decide(
-    tallies: Mapping[str, Tally], as_text: Collection[str], delimiters: Collection[str], decimal: str | None
+    tallies: Mapping[str, Tally],
+    as_text: Collection[str],
+    delimiters: Collection[str],
+    decimal: str | None,
+    ids: Collection[str] = (),
 ) -> tuple[dict[str, Reading], list[Notice]]:
     """A reading for every column, and notices of those that the user should check."""
-    table = _Table(tallies, as_text, delimiters, decimal)
+    table = _Table(tallies, as_text, delimiters, decimal, ids)
     readings = {name: table.read(name) for name in tallies}
     grouped = [Notice("text_read_as", f"In {listing(names)}, {what}") for what, names in table.remarks.items()]
     return readings, table.notices + grouped
@@ -62,6 +66,7 @@ class _Table:
     as_text: Collection[str]
     delimiters: Collection[str]
     decimal: str | None
+    ids: Collection[str]
     notices: list[Notice] = field(default_factory=list)
     remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # columns, by what was done
 
@@ -84,9 +89,13 @@ class _Table:
         total = tally.count(*NUMBERS, *DATES, *OTHERS, "word")
         if not total and all(gap.casefold() in MISSING for gap in tally.gaps):
             return Reading("empty")
-        if name in self.as_text or not total:
-            return self.text(name)
         numbers, dates = tally.count(*NUMBERS), tally.count(*DATES)
+        # Among ids such as 536365, a C536379 is one more id and not a slip.
+        lettered_ids = (
+            name in self.ids and 0 < tally.count("whole", "padded", "long", "other_number") == numbers < total
+        )
+        if name in self.as_text or not total or lettered_ids:
+            return self.text(name)
         for kind in ("boolean", "clock"):
             # "True", "False" and "None" may be three classes, so only the plain spellings of missing count here.
             if tally.count(kind) == total and (kind == "clock" or all(g.casefold() in MISSING for g in tally.gaps)):

@@ -7,7 +7,7 @@ suits every row of every file, then to write it.
 import codecs
 import io
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
@@ -18,9 +18,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mcpbench.config.model import CsvConfig
-from mcpbench.data import text_layout
-from mcpbench.data.csv_rows import Dialect, batches
-from mcpbench.data.text_file import (
+from mcpbench.data.files import FanOut
+from mcpbench.data.text import header
+from mcpbench.data.text.csv_rows import Dialect, batches
+from mcpbench.data.text.forms import NotADate, Reading, Tally, parse, tally
+from mcpbench.data.text.readings import decide
+from mcpbench.data.text.stream import (
     COMPRESSIONS,
     WINDOWS,
     Record,
@@ -32,8 +35,6 @@ from mcpbench.data.text_file import (
     records,
     suffix,
 )
-from mcpbench.data.text_types import decide
-from mcpbench.data.text_values import NotADate, Reading, Tally, parse, tally
 from mcpbench.errors import InputError, Notice, listing
 from mcpbench.seeds import digest
 from mcpbench.storage import Folder
@@ -44,8 +45,6 @@ SUFFIXES = frozenset({"csv", "tsv", "tab", "psv", "txt", "data", "dat"})
 SAMPLE_ROWS = 2_000
 SAMPLE_CELLS = 100_000
 PEEK_CELLS = 3_000_000
-
-_FanOut = Callable[[Sequence[Callable[[], Any]]], list[Any]]
 
 
 def is_text(url: str) -> bool:
@@ -84,13 +83,14 @@ def convert(
     files: Sequence[tuple[str, Dialect]],
     as_text: Sequence[str],
     out: Folder,
-    fan_out: _FanOut,
+    fan_out: FanOut,
     ignored: Sequence[str] = (),
+    ids: Sequence[str] = (),
 ) -> tuple[list[str], list[Notice]]:
     """Write one Parquet file for each text file, and return their URLs.
 
     Work already in `out` is kept, so changed files need a new folder. Columns in `as_text` keep their spelling.
-    Those in `ignored` do too, and give no notice or error.
+    Those in `ignored` do too, and give no notice or error. Those in `ids` do if they mix whole numbers and words.
     """
     stems = [f"{i:05d}-{digest(file_name(url), repr(dialect))[:12]}" for i, (url, dialect) in enumerate(files)]
     waiting = [i for i, stem in enumerate(stems) if out.read_json(f"{stem}.forms.json") is None]
@@ -107,7 +107,7 @@ def convert(
             tallies[name].add(Tally.from_json(survey["columns"][name]))
     delimiters = {dialect.delimiter for _, dialect in files}
     used = {name: found for name, found in tallies.items() if name not in ignored}
-    readings, notices = decide(used, set(as_text), delimiters, files[0][1].decimal if files else None)
+    readings, notices = decide(used, set(as_text), delimiters, files[0][1].decimal if files else None, ids)
     readings |= {name: Reading("text", missing=("",)) for name in tallies if name not in used}
 
     # The readings are in the name, since another file or option can change how this one is read.
@@ -127,18 +127,18 @@ def convert(
 def _sniff(url: str, options: CsvConfig, wanted: Sequence[str], encoding: str) -> Dialect:
     name = file_name(url)
     head = read_head(url, encoding)
-    delimiter = options.delimiter or text_layout.find_delimiter(head, wanted, len(options.columns or ()))
-    width = max(line.count(delimiter) + 1 for line in islice(io.StringIO(head + "\n"), text_layout.TITLE_ROWS))
+    delimiter = options.delimiter or header.find_delimiter(head, wanted, len(options.columns or ()))
+    width = max(line.count(delimiter) + 1 for line in islice(io.StringIO(head + "\n"), header.TITLE_ROWS))
     most = min(SAMPLE_ROWS, max(SAMPLE_CELLS // width, 20))
     with open_text(url, encoding) as file:
         rows = list(islice(records(file, delimiter, name), most + 1))
-    layout = text_layout.find_table(rows, name, wanted, options.columns)
-    if options.columns is None and (cell := text_layout.lacks_header(layout, wanted)):
+    layout = header.find_table(rows, name, wanted, options.columns)
+    if options.columns is None and (cell := header.lacks_header(layout, wanted)):
         raise InputError(
             f"{name} seems to have no header, since its first row has the value {cell!r}. "
-            f"Name its {text_layout.named_width(layout.names)} columns in data.csv.columns."
+            f"Name its {header.named_width(layout.names)} columns in data.csv.columns."
         )
-    if repeated := text_layout.repeated_names(layout.names):
+    if repeated := header.repeated_names(layout.names):
         raise InputError(
             f"{name} has more than one column named {repeated}. Rename them, in the file or in data.csv.columns."
         )
@@ -160,16 +160,16 @@ def _line_after(row: Record) -> int:
     return row.line + 1 + sum(cell.count("\n") for cell in row.cells)
 
 
-def _sample(layout: text_layout.Layout, name: str, complete: bool) -> dict[str, list[str | None]]:
-    width = text_layout.named_width(layout.names)
+def _sample(layout: header.Layout, name: str, complete: bool) -> dict[str, list[str | None]]:
+    width = header.named_width(layout.names)
     rows = [
-        row.cells if len(row.cells) == len(layout.names) else text_layout.fit_row(row, width, name)
+        row.cells if len(row.cells) == len(layout.names) else header.fit_row(row, width, name)
         for row in layout.body
-        if not text_layout.is_remark(row.cells) and row.cells != layout.names
+        if not header.is_remark(row.cells) and row.cells != layout.names
     ]
-    if complete and rows and text_layout.is_total(rows[-1][0], [row[0] for row in rows[:-1]]):
+    if complete and rows and header.is_total(rows[-1][0], [row[0] for row in rows[:-1]]):
         rows.pop()
-    gaps = text_layout.MISSING - {"na"}  # whether NA is a label is settled only over all the rows
+    gaps = header.MISSING - {"na"}  # whether NA is a label is settled only over all the rows
     return {
         column: [None if row[i].casefold() in gaps else row[i] for row in rows]
         for i, column in enumerate(layout.names)
@@ -227,7 +227,7 @@ def _file_notices(files: Sequence[tuple[str, Dialect]], passed_over: Sequence[di
             )
             remarks.append(("text_read_as", message))
         if dialect.skipped:
-            remarks.append(("text_read_as", text_layout.skipped_lines(dialect.skipped)))
+            remarks.append(("text_read_as", header.skipped_lines(dialect.skipped)))
         for remark in remarks:
             found[remark].append(file_name(url))
     return [Notice(code, f"In {listing(names)}, {what}") for (code, what), names in found.items()]

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from mcpbench import limits
-from mcpbench.data.text_file import Record
+from mcpbench.data.text.stream import Record
 from mcpbench.errors import InputError, listing, suggestion
 
 # On a tie the earlier wins: a comma is the likeliest to be part of a value.
@@ -25,6 +25,10 @@ MISSING = frozenset(
 MISSING_NUMBER = MISSING | {"none", "nil", "missing", "-", "--", "–", "—", "."}
 
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)? ?%?")
+
+
+class EmptyFile(InputError):
+    """A file with nothing but blank lines."""
 
 
 class Layout(NamedTuple):
@@ -74,10 +78,12 @@ def find_table(rows: Sequence[Record], name: str, wanted: Sequence[str], given: 
     """Find the header under any title, or the first row of data when the column names are `given`."""
     rows = [row for row in rows if any(row.cells) and not (row.line == 1 and row.cells[0].startswith("sep="))]
     if not rows:
-        raise InputError(f"{name} is empty.")
+        raise EmptyFile(f"{name} is empty.")
     if given is None:
         at = _header(rows, name, wanted)
-        names, start = [rows[at].cells[0].removeprefix("# "), *rows[at].cells[1:]], at + 1
+        names, start = list(rows[at].cells), at + 1
+        if names[0] not in wanted and not names[0].startswith("# of "):
+            names[0] = names[0].removeprefix("# ")  # a header written as a comment
     else:
         fitting = (i for i, row in enumerate(rows[:TITLE_ROWS]) if _fits(row.cells, len(given)))
         if (start := next(fitting, -1)) < 0:
@@ -159,7 +165,7 @@ def _header(rows: Sequence[Record], name: str, wanted: Sequence[str]) -> int:
     usual = max(widths, key=lambda width: (widths[width], width))
     # A header may be one short, by a trailing delimiter or unnamed row labels; export details are shorter still.
     wide = {i: cells for i, cells in top.items() if len(cells) >= usual - 1} or top
-    folded = {fold(word) for word in wanted if not is_number(word)}
+    folded = {fold(word.lstrip("# ")) for word in wanted if not is_number(word)}
     naming = [i for i, cells in wide.items() if folded & {fold(cell.lstrip("# ")) for cell in cells}]
     first = next((i for i, cells in wide.items() if not cells[0].startswith("# ")), min(wide))
     if first in naming and _filled(wide[first]) >= max(usual - 1, 3):

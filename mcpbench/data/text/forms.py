@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mcpbench.data.text_layout import MISSING_NUMBER
+from mcpbench.data.text.header import MISSING_NUMBER
 
 FEW = 20  # distinct values that a tally remembers; a column with no more may be a set of labels
 
