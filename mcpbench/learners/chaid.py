@@ -18,6 +18,7 @@ from mcpbench.learners.tree_classifier import TreeClassifier
 # Kass's three kinds of predictor: neighbours may merge; any two may; neighbours may, and missing with any.
 MONOTONIC, FREE, FLOATING = range(3)
 _INTERVALS = 10
+_ROWS_PER_CLASS_PAIR = 5  # with many classes, a branch needs this times their square to be split well in its turn
 _MAX_CATEGORIES = 64  # merging costs their square, or more
 
 
@@ -90,7 +91,7 @@ def _log_multipliers() -> np.ndarray:
 
 
 @kernel
-def _categorise(table: Table, bins: int, nominal: bool, n: int, category: np.ndarray) -> int:
+def _categorise(table: Table, bins: int, nominal: bool, n: int, intervals: int, category: np.ndarray) -> int:
     """Reduce the bins to few categories without the target, and return their number.
 
     It is done in every node, so a feature that is used again further down is seen in finer detail.
@@ -126,7 +127,7 @@ def _categorise(table: Table, bins: int, nominal: bool, n: int, category: np.nda
     category[0] = 0
     current, filled, remaining = missing, 0, n - missing * size[0]
     for b in range(missing, bins):
-        intervals_left = _INTERVALS + missing - current
+        intervals_left = intervals + missing - current
         if filled and intervals_left > 1 and (filled + size[b] / 2) * intervals_left > remaining:
             current, filled, remaining = current + 1, 0, remaining - filled
         category[b] = current
@@ -196,12 +197,20 @@ def _merge(groups: Groups, categories: int, kind: int, n_classes: int, log_alpha
 
 @kernel
 def adjusted_log_p(
-    table: Table, bins: int, nominal: bool, totals: np.ndarray, n: int, log_alpha: float, min_leaf: int, groups: Groups
+    table: Table,
+    bins: int,
+    nominal: bool,
+    totals: np.ndarray,
+    n: int,
+    log_alpha: float,
+    min_leaf: int,
+    groups: Groups,
+    intervals: int = _INTERVALS,
 ) -> float:
     """Merge one feature's categories and test the result. Infinite if the feature cannot split the node."""
     category, _, size, counts, _, log_multipliers = groups
     k = len(totals)
-    categories = _categorise(table, bins, nominal, n, category)
+    categories = _categorise(table, bins, nominal, n, intervals, category)
     for a in range(categories):
         size[a] = 0
         for c in range(k):
@@ -262,25 +271,37 @@ def _choose(
     stops: np.ndarray,
     branch: np.ndarray,
 ) -> np.ndarray:
-    """In each node, the feature with the least adjusted p, if that is within alpha."""
+    """In each node, the feature with the least adjusted p, if that is within alpha.
+
+    Deciles decide whether a node splits. With many classes they nearly all differ, and ten branches leave too few rows
+    in each, so the search is then repeated on fewer intervals. A significant result replaces the first.
+    """
     codes, nominal, side = sample.codes, sample.nominal, search.side
     chosen = np.zeros(len(starts), np.int32)
     way = np.zeros(_MAX_CATEGORIES, np.int64)
     for node in range(len(starts)):
         mine = rows[starts[node] : stops[node]]
         labels, totals = node_classes(sample.y, sample.n_classes, mine)
-        chosen[node], best = LEAF, np.inf
-        for f in range(len(codes)):
-            bins = tabulate(codes[f], mine, labels, len(totals), table)
-            log_p = adjusted_log_p(table, bins, nominal[f], totals, len(mine), log_alpha, min_leaf, groups)
-            if log_p <= log_alpha and log_p < best - TIE:
-                chosen[node], best = f, log_p
-                for a in range(1, _MAX_CATEGORIES):
-                    way[a] = way[a - 1] + (groups.size[a - 1] > 0)
-                for b in range(bins):
-                    side[b] = way[groups.group[groups.category[b]]]
-                if not nominal[f] and bins > _INTERVALS + (table.code[0] == MISSING):
-                    _sharpen(table, bins, len(totals), min_leaf, search)
-                for i in range(len(mine)):
-                    branch[starts[node] + i] = side[table.bin[i]]
+        k = len(totals)
+        coarse = max(2, len(mine) // (_ROWS_PER_CLASS_PAIR * k * k))
+        chosen[node] = LEAF
+        for intervals in (_INTERVALS, coarse):
+            best = np.inf
+            for f in range(len(codes)):
+                bins = tabulate(codes[f], mine, labels, k, table)
+                log_p = adjusted_log_p(
+                    table, bins, nominal[f], totals, len(mine), log_alpha, min_leaf, groups, intervals
+                )
+                if log_p <= log_alpha and log_p < best - TIE:
+                    chosen[node], best = f, log_p
+                    for a in range(1, _MAX_CATEGORIES):
+                        way[a] = way[a - 1] + (groups.size[a - 1] > 0)
+                    for b in range(bins):
+                        side[b] = way[groups.group[groups.category[b]]]
+                    if not nominal[f] and bins > _INTERVALS + (table.code[0] == MISSING):
+                        _sharpen(table, bins, k, min_leaf, search)
+                    for i in range(len(mine)):
+                        branch[starts[node] + i] = side[table.bin[i]]
+            if chosen[node] == LEAF or k == 2 or coarse >= _INTERVALS:
+                break
     return chosen

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.datasets import make_blobs
 
 from mcpbench import CHAIDClassifier
 from mcpbench.learners.chaid import FLOATING, FREE, MONOTONIC, adjusted_log_p, multiplier, new_groups
@@ -91,3 +92,18 @@ def test_hundreds_of_informative_levels_are_all_used_in_the_end():
     level = np.arange(3_000) % 300
     X, y = pd.DataFrame({"x": pd.Categorical(level)}), np.random.default_rng(0).integers(3, size=300)[level]
     assert CHAIDClassifier().fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize(("classes", "rows"), [(10, 1_000), (20, 2_000), (26, 3_000)])
+def test_small_samples_of_many_clusters_are_separated(classes, rows):
+    errors = []
+    for seed in range(20, 30):
+        X, y = make_blobs(rows + 3_000, 8, centers=classes, cluster_std=0.5, random_state=seed)
+        errors.append(1 - CHAIDClassifier().fit(X[:rows], y[:rows]).score(X[rows:], y[rows:]))
+    assert np.mean(errors) < 0.01
+
+
+def test_deciles_still_split_what_fewer_intervals_cannot_see():
+    x = np.arange(500)[:, None]
+    y = x[:, 0] // 25 % 10
+    assert CHAIDClassifier().fit(x, y).score(x, y) > 0.95
