@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from mcpbench.config.load import parse, read_config
+from mcpbench.config.load import absolute, parse, read_config
 from mcpbench.config.model import refuse_credentials
 from mcpbench.errors import InputError
 from mcpbench.flows import benchmark
@@ -18,8 +18,8 @@ from prefect.types.entrypoint import EntrypointType  # isort: skip
 
 
 @click.command(help=__doc__.splitlines()[0])
-@click.argument("config", type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path))
-@click.option("--out", required=True, help="Each run gets a folder of its own in here. An absolute path or a URL.")
+@click.argument("config", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--out", required=True, help="Each run gets a folder of its own in here.")
 @click.option("--scheduler", help="A running Dask scheduler. Without it, each run starts a local cluster.")
 @click.option("--cron", default="0 2 * * *", show_default=True, help="In UTC.")
 @click.option("--pool", default="mcpbench", show_default=True, help="The work pool; starting its worker creates it.")
@@ -32,12 +32,14 @@ def main(config: Path, out: str, cron: str, pool: str, name: str, **parameters: 
         refuse_credentials(out)
     except (InputError, ValueError) as error:
         raise click.UsageError(str(error)) from None
+    # A worker runs in a temporary folder. Links are not followed, since Kubernetes swaps a ConfigMap's.
+    here = Path.cwd()
     deployment = benchmark.to_deployment(
         name=name,
         cron=cron,
         work_pool_name=pool,
         # The worker reads the config from this same path at each run, so an edit needs no new deployment.
-        parameters={"config": str(config), "out": out, **parameters},
+        parameters={"config": absolute(str(config), here), "out": absolute(out, here), **parameters},
         entrypoint_type=EntrypointType.MODULE_PATH,  # mcpbench is installed, so there is no code to pull
         concurrency_limit=1,
     )

@@ -15,11 +15,11 @@ from prefect.types.entrypoint import EntrypointType  # isort: skip
 
 
 @click.command(help=__doc__.splitlines()[0])
-@click.argument("config", type=click.Path(exists=True, dir_okay=False, resolve_path=True))
+@click.argument("config", type=click.Path(exists=True, dir_okay=False))
 @click.option("--out", default="runs/nightly", show_default=True, help="Each run gets a folder of its own in here.")
 @click.option("--cron", default="0 2 * * *", show_default=True, help="In UTC.")
 def main(config: str, out: str, cron: str) -> None:
-    parameters = {"config": config, "out": absolute(out, Path.cwd()), "retries": 2}
+    parameters = {"config": absolute(config, Path.cwd()), "out": absolute(out, Path.cwd()), "retries": 2}
     benchmark.serve("served", cron=cron, parameters=parameters, entrypoint_type=EntrypointType.MODULE_PATH, limit=1)
 
 

@@ -9,24 +9,23 @@ from mcpbench.cli import main
 from mcpbench.config import model
 
 SIGNATURES = {
-    "run": "config_or_data, target=None, algorithms=None, out=None, seed=None, workers=None, "
+    "run": "config_or_data, *, target=None, algorithms=None, out=None, seed=None, workers=None, "
     "scheduler=None, no_prefect=False, dry_run=False, **settings",
-    "analyze": "scores, out=None, higher_is_better=None, lower_is_better=None, margin=None, alpha=0.05",
-    "GainRatioClassifier": "confidence=0.25, min_samples_leaf=2, max_depth=None",
-    "GiniClassifier": "cv=10, min_samples_leaf=5, max_depth=None, random_state=None",
-    "CHAIDClassifier": "alpha=0.05, min_samples_leaf=2, max_depth=None",
-    "NaiveBayesClassifier": "alpha=1.0",
-    "AdjustedTreeClassifier": "adjustment='bonferroni', alpha=0.05, min_samples_leaf=5, max_depth=None, "
+    "analyze": "scores, *, out=None, higher_is_better=None, lower_is_better=None, margin=None, alpha=0.05",
+    "GainRatioClassifier": "*, confidence=0.25, min_samples_leaf=2, max_depth=None",
+    "GiniClassifier": "*, cv=10, min_samples_leaf=5, max_depth=None, random_state=None",
+    "CHAIDClassifier": "*, alpha=0.05, min_samples_leaf=2, max_depth=None",
+    "NaiveBayesClassifier": "*, alpha=1.0",
+    "AdjustedTreeClassifier": "adjustment='bonferroni', *, alpha=0.05, min_samples_leaf=5, max_depth=None, "
     "random_state=None",
-    "RandomizationSelector": "estimator=None, n_permutations=9999, alpha=0.05, test='association', random_state=None",
+    "RandomizationSelector": "estimator=None, *, n_permutations=9999, alpha=0.05, test='association', "
+    "random_state=None",
 }
 
 
 def parameters(function):
-    return ", ".join(
-        str(parameter.replace(annotation=parameter.empty))
-        for parameter in inspect.signature(function).parameters.values()
-    )
+    bare = [one.replace(annotation=one.empty) for one in inspect.signature(function).parameters.values()]
+    return str(inspect.Signature(bare))[1:-1]
 
 
 def test_python_names_and_signatures():
@@ -97,3 +96,14 @@ def test_output_fields(undisturbed):
         "bias_variance": "algorithm metric loss bias variance",
     }
     assert [name for name in dir(undisturbed) if name[0] != "_"] == ["best", "out", "recommended", "summary", "tables"]
+
+
+def test_warning_codes():
+    from mcpbench.report.notices import TITLES
+
+    pinned = (
+        "rows_dropped column_skipped rare_class few_blocks unequal_pair_variance outlying_block "
+        "no_better_than_baseline ranking_changes_with_size possible_leak id_like_column duplicate_rows target_drift "
+        "independence_assumed check_failed similar_labels smaller_blocks values_missing text_read_as"
+    )
+    assert set(TITLES) == set(pinned.split())

@@ -64,6 +64,21 @@ def test_a_lead_on_random_blocks_reverses_on_later_months_and_no_model_sees_the_
     assert "watcher" in run(frame, algorithms=algorithms, exclude=["when"], **options).summary["failed"]
 
 
+def test_on_flights_every_model_at_every_size_is_tested_on_later_rows_only(run):
+    flights = pd.read_parquet(Path(__file__).parent / "samples" / "flights.parquet")
+    watcher = {"estimator": "tests.support.estimators.ClockWatcher", "preprocess": "none"}
+    design = {"kind": "crossed", "train_blocks": 10, "test_blocks": 5, "train_rows": 100, "test_rows": 100}
+    options = {"algorithms": {"watcher": watcher, "naive_bayes": {}}, "design": design, "feature_tests": False}
+    result = run(flights.assign(clock=flights["time_hour"]), target="origin", time="time_hour", **options)
+    watched = pd.concat([result.tables["scores"], result.tables["curves"]]).query("algorithm == 'watcher'")
+    assert watched.query("metric == 'error'").groupby("train_rows").size().to_dict() == {
+        25: 50,
+        100: 50,
+        200: 25,
+        1000: 5,
+    }
+
+
 def test_a_leak_and_a_drift_reach_the_verdict(run):
     frame = table(6000)
     rng = np.random.default_rng(1)

@@ -21,9 +21,11 @@ from mcpbench.cli import main as mcpbench
 @click.option("--cores", default=8, show_default=True, help="For each job; every core is a worker.")
 @click.option("--memory", default="32GB", show_default=True, help="For each job.")
 @click.option("--walltime", default="02:00:00", show_default=True)
-@click.option("--interface", help="The network that the nodes share. Without it, the scheduler is on loopback.")
+@click.option("--interface", help="The private network that the nodes share, where the scheduler listens.")
 @click.option("--print-script", is_flag=True, help="Print the job script and submit nothing.")
 def main(config: str, out: str, jobs: int, interface: str | None, print_script: bool, **job: object) -> None:
+    if not interface and not print_script:
+        raise click.UsageError("Name the network with --interface: compute nodes cannot reach loopback.")
     listen = {"interface": interface} if interface else {"host": "127.0.0.1"}
     with SLURMCluster(
         **job,

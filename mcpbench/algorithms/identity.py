@@ -7,10 +7,10 @@ import importlib.util
 import sys
 import sysconfig
 import types
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+_KNOWN_BY_VERSION = ("mcpbench", "numpy", "pandas", "scipy", "sklearn")  # their versions are in every unit's name
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
@@ -26,11 +26,9 @@ def module_digest(name: str) -> str | None:
     file = _source_file(name)
     if file is None:
         return None
-    content = file.read_bytes()
-    if _installed(file):  # its imports are not followed, so its release stands for them
-        with suppress(ImportError):
-            content += str(getattr(importlib.import_module(name.partition(".")[0]), "__version__", "")).encode()
-    return hashlib.blake2b(content, digest_size=8).hexdigest()
+    # An installed package counts whole: an in-house one often keeps its version number when its code changes.
+    files = sorted(file.parent.rglob("*.py")) if _installed(file) and file.name == "__init__.py" else [file]
+    return hashlib.blake2b(b"".join(one.read_bytes() for one in files), digest_size=8).hexdigest()
 
 
 def _source_file(name: str) -> Path | None:
@@ -75,6 +73,8 @@ class _Walk:
             return self._describe_code(value)
         if isinstance(value, types.CodeType):
             return [value.co_code.hex(), list(value.co_names), self.describe(value.co_consts)]
+        if isinstance(value, types.MethodType):
+            return self.describe([value.__func__, value.__self__])
         if isinstance(value, functools.partial):
             return self.describe([value.func, value.args, value.keywords])
         if isinstance(value, staticmethod | classmethod | property):
@@ -110,7 +110,11 @@ class _Walk:
     def _add_module(self, name: str) -> None:
         """Record a module and, unless it is an installed library, the modules that it imports."""
         package = name.partition(".")[0]
-        if name in self.modules or package in ("mcpbench", "__main__") or package in sys.stdlib_module_names:
+        if name in self.modules or package in (*_KNOWN_BY_VERSION, "__main__") or package in sys.stdlib_module_names:
+            return
+        root = _source_file(package)
+        if root and _installed(root):
+            self.modules.add(package)
             return
         file = _source_file(name)
         if file is None or (str(file).startswith(_STANDARD_LIBRARY) and not _installed(file)):
@@ -118,9 +122,7 @@ class _Walk:
         self.modules.add(name)
         if file.suffix == ".py" and not _installed(file):
             for imported in _imports(file, name):
-                root = _source_file(imported.partition(".")[0])
-                # Looking up a submodule imports its parents, so a library is known by its top level alone.
-                self._add_module(imported.partition(".")[0] if root and _installed(root) else imported)
+                self._add_module(imported)
 
 
 def _is_unfitted(estimator: Any) -> bool:

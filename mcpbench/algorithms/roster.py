@@ -85,10 +85,12 @@ def roster(config: Config, task: str) -> list[Algorithm]:
     return algorithms
 
 
-def baseline(task: str, metric: str) -> Algorithm:
-    """What can be predicted with no features: the majority class, or the centre of the target."""
-    centre = "median" if metric == "mae" else "mean"
-    estimator = DummyClassifier() if task == "classification" else DummyRegressor(strategy=centre)
+def baseline(task: str, metric: str, constant: Any) -> Algorithm:
+    """What can be predicted with no features: the constant if given, else the majority class or the target's centre."""
+    if task == "regression":
+        estimator = DummyRegressor(strategy="median" if metric == "mae" else "mean")
+    else:
+        estimator = DummyClassifier() if constant is None else DummyClassifier(strategy="constant", constant=[constant])
     return _algorithm(BASELINE, AlgorithmConfig(estimator=estimator, preprocess="none"), task)
 
 

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from mcpbench import limits
-from mcpbench.config.model import Config, DataConfig, DesignConfig
+from mcpbench.config.model import Config, DataConfig, DesignConfig, algorithm_names
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.storage import is_url
 
@@ -41,7 +41,9 @@ def read_config(path: Path) -> dict[str, Any]:
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line} is not valid YAML: {' '.join(str(error.problem).split())}.") from None
-    except (YAMLError, TypeError, UnicodeError) as error:
+    except InputError:
+        raise
+    except (YAMLError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML in UTF-8: {' '.join(str(error).split())}.") from None
     if not isinstance(settings, dict):
         raise InputError(f"The config {path} must be a mapping with at least data.path and data.target.")
@@ -88,8 +90,17 @@ def override(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[st
             raise InputError(f"Unknown setting {key!r}.{suggestion(key, known)}")
         if key in _SECTIONS and isinstance(value, Mapping) and isinstance(merged.get(key), Mapping):
             value = {**merged[key], **value}
+        if key == "algorithms" and not isinstance(value, Mapping) and isinstance(merged.get(key), Mapping):
+            value = {name: merged[key].get(name) for name in _algorithm_names(value)}  # keep the config's definitions
         merged[key] = value
     return merged
+
+
+def _algorithm_names(names: Any) -> list[str]:
+    try:
+        return algorithm_names(names)
+    except ValueError as error:
+        raise InputError(f"algorithms: {error}.") from None
 
 
 def parse(settings: Mapping[str, Any]) -> Config:
@@ -131,9 +142,10 @@ def _nearest_key(location: tuple[Any, ...]) -> str:
         if part in model.model_fields and (inner := _model_in(model.model_fields[part].annotation)):
             model = inner
     key = str(location[-1])
-    for section, other in {"the top level": Config, **{f"`{name}`": m for name, m in _SECTIONS.items()}}.items():
+    homes: dict[str, type[BaseModel]] = _SECTIONS | {"": Config}
+    for section, other in homes.items():
         if key in other.model_fields:
-            return f" It belongs under {section}."
+            return f" It belongs under `{section}`." if section else " It belongs at the top level."
     return suggestion(key, model.model_fields) or f" The keys here are {listing(model.model_fields, 12)}."
 
 

@@ -1,5 +1,8 @@
 """Every config key, its type and its default."""
 
+import re
+from collections import Counter
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -15,7 +18,7 @@ def as_text(value: Any) -> Any:
         return str(value).lower()
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return str(value) if isinstance(value, int | float) else value
+    return str(value) if isinstance(value, int | float | date) else value
 
 
 def _as_list(value: Any) -> Any:
@@ -33,9 +36,19 @@ def refuse_credentials(location: str) -> str:
     for link in location.split("::"):
         if is_url(link):
             parts = urlsplit(link)
-            if parts.password is not None or "=" in parts.query:
+            if parts.password is not None or re.match(r"([\w-]+=[^&]*(&|$))+$", parts.query):
                 raise ValueError("holds a password or a signed query; put credentials in fsspec's configuration")
     return location
+
+
+def algorithm_names(value: Any) -> list[str]:
+    """From a list, or from the command line's `a,b`."""
+    names = [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise ValueError("give a list of names, or a mapping from name to estimator")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"{repeated[0]!r} is listed twice")
+    return list(names)
 
 
 Text = Annotated[str, BeforeValidator(as_text)]
@@ -146,14 +159,8 @@ class Config(Section):
     @classmethod
     def _short_forms(cls, value: Any) -> Any:
         """Accept a list of names, and a bare estimator in place of its section."""
-        if isinstance(value, str):
-            value = [name.strip() for name in value.split(",") if name.strip()]
-        if isinstance(value, list | tuple):
-            if not all(isinstance(name, str) for name in value):
-                raise ValueError("a list may hold only names; give estimators as a mapping from name to estimator")
-            if repeated := [name for name in value if value.count(name) > 1]:
-                raise ValueError(f"{repeated[0]!r} is listed twice")
-            value = dict.fromkeys(value)
+        if isinstance(value, str | list | tuple):
+            value = dict.fromkeys(algorithm_names(value))
         if not isinstance(value, dict):
             return value
         if len(value) > limits.ALGORITHMS:

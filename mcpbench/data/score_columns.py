@@ -129,8 +129,11 @@ def _skip(sheet: Sheet, indices: Sequence[int]) -> None:
 def _long(sheet: Sheet, roles: dict[str, list[int]]) -> tuple[list[Cell], str | None]:
     algorithms = _labels(sheet, roles["algorithm"])
     blocks, others = roles["block"], roles["other"]
-    scores = [i for i in others if _has_scores(sheet.column(i))] or roles["cost"] or others[-1:]
-    if not (blocks or roles["train"] or roles["test"]):
+    has_blocks = blocks or roles["train"] or roles["test"]
+    # Timings are the scores only if no other column could be; one of unreadable scores must be refused instead.
+    fallback = (others[-1:] or roles["cost"]) if has_blocks else (roles["cost"] or others[-1:])
+    scores = [i for i in others if _has_scores(sheet.column(i))] or fallback
+    if not has_blocks:
         if len(scores) > 1 and all(re.fullmatch(rf"({_BLOCK}|b|cv)? ?\d+", fold(sheet.headers[i])) for i in scores):
             _skip(sheet, [i for i in others if i not in scores])
             names = [(i, sheet.headers[i]) for i in scores]  # a row for each algorithm, a column for each block

@@ -19,7 +19,8 @@ POOLED_CELLS = 20_000_000
 @dataclass(frozen=True)
 class Plan:
     design: Design
-    reasons: list[str]
+    reasons: list[str]  # why each size that was left out is what it is
+    remarks: list[str]  # on the margin and the pooled cap, which can change while the sizes stay
     notices: list[Notice]
 
 
@@ -62,9 +63,9 @@ def plan(
     design = for_margin(request, usual, precision, margin) if margin and precision else usual
     pooled = max_pooled_rows or max(design.train_rows, min(POOLED_ROWS, POOLED_CELLS // max(columns, 1)))
     design = replace(design, curves=curves, max_pooled_rows=pooled)
-    reasons = size_reasons(request, design, usual)
+    remarks = []
     if margin:
-        reasons.append(margin_reason(design, precision, margin, metric))
+        remarks.append(margin_reason(design, precision, margin, metric))
     if max_pooled_rows is None and pooled < min(POOLED_ROWS, design.train_blocks * design.train_rows):
-        reasons.append(f"Pooled stages read at most {pooled:,} rows, to bound memory with {columns:,} columns.")
-    return Plan(design, reasons, rare_class_notices(class_counts, design))
+        remarks.append(f"Pooled stages read at most {pooled:,} rows, to bound memory with {columns:,} columns.")
+    return Plan(design, size_reasons(request, design, usual), remarks, rare_class_notices(class_counts, design))

@@ -1,22 +1,26 @@
 """The flow. Its tasks are the stages; the units inside them are Dask futures, which Prefect never sees."""
 
+import os
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+from httpx import HTTPError
 from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
-from prefect.exceptions import TerminationSignal
+from prefect.exceptions import PrefectException, TerminationSignal
 from prefect.runtime import deployment, flow_run
 
-from mcpbench.errors import RunError
+from mcpbench.errors import InputError, RunError
 from mcpbench.flows.artifacts import progress_artifact, publish_verdict
-from mcpbench.pipeline.job import DEFAULT_PARENT, Job, prepare
+from mcpbench.pipeline.job import Job, prepare
+from mcpbench.pipeline.redaction import one_line
 from mcpbench.pipeline.result import Result
 from mcpbench.pipeline.run import execute
 from mcpbench.pipeline.session import Progress
+from mcpbench.storage import is_url
 
 
 @dataclass
@@ -57,8 +61,10 @@ def benchmark(
         prepared.result = result = _attempt(prepared.job, prepared.progress)
     else:
         if deployment.id:
+            if not out or not (is_url(out) or os.path.isabs(out)):
+                raise InputError("A deployment needs an absolute `out`: a worker deletes its working folder.")
             own = f"{flow_run.scheduled_start_time:%Y%m%dT%H%M%SZ}-{flow_run.id[-8:]}"  # the same on every retry
-            out = f"{(out or DEFAULT_PARENT).rstrip('/')}/{own}"
+            out = f"{out.rstrip('/')}/{own}"
 
         def attempt() -> Result:
             job = prepare(config, {"seed": seed}, out=out, workers=workers, scheduler=scheduler)
@@ -78,6 +84,11 @@ def run_prepared(job: Job, progress: Progress) -> Result:
         benchmark(job.config.data.path, job.out.url, job.config.seed, job.workers, job.scheduler)
     except TerminationSignal:
         raise KeyboardInterrupt from None
+    except (HTTPError, PrefectException) as error:
+        raise RunError(
+            f"The Prefect server failed ({one_line(error)}). Finished work is kept in {job.out.url}; "
+            "run the same command to resume, with --no-prefect if need be."
+        ) from None
     except RunError:
         if prepared.result is None:
             raise

@@ -47,6 +47,7 @@ class Yardstick:
     positive: str | None = None
     costs: Mapping[str, Mapping[str, float]] | None = None
     scorer: str | None = None
+    scorer_positive: Any = None  # the positive label as estimators see it
     scorer_key: str | None = None  # a digest of its source
 
     def predict(self, model: Any, X: pd.DataFrame, y: np.ndarray, *, argmax: bool) -> tuple[Predictions, float]:
@@ -81,7 +82,8 @@ class Yardstick:
             values = formulas.from_values(predictions.actual, predictions.predicted)
         else:
             positive = None if self.positive is None else self.classes.index(self.positive)
-            values = formulas.from_confusion(self.confusion(predictions), positive, self._cost_matrix())
+            costs = self.cost_matrix() if self.costs else None
+            values = formulas.from_confusion(self.confusion(predictions), positive, costs)
             if predictions.ranking is not None:
                 values |= formulas.from_ranking(predictions.actual, predictions.ranking, positive)
                 if predictions.are_probabilities:
@@ -92,17 +94,15 @@ class Yardstick:
         """The user's scorer, if there is one and it is defined on these rows."""
         if self.scorer is None:
             return {}
-        value = float(load_scorer(self.scorer)[0](model, X, y))
+        value = float(load_scorer(self.scorer, self.scorer_positive)[0](model, X, y))
         return {self.scorer: value} if np.isfinite(value) else {}
 
     def confusion(self, predictions: Predictions) -> np.ndarray:
         return formulas.confusion(predictions.actual, predictions.predicted, len(self.classes))
 
-    def _cost_matrix(self) -> np.ndarray | None:
-        if not self.costs:
-            return None
+    def cost_matrix(self) -> np.ndarray:
         matrix = 1 - np.eye(len(self.classes))
-        for actual, row in self.costs.items():
+        for actual, row in (self.costs or {}).items():
             for predicted, cost in row.items():
                 matrix[self.classes.index(actual), self.classes.index(predicted)] = cost
         return matrix
@@ -153,3 +153,11 @@ def choose(
     if positive is None and len(classes) == 2:
         positive = min(reversed(classes), key=class_counts.__getitem__)
     return metric, Yardstick(classes, positive, config.costs, name if metric.task is None else None)
+
+
+def best_constant(metric: Metric, yardstick: Yardstick, class_counts: Mapping[str, int]) -> str | None:
+    """The class that scores best when always predicted, for the metrics under which that is not the majority."""
+    if metric.name == "cost":
+        counts = np.array([class_counts[label] for label in yardstick.classes])
+        return yardstick.classes[int(np.argmin(counts @ yardstick.cost_matrix()))]
+    return yardstick.positive if metric.name == "f1" else None

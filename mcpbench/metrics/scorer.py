@@ -4,17 +4,24 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 from mcpbench.errors import InputError
 from mcpbench.imports import resolve
 
+_BY_CLASS = {"average": "macro", "pos_label": None, "zero_division": 0}
 
-def load_scorer(path: str) -> tuple[Callable[[Any, Any, Any], float], bool]:
-    """A function of (estimator, X, y), and whether higher is better."""
+
+def load_scorer(path: str, positive: Any = None) -> tuple[Callable[[Any, Any, Any], float], bool]:
+    """A function of (estimator, X, y), and whether higher is better. `positive` is a label as estimators see it."""
     found = resolve(path)
     if getattr(found, "__module__", "").startswith("sklearn.metrics") and inspect.isfunction(found):
         name = found.__name__.removesuffix("_score")
+        parameters = inspect.signature(found).parameters
+        if name in ("precision", "recall", "f1", "jaccard"):  # left alone, these take the label 1 for positive
+            return make_scorer(found, labels=None if positive is None else [positive], **_BY_CLASS), True
+        if "pos_label" in parameters or name == "roc_auc":
+            raise InputError(f"metric {path!r} is built in: use roc_auc, average_precision or brier.")
         if name in get_scorer_names():
             return get_scorer(name), True
         if f"neg_{name}" in get_scorer_names():

@@ -210,19 +210,23 @@ def open_cluster(workers: int | None, scheduler: str | None, setup: Callable[[],
         stack.enter_context(_quiet("distributed", "tornado", "asyncio"))
         target = scheduler or stack.enter_context(_local_cluster(workers))
         try:
-            client = Client(target, set_as_default=False)
+            client = _Client(target, set_as_default=False)
         except Exception as error:
             raise RunError(f"Cannot reach the Dask scheduler at {scheduler}: {one_line(error)}.") from None
-        stack.callback(_close, client)
+        stack.callback(client.close)
         cluster = Cluster(client, setup)
         stack.callback(cluster.close)
         cluster.preflight()
         yield cluster
 
 
-def _close(client: Client) -> None:
-    with suppress(Exception):  # a lost scheduler cannot be told
-        client.close(timeout=5)
+class _Client(Client):
+    def close(self, timeout: Any = None) -> None:
+        """A lost scheduler cannot be told, and Dask would wait a minute for it each time, at exit too."""
+        try:
+            super().close(timeout=3)
+        except Exception:
+            self.status = "closed"
 
 
 @contextmanager

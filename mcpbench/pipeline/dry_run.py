@@ -42,7 +42,7 @@ class Preview:
 
 def preview(job: Job, progress: Progress) -> Preview:
     start = time.perf_counter()
-    with storage_errors(), _scratch(job) as work, open_session(job, work, progress) as session:
+    with storage_errors(), _scratch(job) as work, open_session(job := job.staged(work), work, progress) as session:
         experiment = partition(job, session)
         setup_seconds = time.perf_counter() - start
         design = experiment.design
@@ -118,7 +118,7 @@ def _describe(summary: dict[str, Any], experiment: Experiment, sizes: list[Size]
         f"{design.test_blocks} test blocks of {design.test_rows:,}, from {experiment.rows:,} usable rows "
         f"({experiment.blocks.schema.task}, scored by {summary['metric']})."
     )
-    yield from (f"  {reason}" for reason in experiment.plan.reasons)
+    yield from (f"  {reason}" for reason in experiment.plan.reasons + experiment.plan.remarks)
     at_design = len(experiment.algorithms) * design.train_blocks
     others = ", ".join(f"{size.train_rows:,}" for size in sizes[1:])
     curves = f": {at_design:,} at the design's size, the rest for learning curves at {others} rows" if others else ""

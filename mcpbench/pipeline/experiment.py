@@ -5,18 +5,19 @@ from typing import Any
 
 from mcpbench import seeds
 from mcpbench.algorithms.identity import identify
-from mcpbench.algorithms.roster import Algorithm, roster
+from mcpbench.algorithms.roster import Algorithm, baseline, roster
 from mcpbench.config.model import Config, FeatureTestConfig
 from mcpbench.data.blocks import Blocks
 from mcpbench.data.census import Census, survey
 from mcpbench.data.partition import cut
+from mcpbench.data.schema import Schema
 from mcpbench.design.layout import Design
 from mcpbench.design.plan import Plan
 from mcpbench.errors import InputError, Notice, listing
 from mcpbench.imports import resolve
 from mcpbench.metrics.catalog import Metric
-from mcpbench.metrics.measure import Yardstick, choose
-from mcpbench.pipeline.environment import result_versions
+from mcpbench.metrics.measure import Yardstick, best_constant, choose
+from mcpbench.pipeline.environment import result_versions, versions
 from mcpbench.pipeline.job import Job, check_champion
 from mcpbench.pipeline.session import Session
 from mcpbench.pipeline.store import SIZES
@@ -34,6 +35,7 @@ class Experiment:
     blocks: Blocks
     plan: Plan
     algorithms: list[Algorithm]
+    baseline: Algorithm
     metric: Metric
     yardstick: Yardstick
     rows: int
@@ -52,12 +54,15 @@ class Experiment:
 
 
 def partition(job: Job, session: Session) -> Experiment:
-    config, work, fan_out = job.config, session.work / "data", session.fan_out(STAGE)
+    config, fan_out = job.config, session.fan_out(STAGE)
+    work = session.work / "data" / versions()["mcpbench"].replace("+", "-")  # a later version may read the table better
     census = survey(job.source, config.data, config.seed, work, fan_out)
     algorithms = roster(config, census.schema.task)
     metric, yardstick = choose(config, census.schema.task, census.class_counts, census.schema.classes)
     if yardstick.scorer:
-        yardstick = replace(yardstick, scorer_key=seeds.digest(identify(resolve(yardstick.scorer))))
+        source = seeds.digest(identify(resolve(yardstick.scorer)))
+        yardstick = replace(yardstick, scorer_key=source, scorer_positive=_native(yardstick.positive, census.schema))
+    constant = best_constant(metric, yardstick, census.class_counts)
     _check_algorithms(config, algorithms, metric)
     plan = _plan(job, census, metric, len(algorithms))
     blocks = cut(census, plan.design, config.seed, work, fan_out)
@@ -69,6 +74,7 @@ def partition(job: Job, session: Session) -> Experiment:
         blocks=blocks,
         plan=plan,
         algorithms=algorithms,
+        baseline=baseline(census.schema.task, metric.name, _native(constant, census.schema)),
         metric=metric,
         yardstick=yardstick,
         rows=census.rows,
@@ -76,6 +82,13 @@ def partition(job: Job, session: Session) -> Experiment:
         notices=list(dict.fromkeys([*census.notices, *blocks.notices, *plan.notices])),
         key=seeds.digest(census.name, shape, config.seed, result_versions()),
     )
+
+
+def _native(label: str | None, schema: Schema) -> Any:
+    """A label in the type that estimators get it in."""
+    if label is None or schema.label_type == "text":
+        return label
+    return label == "true" if schema.label_type == "boolean" else int(label)
 
 
 def _plan(job: Job, census: Census, metric: Metric, algorithms: int) -> Plan:
@@ -91,7 +104,7 @@ def _plan(job: Job, census: Census, metric: Metric, algorithms: int) -> Plan:
     if record and record["left_out"] == left_out(job.config):
         # Chosen sizes depend on the margin and the number of algorithms. Keep them, so that changing those resumes.
         plan = job.plan(**table, **{key: record["planned"].get(key) for key in SIZES})
-        return Plan(plan.design, record["reasons"], plan.notices)
+        return replace(plan, reasons=record["reasons"])
     plan = job.plan(**table)
     job.out.check_design(plan.design.section())
     return plan

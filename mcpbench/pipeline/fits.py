@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mcpbench import seeds
-from mcpbench.algorithms.roster import BASELINE, Algorithm, baseline
+from mcpbench.algorithms.roster import BASELINE, Algorithm
 from mcpbench.design.layout import Design
 from mcpbench.design.sizes import Size, curve_sizes
 from mcpbench.pipeline.cluster import Task
@@ -77,9 +77,8 @@ def fit_all(experiment: Experiment, session: Session) -> list[Fitted]:
     """The design's size comes first. An algorithm that fails there is left out; one that fails elsewhere has a gap."""
     main = Fitted(design_size(experiment.design), gaps=session.failed)
     curve = [Fitted(size) for size in curve_sizes(experiment.design)]
-    prior = baseline(experiment.blocks.schema.task, experiment.metric.name)
     # The longest fits start early, so that no worker is left with one at the very end.
-    fit_sizes(experiment, session, [main, *reversed(curve)], [*experiment.algorithms, prior], STAGE)
+    fit_sizes(experiment, session, [main, *reversed(curve)], [*experiment.algorithms, experiment.baseline], STAGE)
     return [main, *curve]
 
 

@@ -4,10 +4,11 @@ import io
 import os
 import re
 import sys
+import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from hashlib import blake2b
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 DEFAULT_PARENT = "runs"
 MOST_WORKERS = 1024
+_INPUT = "input.parquet"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,16 @@ class Job:
     workers: int | None = None
     scheduler: str | None = None
     command: str | None = None
+    content: bytes | None = field(default=None, repr=False)  # a DataFrame, as Parquet
+
+    def staged(self, work: Folder) -> "Job":
+        """Workers cannot see a DataFrame in the driver's memory, so it is stored where they can."""
+        if self.content is None:
+            return self
+        work.write(_INPUT, self.content)
+        config = _reading(self.config, work.address(_INPUT))
+        source = replace(open_source(config.data), fingerprint=self.source.fingerprint)
+        return replace(self, config=config, source=source, content=None)
 
     def plan(self, **table: Any) -> Plan:
         """The design for a table of these counts, which may also fix sizes."""
@@ -63,21 +75,23 @@ def prepare(
     config = parse(override(given, settings))
     check_metric_name(config)
     title = title or _stem(config.data.path)
-    path = absolute(config.data.path, Path.cwd())
     folder = None if out is None else run_folder(out)
+    content = None if frame is None else _as_parquet(frame)
     with storage_errors():
-        if frame is not None:
-            content = _as_parquet(frame)
-            name = blake2b(content, digest_size=8).hexdigest()
-            folder = folder or _default_folder(title, config, name)
-            path = folder.keep_input(name, content)
-        config = config.model_copy(update={"data": config.data.model_copy(update={"path": path})})
-        source = open_source(config.data)
+        if content is None:
+            config = _reading(config, absolute(config.data.path, Path.cwd()))
+            source = open_source(config.data)
+        else:
+            with tempfile.TemporaryDirectory() as scratch:
+                Folder(scratch).write(_INPUT, content)
+                source = open_source(_reading(config, f"{scratch}/{_INPUT}").data)
+            # By content: a large file's fingerprint would hold the time at which it was written.
+            source = replace(source, fingerprint=source.fingerprint | {"digest": sha256(content).hexdigest()})
         folder = folder or _default_folder(title, config, source.fingerprint)
-        if folder.url.startswith(f"{path.rstrip('/')}/"):
+        if folder.url.startswith(f"{config.data.path.rstrip('/')}/"):
             raise InputError(f"The run folder {folder.url} is inside the data folder. Choose another --out.")
         folder.check_resumes(config, source.fingerprint)
-    job = Job(config, source, folder, title, workers, scheduler, command)
+    job = Job(config, source, folder, title, workers, scheduler, command, content)
     _check_size(job)
     _check_algorithms(config)
     return job
@@ -85,9 +99,15 @@ def prepare(
 
 def run_folder(out: str | os.PathLike[str]) -> RunFolder:
     try:
-        return RunFolder(Folder(absolute(refuse_credentials(os.fspath(out)), Path.cwd())))
-    except ValueError as error:
-        raise InputError(f"The folder's address {error}.") from None
+        folder = Folder(absolute(refuse_credentials(os.fspath(out)), Path.cwd()))
+        folder.locate()
+    except (ValueError, ImportError) as error:
+        raise InputError(f"Cannot use that folder's address: {error}.") from None
+    return RunFolder(folder)
+
+
+def _reading(config: Config, path: str) -> Config:
+    return config.model_copy(update={"data": config.data.model_copy(update={"path": path})})
 
 
 def _interpret(config_or_data: Any) -> tuple[Mapping[str, Any], str | None, Any]:

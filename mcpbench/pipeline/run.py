@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import Any
 
 from mcpbench.algorithms.identity import identify
@@ -36,6 +37,7 @@ def execute(job: Job, progress: Progress, call: Stage = directly) -> Result:
         job.out.claim()
     with storage_errors(), locked(job.out.folder) as confirm_lock, _resumable(job):
         job.out.check_resumes(job.config, job.source.fingerprint)  # another run may have bound it since
+        job = job.staged(job.out.work)
         with open_session(job, job.out.work, progress) as session:
             experiment = call("partition", lambda: partition(job, session))
             record = run_record(job, experiment)
@@ -47,7 +49,11 @@ def execute(job: Job, progress: Progress, call: Stage = directly) -> Result:
                 lambda: call("test features", lambda: features.test_features(experiment, session)),
                 lambda: call("audit", lambda: checks.audit_data(experiment, session)),
             )
-            summary, tables = call("analyze", lambda: summarize(job, experiment, session, sizes, tests, audit))
+            (summary, tables), _ = _together(
+                session,
+                lambda: call("analyze", lambda: summarize(job, experiment, session, sizes, tests, audit)),
+                lambda: import_module("mcpbench.report.html"),  # slow to load, and a core is free for the last fit
+            )
         confirm_lock()
         _keep_tracebacks(session)
         call("report", lambda: job.out.publish(record, summary, tables))

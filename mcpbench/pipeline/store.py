@@ -90,10 +90,7 @@ class RunFolder:
 
     def check_ours(self) -> None:
         """Never write over files that another program made."""
-        try:
-            fs, root = self.folder.locate()
-        except (ImportError, ValueError) as error:
-            raise InputError(f"Cannot use the folder {self.url}: {error}.") from None
+        fs, root = self.folder.locate()
         if fs.isfile(root):
             raise InputError(f"{self.url} is a file, not a folder. Choose another --out.")
         if self.record() is None and not self.folder.exists(_MARKER):
@@ -105,12 +102,6 @@ class RunFolder:
         self.check_ours()
         if not self.folder.exists(_MARKER):
             self.folder.write(_MARKER, b"mcpbench's blocks and finished units. Private: it holds rows of the data.\n")
-
-    def keep_input(self, name: str, content: bytes) -> str:
-        """Workers cannot see a DataFrame in the driver's memory, so it is stored with the run."""
-        self.claim()
-        self.work.write(f"input/{name}.parquet", content)
-        return self.work.address(f"input/{name}.parquet")
 
     def check_resumes(self, config: Config, fingerprint: Mapping[str, Any]) -> None:
         """Refuse to mix one experiment's results with another's."""

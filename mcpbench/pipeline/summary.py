@@ -49,6 +49,9 @@ def summarize(
     findings = {name: tests.findings[name] for name in main.names if name in tests.findings}
     untested = {name: tests.failures[name].cause for name in main.names if name in tests.failures}
     notices = [*audit, *experiment.notices, *(_untested(name, cause) for name, cause in untested.items())]
+    if fault := session.failed.get(BASELINE):
+        message = f"The baseline could not be scored ({fault.cause}), so nothing shows that the features help at all."
+        notices.append(Notice("check_failed", f"{message} Larger blocks may mend it."))
     summary["warnings"] += [notice._asdict() for notice in notices]
     summary["details"] |= _setting(job, experiment) | _measurements(experiment, sizes)
     summary["details"] |= {"feature_tests": _feature_tests(experiment, findings), "feature_failures": untested}
@@ -130,7 +133,7 @@ def _setting(job: Job, experiment: Experiment) -> dict[str, Any]:
             "time": data.time,
             "cutoff": experiment.blocks.cutoff,
         },
-        "plan": experiment.plan.reasons,
+        "plan": experiment.plan.reasons + experiment.plan.remarks,
         "seed": job.config.seed,
         "command": job.command,
         "config": resolved_config(experiment),

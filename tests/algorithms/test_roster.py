@@ -157,3 +157,23 @@ def test_the_key_follows_a_module_that_the_estimator_imports_late(tmp_path, monk
     (tmp_path / "late_helper.py").write_text("RATE = 2\n")
     assert algorithm("late_model.Model").key != before
     del sys.modules["late_model"]
+
+
+def test_the_key_follows_a_bound_methods_code():
+    def key(method):
+        step = FunctionTransformer(type("Prepare", (), {"go": method})().go)
+        return algorithm(make_pipeline(step, LogisticRegression())).key
+
+    assert key(lambda self, X: X) == key(lambda self, X: X) != key(lambda self, X: X * 2)
+
+
+def test_the_key_follows_every_file_of_an_installed_package(tmp_path, monkeypatch):
+    package = tmp_path / "site-packages" / "in_house"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text("class Model:\n    fit = predict = None\n")
+    monkeypatch.syspath_prepend(package.parent)
+    keys = set()
+    for rate in (1, 2, 1):
+        (package / "util.py").write_text(f"RATE = {rate}\n")
+        keys.add(algorithm("in_house.Model").key)
+    assert len(keys) == 2

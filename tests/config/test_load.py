@@ -52,6 +52,7 @@ def test_labels_are_text_however_yaml_types_them(tmp_path):
         (DATA + "feature_tests: {permutations: 100000000}", "limit of 10,000,000"),
         ("data: {path: t, target: y, group: g, time: g}", "both group and time"),
         (DATA + "seed: !!python/object/apply:os.getpid []", "not valid YAML"),
+        (DATA + "seed: 2024-13-45", "not valid YAML"),
         ("- a list", "must be a mapping"),
         ("a: " + "[" * 5000 + "]" * 5000, "nested deeper"),
         ("a: &a [*a]", "holds itself"),
@@ -83,3 +84,15 @@ def test_keyword_arguments_reach_into_sections():
     )
     with pytest.raises(InputError, match="Did you mean 'margin'"):
         override(settings, {"margn": 0.1})
+
+
+def test_naming_algorithms_keeps_the_configs_definitions():
+    settings = {"data": {"path": "t", "target": "y"}, "algorithms": {"linear": {"params": {"C": 2}}, "mine": "forest"}}
+    algorithms = parse(override(settings, {"algorithms": "linear,gini"})).algorithms
+    assert {name: entry.params for name, entry in algorithms.items()} == {"linear": {"C": 2}, "gini": {}}
+
+
+def test_a_hive_glob_is_not_taken_for_a_signed_address():
+    assert parse({"data": {"path": "s3://lake/day=2024-0?/hour=1/*.parquet", "target": "y"}})
+    with pytest.raises(InputError, match="signed"):
+        parse({"data": {"path": "s3://lake/t.parquet?X-Amz-Date=1&X-Amz-Signature=ab", "target": "y"}})

@@ -275,3 +275,9 @@ def test_sample_stays_on_the_driver_which_needs_no_pandas(tmp_path):
 def test_a_first_name_that_starts_with_a_number_sign_is_kept(tmp_path, name, wanted):
     table, _ = read(tmp_path, CLEAN.replace("city", name), wanted=wanted)
     assert table.equals(pa.table(ROWS).rename_columns({"city": name}))
+
+
+def test_files_joined_with_their_byte_order_marks_give_no_header_row(tmp_path):
+    table, notices = read(tmp_path, f"\ufeff{CLEAN}" * 2)
+    assert table.to_pydict() == {name: values * 2 for name, values in ROWS.items()}
+    assert [notice.code for notice in notices] == ["rows_dropped"]

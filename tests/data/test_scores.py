@@ -195,3 +195,9 @@ def test_limits(tmp_path, monkeypatch):
     for source in (LONG, saved(tmp_path, TEXT)):
         with pytest.raises(InputError, match="over the limit of 50 cells"):
             read_scores(source)
+
+
+def test_timings_are_not_taken_for_scores_that_cannot_be_read():
+    frame = pd.DataFrame({"algorithm": list("aabb"), "block": [1, 2, 1, 2], "error": "0.1 ± 0.02", "seconds": 1.5})
+    with pytest.raises(InputError, match="±"):
+        read_scores(frame)

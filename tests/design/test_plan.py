@@ -86,14 +86,14 @@ def test_a_smaller_margin_gets_a_larger_design():
 
 def test_a_margin_out_of_reach_is_said_to_be_and_costs_no_training_rows():
     result = planned(ADULT, margin=0.001)
-    assert "short of 80%" in result.reasons[-1] and "the margin, 0.1 points," in result.reasons[-1]
+    assert "short of 80%" in result.remarks[-1] and "the margin, 0.1 points," in result.remarks[-1]
     assert result.design.train_rows == planned(ADULT).design.train_rows
 
 
 def test_a_margin_in_unknown_units_sets_no_size():
     result = planned(10**7, class_counts={}, metric="rmse", margin=0.001)
     assert result.design == planned(10**7).design
-    assert "did not set any size" in result.reasons[-1]
+    assert "did not set any size" in result.remarks[-1]
 
 
 @pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics as oracle
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.svm import LinearSVC
@@ -127,3 +128,13 @@ def test_the_rarer_class_is_positive_and_costs_imply_their_metric():
 def test_what_does_not_suit_the_target_is_refused(settings, message):
     with pytest.raises(InputError, match=message):
         chosen(**settings)
+
+
+def test_scikit_learns_recall_is_of_the_positive_class():
+    X, y = np.zeros((10, 1)), np.array([1] * 9 + [2])
+    majority = DummyClassifier().fit(X, y)
+    assert [load_scorer("sklearn.metrics.recall_score", label)[0](majority, X, y) for label in (1, 2, None)] == [
+        1,
+        0,
+        0.5,
+    ]

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import tables
 from tests.support.estimators import logged
-from tests.support.processes import DaskCluster, until
+from tests.support.processes import DaskCluster, free_port, until
 from tests.support.tables import FAULTY, config, results, stored_results
 
 
@@ -148,7 +148,7 @@ def test_a_killed_driver_frees_a_shared_worker_from_a_hung_fit(processes, data, 
 def test_the_scheduler_is_killed_or_frozen(scene, sent, message):
     cluster = DaskCluster(scene.processes)
     cluster.add_worker("only")
-    driver = scene.start("--scheduler", cluster.address, env={"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "5s"})
+    driver = scene.start("--scheduler", cluster.address, env={"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "12s"})
     scene.wait_for_fits()
     cluster.scheduler.signal(sent)
     scene.stopped_with(driver, message)
@@ -185,3 +185,9 @@ def test_the_disk_fills(scene):
         scene.resumes()
     finally:
         subprocess.run(["umount", "--lazy", scene.out], check=True)
+
+
+def test_a_scheduler_that_is_not_there_is_named(scene):
+    address = f"tcp://127.0.0.1:{free_port()}"
+    driver = scene.start("--scheduler", address, env={"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"})
+    scene.stopped_with(driver, f"Cannot reach the Dask scheduler at {address}")

@@ -20,7 +20,9 @@ def test_only_what_is_new_or_changed_is_fitted(run, data, tmp_path):
         return {fit["id"].partition(":")[0] for fit in logged(log)}
 
     assert fitted() == {"99", "1"}
+    assert "margin" in " ".join(tables.summary(tmp_path / "runs" / "run")["details"]["plan"])
     assert fitted(metric="brier", margin=None) == set()
+    assert "is found with" not in " ".join(tables.summary(tmp_path / "runs" / "run")["details"]["plan"])
     settings["algorithms"]["new"] = {"estimator": CENTROID, "params": {"columns": 0, "log": str(log)}}
     assert fitted(margin=None) == {"0"}
     settings["algorithms"]["poor"]["params"]["columns"] = 98

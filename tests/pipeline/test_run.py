@@ -144,3 +144,15 @@ def test_a_metric_that_an_algorithm_cannot_give_is_refused_before_training(run, 
     with pytest.raises(mcpbench.InputError, match="'svm' has no predict_proba"):
         run(settings)
     assert not estimators.logged(tmp_path / "log")
+
+
+def test_the_baseline_for_costs_is_the_cheapest_constant(run, data):
+    summary = run(config(data, costs={"yes": {"no": 5}}, feature_tests=False)).summary
+    assert summary["metric"] == "cost"
+    assert summary["baseline"] == pytest.approx(np.mean(table()["y"] == "no"), abs=0.005)
+
+
+def test_a_refused_dataframe_is_not_stored(run, tmp_path):
+    with pytest.raises(mcpbench.InputError, match="Did you mean 'y'"):
+        run(table(), target="Y")
+    assert not list(tmp_path.iterdir())

@@ -56,8 +56,10 @@ def batches(url: str, dialect: Dialect, passed_over: Counter[str]) -> Iterator[p
         batch = pa.record_batch(named)
         if _filled(batch[0]).false_count:
             batch = batch.filter(reduce(pc.or_, map(_filled, batch.columns)))
-        if pc.any(pc.equal(batch[0], dialect.columns[0])).as_py():
-            header = reduce(pc.and_, (pc.equal(batch[name], name) for name in named))
+        # Files that were joined end to end repeat their byte-order mark too, ahead of any quote.
+        header = pc.equal(pc.utf8_trim(batch[0], '\ufeff"'), dialect.columns[0])
+        if header.true_count:
+            header = reduce(pc.and_, (pc.equal(batch[name], name) for name in dialect.columns[1:]), header)
             passed_over["header"] += header.true_count
             batch = batch.filter(pc.invert(header))
         if len(batch):

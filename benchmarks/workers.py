@@ -1,0 +1,40 @@
+"""A long feature test through Dask, on one worker and on two. Times are of the whole stage, storage included.
+
+python benchmarks/workers.py [PERMUTATIONS]
+"""
+
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import mcpbench
+from mcpbench.config.model import FeatureTestConfig
+from mcpbench.pipeline.experiment import partition
+from mcpbench.pipeline.features import test_features
+from mcpbench.pipeline.job import prepare
+from mcpbench.pipeline.run import open_session
+
+ADULT = Path(mcpbench.__file__).parent / "datasets" / "adult.parquet"
+
+
+def timed(workers: int, permutations: int) -> tuple[float, object]:
+    settings = {"target": "income", "algorithms": ["gain_ratio", "gini", "chaid", "naive_bayes"]}
+    settings["design"] = {"blocks": 20, "train_rows": 2200, "test_rows": 50}
+    with tempfile.TemporaryDirectory() as out:
+        job = prepare(ADULT, settings, out=out, workers=workers)
+        with open_session(job, job.out.work, lambda *progress: None) as session:
+            experiment = partition(job, session)
+            for count in (permutations // 10, permutations):  # the first loads the kernels on every worker
+                config = job.config.model_copy(update={"feature_tests": FeatureTestConfig(permutations=count)})
+                start = time.perf_counter()
+                tests = test_features(replace(experiment, config=config), session)
+            return time.perf_counter() - start, tests.findings
+
+
+if __name__ == "__main__":
+    total = int(sys.argv[1]) if sys.argv[1:] else 2_000_000
+    (one, found), (two, again) = timed(1, total), timed(2, total)
+    assert found == again
+    print(f"{total:,} permutations, four scores: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}x")
