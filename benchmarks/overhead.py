@@ -30,7 +30,7 @@ def plain_script(path: str) -> None:
     table = pd.read_parquet(path).sample(BLOCKS * size, random_state=0)
     for name in ("joined", "seen"):
         table[name] = pd.to_datetime(table[name]).astype("datetime64[s]").astype("int64")
-    table = table.astype({name: "category" for name in table.select_dtypes("str")})
+    table = table.astype(dict.fromkeys(table.select_dtypes("str"), "category"))
     # The presets are plain scikit-learn Pipelines; borrowing them makes the fits the same.
     models = [with_encoding(build(name, {}, "classification")) for name in ALGORITHMS]
     Parallel(2)(

@@ -19,8 +19,9 @@ def main(sizes: list[int]) -> None:
             data = write_table(Path(scratch, "table"), rows)
             design = {"blocks": 20, "train_rows": 20_000, "test_rows": 10_000} if index else {"blocks": 2}
             config = {"data": {"path": str(data), "target": "y"}, "design": design}
+            config["feature_tests"] = {"permutations": 999}
             cost = run(
-                config | {"feature_tests": {"permutations": 999}},
+                config,
                 Path(scratch, f"run{index}"),
                 "--workers",
                 2,

@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import closing
 from functools import partial
 
@@ -16,6 +17,8 @@ os.environ.update(
     OMP_NUM_THREADS="1",
     OPENBLAS_NUM_THREADS="1",
 )
+# A background job ignores Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # A developer's own Prefect server, profile and storage must never be touched.
 for name in list(os.environ):
     if name.startswith(("PREFECT_API_", "PREFECT_PROFILE", "FSSPEC_")) or name == "AWS_PROFILE":
@@ -38,7 +41,7 @@ def scheduler(tmp_path_factory):
     """The address of a Dask cluster with one worker, for the tests that do it no harm."""
     with closing(Processes(tmp_path_factory.mktemp("dask"))) as started:
         cluster = DaskCluster(started)
-        cluster.add_worker("shared")
+        cluster.add_worker("shared", env={"DASK_DISTRIBUTED__WORKER__PRELOAD": "['tests.support.keep_warm']"})
         yield cluster.address
 
 

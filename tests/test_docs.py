@@ -1,15 +1,20 @@
-"""The manual's examples run as written, on a sample of the flights table. `console` blocks need a cluster."""
+"""The manual's examples run, on a sample of the flights table and on the shared test cluster.
+
+`console` blocks are left out: they need a cluster of your own, or minutes.
+"""
 
 import re
 import shlex
 import shutil
-import subprocess
-import sys
+from functools import partial
 
 import pytest
+from click.testing import CliRunner
 from ruamel.yaml import YAML
 
+import mcpbench
 from mcpbench import limits
+from mcpbench.cli import main
 from mcpbench.config import model
 from mcpbench.config.load import parse
 from tests.support.processes import ROOT
@@ -21,26 +26,34 @@ def examples(page):
     return re.findall(r"^```(sh|python|yaml)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-def succeed(*arguments):
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+def succeed(arguments, scheduler):
+    cluster = ["--scheduler", scheduler, "--no-prefect"] if arguments[0] in ("run", "demo") else []
+    done = CliRunner().invoke(main, [*arguments, *cluster], catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.output
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, scheduler):
     shutil.copy(ROOT / "tests" / "samples" / "flights.parquet", tmp_path)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(vars(mcpbench), "run", partial(mcpbench.run, scheduler=scheduler))
     for language, code in examples(page):
         if language == "yaml":
             settings = YAML(typ="safe").load(code)
             parse({"data": {"path": "table", "target": "y"}} | settings)
             (tmp_path / "config.yaml").write_text(code)  # for the command that follows it
         elif language == "python":
-            succeed("-c", code)
+            exec(code, {})
         else:
             for program, *arguments in (shlex.split(line, comments=True) for line in code.splitlines()):
-                if program != "make":  # CI runs those itself
-                    succeed("-m", program, *arguments)
+                if program != "make":
+                    succeed(arguments, scheduler)
+
+
+def test_the_demo_is_the_papers_blocked_design(tmp_path, scheduler):
+    said = succeed(["demo", "--dry-run", "--out", str(tmp_path)], scheduler)
+    assert "20 training blocks of 1,250 rows and 20 test blocks of 1,000, from 45,222" in said
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

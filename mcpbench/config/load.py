@@ -125,6 +125,8 @@ def _explain(detail: Mapping[str, Any]) -> str:
             return f"The config needs the key {where!r}."
         case "value_error":
             return f"{where}: {detail['ctx']['error']}."
+        case _ if detail["input"] is None:
+            return f"The config key {where!r} has no value."
         case "model_type" | "dict_type":
             problem = "should be a mapping of keys to values"
         case "tuple_type":

@@ -11,6 +11,7 @@ from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_se
 from mcpbench.errors import RunError
 from mcpbench.flows.server import embedded_server
 from mcpbench.pipeline.job import Job
+from mcpbench.pipeline.quiet import silenced
 from mcpbench.pipeline.redaction import one_line, redact
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def run_as_flow(job: Job, progress: "Progress") -> "Result":
-    with _server(), _quiet_console():
+    with _server(), silenced(_console_handlers()):
         from mcpbench.flows.flow import run_prepared
 
         return run_prepared(job, progress)
@@ -63,25 +64,10 @@ def _flush() -> None:
             worker.drain_all(timeout=10)
 
 
-@contextmanager
-def _quiet_console() -> Iterator[None]:
-    """Prefect's logs still reach its server; the terminal is kept for progress and the verdict."""
+def _console_handlers() -> list[logging.Handler]:
+    """Only these are silenced, so Prefect's logs still reach its server."""
     from prefect.logging.handlers import PrefectConsoleHandler
 
-    loggers = [
-        logging.root,
-        *(found for found in logging.root.manager.loggerDict.values() if hasattr(found, "handlers")),
-    ]
-    levels = {
-        handler: handler.level
-        for logger in loggers
-        for handler in logger.handlers
-        if isinstance(handler, PrefectConsoleHandler)
-    }
-    for handler in levels:
-        handler.setLevel(logging.CRITICAL + 1)
-    try:
-        yield
-    finally:
-        for handler, level in levels.items():
-            handler.setLevel(level)
+    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
+    handlers = [handler for logger in loggers for handler in getattr(logger, "handlers", ())]
+    return [handler for handler in handlers if isinstance(handler, PrefectConsoleHandler)]

@@ -22,12 +22,14 @@ from distributed.system import MEMORY_LIMIT
 from mcpbench.errors import InputError, RunError
 from mcpbench.pipeline import sandbox
 from mcpbench.pipeline.outcome import Failure
+from mcpbench.pipeline.quiet import SILENT, silenced
 from mcpbench.pipeline.redaction import one_line
 
 T = TypeVar("T")
 _WORKER_MEMORY = 1_500_000_000  # the least that a default local worker is given
 _PING_SECONDS = 1.0
 _RESUBMISSIONS = 3
+_LOGGERS = ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio")
 _LOCAL_SETTINGS = {
     "distributed.deploy.lost-worker-timeout": "1d",  # else a worker that is slow to restart is dropped for good
     "distributed.worker.profile.enabled": False,
@@ -90,6 +92,9 @@ class Cluster:
         if not faults:
             checked = self._on_each(_check_worker, self._run, self._setup)
             faults = {worker: got.cause for worker, got in checked.items() if isinstance(got, Failure)}
+            faults |= {
+                w: f"failed its check ({one_line(got)})" for w, got in checked.items() if isinstance(got, Exception)
+            }
         if faults:
             lines = [f"worker {self._names.get(worker, worker)} ({worker}) {fault}" for worker, fault in faults.items()]
             raise RunError(f"Not every worker can do this run: {'; '.join(lines)}.")
@@ -151,7 +156,9 @@ class Cluster:
             result = future.result()
         except (Exception, futures.CancelledError) as error:
             self._check()
-            raise RunError(f"The Dask scheduler at {self._address} lost a task ({one_line(error)}).") from None
+            gone = getattr(error, "reason", None) == "scheduler-connection-lost"
+            fault = "has gone away" if gone else f"lost a task ({one_line(error)})"
+            raise RunError(f"The Dask scheduler at {self._address} {fault}.") from None
         if isinstance(result, Failure) and result.kind == "input":
             raise InputError(result.cause)
         if isinstance(result, Failure) and result.kind == "system":
@@ -165,7 +172,7 @@ class Cluster:
             key = f"mcpbench-{uuid.uuid4().hex}"
             future = self._client.submit(_on_worker, self._run, self._setup, unit, timeout, key=key)
             try:
-                return await self._client.gather(future, asynchronous=True)
+                return await future
             except KilledWorker:  # units run in a sandbox, so the unit is not what killed its workers
                 if attempt == _RESUBMISSIONS:
                     raise
@@ -207,7 +214,7 @@ class Cluster:
 def open_cluster(workers: int | None, scheduler: str | None, setup: Callable[[], None]) -> Iterator[Cluster]:
     """Join the scheduler, or start a LocalCluster on loopback. TLS comes from Dask's own settings."""
     with ExitStack() as stack:
-        stack.enter_context(_quiet("distributed", "tornado", "asyncio"))
+        stack.enter_context(silenced(map(logging.getLogger, _LOGGERS)))
         target = scheduler or stack.enter_context(_local_cluster(workers))
         try:
             client = _Client(target, set_as_default=False)
@@ -241,7 +248,7 @@ def _local_cluster(workers: int | None) -> Iterator[LocalCluster]:
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL + 1,
+            silence_logs=SILENT,
         )
         try:
             yield cluster
@@ -261,15 +268,3 @@ def _main_script_hidden() -> Iterator[None]:
         yield
     finally:
         namespace.update(saved)
-
-
-@contextmanager
-def _quiet(*names: str) -> Iterator[None]:
-    levels = {logger: logger.level for logger in map(logging.getLogger, names)}
-    for logger in levels:
-        logger.setLevel(logging.CRITICAL + 1)
-    try:
-        yield
-    finally:
-        for logger, level in levels.items():
-            logger.setLevel(level)

@@ -53,6 +53,7 @@ def test_labels_are_text_however_yaml_types_them(tmp_path):
         ("data: {path: t, target: y, group: g, time: g}", "both group and time"),
         (DATA + "seed: !!python/object/apply:os.getpid []", "not valid YAML"),
         (DATA + "seed: 2024-13-45", "not valid YAML"),
+        ("data: {path: t, target: }", "'data.target' has no value"),
         ("- a list", "must be a mapping"),
         ("a: " + "[" * 5000 + "]" * 5000, "nested deeper"),
         ("a: &a [*a]", "holds itself"),

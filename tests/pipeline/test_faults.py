@@ -144,7 +144,7 @@ def test_a_killed_driver_frees_a_shared_worker_from_a_hung_fit(processes, data, 
     until(lambda: len(worker.family()) == 1, "the hung fit to end", 30)
 
 
-@pytest.mark.parametrize(("sent", "message"), [(signal.SIGKILL, "scheduler at"), (signal.SIGSTOP, "has not answered")])
+@pytest.mark.parametrize(("sent", "message"), [(signal.SIGKILL, "has gone away"), (signal.SIGSTOP, "has not answered")])
 def test_the_scheduler_is_killed_or_frozen(scene, sent, message):
     cluster = DaskCluster(scene.processes)
     cluster.add_worker("only")
@@ -156,8 +156,8 @@ def test_the_scheduler_is_killed_or_frozen(scene, sent, message):
     scene.resumes()
 
 
-def test_a_second_run_is_refused_and_ctrl_c_stops_the_first(scene):
-    driver = scene.start("--workers", 1)
+def test_a_second_run_is_refused_and_ctrl_c_stops_the_first(scene, scheduler):
+    driver = scene.start("--scheduler", scheduler)
     scene.wait_for_fits()
     driver.popen.send_signal(signal.SIGSTOP)  # so that it cannot finish while the second starts
     second = scene.start("--workers", 1)
@@ -168,7 +168,7 @@ def test_a_second_run_is_refused_and_ctrl_c_stops_the_first(scene):
     scene.resumes()
 
 
-def test_the_disk_fills(scene):
+def test_the_disk_fills(scene, scheduler):
     scene.out.mkdir(parents=True)
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200k", "tmpfs", scene.out], capture_output=True).returncode:
         # Without the right to mount a small disk, a limit on file size makes writes fail in the same places.
@@ -178,7 +178,7 @@ def test_the_disk_fills(scene):
         scene.resumes()
         return
     try:
-        scene.stopped_with(scene.start("--workers", 1), "No space left on device")
+        scene.stopped_with(scene.start("--scheduler", scheduler), "No space left on device")
         for path in scene.out.rglob("*.json"):
             json.loads(path.read_text())
         subprocess.run(["mount", "-o", "remount,size=20m", scene.out], check=True)

@@ -59,8 +59,7 @@ def test_over_tls_and_s3_no_credential_is_written_or_sent(processes, s3, undistu
     tls = tls_settings(tmp_path)
     (tmp_path / "spy.py").write_text(
         "from mcpbench.pipeline import sandbox\n"
-        "original = sandbox.run_unit\n"
-        "def spy(run, setup, unit, *rest):\n"
+        "def spy(run, setup, unit, *rest, original=sandbox.run_unit):\n"
         f"    open({str(tmp_path / 'arguments')!r}, 'ab').write(setup + (unit or b''))\n"
         "    return original(run, setup, unit, *rest)\n"
         "sandbox.run_unit = spy\n"
