@@ -22,7 +22,9 @@ install: $(VENV)/installed
 $(VENV)/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mcpbench needs Python 3.11 or later.")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[test,lint]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[test,lint]'
+	@# Imports take several times as long without bytecode. pip would use one core, and compile the libraries' tests.
+	-@$(BIN)/python -m compileall -qq -j0 -x '/tests/' $(VENV)/lib mcpbench
 	touch $@
 
 clean:

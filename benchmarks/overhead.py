@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 BLOCKS, TRAIN_ROWS, TEST_ROWS = 20, 20_000, 10_000
-ALGORITHMS = ("linear", "boosting", "forest")
+ALGORITHMS = {"linear": {}, "boosting": {}, "forest": {"n_estimators": 10}}
 
 
 def plain_script(path: str) -> None:
@@ -32,7 +32,7 @@ def plain_script(path: str) -> None:
         table[name] = pd.to_datetime(table[name]).astype("datetime64[s]").astype("int64")
     table = table.astype(dict.fromkeys(table.select_dtypes("str"), "category"))
     # The presets are plain scikit-learn Pipelines; borrowing them makes the fits the same.
-    models = [with_encoding(build(name, {}, "classification")) for name in ALGORITHMS]
+    models = [with_encoding(build(name, params, "classification")) for name, params in ALGORITHMS.items()]
     Parallel(2)(
         delayed(error)(model, table[start : start + TRAIN_ROWS], table[start + TRAIN_ROWS : start + size])
         for start in range(0, len(table), size)
@@ -50,7 +50,7 @@ def main() -> None:
         config = {
             "data": {"path": str(data), "target": "y"},
             "design": {"blocks": BLOCKS, "train_rows": TRAIN_ROWS, "test_rows": TEST_ROWS, "curves": False},
-            "algorithms": ALGORITHMS,
+            "algorithms": {name: {"params": params} for name, params in ALGORITHMS.items()},
             "feature_tests": False,
         }
         script = measure(__file__, data).seconds

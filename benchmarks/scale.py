@@ -3,37 +3,31 @@
 python benchmarks/scale.py [ROWS ...]
 """
 
-import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from measure import run
+from measure import Cost, run
 from tables import write_table
 
 
-def main(sizes: list[int]) -> None:
+def timed(rows: int, design: dict[str, int]) -> Cost:
     with tempfile.TemporaryDirectory() as scratch:
-        first = None
-        for index, rows in enumerate([20_000, *sizes]):
-            data = write_table(Path(scratch, "table"), rows)
-            design = {"blocks": 20, "train_rows": 20_000, "test_rows": 10_000} if index else {"blocks": 2}
-            config = {"data": {"path": str(data), "target": "y"}, "design": design}
-            config["feature_tests"] = {"permutations": 999}
-            cost = run(
-                config,
-                Path(scratch, f"run{index}"),
-                "--workers",
-                2,
-                "--no-prefect",
-            )
-            shutil.rmtree(data)
-            if index:  # the first, small run only compiles the kernels
-                first = first or (rows, cost.seconds)
-                print(
-                    f"{rows:>13,} rows ({rows / first[0]:.0f}x): {cost.seconds:.0f} s ({cost.seconds / first[1]:.2f}x), "
-                    f"driver {cost.driver_mb:.0f} MB, largest other process {cost.others_mb:.0f} MB"
-                )
+        data = {"path": str(write_table(Path(scratch, "table"), rows)), "target": "y"}
+        config = {"data": data, "design": design, "feature_tests": {"permutations": 999}}
+        return run(config, Path(scratch, "run"), "--workers", 2, "--no-prefect")
+
+
+def main(sizes: list[int]) -> None:
+    timed(2000, {"blocks": 2})  # compiles the kernels
+    first = None
+    for rows in sizes:
+        cost = timed(rows, {"blocks": 20, "train_rows": 20_000, "test_rows": 10_000})
+        first = first or cost
+        print(
+            f"{rows:>13,} rows ({rows / sizes[0]:.0f}x): {cost.seconds:.0f} s ({cost.seconds / first.seconds:.2f}x), "
+            f"driver {cost.driver_mb:.0f} MB, largest other process {cost.others_mb:.0f} MB"
+        )
 
 
 if __name__ == "__main__":

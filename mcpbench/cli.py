@@ -15,7 +15,7 @@ import mcpbench
 from mcpbench.errors import InputError, RunError
 
 FAILED, BAD_INPUT = 1, 2
-_DEMO = {
+DEMO = {
     "data": {"path": str(Path(__file__).parent / "datasets" / "adult.parquet"), "target": "income"},
     "design": {"blocks": 20, "train_rows": 1250, "test_rows": 1000},
 }
@@ -75,7 +75,7 @@ def _run_options(command: Any) -> Any:
 @_run_options
 def demo(out: str | None, seed: int | None, **options: Any) -> None:
     """Compare six algorithms on the shipped Adult table."""
-    _run(_DEMO, {"seed": seed}, out or (f"runs/demo-{seed}" if seed else "runs/demo"), **options)
+    _run(DEMO, {"seed": seed}, out or (f"runs/demo-{seed}" if seed else "runs/demo"), **options)
 
 
 @main.command()

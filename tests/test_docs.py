@@ -14,9 +14,10 @@ from ruamel.yaml import YAML
 
 import mcpbench
 from mcpbench import limits
-from mcpbench.cli import main
+from mcpbench.cli import DEMO, main
 from mcpbench.config import model
 from mcpbench.config.load import parse
+from mcpbench.pipeline.job import prepare
 from tests.support.processes import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -27,10 +28,9 @@ def examples(page):
 
 
 def succeed(arguments, scheduler):
-    cluster = ["--scheduler", scheduler, "--no-prefect"] if arguments[0] in ("run", "demo") else []
+    cluster = ["--scheduler", scheduler, "--no-prefect"] if arguments[0] == "run" else []
     done = CliRunner().invoke(main, [*arguments, *cluster], catch_exceptions=False)
     assert done.exit_code == 0, done.output
-    return done.output
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
@@ -51,9 +51,10 @@ def test_examples_run(page, tmp_path, monkeypatch, scheduler):
                     succeed(arguments, scheduler)
 
 
-def test_the_demo_is_the_papers_blocked_design(tmp_path, scheduler):
-    said = succeed(["demo", "--dry-run", "--out", str(tmp_path)], scheduler)
-    assert "20 training blocks of 1,250 rows and 20 test blocks of 1,000, from 45,222" in said
+def test_the_demo_is_the_papers_blocked_design(tmp_path):
+    job = prepare(DEMO, {}, out=tmp_path)
+    design = job.config.design
+    assert (job.source.rows, design.blocks, design.train_rows, design.test_rows) == (45_222, 20, 1250, 1000)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

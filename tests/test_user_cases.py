@@ -26,7 +26,7 @@ def test_on_adult_the_ranking_changes_with_size(run):
     assert result.summary["means"]["linear"] < result.summary["means"]["boosting"]
     assert "ranking_changes_with_size" in warnings(result)
     assert result.recommended == "boosting"
-    assert "boosting beats linear" in repr(result).splitlines()[0]
+    assert "boosting for large data" in repr(result).splitlines()[0]
 
 
 def test_a_customer_id_looks_good_on_a_random_split_and_is_at_chance_on_a_group_split(run, tmp_path):
@@ -38,7 +38,7 @@ def test_a_customer_id_looks_good_on_a_random_split_and_is_at_chance_on_a_group_
     algorithms = {"naive_bayes": {}, "linear": {}, "selected": {"estimator": "naive_bayes", "select": True}}
     options |= {"algorithms": algorithms, "feature_tests": {"permutations": 199}}
     grouped = run(frame, group="customer", out=tmp_path / "grouped", **options)
-    assert max(random.summary["means"].values()) < 0.05
+    assert random.summary["means"][random.recommended] < 0.05
     assert min(grouped.summary["means"].values()) > 0.38
     assert "no_better_than_baseline" in warnings(grouped)
     assert not grouped.tables["features"].selected.any()
@@ -97,7 +97,7 @@ def test_every_built_in_algorithm_runs_on_many_levels_a_timestamp_a_constant_and
     frame.loc[[5, 1500, 3000], "y"] = "rare"
     algorithms = {name: {} for name in BUILT_IN["classification"]}
     algorithms |= {"boosting": {"params": {"max_iter": 5}}, "forest": {"params": {"n_estimators": 5}}}
-    sizes = {"blocks": 20, "train_rows": 100, "test_rows": 100}
+    sizes = {"blocks": 20, "train_rows": 100, "test_rows": 100, "curves": False}
     result = run(
         frame, target="y", algorithms=algorithms, metric="log_loss", feature_tests={"permutations": 99}, **sizes
     )

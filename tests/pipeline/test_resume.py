@@ -21,12 +21,13 @@ def test_only_what_is_new_or_changed_is_fitted(run, data, tmp_path):
 
     assert fitted() == {"99", "1"}
     assert "margin" in " ".join(tables.summary(tmp_path / "runs" / "run")["details"]["plan"])
-    assert fitted(metric="brier", margin=None) == set()
+    del settings["margin"]
+    assert fitted(metric="brier") == set()
     assert "is found with" not in " ".join(tables.summary(tmp_path / "runs" / "run")["details"]["plan"])
     settings["algorithms"]["new"] = {"estimator": CENTROID, "params": {"columns": 0, "log": str(log)}}
-    assert fitted(margin=None) == {"0"}
+    assert fitted() == {"0"}
     settings["algorithms"]["poor"]["params"]["columns"] = 98
-    assert fitted(margin=None) == {"98"}
+    assert fitted() == {"98"}
 
 
 def test_changed_source_is_refitted_on_a_worker_that_ran_the_old_one(processes, data, tmp_path):

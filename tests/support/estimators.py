@@ -96,6 +96,9 @@ class ClockWatcher(ClassifierMixin, BaseEstimator):
             raise AssertionError("tested on the past")
         return np.full(len(X), self.classes_[0])
 
+    def predict_proba(self, X):
+        return (self.predict(X)[:, None] == self.classes_).astype(float)
+
 
 recall = make_scorer(recall_score, pos_label="yes")
 
