@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that help and plain mistakes are answered at once."""
 
+import gc
 import os
 import shlex
 import signal
@@ -192,4 +193,5 @@ def _finish(result: Any) -> NoReturn:
     click.echo()
     _say(verdict(result.summary))
     click.echo(f"\nReport: {result.out}/report.html")
+    gc.freeze()  # spares the interpreter a last, slow collection
     sys.exit(exit_code(result))

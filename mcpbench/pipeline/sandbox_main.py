@@ -5,6 +5,8 @@ import pickle
 import sys
 import traceback
 import warnings
+from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -14,11 +16,20 @@ from mcpbench.pipeline.outcome import AlgorithmError, Failure
 from mcpbench.pipeline.redaction import one_line, redact
 
 STARTED = b"started"
+# Few workers have anything to do while the blocks are cut. In small steps, so that no unit waits long.
+_LOADED_WHEN_IDLE = (
+    "pyarrow.compute", "pandas", "scipy.special", "scipy.optimize", "scipy.stats", "sklearn.base", "sklearn.ensemble",
+    "numba", "mcpbench.pipeline.fit_unit",
+)  # fmt: skip
 
 
 def serve(channel: Connection) -> None:
     warnings.simplefilter("ignore")
+    waiting = list(_LOADED_WHEN_IDLE)
     while True:
+        while waiting and not channel.poll(0.05):
+            with suppress(Exception):  # a unit that needs it will say what is wrong
+                import_module(waiting.pop(0))
         try:
             payload = channel.recv_bytes()
         except EOFError:
