@@ -1,4 +1,4 @@
-"""From Parquet to report on two workers, as the table grows. 100 million rows take about 7 GB of disk.
+"""From Parquet to report on two workers, as the table grows. 100 million rows take about 4.5 GB of disk.
 
 python benchmarks/scale.py [ROWS ...]
 """

@@ -35,10 +35,6 @@ BUILT_IN: dict[str, dict[str, Callable[..., Any]]] = {
         "forest": partial(RandomForestRegressor, min_samples_leaf=5, max_features=1 / 3),
     },
 }
-DEFAULTS = {
-    "classification": ("gain_ratio", "gini", "chaid", "naive_bayes", "linear", "boosting"),
-    "regression": ("linear", "boosting", "forest"),
-}
 
 
 def build(estimator: Any, params: Mapping[str, Any], task: str) -> Any:

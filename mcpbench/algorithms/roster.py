@@ -9,9 +9,10 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 
 from mcpbench import seeds
-from mcpbench.algorithms.build import BUILT_IN, DEFAULTS, build
+from mcpbench.algorithms.build import BUILT_IN, build
 from mcpbench.algorithms.encoding import with_encoding
 from mcpbench.algorithms.identity import identify
+from mcpbench.algorithms.names import DEFAULTS
 from mcpbench.algorithms.selected import PriorIfEmpty
 from mcpbench.config.model import AlgorithmConfig, Config, FeatureTestConfig
 from mcpbench.errors import InputError

@@ -34,13 +34,18 @@ def _server() -> Iterator[None]:
         yield
         return
     with (
-        embedded_server(settings.home, meanwhile=lambda: import_module("mcpbench.flows.flow")) as address,
+        embedded_server(settings.home, meanwhile=_load) as address,
         temporary_settings({PREFECT_API_URL: address}),
     ):
         try:
             yield
         finally:
             _flush()
+
+
+def _load() -> None:
+    for module in ("mcpbench.flows.flow", "mcpbench.pipeline.stages"):
+        import_module(module)
 
 
 def _check_reachable(address: str) -> None:

@@ -18,7 +18,7 @@ from mcpbench.imports import resolve
 from mcpbench.metrics.catalog import Metric
 from mcpbench.metrics.measure import Yardstick, best_constant, choose
 from mcpbench.pipeline.environment import result_versions, versions
-from mcpbench.pipeline.job import Job, check_champion
+from mcpbench.pipeline.job import Job, check_champion, provisional_roster
 from mcpbench.pipeline.session import Session
 from mcpbench.pipeline.store import SIZES
 from mcpbench.selection.study import check_settings
@@ -56,6 +56,7 @@ class Experiment:
 def partition(job: Job, session: Session) -> Experiment:
     config, fan_out = job.config, session.fan_out(STAGE)
     work = session.work / "data" / versions()["mcpbench"].replace("+", "-")  # a later version may read the table better
+    provisional_roster(config)  # a wrong parameter is refused before a long scan
     census = survey(job.source, config.data, config.seed, work, fan_out)
     algorithms = roster(config, census.schema.task)
     metric, yardstick = choose(config, census.schema.task, census.class_counts, census.schema.classes)

@@ -45,8 +45,8 @@ def permute(prepared: Prepared, start: int, stop: int) -> tuple[Record, Arrays]:
     return {}, prepared.study.permute(_plan(prepared), start, stop)
 
 
-def conclude(prepared: Prepared, batches: list[str]) -> tuple[Record, Arrays]:
-    found = prepared.study.conclude(_plan(prepared), lambda: (read_arrays(prepared.folder, name) for name in batches))
+def conclude(prepared: Prepared, batches: list[str], study: Study, keys: list[str] | None) -> tuple[Record, Arrays]:
+    found = study.conclude(_plan(prepared), lambda: (read_arrays(prepared.folder, name, keys) for name in batches))
     _plan.cache_clear()
     return {name: {key: _plain(value) for key, value in asdict(one).items()} for name, one in found.items()}, {}
 

@@ -52,7 +52,10 @@ class Inquiry:
 
     def concluding(self) -> list[Unit]:
         batches = [unit.name for unit in self.permuting()]
-        return [self._unit(partial(feature_units.conclude, self._prepared(), batches), "conclude")]
+        conclude = partial(feature_units.conclude, self._prepared(), batches)
+        return [
+            self._unit(partial(conclude, study, keys), "conclude", study.names) for study, keys in self.study.split()
+        ]
 
     def fit_timeout(self) -> float | None:
         """An algorithm's timeout is for one fit, and a part holds two for each of its features."""
@@ -100,6 +103,6 @@ def test_features(experiment: Experiment, session: Session) -> FeatureTests:
             for algorithm in work[position][0].algorithms:
                 if isinstance(outcome, Failure):
                     result.failures.setdefault(algorithm.name, outcome)
-                elif step is Inquiry.concluding:
+                elif algorithm.plain_key in outcome:
                     result.findings[algorithm.name] = outcome[algorithm.plain_key]
     return result

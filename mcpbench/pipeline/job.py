@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mcpbench import seeds
+from mcpbench.algorithms.names import only_built_in
 from mcpbench.config.load import absolute, is_config_file, override, parse, read_config
 from mcpbench.config.model import Config, refuse_credentials
 from mcpbench.data.source import Source, open_source
@@ -176,6 +177,7 @@ def _check_size(job: Job) -> None:
 def _check_algorithms(config: Config) -> None:
     if config.algorithms:
         check_champion(config, list(config.algorithms))
+    if not only_built_in(config):  # those are built while the workers start
         provisional_roster(config)
     if config.metric and is_import_path(config.metric):
         from mcpbench.metrics.scorer import load_scorer

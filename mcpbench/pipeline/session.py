@@ -12,6 +12,7 @@ from mcpbench.storage import Folder
 
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]  # a stage's name, and its units done and known so far
+Stage = Callable[[str, Callable[[], Any]], Any]  # calls a stage, given its name
 
 
 @dataclass

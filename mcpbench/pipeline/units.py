@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,10 +47,10 @@ class Unit:
         return dict(stored["record"])
 
 
-def read_arrays(folder: Folder, name: str, keys: list[str] | None = None) -> Arrays:
+def read_arrays(folder: Folder, name: str, keys: Iterable[str] | None = None) -> Arrays:
     try:
         with folder.open(f"{name}.npz") as file, np.load(file) as stored:
-            return {key: stored[key] for key in keys or stored.files}
+            return {key: stored[key] for key in keys or stored}
     except (zipfile.BadZipFile, EOFError):
         folder.remove(f"{name}.json")
         raise RunError(f"{folder.address(name)}.npz was damaged, and will be rebuilt") from None

@@ -77,6 +77,10 @@ class Study(ABC):
     def conclude(self, plan: Any, batches: Batches) -> dict[str, Findings]:
         """Findings by algorithm. `batches` is called twice, and must yield every range in order both times."""
 
+    def split(self) -> "list[tuple[Study, list[str] | None]]":
+        """Studies that conclude apart from this one's plan, each with the arrays of a batch that it reads, or all."""
+        return [(self, None)]
+
     def _ranges(self, seconds_each: float, n_features: int, block: int) -> list[tuple[int, int]]:
         total = self.settings.permutations
         most = min(1 / max(seconds_each, 1e-9), BATCH_SCORES / max(n_features, 1))

@@ -1,7 +1,7 @@
 """The association test for built-in scores, which all read one set of contingency tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -75,6 +75,10 @@ class BuiltInStudy(Study):
                     # The cube root makes a chi-square-like score near normal, whatever its degrees of freedom.
                     roots[panel.features, columns] = np.cbrt(plan.score(score, panel, table, lanes)[:, skip:])
         return out
+
+    def split(self) -> list[tuple[Study, list[str] | None]]:
+        pairs = zip(self.names, self.scores, strict=True)
+        return [(replace(self, names=(name,), scores=(score,)), [score]) for name, score in pairs]
 
     def conclude(self, plan: Plan, batches: Batches) -> dict[str, Findings]:
         tables = plan.tables

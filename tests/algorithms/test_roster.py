@@ -11,6 +11,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from mcpbench import InputError
 from mcpbench.algorithms.build import BUILT_IN
+from mcpbench.algorithms.names import LEARNERS, PRESETS
 from mcpbench.algorithms.roster import roster, twins
 from mcpbench.config.load import parse
 
@@ -177,3 +178,7 @@ def test_the_key_follows_every_file_of_an_installed_package(tmp_path, monkeypatc
         (package / "util.py").write_text(f"RATE = {rate}\n")
         keys.add(algorithm("in_house.Model").key)
     assert len(keys) == 2
+
+
+def test_the_names_known_without_loading_are_those_that_build():
+    assert (set(BUILT_IN["classification"]), set(BUILT_IN["regression"])) == ({*LEARNERS, *PRESETS}, set(PRESETS))
