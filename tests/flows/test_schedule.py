@@ -3,6 +3,7 @@
 import json
 import signal
 import sys
+import time
 from pathlib import Path
 
 import httpx
@@ -29,7 +30,7 @@ def test_a_schedule_from_deployment_to_artifact(processes, tmp_path):
     cluster = DaskCluster(processes, env=s3.env)
     cluster.add_worker("only")
     until(lambda: listening(port), "the Prefect server")
-    api = httpx.Client(base_url=env["PREFECT_API_URL"], timeout=60, trust_env=False)
+    api = httpx.Client(base_url=env["PREFECT_API_URL"], timeout=60, trust_env=False, headers={"Connection": "close"})
     pool = ("--pool", "mcpbench", "--type", "process", "--install-policy", "never")
     worker = processes.python(*PREFECT, "worker", "start", *pool, env=env | s3.env)
     until(lambda: api.get("/work_pools/mcpbench").is_success, "the work pool")
@@ -42,21 +43,30 @@ def test_a_schedule_from_deployment_to_artifact(processes, tmp_path):
     assert registering.wait() == 0, registering.output
     deployment = api.get("/deployments/name/mcpbench/nightly").json()["id"]
 
+    def post(path, body=None):
+        """A server on SQLite answers 503 while its database is busy, and expects the client to ask again."""
+        for _ in range(30):
+            if (response := api.post(path, json=body)).status_code != 503:
+                break
+            time.sleep(1)
+        return response.raise_for_status().json()
+
     def ended(count):
         wanted = {
             "flow_runs": {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}},
             "sort": "START_TIME_ASC",
         }
-        runs = api.post("/flow_runs/filter", json=wanted).json()
+        runs = post("/flow_runs/filter", wanted)
         return runs if len(runs) >= count else None
 
     def logs(run):
-        found = api.post("/logs/filter", json={"logs": {"flow_run_id": {"any_": [run["id"]]}}}).json()
+        found = post("/logs/filter", {"logs": {"flow_run_id": {"any_": [run["id"]]}}})
         return "\n".join(entry["message"] for entry in found)
 
     # The first run is the cron's own. Its Dask scheduler dies partway, and its retry resumes on the restarted one.
+    until(lambda: "submitted to infrastructure" in worker.output, "the cron to fire")
+    post(f"/deployments/{deployment}/pause_deployment")  # before the next minute's run is queued
     until(lambda: len(logged(log)) >= 10, f"the scheduled run's fits; see {worker.log}", 240)
-    api.post(f"/deployments/{deployment}/pause_deployment").raise_for_status()
     cluster.scheduler.signal(signal.SIGKILL)
     cluster.restart()
     cluster.add_worker("again")
@@ -67,7 +77,7 @@ def test_a_schedule_from_deployment_to_artifact(processes, tmp_path):
 
     # The second has a champion that loses.
     config.write_text(json.dumps(settings | {"algorithms": tables.slow(log, 0), "gate": {"champion": "poor"}}))
-    api.post(f"/deployments/{deployment}/create_flow_run", json={}).raise_for_status()
+    post(f"/deployments/{deployment}/create_flow_run", {"idempotency_key": "second"})
     second = until(lambda: ended(2), "the second run")[1]
     assert second["state_type"] == "FAILED"
     assert "gate was not passed" in second["state"]["message"]
@@ -76,7 +86,7 @@ def test_a_schedule_from_deployment_to_artifact(processes, tmp_path):
     folders = sorted(s3.fs.ls("lake/nightly"), key=lambda folder: not folder.endswith(first["id"][-8:]))
     assert [folder[-8:] for folder in folders] == [first["id"][-8:], second["id"][-8:]]
     assert folders[0].rpartition("/")[2] in s3.fs.cat_file(f"{folders[1]}/report.html").decode()
-    artifacts = api.post("/artifacts/filter", json={"artifacts": {"flow_run_id": {"any_": [first["id"]]}}}).json()
+    artifacts = post("/artifacts/filter", {"artifacts": {"flow_run_id": {"any_": [first["id"]]}}})
     assert [a["data"] for a in artifacts if a["type"] == "markdown"] == [
         s3.fs.cat_file(f"{folders[0]}/report.md").decode()
     ]
