@@ -249,6 +249,7 @@ def _local_cluster(workers: int | None) -> Iterator[LocalCluster]:
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             silence_logs=SILENT,
+            preload=["mcpbench.pipeline.local_worker"],
         )
         try:
             yield cluster

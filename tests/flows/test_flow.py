@@ -3,6 +3,7 @@
 import signal
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
@@ -47,6 +48,9 @@ def test_all_listens_on_loopback_and_ends_with_the_driver(processes, data, home,
     sockets = [found for process in driver.family() for found in process.net_connections("inet")]
     assert sum(found.status == psutil.CONN_LISTEN for found in sockets) >= 3  # Prefect, the scheduler and a worker
     assert {address.ip for found in sockets for address in (found.laddr, found.raddr) if address} == {"127.0.0.1"}
+    (worker,) = [process.parent() for process in driver.family() if process.pid == logged(tmp_path / "log")[0]["pid"]]
+    ignored = Path(f"/proc/{worker.pid}/status").read_text().partition("SigIgn:")[2].split()[0]
+    assert int(ignored, 16) >> (signal.SIGINT - 1) & 1  # else it races the driver to print a traceback
     driver.signal(sent) if sent == signal.SIGINT else driver.popen.send_signal(sent)
     code = driver.wait(60)
     driver.leaves_nothing()
