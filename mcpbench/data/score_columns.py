@@ -1,8 +1,12 @@
 """Tell what each column of a score table is, and list its scores one to a cell."""
 
+import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from mcpbench import limits
 from mcpbench.data.score_sheet import Sheet
@@ -21,7 +25,19 @@ ROLES = {
     "cost": r"(n )?(train|test) (rows|size)|n (train|test|rows|samples)|rows"
     r"|((fit|predict|score|train|training|test|run|wall|cpu|elapsed|total) ?)?(seconds|time)( \(?(s|ms|sec)\)?)?",
 }
-SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average", "avg", "median", "std", "sd"})
+_SPREAD = r"st(an)?d(ard)?\.? ?(dev(iation)?|err(or)?)|stdev|std|sd|sem?|variance"
+_MEASURE = (
+    r"(balanced )?(accuracy|acc)|error( rate)?|(log ?)?loss|(roc )?auc|f1|precision|recall|r?mse|mae|r2|brier|score"
+)
+_PART = r"train(ing)?|test(ing)?|val(id(ation)?)?|dev|holdout"
+_CENTRE = r"mean|average|avg|median|min(imum)?|max(imum)?"
+_SUMMARY = rf"((grand )?totals?|sum|count|overall|{_CENTRE}|{_SPREAD})\.?( (rank|(({_PART}) )?({_MEASURE})))?:?"
+_NUMBERED_BLOCK = rf"{_BLOCK} ?\d+( test score)?"
+# Headers of figures that are kept beside the algorithms' scores.
+_NO_ALGORITHM = (
+    rf"(({_CENTRE}) )?(({_PART}) )?({_MEASURE})|(grand )?totals?|sum|diff(erence)?|delta|gap|p.?value|size"
+    rf"|(.+ )?({_SPREAD}|time|seconds|duration)|(std|sd) .+"
+)
 _HAS_NUMBER = re.compile(r"[-+−($€£¥. ]*\d[\d\s.,'’eE+-]*[%$€£¥)]?")
 _SHAPES = "A table of scores has the columns algorithm, block and a score, or a column for each algorithm."
 
@@ -49,10 +65,53 @@ def list_cells(sheet: Sheet) -> tuple[list[Cell], str | None]:
             roles[role].append(i)
     _drop_summaries(sheet, [0, *roles["algorithm"], *roles["block"], *roles["train"], *roles["test"], *roles["index"]])
     metric = _one_metric(sheet, roles["metric"][0]) if roles["metric"] else None
-    if not roles["algorithm"]:
-        return _wide(sheet, roles), metric
-    cells, column = _long(sheet, roles)
+    if not (roles["algorithm"] or roles["block"] or roles["train"] or roles["test"]):
+        _find_algorithm_rows(sheet, roles)
+    cells, column = _long(sheet, roles) if roles["algorithm"] else (_wide(sheet, roles), None)
+    _note_scales(sheet, cells)
     return cells, metric or column
+
+
+def _named(pattern: str, text: str) -> bool:
+    return re.fullmatch(pattern, fold(text)) is not None
+
+
+def _rough(cell: str) -> float:
+    """A plain number's value, for judging what a row or a column is; NaN for anything else."""
+    try:
+        value = float(cell.replace(",", ".").rstrip("% "))
+    except ValueError:
+        return math.nan
+    return value if abs(value) < 1e100 else math.nan
+
+
+def _find_algorithm_rows(sheet: Sheet, roles: dict[str, list[int]]) -> None:
+    """Under headers such as "fold 1" the rows are the algorithms; read the other way, the folds would be compared."""
+    scores = [i for i in roles["other"] if _has_scores(sheet.column(i))]
+    words = [i for i in sorted(roles["index"] + roles["other"]) if not _has_scores(sheet.column(i))]
+    folds = sum(_named(_NUMBERED_BLOCK, sheet.headers[i]) for i in scores) > max(len(scores) / 2, 1)
+    if folds and len(words) == 1:
+        roles["algorithm"] = words
+        roles["other"] = scores
+    elif folds or (words and len(scores) > 1 and _is_counter([sheet.headers[i] for i in scores])):
+        raise InputError(
+            f"The columns {listing(sheet.headers[i] for i in scores)} of {sheet.name} may be blocks or algorithms. "
+            "Give the rows' labels a column named algorithm or block, whichever they are."
+        )
+
+
+def _note_scales(sheet: Sheet, cells: Sequence[Cell]) -> None:
+    """Only a warning, since a model that diverged looks the same."""
+    scores = defaultdict(list)
+    for cell in cells:
+        scores[cell.algorithm].append(_rough(cell.text))
+    small = [name for name, values in scores.items() if all(0 <= value <= 1 for value in values)]
+    large = [name for name, values in scores.items() if all(5 <= value <= 100 for value in values)]
+    if small and large and len(small) + len(large) == len(scores):
+        sheet.remark(
+            f"the scores of {listing(sorted(large))} look like percentages and those of {listing(sorted(small))} "
+            "like fractions, but they were compared as written. If so, write them all in one unit."
+        )
 
 
 def _has_scores(column: Sequence[str]) -> bool:
@@ -80,8 +139,11 @@ def _drop_summaries(sheet: Sheet, labels: Sequence[int]) -> None:
     for i in set(labels):
         column = sheet.column(i)
         names_algorithms = re.fullmatch(ROLES["algorithm"], fold(sheet.headers[i]))
+        summaries = {cell for cell in set(column) if _named(_SUMMARY, cell)}
+        if {"count", "mean", "std"} <= summaries:
+            summaries |= {"25%", "50%", "75%"}  # the rest of pandas' describe()
         for row, cell in enumerate(column):
-            if fold(cell) in SUMMARIES and (not names_algorithms or (row == len(column) - 1 == column.index(cell))):
+            if cell in summaries and (not names_algorithms or (row == len(column) - 1 == column.index(cell))):
                 found[row] = cell
     if found and len(found) < len(sheet.rows):
         sheet.rows = [row for i, row in enumerate(sheet.rows) if i not in found]
@@ -112,10 +174,45 @@ def _labels(sheet: Sheet, indices: Sequence[int]) -> list[str]:
 
 
 def _blocks(sheet: Sheet, roles: dict[str, list[int]], blocks: Sequence[int]) -> tuple[list[str], list[str]]:
+    for i in blocks:
+        _refuse_other_rows(sheet, i)
     if roles["train"] and roles["test"]:
         return _labels(sheet, [*blocks, *roles["train"]]), _labels(sheet, [*blocks, *roles["test"]])
     labels = _labels(sheet, [*blocks, *roles["train"], *roles["test"]])
     return labels, labels
+
+
+def _refuse_other_rows(sheet: Sheet, index: int) -> None:
+    """Rows that are not blocks would add to the count of blocks, and so to the confidence."""
+    column = sheet.column(index)
+    labels = sorted(set(column) - {""})
+    if len(labels) > 1 and all(_named(_PART, label) for label in labels):
+        raise InputError(
+            f"{sheet.name} has scores on {listing(labels)} rows, which are not blocks of one kind. Keep one of them."
+        )
+    # A summary may be named in any language, but it is not numbered.
+    stems = Counter(re.sub(r"\d+", "0", label) for label in labels if re.search(r"\d", label))
+    odd = [label for label in labels if not re.search(r"\d", label)]
+    if odd and len(stems) == 1 and stems.total() > max(len(odd), 2):
+        raise InputError(
+            f"{odd[0]!r} on {sheet.place(column.index(odd[0]))} is among numbered blocks. "
+            "Remove the row if it sums up the others, or number it like them."
+        )
+
+
+def _refuse_unlabelled_mean(sheet: Sheet, scores: Sequence[int]) -> None:
+    """Without labels, a row of means is known only by its values. Spreads and the like may follow it."""
+    values = np.array([[_rough(row.cells[i]) for i in scores] for row in sheet.rows])
+    for row in range(max(len(values) - 3, 3), len(values)):
+        above = values[:row]
+        digits = np.array([len(re.sub(r"^[^.,]*[.,]?|\D.*", "", sheet.rows[row].cells[i])) for i in scores])
+        rounding = 0.51 * 0.1 ** np.minimum(digits, 12)
+        # Coarse scores would equal their mean by chance.
+        if np.all((np.abs(values[row] - above.mean(axis=0)) <= rounding) & (above.std(axis=0) > 50 * rounding)):
+            raise InputError(
+                f"The scores on {sheet.place(row)} are the means of those above. "
+                "Remove the row, or add a block column if it is a block."
+            )
 
 
 def _skip(sheet: Sheet, indices: Sequence[int]) -> None:
@@ -132,11 +229,12 @@ def _long(sheet: Sheet, roles: dict[str, list[int]]) -> tuple[list[Cell], str | 
     has_blocks = blocks or roles["train"] or roles["test"]
     # Timings are the scores only if no other column could be; one of unreadable scores must be refused instead.
     fallback = (others[-1:] or roles["cost"]) if has_blocks else (roles["cost"] or others[-1:])
-    scores = [i for i in others if _has_scores(sheet.column(i))] or fallback
+    scores = [i for i in others if _has_scores(sheet.column(i)) or _named(_MEASURE, sheet.headers[i])] or fallback
     if not has_blocks:
-        if len(scores) > 1 and all(re.fullmatch(rf"({_BLOCK}|b|cv)? ?\d+", fold(sheet.headers[i])) for i in scores):
-            _skip(sheet, [i for i in others if i not in scores])
-            names = [(i, sheet.headers[i]) for i in scores]  # a row for each algorithm, a column for each block
+        folds = [i for i in scores if not _named(_SUMMARY, sheet.headers[i])]
+        if len(folds) > 1 and all(_named(rf"{_NUMBERED_BLOCK}|(b|cv)? ?\d+", sheet.headers[i]) for i in folds):
+            _skip(sheet, [i for i in others if i not in folds])
+            names = [(i, sheet.headers[i]) for i in folds]  # a row for each algorithm, a column for each block
             rows = enumerate(zip(algorithms, sheet.rows, strict=True))
             return [Cell(name, b, b, row.cells[i], r) for r, (name, row) in rows for i, b in names], None
         # Under another name, a block column is known by giving every algorithm the same labels.
@@ -192,6 +290,7 @@ def _wide(sheet: Sheet, roles: dict[str, list[int]]) -> list[Cell]:
     if blocks or roles["train"] or roles["test"]:
         train, test = _blocks(sheet, roles, blocks)
     else:
+        _refuse_unlabelled_mean(sheet, scores)
         train = test = [str(row + 1) for row in range(len(sheet.rows))]
     return [Cell(sheet.headers[i], train[r], test[r], text, r) for i in scores for r, text in enumerate(columns[i])]
 
@@ -203,10 +302,30 @@ def _refuse_lookalikes(sheet: Sheet, columns: dict[int, list[str]]) -> None:
     largest = max((int(found[0]) for cell in rest if (found := re.match(r"\d{1,18}", cell))), default=None)
     # Whole numbers on another scale than the scores: row counts, seeds or years.
     counts = [i for i, cells in whole.items() if largest is not None and max(map(int, cells)) > 10 * largest + 1]
-    summaries = [i for i in columns if fold(sheet.headers[i]) in SUMMARIES and i == max(columns) and len(columns) > 2]
-    if odd := summaries or counts:
+    named = [i for i in columns if _named(_NO_ALGORITHM, sheet.headers[i])]
+    # "mean" also names a baseline or an imputer, but that seldom lies between its rivals on every block.
+    centres = [i for i in columns if _named(rf"({_CENTRE}|best|worst)\.?", sheet.headers[i]) and _is_amid(columns, i)]
+    if odd := named or centres or counts or _second_measures(sheet, list(columns)):
         raise InputError(
             f"The column {sheet.headers[odd[0]]!r} of {sheet.name} does not look like an algorithm's scores. "
             "Remove it, or name it block if it labels the rows; if it is an algorithm, use the long form: "
             "algorithm, block and a score."
         )
+
+
+def _is_amid(columns: dict[int, list[str]], index: int) -> bool:
+    if len(columns) < 3:
+        return False
+    own = np.array([_rough(cell) for cell in columns[index]])
+    others = np.array([[_rough(cell) for cell in cells] for i, cells in columns.items() if i != index])
+    rounding = 0.01 * np.abs(own)
+    return bool(np.all((others.min(axis=0) - rounding <= own) & (own <= others.max(axis=0) + rounding)))
+
+
+def _second_measures(sheet: Sheet, indices: Sequence[int]) -> list[int]:
+    """Columns such as "forest_f1" after "forest_auc", or "forest_test" after "forest_train"."""
+    by_algorithm = defaultdict(list)
+    for i in indices:
+        if found := re.fullmatch(rf"(.+?)( ({_PART}|{_MEASURE}))+", fold(sheet.headers[i])):
+            by_algorithm[found[1]].append(i)
+    return [i for same in by_algorithm.values() for i in same[1:]]

@@ -87,8 +87,9 @@ def test_zones_become_utc(tmp_path):
         (["1,5", "2"], [1.5, 2.0], "decimal mark"),
         (["12.5%", "3 %"], [12.5, 3.0], "% sign"),
         (["$1,200.50", "-$3", "($4)"], [1200.5, -3.0, -4.0], "$ sign"),
+        (["$(1,200.50)", "$ (3.10)", "$4"], [-1200.5, -3.1, 4.0], "read as -12"),
         (["(12)", "5-", "7"], [-12, -5, 7], "read as -12"),
-        (["1/31/99", "02-Mar-24"], [date(1999, 1, 31), date(2024, 3, 2)], "two-digit years"),
+        (["1/31/99", "02-Mar-24"], [date(1999, 1, 31), date(2024, 3, 2)], "two-digit years were taken to come last"),
         (["2024-01-02"] * 3 + ["soon"], [date(2024, 1, 2)] * 3 + [None], "'soon'"),
     ],
 )
@@ -116,6 +117,22 @@ def test_ambiguity_is_refused_and_categorical_keeps_the_spelling(tmp_path, cells
     with pytest.raises(InputError, match=message):
         column(tmp_path, cells, delimiter)
     assert column(tmp_path, cells, delimiter, as_text=["x"]) == (cells, "")
+
+
+@pytest.mark.parametrize(
+    ("form", "looks_like"),
+    [
+        *((form, "numbers") for form in ("₹{}.50", "USD {}", "R$ {},50", "'{}.5'", "np.float64(0.{})", "{} ₽")),
+        *((form, "times") for form in ("01.02.{}", "01JAN20{}", "Jan-{}", "20{}-01", "9:{} AM", "0 days 00:01:{}")),
+        ("Mon, 01 Jan 2024 10:00:{} GMT", "times"),
+        *((form, None) for form in ("N{}", "E11.{}", "Room {}", "AB-{}", "1.2.{}")),
+    ],
+)
+def test_numbers_and_times_in_a_form_that_is_not_read_are_pointed_out(tmp_path, form, looks_like):
+    cells = [form.format(n) for n in range(10, 40)]
+    found, said = column(tmp_path, cells)
+    assert found == cells
+    assert f"looks like {looks_like}" in said if looks_like else said == ""
 
 
 def test_option_or_another_column_settles_a_mark_or_an_order(tmp_path):

@@ -57,6 +57,11 @@ WIDE_FORMS = {
     "remarks": WIDE.assign(remarks="checked").to_csv(index=False),
     "mean row": WIDE.to_csv() + "Mean,0.2,0.2,0.2\n",
     "a row for each algorithm": WIDE.T.add_prefix("fold ").rename_axis("model").to_csv(),
+    "unnamed rows of algorithms": WIDE.T.add_prefix("fold ").to_csv(),
+    "rows of algorithms with means": WIDE.T.add_prefix("fold_").assign(mean=WIDE.mean()).rename_axis("name").to_csv(),
+    "grid search": WIDE.T.add_prefix("split").add_suffix("_test_score").rename_axis("params").to_csv(),
+    "more summaries": WIDE.to_csv() + "".join(f"{row},0.2,0.2,0.2\n" for row in ("Avg.", "Std Dev", "Mean rank:")),
+    "described": pd.concat([WIDE, WIDE.describe()]).to_csv(),
 }
 
 
@@ -134,9 +139,22 @@ def test_names_that_differ_only_by_case_are_pointed_out(tmp_path):
         read_scores(saved(tmp_path, SMALL.replace("a,2", "A,2")))
 
 
+def test_a_transposed_frame_is_not_read_as_a_comparison_of_its_blocks():
+    with pytest.raises(InputError, match="may be blocks or algorithms"):
+        read_scores(WIDE.T)
+    assert_clean(read_scores(WIDE.T.rename_axis("algorithm")), None)
+
+
+def test_percentages_beside_fractions_are_pointed_out():
+    [notice] = read_scores(WIDE.assign(tree=WIDE.tree * 100)).notices
+    assert "'tree' look like percentages" in notice.message
+
+
 def test_algorithms_may_have_awkward_names():
     names = ["mean", "model", "time series forest"]
     assert list(read_scores(WIDE.set_axis(names, axis=1)).names) == names
+    assert len(read_scores(WIDE.add_suffix("_error")).names) == 3
+    assert len(read_scores(WIDE.set_axis(names[::-1], axis=1)).names) == 3
     assert read_scores(LONG.replace({"tree": "mean", "linear": "None"})).names == ("None", "forest", "mean")
 
 
@@ -168,6 +186,23 @@ def test_algorithms_may_have_awkward_names():
         ("block,a,b\n1,0.1,\n2,0.2,\n", "missing the score of 'b'"),
         ("size,a,b\n500,0.1,0.2\n500,0.2,0.3\n", "'size' of s.csv does not look like"),
         ("a,b,Mean\n0.1,0.3,0.2\n0.2,0.4,0.3\n", "'Mean' of s.csv does not look like"),
+        ("Mean,a,b\n0.2,0.1,0.3\n0.3,0.2,0.4\n", "'Mean' of s.csv does not look like"),
+        *(
+            (f"{names}\n0.1,0.3,0.2\n0.2,0.4,0.3\n", f"'{odd}' of s.csv does not look like")
+            for names, odd in [
+                ("fit_time,test_score,train_score", "test_score"),
+                ("accuracy,f1,roc_auc", "accuracy"),
+                ("a,b,diff", "diff"),
+                ("a,a_std,b", "a_std"),
+                ("a,b,b_time", "b_time"),
+                ("a_train,a_test,b_test", "a_test"),
+            ]
+        ),
+        ("fold 1,fold 2\n0.1,0.3\n0.2,0.4\n", "may be blocks or algorithms"),
+        (WIDE.to_csv() + "Mittelwert,0.2,0.2,0.2\n", "'Mittelwert' on line 14 of s.csv is among numbered blocks"),
+        (pd.concat([WIDE, WIDE.agg(["mean", "std"])]).round(4).to_csv(index=False), "line 14 of s.csv are the means"),
+        (SMALL.replace(",1,", ",train,").replace(",2,", ",test,"), "'test', 'train' rows"),
+        (LONG.assign(error="0.1 ± 0.02", epochs=3).to_csv(), "several score columns: 'error', 'epochs'"),
     ],
 )
 def test_refusal_names_the_cause(tmp_path, content, message):

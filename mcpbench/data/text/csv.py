@@ -127,6 +127,8 @@ def convert(
 def _sniff(url: str, options: CsvConfig, wanted: Sequence[str], encoding: str) -> Dialect:
     name = file_name(url)
     head = read_head(url, encoding)
+    if head.startswith(('{"', '[{"')):
+        raise InputError(f"{name} holds JSON, which is not read. Save the table as Parquet or CSV.")
     delimiter = options.delimiter or header.find_delimiter(head, wanted, len(options.columns or ()))
     width = max(line.count(delimiter) + 1 for line in islice(io.StringIO(head + "\n"), header.TITLE_ROWS))
     most = min(SAMPLE_ROWS, max(SAMPLE_CELLS // width, 20))

@@ -54,7 +54,14 @@ OTHERS = {
 SYMBOLS = "%$€£¥"
 _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
 _DIGITS = rf"([\d.,]*\d|\d{{1,3}}(({_SPACE}|['’])\d{{3}})+([.,]\d+)?){_EXPONENT}"
-_DRESSED = rf"\(?[-+−]?([$€£¥]{_SPACE}?)?[-−]?{_DIGITS}({_SPACE}?[{SYMBOLS}])?[-)]?"
+_DRESSED = rf"\(?[-+−]?([$€£¥]{_SPACE}?)?[-−(]?{_DIGITS}({_SPACE}?[{SYMBOLS}])?[-)]?"
+# Words that are probably quantities or times, in a form that is not read.
+UNREAD = {
+    "unread_number": rf"-?([A-Z]{{0,3}}\p{{Sc}}{_SPACE}?|[A-Z]{{3}}{_SPACE}|[\w.]+\(|')-?{_DIGITS}[)']?"
+    rf"|-?{_DIGITS}{_SPACE}?\p{{Sc}}",
+    "unread_time": rf".*\d:\d\d.{{0,20}}|\d\d?[-.]\d\d[-.]\d\d|(19|20)\d\d[-/](0[1-9]|1[0-2])"
+    rf"|(\w+,? )?(\d\d?\w{{0,2}}[-/ ]?)?{_MONTH}[-/ ]?(\d\d?\w{{0,2}},? )?\d\d(\d\d)?",
+}
 
 
 class NotADate(ValueError):
@@ -133,12 +140,15 @@ def tally(column: pa.Array) -> Tally:
         numbers = rest.filter(_matches(bare, "|".join(NUMBERS.values())))
         for symbol in SYMBOLS:
             _note(found, symbol, numbers.filter(pc.match_substring(numbers["text"], symbol)))
-        _note(found, "bracketed", numbers.filter(_matches(numbers["text"], r"\(.*|.*-")))
+        _note(found, "bracketed", numbers.filter(_matches(numbers["text"], r".*\)|.*-")))
         rest = _count_forms(rest.set_column(2, "bare", bare), NUMBERS, found)
     if pc.any(pc.match_substring_regex(rest["text"], r"\d|^(?i:true|false)$")).as_py():
         rest = _count_forms(rest, DATES | OTHERS, found)
     _note(found, "word", rest)
     _note(found, "abbreviation", rest.filter(_matches(rest["text"], "[A-Z]{2,5}")))
+    worded = rest.filter(pc.match_substring_regex(rest["text"], r"\d"))
+    for form, pattern in UNREAD.items():
+        _note(found, form, worded.filter(_matches(worded["text"], pattern)))
     found.words = [word[:60] for word in rest["text"][: FEW + 1].to_pylist()]
     return found
 

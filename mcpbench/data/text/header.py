@@ -15,7 +15,7 @@ from mcpbench.errors import InputError, listing, suggestion
 # On a tie the earlier wins: a comma is the likeliest to be part of a value.
 DELIMITERS = "\t;|,"
 TITLE_ROWS = 100
-TOTALS = frozenset({"total", "totals", "grand total", "sum"})
+TOTALS = frozenset(word + end for word in ("total", "totals", "grand total", "sum") for end in ("", ":"))
 
 # What stands for "no value" in any column, in lower case. The second set are ordinary labels in a column of words.
 MISSING = frozenset(
@@ -159,7 +159,8 @@ def _header(rows: Sequence[Record], name: str, wanted: Sequence[str]) -> int:
     top = {i: row.cells for i, row in enumerate(rows[:TITLE_ROWS]) if _filled(row.cells) > 1}
     if not top:
         raise InputError(
-            f"{name} seems to have one column only, since no comma, semicolon, tab or bar divides its lines."
+            f"{name} seems to have one column only, since no comma, semicolon, tab or bar divides its lines. "
+            "If spaces or another character do, set data.csv.delimiter."
         )
     widths = Counter(len(row.cells) for row in rows if _filled(row.cells) > 1)
     usual = max(widths, key=lambda width: (widths[width], width))

@@ -109,6 +109,10 @@ class _Table:
             self.remark(name, "numbers followed by letters were read as labels. If those are units, remove them.")
         elif len(tally.numbers) > FEW and len(tally.words) <= STRAY_WORDS and numbers + tally.count("word") == total:
             return self.numbers(name, total - numbers, total)
+        elif len(tally.words) > FEW and tally.count("unread_number") > total / 2:
+            self.remark(name, "what looks like numbers was read as labels. If they are quantities, write them bare.")
+        elif len(tally.words) > FEW and tally.count("unread_time", "clock", *DATES) > total / 2:
+            self.remark(name, "what looks like times was read as labels. Write them like 2024-01-31 17:45 instead.")
         return self.text(name)
 
     def text(self, name: str) -> Reading:
@@ -218,6 +222,10 @@ class _Table:
             first = "day" if orders == {"day_first"} else "month"
             self.remark(name, f"the {first} was read first, as in other columns. If not, write dates like 2024-01-31.")
         if tally.count("short_year"):
-            self.remark(name, "two-digit years were read as 1969 to 2068. If they are not, write them in full.")
+            self.remark(
+                name,
+                "two-digit years were taken to come last, and to mean 1969 to 2068. "
+                "If they do not, write dates like 2024-01-31.",
+            )
         kind = "zoned_time" if tally.count("zoned_time") else "local_time" if tally.count("timed") else "date"
         return Reading(kind, day_first=orders == {"day_first"})
