@@ -35,7 +35,8 @@ class _Prepared:
 _prepared: ContextVar[_Prepared | None] = ContextVar("prepared", default=None)
 
 
-@flow(name="mcpbench", persist_result=False)
+# Prefect stores a failed run's exception whatever persist_result says. A pickle would hold its unredacted causes too.
+@flow(name="mcpbench", persist_result=False, result_serializer="json")
 def benchmark(
     config: str | dict[str, Any],
     out: str | None = None,

@@ -1,5 +1,6 @@
 """The command line through Prefect, with no server configured."""
 
+import json
 import signal
 import sqlite3
 from contextlib import closing
@@ -35,9 +36,14 @@ def test_two_runs_at_once_on_a_fresh_machine(processes, data, undisturbed, home,
         driver.leaves_nothing()
     with closing(sqlite3.connect(home / "prefect.db")) as database:
         stages = {name.rpartition("-")[0] for (name,) in database.execute("select name from task_run")}
-        artifacts = {kind for (kind,) in database.execute("select type from artifact")}
+        ((parameters, state),) = database.execute("select parameters, state_type from flow_run")
+        artifacts = dict(database.execute("select type, data from artifact where key is not null"))
+    # Either run may have been first to the database; the other used a temporary one.
+    recorded = Path(json.loads(parameters)["out"])
+    assert state == {"good": "COMPLETED", "poor": "FAILED"}[recorded.name]
     assert stages == {"partition", "fit", "test features", "audit", "analyze", "report"}
-    assert artifacts == {"markdown", "progress"}
+    published = {kind: json.loads(str(content)) for kind, content in artifacts.items()}
+    assert published == {"markdown": (recorded / "report.md").read_text(), "progress": 100}
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
