@@ -46,11 +46,20 @@ class Fit:
                 result["confusion"] = [[int(a), int(p), int(counts[a, p])] for a, p in np.argwhere(counts)]
             if self.detailed and self.blocks.design.kind == "crossed":
                 arrays |= _stored(block, predictions)
+            elif self.detailed and self._needs_halves and (middle := len(predictions.actual) // 2):
+                result["halves"] = [
+                    self.yardstick.measure(half) for half in (predictions[:middle], predictions[middle:])
+                ]
             if self.detailed and times is not None:
                 timed.append((predictions, times))
         if timed:
             record["periods"] = self._by_period(timed)
         return record, arrays
+
+    @property
+    def _needs_halves(self) -> bool:
+        """Without curves, only a block's two halves show how much its test rows vary, and not if they share groups."""
+        return not self.blocks.design.curves and self.blocks.schema.group is None
 
     def _fit(self) -> tuple[Any, Record]:
         rows = _load(self.blocks, "train", self.train, self.prefix)

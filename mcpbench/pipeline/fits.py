@@ -50,7 +50,12 @@ class Fitted:
         values = np.array([self.matrix(name, metric) for name in self.names])
         seconds = {name: sum(self.times(name).values()) for name in self.names}
         labels = ([label(i) for i in range(values.shape[1])], [label(i) for i in range(values.shape[-1])])
-        return Scores(tuple(self.names), values, self.size.train_rows, seconds, labels)
+        halves = {name: self._halves(name, metric) for name in self.names}
+        return Scores(tuple(self.names), values, self.size.train_rows, seconds, labels, halves)
+
+    def _halves(self, name: str, metric: str) -> np.ndarray:
+        measured = [record["tests"][0].get("halves", [{}, {}]) for record in self.records[name]]
+        return np.array([[half.get(metric, np.nan) for half in both] for both in measured])
 
 
 def design_size(design: Design) -> Size:

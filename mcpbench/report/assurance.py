@@ -6,6 +6,12 @@ from mcpbench.report.standings import Standings, at_design_size, at_size, ranked
 from mcpbench.report.units import Summary, Units, details, level
 from mcpbench.report.words import capital, count, name, sentence
 
+_SHORT = {
+    "test_rows": "Test rows are what is short.",
+    "training_blocks": "Training blocks are what is short.",
+    None: "These scores cannot tell whether training blocks or test rows are short; a crossed design can.",
+}
+
 
 def assurance(summary: Summary, table: Standings) -> Iterator[str]:
     """`table` is the standings at the size where the choice was made."""
@@ -70,10 +76,10 @@ def _advice(summary: Summary) -> str:
             "does not matter, set a margin above it."
         )
     power = summary["design"].get("power", 0.8)
-    short = "Test rows" if advice["short"] == "test_rows" else "Training blocks"
+    short = _SHORT[advice["short"]]
     # With curves on, the fresh run would merge its blocks and decide at a size for which this power does not hold.
     curves = " Set design.curves to false, so that it decides at that size." if details(summary).get("curve") else ""
     return (
         f"To settle {a} against {b}, make one fresh run of {run}, which has {power:.0%} power for a gap of "
-        f"{gap}. {short} are what is short.{curves}"
+        f"{gap}. {short}{curves}"
     )

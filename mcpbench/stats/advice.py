@@ -62,10 +62,10 @@ def _advice(curve: Curve, size: Comparison, a: str, b: str, pair: Noise, test_ro
         )
     else:
         what = "the gap seen here" if seen >= wanted else "the margin"
-        lacking = "Test rows" if short == "test_rows" else "Training blocks"
+        lacking = f" {short.replace('_', ' ').capitalize()} are what is short." if short else ""
         message = (
             f"To settle {a!r} against {b!r}, make one fresh run of {run}. It has about {rules.power:.0%} power if the "
-            f"true gap is {gap:.2g} (unscaled), {what}. {lacking} are what is short. "
+            f"true gap is {gap:.2g} (unscaled), {what}.{lacking} "
             "Do not add blocks to this run until it decides: that finds gaps that are not there."
         )
     design = {"train_blocks": r, "test_blocks": c, "test_rows": test_rows, "rows": rows}
@@ -81,15 +81,18 @@ def _grown(shape: tuple[int, ...], factor: float) -> list[tuple[int, ...]]:
     ]
 
 
-def _short(curve: Curve, size: Comparison, a: str, b: str, pair: Noise) -> str:
-    """Which side adds more to the uncertainty."""
+def _short(curve: Curve, size: Comparison, a: str, b: str, pair: Noise) -> str | None:
+    """Which side adds more to the uncertainty, if the scores can tell."""
     if size.scores.crossed:
         r, c = size.scores.values.shape[1:]
         return "test_rows" if pair.test / c > pair.train / r else "training_blocks"
-    # A blocked design cannot tell the two apart. But a larger size scores one model on every test block, and how a
-    # gap varies along those is due to test rows alone.
-    for scores in curve.larger:
-        if scores.crossed and a in scores.names and b in scores.names:
-            from_test_rows = np.var((scores.of(a) - scores.of(b)) / pair.scale, axis=1, ddof=1).mean()
+    # Blocked scores alone cannot. But where one model is scored on several sets of test rows, how a gap varies along
+    # those is due to test rows alone. A larger size has every test block; half a block has twice the variance.
+    several = [(s.of(a) - s.of(b), 1) for s in curve.larger if s.crossed and a in s.names and b in s.names]
+    if halves := size.scores.halves:
+        several.append((halves[a] - halves[b], 2))
+    for gaps, parts in several:
+        if np.isfinite(gaps).all():
+            from_test_rows = np.var(gaps / pair.scale, axis=1, ddof=1).mean() / parts
             return "test_rows" if from_test_rows > pair.train / 2 else "training_blocks"
-    return "training_blocks"
+    return None

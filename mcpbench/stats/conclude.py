@@ -51,7 +51,7 @@ def conclude(
     notices = [
         *size_notices(design, change),
         *diagnostics.no_better_than_baseline(design, choice, baseline),
-        *diagnostics.few_blocks(design),
+        *diagnostics.few_blocks(design, sizes.deciding),
         *diagnostics.outlying_block(scores, baseline),
         *diagnostics.unequal_pair_variance(design),
     ]
@@ -92,7 +92,7 @@ def _tables(design: Comparison, twins: Mapping[str, str]) -> dict[str, Any]:
         "variance_components": anova.variance_components(scores.values) if compared else {},
         "factorial": anova.factorial(scores, twins),
         "tukey": [{key: row[key] for key in ("a", "b", "diff", "low", "high", "p")} for row in design.tukey],
-        "letters": letters(design.ranked, different),
+        "letters": dict.fromkeys(design.ranked) if design.tukey_is_undefined else letters(design.ranked, different),
         "assumptions": assumptions(scores) if compared else {},
     }
 

@@ -1,5 +1,7 @@
 """Warnings for scores on which the verdict is less sure than it looks."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import special
 
@@ -12,7 +14,7 @@ from mcpbench.stats.scores import TINY, Scores
 FALSE_ALARMS = 0.005  # the level of each check over a whole run
 
 
-def few_blocks(comparison: Comparison) -> list[Notice]:
+def few_blocks(comparison: Comparison, deciding: Sequence[Comparison]) -> list[Notice]:
     shape = comparison.scores.values.shape[1:]
     messages = []
     if len(shape) == 1 and shape[0] < 10:
@@ -25,10 +27,11 @@ def few_blocks(comparison: Comparison) -> list[Notice]:
             f"There are only {shape[0]} training sets by {shape[1]} test sets, so small gaps go unseen and one bad "
             "fit can mislead the tests. Use at least 5 by 5."
         )
-    if comparison.rules.comparison == "tukey" and comparison.tukey_is_undefined:
+    if undefined := [size for size in deciding if size.rules.comparison == "tukey" and size.tukey_is_undefined]:
+        rows = " and ".join(f"{size.scores.train_rows:,}" for size in undefined if size.scores.train_rows)
         messages.append(
-            "Tukey's test is undefined, as these blocks give it no usable error term, so each pair's own interval "
-            "decides instead. Use more blocks, or `comparison: pairwise`."
+            f"Tukey's test is undefined{rows and f' at {rows} training rows'}, as the blocks give it no usable error "
+            "term, so each pair's own interval decides instead. Use more blocks, or `comparison: pairwise`."
         )
     return [Notice("few_blocks", " ".join(messages))] if messages else []
 

@@ -1,7 +1,7 @@
 """What the statistics take: scores at one training size, and the rules for judging them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Scores:
     train_rows: int | None = None
     seconds: Mapping[str, float] | None = None
     blocks: tuple[Sequence[str], Sequence[str]] | None = None
+    halves: Mapping[str, np.ndarray] | None = None  # if blocked: the scores on each half of each test block
 
     @property
     def crossed(self) -> bool:
@@ -41,7 +42,7 @@ class Scores:
             if not np.isfinite(row).all():
                 raise InputError(f"{name!r} has a score that is missing or infinite.")
         order = sorted(range(len(self.names)), key=self.names.__getitem__)
-        return Scores(tuple(self.names[i] for i in order), values[order], self.train_rows, self.seconds, self.blocks)
+        return replace(self, names=tuple(self.names[i] for i in order), values=values[order])
 
 
 @dataclass(frozen=True)

@@ -125,6 +125,15 @@ def test_with_a_margin_the_cheaper_of_two_equals_is_recommended(run, data):
     assert result.recommended == "quick"
 
 
+def test_an_undecided_run_without_curves_learns_what_is_short_from_its_test_blocks(run, data):
+    """Centroids of 200 rows hardly vary, so nearly all the noise comes from the 40 test rows."""
+    algorithms = {"all": {"estimator": CENTROID}, "two": {"estimator": CENTROID, "params": {"columns": 2}}}
+    design = {"blocks": 12, "train_rows": 200, "test_rows": 40, "curves": False}
+    result = run(config(data, algorithms=algorithms, design=design, feature_tests=False, metric="error"))
+    assert result.summary["details"]["advice"]["short"] == "test_rows"
+    assert "Test rows are what is short" in Path(result.out, "report.html").read_text()
+
+
 def test_a_dry_run_foretells_the_run_and_writes_nothing(data, tmp_path, run):
     settings = config(data, algorithms=tables.slow(tmp_path / "log", delay=0), feature_tests=False)
     preview = mcpbench.run(settings, curves=True, dry_run=True, workers=1, out=tmp_path / "dry")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mcpbench.stats.conclude import Rules, conclude
+from mcpbench.stats.conclude import Rules, Scores, conclude
 from tests.stats.tables import codes, table
 
 
@@ -170,3 +170,14 @@ def test_a_blocked_run_learns_which_side_is_short_from_its_curve(test_noise, sho
     design = table({"a": 0.1, "b": 0.105}, noise=0.02, train_rows=1000)
     pooled = table({"a": 0.1, "b": 0.105}, (1, 20), noise=test_noise, train_rows=20_000)
     assert conclude(design, Rules(False), curve=[pooled])["details"]["advice"]["short"] == short
+
+
+@pytest.mark.parametrize(("train_noise", "short"), [(0.02, "training_blocks"), (0.004, "test_rows")])
+def test_without_a_curve_the_halves_of_each_test_block_tell(train_noise, short):
+    rng = np.random.default_rng(0)
+    halves = 0.2 + rng.normal(0, train_noise, (2, 60, 1)) + rng.normal(0, 0.01 * np.sqrt(2), (2, 60, 2))
+    values = halves.mean(axis=2) - halves.mean(axis=(1, 2))[:, None] + [[0.1], [0.102]]
+    scores = Scores(("a", "b"), values, halves=dict(zip("ab", halves, strict=True)))
+    assert conclude(scores, Rules(False))["details"]["advice"]["short"] == short
+    unknown = conclude(Scores(("a", "b"), values), Rules(False))["details"]["advice"]
+    assert unknown["short"] is None and "is short" not in unknown["message"]

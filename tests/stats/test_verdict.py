@@ -110,8 +110,12 @@ def test_an_error_term_that_is_not_positive_leaves_f_and_tukey_undefined():
     summary = conclude(scores, Rules(False, comparison="tukey"))
     assert summary["anova"][0]["f"] is None
     assert {row["p"] for row in summary["tukey"]} == {None}
+    assert summary["letters"] == {"a": None, "b": None, "c": None}
     assert summary["pairs"] == conclude(scores, LOWER)["pairs"]
     assert "Tukey's test is undefined" in summary["warnings"][0]["message"]
+    design = table({"a": 0.1, "b": 0.2, "c": 0.9}, train_rows=100)
+    larger = conclude(design, Rules(False, comparison="tukey"), curve=[Scores(scores.names, scores.values, 400)])
+    assert "undefined at 400 training rows" in larger["warnings"][0]["message"]
 
 
 def test_tukey_decides_when_asked_and_disagreements_are_listed():
