@@ -1,5 +1,6 @@
 """What the classifiers share: checking arguments, and turning X and y into codes."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -18,8 +19,8 @@ from mcpbench.learners.counting import Sample
 _CELLS_AT_ONCE = 1_000_000
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
-    """A classifier that learns from codes. Subclasses give `_check_parameters`, `_learn` and `_probabilities`."""
+class Classifier(ClassifierMixin, BaseEstimator, ABC):
+    """A classifier that learns from codes."""
 
     feature_score: ClassVar[str]
 
@@ -57,14 +58,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.string = True
         return tags
 
-    def _check_parameters(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _check_parameters(self) -> None: ...
 
-    def _learn(self, sample: Sample) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _learn(self, sample: Sample) -> None: ...
 
-    def _probabilities(self, codes: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+    @abstractmethod
+    def _probabilities(self, codes: np.ndarray) -> np.ndarray: ...
 
     def _nominal(self) -> np.ndarray:
         return np.array([isinstance(column, encoding.Nominal) for column in self._columns], dtype=bool)

@@ -1,5 +1,6 @@
 """What the four trees share once they are grown: probabilities and text."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,7 +14,7 @@ from mcpbench.learners.tree import LEAF, NO_LIMIT, Tree, depth, descend
 
 
 class TreeClassifier(Classifier):
-    """A classifier whose model is one tree. Subclasses give `_build`."""
+    """A classifier whose model is one tree."""
 
     min_samples_leaf: int
     max_depth: int | None
@@ -36,9 +37,9 @@ class TreeClassifier(Classifier):
                 lines.append("|   " * indent + line)
         return "\n".join(lines)
 
+    @abstractmethod
     def _build(self, sample: Sample) -> tuple[Tree, np.ndarray]:
         """The finished tree, and the rows as `grow` arranged them."""
-        raise NotImplementedError
 
     def _check_parameters(self) -> None:
         check_count("min_samples_leaf", self.min_samples_leaf, 1)
