@@ -26,6 +26,7 @@ def bad(tmp_path_factory):
     frame = table().assign(same="x", id=np.arange(3000))
     frame.to_parquet(folder / "t.parquet")
     frame.to_csv(folder / "t.csv", index=False)
+    table(20_000).assign(row=np.random.default_rng(0).permutation(20_000)).to_parquet(folder / "long.parquet")
     (folder / "cut.parquet").write_bytes((folder / "t.parquet").read_bytes()[:5000])
     (folder / "large.yaml").write_text("data: {path: t.parquet, target: y}\ndesign: {blocks: 20, train_rows: 1000}")
     return folder
@@ -44,6 +45,7 @@ def bad(tmp_path_factory):
         ("run t.csv --target same", 2, "one"),
         ("run t.parquet --target id", 2, "id"),
         ("run t.csv --target id", 2, "id"),
+        ("run long.parquet --target row", 2, "looks like an id"),
         ("run t.parquet --target y --algorithms gini", 2, "at least two"),
         ("run t.parquet --target y --workers 2 --scheduler x", 2, "not both"),
         ("run large.yaml", 2, "would fit"),

@@ -17,6 +17,7 @@ from mcpbench import seeds
 from mcpbench.config.model import as_text
 from mcpbench.data.audit_leaks import find_leaks
 from mcpbench.errors import Notice, listing
+from mcpbench.labels import ID_NAME
 
 SAMPLE_ROWS = 60_000  # of each side
 SAMPLE_CELLS = 2_000_000
@@ -28,7 +29,6 @@ DRIFT_CHANCE = 1e-4
 DRIFT_VARIANCE = 0.01  # share of the target's variance that lies between slices of the file
 COPIES = 0.01  # share of test rows
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key))$|[a-z](Id|ID)$|^(?i:id[\W_])")
 _SERIAL_NAME = re.compile(r"(?i:(^|[\W_])(no|nr|number|index|serial|ref))\.?$")
 
 _Loader = Callable[[Sequence[int]], Any]
@@ -125,7 +125,7 @@ def _names_rows(name: str, values: np.ndarray, position: np.ndarray, table_rows:
     if len(known) < FEWEST_ROWS or (known != np.round(known)).any():
         return False
     distinct = len(np.unique(known)) / len(known)
-    if values.dtype.kind != "f" or _ID_NAME.search(name) or _SERIAL_NAME.search(name):
+    if values.dtype.kind != "f" or ID_NAME.search(name) or _SERIAL_NAME.search(name):
         return distinct >= 0.9
     # Prices in cents and timestamps are whole and distinct too, but they do not fill a range as a counter does.
     span = np.ptp(known) + 1
@@ -137,7 +137,7 @@ def _names_rows(name: str, values: np.ndarray, position: np.ndarray, table_rows:
 
 def _names_entities(name: str, values: np.ndarray) -> bool:
     """Whether the column is named as an id and has too many values to be a mere category."""
-    if not _ID_NAME.search(name):
+    if not ID_NAME.search(name):
         return False
     known = values[_present(values)]
     return bool((known == np.round(known)).all()) and len(np.unique(known)) >= FEWEST_ROWS

@@ -12,6 +12,7 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from mcpbench.errors import InputError, suggestion
+from mcpbench.labels import natural
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -45,14 +46,6 @@ def in_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
             yield from pool.map(function, items[start : start + THREADS])
 
 
-def natural_order(path: str) -> list[Any]:
-    """Sorts part-2 before part-10."""
-    return [
-        ([int(run) if index % 2 else run for index, run in enumerate(re.split(r"([0-9]+)", name))], name)
-        for name in path.split("/")
-    ]
-
-
 def list_files(location: str) -> list[File]:
     """The data files that a file name, folder or glob stands for."""
     try:
@@ -70,7 +63,7 @@ def list_files(location: str) -> list[File]:
         names = _data_names(found, root, location)
     files = [
         File(_url(fs, name, location), found[name]["size"], _version(found[name]), _partitions(name[len(root) + 1 :]))
-        for name in sorted(names, key=natural_order)
+        for name in sorted(names, key=lambda path: list(map(natural, path.split("/"))))
         if found[name]["size"]
     ]
     if not files:

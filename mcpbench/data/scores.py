@@ -1,9 +1,6 @@
 """Scores made elsewhere, for `mcpbench analyze`: a long or a wide table becomes one complete array."""
 
 import os
-import re
-import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
@@ -18,6 +15,7 @@ from mcpbench.data.score_sheet import Sheet, load
 from mcpbench.data.text.forms import SYMBOLS, Reading, parse, tally
 from mcpbench.data.text.header import MISSING_NUMBER
 from mcpbench.errors import InputError, Notice, listing
+from mcpbench.labels import ALIKE, alike, natural
 
 LARGEST = 1e100  # sums of squares of anything larger could overflow
 
@@ -45,26 +43,20 @@ def read_scores(source: "str | os.PathLike[str] | pd.DataFrame") -> ScoreTable:
     names = tuple(sorted({cell.algorithm for cell in cells}))
     trains, tests = _in_order(cell.train for cell in cells), _in_order(cell.test for cell in cells)
     _check_shape(sheet, names, trains, None if blocked else tests)
-    alike = [sentence for labels in (names, trains, tests) for sentence in _alike(labels)]
-    rows = _arrange(sheet, cells, names, trains, tests, hint=f" {alike[0]}" if alike else "")
+    similar = [f"{listing(found)} {ALIKE}." for labels in (names, trains, tests) for found in alike(labels)]
+    rows = _arrange(sheet, cells, names, trains, tests, hint=f" {similar[0]}" if similar else "")
     values, percent = _numbers(sheet, cells)
     shape = (len(names), len(trains)) if blocked else (len(names), len(trains), len(tests))
-    notices = sheet.notices + [Notice("similar_labels", f"{text} If they are one, spell them alike.") for text in alike]
+    notices = sheet.notices + [
+        Notice("similar_labels", f"{text} If they are one, spell them alike.") for text in similar
+    ]
     return ScoreTable(
         names, values[rows].reshape(shape), trains, trains if blocked else tests, column, percent, notices
     )
 
 
 def _in_order(labels: Iterable[str]) -> tuple[str, ...]:
-    """Distinct labels, with block 2 before block 10."""
-    return tuple(sorted(set(labels), key=lambda text: (re.sub(r"\d+", lambda run: run[0].zfill(20), text), text)))
-
-
-def _alike(labels: Iterable[str]) -> list[str]:
-    groups = defaultdict(list)
-    for label in labels:
-        groups[" ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")].append(label)
-    return [f"{listing(group)} differ only by case, spacing or a full stop." for group in groups.values() if group[1:]]
+    return tuple(sorted(set(labels), key=natural))
 
 
 def _check_shape(sheet: Sheet, names: Sequence[str], trains: Sequence[str], tests: Sequence[str] | None) -> None:

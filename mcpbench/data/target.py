@@ -7,6 +7,7 @@ from mcpbench import limits
 from mcpbench.config.model import DataConfig
 from mcpbench.data.table import Kind
 from mcpbench.errors import InputError, Notice, listing
+from mcpbench.labels import ALIKE, ID_NAME, alike
 
 Task = Literal["classification", "regression"]
 MOST_NUMERIC_CLASSES = 20
@@ -42,6 +43,11 @@ def settle_task(data: DataConfig, kind: Kind, labels: Mapping[str, int], *, cons
             f"The target {name!r} looks like an id: it holds consecutive whole numbers, each once. "
             "Choose another column, or set data.task to regression if it is a quantity."
         )
+    if numeric and many and ID_NAME.search(name) and stated_task(data) is None:
+        raise InputError(
+            f"The target {name!r} looks like an id, by its name and its many values. Choose another column, or set "
+            "data.task: to classification if the numbers stand for classes, or to regression if they are a quantity."
+        )
     task = stated_task(data) or ("regression" if numeric and many else "classification")
     if task == "regression":
         return task
@@ -55,14 +61,11 @@ def settle_task(data: DataConfig, kind: Kind, labels: Mapping[str, int], *, cons
 
 
 def similar_labels(name: str, labels: Collection[str]) -> list[Notice]:
-    alike: dict[str, list[str]] = {}
-    for label in labels:
-        alike.setdefault(" ".join(label.split()).casefold(), []).append(label)
-    sets = [listing(found) for found in alike.values() if len(found) > 1]
+    sets = [listing(found) for found in alike(labels)]
     if not sets:
         return []
     message = (
-        f"The target {name!r} has labels that differ only by case or padding: {'; '.join(sets[:5])}. "
+        f"The target {name!r} has labels that {ALIKE}: {'; '.join(sets[:5])}. "
         "They are scored as different classes. If they mean the same, spell them alike in the data."
     )
     return [Notice("similar_labels", message)]

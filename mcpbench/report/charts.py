@@ -1,7 +1,6 @@
 """The report's figures. Lines are labelled at their ends, so that none depends on telling colours apart."""
 
 import math
-import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby, pairwise
@@ -12,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from mcpbench.labels import natural
 from mcpbench.report.bars import Axis
 from mcpbench.report.standings import Standings, at_design_size, deciding, ranked
 from mcpbench.report.svg import COLOURS, FAINT, MARKERS, MUTED, figure_svg
@@ -85,7 +85,7 @@ class Charts:
         figures = []
         for side, title in sides.items() if len(scores) else ():
             means = scores.groupby([side, "algorithm"], observed=True)["value"].mean().unstack()
-            means = means.loc[sorted(means.index, key=_natural)]
+            means = means.loc[sorted(means.index, key=natural)]
             figures.append(self.steps(list(means.index), means.to_dict("list"), title))
         return figures
 
@@ -247,8 +247,3 @@ def _apart(heights: Sequence[float]) -> list[float]:
 
 def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
-
-
-def _natural(label: object) -> list[str]:
-    """A key that puts block 2 before block 10."""
-    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", str(label))]

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from mcpbench.data import peek
 from mcpbench.design.layout import Design
 from mcpbench.errors import InputError
 from tests.data.cutting import (
@@ -213,7 +214,9 @@ def test_ordinal_numbers_match_their_levels_in_parquet_and_csv(tmp_path):
     assert_same(blocks, blocks_of(tmp_path / "t.csv", ordinal={"stars": [1, 2, 10]}))
 
 
-def test_a_shuffled_id_too_long_for_the_peek_is_refused_and_a_near_miss_is_not(tmp_path):
+@pytest.mark.parametrize("reach", [100, peek.REACH_ROWS], ids=["by the workers", "by the peek"])
+def test_a_long_shuffled_id_is_refused_and_a_near_miss_is_not(tmp_path, monkeypatch, reach):
+    monkeypatch.setattr(peek, "REACH_ROWS", reach)
     ids = np.random.default_rng(0).permutation(40_000) + 10**12
     with pytest.raises(InputError, match="looks like an id"):
         census_of(write(tmp_path / "t.parquet", with_column(people(40_000), "y", ids)))

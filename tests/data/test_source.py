@@ -9,11 +9,12 @@ from datetime import date
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from mcpbench import limits
 from mcpbench.config.model import DataConfig
-from mcpbench.data import files
+from mcpbench.data import files, peek
 from mcpbench.data.source import open_source
 from mcpbench.errors import InputError
 from tests.data.cutting import census_of, in_parts, people, with_column, write, write_parts
@@ -176,6 +177,44 @@ def test_a_sorted_target_is_not_taken_for_one_class(tmp_path):
     assert opened(write_parts(tmp_path / "t", in_parts(table, 25))).rows == 30_000
     table.to_pandas().to_csv(tmp_path / "t.csv", index=False)
     assert opened(tmp_path / "t.csv").rows is None
+
+
+@pytest.mark.parametrize("value", ["a", 7, 0.5, True])
+def test_footers_show_one_class_in_a_table_too_large_to_read(tmp_path, monkeypatch, value):
+    monkeypatch.setattr(peek, "REACH_ROWS", 100)
+    table = with_column(people(30_000), "y", [value] * 28_000 + [None] * 2000)
+    assert "only one value" in refusal(write_parts(tmp_path / "t", in_parts(table, 25)))
+
+
+@pytest.mark.parametrize("statistics", [True, False])
+@pytest.mark.parametrize(
+    "target", [["b"] * 29_998 + ["a", "b"], ["b"] * 29_998 + ["", "a"], [1.0] * 29_998 + [2, np.inf]]
+)
+def test_a_second_class_at_the_end_of_such_a_table_is_not_missed(tmp_path, monkeypatch, target, statistics):
+    monkeypatch.setattr(peek, "REACH_ROWS", 100)
+    table = with_column(people(30_000), "y", target)
+    pq.write_table(table, tmp_path / "t.parquet", row_group_size=5000, write_statistics=statistics)
+    assert opened(tmp_path / "t.parquet").rows == 30_000
+
+
+def test_one_class_over_several_text_files(tmp_path):
+    for part, label in enumerate("aab"):
+        people().to_pandas().assign(y=label).to_csv(tmp_path / f"{part}.csv", index=False)
+    assert "only one value, 'a'" in refusal(tmp_path / "[01].csv")
+    assert len(opened(tmp_path).files) == 3
+
+
+def test_a_long_shuffled_counter_is_an_id_but_distinct_prices_are_not(tmp_path):
+    counter = np.random.default_rng(0).permutation(40_000) + 500
+    assert "looks like an id" in refusal(write(tmp_path / "t.parquet", with_column(people(40_000), "y", counter)))
+    assert opened(write(tmp_path / "t.parquet", with_column(people(40_000), "y", counter * 3))).rows == 40_000
+
+
+def test_numbers_named_as_an_id_are_not_taken_for_a_quantity(tmp_path):
+    shops = np.arange(200) % 30 * 7
+    path = write(tmp_path / "t.parquet", people(200).append_column("shop_id", [shops]).append_column("paid", [shops]))
+    assert "looks like an id" in refusal(path, target="shop_id")
+    assert opened(path, target="shop_id", task="classification").rows == opened(path, target="paid").rows == 200
 
 
 def test_too_many_or_repeated_columns(tmp_path):
