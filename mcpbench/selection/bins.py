@@ -1,5 +1,6 @@
 """Turn a column into levels without looking at the target, so that one binning serves every permutation."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -59,8 +60,13 @@ def _as_numbers(column: pd.Series) -> np.ndarray | None:
         return np.where(column.isna(), np.nan, column.cat.codes) if column.cat.ordered else None
     if column.dtype.kind in "mM":
         return (column - column.min()).dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
-    if types.is_object_dtype(column):
-        if types.infer_dtype(column) not in ("integer", "floating", "mixed-integer-float", "decimal", "boolean"):
+    if types.is_object_dtype(column) or isinstance(column.dtype, pd.PeriodDtype):
+        held = types.infer_dtype(column.dropna())
+        if held in ("date", "datetime", "time", "timedelta", "period"):
+            with suppress(TypeError):  # times with and without a zone have no order
+                ranks = pd.factorize(column, sort=True)[0]
+                return np.where(ranks < 0, np.nan, ranks)
+        if held not in ("integer", "floating", "mixed-integer-float", "decimal", "boolean"):
             return None
     elif not (types.is_numeric_dtype(column) or types.is_bool_dtype(column)):
         return None

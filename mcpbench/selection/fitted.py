@@ -12,7 +12,7 @@ import pandas as pd
 from mcpbench import seeds
 from mcpbench.errors import InputError
 from mcpbench.selection.base import Arrays, Batches, Findings, Study, blocks, in_parts, joined
-from mcpbench.selection.models import Model, held_constant, takes_any_columns, typical_row
+from mcpbench.selection.models import Model, global_seed, held_constant, takes_any_columns, typical_row
 from mcpbench.selection.rows import class_codes, independent_rows, two_samples
 from mcpbench.selection.stepdown import step_down, verdicts
 from mcpbench.selection.sums import BLOCK, Terms, as_integers
@@ -63,6 +63,10 @@ class FittedStudy(Study):
     def _loss_name(self) -> str:
         return "squared error" if self.settings.task == "regression" else "Brier score"
 
+    @property
+    def _fit_seed(self) -> int:
+        return seeds.random_state(self.settings.seed, "feature test fit")
+
     def _samples(
         self, X: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None, second_rows: int | None
     ) -> tuple[Sample, Sample]:
@@ -82,8 +86,7 @@ class FittedStudy(Study):
         return first, second
 
     def _fit(self, X: pd.DataFrame, train: Sample) -> Model:
-        seed = seeds.random_state(self.settings.seed, "feature test fit")
-        return Model.fit(self.estimator, X, train.y, train.classes, seed, self.as_array)
+        return Model.fit(self.estimator, X, train.y, train.classes, self._fit_seed, self.as_array)
 
     @contextmanager
     def _blaming(self, subject: str) -> Iterator[None]:
@@ -117,7 +120,7 @@ class HalvesStudy(FittedStudy):
             typical = cache(partial(typical_row, train.X)) if may_need_all else None
             values = []
             for feature, name in enumerate(X_part.columns):
-                with self._blaming(f"the feature {name!r} alone"):
+                with self._blaming(f"the feature {name!r} alone"), global_seed(self._fit_seed):
                     predictions = self._predict_from(feature, train, test, typical)
                 loss[feature] += test.losses(predictions).sum()
                 values.append(_contrasts(predictions))
@@ -196,7 +199,7 @@ class RelianceStudy(FittedStudy):
         if train.varies:
             order = self._column_order(train.X)
             shuffle = seeds.generator(self.settings.seed, "feature test shuffle").permutation(len(test.y))
-            with self._blaming("the reliance test"):
+            with self._blaming("the reliance test"), global_seed(self._fit_seed):
                 model, X = self._fit(train.X.iloc[:, order], train), test.X.iloc[:, order]
                 loss = test.losses(model.predict(X))
                 for place, feature in enumerate(order):

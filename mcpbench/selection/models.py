@@ -1,6 +1,7 @@
 """Fit and query an estimator that we know nothing about."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -67,6 +68,17 @@ def typical_row(X: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(firsts, axis=1)
 
 
+@contextmanager
+def global_seed(seed: int) -> Iterator[None]:
+    """For what no `random_state` parameter reaches, such as a shuffling splitter. The caller's stream is put back."""
+    before = np.random.get_state()
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        np.random.set_state(before)
+
+
 @dataclass(frozen=True)
 class Model:
     """A fitted copy of the user's estimator."""
@@ -111,11 +123,18 @@ class Model:
             margins = np.asarray(self.fitted.decision_function(rows), np.float64).reshape(len(rows), -1)
             if margins.shape[1] == 1:
                 margins = np.hstack([-margins, margins])
-            if margins.shape[1] == len(known) and getattr(self.fitted, "decision_function_shape", "") != "ovo":
+            if margins.shape[1] == len(known) and (len(known) == 2 or not _has_pairwise_margins(self.fitted)):
                 out[:, _positions(known, classes)] = softmax(margins, axis=1)
                 return out
         out[np.arange(len(rows)), _positions(self.fitted.predict(rows), classes)] = 1
         return out
+
+
+def _has_pairwise_margins(fitted: Any) -> bool:
+    """Three classes make three pairs, so the shape cannot tell. The SVM may lie inside a Pipeline or a search."""
+    fitted = getattr(fitted, "best_estimator_", fitted)
+    parameters = fitted.get_params() if hasattr(fitted, "get_params") else {}
+    return any(name.endswith("decision_function_shape") and value == "ovo" for name, value in parameters.items())
 
 
 def _positions(labels: Any, classes: dict[Any, int]) -> np.ndarray:

@@ -42,7 +42,8 @@ class RandomizationSelector(SelectorMixin, BaseEstimator):
         Association asks whether a feature, taken alone, is related to the target. Reliance asks whether shuffling
         it hurts the estimator fitted on all the features.
     random_state : int, RandomState or None
-        Seeds the permutations, and any `random_state` of the estimator that is None.
+        Seeds the permutations, any `random_state` of the estimator that is None, and numpy's global generator while
+        the estimator runs.
 
     Attributes
     ----------
@@ -120,13 +121,17 @@ class RandomizationSelector(SelectorMixin, BaseEstimator):
         try:
             kind = get_tags(self.estimator).estimator_type
         except AttributeError:  # None, or an estimator that does not follow scikit-learn's conventions
-            kind = "classifier" if hasattr(self.estimator, "predict_proba") else None
+            kind = None
+        if kind is None and hasattr(self.estimator, "predict_proba"):
+            kind = "classifier"
         numeric = types.infer_dtype(y) in ("integer", "floating", "mixed-integer-float", "decimal")
         if kind == "regressor" and not numeric and y.dtype != bool:
             raise InputError("The estimator is a regressor, but y does not hold numbers.")
-        if kind == "regressor" or (kind != "classifier" and numeric and len(pd.unique(y)) > MOST_NUMERIC_CLASSES):
-            return "regression"
-        return "classification"
+        many = numeric and len(pd.unique(y)) > MOST_NUMERIC_CLASSES
+        if kind == "classifier" and many and (y % 1 != 0).any():
+            # With a class for each value, every feature would get p = 1 however closely it follows y.
+            raise InputError("The estimator is a classifier, but y is continuous. Use a regressor, or estimator=None.")
+        return "regression" if kind == "regressor" or (kind != "classifier" and many) else "classification"
 
     def _allows_nan(self) -> bool:
         """Only a plain scikit-learn estimator's tag is believed: a Pipeline's says no even if it imputes."""

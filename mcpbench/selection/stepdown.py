@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from mcpbench.errors import RunError
 from mcpbench.jit import kernel
@@ -12,6 +13,9 @@ from mcpbench.selection.base import Batches, Settings
 # Scores this close to the observed one are ties: a share of the score (they are stored as float32) and of its spread.
 SCORE_TOLERANCE = 1e-6
 Z_TOLERANCE = 1e-5
+
+TAIL_SCORES = 128  # of each feature's highest scores, at most this many are compared with a normal tail
+TAIL_SLACK = 0.5  # standard deviations, so that a tail that is long only by chance is left alone
 
 
 class Outcome(NamedTuple):
@@ -29,14 +33,17 @@ def step_down(observed: Mapping[str, np.ndarray], batches: Batches, permutations
     """
     scores = {name: values.astype(np.float32).astype(np.float64) for name, values in observed.items()}
     sums = {name: np.zeros((2, len(values))) for name, values in scores.items()}
+    tails = {name: values.astype(np.float32)[:, None] for name, values in scores.items()}
+    tail_size = min(2 + permutations // 100, TAIL_SCORES)
     seen = dict.fromkeys(scores, 0)
     for batch in batches():
         for name, values in scores.items():
             _add_moments(np.ascontiguousarray(batch[name]), values, sums[name])
+            tails[name] = _highest(np.hstack([tails[name], batch[name]]), tail_size)
             seen[name] += batch[name].shape[1]
     if wrong := set(seen.values()) - {permutations}:
         raise RunError(f"The feature test has scores for {wrong.pop():,} of its {permutations:,} permutations.")
-    families = {name: _Family(values, sums[name] / (permutations + 1)) for name, values in scores.items()}
+    families = {name: _Family(values, sums[name], tails[name], permutations + 1) for name, values in scores.items()}
     for batch in batches():
         for name, family in families.items():
             family.add(np.ascontiguousarray(batch[name]))
@@ -64,14 +71,36 @@ def verdicts(outcomes: Sequence[Outcome], settings: Settings) -> dict[str, Any]:
     }
 
 
-class _Family:
-    """Counts exceedances for one family of scores, given the moments of their gaps from the observed ones."""
+def _highest(scores: np.ndarray, size: int) -> np.ndarray:
+    """Each row's highest `size`, from the highest down. `scores` is overwritten."""
+    if scores.shape[1] > size:
+        scores.partition(-size, axis=1)
+    return np.sort(scores[:, -size:], axis=1)[:, ::-1]
 
-    def __init__(self, observed: np.ndarray, moments: np.ndarray) -> None:
+
+def _tail_spread(gaps: np.ndarray, draws: int) -> np.ndarray:
+    """The least spread that keeps each feature's highest scores, given as gaps from its mean, near a normal tail.
+
+    A rare value that meets a rare class by chance lies ten deviations out. A few such features would set the bar for
+    all the others and hide strong signals. The very highest score is exempt, because it may be the real one.
+    """
+    limits = TAIL_SLACK - ndtri(np.arange(1, gaps.shape[1]) / draws)
+    return (gaps[:, 1:] / limits).max(axis=1)
+
+
+class _Family:
+    """Counts exceedances for one family of scores.
+
+    `sums` adds up their gaps from the observed ones and the squares of those, and `tail` holds the highest scores.
+    """
+
+    def __init__(self, observed: np.ndarray, sums: np.ndarray, tail: np.ndarray, draws: int) -> None:
+        moments = sums / draws
         self.mean = observed + moments[0]
         spread = np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0))
         # A score that moves only by rounding tells nothing, and standardising it would turn the rounding into noise.
         moves = spread > SCORE_TOLERANCE * np.abs(self.mean)
+        spread = np.maximum(spread, _tail_spread(tail - self.mean[:, None], draws))
         self.scale = np.divide(1, spread, out=np.zeros(len(spread)), where=moves)
         self.z = np.where(moves, (observed - self.mean) * self.scale, 0.0)
         self.bar = self.z - Z_TOLERANCE - SCORE_TOLERANCE * np.abs(observed) * self.scale

@@ -11,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.metrics import brier_score_loss
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
@@ -21,7 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 from mcpbench.errors import InputError
 from mcpbench.selection.models import takes_any_columns
 from mcpbench.selection.rows import class_codes, two_samples
-from tests.selection.helpers import mixed_table, run, selected
+from tests.selection.helpers import assert_identical, mixed_table, run, selected
 
 SIGNALS = ["signal number", "signal colour"]
 
@@ -121,6 +121,25 @@ def test_a_feature_that_never_flips_the_prediction_is_found(estimator):
     random = np.random.default_rng(0)
     X = pd.DataFrame({"x": random.integers(2, size=2000)})
     assert selected(run({"x": estimator}, X, random.random(2000) < 0.03 + 0.1 * X["x"].to_numpy())["x"]) == ["x"]
+
+
+@pytest.mark.parametrize("test", ["association", "reliance"])
+def test_pairwise_margins_inside_a_pipeline_are_not_read_as_classes(test):
+    random = np.random.default_rng(0)
+    y = random.integers(3, size=300)
+    X = pd.DataFrame({f"is {label}": 3 * (y == label) + random.normal(size=300) for label in (1, 2)})
+    assert run({"x": make_pipeline(SVC(decision_function_shape="ovo"))}, X, y, test=test)["x"].selected.all()
+
+
+@pytest.mark.parametrize("test", ["association", "reliance"])
+def test_the_global_generator_is_seeded_for_each_fit_and_then_put_back(test):
+    X = pd.DataFrame(np.random.default_rng(0).random((200, 2)), columns=["a", "b"])
+    y = X.sum(axis=1).to_numpy() > 1
+    search = {"x": GridSearchCV(DecisionTreeClassifier(), {"max_depth": [1, 3, 5]}, cv=KFold(2, shuffle=True))}
+    np.random.seed(1)
+    found = run(search, X, y, test=test)["x"]
+    assert np.random.random() == np.random.RandomState(1).random()
+    assert_identical(found, run(search, X[["b", "a"]], y, test=test)["x"])
 
 
 def test_many_classes_and_one_that_a_half_lacks():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.naive_bayes import GaussianNB
@@ -11,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
-from mcpbench import InputError, RandomizationSelector
+from mcpbench import GiniClassifier, InputError, RandomizationSelector
 from mcpbench.selection import selector as selector_module
 from tests.selection.helpers import mixed_table, run
 
@@ -62,6 +63,20 @@ def test_selecting_nothing_gives_no_columns():
 def test_a_continuous_target_is_regression(estimator):
     X, y = mixed_table(2000)
     assert selector(estimator).fit(X[["signal number", "noise"]].fillna(0), y).get_support().tolist() == [True, False]
+
+
+def test_an_untagged_estimator_with_probabilities_is_a_classifier_however_many_the_classes():
+    class Untagged(BaseEstimator):
+        def fit(self, X, y):
+            self.inner_ = GaussianNB().fit(X, y)
+            self.classes_ = self.inner_.classes_
+
+        def predict_proba(self, X):
+            return self.inner_.predict_proba(X)
+
+    y = np.arange(600) % 30
+    X = y[:, None] + np.random.default_rng(0).normal(size=(600, 1))
+    assert selector(Untagged()).fit(X, y).get_support().all()
 
 
 def test_it_takes_sparse_input_inside_a_pipeline():
@@ -116,6 +131,7 @@ def test_a_target_with_one_value_selects_nothing_and_says_so(options):
         ({"estimator": "gini"}, {}, "estimator object"),
         ({"estimator": GaussianNB(), "n_permutations": 20}, {}, "at least 39"),
         ({"estimator": LinearRegression()}, {"y": list("abab")}, "does not hold numbers"),
+        ({"estimator": GiniClassifier()}, {"X": np.eye(30), "y": np.arange(30) / 7}, "y is continuous"),
         ({}, {"y": [0, 1, None, 1]}, "missing value"),
         ({}, {"y": [0, 1]}, "4 rows and y has 2"),
         ({}, {"groups": [1, 2]}, "one label for each of the 4 rows"),

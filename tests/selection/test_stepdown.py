@@ -13,6 +13,9 @@ from tests.selection.helpers import BUILT_IN, run, settings
 def naive_p(observed, null):
     """Westfall and Young's algorithm as printed. `null` (feature, draw) includes the observed scores."""
     mean, spread = null.mean(axis=1), null.std(axis=1)
+    draws = null.shape[1]
+    for above in range(1, min(2 + (draws - 1) // 100, 128)):
+        spread = np.maximum(spread, (np.sort(null)[:, -1 - above] - mean) / (stats.norm.isf(above / draws) + 0.5))
     z, z_null = (observed - mean) / spread - 1e-9, (null - mean[:, None]) / spread[:, None]
     adjusted, previous = np.empty(len(z)), 0
     order = np.argsort(-z)
@@ -27,12 +30,13 @@ def concluded(observed, null):
     return verdicts([outcome], settings(null.shape[1]))
 
 
+@pytest.mark.parametrize("power", [1, 4], ids=["short tails", "long tails"])
 @pytest.mark.parametrize("seed", range(5))
-def test_step_down_matches_its_naive_twin_with_ties(seed):
+def test_step_down_matches_its_naive_twin_with_ties(seed, power):
     random = np.random.default_rng(seed)
     scale = np.arange(1, 13)
-    null = (random.poisson(4, (12, 299)) + random.poisson(3, 299)) * scale[:, None]
-    observed = random.integers(5, 19, 12) * scale
+    null = (random.poisson(4, (12, 299)) + random.poisson(3, 299)) ** power * scale[:, None]
+    observed = random.integers(5, 19, 12) ** power * scale
     found = concluded(observed, null)
     raw, adjusted = naive_p(observed, np.column_stack([observed, null]))
     np.testing.assert_allclose(found["p_raw"], raw)
@@ -45,6 +49,16 @@ def test_a_score_that_differs_only_by_rounding_is_a_tie():
     null = np.tile([[0.3 * (1 - 2e-7), 0.1], [5.0, 5.0 * (1 - 2e-7)]], 50)
     found = concluded(np.array([0.3, 5.0]), null)
     assert found["p"].tolist() == [51 / 101, 1]
+
+
+def test_any_draw_could_be_the_observed_one():
+    """The test is exact if, of all the draws in turn, at most alpha select something. Half the features are spikes."""
+    random = np.random.default_rng(0)
+    scores = random.exponential(size=(8, 200)) * (random.random((8, 200)) < np.repeat([0.03, 1], 4)[:, None])
+    found = [concluded(scores[:, draw], np.delete(scores, draw, axis=1)) for draw in range(200)]
+    assert sum(one["selected"].any() for one in found) == 10
+    z = np.column_stack([one["z"] for one in found])
+    assert all(np.corrcoef(a, b)[0, 1] == pytest.approx(1, abs=1e-9) for a, b in zip(z, scores, strict=True))
 
 
 def test_a_missing_batch_is_noticed():

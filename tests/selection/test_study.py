@@ -98,6 +98,27 @@ def test_only_a_weak_signal_is_selected_beside_an_id_and_500_level_noise():
         assert findings.p[0] == 1
 
 
+def test_rare_flags_and_a_rare_class_do_not_hide_a_signal():
+    random, row = np.random.default_rng(0), np.arange(2000)
+    y = row % 100 == 99
+    X = pd.DataFrame({f"flag {i}": 1.0 * (row == i) for i in range(20)})
+    X["signal"] = 1.0 * (random.random(2000) < np.where(y, 0.9, 0.3))
+    assert [selected(findings) for findings in run(BUILT_IN, X, y, permutations=1999).values()] == [["signal"]] * 4
+
+
+@pytest.mark.parametrize("form", ["date", "period", "timestamp", "time"])
+def test_dates_held_as_objects_keep_their_order(form):
+    days = pd.Series(pd.date_range("2020", periods=200, freq="1441min")).mask(np.arange(200) == 7)
+    held = {
+        "date": days.dt.date,
+        "period": days.dt.to_period("D"),
+        "timestamp": days.astype(object),
+        "time": days.dt.time,
+    }
+    found = run({"x": None}, pd.DataFrame({"held": held[form], "days": days}), np.arange(200) > 90)["x"]
+    assert found.score[0] == found.score[1] and found.selected.all()
+
+
 def test_a_signal_spread_over_4000_levels_is_found():
     random = np.random.default_rng(0)
     plane = random.integers(4043, size=30_000)
