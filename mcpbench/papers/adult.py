@@ -81,8 +81,12 @@ def _p(p: float) -> str:
     return "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"
 
 
+def _anova_row(summary: Summary, source: str) -> Mapping[str, Any]:
+    return next(row for row in summary["anova"] if row["source"] == source)
+
+
 def _significant(kind: str, summary: Summary, source: str, claim: str) -> Claim:
-    row = next(row for row in summary["anova"] if row["source"] == source)
+    row = _anova_row(summary, source)
     if row["p"] is None:
         return Claim(_WHERE[kind], claim, "The F test is undefined: its error term is not positive.", "undecided")
     found = f"F = {row['f']:.1f}, {_p(row['p'])}."
@@ -91,6 +95,8 @@ def _significant(kind: str, summary: Summary, source: str, claim: str) -> Claim:
 
 def _test_sets_are_alike(summary: Summary) -> Claim:
     effect = _significant("crossed", summary, "test", "The test set has no significant effect on the error.")
+    if _anova_row(summary, "test")["p"] is None:
+        return effect
     return replace(effect, verdict="does not hold" if effect.verdict == "holds" else "holds")
 
 

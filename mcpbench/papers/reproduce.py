@@ -25,7 +25,7 @@ from mcpbench.papers import (
     training_size,
 )
 from mcpbench.papers.evidence import CONFIDENCE, Section
-from mcpbench.papers.simulation import SEED, joined
+from mcpbench.papers.simulation import SEED, joined, scaled
 from mcpbench.pipeline.cluster import Task, open_cluster
 from mcpbench.pipeline.environment import WorkerCheck, result_versions, versions
 from mcpbench.pipeline.job import Job, prepare
@@ -80,7 +80,8 @@ def reproduce(
 
 def planned(work: Folder, scale: float) -> dict[str, list[Compute]]:
     """Every unit's computation, under the name of the simulation or algorithm that it is part of."""
-    fits: dict[str, list[Compute]] = {name: [training_size.Fits(work, name)] for name in adult.NAMES}
+    blocks = scaled(training_size.BLOCKS, scale)
+    fits: dict[str, list[Compute]] = {name: [training_size.Fits(work, name, blocks)] for name in adult.NAMES}
     return fits | {module.SIMULATION.name: list(module.SIMULATION.batches(scale)) for module in SIMULATED}
 
 

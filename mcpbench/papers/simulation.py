@@ -23,7 +23,7 @@ class Simulation:
     batch_size: int
 
     def batches(self, scale: float) -> list["Batch"]:
-        total = max(math.ceil(self.replicates * scale), _FEWEST_REPLICATES)
+        total = scaled(self.replicates, scale)
         starts = range(0, total, self.batch_size)
         return [Batch(self, index, min(self.batch_size, total - start)) for index, start in enumerate(starts)]
 
@@ -37,6 +37,10 @@ class Batch:
     def __call__(self) -> tuple[Record, Arrays]:
         rng = seeds.generator(SEED, "papers", self.simulation.name, self.index)
         return {}, self.simulation.draw(rng, self.replicates)
+
+
+def scaled(replicates: int, scale: float) -> int:
+    return max(math.ceil(replicates * scale), _FEWEST_REPLICATES)
 
 
 def joined(batches: list[Arrays]) -> Arrays:

@@ -16,15 +16,17 @@ from mcpbench.storage import Folder
 
 TEST_ROWS = 10_000
 SMALL = DESIGNS["blocked"]["train_rows"]
+BLOCKS = 28  # as many as the other rows of Adult make
 _NEARLY = 0.01  # the paper itself calls a gap of 0.995 points significant
 
 
 @dataclass(frozen=True)
 class Fits:
-    """One algorithm, fitted on all the training rows and on each disjoint block of them, with one test set."""
+    """One algorithm, fitted on all the training rows and on disjoint blocks of them, with one test set."""
 
     work: Folder
     algorithm: str
+    replicates: int = BLOCKS  # the most small blocks to fit on
 
     def __call__(self) -> tuple[Record, Arrays]:
         table = pd.read_parquet(io.BytesIO(self.work.read(DATA)))
@@ -39,7 +41,8 @@ class Fits:
             model.fit(table.iloc[start:stop], y[start:stop])
             return model.predict(table.iloc[:TEST_ROWS]) != y[:TEST_ROWS]
 
-        small = np.array([mistakes(start, start + SMALL) for start in range(TEST_ROWS, len(y) - SMALL + 1, SMALL)])
+        starts = range(TEST_ROWS, len(y) - SMALL + 1, SMALL)[: self.replicates]
+        small = np.array([mistakes(start, start + SMALL) for start in starts])
         arrays = {"full": mistakes(TEST_ROWS, len(y)), "by_row": small.mean(axis=0), "by_block": small.mean(axis=1)}
         return {}, arrays | {"train_rows": np.array(len(y) - TEST_ROWS)}
 

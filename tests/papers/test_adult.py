@@ -47,3 +47,9 @@ def test_the_gain_from_more_rows_is_judged_against_one_point(gain, verdict):
     small = np.random.default_rng(0).random((28, 10_000)) < gain
     arrays = {"full": np.zeros(10_000), "by_row": small.mean(axis=0), "by_block": small.mean(axis=1), "train_rows": 9}
     assert training_size.section({"gini": arrays}).claims[0].verdict == verdict
+
+
+def test_an_undefined_f_test_does_not_show_that_the_test_sets_are_alike():
+    found = summaries()
+    next(row for row in found["crossed"]["anova"] if row["source"] == "test").update(f=None, p=None)
+    assert [claim.verdict for claim in adult.section(found).claims if "test set" in claim.claim] == ["undecided"]

@@ -4,22 +4,15 @@ import json
 from dataclasses import asdict
 
 import pytest
-from distributed import LocalCluster
 
 from mcpbench.errors import InputError
 from mcpbench.papers import reproduce as command
+from mcpbench.papers import training_size
 from mcpbench.papers.simulation import joined
 from mcpbench.storage import Folder
 from tests.report.cases import Page
 
 SCALE = 0.002
-
-
-@pytest.fixture(scope="module")
-def scheduler():
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-    with LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster:
-        yield cluster.scheduler_address
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +46,12 @@ def test_the_experiments_are_the_pipelines_own_runs(finished, kind, residual_df)
     assert results["figures"]["adult"][kind]["anova"] == summary["anova"]
     assert summary["anova"][-1]["df"] == residual_df
     assert all(0.13 < error < 0.22 for error in summary["means"].values())
+
+
+def test_the_full_scale_fits_every_small_block_that_adult_has(finished):
+    found = finished[2]["figures"]["training_size"]
+    assert (found["blocks"], training_size.BLOCKS) == (4, found["train_rows"] // training_size.SMALL)
+    assert all(0.13 < row["full"] < 0.22 and 0.13 < row["small"] < 0.22 for row in found["rows"].values())
 
 
 @pytest.mark.parametrize("module", command.SIMULATED, ids=lambda module: module.SIMULATION.name)
