@@ -8,7 +8,8 @@ from pathlib import Path
 
 import click
 
-from mcpbench.config.load import absolute, parse, read_config
+from mcpbench.config.file import absolute, read_config
+from mcpbench.config.load import parse
 from mcpbench.config.model import refuse_credentials
 from mcpbench.errors import InputError
 from mcpbench.flows import benchmark

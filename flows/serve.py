@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from mcpbench.config.load import absolute
+from mcpbench.config.file import absolute
 from mcpbench.flows import benchmark
 
 # After mcpbench.flows, which turns Prefect's telemetry off before it loads.

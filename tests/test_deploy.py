@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from mcpbench.config.load import parse, read_config
+from mcpbench.config.file import read_config
+from mcpbench.config.load import parse
 from tests.support.processes import ROOT, tool
 
 DEPLOY = ROOT / "deploy"

@@ -1,79 +1,15 @@
-"""From a YAML file or a mapping to a checked Config, with one plain line for each mistake."""
+"""From a mapping of settings to a checked Config, with one plain line for each mistake."""
 
-import os
 import typing
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from mcpbench import limits
 from mcpbench.config.model import Config, DataConfig, DesignConfig, algorithm_names
 from mcpbench.errors import InputError, listing, suggestion
-from mcpbench.storage import is_url
 
 _SECTIONS: dict[str, type[BaseModel]] = {"data": DataConfig, "design": DesignConfig}
-
-
-def is_config_file(location: str) -> bool:
-    return location.lower().endswith((".yaml", ".yml", ".json"))
-
-
-def absolute(location: str, base: Path) -> str:
-    return location if is_url(location) else os.path.abspath(base / os.path.expanduser(location))
-
-
-def read_config(path: Path) -> dict[str, Any]:
-    """The file's settings, not yet checked, with a relative `data.path` taken from the file's own folder."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(limits.CONFIG_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read the config {path}: {error.strerror}.") from None
-    if len(content) > limits.CONFIG_BYTES:
-        raise InputError(f"The config {path} is over the limit of {limits.CONFIG_BYTES:,} bytes.")
-    try:
-        _check_extent(content, path)
-        settings = YAML(typ="safe", pure=True).load(content)
-    except MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line} is not valid YAML: {' '.join(str(error.problem).split())}.") from None
-    except InputError:
-        raise
-    except (YAMLError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is not valid YAML in UTF-8: {' '.join(str(error).split())}.") from None
-    if not isinstance(settings, dict):
-        raise InputError(f"The config {path} must be a mapping with at least data.path and data.target.")
-    data = settings.get("data")
-    if isinstance(data, dict) and isinstance(data.get("path"), str) and data["path"]:
-        data["path"] = absolute(data["path"], path.parent)
-    return settings
-
-
-def _check_extent(content: bytes, path: Path) -> None:
-    """Measure depth and size from the parser's events, before aliases can multiply in memory."""
-    open_collections: list[tuple[str | None, int]] = []
-    anchored: dict[str, int] = {}
-    values = 0
-    for event in YAML(typ="safe", pure=True).parse(content):
-        if isinstance(event, events.CollectionStartEvent):
-            open_collections.append((event.anchor, values))
-        elif isinstance(event, events.CollectionEndEvent):
-            anchor, before = open_collections.pop()
-            if anchor:
-                anchored[anchor] = values - before
-        elif isinstance(event, events.AliasEvent):
-            if any(anchor == event.anchor for anchor, _ in open_collections):
-                raise InputError(f"The config {path} holds itself, through the alias *{event.anchor}.")
-            values += anchored.get(event.anchor, 0)
-        values += 1
-        if len(open_collections) > limits.CONFIG_DEPTH:
-            raise InputError(f"The config {path} is nested deeper than the limit of {limits.CONFIG_DEPTH} levels.")
-        if values > limits.CONFIG_VALUES:
-            raise InputError(f"The config {path} expands to more than the limit of {limits.CONFIG_VALUES:,} values.")
 
 
 def override(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

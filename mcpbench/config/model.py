@@ -2,11 +2,21 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from mcpbench import limits
 from mcpbench.storage import is_url
@@ -66,6 +76,12 @@ class CsvConfig(Section):
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     columns: Names | None = None
+
+    @field_validator("delimiter", mode="before")
+    @classmethod
+    def _tab(cls, value: Any) -> Any:
+        """YAML turns \\t into a tab only inside double quotes."""
+        return "\t" if value in ("\\t", "tab") else value
 
 
 class DataConfig(Section):
@@ -153,7 +169,10 @@ class Config(Section):
     @field_validator("feature_tests", mode="before")
     @classmethod
     def _switch(cls, value: Any) -> Any:
-        return None if value is False else {} if value is True else value
+        if isinstance(value, bool | str):
+            with suppress(ValidationError):  # also `no` and `off`, as for every other switch
+                return {} if TypeAdapter(bool).validate_python(value) else None
+        return value
 
     @field_validator("algorithms", mode="before")
     @classmethod

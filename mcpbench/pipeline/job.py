@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 from mcpbench import seeds
 from mcpbench.algorithms.names import only_built_in
-from mcpbench.config.load import absolute, is_config_file, override, parse, read_config
+from mcpbench.config.file import absolute, is_config_file, read_config
+from mcpbench.config.load import override, parse
 from mcpbench.config.model import Config, refuse_credentials
 from mcpbench.data.source import Source, open_source
 from mcpbench.design.plan import Plan, plan

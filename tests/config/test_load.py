@@ -1,7 +1,8 @@
 import pytest
 
 from mcpbench import InputError, limits
-from mcpbench.config.load import override, parse, read_config
+from mcpbench.config.file import read_config
+from mcpbench.config.load import override, parse
 
 DATA = "data: {path: t.parquet, target: y}\n"
 
@@ -30,6 +31,19 @@ def test_labels_are_text_however_yaml_types_them(tmp_path):
     assert config.costs == {"2": {"0": 5}, "true": {"false": 2}}
 
 
+def test_values_keep_the_meaning_they_were_typed_with(tmp_path):
+    config = load(
+        tmp_path,
+        "data: {path: t, target: y, positive: 01, ordinal: {z: [01, 02, 010]}, csv: {delimiter: \\t}}\n"
+        "algorithms: {a: &a {params: {weights: {no: 2}, constant: 'no', mode: none, n: 07}}, b: {<<: *a}}\n"
+        "costs: {01: {02: 5}}\nfeature_tests: no\nseed: 007",
+    )
+    assert (config.data.positive, config.data.ordinal) == ("01", {"z": ("01", "02", "010")})
+    assert (config.costs, config.data.csv.delimiter) == ({"01": {"02": 5}}, "\t")
+    assert (config.feature_tests, config.seed) == (None, 7)
+    assert config.algorithms["b"].params == {"weights": {"no": 2}, "constant": "no", "mode": "none", "n": 7}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -40,6 +54,11 @@ def test_labels_are_text_however_yaml_types_them(tmp_path):
         ("data: {path: t, taget: y}", "Did you mean 'target'"),
         ("data: {path: t}", "column to predict"),
         (DATA + "alpha: 5%", "alpha: '5%' should be a valid number"),
+        (DATA + "design: {train_rows: 100.000}", "line 2: 100.000 could be 100 or 100000"),
+        (DATA + "algorithms: {forest: {params: {bootstrap: no}}, gini: {}}", "as text. Write false"),
+        (DATA + "algorithms: {gini: {}, a: {params: {grid: {depth: [3, None]}}}}", "as text. Write null"),
+        (DATA + "feature_tests: maybe", "feature_tests"),
+        ("", "must be a mapping"),
         (DATA + "margin: .nan", "margin"),
         (DATA + "seed: 1\nseed: 2", "line 3 .*duplicate key"),
         (DATA + "design:\n\tblocks: 3", "line 3"),

@@ -3,7 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mcpbench.config.load import parse, read_config
+from mcpbench.config.file import read_config
+from mcpbench.config.load import parse
 from mcpbench.data.scores import read_scores
 from mcpbench.papers import adult, training_size
 from mcpbench.stats.conclude import Rules, Scores, conclude
