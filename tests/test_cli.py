@@ -29,6 +29,8 @@ def bad(tmp_path_factory):
     table(20_000).assign(row=np.random.default_rng(0).permutation(20_000)).to_parquet(folder / "long.parquet")
     (folder / "cut.parquet").write_bytes((folder / "t.parquet").read_bytes()[:5000])
     (folder / "large.yaml").write_text("data: {path: t.parquet, target: y}\ndesign: {blocks: 20, train_rows: 1000}")
+    (folder / "points.yaml").write_text("data: {path: t.parquet, target: y}\nmetric: roc_auc\nmargin: 2")
+    frame.to_json(folder / "t.json")
     return folder
 
 
@@ -49,6 +51,8 @@ def bad(tmp_path_factory):
         ("run t.parquet --target y --algorithms gini", 2, "at least two"),
         ("run t.parquet --target y --workers 2 --scheduler x", 2, "not both"),
         ("run large.yaml", 2, "would fit"),
+        ("run points.yaml", 2, "write 0.02"),
+        ("run t.json --target y", 2, "not a config"),
         ("report .", 2, "not a run folder"),
         ("history .", 2, "no finished runs"),
     ],

@@ -32,6 +32,7 @@ METRICS = {
         Metric("r2", "regression", True),
     )
 }
+_FRACTIONS = {"error", "balanced_error", "roc_auc", "average_precision", "f1"}
 # Names that other tools give their score columns.
 _HIGHER = {"accuracy", "acc", "balanced_accuracy", "auc", "auroc", "precision", "recall", "f1_score", "mcc", "kappa"}
 _LOWER = {"error_rate", "err", "loss", "logloss", "mse", "mape", "mean_squared_error", "mean_absolute_error"}
@@ -49,8 +50,17 @@ def direction_of(column: str) -> bool | None:
     return True if name in _HIGHER else False if name in _LOWER else None
 
 
+def check_margin(metric: str | None, margin: float | None) -> None:
+    if metric in _FRACTIONS and margin is not None and margin >= 1:
+        raise InputError(
+            f"margin is {margin:g}, but {metric} runs from 0 to 1, so no gap could ever matter. "
+            f"If you mean percentage points, write {margin / 100:g}."
+        )
+
+
 def check_metric_name(config: Config) -> None:
     name = config.metric
+    check_margin(name, config.margin)
     if name == "cost" and not config.costs:
         raise InputError('metric `cost` needs `costs`, such as costs: {"yes": {"no": 5}}.')
     if name is not None and name not in METRICS and not is_import_path(name):

@@ -11,7 +11,7 @@ import pandas as pd
 from mcpbench.config.model import Config, as_text
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.metrics import formulas
-from mcpbench.metrics.catalog import METRICS, Metric, is_import_path
+from mcpbench.metrics.catalog import METRICS, Metric, check_margin, is_import_path
 from mcpbench.metrics.scorer import load_scorer
 
 
@@ -140,6 +140,7 @@ def choose(
         raise InputError(
             f"metric {name!r} is for {metric.task}, but the task is {task}. Set data.task, or use {fitting}."
         )
+    check_margin(name, config.margin)
     costs = config.costs or {}
     labels: dict[str, list[Any]] = {
         "data.positive": [config.data.positive],

@@ -9,6 +9,7 @@ TITLES = {
     "possible_leak": "Possible leak",
     "no_better_than_baseline": "No better than the baseline",
     "ranking_changes_with_size": "Ranking changes with size",
+    "large_margin": "Margin too wide",
     "target_drift": "Target drifts",
     "duplicate_rows": "Duplicate rows",
     "independence_assumed": "Independence assumed",
@@ -28,6 +29,7 @@ TITLES = {
 
 # What the verdict itself says about the warnings that weaken it.
 DOUBTS = {
+    "large_margin": "The margin is so wide that even a useless model could be within it; check its units.",
     "target_drift": "The target drifts along the file, so these scores may not hold on future rows.",
     "duplicate_rows": "Some test rows also occur in training, which can flatter an algorithm that memorises.",
     "independence_assumed": "This assumes independent blocks; overlapping folds make the intervals too narrow.",

@@ -51,6 +51,7 @@ def conclude(
     notices = [
         *size_notices(design, change),
         *diagnostics.no_better_than_baseline(design, choice, baseline),
+        *diagnostics.large_margin(sizes.deciding, baseline),
         *diagnostics.few_blocks(design, sizes.deciding),
         *diagnostics.outlying_block(scores, baseline),
         *diagnostics.unequal_pair_variance(design),

@@ -141,3 +141,21 @@ def no_better_than_baseline(design: Comparison, choice: Choice, baseline: np.nda
 
 def _units(scores: Scores) -> tuple[str, ...]:
     return ("training set", "test set") if scores.crossed else ("block",)
+
+
+def large_margin(deciding: Sequence[Comparison], baseline: np.ndarray | None) -> list[Notice]:
+    """A margin in the wrong units makes everything equivalent, and lets any champion through the gate."""
+    rules = deciding[0].rules
+    means = [mean for size in deciding for mean in size.scores.means.values()]
+    if baseline is None:
+        room, what = max(map(abs, means)), "the largest mean score"
+    else:
+        room = max(rules.sign * (mean - baseline.mean()) for mean in means)
+        what = "the best algorithm's whole lead over the baseline"
+    if not rules.margin or not 0 < room < rules.margin:
+        return []
+    message = (
+        f"The margin, {rules.margin:g}, is more than {what}, {room:.2g}, so even a useless model could be called "
+        "equivalent. The margin is in the scores' own units: for a fraction such as error, half a point is 0.005."
+    )
+    return [Notice("large_margin", message)]

@@ -155,6 +155,11 @@ def test_a_metric_that_an_algorithm_cannot_give_is_refused_before_training(run, 
     assert not estimators.logged(tmp_path / "log")
 
 
+def test_a_margin_in_points_cannot_let_a_poor_champion_through(run, data):
+    with pytest.raises(mcpbench.InputError, match=r"write 0\.01"):
+        run(config(data, margin=1, gate={"champion": "poor"}))
+
+
 def test_the_baseline_for_costs_is_the_cheapest_constant(run, data):
     summary = run(config(data, costs={"yes": {"no": 5}}, feature_tests=False)).summary
     assert summary["metric"] == "cost"

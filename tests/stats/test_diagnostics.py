@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mcpbench.stats.conclude import Scores, conclude
+from mcpbench.stats.conclude import Rules, Scores, conclude
 from tests.stats.tables import LOWER, codes, reference, table
 
 FOUR = {"a": 0.1, "b": 0.11, "c": 0.12, "d": 0.13}
@@ -83,3 +83,14 @@ def test_no_warning_gives_a_score_that_could_be_read_as_a_percentage():
     summary = conclude(scores, LOWER, baseline=np.full(20, 0.05))
     assert "unscaled" in message(summary, "outlying_block")
     assert "0." not in message(summary, "no_better_than_baseline")
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_margin_that_would_let_the_baseline_in_is_named(sign):
+    scores, baseline = table({"a": 0.5 + sign * 0.1, "b": 0.5 + sign * 0.2}), table({"prior": 0.5}).values[0]
+
+    def warned(margin, **options):
+        return "large_margin" in codes(conclude(scores, Rules(sign > 0, margin=margin), **options))
+
+    assert [warned(margin, baseline=baseline) for margin in (None, 0.005, 0.15, 0.25)] == [False, False, False, True]
+    assert [warned(margin) for margin in (0.25, 1)] == [False, True]
