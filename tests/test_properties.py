@@ -51,13 +51,23 @@ def generated(seed):
     return pa.table(columns), {"design": design, "algorithms": {"first": first, "second": second}, **roles}
 
 
+def is_ordinary(table, settings):
+    """Such a table may not be refused, or refusing everything would pass."""
+    labels = table["y"].drop_null().to_pandas()
+    usable = any(name.split()[0] not in ("nested", "null") for name in table.column_names[:-1])
+    target = labels.dtype == float or (1 < labels.nunique() <= 5 and labels.dtype != object)
+    return len(table) >= 300 and usable and target and not settings.keys() & {"group", "time"}
+
+
 def check(run, seed, folder):
     table, settings = generated(seed)
-    pq.write_table(table, folder / "table.parquet")
+    path = folder / ("table.csv" if seed % 3 == 1 else "table.parquet")
+    table.to_pandas().to_csv(path, index=False) if path.suffix == ".csv" else pq.write_table(table, path)
     try:
-        result = run(folder / "table.parquet", target="y", feature_tests={"permutations": 39}, **settings)
+        result = run(path, target="y", feature_tests={"permutations": 39}, **settings)
     except InputError as error:
         assert "\n" not in str(error)
+        assert not is_ordinary(table, settings), error
         return
     assert (result.summary["failed"], result.summary["details"]["feature_failures"]) == ({}, {})
     assert (
@@ -68,6 +78,13 @@ def check(run, seed, folder):
     assert "<&$>" not in Path(result.out, "report.html").read_text()
 
 
-@pytest.mark.parametrize("seed", range(14))
+SEEDS = range(14)
+
+
+def test_the_seeds_give_ordinary_tables_and_odd_ones():
+    assert 3 <= sum(is_ordinary(*generated(seed)) for seed in SEEDS) <= len(SEEDS) - 3
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_generated_table_is_analysed_or_refused(run, seed, tmp_path):
     check(run, seed, tmp_path)

@@ -5,7 +5,7 @@ class names and shares, never a row.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from scipy import stats
 from mcpbench import seeds
 from mcpbench.config.model import as_text
 from mcpbench.data.audit_leaks import find_leaks
+from mcpbench.data.audit_text import mistyped, respelled
 from mcpbench.errors import Notice, listing
 from mcpbench.labels import ID_NAME
 
@@ -44,6 +45,7 @@ class _Sample:
     position: np.ndarray
     group: np.ndarray | None
     train_rows: int
+    levels: dict[str, list[str]]  # of each column of labels
 
 
 def audit(
@@ -59,8 +61,9 @@ def audit(
     seed: int,
     has_time: bool,
     has_group: bool,
+    declared: Collection[str] = (),
 ) -> list[Notice]:
-    """Warn of leaks, id-like columns, test rows that are also in training, and a target that drifts along the file."""
+    """Warn of leaks, ids, duplicates, drift and doubtful text. The config has `declared` some columns to be labels."""
     rng = seeds.generator(seed, "audit")
     sample = _draw((load_train, load_test), (train_blocks, test_blocks), list(features), task == "classification", rng)
     if len(sample.y) < FEWEST_ROWS:
@@ -71,6 +74,8 @@ def audit(
         *_leaks(sample, target, rng),
         *_id_notices(ids, entities, has_group),
         *_duplicates(sample, ids, rng),
+        *mistyped({name: labels for name, labels in sample.levels.items() if name not in declared}),
+        *respelled({name: labels for name, labels in sample.levels.items() if name not in ids}),
         # With a time split the drift is already part of the test.
         *([] if has_time else _drift(sample, target, table_rows)),
     ]
@@ -95,15 +100,17 @@ def _draw(
                 break
     frames, targets, positions, groups = zip(*parts, strict=True)
     frame = pd.concat(frames, ignore_index=True)
-    columns = {
-        name: frame[name].to_numpy(float) if frame[name].dtype.kind in "fiub" else pd.factorize(frame[name])[0] + 1
-        for name in features
-    }
+    columns, levels = {}, {}
+    for name in features:
+        if frame[name].dtype.kind in "fiub":
+            columns[name] = frame[name].to_numpy(float)
+        else:
+            codes, found = pd.factorize(frame[name])
+            columns[name], levels[name] = codes + 1, list(map(str, found))
     y, labels = pd.factorize(np.concatenate(targets), sort=True) if classify else (np.concatenate(targets), np.empty(0))
     group = None if groups[0] is None else np.concatenate(groups)
-    return _Sample(
-        columns, y, [as_text(label) for label in labels.tolist()], np.concatenate(positions), group, taken[0]
-    )
+    classes = [as_text(label) for label in labels.tolist()]
+    return _Sample(columns, y, classes, np.concatenate(positions), group, taken[0], levels)
 
 
 def _leaks(sample: _Sample, target: str, rng: np.random.Generator) -> list[Notice]:

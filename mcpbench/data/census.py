@@ -6,6 +6,7 @@ import numpy as np
 
 from mcpbench import limits, seeds
 from mcpbench.config.model import DataConfig
+from mcpbench.data.audit_text import mistyped
 from mcpbench.data.files import FanOut, File
 from mcpbench.data.keys import stored_results
 from mcpbench.data.schema import LabelType, Schema, choose_features
@@ -14,6 +15,7 @@ from mcpbench.data.table import NUMBERS, Kind, Table
 from mcpbench.data.tally import CountSpan, Tally
 from mcpbench.data.target import settle_task, similar_labels, stated_task
 from mcpbench.data.text import csv
+from mcpbench.data.text.header import MISSING
 from mcpbench.errors import InputError, Notice, listing, suggestion
 from mcpbench.storage import Folder
 
@@ -62,6 +64,8 @@ def survey(source: Source, data: DataConfig, seed: int, work: Folder, fan_out: F
         padded = np.array([np.pad(counts, (0, len(order) - len(counts))) for counts in span_labels])
         span_counts = padded[:, [order[label] for label in classes]]
     inferred = stated_task(data) is None
+    if source.table and label_type == "text":  # a text file's reader has judged these already
+        notices += [*_missing_as_class(data.target, classes), *mistyped({data.target: classes} if inferred else {})]
     return Census(
         schema=Schema(task, inferred, data.target, features, classes, label_type, levels, data.group, data.time),
         rows=total.rows,
@@ -118,6 +122,15 @@ def _classes(labels: dict[str, int], kind: Kind, data: DataConfig) -> tuple[tupl
     if kind in NUMBERS and all(label.removeprefix("-").isdigit() and abs(int(label)) < 2**63 for label in labels):
         return tuple(sorted(labels, key=int)), "integer"
     return tuple(sorted(labels)), "text"
+
+
+def _missing_as_class(target: str, classes: tuple[str, ...]) -> list[Notice]:
+    doubtful = [label for label in classes if label.strip().casefold() in MISSING]
+    message = (
+        f"In the target {target!r}, the text {listing(doubtful)} was scored as a class. "
+        "If it means missing, store it as null, and those rows will be left out."
+    )
+    return [Notice("text_read_as", message)] if doubtful else []
 
 
 def _dropped(total: Tally, data: DataConfig, table_rows: int) -> list[Notice]:

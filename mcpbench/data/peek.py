@@ -19,8 +19,8 @@ from mcpbench.config.model import DataConfig, as_text
 from mcpbench.data.files import File, in_threads
 from mcpbench.data.scan import scan
 from mcpbench.data.table import Piece, Table, leaves, read_footer
-from mcpbench.data.target import settle_task
-from mcpbench.data.text import csv
+from mcpbench.data.target import check_kind, settle_task, stated_task
+from mcpbench.data.text import csv, forms
 
 PEEK_ROWS = 16_384
 PEEK_FILES = 20
@@ -28,6 +28,9 @@ PEEK_FILES = 20
 REACH_ROWS = 20_000_000
 REACH_FILES = 200
 REACH_TEXT_BYTES = 16 << 20
+
+_DATE = re.compile("|".join(forms.DATES.values()))
+_WORD = re.compile(r"[^\W\d_eE]|\d-\d")
 
 
 def peek_table(files: Sequence[File], table: Table, data: DataConfig) -> None:
@@ -60,7 +63,7 @@ def peek_table(files: Sequence[File], table: Table, data: DataConfig) -> None:
 
 
 def peek_text(files: Sequence[File], dialects: Sequence[csv.Dialect], data: DataConfig) -> None:
-    """Types are settled over all the text, so only a sample of plain words or plain whole numbers is judged."""
+    """Types are settled over all the text, so only a sample of plain words, dates or whole numbers is judged."""
     if (sample := dialects[0].sample.get(data.target)) is None:
         return
     words = [word for word in sample if word is not None]
@@ -71,10 +74,18 @@ def peek_text(files: Sequence[File], dialects: Sequence[csv.Dialect], data: Data
             data.target in dialect.fields and csv.holds_only(file.url, dialect, data.target, sample)
             for file, dialect in zip(files, dialects, strict=True)
         )
+    if stated_task(data) is None and len(labels) > 1 and all(map(_DATE.fullmatch, labels)):
+        check_kind(data, "time")
     if words and all(re.fullmatch(r"-?(0|[1-9][0-9]{0,17})", word) for word in words):
         settle_task(data, "integer", labels, consecutive=_consecutive(labels, complete), complete=complete)
-    elif len(labels) <= 1 or all(re.search(r"[^\W\d_eE]", word) for word in words):
+    elif len(labels) <= 1 or all(_WORD.search(word) for word in words) or _are_codes(words, data):
         settle_task(data.model_copy(update={"task": None}), "text", labels, consecutive=False, complete=complete)
+
+
+def _are_codes(words: Sequence[str], data: DataConfig) -> bool:
+    """Digits such as 000123, which the reader keeps as text."""
+    padded = any(re.fullmatch(forms.NUMBERS["padded"], word) for word in words)
+    return padded and data.task is None and all(map(str.isdecimal, words))
 
 
 def _labels(counts: Iterable[tuple[Any, int]]) -> Counter[str]:

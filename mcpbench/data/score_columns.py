@@ -1,44 +1,32 @@
 """Tell what each column of a score table is, and list its scores one to a cell."""
 
-import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from mcpbench import limits
+from mcpbench.data.score_rows import drop_summaries, refuse_other_rows, refuse_unlabelled_mean
 from mcpbench.data.score_sheet import Sheet
+from mcpbench.data.score_words import (
+    CENTRE,
+    MEASURE,
+    NO_ALGORITHM,
+    NUMBERED_BLOCK,
+    PART,
+    ROLES,
+    SUMMARY,
+    has_fractions,
+    has_scores,
+    is_counter,
+    named,
+    rough,
+)
 from mcpbench.data.text.header import MISSING_NUMBER, fold, repeated_names
 from mcpbench.errors import InputError, listing
 
-_ID = r"s?( ?(id|name|no\.?|nr|number|index|#))?"
-_BLOCK = r"(cv ?)?(block|fold|split|resample|iteration|iter|run|trial|repeat|repetition|rep|seed|data ?set|task)"
-ROLES = {
-    "algorithm": rf"(algorithm|algo|model|learner|classifier|regressor|estimator|method){_ID}",
-    "train": rf"train(ing)?( ?(block|set|fold))?{_ID}",
-    "test": rf"test(ing)?( ?(block|set|fold))?{_ID}",
-    "block": rf"{_BLOCK}{_ID}|cv",
-    "index": r"|unnamed: \d+|index|id|row|#|no\.?|nr|level \d",
-    "metric": r"metric|measure",
-    "cost": r"(n )?(train|test) (rows|size)|n (train|test|rows|samples)|rows"
-    r"|((fit|predict|score|train|training|test|run|wall|cpu|elapsed|total) ?)?(seconds|time)( \(?(s|ms|sec)\)?)?",
-}
-_SPREAD = r"st(an)?d(ard)?\.? ?(dev(iation)?|err(or)?)|stdev|std|sd|sem?|variance"
-_MEASURE = (
-    r"(balanced )?(accuracy|acc)|error( rate)?|(log ?)?loss|(roc )?auc|f1|precision|recall|r?mse|mae|r2|brier|score"
-)
-_PART = r"train(ing)?|test(ing)?|val(id(ation)?)?|dev|holdout"
-_CENTRE = r"mean|average|avg|median|min(imum)?|max(imum)?"
-_SUMMARY = rf"((grand )?totals?|sum|count|overall|{_CENTRE}|{_SPREAD})\.?( (rank|(({_PART}) )?({_MEASURE})))?:?"
-_NUMBERED_BLOCK = rf"{_BLOCK} ?\d+( test score)?"
-# Headers of figures that are kept beside the algorithms' scores.
-_NO_ALGORITHM = (
-    rf"(({_CENTRE}) )?(({_PART}) )?({_MEASURE})|(grand )?totals?|sum|diff(erence)?|delta|gap|p.?value|size"
-    rf"|(.+ )?({_SPREAD}|time|seconds|duration)|(std|sd) .+"
-)
-_HAS_NUMBER = re.compile(r"[-+−($€£¥. ]*\d[\d\s.,'’eE+-]*[%$€£¥)]?")
 _SHAPES = "A table of scores has the columns algorithm, block and a score, or a column for each algorithm."
 
 
@@ -59,11 +47,11 @@ def list_cells(sheet: Sheet) -> tuple[list[Cell], str | None]:
     roles: dict[str, list[int]] = {role: [] for role in (*ROLES, "other")}
     for i, header in enumerate(sheet.headers):
         role = next((role for role, pattern in ROLES.items() if re.fullmatch(pattern, fold(header))), "other")
-        if role not in ("other", "cost") and header and _has_fractions(sheet.column(i)):
+        if role not in ("other", "cost") and header and has_fractions(sheet.column(i)):
             role = "other"  # an algorithm named "model", or a score named "test"
         if role != "index" or any(sheet.column(i)):
             roles[role].append(i)
-    _drop_summaries(sheet, [0, *roles["algorithm"], *roles["block"], *roles["train"], *roles["test"], *roles["index"]])
+    drop_summaries(sheet, [0, *roles["algorithm"], *roles["block"], *roles["train"], *roles["test"], *roles["index"]])
     metric = _one_metric(sheet, roles["metric"][0]) if roles["metric"] else None
     if not (roles["algorithm"] or roles["block"] or roles["train"] or roles["test"]):
         _find_algorithm_rows(sheet, roles)
@@ -72,28 +60,15 @@ def list_cells(sheet: Sheet) -> tuple[list[Cell], str | None]:
     return cells, metric or column
 
 
-def _named(pattern: str, text: str) -> bool:
-    return re.fullmatch(pattern, fold(text)) is not None
-
-
-def _rough(cell: str) -> float:
-    """A plain number's value, for judging what a row or a column is; NaN for anything else."""
-    try:
-        value = float(cell.replace(",", ".").rstrip("% "))
-    except ValueError:
-        return math.nan
-    return value if abs(value) < 1e100 else math.nan
-
-
 def _find_algorithm_rows(sheet: Sheet, roles: dict[str, list[int]]) -> None:
     """Under headers such as "fold 1" the rows are the algorithms; read the other way, the folds would be compared."""
-    scores = [i for i in roles["other"] if _has_scores(sheet.column(i))]
-    words = [i for i in sorted(roles["index"] + roles["other"]) if not _has_scores(sheet.column(i))]
-    folds = sum(_named(_NUMBERED_BLOCK, sheet.headers[i]) for i in scores) > max(len(scores) / 2, 1)
+    scores = [i for i in roles["other"] if has_scores(sheet.column(i))]
+    words = [i for i in sorted(roles["index"] + roles["other"]) if not has_scores(sheet.column(i))]
+    folds = sum(named(NUMBERED_BLOCK, sheet.headers[i]) for i in scores) > max(len(scores) / 2, 1)
     if folds and len(words) == 1:
         roles["algorithm"] = words
         roles["other"] = scores
-    elif folds or (words and len(scores) > 1 and _is_counter([sheet.headers[i] for i in scores])):
+    elif folds or (words and len(scores) > 1 and is_counter([sheet.headers[i] for i in scores])):
         raise InputError(
             f"The columns {listing(sheet.headers[i] for i in scores)} of {sheet.name} may be blocks or algorithms. "
             "Give the rows' labels a column named algorithm or block, whichever they are."
@@ -104,53 +79,13 @@ def _note_scales(sheet: Sheet, cells: Sequence[Cell]) -> None:
     """Only a warning, since a model that diverged looks the same."""
     scores = defaultdict(list)
     for cell in cells:
-        scores[cell.algorithm].append(_rough(cell.text))
+        scores[cell.algorithm].append(rough(cell.text))
     small = [name for name, values in scores.items() if all(0 <= value <= 1 for value in values)]
     large = [name for name, values in scores.items() if all(5 <= value <= 100 for value in values)]
     if small and large and len(small) + len(large) == len(scores):
         sheet.remark(
             f"the scores of {listing(sorted(large))} look like percentages and those of {listing(sorted(small))} "
             "like fractions, but they were compared as written. If so, write them all in one unit."
-        )
-
-
-def _has_scores(column: Sequence[str]) -> bool:
-    return any(_HAS_NUMBER.fullmatch(cell) for cell in column)
-
-
-def _has_fractions(column: Sequence[str]) -> bool:
-    """Whether the column has measurements, which unlike labels are not whole and seldom repeat."""
-    values = set(column)
-    fractions = [cell for cell in values if re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)? ?%?", cell)]
-    return len(fractions) > len(values) / 2 and (len(values) > len(column) / 2 or len(values) == 1)
-
-
-def _is_counter(column: Sequence[str]) -> bool:
-    """Whether the column holds a run of whole numbers, each once, such as 1 to 10 or a span of years."""
-    if not all(re.fullmatch(r"\d{1,9}", cell) for cell in column):
-        return False
-    numbers = sorted(map(int, column))
-    return len(numbers) > 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
-
-
-def _drop_summaries(sheet: Sheet, labels: Sequence[int]) -> None:
-    """A row of means or totals is not one more block. An algorithm may be named "mean", but then it has many rows."""
-    found: dict[int, str] = {}
-    for i in set(labels):
-        column = sheet.column(i)
-        names_algorithms = re.fullmatch(ROLES["algorithm"], fold(sheet.headers[i]))
-        summaries = {cell for cell in set(column) if _named(_SUMMARY, cell)}
-        if {"count", "mean", "std"} <= summaries:
-            summaries |= {"25%", "50%", "75%"}  # the rest of pandas' describe()
-        for row, cell in enumerate(column):
-            if cell in summaries and (not names_algorithms or (row == len(column) - 1 == column.index(cell))):
-                found[row] = cell
-    if found and len(found) < len(sheet.rows):
-        sheet.rows = [row for i, row in enumerate(sheet.rows) if i not in found]
-        sheet.remark(
-            f"rows labelled {listing(sorted(set(found.values())))} were left out as summaries. "
-            "If they are scores, relabel them.",
-            "rows_dropped",
         )
 
 
@@ -175,44 +110,11 @@ def _labels(sheet: Sheet, indices: Sequence[int]) -> list[str]:
 
 def _blocks(sheet: Sheet, roles: dict[str, list[int]], blocks: Sequence[int]) -> tuple[list[str], list[str]]:
     for i in blocks:
-        _refuse_other_rows(sheet, i)
+        refuse_other_rows(sheet, i)
     if roles["train"] and roles["test"]:
         return _labels(sheet, [*blocks, *roles["train"]]), _labels(sheet, [*blocks, *roles["test"]])
     labels = _labels(sheet, [*blocks, *roles["train"], *roles["test"]])
     return labels, labels
-
-
-def _refuse_other_rows(sheet: Sheet, index: int) -> None:
-    """Rows that are not blocks would add to the count of blocks, and so to the confidence."""
-    column = sheet.column(index)
-    labels = sorted(set(column) - {""})
-    if len(labels) > 1 and all(_named(_PART, label) for label in labels):
-        raise InputError(
-            f"{sheet.name} has scores on {listing(labels)} rows, which are not blocks of one kind. Keep one of them."
-        )
-    # A summary may be named in any language, but it is not numbered.
-    stems = Counter(re.sub(r"\d+", "0", label) for label in labels if re.search(r"\d", label))
-    odd = [label for label in labels if not re.search(r"\d", label)]
-    if odd and len(stems) == 1 and stems.total() > max(len(odd), 2):
-        raise InputError(
-            f"{odd[0]!r} on {sheet.place(column.index(odd[0]))} is among numbered blocks. "
-            "Remove the row if it sums up the others, or number it like them."
-        )
-
-
-def _refuse_unlabelled_mean(sheet: Sheet, scores: Sequence[int]) -> None:
-    """Without labels, a row of means is known only by its values. Spreads and the like may follow it."""
-    values = np.array([[_rough(row.cells[i]) for i in scores] for row in sheet.rows])
-    for row in range(max(len(values) - 3, 3), len(values)):
-        above = values[:row]
-        digits = np.array([len(re.sub(r"^[^.,]*[.,]?|\D.*", "", sheet.rows[row].cells[i])) for i in scores])
-        rounding = 0.51 * 0.1 ** np.minimum(digits, 12)
-        # Coarse scores would equal their mean by chance.
-        if np.all((np.abs(values[row] - above.mean(axis=0)) <= rounding) & (above.std(axis=0) > 50 * rounding)):
-            raise InputError(
-                f"The scores on {sheet.place(row)} are the means of those above. "
-                "Remove the row, or add a block column if it is a block."
-            )
 
 
 def _skip(sheet: Sheet, indices: Sequence[int]) -> None:
@@ -229,17 +131,17 @@ def _long(sheet: Sheet, roles: dict[str, list[int]]) -> tuple[list[Cell], str | 
     has_blocks = blocks or roles["train"] or roles["test"]
     # Timings are the scores only if no other column could be; one of unreadable scores must be refused instead.
     fallback = (others[-1:] or roles["cost"]) if has_blocks else (roles["cost"] or others[-1:])
-    scores = [i for i in others if _has_scores(sheet.column(i)) or _named(_MEASURE, sheet.headers[i])] or fallback
+    scores = [i for i in others if has_scores(sheet.column(i)) or named(MEASURE, sheet.headers[i])] or fallback
     if not has_blocks:
-        folds = [i for i in scores if not _named(_SUMMARY, sheet.headers[i])]
-        if len(folds) > 1 and all(_named(rf"{_NUMBERED_BLOCK}|(b|cv)? ?\d+", sheet.headers[i]) for i in folds):
+        folds = [i for i in scores if not named(SUMMARY, sheet.headers[i])]
+        if len(folds) > 1 and all(named(rf"{NUMBERED_BLOCK}|(b|cv)? ?\d+", sheet.headers[i]) for i in folds):
             _skip(sheet, [i for i in others if i not in folds])
             names = [(i, sheet.headers[i]) for i in folds]  # a row for each algorithm, a column for each block
             rows = enumerate(zip(algorithms, sheet.rows, strict=True))
             return [Cell(name, b, b, row.cells[i], r) for r, (name, row) in rows for i, b in names], None
         # Under another name, a block column is known by giving every algorithm the same labels.
         shared = len(sheet.rows) / len(set(algorithms))
-        spare = [i for i in (*others, *roles["index"]) if scores != [i] and not _has_fractions(sheet.column(i))]
+        spare = [i for i in (*others, *roles["index"]) if scores != [i] and not has_fractions(sheet.column(i))]
         blocks = [i for i in spare if len(set(sheet.column(i))) == shared > 1][:1]
         if not blocks:
             raise InputError(f"{sheet.name} has no block column among {listing(sheet.headers)}. {_SHAPES}")
@@ -260,14 +162,14 @@ def _long(sheet: Sheet, roles: dict[str, list[int]]) -> tuple[list[Cell], str | 
 
 def _wide(sheet: Sheet, roles: dict[str, list[int]]) -> list[Cell]:
     for i in roles["index"]:
-        if not sheet.headers[i] and _has_fractions(sheet.column(i)):
+        if not sheet.headers[i] and has_fractions(sheet.column(i)):
             raise InputError(f"Column {i + 1} of {sheet.name} has scores but no name. Name its algorithm.")
     columns = {i: sheet.column(i) for i in roles["other"]}
     # An empty column is an algorithm whose scores are missing, and is refused as such.
-    words = [i for i, cells in columns.items() if not _has_scores(cells) and {*map(fold, cells)} - MISSING_NUMBER]
+    words = [i for i, cells in columns.items() if not has_scores(cells) and {*map(fold, cells)} - MISSING_NUMBER]
     scores = [i for i in columns if i not in words]
-    fractional = any(_has_fractions(columns[i]) for i in scores)
-    counters = [i for i in scores if _is_counter(columns[i]) and (fractional or (i == 0 and "1" in columns[i]))]
+    fractional = any(has_fractions(columns[i]) for i in scores)
+    counters = [i for i in scores if is_counter(columns[i]) and (fractional or (i == 0 and "1" in columns[i]))]
     blocks = roles["block"]
     if not (blocks or roles["train"] or roles["test"]):
         # A first column of words that repeat labels the rows too, so that its repeats are refused.
@@ -290,7 +192,7 @@ def _wide(sheet: Sheet, roles: dict[str, list[int]]) -> list[Cell]:
     if blocks or roles["train"] or roles["test"]:
         train, test = _blocks(sheet, roles, blocks)
     else:
-        _refuse_unlabelled_mean(sheet, scores)
+        refuse_unlabelled_mean(sheet, scores)
         train = test = [str(row + 1) for row in range(len(sheet.rows))]
     return [Cell(sheet.headers[i], train[r], test[r], text, r) for i in scores for r, text in enumerate(columns[i])]
 
@@ -302,10 +204,10 @@ def _refuse_lookalikes(sheet: Sheet, columns: dict[int, list[str]]) -> None:
     largest = max((int(found[0]) for cell in rest if (found := re.match(r"\d{1,18}", cell))), default=None)
     # Whole numbers on another scale than the scores: row counts, seeds or years.
     counts = [i for i, cells in whole.items() if largest is not None and max(map(int, cells)) > 10 * largest + 1]
-    named = [i for i in columns if _named(_NO_ALGORITHM, sheet.headers[i])]
+    figures = [i for i in columns if named(NO_ALGORITHM, sheet.headers[i])]
     # "mean" also names a baseline or an imputer, but that seldom lies between its rivals on every block.
-    centres = [i for i in columns if _named(rf"({_CENTRE}|best|worst)\.?", sheet.headers[i]) and _is_amid(columns, i)]
-    if odd := named or centres or counts or _second_measures(sheet, list(columns)):
+    centres = [i for i in columns if named(rf"({CENTRE}|best|worst)\.?", sheet.headers[i]) and _is_amid(columns, i)]
+    if odd := figures or centres or counts or _second_measures(sheet, list(columns)):
         raise InputError(
             f"The column {sheet.headers[odd[0]]!r} of {sheet.name} does not look like an algorithm's scores. "
             "Remove it, or name it block if it labels the rows; if it is an algorithm, use the long form: "
@@ -316,8 +218,8 @@ def _refuse_lookalikes(sheet: Sheet, columns: dict[int, list[str]]) -> None:
 def _is_amid(columns: dict[int, list[str]], index: int) -> bool:
     if len(columns) < 3:
         return False
-    own = np.array([_rough(cell) for cell in columns[index]])
-    others = np.array([[_rough(cell) for cell in cells] for i, cells in columns.items() if i != index])
+    own = np.array([rough(cell) for cell in columns[index]])
+    others = np.array([[rough(cell) for cell in cells] for i, cells in columns.items() if i != index])
     rounding = 0.01 * np.abs(own)
     return bool(np.all((others.min(axis=0) - rounding <= own) & (own <= others.max(axis=0) + rounding)))
 
@@ -326,6 +228,6 @@ def _second_measures(sheet: Sheet, indices: Sequence[int]) -> list[int]:
     """Columns such as "forest_f1" after "forest_auc", or "forest_test" after "forest_train"."""
     by_algorithm = defaultdict(list)
     for i in indices:
-        if found := re.fullmatch(rf"(.+?)( ({_PART}|{_MEASURE}))+", fold(sheet.headers[i])):
+        if found := re.fullmatch(rf"(.+?)( ({PART}|{MEASURE}))+", fold(sheet.headers[i])):
             by_algorithm[found[1]].append(i)
     return [i for same in by_algorithm.values() for i in same[1:]]

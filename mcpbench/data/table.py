@@ -21,6 +21,10 @@ Kind = Literal["empty", "boolean", "integer", "float", "time", "text", "binary",
 NUMBERS: tuple[Kind, ...] = ("boolean", "integer", "float")
 WIDENING: tuple[tuple[Kind, ...], ...] = (NUMBERS, ("text", "binary"))  # files may differ within one of these
 
+OTHER_FORMATS = re.compile(
+    r"\.(xls[xmb]?|ods|feather|arrow|orc|avro|(?:nd)?jsonl?|pkl|pickle|h5|hdf5|np[yz]|arff|dta|sav|rds|sqlite)$",
+    re.IGNORECASE,
+)
 SPAN_ROWS = 2_000_000
 SPAN_FILES = 200
 MOST_SPANS = 4096
@@ -89,6 +93,8 @@ def read_footer(file: File) -> pq.FileMetaData:
         raise InputError(f"{file.url} is an encrypted Parquet file; write a decrypted copy.")
     length = int.from_bytes(end[-8:-4], "little") + 8
     if not end.endswith(b"PAR1") or length > file.size:
+        if other := OTHER_FORMATS.search(file.url):
+            raise InputError(f"{file.url} is a .{other[1]} file, which is not read as data. Save it as Parquet or CSV.")
         raise InputError(
             f"{file.url} is not a Parquet file, or it is corrupt or cut short. "
             "If it is text, end its name in .csv, .tsv or .txt."

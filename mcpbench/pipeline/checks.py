@@ -22,7 +22,8 @@ STAGE = "Checking"
 
 
 def audit_data(experiment: Experiment, session: Session) -> list[Notice]:
-    unit = Unit(session.work / "checks", f"audit-{experiment.key}", partial(_audit, experiment.blocks))
+    declared = (*experiment.config.data.categorical, *experiment.config.data.ordinal)
+    unit = Unit(session.work / "checks", f"audit-{experiment.key}", partial(_audit, experiment.blocks, declared))
     ((_, outcome),) = session.run(STAGE, [Task(unit)])
     if isinstance(outcome, Failure):
         message = f"The audit for leaks, ids, duplicates and drift {outcome.cause}. Check for these yourself."
@@ -30,7 +31,7 @@ def audit_data(experiment: Experiment, session: Session) -> list[Notice]:
     return [Notice(*notice) for notice in outcome["notices"]]
 
 
-def _audit(blocks: Blocks) -> tuple[Record, Arrays]:
+def _audit(blocks: Blocks, declared: tuple[str, ...]) -> tuple[Record, Arrays]:
     schema = blocks.schema
     notices = audit(
         partial(blocks.load, "train"),
@@ -44,6 +45,7 @@ def _audit(blocks: Blocks) -> tuple[Record, Arrays]:
         seed=blocks.seed,
         has_time=schema.time is not None,
         has_group=schema.group is not None,
+        declared=declared,
     )
     return {"notices": [list(notice) for notice in notices]}, {}
 

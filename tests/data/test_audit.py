@@ -13,7 +13,7 @@ from mcpbench.data.audit import audit
 ROWS = 4_000
 
 
-def run(frame, task="classification", group=None, has_time=False, seed=0, loaded=None):
+def run(frame, task="classification", group=None, has_time=False, seed=0, loaded=None, declared=()):
     """Audit random blocks of the frame, whose target is y. Returns each code's messages."""
     rng = np.random.default_rng(seed)
     block = rng.integers(8, size=len(frame))[np.arange(len(frame)) if group is None else group]
@@ -39,6 +39,7 @@ def run(frame, task="classification", group=None, has_time=False, seed=0, loaded
         seed=seed,
         has_time=has_time,
         has_group=group is not None,
+        declared=declared,
     )
     return {code: " ".join(n.message for n in notices if n.code == code) for code, _ in notices}
 
@@ -180,3 +181,21 @@ def test_only_the_blocks_that_fill_the_sample_are_read(monkeypatch):
     loaded = []
     run(ordinary()[0], loaded=loaded)
     assert loaded == [0, 1, 5, 6]
+
+
+def test_numbers_and_dates_saved_as_text_are_named_but_codes_are_not():
+    frame, rng = ordinary()
+    draws = rng.integers(300, size=ROWS)
+    frame["amount"] = (draws / 10).astype(str)
+    frame["day"] = (np.datetime64("2024-01-01") + draws).astype(str)
+    frame["postcode"] = [f"{draw * 7:04d}" for draw in draws]
+    frame["floor"] = (draws % 5).astype(str)
+    message = run(frame)["text_read_as"]
+    assert "In 'amount', numbers are" in message and "In 'day', dates are" in message
+    assert "text_read_as" not in run(frame, declared=["amount", "day"])
+
+
+def test_a_feature_with_labels_that_nearly_match_is_named_without_its_values():
+    frame, rng = ordinary()
+    message = run(frame.assign(city=rng.choice(["Oslo", "oslo ", "Bergen"], ROWS)))["similar_labels"]
+    assert "In 'city'," in message and "slo" not in message

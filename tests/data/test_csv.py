@@ -89,6 +89,7 @@ NOTICED = {
     "group names": ("Place,,Sale,\n" + CLEAN, "text_read_as", "line 1 was skipped"),
     "units": (f"{HEADER}\n,rooms,EUR,\n{BODY}", "text_read_as", "line 2 was skipped"),
     "totals": (CLEAN + "Total,18,1271,\n", "rows_dropped", "totals"),
+    "totals and means": (CLEAN + "Total,18,1271,\nAverage,6,423.7,\n", "rows_dropped", "totals"),
     "totals with a colon": (CLEAN + "TOTAL:,18,1271,\n", "rows_dropped", "totals"),
     "joined files": (CLEAN.replace("Rome", HEADER + "\nRome"), "rows_dropped", "repeat the header"),
     "comment among rows": (CLEAN.replace("Rome", "# checked\nRome"), "rows_dropped", "comment"),

@@ -232,3 +232,17 @@ def test_a_corrupt_page_is_named(tmp_path):
     path.write_bytes(content)
     with pytest.raises(InputError, match=r"^\S*t.parquet is corrupt[^\n]*$"):
         blocks_of(path)
+
+
+@pytest.mark.parametrize(
+    ("labels", "said"),
+    [
+        (["yes", "no", "NA"], "'NA' was scored as a class"),
+        ([f"{n}.5" for n in range(30)], "numbers are stored as text"),
+    ],
+)
+def test_a_text_target_that_may_not_be_classes_is_pointed_out(tmp_path, labels, said):
+    table = with_column(people(300), "y", labels * (300 // len(labels)))
+    census = census_of(write(tmp_path / "t.parquet", table))
+    assert [notice.code for notice in census.notices if said in notice.message] == ["text_read_as"]
+    assert census.rows == 300

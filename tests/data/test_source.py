@@ -153,9 +153,12 @@ def test_a_config_that_does_not_suit_the_table(tmp_path, data, message):
         ([f"user-{row}" for row in range(30_000)], "looks like an id"),
         (np.random.default_rng(0).permutation(200) + 1, "consecutive whole numbers"),
         (np.arange(30_000), "consecutive whole numbers"),
+        ([f"{row * 3:06d}" for row in range(200)], "looks like an id"),
+        ([f"2024-{row:04d}-1" for row in range(200)], "looks like an id"),
+        ([date(2024, 1, 1 + row % 28) for row in range(200)], "dates or times"),
         ([f"class-{row % 1001}" for row in range(5000)], "more classes than the limit of 1,000"),
     ],
-    ids=["one label", "one number", "none", "text id", "long text id", "shuffled id", "long id", "many classes"],
+    ids=lambda value: value if isinstance(value, str) else f"{len(value)} like {value[1]}",
 )
 def test_a_target_that_cannot_be_predicted(tmp_path, suffix, target, message):
     table = with_column(people(len(target)), "y", target)
@@ -215,6 +218,12 @@ def test_numbers_named_as_an_id_are_not_taken_for_a_quantity(tmp_path):
     path = write(tmp_path / "t.parquet", people(200).append_column("shop_id", [shops]).append_column("paid", [shops]))
     assert "looks like an id" in refusal(path, target="shop_id")
     assert opened(path, target="shop_id", task="classification").rows == opened(path, target="paid").rows == 200
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.feather", "t.jsonl"])
+def test_another_format_is_named_and_not_called_corrupt(tmp_path, name):
+    (tmp_path / name).write_bytes(b"something else altogether")
+    assert "Save it as Parquet or CSV" in refusal(tmp_path / name)
 
 
 def test_too_many_or_repeated_columns(tmp_path):

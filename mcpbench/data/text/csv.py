@@ -169,8 +169,9 @@ def _sample(layout: header.Layout, name: str, complete: bool) -> dict[str, list[
         for row in layout.body
         if not header.is_remark(row.cells) and row.cells != layout.names
     ]
-    if complete and rows and header.is_total(rows[-1][0], [row[0] for row in rows[:-1]]):
-        rows.pop()
+    firsts = [row[0] for row in rows]
+    if complete and (totals := header.count_totals(firsts[-header.FOOT_ROWS :], firsts[: -header.FOOT_ROWS])):
+        del rows[-totals:]
     gaps = header.MISSING - {"na"}  # whether NA is a label is settled only over all the rows
     return {
         column: [None if row[i].casefold() in gaps else row[i] for row in rows]
@@ -212,7 +213,7 @@ def _write(url: str, dialect: Dialect, readings: dict[str, Reading], out: Folder
 
 _PASSED_OVER = {
     "unnamed": ("column_skipped", "a column with no name, such as a row index, was skipped. Name it to use it."),
-    "total": ("rows_dropped", "the last row was taken for totals and left out. If it is data, move it up."),
+    "total": ("rows_dropped", "totals or means at the foot were left out. If they are data, move them up."),
     "header": ("rows_dropped", "rows that repeat the header were left out. Remove them to silence this."),
     "remark": ("rows_dropped", "comment lines among the rows were left out. Remove them to silence this."),
 }

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from mcpbench.data.text.header import TOTALS, fit_row, is_remark, is_total, named_width
+from mcpbench.data.text.header import FOOT_ROWS, TOTALS, count_totals, fit_row, is_remark, named_width
 from mcpbench.data.text.stream import file_name, open_text, read_lines, records
 
 CHUNK = 1 << 22  # characters; a wide table takes up to 8 times as many, to keep its row groups from being tiny
@@ -68,9 +68,9 @@ def batches(url: str, dialect: Dialect, passed_over: Counter[str]) -> Iterator[p
                 yield held
             held = batch
     if held is not None:
-        if is_total(held[0][-1].as_py(), labels | _total_words(held[0][:-1])):
-            passed_over["total"] += 1
-            held = held[:-1]
+        if totals := count_totals(held[0][-FOOT_ROWS:].to_pylist(), labels | _total_words(held[0][:-FOOT_ROWS])):
+            passed_over["total"] += totals
+            held = held[:-totals]
         yield held
 
 

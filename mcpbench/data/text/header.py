@@ -15,7 +15,9 @@ from mcpbench.errors import InputError, listing, suggestion
 # On a tie the earlier wins: a comma is the likeliest to be part of a value.
 DELIMITERS = "\t;|,"
 TITLE_ROWS = 100
-TOTALS = frozenset(word + end for word in ("total", "totals", "grand total", "sum") for end in ("", ":"))
+_SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "average", "avg", "mean")
+TOTALS = frozenset(word + end for word in _SUMMARY_WORDS for end in ("", ":"))
+FOOT_ROWS = 3
 
 # What stands for "no value" in any column, in lower case. The second set are ordinary labels in a column of words.
 MISSING = frozenset(
@@ -50,9 +52,14 @@ def is_remark(cells: Sequence[str]) -> bool:
     return len(cells) == 1 and cells[0].startswith(("#", "```"))
 
 
-def is_total(last: str, above: Collection[str]) -> bool:
-    """Whether a last row that starts with `last` sums up the others, whose first cells are `above`."""
-    return last.casefold() in TOTALS and last not in above
+def count_totals(foot: Sequence[str], above: Collection[str]) -> int:
+    """How many last rows sum up the others. `foot` has the last rows' first cells, and `above` those of the rest."""
+    count = 0
+    for cell in reversed(foot):
+        if cell.casefold() not in TOTALS or cell in above or foot.count(cell) > 1:
+            break
+        count += 1
+    return count
 
 
 def find_delimiter(text: str, wanted: Sequence[str], width: int | None = None) -> str:
