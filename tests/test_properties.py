@@ -53,9 +53,9 @@ def generated(seed):
 
 def is_ordinary(table, settings):
     """Such a table may not be refused, or refusing everything would pass."""
-    labels = table["y"].drop_null().to_pandas()
+    kind, labels = table["y"].type, set(map(str, table["y"].drop_null().to_pylist()))
     usable = any(name.split()[0] not in ("nested", "null") for name in table.column_names[:-1])
-    target = labels.dtype == float or (1 < labels.nunique() <= 5 and labels.dtype != object)
+    target = pa.types.is_floating(kind) or 1 < len(labels) <= 5
     return len(table) >= 300 and usable and target and not settings.keys() & {"group", "time"}
 
 
