@@ -143,12 +143,3 @@ def test_a_script_with_no_main_guard_runs_once_with_its_own_estimator(processes,
     assert script.wait() == 0, script.output
     assert script.output.count("started") == 1
     assert script.output.endswith("['mine', 'other']\n")
-
-
-def test_a_run_starts_inside_a_running_event_loop_as_in_a_notebook(data, undisturbed, tmp_path):
-    import asyncio
-
-    async def cell():
-        return mcpbench.run(config(data), workers=1, no_prefect=True, out=tmp_path / "run")
-
-    assert results(asyncio.run(cell()).tables) == results(undisturbed.tables)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -64,9 +65,11 @@ def _flush() -> None:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
-    for worker in (APILogWorker, EventsWorker):
-        with suppress(Exception):
-            worker.drain_all(timeout=10)
+    # Under a notebook's event loop, drain_all would return a coroutine and not wait. A new thread has no loop.
+    with ThreadPoolExecutor(1) as thread:
+        for worker in (APILogWorker, EventsWorker):
+            with suppress(Exception):
+                thread.submit(worker.drain_all, timeout=10).result()
 
 
 def _console_handlers() -> list[logging.Handler]:

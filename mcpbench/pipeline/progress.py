@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from time import monotonic
 
 from rich.console import Console
@@ -14,6 +15,8 @@ _LOG_SECONDS = 15
 @contextmanager
 def show_progress() -> Iterator[Callable[[str, int, int], None]]:
     console = Console(stderr=True, highlight=False)
+    if console.is_jupyter and not find_spec("ipywidgets"):  # rich would draw nothing, and warn four times a second
+        console = Console(stderr=True, highlight=False, force_jupyter=False, force_terminal=False)
     if not console.is_terminal and not console.is_jupyter:
         with _lines(console) as update:
             yield update

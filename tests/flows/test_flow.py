@@ -64,6 +64,21 @@ def test_all_listens_on_loopback_and_ends_with_the_driver(processes, data, home,
         assert (code, "Interrupted" in driver.output, "Traceback" in driver.output) == (1, True, False), driver.output
 
 
+def test_in_a_notebook_it_runs_quietly_and_shows_progress(processes, data, undisturbed, home, tmp_path):
+    """As in a Jupyter kernel without ipywidgets: rich knows one by its shell's name, and an event loop runs."""
+    (tmp_path / "notebook.py").write_text(
+        "import asyncio, builtins, sys, mcpbench\n"
+        "builtins.get_ipython, sys.modules['ipywidgets'] = type('ZMQInteractiveShell', (), {}), None\n"
+        "async def cell():\n"
+        f"    mcpbench.run({config(data)}, workers=1, out={str(tmp_path / 'run')!r})\n"
+        "asyncio.run(cell())\n"
+    )
+    notebook = processes.python(tmp_path / "notebook.py", env={"PREFECT_HOME": str(home)})
+    assert notebook.wait() == 0, notebook.output
+    assert "Fitting 30/30" in notebook.output and "Warning" not in notebook.output
+    assert stored_results(tmp_path / "run") == results(undisturbed.tables)
+
+
 def test_a_configured_server_that_is_down_is_named(processes, data, tmp_path):
     address = f"http://127.0.0.1:{free_port()}/api"
     driver = processes.run(config(data), "--out", tmp_path / "run", env={"PREFECT_API_URL": address})
