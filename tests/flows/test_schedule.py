@@ -83,8 +83,8 @@ def test_a_schedule_from_deployment_to_artifact(processes, tmp_path):
     assert "gate was not passed" in second["state"]["message"]
     assert (second["run_count"], "Retrying" in logs(second)) == (1, False)
 
-    (kept,) = (tmp_path / "home" / "storage").iterdir()  # Prefect's record of the exception
-    assert json.loads(kept.read_text())["metadata"]["serializer"]["type"] == "json"
+    (kept,) = (tmp_path / "home" / "storage").iterdir()  # Prefect's record of the exception, which is no pickle
+    assert json.loads(kept.read_text()).keys() == {"__exc_type__", "message"}
 
     folders = sorted(s3.fs.ls("lake/nightly"), key=lambda folder: not folder.endswith(first["id"][-8:]))
     assert [folder[-8:] for folder in folders] == [first["id"][-8:], second["id"][-8:]]

@@ -64,9 +64,12 @@ def test_letters_p_values_and_intervals_agree(seed):
     for row in summary["pairs"]:
         assert bool(own[row["a"]] & own[row["b"]]) == (row["status"] in ("equivalent", "undecided"))
         assert (row["p"] < 0.05) == (row["low"] > 0 or row["high"] < 0)
-    pooled = {name: set(groups) for name, groups in summary["letters"].items()}
     for row in summary["tukey"]:
-        assert bool(pooled[row["a"]] & pooled[row["b"]]) == (row["p"] is None or row["p"] >= 0.05)
+        a, b = summary["letters"][row["a"]], summary["letters"][row["b"]]
+        if row["p"] is None:
+            assert (a, b) == (None, None)
+        else:
+            assert bool(set(a) & set(b)) == (row["p"] >= 0.05)
 
 
 @pytest.mark.parametrize("share", [0, 0.05, 0.5, 0.95, 1])
