@@ -62,16 +62,19 @@ class CommonLevels(TransformerMixin, BaseEstimator):
 def with_encoding(estimator: Any) -> Any:
     """The estimator behind the encoding that suits it, or itself if it reads mixed DataFrames."""
     core = _searched(estimator)
-    if _reads_frames(core):
+    parts = _parts(core)
+    if _reads_frames(core) or any(map(_encodes, parts)):
         return estimator
     if isinstance(core, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
         return Pipeline([("levels", CommonLevels(BOOSTING_LEVELS)), ("model", estimator)])
     # Sparse input breaks many estimators, so only those known to take it get every level.
     sparse = isinstance(core, LogisticRegression) or (isinstance(core, Ridge) and core.solver == "auto")
     positive = hasattr(core, "__sklearn_tags__") and get_tags(core).input_tags.positive_only
-    numbers = make_pipeline(
-        SimpleImputer(strategy="median", add_indicator=True), MinMaxScaler(clip=True) if positive else StandardScaler()
-    )
+    imputer = SimpleImputer(strategy="median", add_indicator=True)
+    numbers: Any = make_pipeline(imputer, MinMaxScaler(clip=True) if positive else StandardScaler())
+    if any(map(_preprocesses, parts)):
+        # Its own steps may be the very thing that is compared, so it gets only what it could not run without.
+        numbers = "passthrough" if any(type(part).__name__.endswith("Imputer") for part in parts) else imputer
     one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=sparse)
     columns = ColumnTransformer(
         [
@@ -97,4 +100,19 @@ def _reads_frames(estimator: Any) -> bool:
     if isinstance(estimator, Pipeline):
         steps = [step for _, step in estimator.steps if not isinstance(step, RandomizationSelector)]
         return bool(steps) and _reads_frames(_searched(steps[0]))
-    return hasattr(estimator, "feature_score") or isinstance(estimator, ColumnTransformer)
+    return hasattr(estimator, "feature_score")
+
+
+def _parts(estimator: Any) -> list[Any]:
+    return [estimator, *(estimator.get_params(deep=True).values() if hasattr(estimator, "get_params") else ())]
+
+
+def _encodes(part: Any) -> bool:
+    """By name, so as to know other libraries' encoders too."""
+    return isinstance(part, ColumnTransformer) or type(part).__name__.endswith(("Encoder", "TableVectorizer"))
+
+
+def _preprocesses(part: Any) -> bool:
+    return isinstance(part, Pipeline) and any(
+        not isinstance(step, RandomizationSelector) for _, step in part.steps[:-1]
+    )

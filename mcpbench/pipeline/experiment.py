@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mcpbench import seeds
+from mcpbench.algorithms.column_types import check_selectors
 from mcpbench.algorithms.identity import identify
 from mcpbench.algorithms.roster import Algorithm, baseline, roster
 from mcpbench.config.model import Config, FeatureTestConfig
@@ -64,7 +65,7 @@ def partition(job: Job, session: Session) -> Experiment:
         source = seeds.digest(identify(resolve(yardstick.scorer)))
         yardstick = replace(yardstick, scorer_key=source, scorer_positive=_native(yardstick.positive, census.schema))
     constant = best_constant(metric, yardstick, census.class_counts)
-    _check_algorithms(config, algorithms, metric)
+    _check_algorithms(config, algorithms, metric, census)
     plan = _plan(job, census, metric, len(algorithms))
     blocks = cut(census, plan.design, config.seed, work, fan_out)
     if metric.needs == "ranking":
@@ -115,12 +116,15 @@ def left_out(config: Config) -> list[str]:
     return [key for key in SIZES if getattr(config.design, key) is None]
 
 
-def _check_algorithms(config: Config, algorithms: list[Algorithm], metric: Metric) -> None:
+def _check_algorithms(config: Config, algorithms: list[Algorithm], metric: Metric, census: Census) -> None:
     check_champion(config, [algorithm.name for algorithm in algorithms])
     methods = {"probabilities": ["predict_proba"], "ranking": ["predict_proba", "decision_function"]}.get(metric.needs)
     tests = config.feature_tests or FeatureTestConfig()
+    kinds = {name: census.table.kinds[name] for name in census.schema.features}
+    labels = {name for name, role in census.schema.features.items() if role != "numeric"}
     for algorithm in algorithms:
         estimator = algorithm.plain(config.seed)
+        check_selectors(algorithm.name, estimator, kinds, labels)
         if methods and not any(hasattr(estimator, method) for method in methods):
             raise InputError(
                 f"Algorithm {algorithm.name!r} has no {' or '.join(methods)}, which {metric.name} needs. "

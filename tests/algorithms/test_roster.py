@@ -1,16 +1,23 @@
 import importlib
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.compose import make_column_transformer
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from mcpbench import InputError
 from mcpbench.algorithms.build import BUILT_IN
+from mcpbench.algorithms.column_types import check_selectors
 from mcpbench.algorithms.names import LEARNERS, PRESETS
 from mcpbench.algorithms.roster import roster, twins
 from mcpbench.config.load import parse
@@ -91,6 +98,34 @@ def test_what_reads_frames_gets_them_unencoded():
         {"estimator": "linear", "preprocess": "none"},
     ):
         assert "levels" not in getattr(algorithm(entry).plain(0), "named_steps", {})
+
+
+def test_a_pipeline_with_its_own_preprocessing_predicts_as_it_would_alone():
+    rng = np.random.default_rng(0)
+    numbers = pd.DataFrame({"small": rng.normal(size=300), "large": rng.normal(0, 1000, 300)})
+    gaps = numbers.mask(rng.random(numbers.shape) < 0.1)
+    words = pd.DataFrame({"shop": pd.Categorical(rng.integers(150, size=300).astype(str))})
+    y = numbers["small"] > 0
+    for X, pipeline in (
+        (gaps, make_pipeline(SimpleImputer(), KNeighborsClassifier())),
+        (numbers, make_pipeline(PCA(1), LogisticRegression())),
+        (words, make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression())),
+        (words, CalibratedClassifierCV(make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression()))),
+    ):
+        ours = algorithm(pipeline).estimator(0, 0).fit(X[:200], y[:200]).predict_proba(X[200:])
+        assert ours == pytest.approx(pipeline.fit(X[:200], y[:200]).predict_proba(X[200:]))
+
+
+@pytest.mark.parametrize(
+    ("include", "missed"),
+    [(object, "city"), ("string", "city"), ("int64", "age"), ("number", None), (["object", "category"], None)],
+)
+def test_a_selector_that_would_silently_miss_columns_is_refused(include, missed):
+    columns = make_column_transformer(("passthrough", make_column_selector(dtype_include=include)))
+    search = GridSearchCV(make_pipeline(columns, LogisticRegression()), {})
+    kinds = {"age": "integer", "height": "float", "city": "text", "postcode": "integer"}
+    with pytest.raises(InputError, match=f"would miss '{missed}':") if missed else nullcontext():
+        check_selectors("it", search, kinds, {"city", "postcode"})
 
 
 def test_selecting_nothing_predicts_the_prior():

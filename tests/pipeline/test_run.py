@@ -4,7 +4,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import mcpbench
 from tests.support import estimators, tables
@@ -153,6 +156,12 @@ def test_a_metric_that_an_algorithm_cannot_give_is_refused_before_training(run, 
     with pytest.raises(mcpbench.InputError, match="'svm' has no predict_proba"):
         run(settings)
     assert not estimators.logged(tmp_path / "log")
+
+
+def test_a_pipeline_that_would_lose_its_text_columns_is_refused_before_training(run, data):
+    columns = make_column_transformer((OneHotEncoder(), make_column_selector(dtype_include=object)))
+    with pytest.raises(mcpbench.InputError, match=r"'mine' picks columns .* would miss 'colour'"):
+        run(config(data, algorithms={"mine": make_pipeline(columns, LogisticRegression()), "linear": {}}))
 
 
 def test_a_margin_in_points_cannot_let_a_poor_champion_through(run, data):
