@@ -166,6 +166,13 @@ class Config(Section):
     gate: GateConfig | None = None
     seed: Whole = Field(default=0, ge=0)
 
+    @field_validator("metric", mode="before")
+    @classmethod
+    def _named(cls, value: Any) -> Any:
+        if callable(value):
+            raise ValueError('put the scorer in a module and give its import path, such as "my_metrics.scorer"')
+        return value
+
     @field_validator("feature_tests", mode="before")
     @classmethod
     def _switch(cls, value: Any) -> Any:

@@ -20,13 +20,17 @@ def load_scorer(path: str, positive: Any = None) -> tuple[Callable[[Any, Any, An
         parameters = inspect.signature(found).parameters
         if name in ("precision", "recall", "f1", "jaccard"):  # left alone, these take the label 1 for positive
             return make_scorer(found, labels=None if positive is None else [positive], **_BY_CLASS), True
-        if "pos_label" in parameters or name == "roc_auc":
+        if name in ("roc_auc", "average_precision", "brier_score_loss"):
             raise InputError(f"metric {path!r} is built in: use roc_auc, average_precision or brier.")
-        if name in get_scorer_names():
-            return get_scorer(name), True
+        if known := {name, found.__name__} & set(get_scorer_names()):
+            return get_scorer(known.pop()), True
         if f"neg_{name}" in get_scorer_names():
             negated = get_scorer(f"neg_{name}")
             return lambda *arguments: -negated(*arguments), False
+        needed = [key for key, parameter in parameters.items() if parameter.default is parameter.empty]
+        ending = found.__name__.rpartition("_")[2]  # scikit-learn's convention for the direction
+        if needed in (["y_true", "y_pred"], ["y1", "y2"]) and ending in ("score", "loss", "error"):
+            return make_scorer(found), ending == "score"
     try:
         signature = inspect.signature(found)
         signature.bind("estimator", "X", "y")

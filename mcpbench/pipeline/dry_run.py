@@ -118,7 +118,9 @@ def _describe(summary: dict[str, Any], experiment: Experiment, sizes: list[Size]
         f"{design.test_blocks} test blocks of {design.test_rows:,}, from {experiment.rows:,} usable rows "
         f"({experiment.blocks.schema.task}, scored by {summary['metric']})."
     )
-    yield from (f"  {reason}" for reason in experiment.plan.reasons + experiment.plan.remarks)
+    # A remark that refers to the dry run is a guess at the gap that is measured below.
+    remarks = [remark for remark in experiment.plan.remarks if not (gap and "--dry-run" in remark)]
+    yield from (f"  {reason}" for reason in experiment.plan.reasons + remarks)
     at_design = len(experiment.algorithms) * design.train_blocks
     others = ", ".join(f"{size.train_rows:,}" for size in sizes[1:])
     curves = f": {at_design:,} at the design's size, the rest for learning curves at {others} rows" if others else ""

@@ -134,7 +134,7 @@ def no_better_than_baseline(design: Comparison, choice: Choice, baseline: np.nda
             return []
     message = (
         f"{choice.name!r} is not shown to beat a baseline that ignores every feature. Check the target and the "
-        "features, use larger blocks, or, if one class is rare, choose a metric such as roc_auc."
+        "features, or use larger blocks. If the metric is error and one class is rare, try roc_auc."
     )
     return [Notice("no_better_than_baseline", message)]
 

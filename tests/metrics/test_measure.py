@@ -99,6 +99,13 @@ def test_scorers_carry_their_direction():
     assert (scorer(model, X, y), higher) == (oracle.matthews_corrcoef(y, model.predict(X)), True)
     scorer, higher = load_scorer("sklearn.metrics.log_loss")
     assert (scorer(model, X, y), higher) == (oracle.log_loss(y, model.predict_proba(X)), False)
+    for name, direction in (("zero_one_loss", False), ("cohen_kappa_score", True)):
+        scorer, higher = load_scorer(f"sklearn.metrics.{name}")
+        assert (scorer(model, X, y), higher) == (getattr(oracle, name)(y, model.predict(X)), direction)
+    with pytest.raises(InputError, match="make_scorer"):
+        load_scorer("sklearn.metrics.fbeta_score")
+    with pytest.raises(InputError, match="import path"):
+        parse({"data": {"path": "t", "target": "y"}, "metric": oracle.make_scorer(oracle.f1_score)})
     with pytest.raises(InputError, match="make_scorer"):
         load_scorer("tests.support.estimators.plain_metric")
 
