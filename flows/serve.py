@@ -3,11 +3,11 @@
 python flows/serve.py conf/paper-blocked.yaml --out runs/nightly
 """
 
-from pathlib import Path
+from typing import Any
 
 import click
+from options import flow_parameters, schedule_options
 
-from mcpbench.config.file import absolute
 from mcpbench.flows import benchmark
 
 # After mcpbench.flows, which turns Prefect's telemetry off before it loads.
@@ -15,11 +15,9 @@ from prefect.types.entrypoint import EntrypointType  # isort: skip
 
 
 @click.command(help=__doc__.splitlines()[0])
-@click.argument("config", type=click.Path(exists=True, dir_okay=False))
-@click.option("--out", default="runs/nightly", show_default=True, help="Each run gets a folder of its own in here.")
-@click.option("--cron", default="0 2 * * *", show_default=True, help="In UTC.")
-def main(config: str, out: str, cron: str) -> None:
-    parameters = {"config": absolute(config, Path.cwd()), "out": absolute(out, Path.cwd()), "retries": 2}
+@schedule_options
+def main(cron: str, **given: Any) -> None:
+    parameters = flow_parameters(**given)
     benchmark.serve("served", cron=cron, parameters=parameters, entrypoint_type=EntrypointType.MODULE_PATH, limit=1)
 
 

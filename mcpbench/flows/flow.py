@@ -35,6 +35,11 @@ class _Prepared:
 _prepared: ContextVar[_Prepared | None] = ContextVar("prepared", default=None)
 
 
+def _current() -> _Prepared | None:
+    """`serve` pickles the flow's function with the globals that it names, and a ContextVar cannot be pickled."""
+    return _prepared.get()
+
+
 # Prefect stores a failed run's exception whatever persist_result says. A pickle would hold its unredacted causes too.
 @flow(name="mcpbench", persist_result=False, result_serializer="json")
 def benchmark(
@@ -58,7 +63,7 @@ def benchmark(
             gate that is not passed fail the flow run at once, since they would only fail again.
         retry_delay_seconds: The wait before each retry.
     """
-    if prepared := _prepared.get():
+    if prepared := _current():
         prepared.result = result = _attempt(prepared.job, prepared.progress)
     else:
         if deployment.id:

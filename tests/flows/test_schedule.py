@@ -22,6 +22,7 @@ def test_a_schedule_from_deployment_to_artifact(processes, tmp_path):
         "PREFECT_API_URL": f"http://127.0.0.1:{port}/api",
         "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "2",
         "PREFECT_WORKER_QUERY_SECONDS": "1",
+        "PREFECT_RUNNER_POLL_FREQUENCY": "1",
         "PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin",
     }
     processes.python(*PREFECT, "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui", env=env)
@@ -75,9 +76,13 @@ def test_a_schedule_from_deployment_to_artifact(processes, tmp_path):
     until(lambda: "Retrying" in logs(first), "the retry's log")
     assert len([fit for fit in logged(log) if fit["shape"][1] > 3]) <= 20 + 3  # the reserved score, and two cut short
 
-    # The second has a champion that loses.
+    # The second has a champion that loses, and is served from one process, with no worker.
+    worker.end()
     config.write_text(json.dumps(settings | {"algorithms": tables.slow(log, 0), "gate": {"champion": "poor"}}))
-    post(f"/deployments/{deployment}/create_flow_run", {"idempotency_key": "second"})
+    never = ("--cron", "0 0 29 2 *")
+    processes.python(ROOT / "flows" / "serve.py", config, *options, *never, env=env | s3.env)
+    served = until(lambda: api.get("/deployments/name/mcpbench/served").json().get("id"), "the served deployment")
+    post(f"/deployments/{served}/create_flow_run", {"idempotency_key": "second"})
     second = until(lambda: ended(2), "the second run")[1]
     assert second["state_type"] == "FAILED"
     assert "gate was not passed" in second["state"]["message"]
@@ -97,3 +102,9 @@ def test_a_schedule_from_deployment_to_artifact(processes, tmp_path):
     history = processes.python("-m", "mcpbench", "history", "s3://lake/nightly", env=s3.env)
     assert history.wait() == 0
     assert "still good" in history.output
+
+
+def test_a_schedule_with_no_server_is_refused(processes, data, tmp_path):
+    (tmp_path / "c.yaml").write_text(json.dumps(tables.config(data)))
+    serving = processes.python(ROOT / "flows" / "serve.py", tmp_path / "c.yaml", "--out", tmp_path)
+    assert (serving.wait(), "PREFECT_API_URL" in serving.output) == (2, True)
