@@ -21,6 +21,7 @@ from distributed.system import MEMORY_LIMIT
 
 from mcpbench.errors import InputError, RunError
 from mcpbench.pipeline import sandbox
+from mcpbench.pipeline.local_worker import interrupts_deferred
 from mcpbench.pipeline.outcome import Failure
 from mcpbench.pipeline.quiet import SILENT, silenced
 from mcpbench.pipeline.redaction import one_line
@@ -239,23 +240,26 @@ class _Client(Client):
 @contextmanager
 def _local_cluster(workers: int | None) -> Iterator[LocalCluster]:
     count = workers or max(1, min(CPU_COUNT, MEMORY_LIMIT // _WORKER_MEMORY))
-    with dask.config.set(_LOCAL_SETTINGS), _main_script_hidden():
-        cluster = LocalCluster(
-            n_workers=count,
-            threads_per_worker=1,
-            processes=True,
-            memory_limit=MEMORY_LIMIT // count,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=SILENT,
-            preload=["mcpbench.pipeline.local_worker"],
-        )
-        try:
-            yield cluster
-        finally:
-            with suppress(Exception):
-                cluster.close(timeout=20)
+    with dask.config.set(_LOCAL_SETTINGS), _main_script_hidden(), ExitStack() as stack:
+        with interrupts_deferred():
+            cluster = LocalCluster(
+                n_workers=count,
+                threads_per_worker=1,
+                processes=True,
+                memory_limit=MEMORY_LIMIT // count,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=SILENT,
+                preload=["mcpbench.pipeline.local_worker"],
+            )
+            stack.callback(_close, cluster)
+        yield cluster
+
+
+def _close(cluster: LocalCluster) -> None:
+    with suppress(Exception):
+        cluster.close(timeout=20)
 
 
 @contextmanager

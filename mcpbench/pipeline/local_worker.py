@@ -1,8 +1,31 @@
-"""A Dask preload for the LocalCluster's workers."""
+"""Keeping Ctrl-C from the LocalCluster's workers, which would print tracebacks. The driver stops them itself."""
 
 import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 
 
 def dask_setup(worker: object) -> None:
-    """Ctrl-C reaches every process on the terminal. The driver stops its workers; they would print tracebacks."""
+    """This module is each worker's preload."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+@contextmanager
+def interrupts_deferred() -> Iterator[None]:
+    """For the seconds in which workers start: they inherit a blocked SIGINT, and the driver gets its signal after."""
+    resource_tracker.ensure_running()  # starting it would lift the block
+    caught: list[int] = []
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if callable(before := signal.getsignal(number)):
+                    signal.signal(number, lambda sent, frame: caught.append(sent))
+                    stack.callback(signal.signal, number, before)
+        stack.callback(
+            signal.pthread_sigmask, signal.SIG_SETMASK, signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        )
+        yield
+    if caught:
+        signal.raise_signal(caught[0])

@@ -5,7 +5,9 @@ import resource
 import signal
 import subprocess
 from collections import Counter
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from tests.support import tables
@@ -166,6 +168,17 @@ def test_a_second_run_is_refused_and_ctrl_c_stops_the_first(scene, scheduler):
     driver.signal(signal.SIGINT)
     scene.stopped_with(driver, "Interrupted")
     scene.resumes()
+
+
+def test_ctrl_c_while_the_workers_start_gives_one_line(scene):
+    def spawned():
+        with suppress(psutil.Error):
+            return any("spawn_main" in " ".join(process.cmdline()) for process in driver.family())
+
+    driver = scene.start("--workers", 1)
+    until(spawned, "a worker to be spawned")
+    driver.signal(signal.SIGINT)
+    scene.stopped_with(driver, "Interrupted")
 
 
 def test_the_disk_fills(scene, scheduler):
