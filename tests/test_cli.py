@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from click.testing import CliRunner
 
 import mcpbench
 from mcpbench.cli import main
+from mcpbench.pipeline.history import same_question
 from tests.support.tables import config, summary, table
 
 REFERENCE = Path(__file__).parent / "reference"
@@ -126,3 +128,17 @@ def test_history_shows_what_moved(run, undisturbed, tmp_path):
     assert said.index("monday") < said.index("friday")
     assert "poor joined" in said
     assert "lost strong" in said
+    run(config(undisturbed.summary["details"]["data"]["path"]), out=tmp_path / "runs" / "monday")
+    again = invoke("history", tmp_path / "runs").output
+    assert again == said  # resuming monday does not make it the newer run
+
+
+@pytest.mark.parametrize(
+    ("metric", "same"), [("error", True), ("roc_auc", True), ("f1", False), ("my.scorer", False), ("cost", False)]
+)
+def test_history_does_not_compare_scores_that_mean_different_things(undisturbed, metric, same):
+    one, other = (copy.deepcopy(undisturbed.summary) | {"metric": metric} for _ in range(2))
+    assert same_question(one, other)
+    other["details"]["data"]["positive"] = "no"
+    other["details"]["config"]["costs"] = {"yes": {"no": 9}}
+    assert same_question(one, other) == same

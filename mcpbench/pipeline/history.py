@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from mcpbench.errors import InputError
+from mcpbench.metrics.catalog import is_import_path
 from mcpbench.pipeline.store import RunFolder
 from mcpbench.report.history import changes
 from mcpbench.report.text import number
@@ -26,7 +27,12 @@ def runs_in(parent: Folder) -> list[tuple[str, dict[str, Any]]]:
     with ThreadPoolExecutor(8) as pool:
         summaries = pool.map(lambda name: _summary(parent / name), names)
         runs = [(name, summary) for name, summary in zip(names, summaries, strict=True) if summary]
-    return sorted(runs, key=lambda run: run[1]["details"]["finished"])
+    return sorted(runs, key=lambda run: _started(run[1]))
+
+
+def _started(summary: Mapping[str, Any]) -> str:
+    """When its data was first read. Resuming an old run does not make it the newest."""
+    return str(summary["details"].get("started") or summary["details"]["finished"])
 
 
 def _summary(folder: Folder) -> dict[str, Any] | None:
@@ -48,9 +54,21 @@ def entry(name: str, summary: Mapping[str, Any]) -> dict[str, Any]:
 def same_question(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     """The same target and metric, on a table at the same place or with the same columns."""
     a, b = one["details"].get("data"), other["details"].get("data")
-    if one["metric"] != other["metric"] or not a or not b:
+    if not a or not b:
         return one["metric"] == other["metric"] and not a and not b
+    if _measure(one) != _measure(other):
+        return False
     return bool(a["target"] == b["target"] and (a["path"] == b["path"] or set(a["columns"]) == set(b["columns"])))
+
+
+def _measure(summary: Mapping[str, Any]) -> tuple[str, Any]:
+    """The metric, with the setting that gives it its meaning."""
+    metric, details = summary["metric"], summary["details"]
+    if metric == "cost":
+        return metric, details["config"]["costs"]
+    symmetric = metric == "roc_auc" and len(details["data"]["classes"]) == 2
+    about_one_class = metric in ("f1", "average_precision", "roc_auc") or is_import_path(metric)
+    return metric, details["data"]["positive"] if about_one_class and not symmetric else None
 
 
 def history_of(out: RunFolder, summary: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -59,7 +77,9 @@ def history_of(out: RunFolder, summary: Mapping[str, Any]) -> list[dict[str, Any
     if parent.endswith(":/"):  # a whole bucket has no neighbours
         return []
     earlier = [
-        entry(name, run) for name, run in runs_in(Folder(parent or "/")) if name != own and same_question(run, summary)
+        entry(name, run)
+        for name, run in runs_in(Folder(parent or "/"))
+        if name != own and _started(run) < _started(summary) and same_question(run, summary)
     ]
     return [*earlier, entry(own, summary)][-_MOST_IN_A_REPORT:] if earlier else []
 
@@ -83,7 +103,7 @@ def describe_history(parent: Folder) -> list[str]:
         lines.append(f"{subject}, by {last['metric']}:")
         for name, summary in runs:
             means = ", ".join(f"{algorithm} {number(mean, summary)}" for algorithm, mean in summary["means"].items())
-            when = summary["details"]["finished"][:16].replace("T", " ")
+            when = _started(summary)[:16].replace("T", " ")
             lines += [f"  {when} UTC  {name}  best: {', '.join(summary['best']) or 'none'}", f"      {means}"]
         lines += [*(f"  {line}" for line in changes([entry(*run) for run in runs])), ""]
     return lines[:-1]

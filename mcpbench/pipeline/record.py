@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from mcpbench.pipeline.environment import versions
@@ -12,6 +13,7 @@ from mcpbench.pipeline.redaction import HIDDEN, SECRET_NAME, redact
 
 def run_record(job: Job, experiment: Experiment) -> dict[str, Any]:
     return {
+        "started": (job.out.record() or {}).get("started") or datetime.now(UTC).isoformat(timespec="milliseconds"),
         "config": resolved_config(experiment),
         "data": job.source.fingerprint,
         "versions": versions(),

@@ -118,6 +118,7 @@ def _setting(job: Job, experiment: Experiment) -> dict[str, Any]:
     schema, data = experiment.blocks.schema, job.config.data
     return {
         "title": job.title,
+        "started": (job.out.record() or {}).get("started"),
         "finished": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "data": {
             "path": data.path,
