@@ -46,6 +46,7 @@ def _installed(file: Path) -> bool:
 class _Walk:
     def __init__(self) -> None:
         self.modules: set[str] = set()
+        self._whole: set[str] = set()  # installed, so digested with all that is in them
         self._open: set[int] = set()
 
     def describe(self, value: Any) -> Any:
@@ -108,21 +109,26 @@ class _Walk:
         return self.describe([value.__code__, value.__defaults__, value.__kwdefaults__, closure, used])
 
     def _add_module(self, name: str) -> None:
-        """Record a module and, unless it is an installed library, the modules that it imports."""
+        """Record a module and those that it imports, but not an installed library's dependencies."""
         package = name.partition(".")[0]
         if name in self.modules or package in (*_KNOWN_BY_VERSION, "__main__") or package in sys.stdlib_module_names:
             return
-        root = _source_file(package)
-        if root and _installed(root):
-            self.modules.add(package)
+        parent = name.rpartition(".")[0]
+        # Importing a module runs its parents too. Those of a namespace package have no file.
+        if parent:
+            self._add_module(parent)
+        if any(name.startswith(f"{whole}.") for whole in self._whole):
             return
         file = _source_file(name)
         if file is None or (str(file).startswith(_STANDARD_LIBRARY) and not _installed(file)):
             return
         self.modules.add(name)
-        if file.suffix == ".py" and not _installed(file):
-            for imported in _imports(file, name):
-                self._add_module(imported)
+        imports = _imports(file, name) if file.suffix == ".py" else set()
+        if _installed(file):
+            self._whole.add(name)
+            imports = {imported for imported in imports if parent and imported.startswith(f"{package}.")}
+        for imported in imports:
+            self._add_module(imported)
 
 
 def _is_unfitted(estimator: Any) -> bool:
@@ -146,6 +152,9 @@ def _imports(file: Path, module: str) -> set[str]:
             elif isinstance(node, ast.ImportFrom):
                 parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
                 found |= {parent, *(f"{parent}.{alias.name}" for alias in node.names)}
+            elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
+                named = [argument.value for argument in node.args[:1] if isinstance(argument, ast.Constant)]
+                found |= {importlib.util.resolve_name(name, package) for name in named if isinstance(name, str)}
     except (SyntaxError, ImportError):  # a module that cannot be imported is still known by its bytes
         pass
     return found

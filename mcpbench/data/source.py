@@ -37,6 +37,12 @@ class Source:
     def rows(self) -> int | None:
         return None if self.table is None else self.table.rows
 
+    def has_changed(self, path: str) -> bool:
+        """Whether a file was rewritten since it was listed. Files added since were not read, and do not matter."""
+        listed = {file.url: file for file in list_files(path)}
+        now = tuple(listed.get(file.url, file) for file in self.files)
+        return now != self.files and fingerprint(now) != self.fingerprint
+
 
 def open_source(data: DataConfig) -> Source:
     files = list_files(data.path)

@@ -19,14 +19,12 @@ from mcpbench.storage import Folder
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "scikit-learn", "numba", "dask", "distributed", "cloudpickle")
 _DECIDE_RESULTS = ("numpy", "scipy", "pandas", "scikit-learn", "mcpbench")
-_WORKER_CODE = ("algorithms", "data", "learners", "metrics", "pipeline", "selection")
 
 
 @cache
 def versions() -> dict[str, str]:
     """mcpbench's version carries a digest of its code, since an install from git does not change the number."""
-    root = Path(mcpbench.__file__).parent
-    files = sorted(file for part in _WORKER_CODE for file in (root / part).glob("*.py"))
+    files = sorted(Path(mcpbench.__file__).parent.rglob("*.py"))
     code = hashlib.blake2b(b"".join(file.read_bytes() for file in files), digest_size=5).hexdigest()
     found = {"mcpbench": f"{mcpbench.__version__}+{code}", "python": ".".join(platform.python_version_tuple()[:2])}
     for library in _LIBRARIES:

@@ -14,12 +14,12 @@ from mcpbench.data.partition import cut
 from mcpbench.data.schema import Schema
 from mcpbench.design.layout import Design
 from mcpbench.design.plan import Plan
-from mcpbench.errors import InputError, Notice, listing
+from mcpbench.errors import InputError, Notice, RunError, listing
 from mcpbench.imports import resolve
 from mcpbench.metrics.catalog import Metric
 from mcpbench.metrics.measure import Yardstick, best_constant, choose
 from mcpbench.pipeline.environment import result_versions, versions
-from mcpbench.pipeline.job import Job, check_champion, provisional_roster
+from mcpbench.pipeline.job import Job, check_champion, provisional_roster, user_code
 from mcpbench.pipeline.session import Session
 from mcpbench.pipeline.store import SIZES
 from mcpbench.selection.study import check_settings
@@ -64,10 +64,14 @@ def partition(job: Job, session: Session) -> Experiment:
     if yardstick.scorer:
         source = seeds.digest(identify(resolve(yardstick.scorer)))
         yardstick = replace(yardstick, scorer_key=source, scorer_positive=_native(yardstick.positive, census.schema))
+    _check_code_unchanged(config, session)
     constant = best_constant(metric, yardstick, census.class_counts)
     _check_algorithms(config, algorithms, metric, census)
     plan = _plan(job, census, metric, len(algorithms))
     blocks = cut(census, plan.design, config.seed, work, fan_out)
+    if job.source.has_changed(config.data.path):
+        work.remove()  # its rows are filed under the old fingerprint
+        raise RunError(f"The data at {config.data.path} changed while it was being read.")
     if metric.needs == "ranking":
         _check_two_classes(blocks, metric, yardstick.positive)
     shape = {name: size for name, size in plan.design.section().items() if name in (*SIZES, "kind", "stratify")}
@@ -84,6 +88,13 @@ def partition(job: Job, session: Session) -> Experiment:
         notices=list(dict.fromkeys([*census.notices, *blocks.notices, *plan.notices])),
         key=seeds.digest(census.name, shape, config.seed, result_versions()),
     )
+
+
+def _check_code_unchanged(config: Config, session: Session) -> None:
+    """The workers loaded it before the scan. After an edit, the old code's fits would be stored as the new code's."""
+    now = user_code(config)[1]
+    if edited := [module for module, digest in session.sources.items() if now.get(module) != digest]:
+        raise RunError(f"The source code of {listing(edited)} changed during the run.")
 
 
 def _native(label: str | None, schema: Schema) -> Any:

@@ -46,7 +46,8 @@ class Fit:
                 result["confusion"] = [[int(a), int(p), int(counts[a, p])] for a, p in np.argwhere(counts)]
             if self.detailed and self.blocks.design.kind == "crossed":
                 arrays |= _stored(block, predictions)
-            elif self.detailed and self._needs_halves and (middle := len(predictions.actual) // 2):
+            elif self.detailed and not self.blocks.schema.group and (middle := len(predictions.actual) // 2):
+                # These show how much test rows make a score vary, unless the two halves share groups.
                 result["halves"] = [
                     self.yardstick.measure(half) for half in (predictions[:middle], predictions[middle:])
                 ]
@@ -55,11 +56,6 @@ class Fit:
         if timed:
             record["periods"] = self._by_period(timed)
         return record, arrays
-
-    @property
-    def _needs_halves(self) -> bool:
-        """Without curves, only a block's two halves show how much its test rows vary, and not if they share groups."""
-        return not self.blocks.design.curves and self.blocks.schema.group is None
 
     def _fit(self) -> tuple[Any, Record]:
         rows = _load(self.blocks, "train", self.train, self.prefix)

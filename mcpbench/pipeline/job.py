@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mcpbench import seeds
+from mcpbench.algorithms.identity import identify
 from mcpbench.algorithms.names import only_built_in
 from mcpbench.config.file import absolute, is_config_file, read_config
 from mcpbench.config.load import override, parse
@@ -20,6 +21,7 @@ from mcpbench.config.model import Config, refuse_credentials
 from mcpbench.data.source import Source, open_source
 from mcpbench.design.plan import Plan, plan
 from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.imports import resolve
 from mcpbench.metrics.catalog import check_metric_name, is_import_path
 from mcpbench.pipeline.store import RunFolder, storage_errors
 from mcpbench.storage import Folder, is_url
@@ -202,3 +204,14 @@ def provisional_roster(config: Config) -> "list[Algorithm]":
             with suppress(InputError):
                 return roster(config, "regression")
         raise
+
+
+def user_code(config: Config) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The config's import paths, and the digest of each module that its estimators and its scorer come from."""
+    algorithms = [] if only_built_in(config) else provisional_roster(config)
+    sources = {module: digest for algorithm in algorithms for module, digest in algorithm.sources.items()}
+    named = [config.metric, *(algorithm.entry.estimator for algorithm in algorithms)]
+    paths = tuple(name for name in named if isinstance(name, str) and is_import_path(name))
+    for path in paths:
+        sources |= identify(resolve(path))[1]
+    return paths, sources

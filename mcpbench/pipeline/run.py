@@ -8,14 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from mcpbench.algorithms.identity import identify
-from mcpbench.algorithms.names import only_built_in
 from mcpbench.errors import RunError
-from mcpbench.imports import resolve
-from mcpbench.metrics.catalog import is_import_path
 from mcpbench.pipeline.cluster import open_cluster
 from mcpbench.pipeline.environment import WorkerCheck, versions
-from mcpbench.pipeline.job import Job, provisional_roster
+from mcpbench.pipeline.job import Job, user_code
 from mcpbench.pipeline.lock import locked
 from mcpbench.pipeline.result import Result
 from mcpbench.pipeline.session import Progress, Session, Stage
@@ -55,19 +51,14 @@ def _resumable(job: Job) -> Iterator[None]:
 @contextmanager
 def open_session(job: Job, work: Folder, progress: Progress) -> Iterator[Session]:
     """A cluster whose every worker has shown that it can do this run."""
-    algorithms = [] if only_built_in(job.config) else provisional_roster(job.config)
-    sources = {module: digest for algorithm in algorithms for module, digest in algorithm.sources.items()}
-    named = [job.config.metric, *(algorithm.entry.estimator for algorithm in algorithms)]
-    paths = tuple(name for name in named if isinstance(name, str) and is_import_path(name))
-    for path in paths:
-        sources |= identify(resolve(path))[1]
+    paths, sources = user_code(job.config)
     token = f"probe-{uuid.uuid4().hex}"
     work.write(token, b"")
     try:
         wanted = versions() if job.scheduler else {}  # local workers run from this very installation
         check = WorkerCheck(wanted, sources, paths, job.source.probe, work, token)
         with open_cluster(job.workers, job.scheduler, check) as cluster:
-            yield Session(cluster, work, progress)
+            yield Session(cluster, work, progress, sources)
     finally:
         with suppress(Exception):
             work.remove(token)

@@ -20,6 +20,7 @@ class Session:
     cluster: Cluster
     work: Folder
     progress: Progress
+    sources: dict[str, str] = field(default_factory=dict)  # digests of the user's modules, as the workers loaded them
     failed: dict[str, Failure] = field(default_factory=dict)  # algorithms left out; stages that run together share it
     _counts: dict[str, list[int]] = field(default_factory=dict)
 

@@ -195,6 +195,27 @@ def test_the_key_follows_a_module_that_the_estimator_imports_late(tmp_path, monk
     del sys.modules["late_model"]
 
 
+@pytest.mark.parametrize(
+    ("folder", "model", "line", "helper"),
+    [
+        ("src", "rate_in_init.model", "import rate_in_init.other", "rate_in_init/__init__.py"),
+        ("site-packages", "namespaced.model", "import namespaced.helper", "namespaced/helper.py"),
+        ("src", "by_name", "import importlib; load = lambda: importlib.import_module('named')", "named.py"),
+    ],
+)
+def test_the_key_follows_other_ways_to_reach_a_helper(tmp_path, monkeypatch, folder, model, line, helper):
+    root = tmp_path / folder
+    (root / helper).parent.mkdir(parents=True)
+    (root / helper).with_name("other.py").touch()
+    (root / f"{model.replace('.', '/')}.py").write_text(f"{line}\nclass Model:\n    fit = predict = None\n")
+    keys = set()
+    for rate in (1, 2, 1):
+        (root / helper).write_text(f"RATE = {rate}\n")
+        monkeypatch.syspath_prepend(root)
+        keys.add(algorithm(f"{model}.Model").key)
+    assert len(keys) == 2
+
+
 def test_the_key_follows_a_bound_methods_code():
     def key(method):
         step = FunctionTransformer(type("Prepare", (), {"go": method})().go)

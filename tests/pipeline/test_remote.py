@@ -4,6 +4,7 @@ import datetime
 import io
 import json
 import shutil
+import signal
 from contextlib import closing
 
 import pandas as pd
@@ -88,7 +89,7 @@ def test_each_unfit_worker_is_named_before_any_work(processes, s3, tmp_path):
     )
     old = tmp_path / "old"
     shutil.copytree(ROOT / "mcpbench", old / "mcpbench", ignore=shutil.ignore_patterns("__pycache__"))
-    with (old / "mcpbench" / "metrics" / "formulas.py").open("a") as file:
+    with (old / "mcpbench" / "data" / "text" / "forms.py").open("a") as file:
         file.write("# another commit\n")
     sound = s3.env | {"PYTHONPATH": f"{ROOT}:{tmp_path}"}
     cluster = DaskCluster(processes)
@@ -119,10 +120,12 @@ def test_storage_goes_away_and_a_dead_drivers_lock_is_reclaimed(processes, s3, u
 
     driver = start()
     until(lambda: logged(log), "a fit")
+    driver.popen.send_signal(signal.SIGSTOP)  # so that it cannot finish before the storage goes
     second = start()
     assert second.wait() == 1
     assert "Another run" in second.output
     s3.stop()
+    driver.popen.send_signal(signal.SIGCONT)
     try:
         assert driver.wait() == 1
     finally:

@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from mcpbench import InputError
+from mcpbench import InputError, RunError
+from mcpbench.pipeline.job import prepare
+from mcpbench.pipeline.run import execute
 from tests.support import tables
 from tests.support.estimators import logged
 from tests.support.tables import CENTROID, config, results, table
@@ -49,6 +51,28 @@ def test_changed_source_is_refitted_on_a_worker_that_ran_the_old_one(processes, 
         (tmp_path / "edited.py").write_text(source.format("yes"))
     assert errors[0] < 0.4
     assert errors[1] == pytest.approx(1 - errors[0])
+
+
+def test_data_that_is_replaced_after_its_fingerprint_is_never_filed_under_it(run, scheduler, undisturbed, tmp_path):
+    path, out = tmp_path / "t.parquet", tmp_path / "run"
+    table().to_parquet(path)
+    job = prepare(config(path), {}, out=out, scheduler=scheduler)
+    table().assign(strong=0.0).to_parquet(path)
+    with pytest.raises(RunError, match="changed while it was being read"):
+        execute(job, lambda *progress: None)
+    table().to_parquet(path)
+    assert results(run(config(path), out=out).tables) == results(undisturbed.tables)
+
+
+def test_source_that_is_edited_during_the_scan_stops_the_run(data, tmp_path, monkeypatch):
+    module = tmp_path / "pulled.py"
+    module.write_text("from tests.support.estimators import Centroid\nclass Model(Centroid): ...\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    settings = config(data, algorithms={"mine": "pulled.Model", "good": CENTROID})
+    job = prepare(settings, {}, out=tmp_path / "run", workers=1)
+    with pytest.raises(RunError, match="source code of 'pulled' changed"):
+        execute(job, lambda *progress: module.write_text(f"{module.read_text()}# edited\n"))
+    assert not (tmp_path / "run" / "work" / "fits").exists()
 
 
 @pytest.fixture
