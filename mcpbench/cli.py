@@ -33,7 +33,9 @@ class _Commands(click.Group):
             details = getattr(error, "__notes__", []) if os.environ.get("MCPBENCH_DEBUG") else []
             _quit("\n".join([*details, f"Error: {error}"]), FAILED)
         except KeyboardInterrupt:
-            _quit("Interrupted. Finished work is kept; run the same command to resume.", FAILED)
+            # Imports nothing: the interrupt may have left a library half loaded.
+            click.echo("Interrupted. Finished work is kept; run the same command to resume.", err=True)
+            sys.exit(FAILED)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
