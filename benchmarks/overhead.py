@@ -7,11 +7,14 @@ data, scores the reserve, stores each result, does the statistics and writes the
 """
 
 import os
+import shutil
+import statistics
 import sys
 import tempfile
 from pathlib import Path
 
 BLOCKS, TRAIN_ROWS, TEST_ROWS = 20, 20_000, 10_000
+PAIRS = 5
 ALGORITHMS = {"linear": {}, "boosting": {}, "forest": {"n_estimators": 10}}
 
 
@@ -53,9 +56,14 @@ def main() -> None:
             "algorithms": {name: {"params": params} for name, params in ALGORITHMS.items()},
             "feature_tests": False,
         }
-        script = measure(__file__, data).seconds
-        direct = run(config, Path(scratch, "direct"), "--workers", 2, "--no-prefect").seconds
-        print(f"script {script:.1f} s, mcpbench --no-prefect {direct:.1f} s: {direct / script:.2f}x")
+        ratios = []
+        for pair in range(PAIRS):  # in turn, since a shared machine's speed drifts
+            shutil.rmtree(Path(scratch, "direct"), ignore_errors=True)
+            script = measure(__file__, data).seconds
+            direct = run(config, Path(scratch, "direct"), "--workers", 2, "--no-prefect").seconds
+            ratios.append(direct / script)
+            print(f"{pair + 1}: script {script:.1f} s, --no-prefect {direct:.1f} s: {ratios[-1]:.2f}x", flush=True)
+        print(f"Median: {statistics.median(ratios):.2f}x")
         # With every fit already stored, the difference is Prefect's fixed cost and not the fits' noise.
         resumed, new, known = (
             run(config, Path(scratch, "direct"), "--workers", 2, *flags).seconds for flags in (["--no-prefect"], [], [])

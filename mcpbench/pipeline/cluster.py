@@ -35,6 +35,12 @@ _LOCAL_SETTINGS = {
     "distributed.deploy.lost-worker-timeout": "1d",  # else a worker that is slow to restart is dropped for good
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.limit": "1h",
+    # These timers only feed a dashboard or watch results that we never hold, and take cores from the fits.
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.worker.memory.monitor-interval": "5s",
+    "distributed.scheduler.active-memory-manager.start": False,
 }
 
 
