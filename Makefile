@@ -3,10 +3,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint install clean
+.PHONY: demo quick test lint install clean
 
 demo: install
 	$(BIN)/mcpbench demo
+
+# The tests that need no cluster, server or browser.
+quick: install
+	$(BIN)/python -m pytest -n 2 -m "not slow" $(ARGS)
 
 test: install
 	$(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)

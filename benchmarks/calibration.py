@@ -14,6 +14,7 @@ from mcpbench import seeds
 from mcpbench.design.layout import Design
 from mcpbench.design.plan import plan
 from mcpbench.design.precision import TRAINING_NOISE
+from mcpbench.metrics.catalog import METRICS
 from mcpbench.stats import diagnostics, studentized
 from mcpbench.stats.comparison import Comparison
 from mcpbench.stats.conclude import Rules, Scores, conclude
@@ -106,7 +107,7 @@ def planned_power(kind: str, margin: float, power: float, runs: int = 2_000) -> 
     """Plan for a margin, then score row by row algorithms that disagree on a tenth of rows, as the planner assumes."""
     sizes = dict.fromkeys(("blocks", "train_blocks", "test_blocks", "train_rows", "test_rows", "max_pooled_rows"))
     design = plan(
-        **sizes, kind=kind, stratify=True, power=power, curves=True, rows=10**8, columns=20, metric="error",
+        **sizes, kind=kind, stratify=True, power=power, curves=True, rows=10**8, columns=20, metric=METRICS["error"],
         class_counts={"no": 7 * 10**7, "yes": 3 * 10**7}, margin=margin, alpha=RULES.alpha, algorithms=4,
         groups=None, by_time=False,
     ).design  # fmt: skip
@@ -131,7 +132,7 @@ def advised_power(world: World, shape: Shape, runs: int) -> float:
     """The power of the advised run for the gap that the advice names, averaged over undecided runs."""
     rng, powers = stream("advice", world, shape), []
     for _ in range(runs):
-        if advice := conclude(world.scores(rng, shape), Rules(False, margin=1.2))["details"]["advice"]:
+        if advice := conclude(world.scores(rng, shape), Rules(False, margin=1.2)).advice:
             advised = (advice["train_blocks"], advice["test_blocks"])[: len(shape)]
             powers.append(found_share(world.draw(rng, 30, advised), advice["gap"]))
     return float(np.mean(powers))
@@ -143,7 +144,7 @@ def cpu_seconds(k: int, shape: Shape) -> tuple[float, float]:
     scores.values[:] += np.linspace(0, 3, k).reshape(k, *[1] * len(shape))
     studentized._log_range_tail.cache_clear()
     start = time.process_time()
-    df = conclude(scores, RULES)["anova"][0]["df_den"]
+    df = conclude(scores, RULES).anova[0]["df_den"]
     middle = time.process_time()
     stats.studentized_range.sf(np.linspace(1, 7, 10), k, df)
     return middle - start, (time.process_time() - middle) / 10 * k * (k - 1) / 2

@@ -15,6 +15,7 @@ import psutil
 @dataclass(frozen=True)
 class Cost:
     seconds: float
+    cpu_seconds: float  # of all its processes
     driver_mb: float
     others_mb: float  # the largest of its descendants
 
@@ -22,7 +23,8 @@ class Cost:
 def measure(*arguments: object) -> Cost:
     """Run Python with these arguments. Peaks are the kernel's own high-water marks, so this needs Linux."""
     peaks: dict[int, float] = {}
-    start = time.perf_counter()
+    cpu: dict[int, float] = {}
+    start, before = time.perf_counter(), _reaped_seconds()
     environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, env=environment)
     while True:
@@ -30,11 +32,19 @@ def measure(*arguments: object) -> Cost:
             for member in [process, *process.children(recursive=True)]:
                 with suppress(OSError, IndexError):
                     status = Path(f"/proc/{member.pid}/status").read_text()
+                    cpu[member.pid] = sum(member.cpu_times()[:2])
                     peaks[member.pid] = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
         with suppress(psutil.TimeoutExpired):
             if process.wait(0.25):
                 raise SystemExit(f"{arguments} failed")
-            return Cost(time.perf_counter() - start, peaks.pop(process.pid), max(peaks.values(), default=0))
+            # Polling misses each process's last moments, and the kernel's count misses those that nobody waited for.
+            used = max(sum(cpu.values()), _reaped_seconds() - before)
+            return Cost(time.perf_counter() - start, used, peaks.pop(process.pid), max(peaks.values(), default=0))
+
+
+def _reaped_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def run(config: dict[str, object], out: Path, *flags: object) -> Cost:

@@ -26,11 +26,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tables import make_rows, write_table
 
+from mcpbench.blocks.counts import count_table
+from mcpbench.blocks.cut import cut
 from mcpbench.config.model import DataConfig
-from mcpbench.data.census import survey
-from mcpbench.data.partition import cut
-from mcpbench.data.source import open_source
 from mcpbench.design.layout import Design
+from mcpbench.sources.readers import open_source
 from mcpbench.storage import Folder
 
 BLOCKS = 20
@@ -47,9 +47,9 @@ def read_table(table: str, out: str) -> None:
 def blocks(table: str, out: str, block_rows: int | None = None, **roles: str) -> None:
     """Everything from the first footer to finished blocks. By default every row is in a block."""
     data = DataConfig(path=table, target="y", **roles)
-    census = survey(open_source(data), data, 0, Folder(out), in_turn)
-    rows = block_rows or census.rows // BLOCKS
-    cut(census, Design("blocked", BLOCKS, BLOCKS, rows - rows // 3, rows // 3), 0, Folder(out), in_turn)
+    counts = count_table(open_source(data), data, 0, Folder(out), in_turn)
+    rows = block_rows or counts.rows // BLOCKS
+    cut(counts, Design("blocked", BLOCKS, BLOCKS, rows - rows // 3, rows // 3), 0, Folder(out), in_turn)
 
 
 def partition_on(table: str, out: str) -> None:

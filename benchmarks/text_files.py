@@ -16,7 +16,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from mcpbench.config.model import CsvConfig
-from mcpbench.data.text import csv
+from mcpbench.sources.csv.convert import convert
+from mcpbench.sources.csv.dialect import detect_dialect
 from mcpbench.storage import Folder
 
 STEP = 100_000
@@ -40,8 +41,8 @@ def measure(tool: str, path: str) -> None:
     if tool == "pandas":
         pd.read_csv(path).to_parquet(f"{path}.parquet")
     else:
-        files = [(path, csv.sniff(path, CsvConfig(), ["label0"]))]
-        csv.convert(files, [], Folder(f"{path}.out"), lambda units: [unit() for unit in units])
+        files = [(path, detect_dialect(path, CsvConfig(), ["label0"]))]
+        convert(files, [], Folder(f"{path}.out"), lambda units: [unit() for unit in units])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     print(time.process_time() - start, peak)
 

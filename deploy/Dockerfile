@@ -16,5 +16,9 @@ ENV NUMBA_CACHE_DIR=/home/mcpbench/.cache/numba \
     DO_NOT_TRACK=1 \
     PREFECT_SERVER_ANALYTICS_ENABLED=false \
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY=false
+# numba keys its cache by the processor, and the image may run on another than the one that built it.
+ARG CPU=generic
+ENV NUMBA_CPU_NAME=$CPU NUMBA_CPU_FEATURES=""
+RUN python -m mcpbench.algorithms.compile_kernels
 
 CMD ["mcpbench", "--help"]

@@ -4,7 +4,7 @@ name: mcpbench
 
 x-mcpbench: &mcpbench
   image: mcpbench
-  build: {context: .., dockerfile: deploy/Dockerfile}
+  pull_policy: never  # prefect-server builds it; two builds of one name would race
   init: true
   restart: unless-stopped
 
@@ -12,6 +12,8 @@ x-storage: &storage
   # Read by fsspec where they are set in your shell. They never go in a config.
   AWS_ACCESS_KEY_ID:
   AWS_SECRET_ACCESS_KEY:
+  AWS_SESSION_TOKEN:
+  AWS_REGION:
   AWS_DEFAULT_REGION:
   AWS_ENDPOINT_URL:
 
@@ -36,6 +38,8 @@ services:
 
   prefect-server:
     <<: *mcpbench
+    build: {context: .., dockerfile: deploy/Dockerfile}
+    pull_policy: build
     command: [prefect, server, start, --host, 0.0.0.0]
     environment:
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://prefect:${POSTGRES_PASSWORD}@postgres/prefect
@@ -50,7 +54,7 @@ services:
 
   prefect-worker:
     <<: *mcpbench
-    command: [prefect, worker, start, --pool, mcpbench, --type, process, --install-policy, never]
+    command: [prefect, worker, start, --pool, mcpbench, --type, process, --install-policy, never, --limit, "1"]
     environment:
       <<: *storage
       PREFECT_API_URL: http://prefect-server:4200/api

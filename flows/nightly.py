@@ -1,6 +1,6 @@
 """Register a cron deployment of the benchmark, for a Prefect process worker to start.
 
-prefect worker start --pool mcpbench --type process --install-policy never
+prefect worker start --pool mcpbench --type process --install-policy never --limit 1
 python flows/nightly.py conf/nightly.yaml --out s3://lake/mcpbench/churn --scheduler tcp://dask-scheduler:8786
 """
 
@@ -26,7 +26,9 @@ def main(cron: str, pool: str, name: str, **given: Any) -> None:
         work_pool_name=pool,
         parameters=flow_parameters(**given),
         entrypoint_type=EntrypointType.MODULE_PATH,  # mcpbench is installed, so there is no code to pull
-        concurrency_limit=1,
+        # A limit here is a lease in the server's memory, and a restart would cancel the run. The worker has the limit.
+        concurrency_limit=None,
+        job_variables={"env": {"PREFECT_CLIENT_MAX_RETRIES": "8"}},  # waits about 8 minutes for a server, not 1
     )
     deployment.apply()
     click.echo(f"Registered mcpbench/{name} on the pool {pool!r}, with the schedule {cron!r}.")

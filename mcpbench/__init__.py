@@ -1,30 +1,47 @@
 """Which learning algorithm is really best on your table, which features it needs, and how sure you can be."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
+
+from mcpbench.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from mcpbench.api import analyze, compare, run
+    from mcpbench.learners import (
+        AdjustedTreeClassifier,
+        CHAIDClassifier,
+        GainRatioClassifier,
+        GiniClassifier,
+        NaiveBayesClassifier,
+    )
+    from mcpbench.selection import RandomizationSelector
 
 __version__ = "0.1.0"
-
-# Loaded on first use, so that the command line starts without scikit-learn or numba.
-_HOMES = {
-    "run": "api",
-    "analyze": "api",
-    "InputError": "errors",
-    "RunError": "errors",
-    "GainRatioClassifier": "learners",
-    "GiniClassifier": "learners",
-    "CHAIDClassifier": "learners",
-    "NaiveBayesClassifier": "learners",
-    "AdjustedTreeClassifier": "learners",
-    "RandomizationSelector": "selection",
-}
-__all__ = list(_HOMES)
+__all__ = [
+    "AdjustedTreeClassifier",
+    "CHAIDClassifier",
+    "GainRatioClassifier",
+    "GiniClassifier",
+    "InputError",
+    "NaiveBayesClassifier",
+    "RandomizationSelector",
+    "RunError",
+    "analyze",
+    "compare",
+    "run",
+]
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+def _load(name: str) -> object:
+    """Import a public name on first use, so that the command line starts without scikit-learn or numba."""
+    if name not in __all__:
         raise AttributeError(f"module 'mcpbench' has no attribute {name!r}")
-    return getattr(import_module(f"mcpbench.{_HOMES[name]}"), name)
+    home = "learners" if name.endswith("Classifier") else "selection" if name.endswith("Selector") else "api"
+    return getattr(import_module(f"mcpbench.{home}"), name)
+
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for one of these
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

@@ -1,19 +1,20 @@
 """The command line. Each command imports what it needs, so that help and plain mistakes are answered at once."""
 
 import gc
-import os
 import shlex
 import signal
 import sys
-import textwrap
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 import mcpbench
-from mcpbench.errors import InputError, RunError
+from mcpbench.errors import InputError, RunError, refuse_windows
+
+if TYPE_CHECKING:
+    from mcpbench.pipeline.result import Result
 
 FAILED, BAD_INPUT = 1, 2
 DEMO = {
@@ -25,13 +26,12 @@ DEMO = {
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a stopped job cleans up as on Ctrl-C
+        gc.set_threshold(50_000)  # by default it collects so often that imports take a tenth longer
         try:
             return super().invoke(ctx)
-        except InputError as error:
-            _quit(f"Error: {error}", BAD_INPUT)
-        except RunError as error:
-            details = getattr(error, "__notes__", []) if os.environ.get("MCPBENCH_DEBUG") else []
-            _quit("\n".join([*details, f"Error: {error}"]), FAILED)
+        except (InputError, RunError) as error:
+            message = "\n".join([*getattr(error, "__notes__", []), f"Error: {error}"])  # notes need MCPBENCH_DEBUG
+            _quit(message, BAD_INPUT if isinstance(error, InputError) else FAILED)
         except KeyboardInterrupt:
             # Imports nothing: the interrupt may have left a library half loaded.
             click.echo("Interrupted. Finished work is kept; run the same command to resume.", err=True)
@@ -42,7 +42,7 @@ class _Commands(click.Group):
 
 
 def _quit(message: str, code: int) -> NoReturn:
-    from mcpbench.pipeline.redaction import redact
+    from mcpbench.redaction import redact
 
     click.echo(redact(message), err=True)
     sys.exit(code)
@@ -90,21 +90,59 @@ def demo(out: str | None, seed: int | None, **options: Any) -> None:
 def run(config_or_data: str, target: str | None, algorithms: str | None, seed: int | None, **options: Any) -> None:
     """Compare algorithms, from a YAML config or from a table and --target.
 
-    A table is a Parquet or CSV file, a folder, a glob or a URL. Running into the same folder resumes.
+    A table is a Parquet or CSV file, a folder, a glob, a URL, or a Delta or Iceberg table. A config may also
+    query a database. Running into the same folder resumes.
     """
     _run(config_or_data, {"target": target, "algorithms": algorithms, "seed": seed}, **options)
 
 
 def _run(what: Any, settings: dict[str, Any], out: str | None, no_prefect: bool, dry_run: bool, **cluster: Any) -> None:
+    refuse_windows()
     from mcpbench.api import launch
+    from mcpbench.console.preview import Preview
     from mcpbench.pipeline.job import prepare
 
     job = prepare(what, settings, out=out, command=_command(), **cluster)
     result = launch(job, no_prefect=no_prefect, dry_run=dry_run)
-    if dry_run:
+    if isinstance(result, Preview):
         click.echo(repr(result))
         sys.exit(FAILED if result.summary["failed"] else 0)
     _finish(result)
+
+
+@main.command()
+@click.argument("table")
+@click.option("--target", metavar="COLUMN", help="The column that holds the truth.")
+@click.option(
+    "--predictions", metavar="A,B", required=True, help="Each model's column: labels, numbers or probabilities."
+)
+@click.option("--metric", metavar="NAME", help="[default: error, or rmse]")
+@click.option(
+    "--positive", metavar="LABEL", help="The class that the probabilities are of.  [default: 1, or the rarer]"
+)
+@click.option("--margin", type=float, metavar="X", help="The largest gap that does not matter, in the metric's units.")
+@click.option("--alpha", type=float, metavar="X", help="The risk of a false winner.  [default: 0.05]")
+@click.option("--champion", metavar="NAME", help="Exit with 3 if another model is shown to beat this one.")
+@click.option("--group", metavar="COLUMN", help="Rows that share a value here are not independent.")
+@click.option("--time", metavar="COLUMN", help="Judge period by period.")
+@click.option("--periods", metavar="N", help="A count, or a length such as '1 month'.  [default: 12]")
+@click.option("--weight", metavar="COLUMN", help="How much each row counts.")
+@click.option("--segments", metavar="C,D", help="Also compare within each level of these columns.")
+@_out("a folder in runs/")
+def compare(table: str, predictions: str, champion: str | None, out: str | None, **settings: Any) -> None:
+    """Judge trained models by their predictions on rows that they were not trained on.
+
+    TABLE is whatever `run` reads, or a YAML config.
+    """
+    from mcpbench.pipeline.comparison import compare_models
+    from mcpbench.pipeline.job import run_folder
+
+    if settings["segments"] is not None:
+        settings["segments"] = [name.strip() for name in settings["segments"].split(",") if name.strip()]
+    if (settings["periods"] or "").isdecimal():
+        settings["periods"] = int(settings["periods"])
+    folder = None if out is None else run_folder(out)
+    _finish(compare_models(table, predictions, None, champion, settings, folder, _command()))
 
 
 @main.command()
@@ -114,22 +152,52 @@ def _run(what: Any, settings: dict[str, Any], out: str | None, no_prefect: bool,
 @click.option("--lower-is-better", is_flag=True)
 @click.option("--margin", type=float, metavar="X", help="The largest gap that does not matter, in the scores' units.")
 @click.option("--alpha", type=float, default=0.05, show_default=True, metavar="X", help="The risk of a false winner.")
+@click.option("--score", metavar="COLUMN", help="The column of scores, or one metric of several.")
+@click.option("--algorithm", metavar="COLUMN", help="The column that names the algorithms.")
+@click.option("--block", metavar="C,D", help="The columns that number the folds, repeats or seeds.")
+@click.option("--dataset", metavar="COLUMN", help="The column that names the datasets, which are then ranked.")
+@click.option("--independent", is_flag=True, help="Take the rows for independent blocks, not folds or datasets.")
 def analyze(
-    scores: str, out: str | None, higher_is_better: bool, lower_is_better: bool, margin: float | None, alpha: float
+    scores: str,
+    out: str | None,
+    higher_is_better: bool,
+    lower_is_better: bool,
+    margin: float | None,
+    alpha: float,
+    **columns: Any,
 ) -> None:
     """Compare algorithms from scores made elsewhere.
 
-    SCORES is a CSV, xlsx or Parquet table: algorithm,block,error, or algorithm,train,test,error, or a column for
-    each algorithm.
+    SCORES is a CSV, xlsx or Parquet table: algorithm,fold,error, or algorithm,dataset,error, or a column for each
+    algorithm. Or it is a folder of runs on different tables.
     """
     if higher_is_better and lower_is_better:
         raise InputError("Give --higher-is-better or --lower-is-better, not both.")
     from mcpbench.pipeline.analysis import analyze_scores
     from mcpbench.pipeline.job import run_folder
+    from mcpbench.score_tables.roles import Choices
 
     direction = higher_is_better if higher_is_better or lower_is_better else None
     folder = run_folder(out or f"runs/{Path(scores).name.partition('.')[0]}-analysis")
-    _finish(analyze_scores(scores, folder, direction, margin, alpha, _command()))
+    _finish(analyze_scores(scores, Choices(**columns), folder, direction, margin, alpha, _command()))
+
+
+@main.command()
+@click.argument("run")
+@click.option("--model", metavar="FILE", help="Fit on all the rows, and save the model for joblib.load.")
+@click.option("--predictions", metavar="FILE", help="Save the final's out-of-fold predictions, as .csv or .parquet.")
+@click.option("--algorithm", metavar="NAME", help="[default: the recommended one's model, and everyone's predictions]")
+def export(run: str, model: str | None, predictions: str | None, algorithm: str | None) -> None:
+    """Take a fitted model or the predictions out of a run folder."""
+    if not (model or predictions):
+        raise InputError("Say what to export: --model FILE, --predictions FILE, or both.")
+    from mcpbench.export.files import export
+    from mcpbench.pipeline.job import run_folder
+    from mcpbench.run_folder.store import storage_errors
+
+    with storage_errors():
+        for line in export(run_folder(run), model, predictions, algorithm):
+            click.echo(line)
 
 
 @main.command()
@@ -137,8 +205,8 @@ def analyze(
 def report(run: str) -> None:
     """Rebuild the report from a run folder."""
     from mcpbench.pipeline.job import run_folder
-    from mcpbench.pipeline.store import storage_errors
     from mcpbench.report import render
+    from mcpbench.run_folder.store import storage_errors
 
     folder = run_folder(run)
     with storage_errors():
@@ -150,9 +218,9 @@ def report(run: str) -> None:
 @click.argument("folder", metavar="DIR")
 def history(folder: str) -> None:
     """Show how verdicts moved over the runs in a folder."""
-    from mcpbench.pipeline.history import describe_history
+    from mcpbench.console.history import describe_history
     from mcpbench.pipeline.job import run_folder
-    from mcpbench.pipeline.store import storage_errors
+    from mcpbench.run_folder.store import storage_errors
 
     with storage_errors():
         click.echo("\n".join(describe_history(run_folder(folder).folder)))
@@ -164,36 +232,29 @@ def history(folder: str) -> None:
 @click.option("--workers", type=int, metavar="N", help="Local worker processes.  [default: one a core]")
 def reproduce(out: str | None, scheduler: str | None, workers: int | None) -> None:
     """Recompute the two papers' tables and figures."""
+    refuse_windows()
+    from mcpbench.console.output import say
+    from mcpbench.console.progress import show_progress
     from mcpbench.papers.reproduce import reproduce
     from mcpbench.pipeline.job import run_folder
-    from mcpbench.pipeline.progress import show_progress
 
     folder = run_folder(out or "runs/papers").folder
     with show_progress() as progress:
         lines = reproduce(folder, workers=workers, scheduler=scheduler, progress=progress)
-    _say(lines)
+    say(lines)
     click.echo(f"Report: {folder.address('report.html')}")
 
 
 def _command() -> str:
-    from mcpbench.pipeline.redaction import redact
+    from mcpbench.redaction import redact
 
     return redact(shlex.join(["mcpbench", *sys.argv[1:]]))
 
 
-def _say(lines: list[str]) -> None:
-    width = min(os.get_terminal_size().columns or 100, 100) if sys.stdout.isatty() else None
-    for line in lines:
-        click.echo(textwrap.fill(line, width, subsequent_indent="  ") if width else line)
-
-
-def _finish(result: Any) -> NoReturn:
+def _finish(result: "Result") -> NoReturn:
+    from mcpbench.console.output import print_run
     from mcpbench.pipeline.result import exit_code
-    from mcpbench.report.text import verdict
 
-    _say([f"Warning ({warning['code']}): {warning['message']}" for warning in result.summary["warnings"]])
-    click.echo()
-    _say(verdict(result.summary))
-    click.echo(f"\nReport: {result.out}/report.html")
+    print_run(result.summary, result.out)
     gc.freeze()  # spares the interpreter a last, slow collection
     sys.exit(exit_code(result))

@@ -1,8 +1,8 @@
-"""What mcpbench tells a user when something is wrong: two exceptions and a warning record."""
+"""What mcpbench tells a user when something is wrong: two exceptions, and parts for their messages."""
 
 import difflib
+import sys
 from collections.abc import Iterable
-from typing import NamedTuple
 
 
 class InputError(ValueError):
@@ -13,11 +13,10 @@ class RunError(RuntimeError):
     """The run could not finish. What was finished is kept, and the command line exits with 1."""
 
 
-class Notice(NamedTuple):
-    """A warning for the report. The message names its subject and a remedy."""
-
-    code: str
-    message: str
+def refuse_windows() -> None:
+    """Stop before a cluster's modules are imported: they need POSIX signals, locks and process groups."""
+    if sys.platform == "win32":
+        raise RunError("mcpbench needs Linux or macOS to fit models. On Windows, run it in WSL (`wsl --install`).")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

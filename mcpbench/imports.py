@@ -4,6 +4,13 @@ import pkgutil
 from typing import Any
 
 from mcpbench.errors import InputError
+from mcpbench.redaction import early_cause, private_text, with_details
+
+
+class ImportFailed(InputError):
+    def __init__(self, path: str, cause: str) -> None:
+        super().__init__(f"Cannot import {path!r}: {cause}.")
+        self.cause = cause
 
 
 def resolve(path: str) -> Any:
@@ -11,4 +18,4 @@ def resolve(path: str) -> Any:
     try:
         return pkgutil.resolve_name(path)
     except (Exception, SystemExit) as error:  # importing runs the user's code, which may raise anything
-        raise InputError(f"Cannot import {path!r}: {type(error).__name__}: {error}.") from None
+        raise with_details(ImportFailed(path, early_cause(error)), private_text(error)) from None

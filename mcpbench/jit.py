@@ -10,7 +10,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def _compile(function: F, **options: Any) -> F:
     # No fastmath, because ties decide splits and p-values. No parallel, because Dask owns the cores.
-    options |= {"nogil": True, "error_model": "numpy"}
+    # Nothing calls a kernel from C, and that wrapper is a sixth of the time to compile.
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # numba found no writable place for its cache

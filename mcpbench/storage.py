@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any
+from urllib.parse import urlsplit
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
@@ -16,6 +17,19 @@ PARTIAL = ".partial"
 
 def is_url(location: str) -> bool:
     return "://" in location
+
+
+def file_system(url: str) -> tuple[Any, str]:
+    """The file system of an address, and the path in it. Listings are never cached, since other processes write."""
+    scheme = url.partition("://")[0] if is_url(url) else ""
+    if scheme in ("sftp", "ssh"):  # it caches none, and takes every option for one of the connection's
+        return fsspec.core.url_to_fs(url)
+    options: dict[str, Any] = {"use_listings_cache": False}
+    if scheme in ("http", "https") and urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1"):
+        options["client_kwargs"] = {"trust_env": True} | fsspec.config.conf.get(scheme, {}).get(
+            "client_kwargs", {}
+        )  # a proxy
+    return fsspec.core.url_to_fs(url, **options)
 
 
 @dataclass(frozen=True)
@@ -31,8 +45,8 @@ class Folder:
         return f"{self.url.rstrip('/')}/{name}"
 
     def locate(self, name: str = "") -> tuple[Any, str]:
-        """The file system and the path in it. Listings are never cached, since other processes write here."""
-        fs, root = fsspec.core.url_to_fs(self.url, use_listings_cache=False)
+        """The file system and the path in it."""
+        fs, root = file_system(self.url)
         return fs, f"{root.rstrip('/')}/{name}" if name else root
 
     @property
@@ -42,6 +56,14 @@ class Folder:
     def exists(self, name: str) -> bool:
         fs, path = self.locate(name)
         return bool(fs.exists(path))
+
+    def size(self, name: str) -> int | None:
+        """A file's bytes, or None if it is missing."""
+        fs, path = self.locate(name)
+        try:
+            return int(fs.size(path))
+        except FileNotFoundError:
+            return None
 
     def sizes(self) -> dict[str, int]:
         """Bytes of each finished file at or below this folder, by relative name."""

@@ -10,6 +10,7 @@ from tests.support.processes import DaskCluster, Processes
 # Set before any test imports Prefect or a cloud client, and inherited by every process that a test starts.
 os.environ.update(
     DO_NOT_TRACK="1",
+    MLFLOW_DISABLE_TELEMETRY="true",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
     PREFECT_SERVER_API_HOST="127.0.0.1",
@@ -23,6 +24,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 for name in list(os.environ):
     if name.startswith(("PREFECT_API_", "PREFECT_PROFILE", "FSSPEC_")) or name == "AWS_PROFILE":
         del os.environ[name]
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"scheduler", "processes", "chromium"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)

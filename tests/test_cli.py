@@ -1,4 +1,3 @@
-import copy
 import json
 import shutil
 import subprocess
@@ -12,7 +11,6 @@ from click.testing import CliRunner
 
 import mcpbench
 from mcpbench.cli import main
-from mcpbench.pipeline.history import same_question
 from tests.support.tables import config, summary, table
 
 REFERENCE = Path(__file__).parent / "reference"
@@ -127,18 +125,16 @@ def test_history_shows_what_moved(run, undisturbed, tmp_path):
     said = invoke("history", tmp_path / "runs").output
     assert said.index("monday") < said.index("friday")
     assert "poor joined" in said
+    assert "read another table" in said
     assert "lost strong" in said
     run(config(undisturbed.summary["details"]["data"]["path"]), out=tmp_path / "runs" / "monday")
     again = invoke("history", tmp_path / "runs").output
     assert again == said  # resuming monday does not make it the newer run
 
 
-@pytest.mark.parametrize(
-    ("metric", "same"), [("error", True), ("roc_auc", True), ("f1", False), ("my.scorer", False), ("cost", False)]
-)
-def test_history_does_not_compare_scores_that_mean_different_things(undisturbed, metric, same):
-    one, other = (copy.deepcopy(undisturbed.summary) | {"metric": metric} for _ in range(2))
-    assert same_question(one, other)
-    other["details"]["data"]["positive"] = "no"
-    other["details"]["config"]["costs"] = {"yes": {"no": 9}}
-    assert same_question(one, other) == same
+def test_windows_gets_one_line_that_points_to_wsl(processes):
+    """Windows lacks fcntl. Libraries that are loaded under another platform's name break, so they are loaded first."""
+    script = "import sys; sys.modules['fcntl'] = None; import mcpbench.api, mcpbench.cli, mcpbench.redaction\n"
+    command = processes.python("-c", f"{script}sys.platform = 'win32'; mcpbench.cli.main(['demo'])")
+    assert command.wait() == 1
+    assert (command.output.count("\n"), "WSL" in command.output) == (1, True), command.output

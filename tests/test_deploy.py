@@ -21,11 +21,19 @@ def output(*command, **env):
     return subprocess.run(command, check=True, capture_output=True, text=True, env=os.environ | env).stdout
 
 
-def test_compose_publishes_on_loopback_only():
+def test_compose_publishes_on_loopback_builds_once_and_passes_temporary_credentials():
     command = (tool("docker-compose"), "-f", DEPLOY / "compose.yaml", "config", "--format", "json")
-    services = json.loads(output(*command, POSTGRES_PASSWORD="example"))["services"]
+    services = json.loads(output(*command, POSTGRES_PASSWORD="example", AWS_SESSION_TOKEN="for-an-hour"))["services"]
     assert set(services) == {"postgres", "prefect-server", "prefect-worker", "dask-scheduler", "dask-worker"}
     assert {port["host_ip"] for service in services.values() for port in service.get("ports", ())} == {"127.0.0.1"}
+    assert [name for name, service in services.items() if "build" in service] == ["prefect-server"]
+    for name in ("prefect-worker", "dask-scheduler", "dask-worker"):
+        assert (services[name]["image"], services[name]["pull_policy"]) == (
+            services["prefect-server"]["image"],
+            "never",
+        )
+    for name in ("prefect-worker", "dask-worker"):
+        assert services[name]["environment"]["AWS_SESSION_TOKEN"] == "for-an-hour"
 
 
 def test_kubernetes_pods_are_not_root_and_their_commands_parse():

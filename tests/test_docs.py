@@ -17,14 +17,21 @@ from mcpbench import limits
 from mcpbench.cli import DEMO, main
 from mcpbench.config import model
 from mcpbench.config.load import parse
+from mcpbench.notices import Code
 from mcpbench.pipeline.job import prepare
 from tests.support.processes import ROOT
+from tests.support.tables import tickets
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):
     return re.findall(r"^```(sh|python|yaml)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def succeed(arguments, scheduler):
@@ -36,6 +43,7 @@ def succeed(arguments, scheduler):
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch, scheduler):
     shutil.copy(ROOT / "tests" / "samples" / "flights.parquet", tmp_path)
+    tickets().to_parquet(tmp_path / "tickets.parquet")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(vars(mcpbench), "run", partial(mcpbench.run, scheduler=scheduler))
     for language, code in examples(page):
@@ -59,9 +67,15 @@ def test_the_demo_is_the_papers_blocked_design(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for link, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
+        target = page.parent / (link or page.name)
+        assert target.exists() and (not heading or heading in anchors(target)), (link, heading)
     assert page.name == "README.md" or f"docs/{page.name}" in PAGES[0].read_text()
+
+
+def test_the_manual_explains_every_warning():
+    page = (ROOT / "docs" / "report.md").read_text()
+    assert [code for code in Code if f"| `{code.value}` |" not in page] == []
 
 
 def test_the_reference_has_every_key_and_limit():

@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+import mcpbench
 from mcpbench.cli import main
-from mcpbench.pipeline.store import FORMAT, TABLES, RunFolder
+from mcpbench.run_folder.store import TABLES, RunFolder
 from mcpbench.storage import Folder
+from mcpbench.summary import FORMAT
 
 FIXTURES = Path(__file__).parent / "formats"
 
@@ -18,7 +20,9 @@ FIXTURES = Path(__file__).parent / "formats"
 def test_each_format_opens_whole(number, tmp_path):
     folder = Path(shutil.copytree(FIXTURES / str(number), tmp_path / "old"))
     summary, tables = RunFolder(Folder(str(folder))).read()
-    assert [name for name in TABLES if len(tables[name])] == list(TABLES)
+    assert {name for name in TABLES if len(tables[name])} == set(TABLES) - (
+        {"final", "segments"} if number == 1 else set()
+    )
     assert CliRunner().invoke(main, ["report", str(folder)]).exit_code == 0
     page = (folder / "report.html").read_text()
     assert all(name in page for name in [*summary["means"], *summary["failed"], *tables["features"].feature])
@@ -30,3 +34,16 @@ def test_a_newer_format_is_refused(tmp_path):
     (folder / "run.json").write_text(json.dumps(json.loads((folder / "run.json").read_text()) | {"format": FORMAT + 1}))
     done = CliRunner().invoke(main, ["report", str(folder)])
     assert (done.exit_code, "newer mcpbench" in done.output) == (2, True)
+
+
+def test_a_half_done_run_resumes_in_its_default_folder_to_the_same_results(scheduler, tmp_path, monkeypatch):
+    """The release was interrupted while fitting. expected.json is from its uninterrupted run of the same config."""
+    monkeypatch.chdir(shutil.copytree(FIXTURES / "1-half-done", tmp_path / "old"))
+    (folder,) = Path("runs").absolute().iterdir()
+    started = json.loads((folder / "run.json").read_text())["started"]
+    result = mcpbench.run("config.json", scheduler=scheduler, no_prefect=True)
+    expected, summary = json.loads(Path("expected.json").read_text()), result.summary
+    assert (result.out, summary["details"]["started"]) == (str(folder), started)
+    assert (summary["design"], summary["means"]) == (expected["design"], pytest.approx(expected["means"]))
+    assert summary["pairs"] == [pytest.approx(pair) for pair in expected["pairs"]]
+    assert result.tables["features"]["p"].tolist() == pytest.approx(expected["p"])

@@ -11,7 +11,10 @@ from mcpbench.config import model
 SIGNATURES = {
     "run": "config_or_data, *, target=None, algorithms=None, out=None, seed=None, workers=None, "
     "scheduler=None, no_prefect=False, dry_run=False, **settings",
-    "analyze": "scores, *, out=None, higher_is_better=None, lower_is_better=None, margin=None, alpha=0.05",
+    "analyze": "scores, *, out=None, higher_is_better=None, lower_is_better=None, margin=None, alpha=0.05, "
+    "score=None, algorithm=None, block=None, dataset=None, independent=False",
+    "compare": "table, *, target=None, predictions=None, models=None, metric=None, positive=None, margin=None, "
+    "alpha=None, champion=None, group=None, time=None, periods=None, weight=None, segments=None, out=None, **settings",
     "GainRatioClassifier": "*, confidence=0.25, min_samples_leaf=2, max_depth=None",
     "GiniClassifier": "*, cv=10, min_samples_leaf=5, max_depth=None, random_state=None",
     "CHAIDClassifier": "*, alpha=0.05, min_samples_leaf=2, max_depth=None",
@@ -54,7 +57,11 @@ def test_commands_and_flags():
     assert {name: " ".join(p.opts[0] for p in command.params) for name, command in main.commands.items()} == {
         "demo": f"--out {running}",
         "run": f"config_or_data --target --algorithms --out {running}",
-        "analyze": "scores --out --higher-is-better --lower-is-better --margin --alpha",
+        "analyze": "scores --out --higher-is-better --lower-is-better --margin --alpha "
+        "--score --algorithm --block --dataset --independent",
+        "export": "run --model --predictions --algorithm",
+        "compare": "table --target --predictions --metric --positive --margin --alpha --champion --group --time "
+        "--periods --weight --segments --out",
         "report": "run",
         "history": "folder",
         "reproduce": "--out --scheduler --workers",
@@ -63,13 +70,16 @@ def test_commands_and_flags():
 
 def test_config_keys():
     assert {section.__name__: " ".join(section.model_fields) for section in model.Section.__subclasses__()} == {
-        "Config": "data design algorithms metric costs comparison margin alpha feature_tests gate seed",
-        "DataConfig": "path target task positive exclude categorical ordinal csv group time",
+        "Config": "data design algorithms metric costs comparison margin alpha feature_tests gate seed final "
+        "minimal_features",
+        "DataConfig": "path target task positive query where include exclude categorical ordinal csv "
+        "group time id weight segments",
         "CsvConfig": "delimiter decimal encoding columns",
         "DesignConfig": "kind blocks train_blocks test_blocks train_rows test_rows "
         "stratify power curves max_pooled_rows",
-        "AlgorithmConfig": "estimator params preprocess select timeout",
+        "AlgorithmConfig": "estimator params preprocess select timeout grid include exclude",
         "FeatureTestConfig": "permutations test",
+        "FinalConfig": "train_rows folds race periods window gap",
         "GateConfig": "champion",
     }
 
@@ -79,7 +89,7 @@ def test_output_fields(undisturbed):
     assert " ".join(summary) == (
         "format metric higher_is_better alpha margin comparison design means baseline best recommended recommendation "
         "reserved gate failed warnings pairs anova whole_model variance_components factorial tukey letters assumptions "
-        "details"
+        "final across_datasets minimal_features details"
     )
     assert set(summary["pairs"][0]) == {"a", "b", "diff", "se", "low", "high", "p_raw", "p", "status"}
     assert set(summary["recommendation"]) == {"proven", "rule", "train_rows", "within_margin"}
@@ -88,6 +98,9 @@ def test_output_fields(undisturbed):
     assert {name: " ".join(frame.columns) for name, frame in undisturbed.tables.items()} == {
         "scores": scores,
         "curves": scores,
+        "final": scores,
+        "leaderboard": "algorithm value gap low high status train_rows fit_seconds predict_seconds",
+        "segments": "column segment rows a b diff low high status",
         "confusion": "algorithm train test actual predicted count",
         "anova": "source df ss ms f df_den p",
         "tukey": "a b diff low high p",
@@ -95,15 +108,24 @@ def test_output_fields(undisturbed):
         "features": "algorithm feature score effect_size p_raw p at_floor selected kept_fraction",
         "bias_variance": "algorithm metric loss bias variance",
     }
-    assert [name for name in dir(undisturbed) if name[0] != "_"] == ["best", "out", "recommended", "summary", "tables"]
+    assert [name for name in dir(undisturbed) if name[0] != "_"] == [
+        "best",
+        "model",
+        "out",
+        "predictions",
+        "recommended",
+        "summary",
+        "tables",
+    ]
 
 
 def test_warning_codes():
-    from mcpbench.report.notices import TITLES
+    from mcpbench.notices import Code
 
     pinned = (
         "rows_dropped column_skipped rare_class few_blocks unequal_pair_variance outlying_block "
         "no_better_than_baseline ranking_changes_with_size possible_leak id_like_column duplicate_rows target_drift "
-        "independence_assumed large_margin check_failed similar_labels smaller_blocks values_missing text_read_as"
+        "independence_assumed large_margin check_failed similar_labels smaller_blocks values_missing text_read_as "
+        "refitted large_values earlier_data weights_unused doubtful_weights worse_in_segment"
     )
-    assert set(TITLES) == set(pinned.split())
+    assert set(Code) == set(pinned.split())

@@ -10,7 +10,7 @@ spec:
       containers:
         - name: worker
           image: mcpbench
-          command: [prefect, worker, start, --pool, mcpbench, --type, process, --install-policy, never]
+          command: [prefect, worker, start, --pool, mcpbench, --type, process, --install-policy, never, --limit, "1"]
           envFrom: [{secretRef: {name: mcpbench-storage}}, {secretRef: {name: mcpbench-prefect}}]
           volumeMounts: [{name: conf, mountPath: /conf, readOnly: true}]
           resources:

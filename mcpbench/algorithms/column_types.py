@@ -15,7 +15,10 @@ _IN_PANDAS = {"boolean": "bool", "integer": "int64", "time": "datetime64[us]", "
 
 
 def check_selectors(name: str, estimator: Any, kinds: Mapping[str, str], labels: Collection[str]) -> None:
-    """It would drop those columns without a word, and lose. `kinds` are as stored; `labels` arrive as categories."""
+    """Refuse a dtype selector that would miss columns which it picks in a frame as pandas reads it.
+
+    It would drop those columns without a word, and lose. `kinds` are as stored; `labels` arrive as categories.
+    """
     selectors = [s for s in _selectors(estimator) if s.dtype_include is not None]
     if not selectors:
         return
@@ -39,7 +42,10 @@ def _frame(dtypes: Mapping[str, str]) -> pd.DataFrame:
 
 
 def _selectors(value: Any) -> Iterator[make_column_selector]:
-    """Only those that see the frame as it arrives, since an earlier step may change its dtypes."""
+    """Yield the dtype selectors that see the frame as it arrives.
+
+    Later ones are left alone, since an earlier step may change the dtypes.
+    """
     if isinstance(value, ColumnTransformer):
         yield from (columns for *_, columns in value.transformers if isinstance(columns, make_column_selector))
     elif isinstance(value, Pipeline):

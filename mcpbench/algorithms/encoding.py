@@ -1,114 +1,155 @@
-"""The preprocessing that `preprocess: auto` puts before an estimator. It is fitted inside each training block."""
+"""Choosing the preprocessing that `preprocess: auto` puts before an estimator. It is fitted with the estimator."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.ensemble import (
     BaggingClassifier,
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
+    StackingClassifier,
+    StackingRegressor,
+    VotingClassifier,
+    VotingRegressor,
 )
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
-from sklearn.utils import get_tags
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.utils import InputTags, get_tags
 
+from mcpbench.algorithms.boosters import Booster
+from mcpbench.algorithms.column_parameters import column_parameters
+from mcpbench.algorithms.encoders import DENSE_COLUMNS, DENSE_LEVELS, CommonLevels, OneHot
+from mcpbench.algorithms.wrapper import Wrapper
+from mcpbench.routing import Forwarder, fit_routed, parts
 from mcpbench.selection import RandomizationSelector
 
 BOOSTING_LEVELS = 250  # its 255 bins must also hold "other" and missing
 SPARSE_LEVELS = 10_000
-DENSE_LEVELS = 50
+
+_ENSEMBLES = (VotingClassifier, VotingRegressor, StackingClassifier, StackingRegressor)
+_HAND_FRAMES_ON = (CalibratedClassifierCV, FixedThresholdClassifier, TunedThresholdClassifierCV, OneVsRestClassifier)
 
 
-class CommonLevels(TransformerMixin, BaseEstimator):
-    """Number each nominal column's commonest levels, pool the rest with unseen ones, and rank ordinal columns.
+class EncodedMember(Forwarder, Wrapper):
+    """A member of an ensemble, with an encoding of its own because other members read the frame as it is."""
 
-    scikit-learn's encoders look up text row by row. Working on the category codes is many times faster.
-    """
-
-    def __init__(self, most: int = DENSE_LEVELS) -> None:
-        self.most = most
-
-    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        self.levels_: dict[Any, pd.Index] = {}
-        self.empty_ = {name for name, column in X.items() if column.isna().all()}
-        for name, column in X.items():
-            if isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered:
-                counts = column.value_counts(sort=False).sort_values(ascending=False, kind="stable")
-                self.levels_[name] = pd.Index(counts.index[counts > 0][: self.most].to_numpy())
+    def fit(self, X: pd.DataFrame, y: np.ndarray, groups: Any = None, sample_weight: Any = None) -> Self:
+        self.model_ = with_encoding(clone(self.estimator, safe=False))
+        fit_routed(self.model_, X, y, groups, sample_weight)
         return self
-
-    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame({f"x{i}": self._encode(name, column) for i, (name, column) in enumerate(X.items())})
-
-    def _encode(self, name: Any, column: pd.Series) -> Any:
-        if name in self.empty_:
-            return np.zeros(len(column))
-        if not isinstance(column.dtype, pd.CategoricalDtype):
-            return column.to_numpy(dtype=float)
-        codes = column.cat.codes.to_numpy()
-        if name not in self.levels_:
-            return np.where(codes < 0, np.nan, codes)
-        other = len(self.levels_[name])
-        found = self.levels_[name].get_indexer(column.cat.categories)
-        recode = np.append(np.where(found < 0, other, found), other + 1)  # missing is code -1, so the last entry
-        return pd.Categorical.from_codes(recode[codes], categories=pd.RangeIndex(other + 2))
 
 
 def with_encoding(estimator: Any) -> Any:
     """The estimator behind the encoding that suits it, or itself if it reads mixed DataFrames."""
-    core = _searched(estimator)
-    parts = _parts(core)
-    if _reads_frames(core) or any(map(_encodes, parts)):
+    if _reads_frames(estimator):
+        _encode_members(estimator)
         return estimator
+    core = _searched(estimator)
     if isinstance(core, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
         return Pipeline([("levels", CommonLevels(BOOSTING_LEVELS)), ("model", estimator)])
-    # Sparse input breaks many estimators, so only those known to take it get every level.
-    sparse = isinstance(core, LogisticRegression) or (isinstance(core, Ridge) and core.solver == "auto")
-    positive = hasattr(core, "__sklearn_tags__") and get_tags(core).input_tags.positive_only
-    imputer = SimpleImputer(strategy="median", add_indicator=True)
-    numbers: Any = make_pipeline(imputer, MinMaxScaler(clip=True) if positive else StandardScaler())
-    if any(map(_preprocesses, parts)):
+    takes = _input_tags(core)
+    # Indicators are further columns, which a parameter with an entry for each column would not expect.
+    imputer = SimpleImputer(strategy="median", add_indicator=not any(column_parameters(estimator)))
+    numbers: Any = make_pipeline(imputer, MinMaxScaler(clip=True) if takes.positive_only else StandardScaler())
+    inside = list(parts(core))
+    if any(map(_preprocesses, inside)):
         # Its own steps may be the very thing that is compared, so it gets only what it could not run without.
-        numbers = "passthrough" if any(type(part).__name__.endswith("Imputer") for part in parts) else imputer
-    one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=sparse)
-    columns = ColumnTransformer(
-        [
-            ("numbers", numbers, make_column_selector(dtype_exclude="category")),
-            ("levels", one_hot, make_column_selector(dtype_include="category")),
-        ],
-        sparse_threshold=0.5 if sparse else 0,
-    )
-    levels = CommonLevels(SPARSE_LEVELS if sparse else DENSE_LEVELS)
+        numbers = "passthrough" if any(type(part).__name__.endswith("Imputer") for part in inside) else imputer
+    # Sparse input slows many estimators, so only those known to like it get every level.
+    if isinstance(core, LogisticRegression) or (isinstance(core, Ridge) and core.solver == "auto"):
+        levels, columns = CommonLevels(SPARSE_LEVELS), OneHot(numbers, "always")
+    elif takes.sparse and not any(isinstance(part, Booster) for part in inside):  # XGBoost takes its zeros as missing
+        levels, columns = CommonLevels(DENSE_LEVELS), OneHot(numbers, "if large")
+    else:
+        levels, columns = CommonLevels(DENSE_LEVELS, DENSE_COLUMNS), OneHot(numbers, "never")
     return Pipeline([("levels", levels), ("columns", columns), ("model", estimator)])
 
 
+def behind_one_hot(encoded: Any) -> Iterator[Any]:
+    """Yield the parts of what `with_encoding` returned that get one-hot columns."""
+    for part in parts(encoded):
+        if isinstance(part, EncodedMember):
+            yield from behind_one_hot(with_encoding(part.estimator))
+        elif isinstance(part, Pipeline) and isinstance(dict(part.steps).get("columns"), OneHot):
+            yield part[-1]
+
+
+def _input_tags(estimator: Any) -> InputTags:
+    try:
+        return get_tags(estimator).input_tags
+    except AttributeError:  # it, or a part of it, does not follow scikit-learn's conventions
+        return InputTags()
+
+
+def _is_search(estimator: Any) -> bool:
+    return hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions")
+
+
 def _searched(estimator: Any) -> Any:
-    """A parameter search hands its input on unchanged, so the estimator inside it decides the encoding."""
-    while hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions"):
+    """The estimator inside any parameter searches, which decides the encoding."""
+    while not isinstance(estimator, FrozenEstimator) and _is_search(estimator):
         estimator = estimator.estimator
     return estimator
 
 
-def _reads_frames(estimator: Any) -> bool:
-    if isinstance(estimator, BaggingClassifier):
-        return hasattr(_searched(estimator.estimator), "feature_score")
+def _receivers(estimator: Any) -> list[Any]:
+    """The parts to which a composite hands its frame unchanged."""
+    if isinstance(estimator, FrozenEstimator):
+        return []
+    if isinstance(estimator, _ENSEMBLES):
+        return [member for _, member in estimator.estimators if not isinstance(member, str)]
     if isinstance(estimator, Pipeline):
-        steps = [step for _, step in estimator.steps if not isinstance(step, RandomizationSelector)]
-        return bool(steps) and _reads_frames(_searched(steps[0]))
-    return hasattr(estimator, "feature_score")
+        return [step for _, step in estimator.steps if not isinstance(step, RandomizationSelector)][:1]
+    if isinstance(estimator, TransformedTargetRegressor):
+        return [estimator.regressor]
+    return [estimator.estimator] if isinstance(estimator, _HAND_FRAMES_ON) or _is_search(estimator) else []
 
 
-def _parts(estimator: Any) -> list[Any]:
-    return [estimator, *(estimator.get_params(deep=True).values() if hasattr(estimator, "get_params") else ())]
+def _reads_frames(estimator: Any) -> bool:
+    # A frozen model expects the columns that it was fitted on, which no encoding of ours would give it.
+    if any(_encodes(part) or isinstance(part, FrozenEstimator) for part in parts(estimator)):
+        return True
+    if isinstance(estimator, Booster):
+        return estimator.takes_categories
+    if isinstance(estimator, BaggingClassifier):  # it hands on arrays of objects, which only our learners read
+        return hasattr(_searched(estimator.estimator), "feature_score")
+    if getattr(estimator, "passthrough", False) is True:  # a stack's last estimator gets the columns too
+        return False
+    if _is_search(estimator):
+        grid = getattr(estimator, "param_grid", None) or getattr(estimator, "param_distributions", None)
+        if not all(_reads_frames(choice) for choice in _choices(grid) if hasattr(choice, "predict")):
+            return False
+    return hasattr(estimator, "feature_score") or any(map(_reads_frames, _receivers(estimator)))
+
+
+def _choices(grid: Any) -> list[Any]:
+    grids = grid if isinstance(grid, list) else [grid or {}]
+    return [choice for one in grids for choices in one.values() if isinstance(choices, list) for choice in choices]
+
+
+def _encode_members(estimator: Any) -> None:
+    """Give an encoding to each member that needs one, in every ensemble that gets the frame as it is."""
+    if isinstance(estimator, _ENSEMBLES):
+        estimator.estimators = [
+            (name, member if isinstance(member, str) or _reads_frames(member) else EncodedMember(member))
+            for name, member in estimator.estimators
+        ]
+    for receiver in _receivers(estimator):
+        _encode_members(receiver)
 
 
 def _encodes(part: Any) -> bool:
-    """By name, so as to know other libraries' encoders too."""
+    """Whether this step encodes text. It goes by name, so as to know other libraries' encoders too."""
     return isinstance(part, ColumnTransformer) or type(part).__name__.endswith(("Encoder", "TableVectorizer"))
 
 

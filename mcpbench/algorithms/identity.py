@@ -22,13 +22,24 @@ def identify(value: Any) -> tuple[Any, dict[str, str]]:
 
 
 def module_digest(name: str) -> str | None:
-    """Read from disk, not from memory: the workers import the file as it is now. None if there is no such module."""
+    """A digest of a module's source.
+
+    Read from disk, not from memory: the workers import the file as it is now. None if there is no such module.
+    """
     file = _source_file(name)
     if file is None:
         return None
     # An installed package counts whole: an in-house one often keeps its version number when its code changes.
     files = sorted(file.parent.rglob("*.py")) if _installed(file) and file.name == "__init__.py" else [file]
     return hashlib.blake2b(b"".join(one.read_bytes() for one in files), digest_size=8).hexdigest()
+
+
+def import_root(name: str) -> str | None:
+    """The folder that must be on `sys.path` for a module of the user's own. None if it is installed."""
+    file = _source_file(name)
+    if file is None or _installed(file):
+        return None
+    return str(file.parents[name.count(".") + (file.name == "__init__.py")])
 
 
 def _source_file(name: str) -> Path | None:
@@ -93,12 +104,13 @@ class _Walk:
             return kind
 
     def _describe_code(self, value: type | types.FunctionType) -> Any:
-        name = f"{value.__module__}.{value.__qualname__}"
+        home = value.__module__ or "__main__"  # None for code that was run by `exec`
+        name = f"{home}.{value.__qualname__}"
         bases = [self.describe(base) for base in getattr(value, "__bases__", ())]
-        if value.__module__ != "__main__" and "<" not in value.__qualname__ and _source_file(value.__module__):
-            self._add_module(value.__module__)
+        if home != "__main__" and "<" not in value.__qualname__ and _source_file(home):
+            self._add_module(home)
             return name
-        if value.__module__.partition(".")[0] in sys.stdlib_module_names:
+        if home.partition(".")[0] in sys.stdlib_module_names:
             return name
         # Defined in a notebook, a script or a function: its code travels with the task, so describe the code itself.
         if isinstance(value, type):
@@ -132,7 +144,10 @@ class _Walk:
 
 
 def _is_unfitted(estimator: Any) -> bool:
-    """A frozen, already fitted model keeps its state through cloning, so its parameters do not describe it."""
+    """Whether the parameters are all there is to know of an estimator.
+
+    A frozen, already fitted model keeps its state through cloning, so its parameters do not describe it.
+    """
     return type(estimator).__name__ != "FrozenEstimator" and not any(
         name.endswith("_") and not name.startswith("_") for name in getattr(estimator, "__dict__", ())
     )

@@ -1,22 +1,26 @@
 """The algorithms of a run."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
-from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 
 from mcpbench import seeds
-from mcpbench.algorithms.build import BUILT_IN, build
+from mcpbench.algorithms.boosters import Booster, LightGBM, XGBoost, wrapper_for
+from mcpbench.algorithms.build import BUILT_IN, as_given, build, unfitted
 from mcpbench.algorithms.encoding import with_encoding
 from mcpbench.algorithms.identity import identify
-from mcpbench.algorithms.names import DEFAULTS
+from mcpbench.algorithms.names import BOOSTERS, DEFAULTS
+from mcpbench.algorithms.pretrained import pretrained_notices
 from mcpbench.algorithms.selected import PriorIfEmpty
 from mcpbench.config.model import AlgorithmConfig, Config, FeatureTestConfig
 from mcpbench.errors import InputError
 from mcpbench.imports import resolve
+from mcpbench.notices import Code, Notice
+from mcpbench.routing import parts
 from mcpbench.selection import RandomizationSelector
 
 BASELINE = ""  # no algorithm may have this name
@@ -29,9 +33,12 @@ class Algorithm:
     name: str
     entry: AlgorithmConfig
     task: str
-    plain_key: str  # a digest of the parameters and source, without the name or the selection
+    plain_key: str  # a digest of the parameters, source and columns, without the name or the selection
     sources: Mapping[str, str] = field(default_factory=dict)
     selection: tuple[int, float, Any] | None = None  # permutations, alpha and test
+    notices: tuple[Notice, ...] = ()
+    constant: tuple[str, ...] = ()  # features that it gets with one value in every row
+    predicts_likeliest: bool = False  # the class that it predicts is known to be the one with the highest probability
 
     @property
     def key(self) -> str:
@@ -40,6 +47,36 @@ class Algorithm:
     @property
     def is_built_in(self) -> bool:
         return isinstance(self.entry.estimator, str) and self.entry.estimator in BUILT_IN[self.task]
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether it holds a model that keeps a fit from before the run."""
+        return any(notice.code == Code.POSSIBLE_LEAK for notice in self.notices)
+
+    @property
+    def reads_text(self) -> bool:
+        """Whether it may look inside a text value, where others only tell one value from another."""
+        if self.is_built_in:
+            return False
+        estimator = build(self.entry.estimator, self.entry.params, self.task)
+        if isinstance(estimator, LightGBM | XGBoost):
+            return False
+        return self.entry.preprocess == "none" or with_encoding(estimator) is estimator
+
+    def features(self, of_table: Iterable[str]) -> list[str]:
+        """Those of the table's features that it gets, in the table's order."""
+        include, exclude = self.entry.include, set(self.entry.exclude)
+        wanted = None if include is None else set(include)
+        return [name for name in of_table if name not in exclude and (wanted is None or name in wanted)]
+
+    def including(self, features: Sequence[str]) -> Self:
+        """The algorithm with these features as its own `include`."""
+        entry = self.entry.model_copy(update={"include": tuple(features), "exclude": ()})
+        return replace(self, entry=entry, plain_key=seeds.digest(self.plain_key, "include", features))
+
+    def holding_constant(self, features: Sequence[str]) -> Self:
+        """The algorithm with nothing to learn from these features, though it still gets their columns."""
+        return replace(self, constant=tuple(features), plain_key=seeds.digest(self.plain_key, "constant", features))
 
     def plain(self, seed: int, index: int = 0) -> Any:
         """The estimator with its preprocessing. Seeds ignore the name, so that renaming changes no score."""
@@ -52,6 +89,11 @@ class Algorithm:
             ]
             if unseeded:
                 estimator.set_params(**{name: seeds.random_state(seed, "fit", name, index) for name in unseeded})
+        for part in parts(estimator):
+            if wrapper := wrapper_for(part):
+                part.set_params(
+                    **wrapper.settings(part.get_params(), seeds.random_state(seed, "fit", "booster", index))
+                )
         return with_encoding(estimator) if self.entry.preprocess == "auto" else estimator
 
     def estimator(self, seed: int, index: int) -> Any:
@@ -73,23 +115,26 @@ def roster(config: Config, task: str) -> list[Algorithm]:
     """Build each algorithm once, so that a mistake in it is refused before any training."""
     entries = config.algorithms or {name: AlgorithmConfig() for name in DEFAULTS[task]}
     tests = config.feature_tests or FeatureTestConfig()
-    algorithms = []
-    for name, entry in entries.items():
-        if not name.strip():
-            raise InputError("algorithms: a name cannot be empty.")
-        try:
-            algorithm = _algorithm(name, entry, task)
-        except InputError as error:
-            raise InputError(f"Algorithm {name!r}: {error}") from None
-        selection = (tests.permutations, config.alpha, tests.test) if entry.select else None
-        algorithms.append(replace(algorithm, selection=selection))
-    return algorithms
+    selection = (tests.permutations, config.alpha, tests.test)
+    return [from_entry(name, entry, task, selection if entry.select else None) for name, entry in entries.items()]
 
 
-def baseline(task: str, metric: str, constant: Any) -> Algorithm:
+def from_entry(name: str, entry: AlgorithmConfig, task: str, selection: tuple[int, float, Any] | None) -> Algorithm:
+    """One algorithm, from its entry and its settings for selection."""
+    if not name.strip():
+        raise InputError("algorithms: a name cannot be empty.")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they may quote its params; workers ignore them too
+            return replace(_algorithm(name, entry, task), selection=selection)
+    except InputError as error:
+        error.args = (f"Algorithm {name!r}: {error}",)
+        raise
+
+
+def baseline(task: str, kind: str, constant: Any) -> Algorithm:
     """What can be predicted with no features: the constant if given, else the majority class or the target's centre."""
     if task == "regression":
-        estimator = DummyRegressor(strategy="median" if metric == "mae" else "mean")
+        estimator = DummyRegressor(strategy="median" if kind == "median" else "mean")
     else:
         estimator = DummyClassifier() if constant is None else DummyClassifier(strategy="constant", constant=[constant])
     return _algorithm(BASELINE, AlgorithmConfig(estimator=estimator, preprocess="none"), task)
@@ -104,10 +149,18 @@ def twins(algorithms: list[Algorithm]) -> dict[str, str]:
 def _algorithm(name: str, entry: AlgorithmConfig, task: str) -> Algorithm:
     estimator = name if entry.estimator is None else entry.estimator
     built = build(estimator, entry.params, task)
-    if hasattr(estimator, "fit") and not isinstance(estimator, type):
-        estimator = clone(estimator, safe=False)  # a fitted one would carry its training rows into every task
+    live = hasattr(estimator, "fit") and not isinstance(estimator, type)
+    notices = pretrained_notices(name, [as_given(estimator, entry.params, task), estimator if live else None])
+    if live:
+        estimator = unfitted(estimator)  # a fitted one would carry its training rows into every task
     description, sources = identify(built)
-    if isinstance(estimator, str) and estimator not in BUILT_IN[task]:
+    if isinstance(estimator, str) and estimator not in (*BUILT_IN[task], *BOOSTERS):
         sources |= identify(resolve(estimator))[1]  # a factory function's own module counts too
     key = seeds.digest(description, sources, entry.preprocess)
-    return Algorithm(name, entry.model_copy(update={"estimator": estimator}), task, key, sources)
+    if entry.include is not None or entry.exclude:
+        key = seeds.digest(key, sorted(entry.include or ()), sorted(entry.exclude))
+    made = Algorithm(
+        name, entry.model_copy(update={"estimator": estimator}), task, key, sources, notices=tuple(notices)
+    )
+    plain_booster = isinstance(built, Booster) and built.is_the_librarys_own
+    return replace(made, predicts_likeliest=made.is_built_in or plain_booster)

@@ -7,24 +7,22 @@ import pandas as pd
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
-from sklearn.utils.metaestimators import available_if
+
+from mcpbench.algorithms.wrapper import if_inner_has
+from mcpbench.routing import Forwarder, fit_routed
 
 
-def _has(method: str) -> Any:
-    return available_if(lambda self: hasattr(getattr(self, "model_", self.estimator), method))
-
-
-class PriorIfEmpty(MetaEstimatorMixin, BaseEstimator):
+class PriorIfEmpty(Forwarder, MetaEstimatorMixin, BaseEstimator):
     """The estimator on the selected features, or the prior when none was selected."""
 
     def __init__(self, estimator: Any, task: str) -> None:
         self.estimator = estimator
         self.task = task
 
-    def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
+    def fit(self, X: pd.DataFrame, y: np.ndarray, groups: Any = None, sample_weight: Any = None) -> Self:
         prior = DummyClassifier() if self.task == "classification" else DummyRegressor()
         self.model_ = clone(self.estimator, safe=False) if X.shape[1] else prior
-        self.model_.fit(X, y)
+        fit_routed(self.model_, X, y, groups, sample_weight)
         return self
 
     @property
@@ -34,11 +32,11 @@ class PriorIfEmpty(MetaEstimatorMixin, BaseEstimator):
     def predict(self, X: pd.DataFrame) -> Any:
         return self.model_.predict(X)
 
-    @_has("predict_proba")
+    @if_inner_has("predict_proba")
     def predict_proba(self, X: pd.DataFrame) -> Any:
         return self.model_.predict_proba(X)
 
-    @_has("decision_function")
+    @if_inner_has("decision_function")
     def decision_function(self, X: pd.DataFrame) -> Any:
         return self.model_.decision_function(X)
 

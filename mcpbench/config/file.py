@@ -16,7 +16,7 @@ _MEANT = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
 def is_config_file(location: str) -> bool:
-    return location.lower().endswith((".yaml", ".yml", ".json"))
+    return location.lower().endswith((".yaml", ".yml", ".json")) and not location.endswith(".metadata.json")
 
 
 def absolute(location: str, base: Path) -> str:
@@ -39,7 +39,9 @@ def read_config(path: Path) -> dict[str, Any]:
         settings = _load(content, path)
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line} is not valid YAML: {' '.join(str(error.problem).split())}.") from None
+        problem = " ".join(str(error.problem).split()).partition(" with value ")[0]  # a value may be a secret
+        problem = re.sub(r"(tag|alias) '.*", r"\1; put text that starts with ! or * in quotes", problem)
+        raise InputError(f"{path}{line} is not valid YAML: {problem}.") from None
     except InputError:
         raise
     except (YAMLError, TypeError, ValueError) as error:
@@ -84,7 +86,7 @@ def _load(content: bytes, path: Path) -> Any:
 
 
 def _keep_meanings(node: Any, keys: tuple[Any, ...], path: Path, *, is_key: bool = False) -> None:
-    """Only here is it known which values were quoted, and how a number was spelled."""
+    """Keep or refuse values that YAML would change. Only its nodes know how a value was quoted and spelled."""
     if isinstance(node, nodes.MappingNode):
         for key, value in node.value:
             _keep_meanings(key, keys, path, is_key=True)
@@ -99,7 +101,7 @@ def _keep_meanings(node: Any, keys: tuple[Any, ...], path: Path, *, is_key: bool
                 raise InputError(f'{where}: {text} would reach the estimator as text. Write {meant}, or "{text}".')
         elif re.fullmatch(r"0[0-9]+", text):
             node.tag = "tag:yaml.org,2002:str"  # a label such as 01
-        elif keys[:1] in (("design",), ("feature_tests",)) and re.fullmatch(r"[1-9][0-9]{0,2}\.000", text):
+        elif keys[:1] in (("design",), ("feature_tests",), ("final",)) and re.fullmatch(r"[1-9][0-9]{0,2}\.000", text):
             raise InputError(
                 f"{where}: {text} could be {text[:-4]} or {text.replace('.', '')}. Write it with no point."
             )

@@ -6,14 +6,14 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from mcpbench.config.model import Config, DataConfig, DesignConfig, algorithm_names
+from mcpbench.config.model import Config, DataConfig, DesignConfig, FinalConfig, algorithm_names
 from mcpbench.errors import InputError, listing, suggestion
 
-_SECTIONS: dict[str, type[BaseModel]] = {"data": DataConfig, "design": DesignConfig}
+_SECTIONS: dict[str, type[BaseModel]] = {"data": DataConfig, "design": DesignConfig, "final": FinalConfig}
 
 
 def override(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Lay keyword arguments over settings. A key of `data` or `design` may be given without its section."""
+    """Lay keyword arguments over settings. A key of `data`, `design` or `final` may be given bare."""
     merged = dict(settings)
     for key, value in changes.items():
         if value is None:
@@ -22,7 +22,12 @@ def override(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[st
         if section:
             key, value = section, {key: value}
         elif key not in Config.model_fields:
-            known = [*Config.model_fields, *DataConfig.model_fields, *DesignConfig.model_fields]
+            known = [
+                *Config.model_fields,
+                *DataConfig.model_fields,
+                *DesignConfig.model_fields,
+                *FinalConfig.model_fields,
+            ]
             raise InputError(f"Unknown setting {key!r}.{suggestion(key, known)}")
         if key in _SECTIONS and isinstance(value, Mapping) and isinstance(merged.get(key), Mapping):
             value = {**merged[key], **value}
@@ -60,7 +65,7 @@ def _explain(detail: Mapping[str, Any]) -> str:
         case "missing":
             return f"The config needs the key {where!r}."
         case "value_error":
-            return f"{where}: {detail['ctx']['error']}."
+            return f"{where}{where and ': '}{detail['ctx']['error']}."
         case _ if detail["input"] is None:
             return f"The config key {where!r} has no value."
         case "model_type" | "dict_type":
@@ -71,7 +76,8 @@ def _explain(detail: Mapping[str, Any]) -> str:
             problem = f"is over the limit of {detail['ctx']['le']:,}"
         case _:
             problem = detail["msg"].removeprefix("Input ")
-    return f"{where}: {repr(detail['input'])[:60]} {problem}."
+    is_private = "params" in location or (location[:1] == ("algorithms",) and len(location) < 3)
+    return f"{where}: {'its value' if is_private else repr(detail['input'])[:60]} {problem}."
 
 
 def _nearest_key(location: tuple[Any, ...]) -> str:

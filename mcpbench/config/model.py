@@ -1,10 +1,12 @@
 """Every config key, its type and its default."""
 
+import math
 import re
 from collections import Counter
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import date
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -12,18 +14,25 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
+    PrivateAttr,
     TypeAdapter,
     ValidationError,
+    ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
 )
 
 from mcpbench import limits
+from mcpbench.config.grid import GridPoint, combinations, grid_values
+from mcpbench.lengths import Length
 from mcpbench.storage import is_url
+
+SIZES = ("blocks", "train_blocks", "test_blocks", "train_rows", "test_rows")
 
 
 def as_text(value: Any) -> Any:
-    """Labels and names are compared as text, whatever type YAML or Python gave them: 1, 1.0 and "1" are one label."""
+    """A label or name as text, whatever type YAML or Python gave it: 1, 1.0 and "1" are one label."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float) and value.is_integer():
@@ -41,18 +50,40 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
+# What an address may say after its `?`. Any other key may be a signature's.
+_PLAIN_QUERY_KEYS = frozenset(
+    {"download", "dl", "raw", "inline", "format", "ref", "ref_type", "version", "versionid"}
+    | {"host", "port", "user", "dbname", "service", "application_name", "connect_timeout", "target_session_attrs"}
+    | {"sslmode", "sslrootcert", "sslcert", "sslkey", "channel_binding"}
+)
+
+
 def refuse_credentials(location: str) -> str:
-    """Addresses are written to logs and to the run folder, so they may not hold a secret."""
+    """Refuse an address that holds a secret, since addresses are written to logs and to the run folder."""
     for link in location.split("::"):
-        if is_url(link):
-            parts = urlsplit(link)
-            if parts.password is not None or re.match(r"([\w-]+=[^&]*(&|$))+$", parts.query):
-                raise ValueError("holds a password or a signed query; put credentials in fsspec's configuration")
+        if is_url(link) and _holds_credentials(link):
+            home = "PGPASSWORD or ~/.pgpass" if link.startswith("postgres") else "fsspec's configuration"
+            raise ValueError(f"holds a password or a signed query; put credentials in {home}")
     return location
 
 
+def _holds_credentials(url: str) -> bool:
+    parts = urlsplit(url)
+    web, database = parts.scheme in ("http", "https"), parts.scheme.startswith("postgres")
+    # A password may hold a #, a ? or a /, at which urlsplit would end the host. A web user may be a token.
+    if (
+        re.match(r"[^:]*://[^/@:?\[]*:(?!\d+/).*@", url)
+        or parts.password is not None
+        or (web and parts.username is not None)
+    ):
+        return True
+    is_query = web or database or re.match(r"([\w-]+=[^&]*(&|$))+$", parts.query) is not None  # else the ? is a glob's
+    keys = {part.partition("=")[0] for part in parts.query.lower().split("&") if part}
+    return is_query and not keys <= _PLAIN_QUERY_KEYS
+
+
 def algorithm_names(value: Any) -> list[str]:
-    """From a list, or from the command line's `a,b`."""
+    """The names in a list, or in the command line's `a,b`."""
     names = [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
         raise ValueError("give a list of names, or a mapping from name to estimator")
@@ -65,13 +96,31 @@ Text = Annotated[str, BeforeValidator(as_text)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(_as_list)]
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
 Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
+Values = Annotated[list[Any], BeforeValidator(grid_values)]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    # The keys that every run folder's name and record hold. Never add to these: see `identity`.
+    first_keys: ClassVar[tuple[str, ...]] = ()
+
+    def identity(self, without: Collection[str] = ()) -> dict[str, JsonValue]:
+        """The settings that tell one experiment from another. A later key is left out while it has its default.
+
+        So adding a key neither renames a default folder nor refuses a stored run.
+        """
+        dumped, fields = self.model_dump(mode="json"), type(self).model_fields
+        return {
+            key: value.identity() if isinstance(value, Section) else dumped[key]
+            for key, value in self
+            if key not in without and (key in self.first_keys or value != fields[key].default)
+        }
+
 
 class CsvConfig(Section):
+    first_keys = ("delimiter", "decimal", "encoding", "columns")
+
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
@@ -80,21 +129,29 @@ class CsvConfig(Section):
     @field_validator("delimiter", mode="before")
     @classmethod
     def _tab(cls, value: Any) -> Any:
-        """YAML turns \\t into a tab only inside double quotes."""
+        """Take \\t and `tab` for a tab, which YAML gives only inside double quotes."""
         return "\t" if value in ("\\t", "tab") else value
 
 
 class DataConfig(Section):
+    first_keys = ("path", "target", "task", "positive", "exclude", "categorical", "ordinal", "csv", "group", "time")
+
     path: str = Field(min_length=1)
     target: Text
     task: Literal["classification", "regression"] | None = None
     positive: Text | None = None
+    query: str | None = Field(default=None, min_length=1)
+    where: str | None = None
+    include: Names | None = Field(default=None, min_length=1)
     exclude: Names = ()
     categorical: Names = ()
     ordinal: dict[Text, Names] = {}
     csv: CsvConfig = CsvConfig()
     group: Text | None = None
     time: Text | None = None
+    id: Names = ()
+    weight: Text | None = None
+    segments: Names = ()
 
     _no_secret = field_validator("path")(refuse_credentials)
 
@@ -102,8 +159,25 @@ class DataConfig(Section):
     def _roles_differ(self) -> Self:
         if self.target in (self.group, self.time, *self.exclude):
             raise ValueError(f"the target {self.target!r} cannot also be the group, the time or an excluded column")
+        if both := [name for name in self.include or () if name in (self.target, self.group, self.time, *self.exclude)]:
+            raise ValueError(
+                f"`include` lists features, but {both[0]!r} is the target, the group, the time or excluded"
+            )
+        if {self.target, *(self.include or ())} & set(self.id) or len(set(self.id)) < len(self.id):
+            raise ValueError("`id` must list each of its columns once, and neither the target nor one in `include`")
         if self.group is not None and self.group == self.time:
             raise ValueError(f"{self.group!r} cannot be both group and time; keep `time` to test on later rows")
+        features = (*(self.include or ()), *self.categorical, *self.ordinal)
+        if self.weight is not None and self.weight in (self.target, self.group, self.time, *features):
+            raise ValueError(
+                f"the weight {self.weight!r} cannot also be the target, the group, the time or a feature; "
+                "copy the column to use it twice"
+            )
+        if self.target in self.segments:
+            raise ValueError(
+                f"the target {self.target!r} cannot be a segment: among rows with one outcome, a model that always "
+                "predicts it would win"
+            )
         for column, levels in self.ordinal.items():
             if column in self.categorical:
                 raise ValueError(f"{column!r} is listed as both categorical and ordinal")
@@ -113,6 +187,8 @@ class DataConfig(Section):
 
 
 class DesignConfig(Section):
+    first_keys = ("kind", *SIZES, "stratify", "power", "curves", "max_pooled_rows")
+
     kind: Literal["blocked", "crossed"] = "blocked"
     blocks: Whole | None = Field(default=None, le=limits.BLOCKS)
     train_blocks: Whole | None = Field(default=None, le=limits.BLOCKS)
@@ -136,12 +212,61 @@ class DesignConfig(Section):
         return self
 
 
+class FinalConfig(Section):
+    train_rows: Whole | None = Field(default=None, ge=2)
+    folds: Whole | None = Field(default=None, ge=2, le=limits.FOLDS)
+    race: bool = True
+    periods: Annotated[Whole, Field(ge=2, le=limits.FOLDS)] | str | None = None
+    window: Annotated[Number, Field(gt=0)] | str | None = None
+    gap: Annotated[Number, Field(ge=0)] | str | None = None
+
+    @field_validator("periods", "window", "gap", mode="wrap")
+    @classmethod
+    def _number_or_length(cls, value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+        """Check text as a length of time, and give a number's own fault and not also that it is no text."""
+        if isinstance(value, str):
+            return str(Length.parse(value))
+        try:
+            return check(value)
+        except ValidationError as error:
+            fault = error.errors()[0]["msg"].removeprefix("Input ").removeprefix("Value error, ")
+            raise ValueError(f"{value!r} {fault}, or a length such as '1 month'") from None
+
+
 class AlgorithmConfig(Section):
     estimator: Any = None  # a built-in name, an import path or a live estimator; by default the algorithm's own name
     params: dict[str, Any] = {}
     preprocess: Literal["auto", "none"] = "auto"
     select: bool = False
     timeout: Number | None = Field(default=None, gt=0)
+    grid: dict[str, Values] = {}  # empty in a Config, which holds one entry for each combination instead
+    include: Names | None = None  # the only features that it gets
+    exclude: Names = ()
+    _point: GridPoint | None = PrivateAttr(default=None)
+
+    @model_validator(mode="after")
+    def _set_once(self) -> Self:
+        for name in self.grid.keys() & self.params.keys():
+            raise ValueError(f"{name!r} is in both params and grid")
+        if self.include is not None and self.exclude:
+            raise ValueError("give include or exclude, not both")
+        return self
+
+    @property
+    def point(self) -> GridPoint | None:
+        """Where in a grid this entry comes from, if it does."""
+        return self._point
+
+    def expanded(self, name: str) -> Iterator[tuple[str, Self]]:
+        """Yield the name and entry of each algorithm that this entry stands for."""
+        if not self.grid:
+            yield name, self
+            return
+        estimator = name if self.estimator is None else self.estimator
+        for point, params in combinations(name, self.grid):
+            entry = self.model_copy(update={"estimator": estimator, "params": self.params | params, "grid": {}})
+            entry._point = point
+            yield point.name, entry
 
 
 class FeatureTestConfig(Section):
@@ -165,6 +290,39 @@ class Config(Section):
     feature_tests: FeatureTestConfig | None = FeatureTestConfig()
     gate: GateConfig | None = None
     seed: Whole = Field(default=0, ge=0)
+    final: FinalConfig | None = None  # None if it is off
+    minimal_features: bool | tuple[str, ...] = False  # True is for the recommended algorithm
+
+    @model_validator(mode="after")
+    def _minimal_features_has_a_margin(self) -> Self:
+        if self.minimal_features and not self.margin:
+            raise ValueError("minimal_features needs a `margin` above 0: the most that dropping features may lose")
+        return self
+
+    @field_validator("minimal_features", mode="before")
+    @classmethod
+    def _switch_or_names(cls, value: Any) -> Any:
+        if isinstance(value, bool | str):
+            with suppress(ValidationError):
+                return TypeAdapter(bool).validate_python(value)
+        if not isinstance(value, str | list | tuple):
+            raise ValueError("give true, false or a list of algorithms' names")
+        return tuple(algorithm_names([as_text(name) for name in _as_list(value)]))
+
+    @model_validator(mode="after")
+    def _final_suits_the_rest(self) -> Self:
+        """Switch the final on unless it is set or the curves are off, and refuse keys that would have no effect."""
+        if "final" not in self.model_fields_set and self.design.curves:
+            object.__setattr__(self, "final", FinalConfig())  # the model is frozen only once it is whole
+        if self.data.segments and self.final is None:
+            raise ValueError("data.segments are compared on the final's predictions; set `final: true`")
+        if (final := self.final) and self.data.time is None:
+            for key in ("periods", "window", "gap"):
+                if getattr(final, key) is not None:
+                    raise ValueError(f"final.{key} needs data.time, the column that says when each row happened")
+        elif final and final.folds is not None and final.periods is not None:
+            raise ValueError("with data.time the final's folds are its periods; give final.periods alone")
+        return self
 
     @field_validator("metric", mode="before")
     @classmethod
@@ -173,7 +331,7 @@ class Config(Section):
             raise ValueError('put the scorer in a module and give its import path, such as "my_metrics.scorer"')
         return value
 
-    @field_validator("feature_tests", mode="before")
+    @field_validator("feature_tests", "final", mode="before")
     @classmethod
     def _switch(cls, value: Any) -> Any:
         if isinstance(value, bool | str):
@@ -189,11 +347,22 @@ class Config(Section):
             value = dict.fromkeys(algorithm_names(value))
         if not isinstance(value, dict):
             return value
-        if len(value) > limits.ALGORITHMS:
-            raise ValueError(f"{len(value):,} algorithms is over the limit of {limits.ALGORITHMS}")
-        if len(value) < 2:
-            raise ValueError(f"a comparison needs at least two algorithms, and {len(value)} is given")
         return {
             name: entry if isinstance(entry, dict | AlgorithmConfig) else {"estimator": entry}
             for name, entry in value.items()
         }
+
+    @field_validator("algorithms")
+    @classmethod
+    def _expand_grids(cls, entries: dict[str, AlgorithmConfig] | None) -> dict[str, AlgorithmConfig] | None:
+        if entries is None:
+            return None
+        count = sum(math.prod(map(len, entry.grid.values())) for entry in entries.values())
+        if count > limits.ALGORITHMS:
+            how = ", one for each combination in a grid," * any(entry.grid for entry in entries.values())
+            raise ValueError(f"{count:,} algorithms{how} is over the limit of {limits.ALGORITHMS}")
+        if count < 2:
+            raise ValueError(f"a comparison needs at least two algorithms, and {count} is given")
+        expanded = [one for name, entry in entries.items() for one in entry.expanded(name)]
+        algorithm_names([name for name, _ in expanded])
+        return dict(expanded)

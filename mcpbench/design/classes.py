@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 
 from mcpbench.design.layout import Design
-from mcpbench.errors import Notice, listing
+from mcpbench.errors import listing
+from mcpbench.notices import Code, Notice
 
-RANKING_METRICS = {"roc_auc": "ROC AUC", "average_precision": "Average precision"}
 ENOUGH_OF_A_CLASS = 5
 ONE_CLASS_RISK = 0.001
 
@@ -30,6 +30,7 @@ def rows_for_two_classes(class_counts: Mapping[str, int], test_blocks: int, *, e
 
 
 def rare_class_notices(class_counts: Mapping[str, int], design: Design) -> list[Notice]:
+    """Warn of classes that have only a few rows in a block."""
     total = sum(class_counts.values())
     side, rows = min(("test", design.test_rows), ("training", design.train_rows), key=lambda block: block[1])
     rare = sorted((n, label) for label, n in class_counts.items() if n and n * rows < ENOUGH_OF_A_CLASS * total)
@@ -47,4 +48,14 @@ def rare_class_notices(class_counts: Mapping[str, int], design: Design) -> list[
         f"The class {label!r} has {count:,} of {total:,} rows, about {count * rows / total:.2g} in each {side} block, "
         f"so the scores say little about it.{others} {remedy}"
     )
-    return [Notice("rare_class", message)]
+    return [Notice(Code.RARE_CLASS, message)]
+
+
+def rare_in_table_notices(class_counts: Mapping[str, int]) -> list[Notice]:
+    """Warn of classes that are too rare to judge even on the whole table."""
+    rare = [label for label, count in class_counts.items() if 0 < count < 2 * ENOUGH_OF_A_CLASS]
+    message = (
+        f"The table has fewer than {2 * ENOUGH_OF_A_CLASS} rows of {listing(rare, 5)}, so the scores say little about "
+        "them. Merge rare classes, or collect more rows of them."
+    )
+    return [Notice(Code.RARE_CLASS, message)] if rare else []

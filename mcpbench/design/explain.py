@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
-from mcpbench.design.classes import RANKING_METRICS, rarest_share
+from mcpbench.design.classes import rarest_share
 from mcpbench.design.layout import Design
 from mcpbench.design.precision import Precision
 from mcpbench.design.search import BLOCKS, LEAST_TEST_ROWS, LEAST_TRAIN_ROWS, Request, choose, fill, rounded, works
+from mcpbench.metrics.catalog import Metric
 
 
 def refusal(request: Request) -> str:
+    """Say why the table cannot fill the design, and what would fit."""
     (r, c), rows = request.counts(2), request.rows
     if request.groups is not None and request.groups < r + c:
         remedy = "Use a group column with more values."
@@ -22,8 +24,9 @@ def refusal(request: Request) -> str:
     if test < least and (request.test_rows or r * train + c * test <= rows):
         rarest = min(request.class_counts, key=lambda label: request.class_counts[label])
         remedy = f"{fitting} would work." if fitting else "No design of this table has that; choose another metric."
+        label = request.metric.label
         return (
-            f"{RANKING_METRICS[request.metric]} is undefined on a test block with one class, and {rarest!r} has only "
+            f"{label[:1].upper()}{label[1:]} is undefined on a test block with one class, and {rarest!r} has only "
             f"{request.class_counts[rarest]:,} of {rows:,} rows, so test blocks need at least {least:,} rows. {remedy}"
         )
     bound = "" if request.train_rows and request.test_rows else "at least "
@@ -55,6 +58,7 @@ def _as_config(design: Design) -> str:
 
 
 def size_reasons(request: Request, design: Design, usual: Design) -> list[str]:
+    """Say why each size that was left out is what it is. `usual` is the design without regard to the margin."""
     reasons = []
     if request.train_blocks is None or request.test_blocks is None:
         counts = f"{design.train_blocks} blocks"
@@ -92,12 +96,13 @@ def _size_reason(request: Request, rows: int, usual: int) -> str:
     return f"what the table's {request.rows:,} rows allow"
 
 
-def margin_reason(design: Design, precision: Precision | None, margin: float, metric: str) -> str:
+def margin_reason(design: Design, precision: Precision | None, margin: float, metric: Metric) -> str:
+    """Say how likely the design is to find a gap of the margin."""
     if precision is None:
         return (
             "The margin did not set any size, as this metric's spread is unknown before a fit; --dry-run measures it."
         )
-    scale, unit = (100, " points") if metric in ("error", "balanced_error") else (1, "")  # as the report shows them
+    scale, unit = (100, " points") if metric.percent else (1, "")  # as the report shows them
     power = precision.power(design, margin)
     chance = "over 99%" if power > 0.99 else f"about {power:.0%}"
     reason = (

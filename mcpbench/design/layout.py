@@ -1,7 +1,9 @@
 """The shape of an experiment: how many blocks, of how many rows."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
+
+from mcpbench.summary import DesignSection
 
 
 @dataclass(frozen=True)
@@ -27,17 +29,21 @@ class Design:
         """How many whole training blocks a pooled stage may read."""
         return max(1, min(self.train_blocks, self.max_pooled_rows // self.train_rows))
 
-    def section(self) -> dict[str, Any]:
+    def section(self) -> DesignSection:
         """The `design` section of a config that gives this design."""
-        values = dict(vars(self))
-        if self.kind == "blocked":
-            del values["train_blocks"], values["test_blocks"]
-            return {"kind": self.kind, "blocks": self.train_blocks} | values
-        return values
+        return {
+            **counts_section((self.train_blocks,) if self.kind == "blocked" else (self.train_blocks, self.test_blocks)),
+            "train_rows": self.train_rows,
+            "test_rows": self.test_rows,
+            "stratify": self.stratify,
+            "power": self.power,
+            "curves": self.curves,
+            "max_pooled_rows": self.max_pooled_rows,
+        }
 
-    @classmethod
-    def from_section(cls, section: dict[str, Any]) -> "Design":
-        values = dict(section)
-        if blocks := values.pop("blocks", None):
-            values |= {"train_blocks": blocks, "test_blocks": blocks}
-        return cls(**values)
+
+def counts_section(shape: tuple[int, ...]) -> DesignSection:
+    """The kind and block counts of the design in which an algorithm's scores have this shape."""
+    if len(shape) == 1:
+        return {"kind": "blocked", "blocks": shape[0]}
+    return {"kind": "crossed", "train_blocks": shape[0], "test_blocks": shape[1]}

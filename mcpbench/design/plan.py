@@ -10,18 +10,31 @@ from mcpbench.design.explain import margin_reason, refusal, size_reasons
 from mcpbench.design.layout import Design
 from mcpbench.design.precision import Precision, row_variance
 from mcpbench.design.search import Request, choose, for_margin
-from mcpbench.errors import InputError, Notice
+from mcpbench.errors import InputError
+from mcpbench.metrics.catalog import Metric
+from mcpbench.notices import Notice
 
 POOLED_ROWS = 1_000_000
 POOLED_CELLS = 20_000_000
 
 
 @dataclass(frozen=True)
-class Plan:
+class SizedDesign:
+    """A design with every size filled in, and why."""
+
     design: Design
     reasons: list[str]  # why each size that was left out is what it is
-    remarks: list[str]  # on the margin and the pooled cap, which can change while the sizes stay
+    # The margin and the pooled cap can change while the sizes stay, so what is said of them is kept apart.
+    margin_remark: str | None
+    margin_is_guess: bool  # that remark rests on no fit, so a gap measured by a pilot replaces it
+    remarks: list[str]  # on the pooled cap
     notices: list[Notice]
+
+    def explanation(self, *, gap_measured: bool = False) -> list[str]:
+        """The reasons and then the remarks, without a guess at the gap if that has been measured."""
+        outdated = gap_measured and self.margin_is_guess
+        margin = [self.margin_remark] if self.margin_remark and not outdated else []
+        return [*self.reasons, *margin, *self.remarks]
 
 
 def plan(
@@ -39,13 +52,13 @@ def plan(
     rows: int,
     columns: int,
     class_counts: Mapping[str, int],
-    metric: str,
+    metric: Metric,
     margin: float | None,
     alpha: float,
     algorithms: int,
     groups: int | None,
     by_time: bool,
-) -> Plan:
+) -> SizedDesign:
     """Complete a design. Every size that was given is kept as it is."""
     if kind == "blocked":
         train_blocks = test_blocks = blocks
@@ -64,8 +77,13 @@ def plan(
     pooled = max_pooled_rows or max(design.train_rows, min(POOLED_ROWS, POOLED_CELLS // max(columns, 1)))
     design = replace(design, curves=curves, max_pooled_rows=pooled)
     remarks = []
-    if margin:
-        remarks.append(margin_reason(design, precision, margin, metric))
     if max_pooled_rows is None and pooled < min(POOLED_ROWS, design.train_blocks * design.train_rows):
         remarks.append(f"Pooled stages read at most {pooled:,} rows, to bound memory with {columns:,} columns.")
-    return Plan(design, size_reasons(request, design, usual), remarks, rare_class_notices(class_counts, design))
+    return SizedDesign(
+        design,
+        reasons=size_reasons(request, design, usual),
+        margin_remark=margin_reason(design, precision, margin, metric) if margin else None,
+        margin_is_guess=bool(margin),
+        remarks=remarks,
+        notices=rare_class_notices(class_counts, design),
+    )

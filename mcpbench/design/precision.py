@@ -4,39 +4,33 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
-from mcpbench import seeds
 from mcpbench.design.classes import rarest_share
 from mcpbench.design.layout import Design
+from mcpbench.metrics.catalog import ClassMix, Metric
+from mcpbench.stats.power import Noise, least_gaps, shape_of
 
 DRAWS = 10_000
 TRAINING_NOISE = 0.3  # what a training row adds to the variance of a gap, against a test row
 
 
-def row_variance(metric: str, class_counts: Mapping[str, int]) -> float | None:
+def row_variance(metric: Metric, class_counts: Mapping[str, int]) -> float | None:
     """A rule of thumb for the variance of the gap between two models on one test row; None if units are unknown.
 
     For error it is the share of rows that just one of the two gets right, taken as a tenth.
     """
-    if not class_counts:
-        return 0.3 if metric == "r2" else None
-    shares = np.array([count for count in class_counts.values() if count]) / sum(class_counts.values())
-    disagreement = min(0.1, 1 - float(shares.max()))
-    rare = rarest_share(class_counts)
-    return {
-        "error": disagreement,
-        "balanced_error": 0.1 * float(np.mean(1 / shares)) / len(shares),
-        "log_loss": 4 * disagreement,
-        "brier": disagreement / 4,
-        "roc_auc": 0.02 / rare,
-        "average_precision": 0.1 / rare,
-        "f1": 0.15 / rare,
-    }.get(metric)
+    if metric.row_variance is None or (metric.task == "classification") != bool(class_counts):
+        return None
+    counts = np.array([count for count in class_counts.values() if count] or [1])  # regression counts as one class
+    shares = counts / counts.sum()
+    imbalance = float(np.mean(1 / shares)) / len(shares)
+    return metric.row_variance(ClassMix(min(0.1, 1 - float(shares.max())), rarest_share(class_counts), imbalance))
 
 
 @dataclass(frozen=True)
 class Precision:
+    """What designs can find, given how much a gap varies on one test row."""
+
     row_variance: float
     alpha: float  # for one pair
 
@@ -46,27 +40,18 @@ class Precision:
 
     def gap(self, design: Design) -> float:
         """The gap that the design finds with its stated power."""
-        return float(np.quantile(self._hurdles(design), design.power))
+        return float(np.quantile(self._least_gaps(design), design.power))
 
     def power(self, design: Design, gap: float) -> float:
-        return float(np.mean(self._hurdles(design) < gap))
+        return float(np.mean(self._least_gaps(design) < gap))
 
     def _parts(self, design: Design) -> tuple[float, float]:
         return TRAINING_NOISE * self.row_variance / design.train_rows, self.row_variance / design.test_rows
 
-    def _hurdles(self, design: Design) -> np.ndarray:
+    def _least_gaps(self, design: Design) -> np.ndarray:
         """The least true gap that each of many simulated runs would have found.
 
         A crossed design's test noise is taken to be shared by all training sets, which is its worst case.
         """
-        train, test = self._parts(design)
-        terms = [(train, design.train_blocks), (test, design.test_blocks)]
-        if design.kind == "blocked":
-            terms = [(train + test, design.train_blocks)]
-        rng = seeds.generator(0, "plan")
-        error = rng.standard_normal(DRAWS) * np.sqrt(sum(variance / n for variance, n in terms))
-        squared_half_width = sum(
-            special.stdtrit(n - 1, self.alpha / 2) ** 2 * variance / n * rng.chisquare(n - 1, DRAWS) / (n - 1)
-            for variance, n in terms
-        )
-        return np.sqrt(squared_half_width) + error
+        noise = Noise(*self._parts(design), residual=0.0, scale=1.0)
+        return least_gaps(noise, shape_of(design), self.alpha, purpose="plan", count=DRAWS)

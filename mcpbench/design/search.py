@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from mcpbench.design.classes import RANKING_METRICS, rarest_share, rows_for_two_classes
+from mcpbench.design.classes import rarest_share, rows_for_two_classes
 from mcpbench.design.layout import Design
 from mcpbench.design.precision import Precision
+from mcpbench.metrics.catalog import Metric
 
 BLOCKS = 20
 CROSSED_TEST_BLOCKS = 10
@@ -40,7 +41,7 @@ class Request:
     rows: int
     columns: int
     class_counts: Mapping[str, int]
-    metric: str
+    metric: Metric
     groups: int | None
     by_time: bool
 
@@ -50,7 +51,10 @@ class Request:
 
     @property
     def slack(self) -> float:
-        """With both groups and time, a group that spans the cutoff keeps only its rows on one side."""
+        """The share of the rows that blocks can count on.
+
+        With both groups and time, a group that spans the cutoff keeps only its rows on one side.
+        """
         if self.by_time and self.groups is not None:
             return SLACK / 2
         return SLACK if self.approximate else 1
@@ -70,13 +74,14 @@ class Request:
         return self.train_blocks or blocks, self.test_blocks or test_blocks
 
     def least_test_rows(self, test_blocks: int) -> int:
-        if self.metric not in RANKING_METRICS:
+        if self.metric.needs != "ranking":
             return 1
         exact = self.stratify and not self.approximate
         return rows_for_two_classes(self.class_counts, test_blocks, exact_shares=exact)
 
 
 def choose(request: Request) -> Design | None:
+    """The design with the most blocks of a useful size, or None if none fits."""
     for counts, least, groups_a_block in TIERS:
         for blocks in counts:
             design = fill(request, *request.counts(blocks), request.budget)
@@ -113,6 +118,7 @@ def fill(request: Request, train_blocks: int, test_blocks: int, budget: int, tes
 
 
 def works(request: Request, design: Design, groups_a_block: int = 1) -> bool:
+    """Whether the table can fill the design, and the metric is defined on its test blocks."""
     blocks = design.train_blocks + design.test_blocks
     return (
         design.rows <= request.rows
@@ -163,7 +169,7 @@ def _larger(request: Request, usual: Design) -> Iterator[Design]:
 
 
 def rounded(rows: float, *, up: bool = False) -> int:
-    """To two significant digits, so that chosen sizes read well and seldom move as a table grows."""
+    """Round to two significant digits, so that chosen sizes read well and seldom move as a table grows."""
     whole = max(0, math.ceil(rows) if up else math.floor(rows))
     step = 10 ** max(0, len(str(whole)) - 2)
     return -(-whole // step) * step if up else whole // step * step

@@ -4,13 +4,14 @@ import os
 from typing import Any
 
 # Prefect reads these as it is imported. They keep it from calling home, and its server on loopback.
-for _name, _value in {
+SETTINGS = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_SERVER_API_HOST": "127.0.0.1",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
-}.items():
+}
+for _name, _value in SETTINGS.items():
     os.environ.setdefault(_name, _value)
 
 __all__ = ["benchmark"]

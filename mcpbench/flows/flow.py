@@ -4,23 +4,26 @@ import os
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from httpx import HTTPError
-from prefect import flow, get_run_logger, task
+from prefect import Flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.exceptions import PrefectException, TerminationSignal
 from prefect.runtime import deployment, flow_run
 
 from mcpbench.errors import InputError, RunError
+from mcpbench.execution.runner import Progress
+from mcpbench.execution.scheduler import address_of
 from mcpbench.flows.artifacts import progress_artifact, publish_verdict
 from mcpbench.pipeline.job import Job, prepare
-from mcpbench.pipeline.redaction import one_line
 from mcpbench.pipeline.result import Result
 from mcpbench.pipeline.run import execute
-from mcpbench.pipeline.session import Progress
+from mcpbench.redaction import for_the_record, one_line, redact
 from mcpbench.storage import is_url
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -30,6 +33,7 @@ class _Prepared:
     job: Job
     progress: Progress
     result: Result | None = None
+    error: Exception | None = field(default=None, repr=False)  # as it was raised; Prefect gets a bare copy
 
 
 _prepared: ContextVar[_Prepared | None] = ContextVar("prepared", default=None)
@@ -40,8 +44,29 @@ def _current() -> _Prepared | None:
     return _prepared.get()
 
 
-# Prefect stores a failed run's exception whatever persist_result says. A pickle would hold its unredacted causes too.
-@flow(name="mcpbench", persist_result=False, result_serializer="json")
+class _RecordedSafely(Flow[..., Result]):
+    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """What the server is told of a call. A config that is given as a mapping may hold secrets anywhere."""
+        return {name: _recorded(value) for name, value in parameters.items()}
+
+    def with_options(self, **options: Any) -> Flow[..., Result]:
+        copy = super().with_options(**options)
+        copy.__class__ = type(self)  # Prefect always makes a plain Flow
+        return copy
+
+
+def _recorded(value: object) -> object:
+    if isinstance(value, str | os.PathLike):
+        return redact(os.fspath(value))
+    return value if value is None or isinstance(value, int | float) else f"<{type(value).__name__}>"
+
+
+def _as_flow(function: Callable[..., Result]) -> Flow[..., Result]:
+    # Prefect stores a failed run's exception whatever persist_result says, and by default as a pickle.
+    return _RecordedSafely(function, name="mcpbench", persist_result=False, result_serializer="json")
+
+
+@_as_flow
 def benchmark(
     config: str | dict[str, Any],
     out: str | None = None,
@@ -63,43 +88,59 @@ def benchmark(
             gate that is not passed fail the flow run at once, since they would only fail again.
         retry_delay_seconds: The wait before each retry.
     """
-    if prepared := _current():
-        prepared.result = result = _attempt(prepared.job, prepared.progress)
-    else:
-        if deployment.id:
-            if not out or not (is_url(out) or os.path.isabs(out)):
-                raise InputError("A deployment needs an absolute `out`: a worker deletes its working folder.")
-            own = f"{flow_run.scheduled_start_time:%Y%m%dT%H%M%SZ}-{flow_run.id[-8:]}"  # the same on every retry
-            out = f"{out.rstrip('/')}/{own}"
+    prepared = _current()
+    try:
+        if prepared:
+            prepared.result = result = _attempt(prepared.job, prepared.progress)
+        else:
+            out = _own_folder(out)
 
-        def attempt() -> Result:
-            job = prepare(config, {"seed": seed}, out=out, workers=workers, scheduler=scheduler)
-            return _attempt(job, lambda stage, done, total: None)
+            def attempt() -> Result:
+                job = prepare(config, {"seed": seed}, out=out, workers=workers, scheduler=scheduler)
+                return _attempt(job, lambda stage, done, total: None)
 
-        result = _with_retries(attempt, retries, retry_delay_seconds)
+            result = _with_retries(attempt, retries, retry_delay_seconds)
+    except Exception as error:
+        if prepared:
+            prepared.error = error
+        raise for_the_record(error) from None
     if objection := _objection(result):
         raise RunError(f"{objection} The report is in {result.out}.")
     return result
 
 
+def _own_folder(out: str | None) -> str | None:
+    """The run folder. A deployment's run gets one of its own in `out`, which is the same on every retry."""
+    if not deployment.id:
+        return out
+    if not out or not (is_url(out) or os.path.isabs(out)):
+        raise InputError("A deployment needs an absolute `out`: a worker deletes its working folder.")
+    return f"{out.rstrip('/')}/{flow_run.scheduled_start_time:%Y%m%dT%H%M%SZ}-{flow_run.id[-8:]}"
+
+
 def run_prepared(job: Job, progress: Progress) -> Result:
-    """The result is returned even if the flow run fails on it, since the caller reports that in its own way."""
+    """Run the flow on a job. The result is returned even if the flow run fails on it: the caller reports that."""
     prepared = _Prepared(job, progress)
     token = _prepared.set(prepared)
+    scheduler = address_of(job.scheduler) if job.scheduler else None
     try:
-        benchmark(job.config.data.path, job.out.url, job.config.seed, job.workers, job.scheduler)
+        benchmark(job.config.data.path, job.out.url, job.config.seed, job.workers, scheduler)
     except TerminationSignal:
         raise KeyboardInterrupt from None
     except (HTTPError, PrefectException) as error:
-        raise RunError(
-            f"The Prefect server failed ({one_line(error)}). Finished work is kept in {job.out.url}; "
-            "run the same command to resume, with --no-prefect if need be."
-        ) from None
-    except RunError:
-        if prepared.result is None:
+        prepared.error = prepared.error or error
+    except (InputError, RunError):
+        if not (prepared.error or prepared.result):
             raise
     finally:
         _prepared.reset(token)
+    if isinstance(prepared.error, HTTPError | PrefectException):
+        raise RunError(
+            f"The Prefect server failed ({one_line(prepared.error)}). Finished work is kept in {job.out.url}; "
+            "run the same command to resume, with --no-prefect if need be."
+        )
+    if prepared.error:
+        raise prepared.error
     if prepared.result is None:
         raise RunError("The flow run was cancelled. Finished work is kept; run the same command to resume.")
     return prepared.result
@@ -111,7 +152,7 @@ def _with_retries(attempt: Callable[[], Result], retries: int, delay: float) -> 
         try:
             return attempt()
         except RunError as error:
-            get_run_logger().warning("%s Retrying in %g s (%d left).", error, delay, left)
+            get_run_logger().warning("%s Retrying in %g s (%d left).", for_the_record(error), delay, left)
             time.sleep(delay)
     return attempt()
 
@@ -124,15 +165,26 @@ def _attempt(job: Job, progress: Progress) -> Result:
     return result
 
 
-def _as_task(name: str, stage: Callable[[], Any]) -> Any:
+def _as_task(name: str, stage: Callable[[], T]) -> T:
     outcome = []
+    errors = []
 
     # The run folder is the cache. The outcome bypasses Prefect, which would otherwise walk through every record.
     @task(name=name, cache_policy=NO_CACHE, persist_result=False)
     def run() -> None:
-        outcome.append(stage())
+        try:
+            outcome.append(stage())
+        except Exception as error:
+            errors.append(error)
+            raise for_the_record(error) from None
 
-    run()
+    try:
+        run()
+    except (InputError, RunError):
+        if not errors:
+            raise
+    if errors:
+        raise errors[0]
     return outcome[0]
 
 

@@ -1,42 +1,59 @@
 """Running the flow from the command line or from `mcpbench.run`."""
 
 import logging
+import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+from prefect.settings import PREFECT_API_URL, PREFECT_LOCAL_STORAGE_PATH, get_current_settings, temporary_settings
 
 from mcpbench.errors import RunError
-from mcpbench.flows.server import embedded_server
+from mcpbench.flows.server import Steps, embedded_server
 from mcpbench.pipeline.job import Job
-from mcpbench.pipeline.quiet import silenced
-from mcpbench.pipeline.redaction import one_line, redact
+from mcpbench.redaction import one_line, redact
+from mcpbench.silence import silenced
 
 if TYPE_CHECKING:
+    from mcpbench.execution.runner import Progress
     from mcpbench.pipeline.result import Result
-    from mcpbench.pipeline.session import Progress
 
 
 def run_as_flow(job: Job, progress: "Progress") -> "Result":
-    with _server(), silenced(_console_handlers()):
+    with _loopback_unproxied(), _server(job), silenced(_console_handlers()):
         from mcpbench.flows.flow import run_prepared
 
         return run_prepared(job, progress)
 
 
 @contextmanager
-def _server() -> Iterator[None]:
+def _loopback_unproxied() -> Iterator[None]:
+    """Exempt this machine from any proxy: Prefect's client would send it even the requests for our own server."""
+    before = os.environ.get("no_proxy")
+    exempt = os.environ.get("NO_PROXY", "") if before is None else before
+    if exempt != "*":
+        os.environ.update(no_proxy=f"{exempt},127.0.0.1,localhost".lstrip(","))
+    try:
+        yield
+    finally:
+        os.environ.pop("no_proxy", None)
+        if before is not None:
+            os.environ.update(no_proxy=before)
+
+
+@contextmanager
+def _server(job: Job) -> Iterator[None]:
     settings = get_current_settings()
     if settings.api.url:
         _check_reachable(settings.api.url)
         yield
         return
     with (
-        embedded_server(settings.home, meanwhile=_load) as address,
-        temporary_settings({PREFECT_API_URL: address}),
+        embedded_server(settings.home, meanwhile=_preparations(job)) as (address, home),
+        temporary_settings({PREFECT_API_URL: address, PREFECT_LOCAL_STORAGE_PATH: home / "storage"}),
     ):
         try:
             yield
@@ -44,9 +61,14 @@ def _server() -> Iterator[None]:
             _flush()
 
 
-def _load() -> None:
+def _preparations(job: Job) -> Steps:
+    """What the run will need, to be done on the core that the server's start leaves idle."""
     for module in ("mcpbench.flows.flow", "mcpbench.pipeline.stages"):
-        import_module(module)
+        yield partial(import_module, module)
+    if job.scheduler is None:  # so the workers share this machine's cache
+        from mcpbench.algorithms.compile_kernels import compiling_steps
+
+        yield from compiling_steps(job.config, job.config.data.task or "classification")
 
 
 def _check_reachable(address: str) -> None:

@@ -11,54 +11,71 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 from mcpbench.errors import RunError
-from mcpbench.pipeline.lifeline import Child
-from mcpbench.pipeline.redaction import redact
+from mcpbench.execution.child_process import Child
+from mcpbench.flows import SETTINGS
+from mcpbench.redaction import redact
 
+Steps = Iterator[Callable[[], object]]
 _START_SECONDS = 300
-# The database may be the user's own, so this server must not schedule, expire or trigger anything in it.
+# In a home that mcpbench made, the name of this file says so, and with which Prefect.
+_MARKER = f"mcpbench-prefect-{version('prefect')}.lock"
+# The user may since have added deployments to that home, so this server must not schedule, expire or trigger anything.
 _IDLE_SERVICES = (
     "SCHEDULER", "LATE_RUNS", "FOREMAN", "PAUSE_EXPIRATIONS", "CANCELLATION_CLEANUP", "TRIGGERS", "REPOSSESSOR",
 )  # fmt: skip
 
 
 @contextmanager
-def embedded_server(home: Path, meanwhile: Callable[[], object]) -> Iterator[str]:
-    """The server's API address. Runs are recorded in Prefect's home, so `prefect server start` shows them later.
+def embedded_server(prefect_home: Path, meanwhile: Steps) -> Iterator[tuple[str, Path]]:
+    """Start a server, and give its API address and its home. Steps are taken from `meanwhile` until it is up.
 
-    If another run has that database, or it cannot be used, this one gets a temporary database: two servers on one
-    SQLite file race in its migration.
+    A server migrates the database in its home, after which an older Prefect cannot start on it. So the user's Prefect
+    home is used only if it is empty, or was when this same Prefect first used it. Next comes a folder in the user's
+    cache, and last a temporary one. No two runs share a home: their servers would race in the migration.
     """
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "mcpbench" / Path(_MARKER).stem
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mcpbench-prefect-")))
         log = stack.enter_context((scratch / "server.log").open("w+"))
-        private = {
-            "PREFECT_HOME": str(scratch),
-            "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{scratch}/prefect.db",
-        }
-        for database in [{}, private] if _reserve(home, stack) else [private]:
-            port = _free_port()
-            idle = {f"PREFECT_SERVER_SERVICES_{service}_ENABLED": "false" for service in _IDLE_SERVICES}
-            server = Child("mcpbench.flows.server_main", [port], {**os.environ, **idle, **database}, output=log)
-            stack.callback(server.end, grace=10)
-            meanwhile()
-            if _comes_up(server, port):
-                yield f"http://127.0.0.1:{port}/api"
-                return
+        for home in (prefect_home, cache, scratch):
+            if home == scratch or _reserve(home, stack):
+                port = _free_port()
+                server = Child("mcpbench.flows.server_main", [port], _environment(home), output=log)
+                stack.callback(server.end, grace=10)
+                if _comes_up(server, port, meanwhile):
+                    yield f"http://127.0.0.1:{port}/api", home
+                    return
         log.seek(0)
         last = redact(" ".join(log.read().split())[-300:])
         raise RunError(f"The embedded Prefect server did not start ({last}). --no-prefect runs without it.")
 
 
 def _reserve(home: Path, stack: ExitStack) -> bool:
+    """Hold the folder until the stack closes, if it is ours and free."""
     try:
         home.mkdir(parents=True, exist_ok=True)
-        fcntl.flock(stack.enter_context((home / "mcpbench.lock").open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if any(home.iterdir()) and not (home / _MARKER).exists():
+            return False
+        fcntl.flock(stack.enter_context((home / _MARKER).open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError:
         return False
     return True
+
+
+def _environment(home: Path) -> dict[str, str]:
+    """The server's variables. The user's Prefect settings are left out: they may name a database or a broker."""
+    return {
+        **{name: value for name, value in os.environ.items() if not name.upper().startswith("PREFECT_")},
+        **SETTINGS,
+        **{f"PREFECT_SERVER_SERVICES_{service}_ENABLED": "false" for service in _IDLE_SERVICES},
+        "PREFECT_HOME": str(home),
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{home}/prefect.db",  # outranks a prefect.toml
+    }
 
 
 def _free_port() -> int:
@@ -67,7 +84,7 @@ def _free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _comes_up(server: Child, port: int) -> bool:
+def _comes_up(server: Child, port: int, meanwhile: Steps) -> bool:
     deadline = time.monotonic() + _START_SECONDS
     while server.process.poll() is None and time.monotonic() < deadline:
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=5)
@@ -79,5 +96,5 @@ def _comes_up(server: Child, port: int) -> bool:
             pass
         finally:
             connection.close()
-        time.sleep(0.1)
+        next(meanwhile, partial(time.sleep, 0.1))()
     return False

@@ -3,7 +3,7 @@
 import runpy
 import sys
 
-from mcpbench.pipeline.lifeline import die_with_parent
+from mcpbench.execution.child_process import die_with_parent
 
 if __name__ == "__main__":
     die_with_parent()

@@ -59,7 +59,10 @@ class AdjustedTreeClassifier(TreeClassifier):
             hint = suggestion(str(self.adjustment), ADJUSTMENTS)
             raise InputError(f"adjustment must be one of {listing(ADJUSTMENTS)}, not {self.adjustment!r}.{hint}")
 
-    def _build(self, sample: Sample) -> tuple[Tree, np.ndarray]:
+    def _draws_rows(self) -> bool:
+        return self.adjustment not in ("bonferroni", "none")
+
+    def _build(self, sample: Sample, origin: np.ndarray | None) -> tuple[Tree, np.ndarray]:
         scorer = Scorer(sample, int(self.min_samples_leaf))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
 

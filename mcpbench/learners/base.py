@@ -13,10 +13,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mcpbench import limits
 from mcpbench.errors import InputError
-from mcpbench.learners import encoding
+from mcpbench.learners import encoding, weights
 from mcpbench.learners.counting import Sample
 
 _CELLS_AT_ONCE = 1_000_000
+_MOST_COPIES = 2_000_000
 
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):
@@ -24,19 +25,32 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     feature_score: ClassVar[str]
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from a DataFrame or array, which may hold text, categories, dates and missing values."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a DataFrame or array, which may hold text, categories, dates and missing values.
+
+        A whole `sample_weight` is so many copies of its row. Other weights are relative, and their scale is ignored.
+        """
         self._check_parameters()
         X = self._checked(X, reset=True)
         classes, labels = _encode_target(y, len(X))
+        counts = origin = None
+        if sample_weight is not None:
+            given = weights.checked(sample_weight, len(X))
+            origin = np.flatnonzero(given)
+            X, counts = X.take(origin, axis=0), weights.as_rows(given[origin])
+            present, positions = np.unique(labels[origin], return_inverse=True)
+            classes, labels = classes[present], positions.astype(np.int32)
         names = X.columns if isinstance(X, pd.DataFrame) else [f"x{i}" for i in range(X.shape[1])]
         codes = np.empty(X.shape[::-1], np.uint16)
         self._columns: list[encoding.Column] = []
         for i, values in enumerate(_series(X)):
-            column, codes[i] = encoding.learn(values, str(names[i]))
+            column, codes[i] = encoding.learn(values, str(names[i]), counts)
             self._columns.append(column)
         self.classes_ = classes
-        self._learn(Sample(codes, self._nominal(), labels, len(classes)))
+        if counts is not None and self._draws_rows() and weights.are_whole(counts) and counts.sum() <= _MOST_COPIES:
+            copies = counts.astype(np.intp)
+            codes, labels, counts, origin = codes.repeat(copies, axis=1), labels.repeat(copies), None, None
+        self._learn(Sample(codes, self._nominal(), labels, len(classes), counts), origin)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -62,10 +76,15 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def _check_parameters(self) -> None: ...
 
     @abstractmethod
-    def _learn(self, sample: Sample) -> None: ...
+    def _learn(self, sample: Sample, origin: np.ndarray | None) -> None:
+        """`origin` has each row's position in X, if they may differ."""
 
     @abstractmethod
     def _probabilities(self, codes: np.ndarray) -> np.ndarray: ...
+
+    def _draws_rows(self) -> bool:
+        """Whether it deals rows out at random, so that a row's copies must be able to part."""
+        return False
 
     def _nominal(self) -> np.ndarray:
         return np.array([isinstance(column, encoding.Nominal) for column in self._columns], dtype=bool)

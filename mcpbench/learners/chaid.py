@@ -9,7 +9,7 @@ import numpy as np
 from mcpbench.jit import kernel
 from mcpbench.learners.base import check_positive
 from mcpbench.learners.chi_square import log_tail
-from mcpbench.learners.counting import Sample, Table, count_classes, new_table, node_classes, tabulate
+from mcpbench.learners.counting import Sample, Table, count_classes, new_table, node_classes, tabulate, total_of
 from mcpbench.learners.encoding import MAX_CODES, MISSING
 from mcpbench.learners.splitting import TIE, Search, best_cut, new_search
 from mcpbench.learners.tree import LEAF, Tree, grow
@@ -43,10 +43,13 @@ class CHAIDClassifier(TreeClassifier):
         super()._check_parameters()
         check_positive("alpha", self.alpha, 1)
 
-    def _build(self, sample: Sample) -> tuple[Tree, np.ndarray]:
+    def _build(self, sample: Sample, origin: np.ndarray | None) -> tuple[Tree, np.ndarray]:
         n, min_leaf = len(sample.y), int(self.min_samples_leaf)
-        table, search = new_table(n), new_search(n, sample.n_classes, entropy=True)
-        choose = partial(_choose, sample, table, search, new_groups(sample.n_classes), math.log(self.alpha), min_leaf)
+        k, weighted = sample.n_classes, sample.weights is not None
+        table, search = new_table(n, sample.weights), new_search(n, k, entropy=True, weighted=weighted)
+        choose = partial(
+            _choose, sample, table, search, new_groups(k, weighted=weighted), math.log(self.alpha), min_leaf
+        )
         return grow(sample, np.arange(n), table, choose, min_leaf, self.max_depth)
 
 
@@ -61,9 +64,9 @@ class Groups(NamedTuple):
     log_multipliers: np.ndarray  # by kind, categories and groups
 
 
-def new_groups(n_classes: int) -> Groups:
+def new_groups(n_classes: int, *, weighted: bool = False) -> Groups:
     most = _MAX_CATEGORIES
-    group, size = np.zeros((2, most), np.int64)
+    group, size = np.zeros(most, np.int64), np.zeros(most, float if weighted else np.int64)
     category = np.zeros(MAX_CODES, np.int64)
     return Groups(category, group, size, np.zeros((most, n_classes)), np.zeros((most, most)), _log_multipliers())
 
@@ -118,8 +121,8 @@ def _categorise(table: Table, bins: int, nominal: bool, n: int, intervals: int, 
         found = 1
         for b in range(bins):
             category[b] = 0
-            if size[b] > fewest or (size[b] == fewest and ties > 0):
-                ties -= size[b] == fewest
+            if size[b] > fewest or (size[b] > fewest - 1 and ties > 0):
+                ties -= size[b] <= fewest
                 category[b] = found
                 found += 1
         return found
@@ -240,7 +243,7 @@ def _sharpen(table: Table, bins: int, n_classes: int, min_leaf: int, search: Sea
     This comes after the test, so the p-value owes nothing to it.
     """
     order, side = search.order, search.side
-    totals = np.zeros(n_classes, np.int64)
+    totals = np.zeros(n_classes, table.size.dtype)
     for b in range(bins):
         order[b] = b
         search.key[b] = b
@@ -281,17 +284,15 @@ def _choose(
     way = np.zeros(_MAX_CATEGORIES, np.int64)
     for node in range(len(starts)):
         mine = rows[starts[node] : stops[node]]
-        labels, totals = node_classes(sample.y, sample.n_classes, mine)
-        k = len(totals)
-        coarse = max(2, len(mine) // (_ROWS_PER_CLASS_PAIR * k * k))
+        labels, totals = node_classes(sample.y, sample.n_classes, mine, table)
+        k, n = len(totals), total_of(totals)
+        coarse = max(2, int(n // (_ROWS_PER_CLASS_PAIR * k * k)))
         chosen[node] = LEAF
         for intervals in (_INTERVALS, coarse):
             best = np.inf
             for f in range(len(codes)):
                 bins = tabulate(codes[f], mine, labels, k, table)
-                log_p = adjusted_log_p(
-                    table, bins, nominal[f], totals, len(mine), log_alpha, min_leaf, groups, intervals
-                )
+                log_p = adjusted_log_p(table, bins, nominal[f], totals, n, log_alpha, min_leaf, groups, intervals)
                 if log_p <= log_alpha and log_p < best - TIE:
                     chosen[node], best = f, log_p
                     for a in range(1, _MAX_CATEGORIES):

@@ -1,9 +1,11 @@
 """The table of one feature against the class, for the rows of one node.
 
 The table is sparse, so that its cost follows the node's rows and not the number of levels times classes.
+With weights, a number of rows is the sum of their weights. Kernels are compiled apart for that case, in which counts
+are floats, so that a fit without weights pays nothing for them.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,7 @@ class Sample(NamedTuple):
     nominal: np.ndarray  # bool, one a feature
     y: np.ndarray  # int32
     n_classes: int
+    weights: np.ndarray | None = None  # positive, and with exact sums
 
 
 class Table(NamedTuple):
@@ -31,20 +34,30 @@ class Table(NamedTuple):
     bin: np.ndarray  # of each row of the node
     slot: np.ndarray  # scratch by code or by class, all 0 between calls
     scratch: np.ndarray
+    weights: np.ndarray | None  # of the sample's rows
 
 
-def new_table(n_rows: int) -> Table:
+def new_table(n_rows: int, weights: np.ndarray | None = None) -> Table:
     code, size, first, slot = np.zeros((4, MAX_CODES + 1), np.int64)
     label, count, row_bin = np.zeros((3, n_rows), np.uint32)
-    return Table(code, size, first, label, count, row_bin, slot, np.zeros(2 * n_rows, np.uint32))
+    if weights is not None:
+        size, count = size.astype(float), count.astype(float)
+    return Table(code, size, first, label, count, row_bin, slot, np.zeros(2 * n_rows, np.uint32), weights)
 
 
 @kernel
-def node_classes(y: np.ndarray, n_classes: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def weight_of(weights: np.ndarray | None, row: int) -> Any:
+    if weights is None:
+        return 1
+    return weights[row]
+
+
+@kernel
+def node_classes(y: np.ndarray, n_classes: int, rows: np.ndarray, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """Number afresh the classes that occur in these rows. Returns each row's number and each number's total."""
-    counts = np.zeros(n_classes, np.int64)
+    counts, weights = np.zeros(n_classes, table.size.dtype), table.weights
     for row in rows:
-        counts[y[row]] += 1
+        counts[y[row]] += weight_of(weights, row)
     number = np.zeros(n_classes, np.int64)
     present = 0
     for label in range(n_classes):
@@ -61,7 +74,7 @@ def node_classes(y: np.ndarray, n_classes: int, rows: np.ndarray) -> tuple[np.nd
 @kernel
 def tabulate(column: np.ndarray, rows: np.ndarray, labels: np.ndarray, n_labels: int, table: Table) -> int:
     """Fill the table and return its number of bins. `labels` runs beside `rows`."""
-    code, size, first, cell_label, cell_count, row_bin, slot, scratch = table
+    code, size, first, cell_label, cell_count, row_bin, slot, scratch, weights = table
     n = len(rows)
 
     bins = 0
@@ -116,14 +129,14 @@ def tabulate(column: np.ndarray, rows: np.ndarray, labels: np.ndarray, n_labels:
         end = 0
         for b in range(bins):
             first[b] = end
-            end += size[b]
+            end += int(size[b])
         for i in range(n):
             scratch[first[row_bin[i]]] = labels[i]
             first[row_bin[i]] += 1
         for b in range(bins):
             end = first[b]
             first[b] = cells
-            for i in range(end - size[b], end):
+            for i in range(end - int(size[b]), end):
                 if not slot[scratch[i]]:
                     cell_label[cells] = scratch[i]
                     cells += 1
@@ -132,7 +145,34 @@ def tabulate(column: np.ndarray, rows: np.ndarray, labels: np.ndarray, n_labels:
                 cell_count[cell] = slot[cell_label[cell]]
                 slot[cell_label[cell]] = 0
     first[bins] = cells
+    _weigh(weights, rows, labels, bins, table)
     return bins
+
+
+@kernel
+def _weigh(weights: np.ndarray | None, rows: np.ndarray, labels: np.ndarray, bins: int, table: Table) -> None:
+    """Replace the table's counts of rows by the sums of their weights, if they have any."""
+    if weights is None:
+        return
+    size, first, label, tally, row_bin = table.size, table.first, table.label, table.tally, table.bin
+    for b in range(bins):
+        size[b] = 0
+    for cell in range(first[bins]):
+        tally[cell] = 0
+    for i in range(len(rows)):
+        cell = first[row_bin[i]]
+        while label[cell] != labels[i]:
+            cell += 1
+        tally[cell] += weights[rows[i]]
+        size[row_bin[i]] += weights[rows[i]]
+
+
+@kernel
+def total_of(counts: np.ndarray) -> Any:
+    total = 0
+    for count in counts:
+        total += count
+    return total
 
 
 @kernel

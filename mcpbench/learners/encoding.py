@@ -78,7 +78,7 @@ class Ordered:
 Column = Nominal | Ordered
 
 
-def learn(values: pd.Series, name: str) -> tuple[Column, np.ndarray]:
+def learn(values: pd.Series, name: str, weights: np.ndarray | None = None) -> tuple[Column, np.ndarray]:
     """How to encode a training column, and its codes."""
     ranks = None
     if isinstance(values.dtype, pd.CategoricalDtype):
@@ -87,10 +87,10 @@ def learn(values: pd.Series, name: str) -> tuple[Column, np.ndarray]:
     else:
         numbers = _numbers(values, name)
     if numbers is not None:
-        ordered = Ordered(name, _edges(numbers), ranks, dates=_kind(values) in _DATES)
+        ordered = Ordered(name, _edges(numbers, weights), ranks, dates=_kind(values) in _DATES)
         return ordered, ordered.recode(numbers)
     positions, distinct = _factorize(values)
-    nominal = Nominal(name, _levels(positions, distinct))
+    nominal = Nominal(name, _levels(positions, distinct, weights))
     return nominal, nominal.recode(positions, distinct)
 
 
@@ -128,13 +128,14 @@ def _ranks(values: pd.Series, ranks: pd.Index) -> np.ndarray:
     return np.where(found < 0, np.nan, found)[positions]
 
 
-def _edges(numbers: np.ndarray) -> np.ndarray:
+def _edges(numbers: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """Midpoints between neighbouring values: all of them, or else quantiles and the widest gaps."""
     ascending = np.sort(numbers[~np.isnan(numbers)])
     steps = np.flatnonzero(ascending[1:] > ascending[:-1])
     if len(steps) >= MAX_BINS:
         half = MAX_BINS // 2
-        quantiles = np.searchsorted(steps, np.linspace(0, steps[-1], half + 1)[1:-1])
+        rows_before = steps if weights is None else weights[np.argsort(numbers)].cumsum()[steps] - min(1, weights.min())
+        quantiles = np.searchsorted(rows_before, np.linspace(0, rows_before[-1], half + 1)[1:-1])
         # Quantiles alone would blur the borders between clusters and swallow a small group of outliers.
         widest = np.argpartition(ascending[steps + 1] / 2 - ascending[steps] / 2, -half)[-half:]
         steps = steps[np.union1d(quantiles, widest)]
@@ -154,9 +155,9 @@ def _factorize(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
     return positions, distinct.astype(object)
 
 
-def _levels(positions: np.ndarray, distinct: pd.Index) -> pd.Index:
-    rows = np.bincount(positions + 1, minlength=len(distinct) + 1)[1:]
-    fewest = RARE_ROWS if len(distinct) > FEW_LEVELS else 1
+def _levels(positions: np.ndarray, distinct: pd.Index, weights: np.ndarray | None) -> pd.Index:
+    rows = np.bincount(positions + 1, weights, minlength=len(distinct) + 1)[1:]
+    kept = rows >= RARE_ROWS if len(distinct) > FEW_LEVELS else rows > 0
     if len(distinct) > MAX_LEVELS:
-        fewest = max(fewest, np.sort(rows)[-MAX_LEVELS - 1] + 1)
-    return pd.Index(sorted(distinct[rows >= fewest], key=str), dtype=object, tupleize_cols=False)
+        kept &= rows > np.sort(rows)[-MAX_LEVELS - 1]
+    return pd.Index(sorted(distinct[kept], key=str), dtype=object, tupleize_cols=False)

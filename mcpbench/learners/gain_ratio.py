@@ -8,9 +8,9 @@ from scipy.special import ndtri
 
 from mcpbench.jit import kernel
 from mcpbench.learners.base import check_positive
-from mcpbench.learners.counting import Sample, Table, new_table, node_classes, tabulate
+from mcpbench.learners.counting import Sample, Table, new_table, node_classes, tabulate, total_of
 from mcpbench.learners.encoding import FEW_LEVELS
-from mcpbench.learners.splitting import NO_SPLIT, TIE, Search, best_threshold, new_search
+from mcpbench.learners.splitting import NO_SPLIT, TIE, Search, best_threshold, new_search, term_of
 from mcpbench.learners.tree import LEAF, Tree, grow, prune
 from mcpbench.learners.tree_classifier import TreeClassifier
 
@@ -36,21 +36,26 @@ class GainRatioClassifier(TreeClassifier):
         super()._check_parameters()
         check_positive("confidence", self.confidence, 0.5)
 
-    def _build(self, sample: Sample) -> tuple[Tree, np.ndarray]:
+    def _build(self, sample: Sample, origin: np.ndarray | None) -> tuple[Tree, np.ndarray]:
         n, min_leaf = len(sample.y), int(self.min_samples_leaf)
-        table = new_table(n)
-        choose = partial(_choose, sample, table, new_search(n, sample.n_classes, entropy=True), min_leaf)
+        table = new_table(n, sample.weights)
+        search = new_search(n, sample.n_classes, entropy=True, weighted=sample.weights is not None)
+        choose = partial(_choose, sample, table, search, min_leaf)
         tree, rows = grow(sample, np.arange(n), table, choose, min_leaf, self.max_depth)
         estimates = pessimistic_errors(tree.size, tree.errors, float(self.confidence))
         return prune(tree, _worth_keeping(tree.parent, tree.feature, estimates)), rows
 
 
 def pessimistic_errors(size: np.ndarray, errors: np.ndarray, confidence: float) -> np.ndarray:
-    """C4.5's upper confidence limit on a leaf's errors: exact for none, else Wilson's with a continuity correction."""
+    """C4.5's upper confidence limit on a leaf's errors: exact for none, else Wilson's with a continuity correction.
+
+    Weights can make less than one error, for which the limit lies between those for none and for one.
+    """
     z = -ndtri(confidence)
-    corrected = errors + 0.5
+    corrected = np.minimum(np.maximum(errors, 1) + 0.5, size)
     wilson = (corrected + z**2 / 2 + z * np.sqrt(corrected * (1 - corrected / size) + z**2 / 4)) / (size + z**2)
-    return size * np.where(errors == 0, 1 - confidence ** (1 / size), wilson)
+    exact = 1 - confidence ** (1 / size)
+    return size * np.where(errors < 1, exact + errors * (wilson - exact), wilson)
 
 
 @kernel
@@ -69,7 +74,7 @@ def _split(
     table: Table, bins: int, nominal: bool, totals: np.ndarray, n: int, min_leaf: int, min_side: int, search: Search
 ) -> tuple[float, float]:
     """One feature's information gain and split information, both in nats times rows. Sets `search.side`."""
-    term, side, size = search.term, search.side, table.size
+    entropy, term, side, size = search.entropy, search.term, search.side, table.size
     if not nominal:
         gain, tried = best_threshold(table, bins, totals, min_side, search)
         gain -= log(max(tried, 1))  # the cost of naming the threshold (Quinlan, 1996)
@@ -78,19 +83,19 @@ def _split(
         right = 0
         for b in range(bins):
             right += side[b] * size[b]
-        return gain, term[n] - term[right] - term[n - right]
-    large, information = 0, term[n]
+        return gain, term_of(n, entropy, term) - term_of(right, entropy, term) - term_of(n - right, entropy, term)
+    large, information = 0, term_of(n, entropy, term)
     for b in range(bins):
         side[b] = b
         large += size[b] >= min_leaf
-        information -= term[size[b]]
+        information -= term_of(size[b], entropy, term)
     if large < 2:
         return NO_SPLIT, 0.0
     gain = information
     for cell in range(table.first[bins]):
-        gain += term[table.tally[cell]]
+        gain += term_of(table.tally[cell], entropy, term)
     for total in totals:
-        gain -= term[total]
+        gain -= term_of(total, entropy, term)
     return max(gain, 0.0), information
 
 
@@ -111,9 +116,9 @@ def _choose(
     gains, information = np.zeros(len(codes)), np.zeros(len(codes))
     for node in range(len(starts)):
         mine = rows[starts[node] : stops[node]]
-        n = len(mine)
-        labels, totals = node_classes(sample.y, sample.n_classes, mine)
-        min_side = max(min_leaf, min(25, -(-n // (10 * sample.n_classes))))  # C4.5's guard against slivers
+        labels, totals = node_classes(sample.y, sample.n_classes, mine, table)
+        n = total_of(totals)
+        min_side = max(min_leaf, min(25, int(-(-n // (10 * sample.n_classes)))))  # C4.5's guard against slivers
         total_gain, candidates = 0.0, 0
         for f in range(len(codes)):
             gains[f] = NO_SPLIT
@@ -134,6 +139,6 @@ def _choose(
         if best != LEAF:
             bins = tabulate(codes[best], mine, labels, len(totals), table)
             _split(table, bins, nominal[best], totals, n, min_leaf, min_side, search)
-            for i in range(n):
+            for i in range(len(mine)):
                 branch[starts[node] + i] = search.side[table.bin[i]]
     return chosen

@@ -1,5 +1,6 @@
 """Breiman et al.'s CART: binary splits by the Gini index, and cost-complexity pruning by cross-validation."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ from sklearn.utils import check_random_state
 
 from mcpbench.jit import kernel
 from mcpbench.learners.base import check_count
-from mcpbench.learners.counting import Sample, Table, new_table, node_classes, tabulate
+from mcpbench.learners.counting import Sample, Table, new_table, node_classes, tabulate, weight_of
 from mcpbench.learners.splitting import NO_SPLIT, TIE, Search, best_binary_split, new_search
 from mcpbench.learners.tree import LEAF, Tree, descend, grow, lowest_on_path, prune
 from mcpbench.learners.tree_classifier import TreeClassifier
@@ -21,7 +22,8 @@ class GiniClassifier(TreeClassifier):
 
     Parameters
     ----------
-    cv : the number of folds that choose how far to prune, or None to leave the tree unpruned.
+    cv : the number of folds that choose how far to prune, or a list of (train, test) positions, or None to leave
+        the tree unpruned.
     min_samples_leaf : the fewest training rows in a leaf.
     max_depth : the most splits between the root and a leaf, or None.
     random_state : seeds the folds.
@@ -30,7 +32,12 @@ class GiniClassifier(TreeClassifier):
     feature_score = "gini"
 
     def __init__(
-        self, *, cv: int | None = 10, min_samples_leaf: int = 5, max_depth: int | None = None, random_state: Any = None
+        self,
+        *,
+        cv: int | list[Any] | None = 10,
+        min_samples_leaf: int = 5,
+        max_depth: int | None = None,
+        random_state: Any = None,
     ) -> None:
         self.cv = cv
         self.min_samples_leaf = min_samples_leaf
@@ -39,13 +46,17 @@ class GiniClassifier(TreeClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if self.cv is not None:
+        if self.cv is not None and not (isinstance(self.cv, list) and self.cv):
             check_count("cv", self.cv, 2)
 
-    def _build(self, sample: Sample) -> tuple[Tree, np.ndarray]:
+    def _draws_rows(self) -> bool:
+        return self.cv is not None and not isinstance(self.cv, list)
+
+    def _build(self, sample: Sample, origin: np.ndarray | None) -> tuple[Tree, np.ndarray]:
         n, min_leaf = len(sample.y), int(self.min_samples_leaf)
-        table = new_table(n)
-        choose = partial(_choose, sample, table, new_search(n, sample.n_classes, entropy=False), min_leaf)
+        table = new_table(n, sample.weights)
+        search = new_search(n, sample.n_classes, entropy=False, weighted=sample.weights is not None)
+        choose = partial(_choose, sample, table, search, min_leaf)
         grow_on = partial(grow, sample, table=table, choose=choose, min_leaf=min_leaf, max_depth=self.max_depth)
         tree, rows = grow_on(np.arange(n))
         if self.cv is None:
@@ -57,18 +68,31 @@ class GiniClassifier(TreeClassifier):
 
         # Each subtree is the best over a range of costs, and is judged at that range's geometric middle.
         costs = np.append(np.sqrt(steps[:-1] * steps[1:]), np.inf)
-        shuffled = check_random_state(self.random_state).permutation(n)
-        by_class = shuffled[np.argsort(sample.y[shuffled], kind="stable")]
-        errors, judged = np.zeros(len(costs)), 0
-        for fold in range(min(self.cv, n)):
-            held_out = np.zeros(n, bool)
-            held_out[by_class[fold :: self.cv]] = True
-            errors += held_out_errors(grow_on(np.flatnonzero(~held_out))[0], sample, held_out, costs)
+        errors = np.zeros(len(costs))
+        for seen, held_out in self._folds(self.cv, sample.y, origin):
+            if seen.any():
+                errors += held_out_errors(grow_on(np.flatnonzero(seen))[0], sample, held_out, costs)
+        smallest_best = np.flatnonzero(errors == errors.min())[-1]
+        return prune(tree, limits > steps[smallest_best]), rows
+
+    def _folds(
+        self, cv: int | list[Any], y: np.ndarray, origin: np.ndarray | None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield masks of the rows to grow a tree on, and of those to judge it on."""
+        if isinstance(cv, list):
+            positions = np.arange(len(y)) if origin is None else origin
+            yield from ((np.isin(positions, train), np.isin(positions, test)) for train, test in cv)
+            return
+        shuffled = check_random_state(self.random_state).permutation(len(y))
+        by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
+        judged = 0
+        for fold in range(min(cv, len(y))):
+            held_out = np.zeros(len(y), bool)
+            held_out[by_class[fold::cv]] = True
+            yield ~held_out, held_out
             judged += int(held_out.sum())
             if judged >= _ENOUGH_HELD_OUT:
                 break
-        smallest_best = np.flatnonzero(errors == errors.min())[-1]
-        return prune(tree, limits > steps[smallest_best]), rows
 
 
 def cost_limits(tree: Tree) -> np.ndarray:
@@ -79,7 +103,8 @@ def cost_limits(tree: Tree) -> np.ndarray:
 def held_out_errors(tree: Tree, sample: Sample, held_out: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """The mistakes on the held-out rows of the tree as pruned at each of the ascending costs."""
     ends = descend(tree, np.ascontiguousarray(sample.codes[:, held_out]), sample.nominal)
-    mistakes = _mistakes_by_node(tree.parent, tree.majority, ends, sample.y[held_out])
+    weights = None if sample.weights is None else sample.weights[held_out]
+    mistakes = _mistakes_by_node(tree.parent, tree.majority, ends, sample.y[held_out], weights)
     # A node is a leaf from the cost that prunes its own split up to the cost that prunes its parent's.
     since = np.searchsorted(costs, cost_limits(tree))
     until = since[tree.parent]
@@ -89,14 +114,16 @@ def held_out_errors(tree: Tree, sample: Sample, held_out: np.ndarray, costs: np.
 
 
 @kernel
-def _mistakes_by_node(parent: np.ndarray, majority: np.ndarray, ends: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _mistakes_by_node(
+    parent: np.ndarray, majority: np.ndarray, ends: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray:
     mistakes = np.zeros(len(parent))
     for row in range(len(ends)):
-        node = ends[row]
+        node, weight = ends[row], weight_of(weights, row)
         while node:
-            mistakes[node] += majority[node] != y[row]
+            mistakes[node] += weight * (majority[node] != y[row])
             node = parent[node]
-        mistakes[0] += majority[0] != y[row]
+        mistakes[0] += weight * (majority[0] != y[row])
     return mistakes
 
 
@@ -154,7 +181,7 @@ def _choose(
     chosen = np.zeros(len(starts), np.int32)
     for node in range(len(starts)):
         mine = rows[starts[node] : stops[node]]
-        labels, totals = node_classes(sample.y, sample.n_classes, mine)
+        labels, totals = node_classes(sample.y, sample.n_classes, mine, table)
         chosen[node], best = LEAF, NO_SPLIT
         for f in range(len(codes)):
             bins = tabulate(codes[f], mine, labels, len(totals), table)

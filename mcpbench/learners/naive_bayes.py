@@ -10,7 +10,7 @@ from mcpbench.jit import kernel
 from mcpbench.learners.base import Classifier, check_positive
 from mcpbench.learners.counting import Sample, Table, count_classes, new_table, tabulate
 from mcpbench.learners.encoding import MISSING
-from mcpbench.learners.splitting import Search, best_cut, new_search
+from mcpbench.learners.splitting import Search, best_cut, new_search, term_of
 
 _LEAST_PROBABILITY = 1e-15
 
@@ -41,10 +41,14 @@ class NaiveBayesClassifier(Classifier):
     def _check_parameters(self) -> None:
         check_positive("alpha", self.alpha, 1_000_000)
 
-    def _learn(self, sample: Sample) -> None:
+    def _learn(self, sample: Sample, origin: np.ndarray | None) -> None:
         n, k, alpha = len(sample.y), sample.n_classes, float(self.alpha)
-        table, search = new_table(n), new_search(n, k, entropy=True)
-        rows, labels, totals = np.arange(n, dtype=np.uint32), sample.y.astype(np.uint32), np.bincount(sample.y)
+        table, search = (
+            new_table(n, sample.weights),
+            new_search(n, k, entropy=True, weighted=sample.weights is not None),
+        )
+        rows, labels = np.arange(n, dtype=np.uint32), sample.y.astype(np.uint32)
+        totals = np.bincount(sample.y, sample.weights)
         self._log_prior = np.log(totals + alpha)
         self._evidence = []
         for column, nominal in zip(sample.codes, sample.nominal, strict=True):
@@ -80,23 +84,24 @@ def _add_evidence(scores: np.ndarray, column: np.ndarray, evidence: _Evidence) -
 
 
 @kernel
-def _describe(table: Table, order: np.ndarray, totals: np.ndarray, term: np.ndarray) -> tuple[int, int, float]:
+def _describe(table: Table, order: np.ndarray, totals: np.ndarray, search: Search) -> tuple[int, int, float]:
     """The rows, the classes present and the entropy of some bins. Leaves their class counts in `totals`."""
     count_classes(table, order, totals)
+    entropy, term = search.entropy, search.term
     n, present, total = 0, 0, 0.0
     for count in totals:
         n += count
         present += count > 0
-        total += term[count]
-    return n, present, (term[n] - total) / n
+        total += term_of(count, entropy, term)
+    return n, present, (term_of(n, entropy, term) - total) / n
 
 
 @kernel
 def interval_starts(table: Table, bins: int, n_classes: int, search: Search) -> np.ndarray:
     """Mark the bins that begin an interval. A cut stands if its gain pays for describing it."""
-    order, term = search.order, search.term
+    order = search.order
     starts = np.zeros(bins, np.bool_)
-    totals = np.zeros(n_classes, np.int64)
+    totals = np.zeros(n_classes, table.size.dtype)
     for b in range(bins):
         order[b] = b
         search.key[b] = b
@@ -108,12 +113,12 @@ def interval_starts(table: Table, bins: int, n_classes: int, search: Search) -> 
         high = low + 1
         while high < bins and not starts[high]:
             high += 1
-        n, k, entropy = _describe(table, order[low:high], totals, term)
+        n, k, entropy = _describe(table, order[low:high], totals, search)
         gain, position, tried = best_cut(table, order[low:high], totals, min_leaf, search)
         if tried and k > 1:
             cut = low + position
-            _, k_left, entropy_left = _describe(table, order[low:cut], totals, term)
-            _, k_right, entropy_right = _describe(table, order[cut:high], totals, term)
+            _, k_left, entropy_left = _describe(table, order[low:cut], totals, search)
+            _, k_right, entropy_right = _describe(table, order[cut:high], totals, search)
             log_codebooks = k * math.log(3.0) + math.log1p(-2 * math.exp(-k * math.log(3.0)))  # log(3^k - 2)
             if gain > math.log(n - 1) + log_codebooks - k * entropy + k_left * entropy_left + k_right * entropy_right:
                 starts[cut] = True

@@ -8,7 +8,7 @@ import numpy as np
 
 from mcpbench.jit import kernel
 from mcpbench.learners.chi_square import log_tail
-from mcpbench.learners.counting import Sample, Table, new_table, node_classes, tabulate
+from mcpbench.learners.counting import Sample, Table, new_table, node_classes, tabulate, weight_of
 from mcpbench.learners.encoding import MISSING
 from mcpbench.learners.splitting import NO_SPLIT, Search, best_binary_split, new_search
 
@@ -28,19 +28,25 @@ class Scorer:
     def __init__(self, sample: Sample, min_leaf: int) -> None:
         self.sample = sample
         self.min_leaf = min_leaf
-        self.table = new_table(len(sample.y))
-        self.search = new_search(len(sample.y), sample.n_classes, entropy=True)
+        self.table = new_table(len(sample.y), sample.weights)
+        self.search = new_search(len(sample.y), sample.n_classes, entropy=True, weighted=sample.weights is not None)
+        self._shuffled_weights = None if sample.weights is None else sample.weights.copy()
 
     def best(self, rows: np.ndarray) -> Scores:
         statistic, df, log_settings = self._score(rows, *self._classes(rows), rows[:0])
         return Scores(df > 0, statistic, _log_tails(statistic, df), log_settings)
 
     def shuffled(self, rows: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        """The best statistics under one shuffle of the classes after another."""
+        """The best statistics under one shuffle of the classes after another. A weight moves with its class."""
         labels, totals = self._classes(rows)
-        while True:
+        while self.sample.weights is None or self._shuffled_weights is None:
             rng.shuffle(labels)
             yield self._score(rows, labels, totals, rows[:0])[0]
+        table = self.table._replace(weights=self._shuffled_weights)
+        while True:
+            order = rng.permutation(len(rows))
+            self._shuffled_weights[rows] = self.sample.weights[rows[order]]
+            yield self._score(rows, labels[order], totals, rows[:0], table)[0]
 
     def held_out(self, parts: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         """The log p of settings chosen on each part's first rows and scored on its second, summed over the parts."""
@@ -55,11 +61,15 @@ class Scorer:
         return self.search.side[self.table.bin[: len(rows)]]
 
     def _classes(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return node_classes(self.sample.y, self.sample.n_classes, rows)
+        return node_classes(self.sample.y, self.sample.n_classes, rows, self.table)
 
-    def _score(self, rows: np.ndarray, labels: np.ndarray, totals: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    def _score(
+        self, rows: np.ndarray, labels: np.ndarray, totals: np.ndarray, unseen: np.ndarray, table: Table | None = None
+    ) -> np.ndarray:
         scores = np.zeros((3, len(self.sample.codes)))
-        _score_features(self.sample, self.table, self.search, self.min_leaf, rows, labels, totals, unseen, scores)
+        _score_features(
+            self.sample, table or self.table, self.search, self.min_leaf, rows, labels, totals, unseen, scores
+        )
         return scores
 
 
@@ -109,7 +119,7 @@ def _score_features(
     """Write each feature's statistic, df and log settings. With `unseen` rows, the statistic is theirs."""
     codes, nominal, code, side = sample.codes, sample.nominal, table.code, search.side
     k = sample.n_classes if len(unseen) else len(totals)
-    counts = np.zeros(2 * k, np.int64)  # the left branch's classes, then the right's
+    counts = np.zeros(2 * k, totals.dtype)  # the left branch's classes, then the right's
     for f in range(len(codes)):
         bins = tabulate(codes[f], rows, labels, len(totals), table)
         gain, scores[2, f] = best_binary_split(table, bins, nominal[f], totals, min_leaf, search)
@@ -131,5 +141,5 @@ def _score_features(
                     high = middle
             # A level that the setting does not mention says nothing about it.
             if code[low] == value or not (nominal[f] or value == MISSING):
-                counts[side[low] * k + sample.y[row]] += 1
+                counts[side[low] * k + sample.y[row]] += weight_of(sample.weights, row)
         scores[0, f], scores[1, f] = two_sample_statistic(counts[:k], counts[k:])

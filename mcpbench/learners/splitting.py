@@ -4,7 +4,7 @@ A gain is the fall in impurity times the node's rows; entropy is in nats, so twi
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
@@ -23,23 +23,33 @@ class Search(NamedTuple):
     """A criterion and reusable storage."""
 
     entropy: bool
-    term: np.ndarray  # what a class with this many rows adds to a side's sum: n log n, or n squared
+    term: np.ndarray | None  # `term_of` each whole number of rows; None with weights
     left: np.ndarray  # rows of each class on the left
     order: np.ndarray  # the bins, in the order in which they are scanned
     key: np.ndarray  # of each bin; no cut falls between equal keys
     side: np.ndarray  # the answer: each bin's branch
 
 
-def new_search(n_rows: int, n_classes: int, *, entropy: bool) -> Search:
-    counts = np.arange(n_rows + 1.0)
+def new_search(n_rows: int, n_classes: int, *, entropy: bool, weighted: bool = False) -> Search:
     order, side = np.zeros((2, MAX_CODES), np.int64)
+    if weighted:
+        return Search(entropy, None, np.zeros(n_classes), order, np.zeros(MAX_CODES), side)
+    counts = np.arange(n_rows + 1.0)
     term = xlogy(counts, counts) if entropy else counts**2
     return Search(entropy, term, np.zeros(n_classes, np.int64), order, np.zeros(MAX_CODES), side)
 
 
+@kernel
+def term_of(rows: Any, entropy: bool, term: np.ndarray | None) -> Any:
+    """What a class with this many rows adds to a side's sum: n log n, or n squared."""
+    if term is None:
+        return rows * (math.log(rows) if entropy and rows else rows)
+    return term[rows]
+
+
 @inline
-def _purity(total: float, rows: int, entropy: bool, term: np.ndarray) -> float:
-    return total - term[rows] if entropy else total / rows
+def _purity(total: float, rows: int, entropy: bool, term: np.ndarray | None) -> float:
+    return total - term_of(rows, entropy, term) if entropy else total / rows
 
 
 @kernel
@@ -53,7 +63,7 @@ def best_cut(
     for c in range(len(totals)):
         left[c] = 0
         n += totals[c]
-        right_sum += term[totals[c]]
+        right_sum += term_of(totals[c], entropy, term)
     before = _purity(right_sum, n, entropy, term)
     best, position, tried = NO_SPLIT, 0, 0
     for i in range(len(order) - 1):
@@ -61,8 +71,8 @@ def best_cut(
         for cell in range(first[b], first[b + 1]):
             c = label[cell]
             old, new = left[c], left[c] + count[cell]
-            left_sum += term[new] - term[old]
-            right_sum += term[totals[c] - new] - term[totals[c] - old]
+            left_sum += term_of(new, entropy, term) - term_of(old, entropy, term)
+            right_sum += term_of(totals[c] - new, entropy, term) - term_of(totals[c] - old, entropy, term)
             left[c] = new
         n_left += size[b]
         if n - n_left < min_leaf:
@@ -107,7 +117,7 @@ def _try_every_subset(table: Table, bins: int, totals: np.ndarray, min_leaf: int
     for c in range(len(totals)):
         left[c] = 0
         n += totals[c]
-        right_sum += term[totals[c]]
+        right_sum += term_of(totals[c], entropy, term)
     before = _purity(right_sum, n, entropy, term)
     best, best_subset, subset = NO_SPLIT, 0, 0
     for step in range(1, 1 << (bins - 1)):
@@ -119,8 +129,8 @@ def _try_every_subset(table: Table, bins: int, totals: np.ndarray, min_leaf: int
         for cell in range(first[b], first[b + 1]):
             c = label[cell]
             old, new = left[c], left[c] + sign * count[cell]
-            left_sum += term[new] - term[old]
-            right_sum += term[totals[c] - new] - term[totals[c] - old]
+            left_sum += term_of(new, entropy, term) - term_of(old, entropy, term)
+            right_sum += term_of(totals[c] - new, entropy, term) - term_of(totals[c] - old, entropy, term)
             left[c] = new
         n_left += sign * size[b]
         if min_leaf <= n_left <= n - min_leaf:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mcpbench.jit import kernel
-from mcpbench.learners.counting import Sample, Table, tabulate
+from mcpbench.learners.counting import Sample, Table, tabulate, weight_of
 from mcpbench.learners.encoding import MAX_CODES, MISSING
 
 LEAF = -1
@@ -18,7 +18,7 @@ Chooser = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 class Tree(NamedTuple):
-    """Nodes in breadth-first order; the root is its own parent. All arrays are int32.
+    """Nodes in breadth-first order; the root is its own parent. Arrays are int32, but for weighted counts.
 
     A node's edges ascend by code. An edge takes the rows with its code, and on an ordered feature also the values
     above the edge before it.
@@ -26,7 +26,8 @@ class Tree(NamedTuple):
 
     parent: np.ndarray
     start: np.ndarray  # where the node's rows begin, in the order that `grow` returns
-    size: np.ndarray
+    length: np.ndarray  # how many there are
+    size: np.ndarray  # the same, or the sum of their weights
     majority: np.ndarray
     errors: np.ndarray  # training rows outside the majority class
     feature: np.ndarray
@@ -43,21 +44,22 @@ def grow(
     rows = rows.astype(np.uint32)
     branch = np.zeros(len(rows), np.uint32)
     children, edges = np.empty((len(rows), 3), np.int32), np.empty((len(rows), 2), np.int32)
-    level = np.array([[0, 0, len(rows)]], np.int32)  # parent, start, size
+    level = np.array([[0, 0, len(rows)]], np.int32)  # parent, start, length
     node_parts: list[tuple[np.ndarray, ...]] = []
     edge_parts = []
     n_nodes = 0
     while len(level):
-        parent, start, size = level.T.copy()
-        majority, errors = _majorities(sample, rows, start, size)
+        parent, start, length = level.T.copy()
+        size, errors = np.zeros((2, len(level)), np.int32 if sample.weights is None else float)
+        majority = _majorities(sample, rows, start, length, size, errors)
         feature = np.full(len(level), LEAF, np.int32)
         if max_depth is None or len(node_parts) < max_depth:
             open_ = (errors > 0) & (size >= 2 * min_leaf)
-            feature[open_] = choose(rows, start[open_], (start + size)[open_], branch)
+            feature[open_] = choose(rows, start[open_], (start + length)[open_], branch)
         fallback, n_edges, n_children = _divide(
-            sample, rows, branch, start, size, feature, n_nodes, table, children, edges
+            sample, rows, branch, start, length, feature, n_nodes, table, children, edges
         )
-        node_parts.append((parent, start, size, majority, errors, feature, fallback, n_edges))
+        node_parts.append((parent, start, length, size, majority, errors, feature, fallback, n_edges))
         edge_parts.append(edges[: n_edges.sum()].copy())
         n_nodes += len(level)
         level = children[:n_children]
@@ -76,6 +78,7 @@ def prune(tree: Tree, splits: np.ndarray) -> Tree:
     return Tree(
         number[tree.parent[kept]],
         tree.start[kept],
+        tree.length[kept],
         tree.size[kept],
         tree.majority[kept],
         tree.errors[kept],
@@ -133,22 +136,26 @@ def descend(tree: Tree, codes: np.ndarray, nominal: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _majorities(sample: Sample, rows: np.ndarray, start: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    y = sample.y
-    majority, errors = np.zeros(len(start), np.int32), np.zeros(len(start), np.int32)
-    counts = np.zeros(sample.n_classes, np.int64)
+def _majorities(
+    sample: Sample, rows: np.ndarray, start: np.ndarray, length: np.ndarray, size: np.ndarray, errors: np.ndarray
+) -> np.ndarray:
+    """Each node's commonest class. Also writes its `size` and its `errors`."""
+    y, weights = sample.y, sample.weights
+    majority = np.zeros(len(start), np.int32)
+    counts = np.zeros(sample.n_classes, size.dtype)
     for node in range(len(start)):
-        mine = rows[start[node] : start[node] + size[node]]
+        mine = rows[start[node] : start[node] + length[node]]
+        total, most = 0, 0
         for row in mine:
-            counts[y[row]] += 1
-        most = 0
+            counts[y[row]] += weight_of(weights, row)
+            total += weight_of(weights, row)
         for row in mine:
             label = y[row]
             if counts[label] > most or (counts[label] == most and label < majority[node]):
                 most, majority[node] = counts[label], label
             counts[label] = 0
-        errors[node] = size[node] - most
-    return majority, errors
+        size[node], errors[node] = total, total - most
+    return majority
 
 
 @kernel
@@ -157,7 +164,7 @@ def _divide(
     rows: np.ndarray,
     branch: np.ndarray,
     start: np.ndarray,
-    size: np.ndarray,
+    length: np.ndarray,
     feature: np.ndarray,
     first_node: int,
     table: Table,
@@ -173,17 +180,21 @@ def _divide(
         fallback[node] = LEAF
         if feature[node] == LEAF:
             continue
-        mine, ways = rows[start[node] : start[node] + size[node]], branch[start[node] : start[node] + size[node]]
+        stop = start[node] + length[node]
+        mine, ways = rows[start[node] : stop], branch[start[node] : stop]
         n_ways: Any = np.int64(0)  # a plain 0 would make numba compile `tabulate` again, for that literal
         for way in ways:
             cursor[way] += 1
             n_ways = max(n_ways, way + 1)
         first_child = first_node + len(start) + n_children
-        if n_ways == 2:
-            fallback[node] = first_child + (cursor[1] > cursor[0])
 
         # Against the branch, each bin has one cell, so the table says where each code went.
         bins = tabulate(sample.codes[feature[node]], mine, ways, n_ways, table)
+        if n_ways == 2:
+            second_leads_by = 0
+            for b in range(bins):
+                second_leads_by += table.size[b] if table.label[b] else -table.size[b]
+            fallback[node] = first_child + (second_leads_by > 0)
         for b in range(bins):
             if sample.nominal[feature[node]] or code[b] == MISSING:
                 edges[edge, 0] = code[b]

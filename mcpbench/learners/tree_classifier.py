@@ -29,7 +29,8 @@ class TreeClassifier(Classifier):
             node, indent, line = pending.pop()
             if tree.feature[node] == LEAF:
                 label = self.classes_[self._node_probabilities(np.array([node])).argmax()]
-                line += f": {label} ({tree.size[node]:,} rows, {tree.errors[node]:,} wrong)"
+                size, errors = round(float(tree.size[node]), 1), round(float(tree.errors[node]), 1)
+                line += f": {label} ({size:,.14g} rows, {errors:,.14g} wrong)"
             else:
                 branches = _branches(tree, node, self._columns[tree.feature[node]])
                 pending += reversed([(child, indent + 1, condition) for child, condition in branches])
@@ -38,7 +39,7 @@ class TreeClassifier(Classifier):
         return "\n".join(lines)
 
     @abstractmethod
-    def _build(self, sample: Sample) -> tuple[Tree, np.ndarray]:
+    def _build(self, sample: Sample, origin: np.ndarray | None) -> tuple[Tree, np.ndarray]:
         """The finished tree, and the rows as `grow` arranged them."""
 
     def _check_parameters(self) -> None:
@@ -46,11 +47,12 @@ class TreeClassifier(Classifier):
         if self.max_depth is not None:
             check_count("max_depth", self.max_depth, 1)
 
-    def _learn(self, sample: Sample) -> None:
-        self._tree, rows = self._build(sample)
-        self._counts = _class_counts(self._tree, sample.y[rows], sample.n_classes)
+    def _learn(self, sample: Sample, origin: np.ndarray | None) -> None:
+        self._tree, rows = self._build(sample, origin)
+        weights = None if sample.weights is None else sample.weights[rows]
+        self._counts = _class_counts(self._tree, sample.y[rows], weights, sample.n_classes)
         # Two imaginary rows join every node: one shared out like the training rows, and one evenly.
-        self._prior = np.bincount(sample.y) / len(sample.y) + 1 / sample.n_classes
+        self._prior = np.bincount(sample.y, sample.weights) / self._tree.size[0] + 1 / sample.n_classes
         self.n_leaves_ = int((self._tree.feature == LEAF).sum())
         self.depth_ = depth(self._tree)
         self.root_feature_ = int(self._tree.feature[0]) if self.depth_ else None
@@ -62,16 +64,17 @@ class TreeClassifier(Classifier):
         return (self._counts[nodes].toarray() + self._prior) / (self._tree.size[nodes, None] + 2)
 
 
-def _class_counts(tree: Tree, labels: np.ndarray, n_classes: int) -> sparse.csr_array:
+def _class_counts(tree: Tree, labels: np.ndarray, weights: np.ndarray | None, n_classes: int) -> sparse.csr_array:
     """Nodes by classes, filled for the nodes at which a row can stop. Dense, it could take gigabytes."""
     parts = []
-    sizes = np.where(tree.fallback == LEAF, tree.size, 0)
+    sizes = np.where(tree.fallback == LEAF, tree.length, 0)
     # Inner nodes repeat their leaves' rows, so the nodes are taken in runs that hold about as many as the root.
     runs = np.flatnonzero(np.diff(np.cumsum(sizes) // len(labels))) + 1
     for start, size in zip(np.split(tree.start, runs), np.split(sizes, runs), strict=True):
         offsets = np.concatenate([[0], np.cumsum(size)]).astype(np.int32)
-        held = labels[np.arange(offsets[-1]) + np.repeat(start - offsets[:-1], size)]
-        part = sparse.csr_array((np.ones(len(held), np.int32), held, offsets), shape=(len(size), n_classes))
+        held = np.arange(offsets[-1]) + np.repeat(start - offsets[:-1], size)
+        counts = np.ones(len(held), np.int32) if weights is None else weights[held]
+        part = sparse.csr_array((counts, labels[held], offsets), shape=(len(size), n_classes))
         part.sum_duplicates()
         parts.append(part.copy())
     return sparse.vstack(parts, format="csr")

@@ -1,8 +1,8 @@
 """Asking a fitted model for its predictions once, and measuring them."""
 
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ import pandas as pd
 from mcpbench.config.model import Config, as_text
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.metrics import formulas
-from mcpbench.metrics.catalog import METRICS, Metric, check_margin, is_import_path
+from mcpbench.metrics.catalog import METRICS, Metric, check_metric, is_import_path, metric_named
 from mcpbench.metrics.scorer import load_scorer
+from mcpbench.stats.folds import UnseenMistakes
 
 
 @dataclass(frozen=True)
@@ -23,25 +24,29 @@ class Predictions:
     predicted: np.ndarray
     ranking: np.ndarray | None = None
     are_probabilities: bool = False
+    weights: np.ndarray | None = None  # how much each row counts in every metric; None if all count alike
 
     def __getitem__(self, rows: Any) -> "Predictions":
         ranking = None if self.ranking is None else self.ranking[rows]
-        return Predictions(self.actual[rows], self.predicted[rows], ranking, self.are_probabilities)
+        weights = None if self.weights is None else self.weights[rows]
+        return Predictions(self.actual[rows], self.predicted[rows], ranking, self.are_probabilities, weights)
 
     @staticmethod
     def join(parts: "list[Predictions]") -> "Predictions":
         rankings = [part.ranking for part in parts if part.ranking is not None]
+        weights = [part.weights for part in parts if part.weights is not None]
         return Predictions(
             np.concatenate([part.actual for part in parts]),
             np.concatenate([part.predicted for part in parts]),
             np.concatenate(rankings) if rankings else None,
             parts[0].are_probabilities,
+            np.concatenate(weights) if weights else None,
         )
 
 
 @dataclass(frozen=True)
-class Yardstick:
-    """All that decides a fit's scores. The choice of primary metric is not here, so changing it refits nothing."""
+class Scoring:
+    """All that decides a fit's scores. The choice of deciding metric is not here, so changing it refits nothing."""
 
     classes: tuple[str, ...]  # empty for regression
     positive: str | None = None
@@ -51,53 +56,106 @@ class Yardstick:
     scorer_key: str | None = None  # a digest of its source
 
     def predict(self, model: Any, X: pd.DataFrame, y: np.ndarray, *, argmax: bool) -> tuple[Predictions, float]:
-        """The predictions and the seconds of one call. `argmax` says that the likeliest class is the prediction."""
+        """The predictions and the seconds of one call. `argmax` says that the likeliest class is the prediction.
+
+        That spares a second pass, but is known only of some estimators. Any other may also write to its input, so each
+        call gets a copy.
+        """
+        given = X if argmax else X.copy()
         start = time.perf_counter()
         if self.classes and argmax:
-            probabilities = self._by_class(model, model.predict_proba(X), len(y), 0.0)
+            found = model.predict_proba(X)
             seconds = time.perf_counter() - start
+            probabilities = self._probabilities(model, found, len(y))
             return Predictions(self._codes(y), probabilities.argmax(axis=1), probabilities, True), seconds
-        predicted = np.asarray(model.predict(X))
+        predicted = np.asarray(model.predict(given))
         seconds = time.perf_counter() - start
         if predicted.size != len(y):
-            raise ValueError(f"predict returned shape {predicted.shape} for {len(y):,} rows")
+            raise InputError(f"predict returned shape {predicted.shape} for {len(y):,} rows")
         if not self.classes:
             return Predictions(y, _finite(predicted.reshape(-1).astype(float), "predict")), seconds
         actual, codes = self._codes(y), self._codes(predicted.reshape(-1))
         if hasattr(model, "predict_proba") and hasattr(model, "classes_"):
-            probabilities = self._by_class(model, model.predict_proba(X), len(y), 0.0)
-            if probabilities.min() < -1e-6 or not np.allclose(probabilities.sum(axis=1), 1, atol=1e-3):
-                raise ValueError("predict_proba returned rows that are not probabilities summing to 1")
+            probabilities = self._probabilities(model, model.predict_proba(X.copy()), len(y))
             return Predictions(actual, codes, probabilities, True), seconds
         if hasattr(model, "decision_function") and hasattr(model, "classes_"):
-            margins = np.asarray(model.decision_function(X))
-            margins = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+            margins = np.asarray(model.decision_function(X.copy()))
+            margins = np.column_stack([-margins, margins]) if margins.shape[1:] in ((), (1,)) else margins
             if margins.shape[1] == len(model.classes_):  # not one column for each pair of classes
                 return Predictions(actual, codes, self._by_class(model, margins, len(y), margins.min())), seconds
         return Predictions(actual, codes), seconds
 
     def measure(self, predictions: Predictions) -> dict[str, float]:
         """Every built-in metric that is defined on these rows."""
+        if predictions.weights is not None and not predictions.weights.all():
+            if not predictions.weights.any():
+                return {}
+            predictions = predictions[predictions.weights > 0]  # so a class that has no weight does not occur
+        actual, weights = predictions.actual, predictions.weights
         if not self.classes:
-            values = formulas.from_values(predictions.actual, predictions.predicted)
+            values = formulas.from_values(actual, predictions.predicted, weights)
         else:
             positive = None if self.positive is None else self.classes.index(self.positive)
             costs = self.cost_matrix() if self.costs else None
-            values = formulas.from_confusion(self.confusion(predictions), positive, costs)
+            counts = formulas.confusion(actual, predictions.predicted, len(self.classes), weights)
+            values = formulas.from_confusion(counts, positive, costs)
             if predictions.ranking is not None:
-                values |= formulas.from_ranking(predictions.actual, predictions.ranking, positive)
+                values |= formulas.from_ranking(actual, predictions.ranking, positive, weights)
                 if predictions.are_probabilities:
-                    values |= formulas.from_probabilities(predictions.actual, predictions.ranking)
+                    values |= formulas.from_probabilities(actual, predictions.ranking, weights)
         return {name: float(value) for name, value in values.items() if np.isfinite(value)}
 
-    def score(self, model: Any, X: pd.DataFrame, y: np.ndarray) -> dict[str, float]:
+    def value(self, metric: str, predictions: Predictions) -> float:
+        """One built-in metric, or NaN if it is undefined on these rows."""
+        if METRICS[metric].needs == "predictions":
+            predictions = replace(predictions, ranking=None)  # spares sorting the ranking
+        return self.measure(predictions).get(metric, np.nan)
+
+    def needed_classes(self, metric: Metric) -> list[str] | None:
+        """If the metric means nothing on rows of one class: the classes that must be among the two or more.
+
+        scikit-learn gives balanced accuracy and F1 a value there, but never predicting the absent class costs nothing.
+        """
+        if not metric.by_class:
+            return None
+        return [] if self.positive is None or metric.uses_positive == "never" else [self.positive]
+
+    def unseen_mistakes(self, metric: Metric, class_counts: Mapping[str, int], rows: float) -> UnseenMistakes:
+        """About the most that one row adds to a metric of labels or ranks, on that many test rows. For others, 0."""
+        if not self.classes or metric.needs not in ("predictions", "ranking"):
+            return UnseenMistakes()
+        if (needed := self.needed_classes(metric)) is None:
+            return UnseenMistakes((float(np.ptp(self.cost_matrix(), axis=1).max()) if metric.needs_costs else 1) / rows)
+        if ranked := metric.needs == "ranking":
+            needed = []  # a row of either class can be misranked
+        rarest = min(class_counts[label] for label in needed or class_counts) / sum(class_counts.values())
+        return UnseenMistakes(1 / (rows * rarest * (1 if ranked else 2 if needed else len(class_counts))), ranked)
+
+    def row_losses(self, metric: str, predictions: Predictions) -> np.ndarray | None:
+        """A number for each row whose weighted mean varies as the metric does, or None if it has no such form."""
+        actual, predicted, ranking = predictions.actual, predictions.predicted, np.asarray(predictions.ranking)
+        positive = None if self.positive is None else self.classes.index(self.positive)
+        forms: dict[str, Callable[[], np.ndarray]] = {
+            "error": lambda: (actual != predicted).astype(float),
+            "cost": lambda: self.cost_matrix()[actual, predicted],
+            "log_loss": lambda: formulas.log_losses(actual, ranking),
+            "brier": lambda: formulas.brier_losses(actual, ranking),
+            "roc_auc": lambda: formulas.auc_influences(actual, ranking, positive, predictions.weights),
+            "mae": lambda: np.abs(predicted - actual),
+        }
+        return forms[metric]() if metric in forms else None
+
+    def score(self, model: Any, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray | None = None) -> dict[str, float]:
         """The user's scorer, if there is one and it is defined on these rows."""
-        if self.scorer is None:
+        if self.scorer is None or (weights is not None and not weights.any()):
             return {}
-        value = float(load_scorer(self.scorer, self.scorer_positive)[0](model, X, y))
+        scorer = load_scorer(self.scorer, self.scorer_positive, weighted=weights is not None)[0]
+        weighing = {} if weights is None else {"sample_weight": weights.copy()}
+        value = float(scorer(model, X.copy(), y.copy(), **weighing))
         return {self.scorer: value} if np.isfinite(value) else {}
 
     def confusion(self, predictions: Predictions) -> np.ndarray:
+        """Counts of rows, whatever their weights."""
         return formulas.confusion(predictions.actual, predictions.predicted, len(self.classes))
 
     def cost_matrix(self) -> np.ndarray:
@@ -112,12 +170,20 @@ class Yardstick:
         texts = [as_text(label) for label in distinct.tolist()]
         if self.classes == ("false", "true"):  # some estimators hand booleans back as numbers
             texts = [{"0": "false", "1": "true"}.get(text, text) for text in texts]
-        if unknown := [text for text in texts if text not in self.classes]:
-            raise ValueError(f"predicted {listing(unknown, 3)}, but the classes are {listing(self.classes)}")
+        if not set(texts) <= set(self.classes):
+            raise InputError(f"predicted something that is not a class; the classes are {listing(self.classes)}")
         return np.array([self.classes.index(text) for text in texts])[positions]
+
+    def _probabilities(self, model: Any, columns: Any, rows: int) -> np.ndarray:
+        probabilities = self._by_class(model, columns, rows, 0.0)
+        if probabilities.min() < -1e-6 or not np.allclose(probabilities.sum(axis=1), 1, atol=1e-3):
+            raise InputError("predict_proba returned rows that are not probabilities summing to 1")
+        return probabilities
 
     def _by_class(self, model: Any, columns: Any, rows: int, absent: float) -> np.ndarray:
         """One column for each class of the table, though a training block may lack some."""
+        if np.shape(columns) != (rows, len(model.classes_)):
+            raise InputError(f"returned shape {np.shape(columns)} for {rows:,} rows and {len(model.classes_)} classes")
         full = np.full((rows, len(self.classes)), absent)
         full[:, self._codes(np.asarray(model.classes_))] = _finite(np.asarray(columns, dtype=float), "the model")
         return full
@@ -125,22 +191,22 @@ class Yardstick:
 
 def _finite(values: np.ndarray, source: str) -> np.ndarray:
     if not np.isfinite(values).all():
-        raise ValueError(f"{source} returned NaN or infinity")
+        raise InputError(f"{source} returned NaN or infinity")
     return values
 
 
 def choose(
     config: Config, task: str, class_counts: Mapping[str, int], classes: tuple[str, ...]
-) -> tuple[Metric, Yardstick]:
-    """The primary metric and the yardstick, checked against the table's task and classes."""
+) -> tuple[Metric, Scoring]:
+    """The deciding metric and the scoring, checked against the table's task and classes."""
     name = config.metric or ("cost" if config.costs else "error" if task == "classification" else "rmse")
-    metric = Metric(name, None, load_scorer(name)[1], "model") if is_import_path(name) else METRICS[name]
+    metric = metric_named(name, load_scorer(name)[1]) if is_import_path(name) else METRICS[name]
     if metric.task not in (None, task):
         fitting = listing(other.name for other in METRICS.values() if other.task == task)
         raise InputError(
             f"metric {name!r} is for {metric.task}, but the task is {task}. Set data.task, or use {fitting}."
         )
-    check_margin(name, config.margin)
+    check_metric(name, config.margin, has_costs=bool(config.costs))
     costs = config.costs or {}
     labels: dict[str, list[Any]] = {
         "data.positive": [config.data.positive],
@@ -153,12 +219,15 @@ def choose(
     positive = config.data.positive
     if positive is None and len(classes) == 2:
         positive = min(reversed(classes), key=class_counts.__getitem__)
-    return metric, Yardstick(classes, positive, config.costs, name if metric.task is None else None)
+    return metric, Scoring(classes, positive, config.costs, name if metric.task is None else None)
 
 
-def best_constant(metric: Metric, yardstick: Yardstick, class_counts: Mapping[str, int]) -> str | None:
-    """The class that scores best when always predicted, for the metrics under which that is not the majority."""
-    if metric.name == "cost":
-        counts = np.array([class_counts[label] for label in yardstick.classes])
-        return yardstick.classes[int(np.argmin(counts @ yardstick.cost_matrix()))]
-    return yardstick.positive if metric.name == "f1" else None
+def best_constant(metric: Metric, scoring: Scoring, class_counts: Mapping[str, float]) -> str | None:
+    """The class that scores best when always predicted, for the metrics under which that is not the majority.
+
+    With weights, a class's count is the sum of its weights.
+    """
+    if metric.baseline == "cheapest":
+        counts = np.array([class_counts[label] for label in scoring.classes])
+        return scoring.classes[int(np.argmin(counts @ scoring.cost_matrix()))]
+    return scoring.positive if metric.baseline == "positive" else None

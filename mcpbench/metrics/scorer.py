@@ -8,13 +8,27 @@ from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 from mcpbench.errors import InputError
 from mcpbench.imports import resolve
+from mcpbench.routing import takes_weights
 
 _BY_CLASS = {"average": "macro", "pos_label": None, "zero_division": 0}
 
 
-def load_scorer(path: str, positive: Any = None) -> tuple[Callable[[Any, Any, Any], float], bool]:
-    """A function of (estimator, X, y), and whether higher is better. `positive` is a label as estimators see it."""
+def load_scorer(path: str, positive: Any = None, *, weighted: bool = False) -> tuple[Callable[..., float], bool]:
+    """A function of (estimator, X, y), and whether higher is better. `positive` is a label as estimators see it.
+
+    If `weighted`, the function takes `sample_weight` too.
+    """
     found = resolve(path)
+    scorer, higher_is_better = _as_scorer(found, path, positive)
+    if weighted and not takes_weights(found):
+        raise InputError(
+            f"metric {path!r} has no `sample_weight` parameter, so its scores cannot be weighted. "
+            "Give it one, choose a built-in metric, or leave the weight out."
+        )
+    return scorer, higher_is_better
+
+
+def _as_scorer(found: Any, path: str, positive: Any) -> tuple[Callable[..., float], bool]:
     if getattr(found, "__module__", "").startswith("sklearn.metrics") and inspect.isfunction(found):
         name = found.__name__.removesuffix("_score")
         parameters = inspect.signature(found).parameters
@@ -26,7 +40,7 @@ def load_scorer(path: str, positive: Any = None) -> tuple[Callable[[Any, Any, An
             return get_scorer(known.pop()), True
         if f"neg_{name}" in get_scorer_names():
             negated = get_scorer(f"neg_{name}")
-            return lambda *arguments: -negated(*arguments), False
+            return lambda *arguments, **weighing: -negated(*arguments, **weighing), False
         needed = [key for key, parameter in parameters.items() if parameter.default is parameter.empty]
         ending = found.__name__.rpartition("_")[2]  # scikit-learn's convention for the direction
         if needed in (["y_true", "y_pred"], ["y1", "y2"]) and ending in ("score", "loss", "error"):

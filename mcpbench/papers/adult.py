@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import special
 
 from mcpbench.papers.evidence import Claim, Estimate, Section, Verdict, at_most, equals, every, points
+from mcpbench.summary import AnovaRow, Assumptions, Summary
 
 SHIPPED = Path(__file__).parent.parent / "datasets" / "adult.parquet"
 DATA, TARGET, ALPHA = "adult.parquet", "income", 0.05
@@ -39,11 +40,12 @@ PAPER: dict[str, dict[str, Any]] = {
 }
 _WHERE = {"blocked": "Experiment 1", "crossed": "Experiment 2"}
 
-Summary = Mapping[str, Any]
-
 
 def config(kind: str, path: str) -> dict[str, Any]:
-    """conf/paper-blocked.yaml or conf/paper-crossed.yaml, which are not in the wheel."""
+    """The config of one of the paper's two designs.
+
+    It equals conf/paper-blocked.yaml or conf/paper-crossed.yaml, which are not in the wheel.
+    """
     return {
         "data": {"path": path, "target": TARGET},
         "design": {"kind": kind, **DESIGNS[kind], "stratify": False},
@@ -55,8 +57,14 @@ def config(kind: str, path: str) -> dict[str, Any]:
 def section(summaries: Mapping[str, Summary]) -> Section:
     blocked, crossed = summaries["blocked"], summaries["crossed"]
     figures: dict[str, Any] = {
-        kind: {key: summary[key] for key in ("anova", "whole_model", "tukey", "best")}
-        | {"leaderboard": summary["details"]["leaderboard"], "paper": PAPER[kind]}
+        kind: {
+            "anova": summary["anova"],
+            "whole_model": summary["whole_model"],
+            "tukey": summary["tukey"],
+            "best": summary["best"],
+            "leaderboard": summary["details"]["leaderboard"],
+            "paper": PAPER[kind],
+        }
         for kind, summary in summaries.items()
     }
     # The paper prints no F for the algorithms in its first experiment, but its means and residual give one.
@@ -81,7 +89,7 @@ def _p(p: float) -> str:
     return "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"
 
 
-def _anova_row(summary: Summary, source: str) -> Mapping[str, Any]:
+def _anova_row(summary: Summary, source: str) -> AnovaRow:
     return next(row for row in summary["anova"] if row["source"] == source)
 
 
@@ -118,18 +126,25 @@ def _gain_ratio_is_best(kind: str, summary: Summary) -> Claim:
 
 
 def _all_differ(summary: Summary) -> Claim:
-    """The claim is about what Tukey's test finds, so a pair that it cannot tell apart counts against it."""
-    tied = [f"{NAMES[row['a']]} from {NAMES[row['b']]}" for row in summary["tukey"] if not row["p"] < ALPHA]
+    """Judge the claim that all the algorithms differ.
+
+    The claim is about what Tukey's test finds, so a pair that it cannot tell apart counts against it.
+    """
+    untold = [row for row in summary["tukey"] if row["p"] is None or row["p"] >= ALPHA]
+    tied = [f"{NAMES[row['a']]} from {NAMES[row['b']]}" for row in untold]
     found = f"It does not tell {', nor '.join(tied)}." if tied else "It separates all six pairs."
     claim = "Tukey's test tells all four algorithms apart."
     return Claim(_WHERE["blocked"], claim, found, "does not hold" if tied else "holds")
 
 
 def _gini_gap(summary: Summary) -> Claim:
-    """Both gaps have sampling error, so their difference is tested on the sum of their variances."""
+    """Judge the size of Gini's gap against the paper's.
+
+    Both gaps have sampling error, so their difference is tested on the sum of their variances.
+    """
     paper = PAPER["blocked"]["means"]["gini"] - PAPER["blocked"]["means"]["gain_ratio"]
     residual, lead = summary["anova"][-1], _lead(summary, "gini")[0]
-    se = np.sqrt(2 * (residual["ms"] + _BLOCKED_RESIDUAL) / DESIGNS["blocked"]["blocks"])
+    se = np.sqrt(2 * (cast(float, residual["ms"]) + _BLOCKED_RESIDUAL) / DESIGNS["blocked"]["blocks"])
     shortfall = Estimate.around(paper - lead, se, residual["df"])
     found = f"The paper's gap exceeds ours by {points(shortfall)}. Its trees were MineSet's, not ours."
     claim = f"Gini's error is {100 * paper:.1f} points above gain ratio's."
@@ -137,9 +152,10 @@ def _gini_gap(summary: Summary) -> Claim:
 
 
 def _assumptions(summary: Summary) -> Claim:
-    tests = summary["assumptions"]
-    normal = [test["p"] for test in tests["shapiro"].values()]
-    equal = [tests[name]["p"] for name in ("obrien", "brown_forsythe", "levene", "bartlett")]
+    tests = cast(Assumptions, summary["assumptions"])  # four algorithms whose scores vary leave no test undefined
+    normal = [cast(float, test["p"]) for test in tests["shapiro"].values()]
+    spreads = (tests["obrien"]["p"], tests["brown_forsythe"]["p"], tests["levene"]["p"], tests["bartlett"]["p"])
+    equal = [cast(float, p) for p in spreads]
     level = ALPHA / (len(normal) + len(equal))
     found = (
         f"The smallest of four Shapiro-Wilk tests has {_p(min(normal))}, and of four tests of equal variance "
@@ -153,7 +169,7 @@ def _test_rows(summary: Summary) -> Claim:
     best = summary["details"]["leaderboard"][0]
 
     def half_width(rows: int) -> Estimate:
-        errors = np.array([best[end] for end in ("mean", "low", "high")])
+        errors = np.array([best["mean"], best["low"], best["high"]])
         return Estimate(*(special.ndtri(1 - ALPHA / 2) * np.sqrt(errors * (1 - errors) / rows)).tolist())
 
     few, many = half_width(1000), half_width(5000)

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import bdtrc
 
+from mcpbench.execution.units import Arrays
 from mcpbench.papers.evidence import Claim, Section, difference, equals, every, exceeds, mean, percent, rate, series
 from mcpbench.papers.simulation import Simulation
-from mcpbench.pipeline.units import Arrays
 
 DAYS, TO_PASS = 14, 11
 PAPER = {1: 0.0287, 10: 0.253, 30: 0.583}  # the chance that the best of so many candidates passes

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from mcpbench.execution.units import Arrays
 from mcpbench.learners import AdjustedTreeClassifier
 from mcpbench.papers.evidence import Claim, Section, at_most, difference, every, exceeds, rate
 from mcpbench.papers.overfitting import ADJUSTMENTS, REMEDIES
 from mcpbench.papers.simulation import Simulation, stacked
-from mcpbench.pipeline.units import Arrays
 
 ROWS, LABEL_NOISE = 250, 0.4
 LEVELS = (2, 2, 8, 32)  # only the first attribute bears on the class

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import chdtrc
 
+from mcpbench.execution.units import Arrays
 from mcpbench.papers.evidence import Claim, Section, at_most, equals, every, exceeds, percent, rate, some
 from mcpbench.papers.simulation import Simulation, stacked
 from mcpbench.papers.two_by_two import chi_square
-from mcpbench.pipeline.units import Arrays
 
 ROWS, ATTRIBUTES, FOLDS, SHUFFLES, LEVEL = 250, 20, 10, 99, 0.10
 CORRELATIONS = (0.0, 0.2, 0.4, 0.6, 0.8, 0.9, 1.0)
@@ -14,7 +14,10 @@ _TOLERANCE = 0.025
 
 
 def attributes(rng: np.random.Generator) -> np.ndarray:
-    """(correlations, attributes, rows). Each value copies a shared coin with chance sqrt(correlation)."""
+    """Draw correlated binary attributes, as (correlations, attributes, rows).
+
+    Each value copies a shared coin with chance sqrt(correlation).
+    """
     shared, own = rng.integers(2, size=ROWS), rng.integers(2, size=(ATTRIBUTES, ROWS))
     copies = rng.random((ATTRIBUTES, ROWS)) < np.sqrt(CORRELATIONS)[:, None, None]
     return np.where(copies, shared, own).astype(np.float32)
@@ -37,7 +40,10 @@ def p_values(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Arrays:
 
 
 def _cross_validated(X: np.ndarray, y: np.ndarray) -> Arrays:
-    """The paper does not say how the folds' scores become a test, so there are two readings."""
+    """Test the best attribute by cross-validation.
+
+    The paper does not say how the folds' scores become a test, so there are two readings.
+    """
     held = ROWS // FOLDS
     both, ones, positives = (
         values.reshape(*values.shape[:-1], FOLDS, held).sum(axis=-1, dtype=float) for values in (X * y, X, y)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mcpbench.pipeline.units import Arrays
+from mcpbench.execution.units import Arrays
 
 ROWS, EQUAL, FEATURES = 4500, 4, 8  # a tenth of the rows that Frydman et al. have, in the same designs
 AGREEMENT = (0.65,) * EQUAL + (0.675,)  # the chance that a feature equals the class
@@ -23,7 +23,10 @@ Learner = Callable[[np.ndarray], np.ndarray]  # from counts (..., class, byte) t
 
 
 def naive_bayes(counts: np.ndarray) -> np.ndarray:
-    """With Laplace's correction. A stable learner: one more row hardly changes it."""
+    """Predict by naive Bayes, with Laplace's correction.
+
+    A stable learner: one more row hardly changes it.
+    """
     rows = counts.sum(axis=-1, keepdims=True)
     chance = (counts @ BITS + 1) / (rows + 2)
     log_absent = np.log1p(-chance)

@@ -43,17 +43,20 @@ class Section:
 
 
 def mean(values: np.ndarray) -> Estimate:
-    """Of independent replicates, with a t interval."""
+    """The mean of independent replicates, with a t interval."""
     return Estimate.around(values.mean(), values.std(ddof=1) / np.sqrt(len(values)), len(values) - 1)
 
 
 def difference(a: np.ndarray, b: np.ndarray) -> Estimate:
-    """Of two figures that were measured on the same replicates."""
+    """The mean difference of two figures that were measured on the same replicates."""
     return mean(a.astype(float) - b)
 
 
 def rate(events: np.ndarray) -> Estimate:
-    """With Clopper and Pearson's interval, which is still valid when nothing or everything happened."""
+    """A share of trials.
+
+    It has Clopper and Pearson's interval, which is still valid when nothing or everything happened.
+    """
     hits, misses = int(events.sum()), len(events) - int(events.sum())
     low = special.betaincinv(hits, misses + 1, _TAIL) if hits else 0.0
     high = special.betaincinv(hits + 1, misses, 1 - _TAIL) if misses else 1.0
@@ -61,7 +64,10 @@ def rate(events: np.ndarray) -> Estimate:
 
 
 def equals(found: Estimate, target: float, tolerance: float) -> Verdict:
-    """A wide interval agrees with anything, so agreement counts only if the interval stays within `tolerance`."""
+    """Judge whether an estimate agrees with a published figure.
+
+    A wide interval agrees with anything, so agreement counts only if the interval stays within `tolerance`.
+    """
     if not found.low <= target <= found.high:
         return "does not hold"
     return "holds" if target - tolerance <= found.low and found.high <= target + tolerance else "undecided"
@@ -78,7 +84,7 @@ def exceeds(found: Estimate, limit: float = 0.0) -> Verdict:
 
 
 def falls(steps: Sequence[np.ndarray]) -> Verdict:
-    """Each figure is below the one before it."""
+    """Judge whether each figure is below the one before it."""
     return every(exceeds(difference(before, after)) for before, after in pairwise(steps))
 
 

@@ -7,11 +7,11 @@ from itertools import combinations
 import numpy as np
 from scipy import special
 
+from mcpbench.execution.units import Arrays
 from mcpbench.papers import equal_learners
 from mcpbench.papers.equal_learners import EQUAL, LEARNERS, REPEATS
 from mcpbench.papers.evidence import Claim, Section, at_most, difference, every, exceeds, percent, rate
 from mcpbench.papers.simulation import Simulation, stacked
-from mcpbench.pipeline.units import Arrays
 from mcpbench.stats import studentized
 from mcpbench.stats.anova import algorithm_error
 from mcpbench.stats.intervals import pair_intervals
@@ -37,7 +37,10 @@ def five_by_two(values: np.ndarray) -> np.ndarray:
 
 
 def tukey(values: np.ndarray) -> np.ndarray:
-    """Some pair differs exactly when the widest does. Where the error term is undefined, none is said to."""
+    """Whether Tukey's test finds any difference.
+
+    Some pair differs exactly when the widest does. Where the error term is undefined, none is said to.
+    """
     called = np.zeros(len(values), bool)
     for i, scores in enumerate(values):
         ms, df = algorithm_error(scores)
@@ -48,7 +51,7 @@ def tukey(values: np.ndarray) -> np.ndarray:
 
 
 def verdict(values: np.ndarray, *, crossed: bool) -> np.ndarray:
-    """mcpbench's own intervals."""
+    """Whether a difference is declared by mcpbench's own intervals."""
     low, high = pair_intervals(values, ALPHA, crossed=crossed)
     return np.asarray(((low > 0) | (high < 0)).any(axis=-1))
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from mcpbench.execution.units import Arrays
 from mcpbench.papers.evidence import Claim, Section, equals, every, falls, rate, series
 from mcpbench.papers.simulation import Simulation
-from mcpbench.pipeline.units import Arrays
 
 CORRELATIONS = (0.0, 0.25, 0.5, 0.75, 0.9, 1.0)
 SAMPLE_SIZES = (10, 20, 40, 80, 160)

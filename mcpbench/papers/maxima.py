@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 from scipy import special, stats
 
+from mcpbench.execution.units import Arrays
 from mcpbench.papers.evidence import Claim, Estimate, Section, equals, every, falls, mean, rate, series
 from mcpbench.papers.simulation import Simulation
 from mcpbench.papers.two_by_two import chi_square
-from mcpbench.pipeline.units import Arrays
 
 ROWS, SAMPLES = 250, 30_000
 PAPER = {1: 0.983, 10: 3.728, 30: 5.501}  # the mean of the largest of so many scores

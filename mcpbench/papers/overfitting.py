@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from mcpbench.execution.units import Arrays
 from mcpbench.learners import AdjustedTreeClassifier
 from mcpbench.papers.evidence import Claim, Section, at_most, difference, every, exceeds, mean, percent, points, rate
 from mcpbench.papers.simulation import Simulation, stacked
-from mcpbench.pipeline.units import Arrays
 
 REMEDIES = {
     "new_sample": "a new sample",

@@ -9,11 +9,11 @@ from itertools import combinations, product
 import numpy as np
 from scipy.special import log_ndtr
 
+from mcpbench.execution.units import Arrays
 from mcpbench.learners.adjusted import log_bonferroni
 from mcpbench.papers.evidence import Claim, Section, difference, every, exceeds, mean, points
 from mcpbench.papers.simulation import Simulation
 from mcpbench.papers.two_by_two import g_statistic
-from mcpbench.pipeline.units import Arrays
 
 ROWS, ATTRIBUTES, LABEL_NOISE = 100, 10, 0.3
 LENGTHS = (1, 2, 3, 4)

@@ -11,6 +11,10 @@ from typing import Any
 from mcpbench import papers, seeds, stats
 from mcpbench.algorithms.identity import module_digest
 from mcpbench.errors import InputError, RunError
+from mcpbench.execution.cluster import Task, open_cluster
+from mcpbench.execution.failure import Failure, FailureLog
+from mcpbench.execution.runner import Progress, Runner
+from mcpbench.execution.units import Arrays, Output, Unit, read_arrays
 from mcpbench.papers import (
     adult,
     advisors,
@@ -26,22 +30,21 @@ from mcpbench.papers import (
 )
 from mcpbench.papers.evidence import CONFIDENCE, Section
 from mcpbench.papers.simulation import SEED, joined, scaled
-from mcpbench.pipeline.cluster import Task, open_cluster
-from mcpbench.pipeline.environment import WorkerCheck, result_versions, versions
 from mcpbench.pipeline.job import Job, prepare
-from mcpbench.pipeline.lock import locked
-from mcpbench.pipeline.outcome import Failure
 from mcpbench.pipeline.run import execute
-from mcpbench.pipeline.session import Progress, Session
-from mcpbench.pipeline.store import FORMAT, storage_errors
-from mcpbench.pipeline.units import Arrays, Record, Unit, read_arrays
+from mcpbench.pipeline.worker_check import PRELOAD, WorkerCheck
+from mcpbench.run_folder.lock import locked
+from mcpbench.run_folder.store import storage_errors
 from mcpbench.storage import Folder
+from mcpbench.summary import Summary
+from mcpbench.versions import result_versions, versions
 
 JENSEN_COHEN = (advisors, maxima, influences, dependence, overfitting, attribute_selection, oversearching)
 SIMULATED = (*JENSEN_COHEN, false_positives)
+RESULTS_FORMAT = 1
 _MARKER = "work/papers"
 
-Compute = Callable[[], tuple[Record, Arrays]]
+Compute = Callable[[], Output[None]]
 
 
 def reproduce(
@@ -67,8 +70,8 @@ def reproduce(
     with storage_errors(), locked(folder) as confirm_lock:
         # A cluster's workers see the folder, but may have the package at another path.
         work.write(adult.DATA, adult.SHIPPED.read_bytes())
-        with _open_session(work, workers, scheduler, progress) as session:
-            found = _simulate(session, planned(work, scale))
+        with _open_runner(work, workers, scheduler, progress) as runner:
+            found = _simulate(runner, work, planned(work, scale))
         summaries = {kind: _experiment(job(kind, work.address(adult.DATA)), progress) for kind in adult.DESIGNS}
         results = judge(found, summaries)
         html = page.render(results)
@@ -85,7 +88,7 @@ def planned(work: Folder, scale: float) -> dict[str, list[Compute]]:
     return fits | {module.SIMULATION.name: list(module.SIMULATION.batches(scale)) for module in SIMULATED}
 
 
-def judge(found: Mapping[str, list[Arrays]], summaries: Mapping[str, adult.Summary]) -> dict[str, Any]:
+def judge(found: Mapping[str, list[Arrays]], summaries: Mapping[str, Summary]) -> dict[str, Any]:
     """The content of results.json."""
     sections: dict[str, Section] = {
         module.SIMULATION.name: module.section(joined(found[module.SIMULATION.name])) for module in SIMULATED
@@ -94,7 +97,7 @@ def judge(found: Mapping[str, list[Arrays]], summaries: Mapping[str, adult.Summa
     sections["training_size"] = training_size.section({name: found[name][0] for name in adult.NAMES})
     paper = {module.SIMULATION.name: "Jensen and Cohen" for module in JENSEN_COHEN}
     return {
-        "format": FORMAT,
+        "format": RESULTS_FORMAT,
         "seed": SEED,
         "confidence": CONFIDENCE,
         "versions": result_versions(),
@@ -142,34 +145,36 @@ def _sources() -> dict[str, str]:
 
 
 @contextmanager
-def _open_session(work: Folder, workers: int | None, scheduler: str | None, progress: Progress) -> Iterator[Session]:
+def _open_runner(work: Folder, workers: int | None, scheduler: str | None, progress: Progress) -> Iterator[Runner]:
     token = f"probe-{uuid.uuid4().hex}"
     work.write(token, b"")
     try:
         check = WorkerCheck(versions(), _sources(), (), work.address(adult.DATA), work, token)
-        with open_cluster(workers, scheduler, check) as cluster:
-            yield Session(cluster, work, progress)
+        with open_cluster(workers, scheduler, check, FailureLog(work), PRELOAD) as cluster:
+            yield Runner(cluster, "Simulations", progress)
     finally:
         with suppress(Exception):
             work.remove(token)
 
 
-def _simulate(session: Session, plan: Mapping[str, list[Compute]]) -> dict[str, list[Arrays]]:
-    folder, code = session.work / "units", seeds.digest(result_versions(), _sources())
+def _simulate(runner: Runner, work: Folder, plan: Mapping[str, list[Compute]]) -> dict[str, list[Arrays]]:
+    folder, code = work / "units", seeds.digest(result_versions(), _sources())
     units = {
         name: [
-            Unit(folder, f"{name}-{seeds.digest(code, index, getattr(compute, 'replicates', None))}", compute)
+            Unit(
+                folder, f"{name}-{seeds.digest(code, index, getattr(compute, 'replicates', None))}", type(None), compute
+            )
             for index, compute in enumerate(computes)
         ]
         for name, computes in plan.items()
     }
-    for _, outcome in session.run("Simulations", [Task(unit) for part in units.values() for unit in part]):
+    for _, outcome in runner.run([Task(unit) for part in units.values() for unit in part]):
         if isinstance(outcome, Failure):
             raise RunError(f"A simulation {outcome.cause}. Finished work is kept; run the same command to resume.")
     return {name: [read_arrays(folder, unit.name) for unit in part] for name, part in units.items()}
 
 
-def _experiment(job: Job, progress: Progress) -> adult.Summary:
+def _experiment(job: Job, progress: Progress) -> Summary:
     kind = job.config.design.kind
     summary = execute(job, lambda stage, done, total: progress(f"{stage} ({kind})", done, total)).summary
     for name, cause in summary["failed"].items():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcpbench import seeds
-from mcpbench.pipeline.units import Arrays, Record
+from mcpbench.execution.units import Arrays, Output
 
 SEED = 0
 _FEWEST_REPLICATES = 4
@@ -34,9 +34,9 @@ class Batch:
     index: int
     replicates: int
 
-    def __call__(self) -> tuple[Record, Arrays]:
+    def __call__(self) -> Output[None]:
         rng = seeds.generator(SEED, "papers", self.simulation.name, self.index)
-        return {}, self.simulation.draw(rng, self.replicates)
+        return Output(None, self.simulation.draw(rng, self.replicates))
 
 
 def scaled(replicates: int, scale: float) -> int:

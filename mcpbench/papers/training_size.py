@@ -8,10 +8,10 @@ import pandas as pd
 
 from mcpbench import seeds
 from mcpbench.algorithms.build import build
+from mcpbench.execution.units import Arrays, Output
 from mcpbench.papers.adult import DATA, DESIGNS, NAMES, TARGET
 from mcpbench.papers.evidence import Claim, Estimate, Section, at_most, every, points
 from mcpbench.papers.simulation import SEED
-from mcpbench.pipeline.units import Arrays, Record
 from mcpbench.storage import Folder
 
 TEST_ROWS = 10_000
@@ -28,7 +28,7 @@ class Fits:
     algorithm: str
     replicates: int = BLOCKS  # the most small blocks to fit on
 
-    def __call__(self) -> tuple[Record, Arrays]:
+    def __call__(self) -> Output[None]:
         table = pd.read_parquet(io.BytesIO(self.work.read(DATA)))
         table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
         table = table.iloc[seeds.generator(SEED, "papers", "training_size").permutation(len(table))]
@@ -44,11 +44,14 @@ class Fits:
         starts = range(TEST_ROWS, len(y) - SMALL + 1, SMALL)[: self.replicates]
         small = np.array([mistakes(start, start + SMALL) for start in starts])
         arrays = {"full": mistakes(TEST_ROWS, len(y)), "by_row": small.mean(axis=0), "by_block": small.mean(axis=1)}
-        return {}, arrays | {"train_rows": np.array(len(y) - TEST_ROWS)}
+        return Output(None, arrays | {"train_rows": np.array(len(y) - TEST_ROWS)})
 
 
 def gain(found: Arrays) -> Estimate:
-    """Its error comes from the test rows and the small blocks. The one large fit is taken as it is."""
+    """How much training on all the rows gains over training on a block.
+
+    Its error comes from the test rows and the small blocks. The one large fit is taken as it is.
+    """
     by_row, by_block = found["by_row"] - found["full"], found["by_block"]
     variance = by_row.var(ddof=1) / len(by_row) + by_block.var(ddof=1) / len(by_block)
     return Estimate.around(by_row.mean(), np.sqrt(variance), len(by_block) - 1)

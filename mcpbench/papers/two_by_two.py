@@ -11,7 +11,7 @@ from scipy.special import xlogy
 
 
 def chi_square(both: Any, ones: Any, positives: Any, rows: int) -> np.ndarray:
-    """Pearson's, without a continuity correction."""
+    """Pearson's statistic, without a continuity correction."""
     both, ones, positives = (np.asarray(count, dtype=float) for count in (both, ones, positives))
     margins = (ones * (rows - ones)) * (positives * (rows - positives))
     return rows * (rows * both - ones * positives) ** 2 / np.maximum(margins, 1)

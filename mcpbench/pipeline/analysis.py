@@ -2,85 +2,102 @@
 
 import math
 import os
-from datetime import UTC, datetime
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from mcpbench.data.scores import ScoreTable, read_scores
-from mcpbench.errors import InputError, Notice
-from mcpbench.metrics.catalog import direction_of
-from mcpbench.pipeline import tables
-from mcpbench.pipeline.environment import versions
+from mcpbench.design.layout import counts_section
+from mcpbench.errors import InputError
+from mcpbench.notices import Code, Notice
+from mcpbench.pipeline.assemble import assemble
+from mcpbench.pipeline.job import run_folder
 from mcpbench.pipeline.result import Result
-from mcpbench.pipeline.store import RunFolder, outline, storage_errors
+from mcpbench.pipeline.run_scores import scores_of_runs
+from mcpbench.run_folder.store import RunFolder, storage_errors
+from mcpbench.run_folder.tables import ScoreRow, make_tables
+from mcpbench.score_tables.direction import orient
+from mcpbench.score_tables.read import ScoreTable, read_scores
+from mcpbench.score_tables.roles import Choices
+from mcpbench.score_tables.sheet import is_folder
 from mcpbench.stats.scores import Rules, Scores
+from mcpbench.summary import Json, Summary
+from mcpbench.versions import versions
 
-_INDEPENDENCE = Notice(
-    "independence_assumed",
+_INDEPENDENCE = (
     "These tests take the blocks to be independent. Cross-validation folds and repeated splits share training rows, "
-    "so they are not, and false winners then come more often than alpha says. Score on disjoint training and test "
-    "blocks, as `mcpbench run` does.",
+    "so they are not, and false winners then come more often than alpha says."
 )
+_AS_ASKED = "Leave out --independent unless no two blocks share a row."
+_IF_NOT = "If the blocks are folds, name their column fold; if they are datasets, name it with --dataset."
 
 
 def analyze_scores(
-    scores: Any, out: RunFolder | None, higher_is_better: bool | None, margin: Any, alpha: Any, command: str | None
+    scores: Any,
+    choices: Choices,
+    out: RunFolder | None,
+    higher_is_better: bool | None,
+    margin: Any,
+    alpha: Any,
+    command: str | None,
 ) -> Result:
+    """Read a table of scores, run the statistics, and publish a run folder if `out` is given."""
     if not isinstance(alpha, Real) or not 0 < float(alpha) <= 0.5:
         raise InputError(f"alpha must be above 0 and at most 0.5, not {alpha!r}.")
     if margin is not None and not (isinstance(margin, Real) and 0 <= float(margin) < math.inf):
         raise InputError(f"The margin must be a number of 0 or more, in the scores' own units, not {margin!r}.")
-    table = read_scores(scores)
-    rules = Rules(_direction(table, higher_is_better), float(alpha), None if margin is None else float(margin))
+    table, higher = orient(_read(scores, choices), higher_is_better)
+    if margin is not None and len(set(table.metrics)) > 1:
+        raise InputError("The datasets are scored by different metrics, so one margin cannot suit them. Leave it out.")
+    rules = Rules(higher, float(alpha), None if margin is None else float(margin))
     if out:
         with storage_errors():
             out.check_ours()
             if (record := out.record()) and record["data"] is not None:
                 raise InputError(f"{out.url} holds a run, which this would overwrite. Choose another --out.")
-    from mcpbench.stats.conclude import conclude  # loads scipy, so it comes after the quick checks
-
-    counts = table.values.shape[1:]
-    design = {"kind": "blocked", "blocks": counts[0]}
-    if len(counts) == 2:
-        design = {"kind": "crossed", "train_blocks": counts[0], "test_blocks": counts[1]}
-    metric = table.column or "score"
-    summary = outline(metric, rules, design)
-    summary |= conclude(Scores(table.names, table.values, blocks=(table.train_labels, table.test_labels)), rules)
-    summary["warnings"] += [notice._asdict() for notice in (_INDEPENDENCE, *table.notices)]
-    summary["details"] |= {
-        "title": os.path.basename(scores) if isinstance(scores, str | os.PathLike) else "scores",
-        "finished": datetime.now(UTC).isoformat(timespec="milliseconds"),
-        "command": command,
-        "versions": versions(),
-    }
+    title = os.path.basename(os.fspath(scores).rstrip("/")) if isinstance(scores, str | os.PathLike) else "scores"
+    summary = _summarize(table, rules, choices, title, command)
+    metric, design = summary["metric"], summary["design"]
     rows = (
-        {
-            "algorithm": table.names[cell[0]],
-            "train": table.train_labels[cell[1]],
-            "test": table.test_labels[cell[-1]],
-            "metric": metric,
-            "value": value,
-        }
+        ScoreRow(table.names[cell[0]], table.train_labels[cell[1]], table.test_labels[cell[-1]], None, metric, value)
         for cell, value in np.ndenumerate(table.values)
     )
-    frames = tables.assemble(summary, scores=rows)
+    frames = make_tables(summary, scores=rows)
     if out:
-        config = {key: summary[key] for key in ("metric", "higher_is_better", "alpha", "margin", "design")}
+        config: dict[str, Json] = {"metric": metric, "higher_is_better": rules.higher_is_better, "alpha": rules.alpha}
+        config |= {"margin": rules.margin, "design": cast(Json, design)}
         with storage_errors():
             out.publish({"config": config, "data": None, "versions": versions()}, summary, frames)
     return Result(summary, frames, out.url if out else None)
 
 
-def _direction(table: ScoreTable, stated: bool | None) -> bool:
-    known = direction_of(table.column) if table.column else None
-    if stated is None and known is None:
-        subject = f"The column {table.column!r}" if table.column else "A table with a column for each algorithm"
-        raise InputError(f"{subject} does not say which way is good. Give --higher-is-better or --lower-is-better.")
-    if stated is not None and known is not None and stated != known:
-        raise InputError(
-            f"For {table.column!r}, {'higher' if known else 'lower'} is better, but the opposite was given. "
-            "Leave the direction out, or rename the column if it holds something else."
-        )
-    return bool(known if stated is None else stated)
+def _read(scores: Any, choices: Choices) -> ScoreTable:
+    if isinstance(scores, str | os.PathLike) and is_folder(scores):
+        with storage_errors():
+            if runs := scores_of_runs(run_folder(scores).folder, choices):
+                return runs
+    return read_scores(scores, choices)
+
+
+def _summarize(table: ScoreTable, rules: Rules, choices: Choices, title: str, command: str | None) -> Summary:
+    """Judge the scores by the test that suits what their rows are."""
+    # These load scipy, so they come after the quick checks.
+    from mcpbench.stats.across_datasets import conclude_by_ranks
+    from mcpbench.stats.conclude import conclude
+    from mcpbench.stats.overlapping_folds import conclude_from_folds
+
+    scores = Scores(table.names, table.values, blocks=(table.train_labels, table.test_labels))
+    notices, across, details = table.notices, None, None
+    if table.reading["kind"] == "datasets":
+        conclusion, across, details = conclude_by_ranks(scores, rules)
+    elif folds := table.reading["folds"]:
+        conclusion = conclude_from_folds(scores, folds, rules)
+    else:
+        remedy = _AS_ASKED if choices.independent else _IF_NOT
+        conclusion = conclude(scores, rules)
+        notices = [Notice(Code.INDEPENDENCE_ASSUMED, f"{_INDEPENDENCE} {remedy}"), *notices]
+    design = counts_section(table.values.shape[1:])
+    summary = assemble(table.column or "score", rules, design, conclusion, notices, title=title, command=command)
+    summary["across_datasets"] = across
+    summary["details"]["reading"], summary["details"]["datasets"] = table.reading, details
+    return summary

@@ -1,26 +1,34 @@
 """`--dry-run`: the design, and what a small pilot says of its cost and its precision."""
 
+import math
 import tempfile
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
-from mcpbench.data.blocks import Blocks
-from mcpbench.design.sizes import Size, curve_sizes
+from mcpbench.blocks.final_cut import FinalCut
+from mcpbench.blocks.sides import Blocks
+from mcpbench.console.preview import FinalFacts, Preview, PreviewFacts, PreviewSummary
+from mcpbench.design.folds import train_rows
+from mcpbench.design.splits import Splits, design_splits, pilot_splits
+from mcpbench.execution.cluster import Task
+from mcpbench.execution.failure import Failure
+from mcpbench.execution.runner import Progress
+from mcpbench.notices import ABOUT_BLOCKS
 from mcpbench.pipeline import feature_units
-from mcpbench.pipeline.cluster import Task
+from mcpbench.pipeline.assemble import entries
 from mcpbench.pipeline.experiment import Experiment, partition
-from mcpbench.pipeline.features import inquiries
-from mcpbench.pipeline.fits import Fitted, design_size, fit_sizes
+from mcpbench.pipeline.features import study_units
+from mcpbench.pipeline.final import racing_size
+from mcpbench.pipeline.fit_unit import Extras
+from mcpbench.pipeline.fits import Fitted, fit_sizes, median_times
 from mcpbench.pipeline.job import Job
-from mcpbench.pipeline.outcome import Failure
+from mcpbench.pipeline.minimal_cost import minimal_cost
 from mcpbench.pipeline.run import open_session
-from mcpbench.pipeline.session import Progress, Session
-from mcpbench.pipeline.store import storage_errors
+from mcpbench.pipeline.session import Session
+from mcpbench.run_folder.store import storage_errors
 from mcpbench.selection.study import Study
 from mcpbench.stats.power import detectable_gap
 from mcpbench.storage import Folder
@@ -29,48 +37,61 @@ PILOT_BLOCKS = 5
 _PILOT_PERMUTATIONS = 512
 
 
-@dataclass(frozen=True, repr=False)
-class Preview:
-    """`summary` has `design`, `fits`, `seconds`, `detectable_gap`, `failed` and `warnings`."""
-
-    summary: dict[str, Any]
-    _lines: list[str]
-
-    def __repr__(self) -> str:
-        return "\n".join(self._lines)
-
-
 def preview(job: Job, progress: Progress) -> Preview:
+    """Cut the blocks in a scratch folder, time a few fits, and scale them up."""
     start = time.perf_counter()
     with storage_errors(), _scratch(job) as work, open_session(job := job.staged(work), work, progress) as session:
         experiment = partition(job, session)
         setup_seconds = time.perf_counter() - start
-        design = experiment.design
-        # Crossed, whatever the design: many test blocks a model measure the noise well from few fits.
-        size = Size(design.train_rows, design_size(design).sets[:PILOT_BLOCKS], None, True)
-        pilot = Fitted(size, gaps=session.failed)
-        fit_sizes(experiment, session, [pilot], experiment.algorithms, "Pilot")
-        sizes = [design_size(design), *curve_sizes(design)]
-        work_seconds = _fit_seconds(pilot, sizes, design.test_blocks) + _test_seconds(experiment, session)
+        design, algorithms = experiment.design, experiment.algorithms
+        (pilot,) = fit_sizes(
+            experiment, session.runner("Pilot"), [pilot_splits(design, PILOT_BLOCKS)], algorithms, Extras()
+        )
+        sizes = [design_splits(design), *experiment.curve]
+        final = [experiment.final.splits] if experiment.final else []
+        work_seconds = _fit_seconds(pilot, sizes, experiment.final, design.test_rows) + _test_seconds(
+            experiment, session, pilot
+        )
+        minimal = minimal_cost(experiment, pilot)
         slots = max(session.cluster.slots, 1)
-    gap = None
-    if len(pilot.names) > 1:
-        gap = detectable_gap(pilot.scores(experiment.metric.name), design, experiment.rules)
-    summary = {
+    gap = detectable_gap(pilot.scores(experiment.metric.name), design, experiment.rules) if pilot.names[1:] else None
+    summary: PreviewSummary = {
         "metric": experiment.metric.name,
         "design": design.section(),
-        "fits": len(experiment.algorithms) * sum(len(size.sets) for size in sizes),
-        "seconds": setup_seconds + work_seconds / slots,
-        "detectable_gap": gap,
-        "failed": {name: failure.cause for name, failure in session.failed.items()},
-        "warnings": [notice._asdict() for notice in experiment.notices],
+        "fits": len(algorithms) * sum(len(size.splits) for size in (*sizes, *final)) + minimal.fits,
+        "seconds": setup_seconds + (work_seconds + minimal.seconds) / slots,
+        "detectable_gap": {"typical": gap["typical"], "worst": gap["worst"]} if gap else None,
+        "failed": {name: failure.cause for name, failure in pilot.failures.items()},
+        "warnings": entries(
+            [one for one in experiment.notices if not (experiment.is_small and one.code in ABOUT_BLOCKS)]
+        ),
     }
-    return Preview(summary, list(_describe(summary, experiment, sizes, slots)))
+    facts = PreviewFacts(
+        design=design,
+        rows=experiment.rows,
+        task=experiment.blocks.schema.task,
+        alpha=experiment.config.alpha,
+        reasons=experiment.explanation(gap_measured=gap is not None),
+        algorithms=len(algorithms),
+        curve_rows=[size.train_rows for size in sizes[1:]],
+        workers=slots,
+        final=_final_facts(experiment),
+        minimal_fits=minimal.fits,
+    )
+    return Preview(summary, facts)
+
+
+def _final_facts(experiment: Experiment) -> FinalFacts | None:
+    if (cut := experiment.final) is None:
+        return None
+    return FinalFacts(
+        len(cut.splits.splits), cut.splits.train_rows, bool(cut.periods), racing_size(experiment) is not None
+    )
 
 
 @contextmanager
 def _scratch(job: Job) -> Iterator[Folder]:
-    """A dry run leaves nothing. Remote workers cannot see a local temporary folder, so they use the run folder's."""
+    """A folder that is removed after: in the run folder if the workers are remote, and else a temporary one."""
     if job.scheduler is None:
         with tempfile.TemporaryDirectory(prefix="mcpbench-") as path:
             yield Folder(path)
@@ -82,17 +103,21 @@ def _scratch(job: Job) -> Iterator[Folder]:
         scratch.remove()
 
 
-def _fit_seconds(pilot: Fitted, sizes: list[Size], test_blocks: int) -> float:
-    """Takes fit time to be proportional to rows, which overstates it where fixed costs dominate."""
-    blocks = sum(len(size.sets) * size.train_rows for size in sizes) / pilot.size.train_rows
-    cells = sum(len(size.sets) * (test_blocks if size.crossed else 1) for size in sizes)
-    return sum(times["fit"] * blocks + times["predict"] * cells for times in map(pilot.times, pilot.names))
+def _fit_seconds(pilot: Fitted, sizes: list[Splits], final: FinalCut | None, test_rows: int) -> float:
+    """The time of all these fits, taken as proportional to rows, which overstates it where fixed costs dominate."""
+    blocks = sum(len(size.splits) * size.train_rows for size in sizes) / pilot.splits.train_rows
+    cells: float = sum(math.prod(size.shape) for size in sizes)
+    if final:
+        rows, splits = final.stored.sizes, final.splits.splits
+        blocks += sum(train_rows(split, rows) for split in splits) / pilot.splits.train_rows
+        cells += sum(rows[block] for split in splits for block in split.tests[0].blocks) / test_rows
+    times = [median_times(pilot.results[name]) for name in pilot.names]
+    return sum(one["fit"] * blocks + one["predict"] * cells for one in times)
 
 
-def _test_seconds(experiment: Experiment, session: Session) -> float:
-    everyone = [
-        i for i in inquiries(experiment, session.work) if any(a.name not in session.failed for a in i.algorithms)
-    ]
+def _test_seconds(experiment: Experiment, session: Session, pilot: Fitted) -> float:
+    """The time of the feature tests, from one part of each."""
+    everyone = [i for i in study_units(experiment) if any(a.name not in pilot.failures for a in i.algorithms)]
     tasks = [Task(partial(_time_part, i.study, experiment.blocks, i.parts[0]), i.fit_timeout()) for i in everyone]
     return sum(
         seconds * len(everyone[index].parts)
@@ -105,33 +130,7 @@ def _time_part(study: Study, blocks: Blocks, columns: tuple[str, ...]) -> float:
     few = min(_PILOT_PERMUTATIONS, study.settings.permutations)
     for _ in range(2):  # the first round pays for compiling
         start = time.perf_counter()
-        plan = study.load([feature_units.prepare(study, blocks, columns)[1]])
+        plan = study.load([feature_units.prepare(study, blocks, columns).arrays])
         prepared = time.perf_counter()
         study.permute(plan, 0, few)
     return prepared - start + (time.perf_counter() - prepared) * study.settings.permutations / few
-
-
-def _describe(summary: dict[str, Any], experiment: Experiment, sizes: list[Size], slots: int) -> Iterator[str]:
-    design, gap = experiment.design, summary["detectable_gap"]
-    yield (
-        f"Design: {design.kind}, {design.train_blocks} training blocks of {design.train_rows:,} rows and "
-        f"{design.test_blocks} test blocks of {design.test_rows:,}, from {experiment.rows:,} usable rows "
-        f"({experiment.blocks.schema.task}, scored by {summary['metric']})."
-    )
-    # A remark that refers to the dry run is a guess at the gap that is measured below.
-    remarks = [remark for remark in experiment.plan.remarks if not (gap and "--dry-run" in remark)]
-    yield from (f"  {reason}" for reason in experiment.plan.reasons + remarks)
-    at_design = len(experiment.algorithms) * design.train_blocks
-    others = ", ".join(f"{size.train_rows:,}" for size in sizes[1:])
-    curves = f": {at_design:,} at the design's size, the rest for learning curves at {others} rows" if others else ""
-    yield f"Fits: {summary['fits']:,}{curves}."
-    seconds = summary["seconds"]
-    expected = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
-    yield f"Expected time: about {expected} on {slots} worker{'s' * (slots > 1)}, scaled up from a pilot."
-    if gap:
-        yield (
-            f"Smallest detectable gap in {summary['metric']}: {gap['typical']:.2g} for a typical pair and "
-            f"{gap['worst']:.2g} for the noisiest, with {design.power:.0%} power at alpha {experiment.config.alpha:g}."
-        )
-    yield from (f"{name} failed in the pilot: {cause}" for name, cause in summary["failed"].items())
-    yield from (f"Warning ({notice.code}): {notice.message}" for notice in experiment.notices)

@@ -1,29 +1,37 @@
 """The first stage: count the table, settle the design, and cut the blocks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from mcpbench import seeds
-from mcpbench.algorithms.column_types import check_selectors
+from mcpbench.algorithms.checks import check_on_table, unused_weights
 from mcpbench.algorithms.identity import identify
 from mcpbench.algorithms.roster import Algorithm, baseline, roster
-from mcpbench.config.model import Config, FeatureTestConfig
-from mcpbench.data.blocks import Blocks
-from mcpbench.data.census import Census, survey
-from mcpbench.data.partition import cut
-from mcpbench.data.schema import Schema
+from mcpbench.blocks.counts import TableCounts, count_table
+from mcpbench.blocks.cut import cut
+from mcpbench.blocks.final_cut import FinalCut, FinalCutter, NoFinal
+from mcpbench.blocks.sides import Blocks
+from mcpbench.config.model import SIZES, Config, FeatureTestConfig, FinalConfig
+from mcpbench.design.feature_search import FEWEST_TESTS
 from mcpbench.design.layout import Design
-from mcpbench.design.plan import Plan
-from mcpbench.errors import InputError, Notice, RunError, listing
+from mcpbench.design.plan import SizedDesign
+from mcpbench.design.splits import Splits, curve_splits
+from mcpbench.errors import InputError, RunError, listing
 from mcpbench.imports import resolve
+from mcpbench.limits import SMALL_TABLE
 from mcpbench.metrics.catalog import Metric
-from mcpbench.metrics.measure import Yardstick, best_constant, choose
-from mcpbench.pipeline.environment import result_versions, versions
-from mcpbench.pipeline.job import Job, check_champion, provisional_roster, user_code
+from mcpbench.metrics.measure import Scoring, best_constant, choose
+from mcpbench.notices import Code, Notice
+from mcpbench.pipeline.job import Job, check_named_algorithms, provisional_roster, user_code
 from mcpbench.pipeline.session import Session
-from mcpbench.pipeline.store import SIZES
+from mcpbench.run_folder.store import data_folder
 from mcpbench.selection.study import check_settings
+from mcpbench.sources.schema import Schema
+from mcpbench.stats.folds import UnseenMistakes
 from mcpbench.stats.scores import Rules
+from mcpbench.storage import Folder
+from mcpbench.versions import result_versions
 
 STAGE = "Cutting blocks"
 
@@ -33,13 +41,17 @@ class Experiment:
     """All that is fixed before the first fit."""
 
     config: Config
+    work: Folder
     blocks: Blocks
-    plan: Plan
+    final: FinalCut | None
+    folds: FinalCut | None  # on which sets of features are tested, if they are: the final's, or else their own
+    plan: SizedDesign
     algorithms: list[Algorithm]
     baseline: Algorithm
     metric: Metric
-    yardstick: Yardstick
+    scoring: Scoring
     rows: int
+    effective_rows: float | None  # with weights, the rows of equal weight that they are worth
     class_counts: dict[str, int]
     notices: list[Notice]
     key: str  # a digest of the blocks' content and the library versions, which is part of every unit's name
@@ -49,49 +61,121 @@ class Experiment:
         return self.blocks.design
 
     @property
+    def curve(self) -> list[Splits]:
+        """The curve's other sizes on the blocks. Folds end the curve; periods have many sizes and other test rows."""
+        return curve_splits(self.design, ends_in_final=self.final is not None and not self.final.periods)
+
+    def explanation(self, *, gap_measured: bool = False) -> list[str]:
+        """Why the blocks and the final have their sizes."""
+        lines = self.plan.explanation(gap_measured=gap_measured)
+        if self.final and self.config.final and (asked := self.config.final.train_rows or 0) > self.rows:
+            lines.append(f"final.train_rows is {asked:,}, more than the table has, so the final uses all that it can.")
+        return lines
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the final has all the rows, and the blocks are too small to be worth a warning."""
+        return self.final is not None and self.rows < SMALL_TABLE
+
+    @property
+    def champion(self) -> str | None:
+        return self.config.gate.champion if self.config.gate else None
+
+    def algorithm(self, name: str) -> Algorithm:
+        return next(algorithm for algorithm in self.algorithms if algorithm.name == name)
+
+    def unseen_mistakes(self, cut: FinalCut, folds: Iterable[int]) -> UnseenMistakes:
+        """What the test rows of these folds cannot rule out."""
+        rows = sum(cut.stored.sizes[block] for fold in folds for block in cut.splits.splits[fold].tests[0].blocks)
+        worth = (self.effective_rows or self.rows) / self.rows
+        return self.scoring.unseen_mistakes(self.metric, self.class_counts, rows * worth)
+
+    def by_features(self) -> dict[tuple[str, ...], list[Algorithm]]:
+        """The algorithms, gathered by the features that they get."""
+        gathered: dict[tuple[str, ...], list[Algorithm]] = {}
+        for algorithm in self.algorithms:
+            gathered.setdefault(tuple(algorithm.features(self.blocks.schema.features)), []).append(algorithm)
+        return gathered
+
+    @property
     def rules(self) -> Rules:
         config = self.config
         return Rules(self.metric.higher_is_better, config.alpha, config.margin, config.comparison, self.design.power)
 
 
 def partition(job: Job, session: Session) -> Experiment:
-    config, fan_out = job.config, session.fan_out(STAGE)
-    work = session.work / "data" / versions()["mcpbench"].replace("+", "-")  # a later version may read the table better
-    provisional_roster(config)  # a wrong parameter is refused before a long scan
-    census = survey(job.source, config.data, config.seed, work, fan_out)
-    algorithms = roster(config, census.schema.task)
-    metric, yardstick = choose(config, census.schema.task, census.class_counts, census.schema.classes)
-    if yardstick.scorer:
-        source = seeds.digest(identify(resolve(yardstick.scorer)))
-        yardstick = replace(yardstick, scorer_key=source, scorer_positive=_native(yardstick.positive, census.schema))
+    """Count the table, check the config against it, settle the design, and cut the blocks and the final's folds."""
+    config, fan_out = job.config, session.runner(STAGE).fan_out
+    work = data_folder(session.work)
+    # The roster is built first, so that a wrong parameter is refused before a long scan.
+    whole_text = any(algorithm.reads_text for algorithm in provisional_roster(config))
+    counts = count_table(job.source, config.data, config.seed, work, fan_out, whole_text=whole_text)
+    algorithms = roster(config, counts.schema.task)
+    metric, scoring = choose(config, counts.schema.task, counts.class_counts, counts.schema.classes)
+    if scoring.scorer:
+        source = seeds.digest(identify(resolve(scoring.scorer)))
+        scoring = replace(scoring, scorer_key=source, scorer_positive=_native(scoring.positive, counts.schema))
     _check_code_unchanged(config, session)
-    constant = best_constant(metric, yardstick, census.class_counts)
-    _check_algorithms(config, algorithms, metric, census)
-    plan = _plan(job, census, metric, len(algorithms))
-    blocks = cut(census, plan.design, config.seed, work, fan_out)
-    if job.source.has_changed(config.data.path):
+    constant = best_constant(metric, scoring, counts.weights.by_label if counts.weights else counts.class_counts)
+    _check_algorithms(config, algorithms, metric, counts)
+    plan = _plan(job, counts, metric, len(algorithms))
+    blocks = cut(counts, plan.design, config.seed, work, fan_out)
+    cutter = FinalCutter(counts, blocks, config.final or FinalConfig(), scoring.needed_classes(metric), work, fan_out)
+    final, final_notices = _cut_final(config, cutter if config.final else None)
+    if metric.needs == "ranking" and not (final and _blocks_are_optional(config, counts)):
+        _check_two_classes(blocks, metric, scoring.positive)
+    folds = _folds_for_features(final, cutter) if config.minimal_features else None
+    if job.source.has_changed():
         work.remove()  # its rows are filed under the old fingerprint
         raise RunError(f"The data at {config.data.path} changed while it was being read.")
-    if metric.needs == "ranking":
-        _check_two_classes(blocks, metric, yardstick.positive)
     shape = {name: size for name, size in plan.design.section().items() if name in (*SIZES, "kind", "stratify")}
+    of_algorithms = [notice for algorithm in algorithms for notice in algorithm.notices]
+    if config.data.weight is not None:
+        of_algorithms += unused_weights(algorithms, config.data.weight, config.data.group is not None)
     return Experiment(
         config=config,
+        work=session.work,
         blocks=blocks,
+        final=final,
+        folds=folds,
         plan=plan,
         algorithms=algorithms,
-        baseline=baseline(census.schema.task, metric.name, _native(constant, census.schema)),
+        baseline=baseline(counts.schema.task, metric.baseline, _native(constant, counts.schema)),
         metric=metric,
-        yardstick=yardstick,
-        rows=census.rows,
-        class_counts=census.class_counts,
-        notices=list(dict.fromkeys([*census.notices, *blocks.notices, *plan.notices])),
-        key=seeds.digest(census.name, shape, config.seed, result_versions()),
+        scoring=scoring,
+        rows=counts.rows,
+        effective_rows=counts.weights.effective_rows if counts.weights else None,
+        class_counts=counts.class_counts,
+        notices=list(dict.fromkeys([*counts.notices, *blocks.notices, *plan.notices, *final_notices, *of_algorithms])),
+        key=seeds.digest(counts.name, shape, config.seed, result_versions()),
     )
 
 
+def _cut_final(config: Config, cutter: FinalCutter | None) -> tuple[FinalCut | None, list[Notice]]:
+    """The final's cut and its warnings. A table that cannot fill one is refused only if the config asked for it."""
+    try:
+        return (final := cutter.cut(), final.notices) if cutter else (None, [])
+    except NoFinal as fault:
+        if "final" in config.model_fields_set:
+            raise InputError(str(fault)) from None
+        return None, [Notice(Code.CHECK_FAILED, f"There is no final, so the verdict is from the blocks. {fault}")]
+
+
+def _folds_for_features(final: FinalCut | None, cutter: FinalCutter) -> FinalCut:
+    try:
+        folds = final or cutter.cut()
+    except NoFinal as fault:
+        raise InputError(f"minimal_features tests on the final's folds, and this table has none. {fault}") from None
+    if not folds.periods and (count := len(folds.splits.splits)) <= FEWEST_TESTS:
+        raise InputError(
+            f"minimal_features needs one fold to order the features and {FEWEST_TESTS} to test them, but the final has "
+            f"{count}. Raise final.folds."
+        )
+    return folds
+
+
 def _check_code_unchanged(config: Config, session: Session) -> None:
-    """The workers loaded it before the scan. After an edit, the old code's fits would be stored as the new code's."""
+    """Stop if the user's code was edited since the workers loaded it, lest old fits be stored as the new code's."""
     now = user_code(config)[1]
     if edited := [module for module, digest in session.sources.items() if now.get(module) != digest]:
         raise RunError(f"The source code of {listing(edited)} changed during the run.")
@@ -104,38 +188,48 @@ def _native(label: str | None, schema: Schema) -> Any:
     return label == "true" if schema.label_type == "boolean" else int(label)
 
 
-def _plan(job: Job, census: Census, metric: Metric, algorithms: int) -> Plan:
-    table: dict[str, Any] = {
-        "rows": census.rows,
-        "columns": len(census.schema.features),
-        "class_counts": census.class_counts,
-        "metric": metric.name,
+def _blocks_are_optional(config: Config, counts: TableCounts) -> bool:
+    """On a small table, blocks that nobody asked for must not keep the final from giving its verdict."""
+    return bool(config.final) and counts.rows < SMALL_TABLE and config.design.test_rows is None
+
+
+def _plan(job: Job, counts: TableCounts, metric: Metric, algorithms: int) -> SizedDesign:
+    facts: dict[str, Any] = {
+        "rows": counts.rows,
+        "columns": len(counts.schema.features),
+        "class_counts": counts.class_counts,
+        "metric": metric,
         "algorithms": algorithms,
-        "groups": census.groups,
+        "groups": counts.groups,
     }
-    record = job.out.record()
+    if metric.needs == "ranking" and _blocks_are_optional(job.config, counts):
+        try:
+            job.plan(**facts)
+        except InputError:  # no test block can be sure of two classes
+            facts["metric"] = replace(metric, needs="predictions")
+    record = job.out.run_record()
     if record and record["left_out"] == left_out(job.config):
         # Chosen sizes depend on the margin and the number of algorithms. Keep them, so that changing those resumes.
-        plan = job.plan(**table, **{key: record["planned"].get(key) for key in SIZES})
+        plan = job.plan(**facts, **{key: record["planned"].get(key) for key in SIZES})
         return replace(plan, reasons=record["reasons"])
-    plan = job.plan(**table)
+    plan = job.plan(**facts)
     job.out.check_design(plan.design.section())
     return plan
 
 
 def left_out(config: Config) -> list[str]:
+    """The sizes that the config leaves to us."""
     return [key for key in SIZES if getattr(config.design, key) is None]
 
 
-def _check_algorithms(config: Config, algorithms: list[Algorithm], metric: Metric, census: Census) -> None:
-    check_champion(config, [algorithm.name for algorithm in algorithms])
+def _check_algorithms(config: Config, algorithms: list[Algorithm], metric: Metric, counts: TableCounts) -> None:
+    """Refuse, before any training, an algorithm that cannot serve this counts, metric or feature test."""
+    check_named_algorithms(config, [algorithm.name for algorithm in algorithms])
     methods = {"probabilities": ["predict_proba"], "ranking": ["predict_proba", "decision_function"]}.get(metric.needs)
     tests = config.feature_tests or FeatureTestConfig()
-    kinds = {name: census.table.kinds[name] for name in census.schema.features}
-    labels = {name for name, role in census.schema.features.items() if role != "numeric"}
     for algorithm in algorithms:
+        check_on_table(algorithm, counts.schema.features, counts.table.kinds, config.data.group is not None)
         estimator = algorithm.plain(config.seed)
-        check_selectors(algorithm.name, estimator, kinds, labels)
         if methods and not any(hasattr(estimator, method) for method in methods):
             raise InputError(
                 f"Algorithm {algorithm.name!r} has no {' or '.join(methods)}, which {metric.name} needs. "
@@ -146,12 +240,12 @@ def _check_algorithms(config: Config, algorithms: list[Algorithm], metric: Metri
 
 
 def _check_two_classes(blocks: Blocks, metric: Metric, positive: str | None) -> None:
-    """The plan allows for this, but groups and time decide a block's classes only once it is cut."""
-    for index, counts in enumerate(blocks.test_class_counts):
-        present = [label for label, count in counts.items() if count]
+    """Refuse a test block with one class. The sizes allow for it, but groups and time have the last word."""
+    for index, classes in enumerate(blocks.test_class_counts):
+        present = [label for label, count in classes.items() if count]
         if len(present) < 2 or (positive is not None and positive not in present):
             design = blocks.design
-            rarest = positive or min(counts, key=lambda label: sum(c.get(label, 0) for c in blocks.test_class_counts))
+            rarest = positive or min(classes, key=lambda label: sum(c.get(label, 0) for c in blocks.test_class_counts))
             seen = sum(block.get(rarest, 0) for block in blocks.test_class_counts)
             remedy = "Choose another metric."
             if seen:

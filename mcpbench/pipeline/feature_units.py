@@ -7,23 +7,45 @@ from typing import Any
 
 import numpy as np
 
-from mcpbench.data.blocks import Blocks
-from mcpbench.pipeline.outcome import blame_algorithm
-from mcpbench.pipeline.units import Arrays, Record, read_arrays
+from mcpbench.blocks.sides import Blocks
+from mcpbench.execution.failure import blame_algorithm
+from mcpbench.execution.units import Output, read_arrays
 from mcpbench.selection.study import Study
 from mcpbench.storage import Folder
+from mcpbench.strict_json import strict
 
 
-def prepare(study: Study, blocks: Blocks, columns: tuple[str, ...]) -> tuple[Record, Arrays]:
+@dataclass(frozen=True)
+class StoredFindings:
+    """The fields of `selection.Findings` as plain values, with None for what is undefined."""
+
+    features: list[str]
+    score: list[float | None]
+    effect_size: list[float | None]
+    p_raw: list[float]
+    p: list[float]
+    at_floor: list[bool]
+    selected: list[bool]
+    z: list[float]
+    rows: int
+    null_max: dict[str, list[float]]
+    critical: float
+    score_name: str
+    effect_name: str
+    hypothesis: str
+
+
+def prepare(study: Study, blocks: Blocks, columns: tuple[str, ...]) -> Output[None]:
+    """Do the work on these columns that all permutations share."""
     rows = blocks.load("train", range(blocks.design.pooled_blocks), columns=columns)
     np.random.seed(study.settings.seed % 2**32)  # for estimators that draw from the global generator
     with blame_algorithm() if study.fits_estimator else nullcontext():
-        return {}, study.prepare(rows.X, rows.y, rows.group)
+        return Output(None, study.prepare(rows.X, rows.y, rows.group))
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """Where a study's prepared parts are stored. Their names alone identify the plan."""
+    """Where a study's prepared parts are stored. Their names alone identify it."""
 
     folder: Folder
     parts: tuple[str, ...]
@@ -37,23 +59,19 @@ class Prepared:
 
 
 @lru_cache(maxsize=1)
-def _plan(prepared: Prepared) -> Any:
+def _loaded(prepared: Prepared) -> Any:
     return prepared.study.load([read_arrays(prepared.folder, name) for name in prepared.parts])
 
 
-def permute(prepared: Prepared, start: int, stop: int) -> tuple[Record, Arrays]:
-    return {}, prepared.study.permute(_plan(prepared), start, stop)
+def permute(prepared: Prepared, start: int, stop: int) -> Output[None]:
+    """Score every feature under a range of permutations."""
+    return Output(None, prepared.study.permute(_loaded(prepared), start, stop))
 
 
-def conclude(prepared: Prepared, batches: list[str], study: Study, keys: list[str] | None) -> tuple[Record, Arrays]:
-    found = study.conclude(_plan(prepared), lambda: (read_arrays(prepared.folder, name, keys) for name in batches))
-    _plan.cache_clear()
-    return {name: {key: _plain(value) for key, value in asdict(one).items()} for name, one in found.items()}, {}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not np.isfinite(value) else value
+def conclude(
+    prepared: Prepared, batches: list[str], study: Study, keys: list[str] | None
+) -> Output[dict[str, StoredFindings]]:
+    """The findings for each of the study's algorithms, from the stored permutations."""
+    found = study.conclude(_loaded(prepared), lambda: (read_arrays(prepared.folder, name, keys) for name in batches))
+    _loaded.cache_clear()
+    return Output({name: StoredFindings(**strict(asdict(one))) for name, one in found.items()})

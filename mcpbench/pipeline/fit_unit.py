@@ -1,121 +1,175 @@
-"""What a worker does for one fit: train on some blocks, then score on others."""
+"""What a worker does for one split: train a model, then score it."""
 
-import random
-import time
 from collections import OrderedDict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from mcpbench import seeds
-from mcpbench.algorithms.roster import Algorithm
-from mcpbench.data.blocks import Blocks, Rows, Side
-from mcpbench.metrics.measure import Predictions, Yardstick
-from mcpbench.pipeline.outcome import blame_algorithm
-from mcpbench.pipeline.units import Arrays, Record
+from mcpbench.algorithms.fitting import Trained, train
+from mcpbench.algorithms.roster import BASELINE, Algorithm
+from mcpbench.blocks.load import Rows, StoredBlocks
+from mcpbench.blocks.split_rows import load_test, load_train
+from mcpbench.design.splits import Holdout, Split
+from mcpbench.execution.failure import blame_algorithm
+from mcpbench.execution.units import Arrays, Output, read_arrays
+from mcpbench.metrics.deviations import SCORER_SLICES, jackknife
+from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.run_folder.predictions import as_arrays
+from mcpbench.storage import Folder
+
+Values = dict[str, float]  # by metric; those that are undefined on the rows are left out
 
 _CELLS_A_CALL = 2_000_000  # small test blocks are predicted together, since each call has a fixed cost
 _CACHED_CELLS = 8_000_000
-_cache: OrderedDict[Any, Rows] = OrderedDict()
+_cache: OrderedDict[Hashable, Rows] = OrderedDict()
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What a fit gives beside its scores."""
+
+    confusion: bool = False
+    halves: bool = False  # scores on each half of a test block, which show how much test rows make a score vary
+    predictions: bool = False  # stored, for other units to read
+    scorer_deviations: bool = False  # stored too, if the metric is a user's scorer: only the model can give them
+    period_ends: tuple[float, ...] = ()  # scores for the test rows up to each of these times
+
+
+@dataclass(frozen=True)
+class BlockScore:
+    """One model on one test block."""
+
+    place: int
+    values: Values
+    predict_seconds: float
+    confusion: list[tuple[int, int, int]] = field(default_factory=list)  # actual class, predicted class, rows
+    halves: tuple[Values, Values] | None = None
+
+
+@dataclass(frozen=True)
+class PeriodScore:
+    rows: int
+    values: Values
+
+
+@dataclass(frozen=True)
+class FitResult:
+    train_rows: int
+    fit_seconds: float
+    tests: list[BlockScore]
+    periods: list[PeriodScore]
+    kept: list[int] | None  # the features that it selected, if it selects
 
 
 @dataclass(frozen=True)
 class Fit:
-    blocks: Blocks
+    blocks: StoredBlocks
     algorithm: Algorithm
-    yardstick: Yardstick
-    seed: int
-    train: tuple[int, ...]
-    tests: tuple[int, ...]
-    prefix: int | None = None
-    side: Side = "test"
-    detailed: bool = False  # at the design's size: also confusion counts, periods, and predictions if crossed
+    scoring: Scoring
+    split: Split
+    extras: Extras
 
-    def __call__(self) -> tuple[Record, Arrays]:
-        model, record = self._fit()
-        record["tests"] = []
+    def __call__(self) -> Output[FitResult]:
+        trained = self._fit()
+        tests: list[BlockScore] = []
         arrays: Arrays = {}
         timed: list[tuple[Predictions, np.ndarray]] = []
-        for block, predictions, times, result in self._test(model):
-            result["values"] |= self.yardstick.measure(predictions)
-            record["tests"].append(result)
-            if self.detailed and self.yardstick.classes:
-                counts = self.yardstick.confusion(predictions)
-                result["confusion"] = [[int(a), int(p), int(counts[a, p])] for a, p in np.argwhere(counts)]
-            if self.detailed and self.blocks.design.kind == "crossed":
-                arrays |= _stored(block, predictions)
-            elif self.detailed and not self.blocks.schema.group and (middle := len(predictions.actual) // 2):
-                # These show how much test rows make a score vary, unless the two halves share groups.
-                result["halves"] = [
-                    self.yardstick.measure(half) for half in (predictions[:middle], predictions[middle:])
-                ]
-            if self.detailed and times is not None:
-                timed.append((predictions, times))
-        if timed:
-            record["periods"] = self._by_period(timed)
-        return record, arrays
+        for rows, part, predictions, score in self._test(trained.model):
+            tests.append(self._with_extras(score, predictions))
+            if self.extras.predictions:
+                arrays |= as_arrays(score.place, predictions)
+            if self.extras.scorer_deviations and self.scoring.scorer:
+                arrays[f"deviations{score.place}"] = self._scorer_deviations(trained.model, rows.take(part))
+            if self.extras.period_ends and rows.time is not None:
+                timed.append((predictions, rows.time[part]))
+        periods = self._by_period(timed) if timed else []
+        return Output(FitResult(trained.rows, trained.seconds, tests, periods, trained.kept), arrays)
 
-    def _fit(self) -> tuple[Any, Record]:
-        rows = _load(self.blocks, "train", self.train, self.prefix)
-        index = self.train[0]
-        # For estimators that draw from the global generators.
-        np.random.seed(seeds.random_state(self.seed, "global", index=index))
-        random.seed(seeds.key(self.seed, "global", index=index))
-        options = {"select__groups": rows.group} if self.algorithm.selection and rows.group is not None else {}
+    def _fit(self) -> Trained:
+        split, columns = self.split, () if self.algorithm.name == BASELINE else self._columns
+        key = (self._key, split.train, split.rows, columns)
+        rows = _cached(key, partial(load_train, self.blocks, split, columns))
         with blame_algorithm():
-            model = self.algorithm.estimator(self.seed, index)
-            start = time.perf_counter()
-            model.fit(rows.X, rows.y, **options)
-        record: Record = {"fit_seconds": time.perf_counter() - start, "train_rows": len(rows.y)}
-        if self.algorithm.selection:
-            record["kept"] = np.flatnonzero(model["select"].get_support()).tolist()
-        return model, record
+            return train(self.algorithm, rows, self.blocks.seed, self.split.stream)
 
-    def _test(self, model: Any) -> Iterator[tuple[int, Predictions, np.ndarray | None, Record]]:
-        blocks = self.blocks
-        sizes = blocks.test_sizes if self.side == "test" else [blocks.reserved_rows]
-        together = max(1, _CELLS_A_CALL // (max(sizes) * (len(blocks.schema.features) + len(self.yardstick.classes))))
-        for first in range(0, len(self.tests), together):
-            indices = self.tests[first : first + together]
-            rows = _load(blocks, self.side, indices, None)
+    def _test(self, model: Any) -> Iterator[tuple[Rows, slice, Predictions, BlockScore]]:
+        """For each test set: rows that hold it, its part of them, the model's predictions, and its scores."""
+        tests, scoring = self.split.tests, self.scoring
+        columns = self._columns
+        width = len(columns) + len(scoring.classes)
+        together = max(1, _CELLS_A_CALL // (max(map(self._size, tests)) * width))
+        for first in range(0, len(tests), together):
+            some = tests[first : first + together]
+            rows = _cached((self._key, some, columns), partial(load_test, self.blocks, self.split, some, columns))
             with blame_algorithm():
-                X = rows.X.copy() if self.yardstick.scorer else rows.X
-                predictions, seconds = self.yardstick.predict(model, X, rows.y, argmax=self.algorithm.is_built_in)
-            stop = 0
-            for index in indices:
-                part = slice(stop, stop := stop + sizes[index])
+                predictions, seconds = scoring.predict(model, rows.X, rows.y, argmax=self.algorithm.predicts_likeliest)
+            predictions, stop = replace(predictions, weights=rows.weight), 0
+            for test in some:
+                size = self._size(test) if len(some) > 1 else len(rows.y)  # keeping groups apart makes one smaller
+                part = slice(stop, stop := stop + size)
                 with blame_algorithm():
-                    values = self.yardstick.score(model, rows.X.iloc[part], rows.y[part])
-                result = {"block": index, "values": values, "predict_seconds": seconds * sizes[index] / len(rows.y)}
-                yield index, predictions[part], None if rows.time is None else rows.time[part], result
+                    values = scoring.score(model, rows.X.iloc[part], rows.y[part], predictions[part].weights)
+                values |= scoring.measure(predictions[part])
+                score = BlockScore(test.place, values, seconds * size / len(rows.y))
+                yield rows, part, predictions[part], score
 
-    def _by_period(self, timed: list[tuple[Predictions, np.ndarray]]) -> list[Record]:
-        joined = Predictions.join([predictions for predictions, _ in timed])
-        bounds = [bound for _, bound in self.blocks.periods]
-        period = np.searchsorted(bounds[:-1], np.concatenate([times for _, times in timed]))
+    def _size(self, test: Holdout) -> int:
+        return test.rows or sum(self.blocks.sizes[block] for block in test.blocks)
+
+    @property
+    def _columns(self) -> tuple[str, ...]:
+        return tuple(self.algorithm.features(self.blocks.schema.features))
+
+    @property
+    def _key(self) -> Hashable:
+        """What decides loaded rows, beside their blocks."""
+        return self.blocks.store.folder.url, self.split if self.split.apart else None
+
+    def _scorer_deviations(self, model: Any, rows: Rows) -> np.ndarray:
+        def score(kept: np.ndarray) -> float:
+            rest = rows.take(kept)
+            with suppress(Exception):  # it scored all the rows, so it is only undefined without these
+                return next(iter(self.scoring.score(model, rest.X, rest.y, rest.weight).values()), np.nan)
+            return np.nan
+
+        return jackknife(score, len(rows.y), rows.group, SCORER_SLICES)
+
+    def _with_extras(self, score: BlockScore, predictions: Predictions) -> BlockScore:
+        if self.extras.confusion:
+            counts = self.scoring.confusion(predictions)
+            score = replace(score, confusion=[(int(a), int(p), int(counts[a, p])) for a, p in np.argwhere(counts)])
+        if self.extras.halves and (middle := len(predictions.actual) // 2):
+            first, second = map(self.scoring.measure, (predictions[:middle], predictions[middle:]))
+            score = replace(score, halves=(first, second))
+        return score
+
+    def _by_period(self, timed: list[tuple[Predictions, np.ndarray]]) -> list[PeriodScore]:
+        joined, ends = Predictions.join([predictions for predictions, _ in timed]), self.extras.period_ends
+        period = np.searchsorted(ends[:-1], np.concatenate([times for _, times in timed]))
         return [
-            {"rows": int(inside.sum()), "values": self.yardstick.measure(joined[inside]) if inside.any() else {}}
-            for inside in (period == index for index in range(len(bounds)))
+            PeriodScore(int(inside.sum()), self.scoring.measure(joined[inside]) if inside.any() else {})
+            for inside in (period == index for index in range(len(ends)))
         ]
 
 
-def _stored(block: int, predictions: Predictions) -> Arrays:
-    arrays = {f"actual{block}": predictions.actual, f"predicted{block}": predictions.predicted}
-    if predictions.ranking is not None and predictions.are_probabilities:
-        arrays[f"probabilities{block}"] = predictions.ranking.astype(np.float32)
-    return {name: array.astype(np.int16) if array.dtype.kind == "i" else array for name, array in arrays.items()}
+def read_scorer_deviations(folder: Folder, unit: str, place: int) -> np.ndarray:
+    return read_arrays(folder, unit, [f"deviations{place}"])[f"deviations{place}"]
 
 
-def _load(blocks: Blocks, side: Side, indices: tuple[int, ...], prefix: int | None) -> Rows:
-    """Every algorithm asks for the same blocks in turn. Each gets a copy, since an estimator may write to its input."""
-    key = (blocks.store.folder.url, side, indices, prefix)
-    rows = _cache.pop(key, None) or blocks.load(side, indices, rows=prefix)
+def _cached(key: Hashable, load: Callable[[], Rows]) -> Rows:
+    """Load rows through a small cache, since every algorithm asks for the same ones in turn.
+
+    Each caller gets a copy, since an estimator may write to its input.
+    """
+    rows = _cache.pop(key, None) or load()
     if rows.X.size > _CACHED_CELLS // 2:
         _cache.clear()
         return rows
     _cache[key] = rows
     while sum(kept.X.size for kept in _cache.values()) > _CACHED_CELLS or len(_cache) > 16:
         _cache.popitem(last=False)
-    return Rows(rows.X.copy(), rows.y.copy(), rows.position, rows.group, rows.time)
+    return rows.copy()

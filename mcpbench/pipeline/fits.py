@@ -1,130 +1,153 @@
-"""The stage that fits every algorithm on every training set, at the design's size and along the curves."""
+"""Fitting algorithms on lists of splits, and the stage that does so at the design's size and along the curves."""
 
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from mcpbench import seeds
 from mcpbench.algorithms.roster import BASELINE, Algorithm
-from mcpbench.design.layout import Design
-from mcpbench.design.sizes import Size, curve_sizes
-from mcpbench.pipeline.cluster import Task
+from mcpbench.blocks.load import StoredBlocks
+from mcpbench.design.splits import Split, Splits, design_splits
+from mcpbench.execution.cluster import Task
+from mcpbench.execution.failure import Failure
+from mcpbench.execution.runner import Runner
+from mcpbench.execution.units import Unit
 from mcpbench.pipeline.experiment import Experiment
-from mcpbench.pipeline.fit_unit import Fit
-from mcpbench.pipeline.outcome import Failure
+from mcpbench.pipeline.fit_unit import Extras, Fit, FitResult
 from mcpbench.pipeline.session import Session
-from mcpbench.pipeline.tables import label
-from mcpbench.pipeline.units import Record, Unit
+from mcpbench.run_folder.tables import label
 from mcpbench.stats.scores import Scores
+from mcpbench.summary import Times
 
 STAGE = "Fitting"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Fitted:
-    """The records at one training size: for each algorithm that finished there, one for each training set."""
+    """The fits at one training size."""
 
-    size: Size
-    records: dict[str, list[Record]] = field(default_factory=dict)
-    gaps: dict[str, Failure] = field(default_factory=dict)
-
-    def matrix(self, name: str, metric: str) -> np.ndarray:
-        """Shaped (blocks,), or (training sets, test blocks) if crossed. NaN where the metric is undefined."""
-        values = np.array([[t["values"].get(metric, np.nan) for t in r["tests"]] for r in self.records[name]])
-        return values if self.size.crossed else values[:, 0]
-
-    def times(self, name: str) -> dict[str, float]:
-        records = self.records[name]
-        return {
-            "fit": float(np.median([record["fit_seconds"] for record in records])),
-            "predict": float(np.median([test["predict_seconds"] for record in records for test in record["tests"]])),
-        }
+    splits: Splits
+    results: Mapping[str, Sequence[FitResult]]  # for each algorithm that finished, one for each split
+    failures: Mapping[str, Failure]
 
     @property
     def names(self) -> list[str]:
-        return sorted(name for name in self.records if name != BASELINE)
+        return sorted(name for name in self.results if name != BASELINE)
+
+    def matrix(self, name: str, metric: str) -> np.ndarray:
+        """One algorithm's scores, in the splits' shape. NaN where the metric is undefined."""
+        values = [test.values.get(metric, np.nan) for result in self.results[name] for test in result.tests]
+        return np.reshape(values, self.splits.shape)
 
     def scores(self, metric: str) -> Scores:
         values = np.array([self.matrix(name, metric) for name in self.names])
-        seconds = {name: sum(self.times(name).values()) for name in self.names}
+        times = {name: median_times(self.results[name]) for name in self.names}
+        seconds = {name: time["fit"] + time["predict"] for name, time in times.items()}
         labels = ([label(i) for i in range(values.shape[1])], [label(i) for i in range(values.shape[-1])])
         halves = {name: self._halves(name, metric) for name in self.names}
-        return Scores(tuple(self.names), values, self.size.train_rows, seconds, labels, halves)
+        return Scores(tuple(self.names), values, self.splits.train_rows, seconds, labels, halves)
 
     def _halves(self, name: str, metric: str) -> np.ndarray:
-        measured = [record["tests"][0].get("halves", [{}, {}]) for record in self.records[name]]
+        measured = [result.tests[0].halves or ({}, {}) for result in self.results[name]]
         return np.array([[half.get(metric, np.nan) for half in both] for both in measured])
 
 
-def design_size(design: Design) -> Size:
-    return Size(design.train_rows, tuple((i,) for i in range(design.train_blocks)), None, design.kind == "crossed")
+@dataclass(frozen=True)
+class BlockFits:
+    """What the stage returns. An algorithm that failed at the design's size has no results at any."""
+
+    main: Fitted
+    curve: Sequence[Fitted]
 
 
-def fit_task(experiment: Experiment, session: Session, algorithm: Algorithm, **work: Any) -> Task:
-    """`work` names the training and test blocks, as Fit takes them."""
-    fit = Fit(experiment.blocks, algorithm, experiment.yardstick, experiment.config.seed, **work)
-    name = seeds.digest(experiment.key, algorithm.name, algorithm.key, asdict(experiment.yardstick), work)
-    return Task(Unit(session.work / "fits", name, fit), algorithm.entry.timeout)
-
-
-def work_at(size: Size, index: int, design: Design) -> dict[str, Any]:
+def median_times(results: Sequence[FitResult]) -> Times:
     return {
-        "train": size.sets[index],
-        "tests": tuple(range(design.test_blocks)) if size.crossed else (index,),
-        "prefix": size.prefix,
-        "detailed": size == design_size(design),
+        "fit": float(np.median([result.fit_seconds for result in results])),
+        "predict": float(np.median([test.predict_seconds for result in results for test in result.tests])),
     }
 
 
-def fit_all(experiment: Experiment, session: Session) -> list[Fitted]:
-    """The design's size comes first. An algorithm that fails there is left out; one that fails elsewhere has a gap."""
-    main = Fitted(design_size(experiment.design), gaps=session.failed)
-    curve = [Fitted(size) for size in curve_sizes(experiment.design)]
+def fit_unit(
+    experiment: Experiment, blocks: StoredBlocks, algorithm: Algorithm, split: Split, extras: Extras
+) -> Unit[FitResult]:
+    """The unit that fits one algorithm on one split of these blocks."""
+    decides = (algorithm.name, algorithm.key, asdict(experiment.scoring), vars(split), vars(extras))
+    fit = Fit(blocks, algorithm, experiment.scoring, split, extras)
+    return Unit(experiment.work / "fits", seeds.digest(experiment.key, blocks.store.name, decides), FitResult, fit)
+
+
+def design_extras(experiment: Experiment) -> Extras:
+    """What the fits at the design's size give beside their scores."""
+    blocks, shared = experiment.blocks, design_splits(experiment.design).share_tests
+    return Extras(
+        confusion=bool(blocks.schema.classes),
+        halves=not shared and not experiment.config.data.group,  # two halves would share groups
+        predictions=shared,
+        period_ends=tuple(end for _, end in blocks.periods),
+    )
+
+
+def fit_blocks(experiment: Experiment, session: Session) -> BlockFits:
+    """Fit every algorithm on every training set, at the design's size and along the curves."""
     # The longest fits start early, so that no worker is left with one at the very end.
-    fit_sizes(experiment, session, [main, *reversed(curve)], [*experiment.algorithms, experiment.baseline], STAGE)
-    return [main, *curve]
+    sizes = [design_splits(experiment.design), *reversed(experiment.curve)]
+    algorithms = [*experiment.algorithms, experiment.baseline]
+    main, *curve = fit_sizes(experiment, session.runner(STAGE), sizes, algorithms, design_extras(experiment))
+    return BlockFits(main, curve[::-1])
 
 
 def fit_sizes(
-    experiment: Experiment, session: Session, sizes: list[Fitted], algorithms: list[Algorithm], stage: str
-) -> None:
-    """Fill in each size's records and gaps. The baseline is fitted at the first size only."""
+    experiment: Experiment, runner: Runner, sizes: Sequence[Splits], algorithms: Sequence[Algorithm], extras: Extras
+) -> list[Fitted]:
+    """Fit the algorithms at each size. Only the first has the baseline and the extras.
+
+    An algorithm that fails at one size is given up there, and everywhere if that size is the first.
+    """
+    results: list[dict[str, dict[int, FitResult]]] = [{} for _ in sizes]
+    failures: list[dict[str, Failure]] = [{} for _ in sizes]
     slots = [
-        (fitted, algorithm, index)
-        for fitted in sizes
-        for index in range(len(fitted.size.sets))
+        (size, algorithm, split)
+        for size, splits in enumerate(sizes)
+        for split in splits.splits
         for algorithm in algorithms
-        if algorithm.name != BASELINE or fitted is sizes[0]
+        if algorithm.name != BASELINE or size == 0
     ]
 
-    def wanted(fitted: Fitted, name: str) -> bool:
-        return name not in session.failed and name not in fitted.gaps
+    def wanted(size: int, name: str) -> bool:
+        return name not in failures[0] and name not in failures[size]
 
     tasks = [
-        replace(
-            fit_task(experiment, session, algorithm, **work_at(fitted.size, index, experiment.design)),
-            wanted=partial(wanted, fitted, algorithm.name),
+        Task(
+            fit_unit(experiment, experiment.blocks.stored, algorithm, split, Extras() if size else extras),
+            algorithm.entry.timeout,
+            partial(wanted, size, algorithm.name),
+            algorithm.name,
         )
-        for fitted, algorithm, index in slots
+        for size, algorithm, split in slots
     ]
-    for position, outcome in session.run(stage, tasks):
-        fitted, algorithm, index = slots[position]
-        outcome = outcome if isinstance(outcome, Failure) else _defined(outcome, experiment.metric.name)
+    for position, outcome in runner.run(tasks):
+        size, algorithm, split = slots[position]
+        outcome = defined(outcome, experiment.metric.name)
         if isinstance(outcome, Failure):
-            fitted.gaps.setdefault(
-                algorithm.name, replace(outcome, cause=f"{outcome.cause} (training set {index + 1})")
-            )
+            cause = f"{outcome.cause} (training set {split.place + 1})"
+            failures[size].setdefault(algorithm.name, replace(outcome, cause=cause))
         else:
-            fitted.records.setdefault(algorithm.name, [{}] * len(fitted.size.sets))[index] = outcome
-    for fitted in sizes:
-        for name in {*session.failed, *fitted.gaps}:
-            fitted.records.pop(name, None)
+            results[size].setdefault(algorithm.name, {})[split.place] = outcome
+    return [
+        Fitted(
+            splits,
+            {name: [found[i] for i in sorted(found)] for name, found in results[size].items() if wanted(size, name)},
+            failures[size],
+        )
+        for size, splits in enumerate(sizes)
+    ]
 
 
-def _defined(record: Record, metric: str) -> Record | Failure:
-    for test in record["tests"]:
-        if metric not in test["values"]:
-            return Failure("algorithm", f"{metric} is undefined or infinite on test block {test['block'] + 1}")
-    return record
+def defined(outcome: FitResult | Failure, metric: str) -> FitResult | Failure:
+    """The outcome, or a failure if it lacks a value of the deciding metric."""
+    for test in () if isinstance(outcome, Failure) else outcome.tests:
+        if metric not in test.values:
+            return Failure("algorithm", f"{metric} is undefined or infinite on test block {test.place + 1}")
+    return outcome

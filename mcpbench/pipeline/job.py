@@ -1,14 +1,11 @@
 """A request for a run, checked as far as it can be in a second, before any cluster or server starts."""
 
-import io
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from hashlib import sha256
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,12 +15,14 @@ from mcpbench.algorithms.names import only_built_in
 from mcpbench.config.file import absolute, is_config_file, read_config
 from mcpbench.config.load import override, parse
 from mcpbench.config.model import Config, refuse_credentials
-from mcpbench.data.source import Source, open_source
-from mcpbench.design.plan import Plan, plan
+from mcpbench.design.plan import SizedDesign, plan
 from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.execution.scheduler import Scheduler, address_of
 from mcpbench.imports import resolve
-from mcpbench.metrics.catalog import check_metric_name, is_import_path
-from mcpbench.pipeline.store import RunFolder, storage_errors
+from mcpbench.metrics.catalog import METRICS, check_metric, is_import_path
+from mcpbench.run_folder.store import RunFolder, storage_errors
+from mcpbench.sources.readers import open_source
+from mcpbench.sources.source import Source
 from mcpbench.storage import Folder, is_url
 
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
 
 DEFAULT_PARENT = "runs"
 MOST_WORKERS = 1024
-_INPUT = "input.parquet"
+_IN_MEMORY = "DataFrame"  # stands for data.path until the table is stored
 
 
 @dataclass(frozen=True)
@@ -41,20 +40,16 @@ class Job:
     out: RunFolder
     title: str
     workers: int | None = None
-    scheduler: str | None = None
+    scheduler: Scheduler = None
     command: str | None = None
-    content: bytes | None = field(default=None, repr=False)  # a DataFrame, as Parquet
 
     def staged(self, work: Folder) -> "Job":
-        """Workers cannot see a DataFrame in the driver's memory, so it is stored where they can."""
-        if self.content is None:
-            return self
-        work.write(_INPUT, self.content)
-        config = _reading(self.config, work.address(_INPUT))
-        source = replace(open_source(config.data), fingerprint=self.source.fingerprint)
-        return replace(self, config=config, source=source, content=None)
+        """The job with its table, if only the driver holds it, stored where the workers can read it."""
+        source = self.source.staged(work)
+        config = _reading(self.config, source.data.path) if self.config.data.path == _IN_MEMORY else self.config
+        return replace(self, config=config, source=source)
 
-    def plan(self, **table: Any) -> Plan:
+    def plan(self, **table: Any) -> SizedDesign:
         """The design for a table of these counts, which may also fix sizes."""
         config = self.config
         asked = config.design.model_dump() | table
@@ -67,35 +62,30 @@ def prepare(
     *,
     out: str | os.PathLike[str] | None = None,
     workers: int | None = None,
-    scheduler: str | None = None,
+    scheduler: Scheduler = None,
     command: str | None = None,
 ) -> Job:
-    """`config_or_data` is a config file or mapping, a table's location, or a DataFrame."""
+    """Check a request and make it a job. `config_or_data` is a config file or mapping, a location, or a DataFrame."""
     if workers is not None and scheduler is not None:
         raise InputError("Give --workers for a local cluster or --scheduler for a running one, not both.")
     if workers is not None and not (isinstance(workers, int) and 1 <= workers <= MOST_WORKERS):
         raise InputError(f"--workers must be a whole number from 1 to {MOST_WORKERS:,}, not {workers!r}.")
-    given, title, frame = _interpret(config_or_data)
+    if scheduler is not None:
+        address_of(scheduler)
+    given, title, frame = interpret(config_or_data)
     config = parse(override(given, settings))
-    check_metric_name(config)
-    title = title or _stem(config.data.path)
+    check_metric(config.metric, config.margin, has_costs=bool(config.costs))
+    title = title or stem(config.data.path)
     folder = None if out is None else run_folder(out)
-    content = None if frame is None else _as_parquet(frame)
     with storage_errors():
-        if content is None:
+        if frame is None:
             config = _reading(config, absolute(config.data.path, Path.cwd()))
-            source = open_source(config.data)
-        else:
-            with tempfile.TemporaryDirectory() as scratch:
-                Folder(scratch).write(_INPUT, content)
-                source = open_source(_reading(config, f"{scratch}/{_INPUT}").data)
-            # By content: a large file's fingerprint would hold the time at which it was written.
-            source = replace(source, fingerprint=source.fingerprint | {"digest": sha256(content).hexdigest()})
+        earlier = folder and folder.run_record()
+        source = open_source(config.data, earlier["data"] if earlier else None, folder.work if folder else None, frame)
         folder = folder or _default_folder(title, config, source.fingerprint)
-        if folder.url.startswith(f"{config.data.path.rstrip('/')}/"):
-            raise InputError(f"The run folder {folder.url} is inside the data folder. Choose another --out.")
+        source.check_out(folder.url)
         folder.check_resumes(config, source.fingerprint)
-    job = Job(config, source, folder, title, workers, scheduler, command, content)
+    job = Job(config, source, folder, title, workers, scheduler, command)
     _check_size(job)
     _check_algorithms(config)
     return job
@@ -114,7 +104,7 @@ def _reading(config: Config, path: str) -> Config:
     return config.model_copy(update={"data": config.data.model_copy(update={"path": path})})
 
 
-def _interpret(config_or_data: Any) -> tuple[Mapping[str, Any], str | None, Any]:
+def interpret(config_or_data: Any) -> tuple[Mapping[str, Any], str | None, Any]:
     """The settings, a name for the run, and the DataFrame if one was given."""
     if isinstance(config_or_data, Mapping):
         _import_from(Path.cwd())
@@ -124,7 +114,7 @@ def _interpret(config_or_data: Any) -> tuple[Mapping[str, Any], str | None, Any]
         return config_or_data, None, None
     if not isinstance(config_or_data, str | os.PathLike):
         _import_from(Path.cwd())
-        return {"data": {"path": "DataFrame"}}, "table", config_or_data
+        return {"data": {"path": _IN_MEMORY}}, "table", config_or_data
     location = os.fspath(config_or_data)
     if not is_config_file(location):
         _import_from(Path.cwd())
@@ -141,60 +131,50 @@ def _import_from(*folders: Path) -> None:
     sys.path += [str(folder) for folder in dict.fromkeys(folders) if str(folder) not in sys.path]
 
 
-def _as_parquet(frame: Any) -> bytes:
-    import pandas as pd
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    if not isinstance(frame, pd.DataFrame | pa.Table):
-        raise InputError(f"Give a config, a table's path or a pandas DataFrame, not a {type(frame).__name__}.")
-    try:
-        table = frame if isinstance(frame, pa.Table) else pa.Table.from_pandas(frame, preserve_index=False)
-        buffer = io.BytesIO()
-        pq.write_table(table, buffer, row_group_size=250_000)
-    except (pa.ArrowException, ValueError, OverflowError) as error:
-        cause = "; ".join(map(str, error.args))
-        raise InputError(f"The DataFrame cannot be read as a table ({cause}). Give each column one type.") from None
-    return buffer.getvalue()
-
-
-def _stem(location: str) -> str:
+def stem(location: str) -> str:
+    location = re.sub(r"/metadata/[^/]*\.metadata\.json$", "", location)  # an Iceberg table goes by its folder
+    location = re.sub(r"\?\w+=.*", "", location)
     parts = [part for part in location.split("/") if part.strip(".") and not re.search(r"[*?\[]", part)]
     return re.sub(r"(\.[A-Za-z0-9]+)+$", "", parts[-1]) or parts[-1] if parts else "table"
 
 
 def _default_folder(title: str, config: Config, fingerprint: Any) -> RunFolder:
-    """Named after all that cannot change within a folder: the same command resumes, and another starts afresh."""
-    data = config.data.model_dump(mode="json", exclude={"path"})
+    """A folder named after all that cannot change within one: the same command resumes, and another starts afresh."""
+    data = config.data.identity(without=["path"])
     name = re.sub(r"[^\w.-]+", "-", f"{title}-{config.data.target}")[:80]
-    digest = seeds.digest(fingerprint, data, config.design.model_dump(), config.seed)[:6]
+    digest = seeds.digest(fingerprint, data, config.design.identity(), config.seed)[:6]
     return run_folder(f"{DEFAULT_PARENT}/{name}-{digest}")
 
 
 def _check_size(job: Job) -> None:
-    """The footers' row count is an upper bound on the usable rows, so a design that it cannot fill never fits."""
+    """Refuse a design that the footers' rows cannot fill, since the usable rows are no more."""
     if job.source.rows is not None:
-        job.plan(rows=job.source.rows, columns=1, class_counts={}, metric="error", algorithms=2, groups=None)
+        job.plan(rows=job.source.rows, columns=1, class_counts={}, metric=METRICS["error"], algorithms=2, groups=None)
 
 
 def _check_algorithms(config: Config) -> None:
     if config.algorithms:
-        check_champion(config, list(config.algorithms))
+        check_named_algorithms(config, list(config.algorithms))
     if not only_built_in(config):  # those are built while the workers start
         provisional_roster(config)
     if config.metric and is_import_path(config.metric):
         from mcpbench.metrics.scorer import load_scorer
 
-        load_scorer(config.metric)
+        load_scorer(config.metric, weighted=config.data.weight is not None)
 
 
-def check_champion(config: Config, names: list[str]) -> None:
-    if config.gate and (champion := config.gate.champion) not in names:
-        raise InputError(f"gate.champion {champion!r} is not one of {listing(names)}.{suggestion(champion, names)}")
+def check_named_algorithms(config: Config, names: list[str]) -> None:
+    """Refuse a key that names an algorithm which the run does not have."""
+    named = [("gate.champion", config.gate.champion)] if config.gate else []
+    if not isinstance(config.minimal_features, bool):
+        named += [("minimal_features:", name) for name in config.minimal_features]
+    for key, name in named:
+        if name not in names:
+            raise InputError(f"{key} {name!r} is not one of {listing(names)}.{suggestion(name, names)}")
 
 
 def provisional_roster(config: Config) -> "list[Algorithm]":
-    """The task is not known for certain until the target is counted, so what suits either task passes here."""
+    """Build the algorithms for either task, since which it is may not be known until the target is counted."""
     from mcpbench.algorithms.roster import roster  # loads scikit-learn, so it comes after the quick checks
 
     try:

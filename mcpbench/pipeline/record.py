@@ -1,19 +1,25 @@
 """run.json: what a run folder was made from."""
 
-import math
-from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
-from mcpbench.pipeline.environment import versions
+from mcpbench.algorithms.build import BUILT_IN, as_given
+from mcpbench.algorithms.names import BOOSTERS
+from mcpbench.algorithms.roster import Algorithm
 from mcpbench.pipeline.experiment import Experiment, left_out
 from mcpbench.pipeline.job import Job
-from mcpbench.pipeline.redaction import HIDDEN, SECRET_NAME, redact
+from mcpbench.redaction import documented_words, plain_parameters, plain_settings
+from mcpbench.run_folder.record import RunRecord
+from mcpbench.run_folder.shared_sql import shared_data
+from mcpbench.summary import Json
+from mcpbench.versions import versions
 
 
-def run_record(job: Job, experiment: Experiment) -> dict[str, Any]:
+def run_record(job: Job, experiment: Experiment) -> RunRecord:
+    """The content of run.json. A resumed run keeps its first start."""
+    before = job.out.run_record()
     return {
-        "started": (job.out.record() or {}).get("started") or datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "started": (before and before.get("started")) or datetime.now(UTC).isoformat(timespec="milliseconds"),
         "config": resolved_config(experiment),
         "data": job.source.fingerprint,
         "versions": versions(),
@@ -23,30 +29,28 @@ def run_record(job: Job, experiment: Experiment) -> dict[str, Any]:
     }
 
 
-def resolved_config(experiment: Experiment) -> dict[str, Any]:
-    """A config with nothing left to choose, which repeats the run unless it held live estimators or secrets."""
+def resolved_config(experiment: Experiment) -> dict[str, Json]:
+    """A config with nothing left to choose, which repeats the run unless it held live estimators or hidden text."""
     config = experiment.config
+    schema = experiment.blocks.schema
+    names = {*schema.features, *experiment.scoring.classes, *BUILT_IN[schema.task], *BOOSTERS}
     return config.model_dump(mode="json", exclude={"algorithms"}) | {
-        "design": experiment.plan.design.section(),
+        "data": shared_data(config.data),
+        "design": cast(Json, experiment.plan.design.section()),
         "metric": experiment.metric.name,
         "feature_tests": config.feature_tests.model_dump() if config.feature_tests else False,
-        "algorithms": {algorithm.name: _plain(dict(algorithm.entry)) for algorithm in experiment.algorithms},
+        "final": config.final.model_dump() if config.final and experiment.final else False,
+        "algorithms": {algorithm.name: _shown(algorithm, names) for algorithm in experiment.algorithms},
     }
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {
-            str(key): HIDDEN if SECRET_NAME.search(str(key)) and item else _plain(item) for key, item in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
-        return value
-    if isinstance(value, str):
-        return redact(value)
-    if hasattr(value, "get_params") and not isinstance(value, type):
-        return {"estimator": _plain(type(value)), "params": _plain(value.get_params(deep=False))}
-    if hasattr(value, "__qualname__"):
-        return f"{getattr(value, '__module__', '')}.{value.__qualname__}"
-    return str(value) if isinstance(value, float) else f"<{type(value).__name__}>"
+def _shown(algorithm: Algorithm, names: set[str]) -> Any:
+    """An algorithm's settings as they may be shared. `names` are those that the report shows anyway."""
+    entry = algorithm.entry
+    words = names | documented_words(as_given(entry.estimator, entry.params, algorithm.task))
+    shown = entry.model_dump(mode="json", exclude={"estimator", "params", "grid"})
+    return {
+        "estimator": entry.estimator if isinstance(entry.estimator, str) else plain_settings(entry.estimator, words),
+        "params": plain_parameters(entry.params, words),
+        **shown,
+    }

@@ -1,23 +1,30 @@
-"""What `mcpbench.run` and `mcpbench.analyze` return."""
+"""What `mcpbench.run`, `mcpbench.compare` and `mcpbench.analyze` return."""
 
 import html
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mcpbench import report
-from mcpbench.report import text
+from mcpbench.errors import InputError
+from mcpbench.report.plain_text import first_screen_lines
+from mcpbench.run_folder.store import storage_errors
+from mcpbench.summary import Summary
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from mcpbench.export.manifest import FinishedRun
+    from mcpbench.export.table_model import TableModel
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
     """`summary` is summary.json, `tables` has a DataFrame for each file in tables/, and `out` is the run folder."""
 
-    summary: dict[str, Any]
+    summary: Summary
     tables: dict[str, "DataFrame"]
     out: str | None
+    _run: "FinishedRun | None" = None
 
     @property
     def best(self) -> list[str]:
@@ -28,8 +35,30 @@ class Result:
     def recommended(self) -> str | None:
         return self.summary["recommended"]
 
+    def model(self, algorithm: str | None = None) -> "TableModel":
+        """Fit the recommended algorithm, or the one named, on all the rows that the final's cap allows.
+
+        The model predicts from a DataFrame as pandas reads the table, and `joblib.dump` saves it.
+        """
+        from mcpbench.export.fit import fit_model
+
+        with storage_errors():
+            return fit_model(self._finished_run(), algorithm).model
+
+    def predictions(self, algorithm: str | None = None) -> "DataFrame":
+        """The final's out-of-fold predictions, of every algorithm or of the one named."""
+        from mcpbench.export.predictions import predictions_frame
+
+        with storage_errors():
+            return predictions_frame(self._finished_run(), algorithm)
+
+    def _finished_run(self) -> "FinishedRun":
+        if self._run is None:
+            raise InputError("These scores were made elsewhere, so there is no model and there are no predictions.")
+        return self._run
+
     def __repr__(self) -> str:
-        return "\n".join(text.verdict(self.summary))
+        return "\n".join(line for line, _ in first_screen_lines(self.summary))
 
     def _repr_html_(self) -> str:
         # In a frame, so that the report's styles and the notebook's leave each other alone.
@@ -38,5 +67,6 @@ class Result:
 
 
 def exit_code(result: Result) -> int:
+    """1 if an algorithm failed, else 3 if the gate was not passed, else 0."""
     gate = result.summary["gate"]
     return 1 if result.summary["failed"] else 3 if gate and not gate["passed"] else 0

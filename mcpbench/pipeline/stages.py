@@ -1,58 +1,100 @@
-"""The stages that need the cluster, in their order."""
+"""The stages that need the cluster, in their order. Each takes what earlier ones returned, and changes none of it."""
 
 import contextvars
-from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from importlib import import_module
-from typing import Any
+from typing import Protocol, TypeVar
 
-from pandas import DataFrame
-
-from mcpbench.pipeline import checks, features, fits
+from mcpbench.algorithms.compile_kernels import compiling_steps
+from mcpbench.execution.cluster import Task
+from mcpbench.pipeline.audit import audit_data
+from mcpbench.pipeline.bias_variance import split_losses
+from mcpbench.pipeline.calibration import Checked, check_calibration
+from mcpbench.pipeline.conclude import Conclusions, conclude_run
 from mcpbench.pipeline.experiment import partition
+from mcpbench.pipeline.features import test_features
+from mcpbench.pipeline.final import Played, play_final
+from mcpbench.pipeline.fits import BlockFits, fit_blocks
 from mcpbench.pipeline.job import Job
+from mcpbench.pipeline.minimal_features import find_minimal_features
 from mcpbench.pipeline.record import run_record
-from mcpbench.pipeline.session import Session, Stage
-from mcpbench.pipeline.summary import summarize
+from mcpbench.pipeline.reserve import score_reserve
+from mcpbench.pipeline.segments import Segmented, compare_segments
+from mcpbench.pipeline.session import CallStage, Session
+from mcpbench.pipeline.summarize import Outcomes
+from mcpbench.run_folder.record import RunRecord
+from mcpbench.summary import Reserved
+
+T = TypeVar("T")
+_MOST_AT_ONCE = 8
 
 
-def run_stages(job: Job, session: Session, call: Stage) -> tuple[dict[str, Any], dict[str, Any], dict[str, DataFrame]]:
-    """run.json, the summary and the tables."""
+def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, Outcomes]:
+    """Run every stage, and return run.json's content and what the stages returned."""
     experiment = call("partition", lambda: partition(job, session))
     record = run_record(job, experiment)
     if job.out.record() is None:
         job.out.bind(record)
-    sizes, tests, audit = _together(
-        session,
-        lambda: call("fit", lambda: fits.fit_all(experiment, session)),
-        lambda: call("test features", lambda: features.test_features(experiment, session)),
-        lambda: call("audit", lambda: checks.audit_data(experiment, session)),
+    if job.scheduler is None:  # local workers share one cache, so they can share out the compiling
+        list(session.cluster.stream(map(Task, compiling_steps(job.config, experiment.blocks.schema.task))))
+
+    def compare() -> tuple[BlockFits, Played | None, Conclusions, Reserved | None]:
+        fits = call("fit", lambda: fit_blocks(experiment, session))
+        played = call("final", lambda: play_final(experiment, session, fits))
+        conclusions = call("analyze", lambda: conclude_run(experiment, fits, played))
+        return fits, played, conclusions, call("reserve", lambda: score_reserve(experiment, session, conclusions))
+
+    with _together(session) as start:
+        comparing = start(compare)
+        testing = start(lambda: call("test features", lambda: test_features(experiment, session)))
+        auditing = start(lambda: call("audit", lambda: audit_data(experiment, session)))
+        start(lambda: import_module("mcpbench.report.html"))  # slow to load, and the driver is idle
+    fits, played, conclusions, reserved = comparing.result()
+    losses = call("bias and variance", lambda: split_losses(experiment, session, fits.main))
+    checked = Checked()
+    if played and experiment.scoring.classes:
+        checked = call("calibration", lambda: check_calibration(experiment, session, played))
+    segments = Segmented()
+    if job.config.data.segments:
+        segments = call("segments", lambda: compare_segments(experiment, session, played))
+    minimal = None
+    if job.config.minimal_features:
+        minimal = call("fewest features", lambda: find_minimal_features(experiment, session, conclusions))
+    return record, Outcomes(
+        experiment,
+        fits,
+        played,
+        testing.result(),
+        auditing.result(),
+        conclusions,
+        reserved,
+        losses,
+        checked,
+        segments,
+        minimal,
     )
-    _keep_tracebacks(session)
-    (summary, tables), _ = _together(
-        session,
-        lambda: call("analyze", lambda: summarize(job, experiment, session, sizes, tests, audit)),
-        lambda: import_module("mcpbench.report.html"),  # slow to load, and a core is free for the last fit
-    )
-    return record, summary, tables
 
 
-def _together(session: Session, *stages: Callable[[], Any]) -> list[Any]:
-    """Run stages at once. The first to fail, or an interrupt, stops the others."""
-    with ThreadPoolExecutor(len(stages)) as pool:
-        running = [pool.submit(contextvars.copy_context().run, stage) for stage in stages]
+class _Start(Protocol):
+    def __call__(self, stage: Callable[[], T]) -> Future[T]: ...
+
+
+@contextmanager
+def _together(session: Session) -> Iterator[_Start]:
+    """Give a function that starts a stage, then wait for all. The first to fail, or an interrupt, stops the rest."""
+    running: list[Future] = []
+    with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
+
+        def start(stage: Callable[[], T]) -> Future[T]:
+            running.append(pool.submit(contextvars.copy_context().run, stage))
+            return running[-1]
+
         try:
+            yield start
             for done in wait(running, return_when=FIRST_EXCEPTION).done:
                 done.result()
         except BaseException:
             session.cluster.stop()
             raise
-    return [future.result() for future in running]
-
-
-def _keep_tracebacks(session: Session) -> None:
-    text = "".join(f"== {name}: {fault.cause}\n{fault.detail}\n" for name, fault in sorted(session.failed.items()))
-    if text:
-        session.work.write("failures.txt", text.encode())
-    else:
-        session.work.remove("failures.txt")

@@ -6,11 +6,13 @@ from typing import Self
 
 from matplotlib.ticker import MaxNLocator
 
-from mcpbench.report.units import defined
+from mcpbench.report.numbers import defined
 
 
 @dataclass(frozen=True)
 class Axis:
+    """The range of values that a column of bars spans."""
+
     low: float
     high: float
 

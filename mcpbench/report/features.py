@@ -3,10 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from mcpbench.report.bars import Axis
-from mcpbench.report.units import Summary, defined, details
+from mcpbench.report.numbers import Scale, defined
+from mcpbench.report.pairs import Forest, selection_effects
+from mcpbench.report.standings import in_order
+from mcpbench.summary import AnovaRow, FeatureTest, Summary
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -17,6 +20,8 @@ _STRONGEST, _NEAR_THE_LINE = 12, 4
 
 
 class Finding(NamedTuple):
+    """What one algorithm made of one feature."""
+
     feature: str
     effect_size: float | None
     p: float | None
@@ -32,6 +37,8 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
+    """Features by algorithms."""
+
     algorithms: list[str]
     rows: list[tuple[str, list[Cell | None]]]  # strongest first
     first: int  # how many rows show before the fold
@@ -45,7 +52,7 @@ class Card:
     """One algorithm's test. `rows` holds a finding with its place on the axis, or a count of findings left out."""
 
     algorithm: str
-    test: Summary
+    test: FeatureTest
     selected: int
     total: int
     rows: list[tuple[Finding, str | None] | int]
@@ -53,6 +60,38 @@ class Card:
     style: str
     ticks: list[tuple[str, str]]
     has_kept: bool
+
+
+@dataclass(frozen=True)
+class FeatureSections:
+    """The sections on which features carry signal, and on what selecting them did."""
+
+    grid: Grid | None
+    cards: list[Card]
+    measures: dict[tuple[str, int], list[str]]
+    grouped: bool
+    timed: bool
+    weighted: bool
+    selection: Forest | None
+    kept: Grid | None
+    factorial: list[AnovaRow] | None
+
+
+def feature_sections(summary: Summary, table: "DataFrame | None") -> FeatureSections:
+    """Gather the sections from the summary and the run's `features` table."""
+    found, data = findings(table, in_order(summary)), summary["details"]["data"]
+    shown = cards(summary, found)
+    return FeatureSections(
+        grid=grid(tested(found)),
+        cards=shown,
+        measures=measures(shown),
+        grouped=bool(data and data["group"]),
+        timed=bool(data and data["time"]),
+        weighted=bool(data and "weight" in data),
+        selection=selection_effects(summary, Scale.of(summary)),
+        kept=kept(found),
+        factorial=summary["factorial"],
+    )
 
 
 def findings(table: "DataFrame | None", order: Sequence[str]) -> dict[str, list[Finding]]:
@@ -66,12 +105,12 @@ def findings(table: "DataFrame | None", order: Sequence[str]) -> dict[str, list[
     return {name: sorted(rows, key=_strongest_first) for name, rows in found.items() if rows}
 
 
-def _strongest_first(finding: Finding) -> tuple[Any, ...]:
+def _strongest_first(finding: Finding) -> tuple[bool, float, str]:
     return not finding.selected, -(finding.effect_size or 0), finding.feature
 
 
 def tested(found: dict[str, list[Finding]]) -> dict[str, list[Finding]]:
-    """Without the algorithms that only have kept fractions: no test is not the same as nothing found."""
+    """Leave out the algorithms that only have kept fractions, since no test is not the same as nothing found."""
     return {algorithm: rows for algorithm, rows in found.items() if any(row.p is not None for row in rows)}
 
 
@@ -111,7 +150,7 @@ def kept(found: dict[str, list[Finding]]) -> Grid | None:
 
 
 def cards(summary: Summary, found: dict[str, list[Finding]]) -> list[Card]:
-    tests = details(summary).get("feature_tests") or {}
+    tests = summary["details"]["feature_tests"]
     return [_card(algorithm, tests[algorithm], rows) for algorithm, rows in found.items() if algorithm in tests]
 
 
@@ -123,11 +162,10 @@ def measures(cards: Sequence[Card]) -> dict[tuple[str, int], list[str]]:
     return alike
 
 
-def _card(algorithm: str, test: Summary, rows: list[Finding]) -> Card:
-    z = {feature: value for feature, value in (test.get("z") or {}).items() if defined(value)}
+def _card(algorithm: str, test: FeatureTest, rows: list[Finding]) -> Card:
+    z = {feature: value for feature, value in test["z"].items() if defined(value)}
     rows = sorted(rows, key=lambda row: (not row.selected, -z.get(row.feature, -math.inf), row.feature))
-    null = test.get("null_max") or {"edges": [], "counts": []}
-    critical = test.get("critical")
+    null, critical = test["null_max"], test["critical"]
     # A real feature can lie hundreds of deviations out. asinh is linear where chance lies, and logarithmic beyond.
     axis = Axis.covering(map(math.asinh, (0, critical or 0, *null["edges"], *z.values())))
     selected = sum(row.selected for row in rows)

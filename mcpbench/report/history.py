@@ -1,41 +1,74 @@
 """How scores, the best set and the selected features moved from run to run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from mcpbench.report.units import RATES, Summary, Units
-from mcpbench.report.words import name, names, plain, series
+from mcpbench.report.numbers import Scale, is_percent
+from mcpbench.report.sentences import name, names, plain, series
+from mcpbench.summary import HistoryEntry
 
 _MOST_MOVES = 6
 
 
-def changes(history: Sequence[Summary]) -> list[str]:
-    """Plain sentences, oldest first. Each names the run that it is about; a single run gives none."""
+def changes(history: Sequence[HistoryEntry]) -> list[str]:
+    """Say what changed from run to run, oldest first. Each sentence names its run; a single run gives none."""
     return [
         plain(f"{name(after['run'])}: {line}") for before, after in pairwise(history) for line in step(before, after)
     ]
 
 
-def step(before: Summary, after: Summary) -> list[str]:
+def step(before: HistoryEntry, after: HistoryEntry) -> list[str]:
     """What changed between two runs. Moves in score are described, not tested."""
-    return [*_choice(before, after), *_field(before, after), _scores(before, after), *_features(before, after)]
+    differences = list(_differences(before, after))
+    unlike = [f"This run differs from {name(before['run'])}: it {series(differences)}."] if differences else []
+    return [*unlike, *_choice(before, after, bool(unlike)), _scores(before, after), *_features(before, after)]
 
 
-def units_of(runs: Sequence[Summary]) -> Units:
+def scale_of(runs: Sequence[HistoryEntry]) -> Scale:
+    """The scale on which to write these runs' scores."""
     means = [mean for run in runs for mean in run["means"].values() if mean is not None]
     # An entry does not say whether its scores were made elsewhere, but ours are never above 1 when they are rates.
     metric = runs[-1]["metric"]
-    return Units.fitted(metric, means, ours=metric not in RATES or max(means, default=0) <= 1)
+    return Scale.fitted(metric, means, ours=not is_percent(metric) or max(means, default=0) <= 1)
 
 
-def _choice(before: Summary, after: Summary) -> list[str]:
-    old, new = before.get("recommended"), after.get("recommended")
+def alike_in_size(one: HistoryEntry, other: HistoryEntry) -> bool:
+    """Whether both runs' scores are from a final, or both from blocks."""
+    return one.get("from_final", False) == other.get("from_final", False)
+
+
+def _differences(before: HistoryEntry, after: HistoryEntry) -> Iterator[str]:
+    """How the later run's question differs. A table that has changed in place, as a nightly one does, is the same."""
+    old, new = before.get("inputs"), after.get("inputs")
+    if old and new:
+        if old["path"] != new["path"] and old["content"] != new["content"]:
+            yield f"read another table ({name(new['path'])}, not {name(old['path'])})"
+        if old["columns"] != new["columns"]:
+            yield "has other features"
+        if old["rows"] != new["rows"]:
+            yield "has other settings under data"
+        if edited := [one for one, digest in new["algorithms"].items() if old["algorithms"].get(one, digest) != digest]:
+            yield f"has other settings for {names(sorted(edited))}"
+    if not alike_in_size(before, after):
+        yield "was decided by a final" if after.get("from_final") else "has no final"
+    was, now = set(before["means"]), set(after["means"])
+    if now - was:
+        yield f"adds {names(sorted(now - was))}"
+    if was - now:
+        yield f"has no score for {names(sorted(was - now))}"
+
+
+def _choice(before: HistoryEntry, after: HistoryEntry, unlike: bool) -> list[str]:
+    old, new = before["recommended"], after["recommended"]
     lines = []
     if old != new:
+        then, today = (name(one) if one else "none" for one in (old, new))
         lines.append(
-            f"The recommendation changed from {name(old) if old else 'none'} to {name(new) if new else 'none'}."
+            f"It recommends {today} where that run recommended {then}, which may come of that difference."
+            if unlike
+            else f"The recommendation changed from {then} to {today}."
         )
-    was, now = set(before.get("best") or ()), set(after.get("best") or ())
+    was, now = set(before["best"]), set(after["best"])
     if was != now:
         moves = [f"{names(sorted(who))} {verb}" for who, verb in ((now - was, "joined"), (was - now, "left")) if who]
         lines.append(f"{series(moves)} the best set.")
@@ -46,19 +79,14 @@ def _choice(before: Summary, after: Summary) -> list[str]:
     return lines
 
 
-def _field(before: Summary, after: Summary) -> list[str]:
-    was, now = set(before["means"]), set(after["means"])
-    return [
-        f"{what}: {names(sorted(who))}." for what, who in (("New", now - was), ("No longer scored", was - now)) if who
-    ]
-
-
-def _scores(before: Summary, after: Summary) -> str:
+def _scores(before: HistoryEntry, after: HistoryEntry) -> str:
     if before["metric"] != after["metric"]:
         return (
             f"The metric changed from {name(before['metric'])} to {name(after['metric'])}, so scores are not compared."
         )
-    units = units_of([before, after])
+    if not alike_in_size(before, after):
+        return "Scores in a final and on blocks are from different training sizes, so they are not compared."
+    scale = scale_of([before, after])
     both = {
         algorithm: (old, new)
         for algorithm, new in sorted(after["means"].items())
@@ -66,24 +94,22 @@ def _scores(before: Summary, after: Summary) -> str:
     }
     if not both:
         return "No algorithm was scored in both runs."
-    moved = [algorithm for algorithm, (old, new) in both.items() if units.score(old) != units.score(new)]
+    moved = [algorithm for algorithm, (old, new) in both.items() if scale.score(old) != scale.score(new)]
     if not moved:
-        return f"No algorithm's {units.label} moved."
-    moved.sort(
-        key=lambda algorithm: (algorithm != after.get("recommended"), -abs(both[algorithm][1] - both[algorithm][0]))
-    )
+        return f"No algorithm's {scale.label} moved."
+    moved.sort(key=lambda algorithm: (algorithm != after["recommended"], -abs(both[algorithm][1] - both[algorithm][0])))
     moves = [
-        f"{name(algorithm)} {'rose' if new > old else 'fell'} from {units.score(old)} to {units.score(new)}"
+        f"{name(algorithm)} {'rose' if new > old else 'fell'} from {scale.score(old)} to {scale.score(new)}"
         for algorithm in moved[:_MOST_MOVES]
         for old, new in [both[algorithm]]
     ]
     if len(moved) > _MOST_MOVES:
         moves.append(f"{len(moved) - _MOST_MOVES} more moved less")
-    return f"In {units.label}, {series(moves)}."
+    return f"In {scale.label}, {series(moves)}."
 
 
-def _features(before: Summary, after: Summary) -> list[str]:
-    was, now = before.get("features") or {}, after.get("features") or {}
+def _features(before: HistoryEntry, after: HistoryEntry) -> list[str]:
+    was, now = before["features"], after["features"]
     shared = sorted(set(was) & set(now))
     alike: dict[str, list[str]] = {}
     for algorithm in shared:

@@ -1,108 +1,76 @@
-"""Gathers what each section of report.html shows, and fills the template."""
+"""Gathers the sections of report.html, and fills the template."""
 
-import io
 from collections.abc import Mapping
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from ruamel.yaml import YAML
-
-from mcpbench.report import comparison, features, history, notices, setting, text
+from mcpbench.report import setting
+from mcpbench.report.block_sections import means_section, pair_section, score_sections, size_section, statistics_section
+from mcpbench.report.calibration import calibration_section
 from mcpbench.report.charts import Charts
+from mcpbench.report.context import context_sections, repeat_section
+from mcpbench.report.dataset_sections import dataset_sections
+from mcpbench.report.features import feature_sections
+from mcpbench.report.first_screen import first_screen
+from mcpbench.report.grids import grid_sections
+from mcpbench.report.minimal_features import minimal_sections
+from mcpbench.report.numbers import Scale
 from mcpbench.report.page import render_page
-from mcpbench.report.standings import at_design_size, deciding, ranked, standing
-from mcpbench.report.units import Summary, Units, details
+from mcpbench.report.pairs import MOST_ROWS
+from mcpbench.report.production import over_time_section, segment_section
+from mcpbench.report.standings import Standings, at_design_size, deciding
+from mcpbench.summary import Summary
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_MOST_RUNS = 30
+
+@dataclass(frozen=True)
+class Common:
+    """What the heading and several sections need."""
+
+    facts: list[str]
+    scale: Scale
+    higher_is_better: bool
+    alpha: float
+    margin: float | None
+    design: Standings
+    decided: Standings
+    some_grey: bool  # the figures have more algorithms than colours
+    most_rows: int = MOST_ROWS
+    first_rows: int = 20  # of a table of algorithms, before the rest are folded away
 
 
 def html(summary: Summary, tables: Mapping[str, "DataFrame"]) -> str:
-    units, charts = Units.of(summary), Charts(summary)
-    extra = details(summary)
-    design, decided = at_design_size(summary), deciding(summary)
-    sizes = [table for table in ([design] if decided == design else [decided, design]) if table.means]
-    found = features.findings(tables.get("features"), [*decided.ranked, *design.ranked])
-    cards = features.cards(summary, found)
-    runs = (extra.get("history") or [])[-_MOST_RUNS:]
+    """The text of report.html."""
+    charts, design = Charts(summary), at_design_size(summary)
+    common = Common(
+        facts=list(setting.facts(summary)),
+        scale=Scale.of(summary),
+        higher_is_better=summary["higher_is_better"],
+        alpha=summary["alpha"],
+        margin=summary["margin"],
+        design=design,
+        decided=deciding(summary),
+        some_grey=len(charts.styles) < len(design.means),
+    )
     return render_page(
         "report.html",
         title=setting.title(summary),
-        summary=_Optional(summary),
-        details=_Optional(extra),
-        units=units,
-        verdict=text.compose(summary),
-        facts=list(setting.facts(summary)),
-        design_lines=list(setting.design(summary)),
-        scope_lines=list(setting.scope(summary)),
-        sampling_error=setting.sampling_error(summary),
-        topics=notices.topics(summary),
-        order=list(dict.fromkeys([*decided.ranked, *design.ranked])),
-        design=design,
-        decided=decided,
-        standing=standing,
-        ranked=partial(ranked, summary=summary),
-        boards=[comparison.leaderboard(summary, table) for table in sizes],
-        pairs=[pairs for table in sizes if (pairs := comparison.pairs(summary, table, units))],
-        selection=comparison.selection(summary, units),
-        most_rows=comparison.MOST_ROWS,
-        curves=charts.curves(),
-        cost=charts.cost(decided),
-        blocks=charts.blocks(tables.get("scores")),
-        periods=charts.periods(),
-        some_grey=len(charts.styles) < len(design.means),
-        grid=features.grid(features.tested(found)),
-        kept=features.kept(found),
-        cards=cards,
-        measures=features.measures(cards),
-        metrics=[(Units.fitted(name, means.values()), means) for name, means in _other_metrics(summary).items()],
-        breakdown=_breakdown(tables.get("bias_variance")),
-        runs=[(run, history.units_of([run])) for run in runs],
-        history=charts.history(runs),
-        moves=history.step(*runs[-2:]) if len(runs) > 1 else [],
-        config=_yaml(extra.get("config")),
+        common=common,
+        first=first_screen(summary, charts),
+        grids=grid_sections(summary),
+        over_time=over_time_section(summary, charts),
+        segments=segment_section(summary),
+        calibration=calibration_section(summary, charts),
+        means=means_section(summary),
+        pairs=pair_section(summary),
+        datasets=dataset_sections(summary, tables),
+        sizes=size_section(summary, charts),
+        scores=score_sections(summary, tables, charts),
+        features=feature_sections(summary, tables.get("features")),
+        minimal=minimal_sections(summary, tables.get("features")),
+        context=context_sections(summary, charts),
+        statistics=statistics_section(summary),
+        repeat=repeat_section(summary),
     )
-
-
-class _Optional:
-    """A mapping for the templates in which an absent key reads as null, as it does in summary.json."""
-
-    def __init__(self, values: Summary) -> None:
-        self._values = values
-
-    def __getattr__(self, key: str) -> Any:
-        return self._values.get(key)
-
-
-def _other_metrics(summary: Summary) -> dict[str, Any]:
-    """The deciding metric and then the others, or nothing if there are no others."""
-    others = {
-        name: means for name, means in (details(summary).get("metrics") or {}).items() if name != summary["metric"]
-    }
-    return {summary["metric"]: summary["means"]} | others if others and summary["means"] else {}
-
-
-class _Breakdown(NamedTuple):
-    units: Units
-    rows: list[dict[str, Any]]
-    largest: float
-
-
-def _breakdown(table: "DataFrame | None") -> _Breakdown | None:
-    if table is None or table.empty:
-        return None
-    rows = table.sort_values(["loss", "algorithm"]).to_dict("records")
-    largest = max(max(row["loss"], row["bias"]) for row in rows)
-    return _Breakdown(Units.fitted(rows[0]["metric"], [row["loss"] for row in rows]), rows, largest or 1.0)
-
-
-def _yaml(config: Any) -> str:
-    if not config:
-        return ""
-    writer, buffer = YAML(typ="safe", pure=True), io.StringIO()
-    writer.default_flow_style = False
-    writer.representer.sort_base_mapping_type_on_output = False
-    writer.dump(config, buffer)
-    return buffer.getvalue()

@@ -1,27 +1,26 @@
 """The shell that every page shares: an escaping template engine, with the stylesheet inlined by `page.html`."""
 
 from functools import cache
-from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from mcpbench.report import units, words
+from mcpbench.report import numbers, sentences
 
 
-def render_page(template: str, /, *, package: str = "mcpbench.report", **values: Any) -> str:
+def render_page(template: str, /, *, package: str = "mcpbench.report", **values: object) -> str:
     """Fill a template from `package`'s templates folder. It extends "page.html", which needs a `title`."""
     return _environment(package).get_template(template).render(values)
 
 
 def _prose(marked: str) -> Markup:
-    runs = words.pieces(marked)
+    runs = sentences.pieces(marked)
     return Markup("").join(Markup("<b>{}</b>").format(run) if is_name else run for run, is_name in runs)
 
 
 def _label(text: object, most: int = 40) -> Markup:
     """A user's name in a table. If it has to be cut, the whole of it shows on hover."""
-    whole, short = words.clean(text), words.shorten(text, most)
+    whole, short = sentences.clean(text), sentences.shorten(text, most)
     return Markup("{}").format(whole) if short == whole else Markup('<span title="{}">{}</span>').format(whole, short)
 
 
@@ -38,16 +37,16 @@ def _environment(package: str) -> Environment:
     environment.filters.update(
         prose=_prose,
         label=_label,
-        clean=words.clean,
-        names=words.names,
-        count=words.count,
-        capital=words.capital,
-        sentence=words.sentence,
-        p=units.p_value,
-        statistic=units.statistic,
-        effect=units.effect,
-        duration=units.duration,
-        level=units.level,
+        clean=sentences.clean,
+        names=sentences.names,
+        count=sentences.count,
+        capital=sentences.capital,
+        sentence=sentences.sentence,
+        p=numbers.p_value,
+        statistic=numbers.statistic,
+        effect=numbers.effect,
+        duration=numbers.duration,
+        level=numbers.level,
         commas="{:,}".format,
     )
     return environment

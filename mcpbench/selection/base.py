@@ -67,18 +67,18 @@ class Study(ABC):
 
     @abstractmethod
     def load(self, prepared: Sequence[Arrays]) -> Any:
-        """Join the prepared parts into a plan, which the later steps only read."""
+        """Join the prepared parts into one object, which the later steps only read."""
 
     @abstractmethod
-    def permute(self, plan: Any, start: int, stop: int) -> Arrays:
+    def permute(self, loaded: Any, start: int, stop: int) -> Arrays:
         """Score every feature under a range of permutations."""
 
     @abstractmethod
-    def conclude(self, plan: Any, batches: Batches) -> dict[str, Findings]:
+    def conclude(self, loaded: Any, batches: Batches) -> dict[str, Findings]:
         """Findings by algorithm. `batches` is called twice, and must yield every range in order both times."""
 
     def split(self) -> "list[tuple[Study, list[str] | None]]":
-        """Studies that conclude apart from this one's plan, each with the arrays of a batch that it reads, or all."""
+        """Studies that each conclude alone from what this one loaded, with the arrays of a batch they read, or all."""
         return [(self, None)]
 
     def _ranges(self, seconds_each: float, n_features: int, block: int) -> list[tuple[int, int]]:

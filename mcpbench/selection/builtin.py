@@ -18,7 +18,9 @@ TARGET_BINS = 4  # a continuous target is tested as its quartiles, which no outl
 
 
 @dataclass(frozen=True)
-class Plan:
+class BinnedFeatures:
+    """The features as codes, ready to be counted and scored under any permutation."""
+
     features: list[str]
     kinds: np.ndarray
     tables: Tables
@@ -58,33 +60,33 @@ class BuiltInStudy(Study):
         seconds = 1e-11 * n_rows * (n_features + 10) + 2e-7 * n_features * len(set(self.scores))
         return self._ranges(seconds, n_features, LANES)
 
-    def load(self, prepared: Sequence[Arrays]) -> Plan:
+    def load(self, prepared: Sequence[Arrays]) -> BinnedFeatures:
         codes = np.concatenate([part["codes"] for part in prepared], dtype=np.uint16)
         tables = Tables(codes, prepared[0]["labels"])
         features = joined(prepared, "features").tolist()
-        return Plan(features, joined(prepared, "kinds"), tables, Scorer(tables.class_sizes))
+        return BinnedFeatures(features, joined(prepared, "kinds"), tables, Scorer(tables.class_sizes))
 
-    def permute(self, plan: Plan, start: int, stop: int) -> Arrays:
-        out = {score: np.empty((len(plan.features), stop - start), np.float32) for score in sorted(set(self.scores))}
+    def permute(self, loaded: BinnedFeatures, start: int, stop: int) -> Arrays:
+        out = {score: np.empty((len(loaded.features), stop - start), np.float32) for score in sorted(set(self.scores))}
         wanted = list(blocks(start, stop, LANES))
-        for panel in plan.tables.panels:
-            tables = plan.tables.permuted(panel, self.settings.seed, [(index, lanes) for index, _, lanes in wanted])
+        for panel in loaded.tables.panels:
+            tables = loaded.tables.permuted(panel, self.settings.seed, [(index, lanes) for index, _, lanes in wanted])
             for (index, skip, lanes), table in zip(wanted, tables, strict=True):
                 columns = slice(index * LANES + skip - start, index * LANES + lanes - start)
                 for score, roots in out.items():
                     # The cube root makes a chi-square-like score near normal, whatever its degrees of freedom.
-                    roots[panel.features, columns] = np.cbrt(plan.score(score, panel, table, lanes)[:, skip:])
+                    roots[panel.features, columns] = np.cbrt(loaded.score(score, panel, table, lanes)[:, skip:])
         return out
 
     def split(self) -> list[tuple[Study, list[str] | None]]:
         pairs = zip(self.names, self.scores, strict=True)
         return [(replace(self, names=(name,), scores=(score,)), [score]) for name, score in pairs]
 
-    def conclude(self, plan: Plan, batches: Batches) -> dict[str, Findings]:
-        tables = plan.tables
+    def conclude(self, loaded: BinnedFeatures, batches: Batches) -> dict[str, Findings]:
+        tables = loaded.tables
         real = [(panel, tables.observed(panel)) for panel in tables.panels]
         observed = {
-            score: np.concatenate([plan.score(score, panel, table, 1)[:, 0] for panel, table in real])
+            score: np.concatenate([loaded.score(score, panel, table, 1)[:, 0] for panel, table in real])
             for score in {*self.scores, "chi_square"}
         }
         levels = np.concatenate([np.diff(panel.offsets) for panel in tables.panels])
@@ -94,7 +96,7 @@ class BuiltInStudy(Study):
         against = " against the target's quartiles" if self.settings.task == "regression" else ""
         return {
             name: Findings(
-                features=plan.features,
+                features=loaded.features,
                 score=observed[score],
                 effect_size=effect,
                 rows=len(tables.labels),

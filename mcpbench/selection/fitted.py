@@ -11,6 +11,7 @@ import pandas as pd
 
 from mcpbench import seeds
 from mcpbench.errors import InputError
+from mcpbench.redaction import one_line
 from mcpbench.selection.base import Arrays, Batches, Findings, Study, blocks, in_parts, joined
 from mcpbench.selection.models import Model, global_seed, held_constant, takes_any_columns, typical_row
 from mcpbench.selection.rows import class_codes, independent_rows, two_samples
@@ -27,6 +28,7 @@ class Sample:
     y: np.ndarray
     target: np.ndarray  # class codes, or the values themselves for regression
     classes: dict[Any, int] | None  # from label to code
+    groups: np.ndarray | None  # no two rows share one
 
     def losses(self, predictions: np.ndarray) -> np.ndarray:
         """Each row's squared error or Brier score, the latter halved for two classes as in scikit-learn."""
@@ -47,7 +49,9 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Plan:
+class HeldOutSums:
+    """What the fits left: the terms of the sums that are permuted, and each feature's score."""
+
     arrays: Arrays
     terms: list[Terms]  # one for each held-out sample
 
@@ -73,20 +77,26 @@ class FittedStudy(Study):
         rows = independent_rows(len(y), groups, self.settings.seed)
         if len(rows) < 2:
             raise InputError("The feature test needs two or more independent rows, and has 1 sample or group.")
-        y, classes = y[rows], None
+        y, groups, classes = y[rows], None if groups is None else groups[rows], None
         if self.settings.task == "regression":
             target, strata = y.astype(np.float64), np.zeros(len(y), np.int16)
         else:
             target = strata = class_codes(y).astype(np.int16)
             classes = {y[row]: code for code, row in enumerate(np.unique(target, return_index=True)[1])}
         first, second = (
-            Sample(X.take(rows[half]).reset_index(drop=True), y[half], target[half], classes)
+            Sample(
+                X.take(rows[half]).reset_index(drop=True),
+                y[half],
+                target[half],
+                classes,
+                None if groups is None else groups[half],
+            )
             for half in two_samples(strata, self.settings.fit_rows, second_rows, self.settings.seed)
         )
         return first, second
 
     def _fit(self, X: pd.DataFrame, train: Sample) -> Model:
-        return Model.fit(self.estimator, X, train.y, train.classes, self._fit_seed, self.as_array)
+        return Model.fit(self.estimator, X, train.y, train.groups, train.classes, self._fit_seed, self.as_array)
 
     @contextmanager
     def _blaming(self, subject: str) -> Iterator[None]:
@@ -95,9 +105,8 @@ class FittedStudy(Study):
         except (MemoryError, OSError):
             raise
         except Exception as error:
-            cause = " ".join(str(error).split())
             name = type(self.estimator).__name__
-            raise InputError(f"{name} failed on {subject}: {type(error).__name__}: {cause}") from error
+            raise InputError(f"{name} failed on {subject}: {one_line(error)}") from error
 
 
 @dataclass(frozen=True)
@@ -150,32 +159,32 @@ class HalvesStudy(FittedStudy):
         rows = min(n_rows, 2 * (self.settings.fit_rows or n_rows))
         return self._ranges(2e-10 * rows * (n_features + 25), n_features, BLOCK)
 
-    def load(self, prepared: Sequence[Arrays]) -> Plan:
+    def load(self, prepared: Sequence[Arrays]) -> HeldOutSums:
         arrays = {name + half: prepared[0][name + half] for name in ("rows", "slots", "weights") for half in "01"}
         arrays |= {name: joined(prepared, name) for name in ("features", "score", "effect")}
-        return Plan(arrays, [Terms([part["values" + half] for part in prepared]) for half in "01"])
+        return HeldOutSums(arrays, [Terms([part["values" + half] for part in prepared]) for half in "01"])
 
-    def permute(self, plan: Plan, start: int, stop: int) -> Arrays:
+    def permute(self, loaded: HeldOutSums, start: int, stop: int) -> Arrays:
         out = {}
-        for half, terms in zip("01", plan.terms, strict=True):
-            slots, weights, sums = plan.arrays["slots" + half], plan.arrays["weights" + half], []
+        for half, terms in zip("01", loaded.terms, strict=True):
+            slots, weights, sums = loaded.arrays["slots" + half], loaded.arrays["weights" + half], []
             for index, skip, draws in blocks(start, stop, BLOCK):
                 key = seeds.key(self.settings.seed, "feature test half", half, index)
                 sums.append(terms.shuffled(slots, weights, draws, key)[:, skip:])
             out["half" + half] = np.hstack(sums)
         return out
 
-    def conclude(self, plan: Plan, batches: Batches) -> dict[str, Findings]:
+    def conclude(self, loaded: HeldOutSums, batches: Batches) -> dict[str, Findings]:
         observed = {
-            "half" + half: terms.observed(*(plan.arrays[name + half] for name in ("rows", "slots", "weights")))
-            for half, terms in zip("01", plan.terms, strict=True)
+            "half" + half: terms.observed(*(loaded.arrays[name + half] for name in ("rows", "slots", "weights")))
+            for half, terms in zip("01", loaded.terms, strict=True)
         }
         outcomes = step_down(observed, batches, self.settings.permutations)
         findings = Findings(
-            features=plan.arrays["features"].tolist(),
-            score=plan.arrays["score"],
-            effect_size=plan.arrays["effect"],
-            rows=sum(terms.n_rows for terms in plan.terms),
+            features=loaded.arrays["features"].tolist(),
+            score=loaded.arrays["score"],
+            effect_size=loaded.arrays["effect"],
+            rows=sum(terms.n_rows for terms in loaded.terms),
             score_name=f"fall in held-out {self._loss_name} from this feature alone",
             effect_name=f"share of the {self._loss_name} removed",
             hypothesis="The feature, taken alone, is unrelated to the target.",
@@ -222,26 +231,26 @@ class RelianceStudy(FittedStudy):
     def batches(self, n_rows: int, n_features: int) -> list[tuple[int, int]]:
         return self._ranges(2e-10 * min(n_rows / 2, HELD_OUT_ROWS) * (n_features + 2), n_features, BLOCK)
 
-    def load(self, prepared: Sequence[Arrays]) -> Plan:
+    def load(self, prepared: Sequence[Arrays]) -> HeldOutSums:
         arrays = {name: joined(prepared, name) for name in ("features", "score", "effect")}
-        return Plan(arrays, [Terms([part["changes"] for part in prepared])])
+        return HeldOutSums(arrays, [Terms([part["changes"] for part in prepared])])
 
-    def permute(self, plan: Plan, start: int, stop: int) -> Arrays:
+    def permute(self, loaded: HeldOutSums, start: int, stop: int) -> Arrays:
         sums = [
-            plan.terms[0].flipped(draws, seeds.key(self.settings.seed, "feature test signs", index=index))[:, skip:]
+            loaded.terms[0].flipped(draws, seeds.key(self.settings.seed, "feature test signs", index=index))[:, skip:]
             for index, skip, draws in blocks(start, stop, BLOCK)
         ]
         return {"change": np.hstack(sums)}
 
-    def conclude(self, plan: Plan, batches: Batches) -> dict[str, Findings]:
-        (terms,) = plan.terms
+    def conclude(self, loaded: HeldOutSums, batches: Batches) -> dict[str, Findings]:
+        (terms,) = loaded.terms
         rows = np.arange(terms.n_rows)
         total = terms.observed(rows, np.zeros_like(rows), np.ones(len(rows), np.int32))
         outcomes = step_down({"change": total}, batches, self.settings.permutations)
         findings = Findings(
-            features=plan.arrays["features"].tolist(),
-            score=plan.arrays["score"],
-            effect_size=plan.arrays["effect"],
+            features=loaded.arrays["features"].tolist(),
+            score=loaded.arrays["score"],
+            effect_size=loaded.arrays["effect"],
             rows=terms.n_rows,
             score_name=f"rise in held-out {self._loss_name} when the feature is shuffled",
             effect_name=f"rise as a share of the {self._loss_name} with no features",
@@ -258,7 +267,10 @@ def _is_constant(column: pd.DataFrame) -> bool:
 
 
 def _kept_classes(n_rows: int, n_classes: int) -> int:
-    """Past this many, classes are dealt round into that many merged ones, to bound memory."""
+    """The number of classes to keep apart.
+
+    Past this many, classes are dealt round into that many merged ones, to bound memory.
+    """
     return min(n_classes, int(np.clip(PREDICTION_CELLS // n_rows, 8, 32)))
 
 

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_selector
 
 from mcpbench.errors import InputError
+from mcpbench.routing import fit_routed
 
 # Libraries whose estimators treat all columns alike unless a parameter says otherwise.
 KNOWN_LIBRARIES = {"builtins", "numpy", "pandas", "scipy", "sklearn", "mcpbench", "lightgbm", "xgboost", "catboost"}
@@ -70,7 +71,10 @@ def typical_row(X: pd.DataFrame) -> pd.DataFrame:
 
 @contextmanager
 def global_seed(seed: int) -> Iterator[None]:
-    """For what no `random_state` parameter reaches, such as a shuffling splitter. The caller's stream is put back."""
+    """Seed numpy's global generator for a while.
+
+    It is for what no `random_state` parameter reaches, such as a shuffling splitter. The caller's stream is put back.
+    """
     before = np.random.get_state()
     np.random.seed(seed)
     try:
@@ -89,7 +93,14 @@ class Model:
 
     @classmethod
     def fit(
-        cls, estimator: Any, X: pd.DataFrame, y: np.ndarray, classes: dict[Any, int] | None, seed: int, as_array: bool
+        cls,
+        estimator: Any,
+        X: pd.DataFrame,
+        y: np.ndarray,
+        groups: np.ndarray | None,
+        classes: dict[Any, int] | None,
+        seed: int,
+        as_array: bool,
     ) -> "Model":
         copy = clone(estimator, safe=False)
         if hasattr(copy, "get_params"):
@@ -98,12 +109,12 @@ class Model:
             ]
             if unset:
                 copy.set_params(**dict.fromkeys(unset, seed))
-        copy.fit(X.to_numpy() if as_array else X, y)
+        fit_routed(copy, _own_copy(X, as_array), y.copy(), groups)
         return cls(copy, classes, as_array)
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         """A column of predictions, or a column of probabilities for each class."""
-        rows = X.to_numpy() if self.as_array else X
+        rows = _own_copy(X, self.as_array)
         if self.classes is None:
             predictions = np.asarray(self.fitted.predict(rows), np.float64).reshape(len(X), 1)
         else:
@@ -116,11 +127,14 @@ class Model:
         out = np.zeros((len(rows), len(classes)))
         known = getattr(self.fitted, "classes_", None)
         if known is not None and hasattr(self.fitted, "predict_proba"):
-            out[:, _positions(known, classes)] = self.fitted.predict_proba(rows)
+            probabilities = np.asarray(self.fitted.predict_proba(rows))
+            if probabilities.shape != (len(rows), len(known)):
+                raise InputError(f"predict_proba returned shape {probabilities.shape} for {len(known)} classes")
+            out[:, _positions(known, classes)] = probabilities
             return out
         if known is not None and hasattr(self.fitted, "decision_function"):
             # Margins move even when the predicted class does not, so a weak feature still shows.
-            margins = np.asarray(self.fitted.decision_function(rows), np.float64).reshape(len(rows), -1)
+            margins = np.asarray(self.fitted.decision_function(rows.copy()), np.float64).reshape(len(rows), -1)
             if margins.shape[1] == 1:
                 margins = np.hstack([-margins, margins])
             if margins.shape[1] == len(known) and (len(known) == 2 or not _has_pairwise_margins(self.fitted)):
@@ -130,8 +144,16 @@ class Model:
         return out
 
 
+def _own_copy(X: pd.DataFrame, as_array: bool) -> Any:
+    """The rows for one call, since an estimator may write to its input."""
+    return X.to_numpy(copy=True) if as_array else X.copy()
+
+
 def _has_pairwise_margins(fitted: Any) -> bool:
-    """Three classes make three pairs, so the shape cannot tell. The SVM may lie inside a Pipeline or a search."""
+    """Whether `decision_function` has a column for each pair of classes.
+
+    Three classes make three pairs, so the shape cannot tell. The SVM may lie inside a Pipeline or a search.
+    """
     fitted = getattr(fitted, "best_estimator_", fitted)
     parameters = fitted.get_params() if hasattr(fitted, "get_params") else {}
     return any(name.endswith("decision_function_shape") and value == "ovo" for name, value in parameters.items())
@@ -141,4 +163,4 @@ def _positions(labels: Any, classes: dict[Any, int]) -> np.ndarray:
     try:
         return np.array([classes[label] for label in np.ravel(labels)])
     except KeyError as error:
-        raise InputError(f"it predicts the label {error}, which the target does not have") from None
+        raise InputError("it predicts a label that the target does not have") from error

@@ -85,8 +85,8 @@ class RandomizationSelector(SelectorMixin, BaseEstimator):
         for part in study.parts([str(position) for position in range(X.shape[1])]):
             prepared.append(study.prepare(_columns(X, start, start + len(part)), y, groups))
             start += len(part)
-        plan = study.load(prepared)
-        findings = study.conclude(plan, _batches(study, plan, *X.shape))["estimator"]
+        loaded = study.load(prepared)
+        findings = study.conclude(loaded, _batches(study, loaded, *X.shape))["estimator"]
         self.scores_, self.pvalues_, self._selected = findings.score, findings.p, findings.selected
         # As in scikit-learn's own selectors, an array is then held to the estimator's rule, bar its empty columns.
         self._finite = isinstance(X, np.ndarray) and not self._allows_nan() and ~pd.isna(X).all(axis=0)
@@ -134,7 +134,10 @@ class RandomizationSelector(SelectorMixin, BaseEstimator):
         return "regression" if kind == "regressor" or (kind != "classifier" and many) else "classification"
 
     def _allows_nan(self) -> bool:
-        """Only a plain scikit-learn estimator's tag is believed: a Pipeline's says no even if it imputes."""
+        """Whether the estimator may be given missing values.
+
+        Only a plain scikit-learn estimator's tag is believed: a Pipeline's says no even if it imputes.
+        """
         if not type(self.estimator).__module__.startswith("sklearn."):
             return True
         return get_tags(self.estimator).input_tags.allow_nan or any(
@@ -186,9 +189,9 @@ def _columns(X: Any, start: int, stop: int) -> pd.DataFrame:
     return pd.DataFrame(part, columns=range(start, stop))
 
 
-def _batches(study: Study, plan: Any, n_rows: int, n_features: int) -> Batches:
+def _batches(study: Study, loaded: Any, n_rows: int, n_features: int) -> Batches:
     def computed() -> Any:
-        return (study.permute(plan, start, stop) for start, stop in study.batches(n_rows, n_features))
+        return (study.permute(loaded, start, stop) for start, stop in study.batches(n_rows, n_features))
 
     if study.settings.permutations * n_features > KEPT_SCORES:
         return computed

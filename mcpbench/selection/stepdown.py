@@ -1,7 +1,7 @@
 """From permuted scores to adjusted p-values: Westfall and Young's step-down test on the largest standardised score."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from scipy.special import ndtri
@@ -23,6 +23,18 @@ class Outcome(NamedTuple):
     raw: np.ndarray  # for each feature, the permutations in which it scored at least as high
     adjusted: np.ndarray  # those in which it, or any weaker feature, did
     maxima: np.ndarray  # the largest z of each permutation
+
+
+class Verdicts(TypedDict):
+    """The fields of Findings that the permutations decide."""
+
+    p_raw: np.ndarray
+    p: np.ndarray
+    at_floor: np.ndarray
+    selected: np.ndarray
+    z: np.ndarray
+    null_max: dict[str, list[float]]
+    critical: float
 
 
 def step_down(observed: Mapping[str, np.ndarray], batches: Batches, permutations: int) -> dict[str, Outcome]:
@@ -50,8 +62,8 @@ def step_down(observed: Mapping[str, np.ndarray], batches: Batches, permutations
     return {name: family.outcome(permutations) for name, family in families.items()}
 
 
-def verdicts(outcomes: Sequence[Outcome], settings: Settings) -> dict[str, Any]:
-    """The fields of Findings that come from one test, or from the better of several with Bonferroni's factor."""
+def verdicts(outcomes: Sequence[Outcome], settings: Settings) -> Verdicts:
+    """The verdicts of one test, or of the better of several with Bonferroni's factor."""
     tests, draws = len(outcomes), settings.permutations + 1
     raw = np.min([outcome.raw for outcome in outcomes], axis=0)
     adjusted = np.min([outcome.adjusted for outcome in outcomes], axis=0)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -12,10 +12,11 @@ from mcpbench.stats.curve import Curve
 from mcpbench.stats.decision import Choice
 from mcpbench.stats.intervals import differences
 from mcpbench.stats.power import Noise, noise, smallest_gap
+from mcpbench.summary import Advice
 
 
-def advise(curve: Curve, choice: Choice, test_rows: int | None) -> dict[str, Any] | None:
-    """For the recommended algorithm and its nearest undecided rival: at the design's size if it leads there too."""
+def advise(curve: Curve, choice: Choice, test_rows: int | None, table_rows: int | None = None) -> Advice | None:
+    """Size a run for the recommended algorithm and its nearest undecided rival, at the design's size if it can."""
     if choice.proven:
         return None
     sizes = [curve.design, choice.at] if curve.design.ranked[0] == choice.name else [choice.at]
@@ -24,7 +25,7 @@ def advise(curve: Curve, choice: Choice, test_rows: int | None) -> dict[str, Any
             if rival != choice.name and rival in size.best:
                 row = size.pair(choice.name, rival)
                 if row["status"] == "undecided" and (pair := _noise(size, choice.name, rival))[:3] != (0, 0, 0):
-                    return _advice(curve, size, choice.name, rival, pair, test_rows)
+                    return _advice(curve, size, choice.name, rival, pair, test_rows, table_rows)
     return None
 
 
@@ -38,18 +39,27 @@ def _noise(size: Comparison, a: str, b: str) -> Noise:
     return noise(d)[0]
 
 
-def _advice(curve: Curve, size: Comparison, a: str, b: str, pair: Noise, test_rows: int | None) -> dict[str, Any]:
+def _advice(
+    curve: Curve, size: Comparison, a: str, b: str, pair: Noise, test_rows: int | None, table_rows: int | None
+) -> Advice:
     rules, scores = curve.design.rules, size.scores
     alpha = rules.alpha / len(size.pairs)
     seen = abs(size.pair(a, b)["diff"])
     wanted = max(seen, rules.margin or 0.0)
     shape = scores.values.shape[1:]
     found = smallest_gap(pair, shape, alpha, rules.power)
-    while found > wanted and (grown := _grown(shape, 1.05 if found < 2 * wanted else 1.3)):
+
+    def rows_of(shape: tuple[int, ...]) -> int | None:
+        return shape[0] * scores.train_rows + shape[-1] * test_rows if scores.train_rows and test_rows else None
+
+    def options(factor: float) -> list[tuple[int, ...]]:
+        return [one for one in _grown(shape, factor) if not table_rows or (rows_of(one) or 0) <= table_rows]
+
+    while found > wanted and (grown := options(1.05 if found < 2 * wanted else 1.3) or options(1.001)):
         found, shape = min((smallest_gap(pair, option, alpha, rules.power), option) for option in grown)
     gap = max(wanted, found)
     r, c = shape[0], shape[-1]
-    rows = r * scores.train_rows + c * test_rows if scores.train_rows and test_rows else None
+    rows = rows_of(shape)
     short = _short(curve, size, a, b, pair)
 
     run = f"{r:,} training blocks crossed with {c:,} test blocks" if scores.crossed else f"{r:,} blocks"
@@ -68,8 +78,9 @@ def _advice(curve: Curve, size: Comparison, a: str, b: str, pair: Noise, test_ro
             f"true gap is {gap:.2g} (unscaled), {what}.{lacking} "
             "Do not add blocks to this run until it decides: that finds gaps that are not there."
         )
-    design = {"train_blocks": r, "test_blocks": c, "test_rows": test_rows, "rows": rows}
-    return {"a": a, "b": b, "gap": gap, **design, "short": short, "message": message}
+    return Advice(
+        a=a, b=b, gap=gap, train_blocks=r, test_blocks=c, test_rows=test_rows, rows=rows, short=short, message=message
+    )
 
 
 def _grown(shape: tuple[int, ...], factor: float) -> list[tuple[int, ...]]:
@@ -81,7 +92,9 @@ def _grown(shape: tuple[int, ...], factor: float) -> list[tuple[int, ...]]:
     ]
 
 
-def _short(curve: Curve, size: Comparison, a: str, b: str, pair: Noise) -> str | None:
+def _short(
+    curve: Curve, size: Comparison, a: str, b: str, pair: Noise
+) -> Literal["test_rows", "training_blocks"] | None:
     """Which side adds more to the uncertainty, if the scores can tell."""
     if size.scores.crossed:
         r, c = size.scores.values.shape[1:]

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from mcpbench.stats.scores import NOISE, TINY, Scores
+from mcpbench.summary import AnovaRow, WholeModel
 
 Axes = tuple[int, ...]
 
@@ -66,24 +67,24 @@ def f_tail(f: float, df: float, df_den: float) -> float:
     return float(np.maximum(special.fdtrc(df, df_den, f), TINY))
 
 
-def _row(source: str, term: Term, error: tuple[float, float] = (math.nan, math.nan)) -> dict[str, Any]:
+def _row(source: str, term: Term, error: tuple[float, float] = (math.nan, math.nan)) -> AnovaRow:
     ms, df_den = error
     f = term.ms / ms
     p = f_tail(f, term.df, df_den)
     return {"source": source, "df": term.df, "ss": term.ss, "ms": term.ms, "f": f, "df_den": df_den, "p": p}
 
 
-def _factors(values: np.ndarray) -> tuple[str, ...]:
-    return ("algorithm", "train", "test") if values.ndim == 3 else ("algorithm", "block")
+def _factors(crossed: bool) -> tuple[str, ...]:
+    return ("algorithm", "train", "test") if crossed else ("algorithm", "block")
 
 
 def _source(axes: Axes, factors: Sequence[str]) -> str:
     return "residual" if len(axes) == len(factors) else ":".join(factors[axis] for axis in axes)
 
 
-def anova(values: np.ndarray) -> list[dict[str, Any]]:
-    """Algorithms are fixed; blocks, training sets and test sets are random."""
-    table, factors = terms(values), _factors(values)
+def anova(values: np.ndarray, *, crossed: bool) -> list[AnovaRow]:
+    """The ANOVA table, in which algorithms are fixed and blocks, training sets and test sets are random."""
+    table, factors = terms(values), _factors(crossed)
     random = tuple(range(1, values.ndim))
     *effects, residual = table
     rows = []
@@ -98,17 +99,19 @@ def algorithm_error(values: np.ndarray) -> tuple[float, float]:
     return error_term(terms(values), (0,), tuple(range(1, values.ndim)))
 
 
-def whole_model(values: np.ndarray) -> dict[str, Any]:
+def whole_model(values: np.ndarray) -> WholeModel:
     """All effects together against the residual, as Frydman et al. print it. It is no test of the algorithms."""
     *effects, residual = terms(values).values()
     model = Term(sum(term.ss for term in effects), sum(term.df for term in effects))
     row = _row("model", model, (residual.ms or math.nan, residual.df))
-    return {key: row[key] for key in ("df", "ss", "f", "df_den", "p")} | {"ss_total": model.ss + residual.ss}
+    return WholeModel(
+        df=model.df, ss=model.ss, f=row["f"], df_den=row["df_den"], p=row["p"], ss_total=model.ss + residual.ss
+    )
 
 
-def variance_components(values: np.ndarray) -> dict[str, float]:
+def variance_components(values: np.ndarray, *, crossed: bool) -> dict[str, float]:
     """Moment estimates for each random source. One that comes out negative is given as zero."""
-    table, factors = terms(values), _factors(values)
+    table, factors = terms(values), _factors(crossed)
     components = {}
     for axes in list(table)[1:]:
         excess = sum((-1) ** (len(o) - len(axes)) * term.ms for o, term in table.items() if set(axes) <= set(o))
@@ -117,7 +120,7 @@ def variance_components(values: np.ndarray) -> dict[str, float]:
     return components
 
 
-def factorial(scores: Scores, twins: Mapping[str, str]) -> list[dict[str, Any]] | None:
+def factorial(scores: Scores, twins: Mapping[str, str]) -> list[AnovaRow] | None:
     """Algorithm, selection and their interaction, each on its own interactions with the blocks.
 
     None unless the algorithms pair off exactly into plain and selected forms. One such pair gives `selection` alone.

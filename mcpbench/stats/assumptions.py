@@ -2,22 +2,23 @@
 
 import math
 import warnings
-from typing import Any
 
 import numpy as np
 from scipy import special, stats
 
 from mcpbench.stats.anova import anova, effect, f_tail
 from mcpbench.stats.scores import NOISE, TINY, Scores
+from mcpbench.summary import Assumptions, Bartlett, BlockedAssumptions, Shapiro, Sphericity, SpreadTest
 
 
-def assumptions(scores: Scores) -> dict[str, Any]:
+def assumptions(scores: Scores) -> Assumptions | BlockedAssumptions:
+    """Test normality and equal variances, and for a blocked design sphericity."""
     # No test here depends on the units, and scipy's own checks for constant input are absolute.
     values = scores.values / (np.abs(scores.values).max() + TINY)
     groups = values.reshape(len(values), -1)
     centred = groups - groups.mean(axis=1, keepdims=True)
     centred[np.ptp(groups, axis=1) <= NOISE * np.abs(groups).max(axis=1)] = 0
-    found = {
+    found: Assumptions = {
         "shapiro": {name: _shapiro(group) for name, group in zip(scores.names, centred, strict=True)},
         "shapiro_residuals": _shapiro(effect(values, tuple(range(values.ndim))).ravel(), NOISE),
         "bartlett": _bartlett(centred),
@@ -25,10 +26,10 @@ def assumptions(scores: Scores) -> dict[str, Any]:
         "brown_forsythe": _one_way(np.abs(centred - np.median(centred, axis=1, keepdims=True))),
         "obrien": _one_way(_obrien(centred)),
     }
-    return found if scores.crossed else found | {"sphericity": _sphericity(values)}
+    return found if scores.crossed else BlockedAssumptions(**found, sphericity=_sphericity(values))
 
 
-def _shapiro(sample: np.ndarray, noise: float = 0.0) -> dict[str, float]:
+def _shapiro(sample: np.ndarray, noise: float = 0.0) -> Shapiro:
     if len(sample) < 3 or np.ptp(sample) <= noise:
         return {"w": math.nan, "p": math.nan}
     with warnings.catch_warnings():
@@ -37,7 +38,7 @@ def _shapiro(sample: np.ndarray, noise: float = 0.0) -> dict[str, float]:
     return {"w": w, "p": max(p, TINY)}
 
 
-def _bartlett(centred: np.ndarray) -> dict[str, float]:
+def _bartlett(centred: np.ndarray) -> Bartlett:
     statistic, p = stats.bartlett(*centred) if centred.var(axis=1).all() else (math.nan, math.nan)
     return {"statistic": statistic, "df": len(centred) - 1, "p": np.maximum(p, TINY)}
 
@@ -50,21 +51,22 @@ def _obrien(centred: np.ndarray) -> np.ndarray:
     return ((n - 1.5) * n * squares - 0.5 * squares.sum(axis=1, keepdims=True)) / ((n - 1) * (n - 2))
 
 
-def _one_way(spreads: np.ndarray) -> dict[str, float]:
-    """Levene's, Brown and Forsythe's and O'Brien's tests are each a one-way ANOVA of some measure of spread."""
+def _one_way(spreads: np.ndarray) -> SpreadTest:
+    """A one-way ANOVA of a measure of spread, which is what Levene's, Brown and Forsythe's and O'Brien's tests are."""
     k, n = spreads.shape
     varies = np.ptp(spreads, axis=1).max() > 1e-6 * np.abs(spreads).max()
     f = n * spreads.mean(axis=1).var(ddof=1) / spreads.var(axis=1, ddof=1).mean() if varies else math.nan
     return {"f": f, "df1": k - 1, "df2": k * (n - 1), "p": f_tail(f, k - 1, k * (n - 1))}
 
 
-def _sphericity(values: np.ndarray) -> dict[str, float]:
+def _sphericity(values: np.ndarray) -> Sphericity:
     """Mauchly's test, and the algorithms' p as corrected by Greenhouse and Geisser and by Huynh and Feldt."""
     k, n = values.shape
     p, df = k - 1, n - 1
-    f = anova(values)[0]["f"]
-    if math.isnan(f):
-        return dict.fromkeys(("mauchly_w", "mauchly_p", "gg_epsilon", "gg_p", "hf_epsilon", "hf_p"), math.nan)
+    f = anova(values, crossed=False)[0]["f"]
+    if f is None or math.isnan(f):
+        nan = math.nan
+        return Sphericity(mauchly_w=nan, mauchly_p=nan, gg_epsilon=nan, gg_p=nan, hf_epsilon=nan, hf_p=nan)
     roots = np.linalg.svd(effect(values, (0, 1)), compute_uv=False)[:p] ** 2
     roots /= roots.sum()
     gg = 1 / (p * float(np.sum(roots**2)))

@@ -5,7 +5,12 @@ from typing import Literal
 import numpy as np
 
 
-def decompose(predictions: np.ndarray, y: np.ndarray, loss: Literal["error", "brier", "squared"]) -> dict[str, float]:
+def decompose(
+    predictions: np.ndarray,
+    y: np.ndarray,
+    loss: Literal["error", "brier", "squared"],
+    weights: np.ndarray | None = None,
+) -> dict[str, float]:
     """`predictions` has a row for each training set. Bias includes the noise, and bias + variance = loss.
 
     Error is half the squared distance between one-hot vectors, which gives Kohavi and Wolpert's (1996) split.
@@ -14,18 +19,28 @@ def decompose(predictions: np.ndarray, y: np.ndarray, loss: Literal["error", "br
     predictions, y = np.asarray(predictions), np.asarray(y)
     r = len(predictions)
     if loss == "error":
-        total = np.mean(predictions != y)
-        disagreements = sum(np.mean(predictions[i] != predictions[i + 1 :], axis=1).sum() for i in range(r - 1))
-        variance = disagreements / max(1, r * (r - 1))
+        losses = np.mean(predictions != y, axis=0)
+        variances = _disagreeing_pairs(predictions) / max(1, r * (r - 1))
     elif loss == "squared":
-        total = np.mean((predictions - y.astype(float)) ** 2)
-        variance = predictions.var(axis=0, ddof=min(1, r - 1), dtype=float).mean()
+        losses = np.mean((predictions - y.astype(float)) ** 2, axis=0)
+        variances = predictions.var(axis=0, ddof=min(1, r - 1), dtype=float)
     else:
         classes = predictions.shape[2]
         truth = (y[:, None] == np.arange(classes)).astype(float)
-        weight = (0.5 if classes == 2 else 1.0) / len(y)
+        scale = 0.5 if classes == 2 else 1.0
         mean = predictions.mean(axis=0, dtype=float)
-        total = weight * sum(np.sum((model - truth) ** 2) for model in predictions) / r
-        variance = weight * sum(np.sum((model - mean) ** 2) for model in predictions) / max(1, r - 1)
+        losses = scale * sum(np.sum((model - truth) ** 2, axis=1) for model in predictions) / r
+        variances = scale * sum(np.sum((model - mean) ** 2, axis=1) for model in predictions) / max(1, r - 1)
+    total, variance = np.average(losses, weights=weights), np.average(variances, weights=weights)
     variance = min(variance, total)  # an unbiased estimate can pass the total by chance
     return {"loss": float(total), "bias": float(total - variance), "variance": float(variance)}
+
+
+def _disagreeing_pairs(predictions: np.ndarray) -> np.ndarray:
+    """For each row, how many pairs of models predict different classes, without visiting the pairs.
+
+    Once a row's votes are sorted, each differs from as many earlier ones as come before the first of its own class.
+    """
+    votes = np.sort(predictions.T, axis=1, kind="stable")  # a radix sort, for small integers
+    firsts = np.where(votes[:, 1:] != votes[:, :-1], np.arange(1, len(predictions)), 0)
+    return np.maximum.accumulate(firsts, axis=1).sum(axis=1)

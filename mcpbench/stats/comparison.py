@@ -1,22 +1,20 @@
 """The verdict at one training size: each pair's status, and who is unbeaten."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
-from mcpbench.stats.intervals import all_pairs
+from mcpbench.stats.intervals import PairTest, all_pairs
 from mcpbench.stats.scores import Rules, Scores, ranking
 from mcpbench.stats.tukey import tukey
+from mcpbench.summary import Pair, Status
 
-Row = dict[str, Any]
 
-
-def status(low: float, high: float, rules: Rules) -> str:
-    """Of a against b, given the interval of a - b."""
+def status(low: float, high: float, rules: Rules) -> Status:
+    """The status of a against b, given the interval of a - b."""
     if rules.margin is not None and -rules.margin < low and high < rules.margin:
         return "equivalent"
     if low > 0 or high < 0:
@@ -26,27 +24,26 @@ def status(low: float, high: float, rules: Rules) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`rules.alpha` is the level at this size."""
+    """Every pair of algorithms, judged at one size. `rules.alpha` is the level at this size."""
 
     scores: Scores
     rules: Rules
 
     @cached_property
-    def pairwise(self) -> list[Row]:
+    def pairwise(self) -> list[PairTest]:
         names = list(combinations(self.scores.names, 2))
         if not names:
             return []
-        d = all_pairs(self.scores.values, crossed=self.scores.crossed)
+        d = replace(all_pairs(self.scores.values, crossed=self.scores.crossed), folds=self.scores.folds)
         half, p_raw = d.half_width(self.rules.alpha / len(names)), d.p_raw()
-        columns = {"diff": d.mean, "se": d.se, "low": d.mean - half, "high": d.mean + half, "p_raw": p_raw}
-        columns["p"] = np.minimum(1, len(names) * p_raw)
+        columns = [d.mean, d.se, d.mean - half, d.mean + half, p_raw, np.minimum(1, len(names) * p_raw)]
         return [
-            {"a": a, "b": b} | {key: float(column[i]) for key, column in columns.items()}
-            for i, (a, b) in enumerate(names)
+            PairTest(a=a, b=b, diff=diff, se=se, low=low, high=high, p_raw=raw, p=p)
+            for (a, b), (diff, se, low, high, raw, p) in zip(names, np.transpose(columns).tolist(), strict=True)
         ]
 
     @cached_property
-    def tukey(self) -> list[Row]:
+    def tukey(self) -> list[PairTest]:
         return tukey(self.scores, self.rules.alpha) if len(self.scores.names) > 1 else []
 
     @property
@@ -54,10 +51,10 @@ class Comparison:
         return any(math.isnan(row["p"]) for row in self.tukey)
 
     @cached_property
-    def pairs(self) -> list[Row]:
+    def pairs(self) -> list[Pair]:
         """The rows that decide. Where Tukey is asked for but undefined, each pair's own interval stands in."""
         rows = self.tukey if self.rules.comparison == "tukey" and not self.tukey_is_undefined else self.pairwise
-        return [row | {"status": status(row["low"], row["high"], self.rules)} for row in rows]
+        return [Pair(**row, status=status(row["low"], row["high"], self.rules)) for row in rows]
 
     @cached_property
     def ranked(self) -> list[str]:
@@ -71,13 +68,14 @@ class Comparison:
     def has(self, *names: str) -> bool:
         return all(name in self.scores.names for name in names)
 
-    def pair(self, a: str, b: str) -> Row:
+    def pair(self, a: str, b: str) -> Pair:
         """The pair's row, turned so that it reads a - b."""
         if a < b:
             return self._by_names[a, b]
         row = self._by_names[b, a]
-        turned = {"a": a, "b": b, "diff": -row["diff"], "low": -row["high"], "high": -row["low"]}
-        return row | turned | {"status": status(turned["low"], turned["high"], self.rules)}
+        low, high = -row["high"], -row["low"]
+        turned = status(low, high, self.rules)
+        return {**row, "a": a, "b": b, "diff": -row["diff"], "low": low, "high": high, "status": turned}
 
     def beats(self, a: str, b: str) -> bool:
         return self.pair(a, b)["status"] == "better"
@@ -92,5 +90,5 @@ class Comparison:
         return row["low"] if self.rules.higher_is_better else -row["high"]
 
     @cached_property
-    def _by_names(self) -> dict[tuple[str, str], Row]:
+    def _by_names(self) -> dict[tuple[str, str], Pair]:
         return {(row["a"], row["b"]): row for row in self.pairs}

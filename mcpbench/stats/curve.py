@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from mcpbench.errors import Notice
+from mcpbench.notices import Code, Notice
 from mcpbench.stats.comparison import Comparison
 from mcpbench.stats.intervals import mean_intervals
-from mcpbench.stats.scores import NOISE, Scores, ranking
+from mcpbench.stats.scores import NOISE, TESTABLE_SETS, Scores, ranking
+from mcpbench.summary import CurvePoint, Pair, SizeChange, Status
 
-TESTABLE_SETS = 5  # fewer training sets hide how much a fit varies
+_TURNED: dict[Status, Status] = {"better": "worse", "worse": "better"}
 
 
 class Curve:
@@ -29,17 +29,17 @@ class Curve:
         """The design's size and every larger tested one, ascending."""
         return [self.design, *(self.tests[scores] for scores in self.larger if scores in self.tests)]
 
-    def points(self) -> list[dict[str, Any]]:
-        return [self._point(scores) for scores in self.sizes] if len(self.sizes) > 1 else []
+    def points(self) -> list[CurvePoint]:
+        return [self._point(scores) for scores in self.sizes]
 
-    def _point(self, scores: Scores) -> dict[str, Any]:
+    def _point(self, scores: Scores) -> CurvePoint:
         test, sets = self.tests.get(scores), scores.values.shape[1]
         low = high = None
         if sets > 1:
-            bounds = mean_intervals(scores.values, self.design.rules.alpha)
+            bounds = mean_intervals(scores, self.design.rules.alpha)
             low, high = (dict(zip(scores.names, bound.tolist(), strict=True)) for bound in bounds)
         return {
-            "train_rows": scores.train_rows,
+            "train_rows": scores.train_rows or 0,
             "sets": sets,
             "tested": test is not None,
             "alpha": test.rules.alpha if test else None,
@@ -51,18 +51,25 @@ class Curve:
             "seconds": dict(scores.seconds or {}),
         }
 
-    def size_change(self) -> dict[str, Any] | None:
+    def size_change(self) -> SizeChange | None:
         """The largest size at which the design's leader is shown to be beaten; failing that, a hint of it."""
         leader = self.design.ranked[0]
         for test in reversed(self.deciding[1:]):
             rivals = [name for name in test.ranked if name != leader] if test.has(leader) else []
             if winner := next((name for name in rivals if test.beats(name, leader)), None):
                 row = test.pair(winner, leader)
-                found = {"shown": True, "train_rows": test.scores.train_rows, "winner": winner, "loser": leader}
-                return found | {key: row[key] for key in ("diff", "low", "high")}
+                return SizeChange(
+                    shown=True,
+                    train_rows=test.scores.train_rows,
+                    winner=winner,
+                    loser=leader,
+                    diff=row["diff"],
+                    low=row["low"],
+                    high=row["high"],
+                )
         return self._hint(leader)
 
-    def _hint(self, leader: str) -> dict[str, Any] | None:
+    def _hint(self, leader: str) -> SizeChange | None:
         untested = [scores for scores in self.larger if scores not in self.tests and leader in scores.names]
         if not untested:
             return None
@@ -71,21 +78,44 @@ class Curve:
         diff = means[winner] - means[leader]
         if rules.sign * diff <= max(rules.margin or 0, NOISE * abs(means[leader])):
             return None
-        found = {"shown": False, "train_rows": scores.train_rows, "winner": winner, "loser": leader}
-        return found | {"diff": diff, "low": None, "high": None}
+        return SizeChange(
+            shown=False, train_rows=scores.train_rows, winner=winner, loser=leader, diff=diff, low=None, high=None
+        )
 
 
-def size_notices(design: Comparison, change: dict[str, Any] | None) -> list[Notice]:
+def pair_at(point: CurvePoint, a: str, b: str) -> Pair | None:
+    """A pair's row at a tested size, turned so that it reads a - b. None unless both have scores there."""
+    for row in point["pairs"] or ():
+        if (row["a"], row["b"]) == (a, b):
+            return row
+        if (row["a"], row["b"]) == (b, a):
+            status = _TURNED.get(row["status"], row["status"])
+            return {
+                **row,
+                "a": a,
+                "b": b,
+                "diff": -row["diff"],
+                "low": -row["high"],
+                "high": -row["low"],
+                "status": status,
+            }
+    return None
+
+
+def size_notices(design: Comparison, change: SizeChange | None) -> list[Notice]:
     if not change or not change["shown"]:
         return []
-    winner, loser = change["winner"], change["loser"]
-    small = f"At {design.scores.train_rows:,} training rows {loser!r}"
-    if design.has(winner) and design.beats(loser, winner):
-        lead = f"{small} beats {winner!r}"
-    else:
-        lead = f"{small} has the best mean, though it is not shown to beat {winner!r}"
+    beats = design.has(change["winner"]) and design.beats(change["loser"], change["winner"])
+    remedy = "Choose by the size that you will train on, or set design.train_rows nearer to it."
+    return [reversal_notice(change, design.scores.train_rows or 0, beats, remedy)]
+
+
+def reversal_notice(change: SizeChange, design_rows: int, beats: bool, remedy: str) -> Notice:
+    """The warning that the design's leader loses at a larger size. `beats` says that it had been shown to win."""
+    winner = change["winner"]
+    lead = f"beats {winner!r}" if beats else f"has the best mean, though it is not shown to beat {winner!r}"
     message = (
-        f"{lead}. At {change['train_rows']:,} rows {winner!r} is shown to beat it. "
-        "Choose by the size that you will train on, or set design.train_rows nearer to it."
+        f"At {design_rows:,} training rows {change['loser']!r} {lead}. At {change['train_rows']:,} rows {winner!r} is "
+        f"shown to beat it. {remedy}"
     )
-    return [Notice("ranking_changes_with_size", message)]
+    return Notice(Code.RANKING_CHANGES_WITH_SIZE, message)

@@ -1,15 +1,18 @@
 """What to ship, and whether the champion keeps its place. Both read the tested sizes, ascending from the design's."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mcpbench.stats.comparison import Comparison
+from mcpbench.summary import Gate, Rule
 
 
 class Choice(NamedTuple):
+    """The recommended algorithm, and the comparison at the size where it was chosen."""
+
     name: str
     proven: bool
-    rule: str
+    rule: Rule
     within_margin: list[str]
     at: Comparison
 
@@ -55,7 +58,7 @@ def _choose(size: Comparison, outgrown: Collection[str]) -> Choice:
     return Choice(within[0], True, "sole_best" if size.best == within[:1] else "best_mean", sorted(within), size)
 
 
-def gate(sizes: Sequence[Comparison], champion: str) -> dict[str, Any]:
+def gate(sizes: Sequence[Comparison], champion: str) -> Gate:
     """Fail if a challenger is shown to lead by more than the margin at the largest size that has both.
 
     Such a lead at the design's size counts too, unless at that largest size the champion has the better mean or is

@@ -2,21 +2,40 @@
 
 blocked:  SE = sd(d) / sqrt(n)                  crit(a) = t(n - 1, a)
 crossed:  SE = sqrt(max(A + B - E, A, B) / rc)  crit(a) = sqrt((A t(r - 1, a)^2 + B t(c - 1, a)^2) / (A + B))
+folds:    SE = sd(d) sqrt(1/n + 1/(K - 1))      crit(a) = t(n - 1, a)
 
-A, B and E are the mean squares of d for training sets, test sets and the residual.
+A, B and E are the mean squares of d for training sets, test sets and the residual. The rule for n scores from K
+overlapping folds is Nadeau and Bengio's corrected resampled t.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypedDict
 
 import numpy as np
 from scipy import special
 
-from mcpbench.stats.scores import NOISE, TINY
+from mcpbench.stats.scores import NOISE, TINY, Scores
+
+
+class PairTest(TypedDict):
+    """A summary's `Pair` before it is given a status. What the scores leave undefined is NaN."""
+
+    a: str
+    b: str
+    diff: float
+    se: float
+    low: float
+    high: float
+    p_raw: float
+    p: float
 
 
 @dataclass(frozen=True, eq=False)
 class Differences:
-    """Mean squares are in units of `scale` squared, so that no score is too large or too small to square."""
+    """The mean of a difference and its mean squares.
+
+    These are in units of `scale` squared, so that no score is too large or too small to square.
+    """
 
     shape: tuple[int, ...]  # (n,) or (r, c)
     mean: np.ndarray
@@ -24,6 +43,11 @@ class Differences:
     train: np.ndarray  # A; for a blocked design, the variance over blocks
     test: np.ndarray  # B; zero if blocked
     residual: np.ndarray  # E; zero if blocked
+    folds: int | None = None  # K, if the blocks are overlapping folds
+
+    @property
+    def crossed(self) -> bool:
+        return len(self.shape) == 2
 
     @property
     def constant(self) -> np.ndarray:
@@ -32,12 +56,13 @@ class Differences:
     @property
     def se(self) -> np.ndarray:
         term = np.maximum(self.train + self.test - self.residual, np.maximum(self.train, self.test))
-        return self.scale * np.sqrt(term / np.prod(self.shape))
+        overlap = term / (self.folds - 1) if self.folds else 0.0
+        return self.scale * np.sqrt(term / np.prod(self.shape) + overlap)
 
     @property
     def sign_test_p(self) -> float:
-        """For a difference that never varies. Cells that share a training or a test set count as one."""
-        return max(2.0 ** (1 - min(self.shape)), TINY)
+        """The p of a difference that never varies. Cells that share a training or a test set count as one."""
+        return max(2.0 ** (1 - (self.folds or min(self.shape))), TINY)
 
     def critical(self, alpha: float | np.ndarray) -> np.ndarray:
         weight = self.test / np.where(self.constant, 1, self.train + self.test)
@@ -45,7 +70,7 @@ class Differences:
         return np.hypot(np.sqrt(1 - weight) * by_train, np.sqrt(weight) * by_test)
 
     def half_width(self, alpha: float) -> np.ndarray:
-        """A constant difference that the sign test cannot confirm gets an interval that reaches zero."""
+        """Half the interval. That of a constant difference reaches zero unless the sign test confirms it."""
         if_constant = 0.0 if self.sign_test_p < alpha else np.abs(self.mean)
         return np.where(self.constant, if_constant, self.critical(alpha) * self.se)
 
@@ -90,7 +115,7 @@ def all_pairs(values: np.ndarray, *, crossed: bool) -> Differences:
         field: np.moveaxis(np.concatenate([getattr(part, field) for part in parts]), 0, -1)
         for field in ("mean", "scale", "train", "test", "residual")
     }
-    return Differences(parts[0].shape, **joined)
+    return Differences(parts[0].shape, **joined, folds=None)
 
 
 def pair_intervals(values: np.ndarray, alpha: float, *, crossed: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -100,9 +125,9 @@ def pair_intervals(values: np.ndarray, alpha: float, *, crossed: bool) -> tuple[
     return pairs.mean - half, pairs.mean + half
 
 
-def mean_intervals(values: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+def mean_intervals(scores: Scores, alpha: float) -> tuple[np.ndarray, np.ndarray]:
     """Bounds for each algorithm's own mean, one at a time."""
-    own = differences(values, np.zeros_like(values), crossed=values.ndim == 3)
+    own = replace(differences(scores.values, np.zeros_like(scores.values), crossed=scores.crossed), folds=scores.folds)
     half = own.critical(alpha) * own.se
     return own.mean - half, own.mean + half
 

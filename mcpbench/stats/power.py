@@ -14,6 +14,8 @@ DRAWS = 4_000
 
 
 class Layout(Protocol):
+    """The block counts of a design."""
+
     @property
     def kind(self) -> str: ...
     @property
@@ -34,7 +36,7 @@ class Noise(NamedTuple):
 def noise(d: Differences) -> list[Noise]:
     """Moment estimates for each pair. Where one is negative it is zeroed, and the total is kept."""
     parts = np.stack([d.train, d.test, d.residual]).reshape(3, -1)
-    if len(d.shape) == 2:
+    if d.crossed:
         r, c = d.shape
         raw = np.stack([(parts[0] - parts[2]) / c, (parts[1] - parts[2]) / r, parts[2]])
         parts = np.maximum(raw, 0)
@@ -43,32 +45,45 @@ def noise(d: Differences) -> list[Noise]:
 
 
 @lru_cache(maxsize=4)
-def _draws(shape: tuple[int, ...]) -> list[np.ndarray]:
+def _draws(shape: tuple[int, ...], purpose: str, count: int) -> list[np.ndarray]:
     """A standard normal, then A, B and E as shares of what is expected of them."""
-    rng = seeds.generator(0, "power")
+    rng = seeds.generator(0, purpose)
     r, c = shape[0] - 1, shape[-1] - 1
-    return [rng.standard_normal(DRAWS), *(rng.chisquare(df, DRAWS) / df for df in (r, c, r * c))]
+    return [rng.standard_normal(count), *(rng.chisquare(df, count) / df for df in (r, c, r * c))]
 
 
-def smallest_gap(pair: Noise, shape: tuple[int, ...], alpha: float, power: float) -> float:
-    """The crossed rule has no closed form, so the mean squares are simulated and put through the rule itself."""
-    train, test, residual, scale = pair
+def least_gaps(pair: Noise, shape: tuple[int, ...], alpha: float, *, purpose: str, count: int) -> np.ndarray:
+    """The least true gap that each of `count` simulated runs would have found, in units of the pair's scale.
+
+    `shape` is (blocks,) or (training blocks, test blocks), and `purpose` names the random stream. The crossed rule has
+    no closed form, so the mean squares are simulated and put through the rule itself.
+    """
+    train, test, residual, _ = pair
     if len(shape) == 1:
         expected = (train + test + residual, 0.0, 0.0)
     else:
         expected = (shape[1] * train + residual, shape[0] * test + residual, residual)
-    normal, *shares = _draws(shape)
+    normal, *shares = _draws(shape, purpose, count)
     error = normal * np.sqrt((expected[0] + expected[1] - expected[2]) / np.prod(shape))
     runs = Differences(shape, error, np.ones(1), *(ms * share for ms, share in zip(expected, shares, strict=True)))
-    return scale * float(np.quantile(runs.critical(alpha) * runs.se + error, power))
+    return runs.critical(alpha) * runs.se + error
+
+
+def smallest_gap(pair: Noise, shape: tuple[int, ...], alpha: float, power: float) -> float:
+    """The smallest gap that a design of this shape finds with this power."""
+    return pair.scale * float(np.quantile(least_gaps(pair, shape, alpha, purpose="power", count=DRAWS), power))
+
+
+def shape_of(design: Layout) -> tuple[int, ...]:
+    """The shape of one algorithm's scores."""
+    return (design.train_blocks, design.test_blocks) if design.kind == "crossed" else (design.train_blocks,)
 
 
 def detectable_gap(pilot: Scores, design: Layout, rules: Rules) -> dict[str, float]:
-    """Over all pairs, from a pilot whose blocks are as large as the design's."""
+    """The typical and the worst pair's smallest gap, from a pilot whose blocks are as large as the design's."""
     pilot = pilot.checked()
     if min(pilot.values.shape) < 2:
         raise InputError("A pilot needs at least two algorithms, two training blocks and two test blocks.")
-    shape = (design.train_blocks, design.test_blocks) if design.kind == "crossed" else (design.train_blocks,)
     pairs = noise(all_pairs(pilot.values, crossed=pilot.crossed))
-    gaps = [smallest_gap(pair, shape, rules.alpha / len(pairs), rules.power) for pair in pairs]
+    gaps = [smallest_gap(pair, shape_of(design), rules.alpha / len(pairs), rules.power) for pair in pairs]
     return {"typical": float(np.median(gaps)), "worst": max(gaps)}

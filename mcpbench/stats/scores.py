@@ -7,13 +7,17 @@ import numpy as np
 
 from mcpbench.errors import InputError
 
+TESTABLE_SETS = 5  # fewer training sets hide how much a fit varies
 NOISE = 1e-11  # a difference below this share of the scores' size is rounding
 TINY = 1e-300  # reported in place of a p that underflows
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """`values` is (algorithms, blocks) if blocked, and (algorithms, training sets, test sets) if crossed."""
+    """Every algorithm's scores at one training size.
+
+    `values` is (algorithms, blocks) if blocked, and (algorithms, training sets, test sets) if crossed.
+    """
 
     names: tuple[str, ...]
     values: np.ndarray
@@ -21,6 +25,7 @@ class Scores:
     seconds: Mapping[str, float] | None = None
     blocks: tuple[Sequence[str], Sequence[str]] | None = None
     halves: Mapping[str, np.ndarray] | None = None  # if blocked: the scores on each half of each test block
+    folds: int | None = None  # if the blocks are the folds of a cross-validation, perhaps repeated: how many it has
 
     @property
     def crossed(self) -> bool:
@@ -47,6 +52,8 @@ class Scores:
 
 @dataclass(frozen=True)
 class Rules:
+    """How scores are judged."""
+
     higher_is_better: bool
     alpha: float = 0.05
     margin: float | None = None
@@ -55,7 +62,7 @@ class Rules:
 
     @property
     def sign(self) -> int:
-        """Times a difference of scores, this gives an advantage."""
+        """The factor that turns a difference of scores into an advantage."""
         return 1 if self.higher_is_better else -1
 
 

@@ -2,16 +2,16 @@
 
 import math
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from mcpbench.stats import studentized
 from mcpbench.stats.anova import algorithm_error
+from mcpbench.stats.intervals import PairTest
 from mcpbench.stats.scores import Scores
 
 
-def tukey(scores: Scores, alpha: float) -> list[dict[str, Any]]:
+def tukey(scores: Scores, alpha: float) -> list[PairTest]:
     """One row a pair. Everything but `diff` is NaN where the error term is not positive."""
     k, means = len(scores.names), scores.means
     names = list(combinations(scores.names, 2))

@@ -21,27 +21,7 @@ from mcpbench.algorithms.column_types import check_selectors
 from mcpbench.algorithms.names import LEARNERS, PRESETS
 from mcpbench.algorithms.roster import roster, twins
 from mcpbench.config.load import parse
-
-
-def algorithm(entry, task="classification", name="it"):
-    settings = {"data": {"path": "t", "target": "y"}, "feature_tests": {"permutations": 99}}
-    return roster(parse(settings | {"algorithms": {name: entry, "other": "linear"}}), task)[0]
-
-
-def block(seed, colours):
-    """The colour decides y. The frame is as a run gives it: each block has categories of its own."""
-    rng = np.random.default_rng(seed)
-    colour = rng.choice(np.array([*colours, None], object), 300)
-    X = pd.DataFrame(
-        {
-            "x": np.where(rng.random(300) < 0.1, np.nan, rng.normal(size=300)),
-            "colour": pd.Categorical(colour),
-            "size": pd.Categorical(rng.choice(["S", "M", "L"], 300), categories=["S", "M", "L"], ordered=True),
-            "empty": np.nan,
-            "constant": 1.0,
-        }
-    )
-    return X, np.where(colour == "red", "yes", "no").astype(object)
+from tests.algorithms.helpers import algorithm, block
 
 
 def nested(wrapper, inner, **params):

@@ -1,6 +1,7 @@
 import pytest
 
 from mcpbench import InputError, limits
+from mcpbench.config import model
 from mcpbench.config.file import read_config
 from mcpbench.config.load import override, parse
 
@@ -72,6 +73,7 @@ def test_values_keep_the_meaning_they_were_typed_with(tmp_path):
         ("data: {path: t, target: y, group: g, time: g}", "both group and time"),
         (DATA + "seed: !!python/object/apply:os.getpid []", "not valid YAML"),
         (DATA + "seed: 2024-13-45", "not valid YAML"),
+        (DATA + "seed: *S3cr3t", "undefined alias; put text"),
         ("data: {path: t, target: }", "'data.target' has no value"),
         ("- a list", "must be a mapping"),
         ("a: " + "[" * 5000 + "]" * 5000, "nested deeper"),
@@ -116,3 +118,13 @@ def test_a_hive_glob_is_not_taken_for_a_signed_address():
     assert parse({"data": {"path": "s3://lake/day=2024-0?/hour=1/*.parquet", "target": "y"}})
     with pytest.raises(InputError, match="signed"):
         parse({"data": {"path": "s3://lake/t.parquet?X-Amz-Date=1&X-Amz-Signature=ab", "target": "y"}})
+
+
+def test_a_later_key_is_no_part_of_a_runs_identity_until_it_is_used():
+    class Later(model.DataConfig):
+        later: int = 3
+
+    first = model.DataConfig(path="t", target="y").identity()
+    assert list(first) == list(model.DataConfig.first_keys)
+    assert Later(path="t", target="y").identity() == first
+    assert Later(path="t", target="y", later=4).identity() == first | {"later": 4}

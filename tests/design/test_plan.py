@@ -5,6 +5,7 @@ import pytest
 
 from mcpbench.design.plan import plan
 from mcpbench.errors import InputError
+from mcpbench.metrics.catalog import METRICS
 
 SIZES = ("blocks", "train_blocks", "test_blocks", "train_rows", "test_rows")
 ADULT = 45_222
@@ -15,7 +16,8 @@ def planned(rows, rare=0.25, **given):
     table = {"rows": rows, "columns": 14, "class_counts": {"no": rows - positives, "yes": positives}}
     config = {"kind": "blocked", "stratify": True, "power": 0.8, "curves": True, "metric": "error", "alpha": 0.05}
     left_out = dict.fromkeys((*SIZES, "max_pooled_rows", "margin", "groups"))
-    return plan(**table | config | left_out | {"algorithms": 6, "by_time": False} | given)
+    asked = table | config | left_out | {"algorithms": 6, "by_time": False} | given
+    return plan(**asked | {"metric": METRICS[asked["metric"]]})
 
 
 def offered(error):
@@ -74,7 +76,7 @@ def test_a_rare_class_gets_larger_blocks_where_the_table_has_them():
 
 def test_a_class_of_three_rows_is_warned_of_and_does_not_inflate_the_blocks():
     result = planned(10**7, class_counts={"a": 6 * 10**6, "b": 4 * 10**6 - 3, "c": 3}, blocks=20, metric="log_loss")
-    ((code, message),) = result.notices
+    ((code, message, *_),) = result.notices
     assert code == "rare_class" and "'c' has 3 of" in message
     assert result.design == planned(10**7).design
 
@@ -86,14 +88,16 @@ def test_a_smaller_margin_gets_a_larger_design():
 
 def test_a_margin_out_of_reach_is_said_to_be_and_costs_no_training_rows():
     result = planned(ADULT, margin=0.001)
-    assert "short of 80%" in result.remarks[-1] and "the margin, 0.1 points," in result.remarks[-1]
+    assert "short of 80%" in result.margin_remark and "the margin, 0.1 points," in result.margin_remark
     assert result.design.train_rows == planned(ADULT).design.train_rows
 
 
 def test_a_margin_in_unknown_units_sets_no_size():
     result = planned(10**7, class_counts={}, metric="rmse", margin=0.001)
     assert result.design == planned(10**7).design
-    assert "did not set any size" in result.remarks[-1]
+    assert "did not set any size" in result.margin_remark
+    assert result.explanation() == [*result.reasons, result.margin_remark]
+    assert result.explanation(gap_measured=True) == result.reasons
 
 
 @pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])

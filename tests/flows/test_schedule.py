@@ -25,14 +25,15 @@ def test_a_schedule_from_deployment_to_artifact(processes, tmp_path):
         "PREFECT_RUNNER_POLL_FREQUENCY": "1",
         "PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin",
     }
-    processes.python(*PREFECT, "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui", env=env)
+    serve = (*PREFECT, "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui")
+    server = processes.python(*serve, env=env)
     s3 = S3(processes)
     s3.fs.pipe_file("lake/table.parquet", tables.table().to_parquet())
     cluster = DaskCluster(processes, env=s3.env)
     cluster.add_worker("only")
     until(lambda: listening(port), "the Prefect server")
     api = httpx.Client(base_url=env["PREFECT_API_URL"], timeout=60, trust_env=False, headers={"Connection": "close"})
-    pool = ("--pool", "mcpbench", "--type", "process", "--install-policy", "never")
+    pool = ("--pool", "mcpbench", "--type", "process", "--install-policy", "never", "--limit", 1)
     worker = processes.python(*PREFECT, "worker", "start", *pool, env=env | s3.env)
     until(lambda: api.get("/work_pools/mcpbench").is_success, "the work pool")
 
@@ -64,32 +65,44 @@ def test_a_schedule_from_deployment_to_artifact(processes, tmp_path):
         found = post("/logs/filter", {"logs": {"flow_run_id": {"any_": [run["id"]]}}})
         return "\n".join(entry["message"] for entry in found)
 
-    # The first run is the cron's own. Its Dask scheduler dies partway, and its retry resumes on the restarted one.
+    # The first run is the cron's own. The Prefect server and the Dask scheduler both die partway, and are restarted.
     until(lambda: "submitted to infrastructure" in worker.output, "the cron to fire")
     post(f"/deployments/{deployment}/pause_deployment")  # before the next minute's run is queued
     until(lambda: len(logged(log)) >= 10, f"the scheduled run's fits; see {worker.log}", 240)
+    server.end()
     cluster.scheduler.signal(signal.SIGKILL)
+    processes.python(*serve, env=env)
     cluster.restart()
     cluster.add_worker("again")
+    until(lambda: listening(port), "the restarted Prefect server")
     (first,) = until(lambda: ended(1), "the first run")
     assert (first["state_type"], first["auto_scheduled"]) == ("COMPLETED", True), worker.output
-    until(lambda: "Retrying" in logs(first), "the retry's log")
+    assert first["state"]["state_details"]["deployment_concurrency_lease_id"] is None  # a restart would have lost it
     assert len([fit for fit in logged(log) if fit["shape"][1] > 3]) <= 20 + 3  # the reserved score, and two cut short
 
-    # The second has a champion that loses, and is served from one process, with no worker.
+    # The schedule goes on: the same worker starts another run. Its storage is wrong, which is retried, to no avail.
+    config.write_text(json.dumps(tables.config("s3://lake/table.parquet")))
+    (tmp_path / "file").touch()
+    wrong = {"parameters": {"out": str(tmp_path / "file"), "retries": 1}, "idempotency_key": "wrong"}
+    post(f"/deployments/{deployment}/create_flow_run", wrong)
+    refused = until(lambda: ended(2), "the run after the restart")[1]
+    assert (refused["state_type"], "The storage failed" in refused["state"]["message"]) == ("FAILED", True)
+    until(lambda: "Retrying" in logs(refused), "the retry's log")
+
+    # The last has a champion that loses, and is served from one process, with no worker.
     worker.end()
     config.write_text(json.dumps(settings | {"algorithms": tables.slow(log, 0), "gate": {"champion": "poor"}}))
     never = ("--cron", "0 0 29 2 *")
     processes.python(ROOT / "flows" / "serve.py", config, *options, *never, env=env | s3.env)
     served = until(lambda: api.get("/deployments/name/mcpbench/served").json().get("id"), "the served deployment")
     post(f"/deployments/{served}/create_flow_run", {"idempotency_key": "second"})
-    second = until(lambda: ended(2), "the second run")[1]
+    second = until(lambda: ended(3), "the served run")[2]
     assert second["state_type"] == "FAILED"
     assert "gate was not passed" in second["state"]["message"]
     assert (second["run_count"], "Retrying" in logs(second)) == (1, False)
 
-    (kept,) = (tmp_path / "home" / "storage").iterdir()  # Prefect's record of the exception, which is no pickle
-    assert json.loads(kept.read_text()).keys() == {"__exc_type__", "message"}
+    kept = (tmp_path / "home" / "storage").iterdir()  # Prefect's records of the exceptions, which are no pickles
+    assert [json.loads(path.read_text()).keys() for path in kept] == [{"__exc_type__", "message"}] * 2
 
     folders = sorted(s3.fs.ls("lake/nightly"), key=lambda folder: not folder.endswith(first["id"][-8:]))
     assert [folder[-8:] for folder in folders] == [first["id"][-8:], second["id"][-8:]]

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 from mcpbench import InputError
 from mcpbench.config.load import parse
 from mcpbench.metrics.catalog import METRICS, direction_of
-from mcpbench.metrics.measure import Yardstick, choose
+from mcpbench.metrics.measure import Predictions, Scoring, choose
 from mcpbench.metrics.scorer import load_scorer
 
 
@@ -21,8 +21,8 @@ def sample(classes, seed):
     return pd.DataFrame(rng.normal(codes[:, None], 1.5, (400, 2))), np.array(list(classes), object)[codes]
 
 
-def measure(yardstick, model, X, y):
-    return yardstick.measure(yardstick.predict(model, X, y, argmax=False)[0])
+def measure(scoring, model, X, y):
+    return scoring.measure(scoring.predict(model, X, y, argmax=False)[0])
 
 
 @pytest.mark.parametrize("model", [LogisticRegression(), DecisionTreeClassifier(max_depth=4)], ids=["smooth", "tied"])
@@ -45,8 +45,8 @@ def test_classification_metrics_equal_scikit_learns(model, classes):
         "roc_auc": oracle.roc_auc_score(truth, ranked),
         "average_precision": oracle.average_precision_score(truth, ranked),
     }
-    yardstick = Yardstick(classes, "a" if binary else None, {"a": {"b": 5}})
-    assert measure(yardstick, model, X, y) == pytest.approx(expected, abs=1e-12)
+    scoring = Scoring(classes, "a" if binary else None, {"a": {"b": 5}})
+    assert measure(scoring, model, X, y) == pytest.approx(expected, abs=1e-12)
 
 
 def test_regression_metrics_equal_scikit_learns():
@@ -54,40 +54,38 @@ def test_regression_metrics_equal_scikit_learns():
     y = X.pop(1).to_numpy()
     model = Ridge().fit(X, y)
     functions = {"rmse": oracle.root_mean_squared_error, "mae": oracle.mean_absolute_error, "r2": oracle.r2_score}
-    assert measure(Yardstick(()), model, X, y) == pytest.approx(
-        {k: f(y, model.predict(X)) for k, f in functions.items()}
-    )
+    assert measure(Scoring(()), model, X, y) == pytest.approx({k: f(y, model.predict(X)) for k, f in functions.items()})
 
 
 def test_every_direction_prefers_the_better_model():
     X, y = sample("ab", 0)
-    labels = Yardstick(("a", "b"), "b", {"b": {"a": 2}})
+    labels = Scoring(("a", "b"), "b", {"b": {"a": 2}})
     good, bad = (
         measure(labels, LogisticRegression().fit(X, fitted), X, y) for fitted in (y, np.where(y == "a", "b", "a"))
     )
     values = X[0].to_numpy()
-    good |= measure(Yardstick(()), Ridge().fit(X, values), X, values)
-    bad |= measure(Yardstick(()), Ridge().fit(X, -values), X, values)
+    good |= measure(Scoring(()), Ridge().fit(X, values), X, values)
+    bad |= measure(Scoring(()), Ridge().fit(X, -values), X, values)
     assert {name: good[name] > bad[name] for name in good} == {m.name: m.higher_is_better for m in METRICS.values()}
 
 
 def test_a_class_that_training_never_saw_gives_a_finite_loss():
     model = LogisticRegression().fit(*sample("ac", 0))
     X, y = sample("abc", 1)
-    values = measure(Yardstick(("a", "b", "c")), model, X, y)
+    values = measure(Scoring(("a", "b", "c")), model, X, y)
     assert values["log_loss"] == pytest.approx(oracle.log_loss(y, np.insert(model.predict_proba(X), 1, 0, axis=1)))
 
 
 def test_a_models_own_threshold_is_respected():
     X, y = sample("ab", 0)
     model = FixedThresholdClassifier(LogisticRegression(), threshold=0.9).fit(X, y)
-    assert measure(Yardstick(("a", "b"), "b"), model, X, y)["error"] == np.mean(model.predict(X) != y)
+    assert measure(Scoring(("a", "b"), "b"), model, X, y)["error"] == np.mean(model.predict(X) != y)
 
 
 def test_a_decision_function_ranks_but_is_no_probability():
     X, y = sample("ab", 0)
     model = LinearSVC().fit(X, y)
-    values = measure(Yardstick(("a", "b"), "a"), model, X, y)
+    values = measure(Scoring(("a", "b"), "a"), model, X, y)
     assert values["roc_auc"] == pytest.approx(oracle.roc_auc_score(y, model.decision_function(X)))
     assert "log_loss" not in values
 
@@ -120,8 +118,8 @@ def chosen(data=None, **settings):
 
 
 def test_the_rarer_class_is_positive_and_costs_imply_their_metric():
-    metric, yardstick = chosen(costs={"yes": {"no": 5}})
-    assert (metric.name, yardstick.positive) == ("cost", "no")
+    metric, scoring = chosen(costs={"yes": {"no": 5}})
+    assert (metric.name, scoring.positive) == ("cost", "no")
 
 
 @pytest.mark.parametrize(
@@ -145,3 +143,14 @@ def test_scikit_learns_recall_is_of_the_positive_class():
         0,
         0.5,
     ]
+
+
+@pytest.mark.parametrize("metric", ["error", "balanced_error", "f1", "cost"])
+def test_the_size_of_a_mistake_is_what_the_worst_one_does_to_a_perfect_score(metric):
+    actual, scoring = np.repeat([0, 1], [950, 50]), Scoring(("no", "yes"), "yes", {"yes": {"no": 5}})
+    perfect = scoring.value(metric, Predictions(actual, actual))
+    moves = [
+        scoring.value(metric, Predictions(actual, actual ^ (np.arange(1000) == row))) - perfect for row in (0, 999)
+    ]
+    size = scoring.unseen_mistakes(METRICS[metric], {"no": 950, "yes": 50}, 1000).size
+    assert size == pytest.approx(np.abs(moves).max(), rel=0.02)

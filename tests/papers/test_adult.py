@@ -5,9 +5,10 @@ import pytest
 
 from mcpbench.config.file import read_config
 from mcpbench.config.load import parse
-from mcpbench.data.scores import read_scores
 from mcpbench.papers import adult, training_size
-from mcpbench.stats.conclude import Rules, Scores, conclude
+from mcpbench.score_tables.read import read_scores
+from mcpbench.stats.conclude import Rules, Scores
+from tests.stats.tables import summary_of
 
 ROOT = Path(__file__).parents[2]
 
@@ -18,7 +19,7 @@ def summaries(**renamed):
     for kind, file in (("blocked", "paper_table2.csv"), ("crossed", "paper_table3.csv")):
         table = read_scores(ROOT / "tests" / "reference" / file)
         names = tuple(({"chi_squared": "chaid"} | renamed).get(name, name) for name in table.names)
-        found[kind] = conclude(Scores(names, table.values / 100), Rules(higher_is_better=False))
+        found[kind] = summary_of(Scores(names, table.values / 100), Rules(higher_is_better=False))
     return found
 
 

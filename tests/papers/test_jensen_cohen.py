@@ -25,9 +25,9 @@ def pearson(x, y):
 def test_batches_are_distinct_and_repeatable():
     first, second, *_ = batches = advisors.SIMULATION.batches(0.6)
     assert [batch.replicates for batch in batches] == [25_000, 25_000, 10_000]
-    drawn = first()[1]["first"]
-    assert (drawn == first()[1]["first"]).all()
-    assert (drawn != second()[1]["first"]).any()
+    drawn = first().arrays["first"]
+    assert (drawn == first().arrays["first"]).all()
+    assert (drawn != second().arrays["first"]).any()
 
 
 def test_scores_match_scipy():

@@ -56,7 +56,7 @@ def test_the_full_scale_fits_every_small_block_that_adult_has(finished):
 
 @pytest.mark.parametrize("module", command.SIMULATED, ids=lambda module: module.SIMULATION.name)
 def test_the_cluster_gives_what_one_process_gives(finished, module):
-    section = module.section(joined([batch()[1] for batch in module.SIMULATION.batches(SCALE)]))
+    section = module.section(joined([batch().arrays for batch in module.SIMULATION.batches(SCALE)]))
     assert json.loads(json.dumps(asdict(section)["figures"])) == finished[2]["figures"][module.SIMULATION.name]
 
 
@@ -66,8 +66,8 @@ def test_only_lost_units_are_run_again(finished, scheduler):
     lost.write_bytes(b"cut short")
     before = {file: file.stat().st_mtime_ns for file in units.glob("*.npz")}
     work = Folder(str(units.parent))
-    with command._open_session(work, None, scheduler, lambda *_: None) as session:
-        command._simulate(session, command.planned(work, SCALE))
+    with command._open_runner(work, None, scheduler, lambda *_: None) as runner:
+        command._simulate(runner, work, command.planned(work, SCALE))
     assert [file for file in units.glob("*.npz") if file.stat().st_mtime_ns != before.get(file)] == [lost]
 
 

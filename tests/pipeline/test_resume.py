@@ -110,7 +110,7 @@ def test_sizes_that_are_now_left_out_are_not_silently_kept(run, data, finished):
         run(config(data, design={}))
 
 
-@pytest.mark.parametrize("suffixes", [(".json",), (".npz", ".pack")])
+@pytest.mark.parametrize("suffixes", [(".json",), (".npz", ".rows")])
 def test_truncated_work_is_rebuilt(run, data, finished, undisturbed, suffixes):
     damaged = [path for path in (finished / "work").rglob("*.*") if path.suffix in suffixes]
     assert len(damaged) > 3

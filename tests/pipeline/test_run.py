@@ -83,8 +83,8 @@ def test_selected_and_plain_forms_meet_in_a_factorial_table(run, data):
     assert kept["mine"].isna().all()
 
 
-def test_a_failure_at_a_larger_size_only_leaves_a_gap(run, data):
-    settings = config(data, feature_tests=False)
+def test_without_a_final_a_failure_at_a_larger_size_only_leaves_a_gap(run, data):
+    settings = config(data, feature_tests=False, final=False)
     settings["algorithms"]["small"] = {"estimator": FAULTY, "params": {"rows": 1000}}
     result = run(settings, curves=True)
     sizes = result.tables["curves"].groupby("algorithm")["train_rows"].unique().map(sorted).to_dict()
@@ -128,8 +128,9 @@ def test_with_a_margin_the_cheaper_of_two_equals_is_recommended(run, data):
     assert result.recommended == "quick"
 
 
-def test_an_undecided_run_without_curves_learns_what_is_short_from_its_test_blocks(run, data):
+def test_an_undecided_run_without_curves_learns_what_is_short_from_its_test_blocks(run, tmp_path):
     """Centroids of 200 rows hardly vary, so nearly all the noise comes from the 40 test rows."""
+    table(300_000).to_parquet(data := tmp_path / "large.parquet")  # so that there are rows for the advised run
     algorithms = {"all": {"estimator": CENTROID}, "two": {"estimator": CENTROID, "params": {"columns": 2}}}
     design = {"blocks": 12, "train_rows": 200, "test_rows": 40, "curves": False}
     result = run(config(data, algorithms=algorithms, design=design, feature_tests=False, metric="error"))
@@ -139,6 +140,7 @@ def test_an_undecided_run_without_curves_learns_what_is_short_from_its_test_bloc
 
 def test_a_dry_run_foretells_the_run_and_writes_nothing(data, tmp_path, run):
     settings = config(data, algorithms=tables.slow(tmp_path / "log", delay=0), feature_tests=False)
+    settings["final"] = {"race": False}
     preview = mcpbench.run(settings, curves=True, dry_run=True, workers=1, out=tmp_path / "dry")
     assert not (tmp_path / "dry").exists()
     (tmp_path / "log").unlink()

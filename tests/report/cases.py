@@ -6,7 +6,8 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 
-from mcpbench.stats.conclude import Rules, Scores, conclude
+from mcpbench.stats.conclude import Rules, Scores
+from tests.stats.tables import summary_of
 
 DATA = {"path": "t.parquet", "target": "churned", "task": "classification", "task_inferred": False, "rows": 90_000}
 DATA |= {"features": 14, "classes": {"no": 63_000, "yes": 27_000}, "positive": "yes"}
@@ -26,14 +27,16 @@ def scores(means, shape=(20,), noise=0.004, train_rows=1000, seconds=None):
 
 def analysis(means, *, metric="error", higher=False, margin=None, comparison="pairwise", **options):
     made = scores(means, **options)
-    found = conclude(Scores(made.names, made.values), Rules(higher, margin=margin, comparison=comparison))
-    return _summary(found, made, metric, higher, margin, comparison)
+    return _stored(
+        summary_of(Scores(made.names, made.values), Rules(higher, margin=margin, comparison=comparison), metric)
+    )
 
 
 def run(
     means, *, metric="error", higher=False, margin=None, comparison="pairwise", baseline=0.3, sizes=None, **options
 ):
     """`sizes` maps other training sizes to their (disjoint sets, means)."""
+    data = DATA | {"rows": options.pop("rows", DATA["rows"])}
     extra = {key: options.pop(key) for key in ("twins", "champion") if key in options}
     made = scores(means, **options)
     curve = [
@@ -42,22 +45,15 @@ def run(
     ]
     flat = np.full(made.values.shape[1:], baseline)
     rules = Rules(higher, margin=margin, comparison=comparison)
-    found = conclude(made, rules, baseline=flat, curve=curve, test_rows=1000, **extra)
-    summary = _summary(found, made, metric, higher, margin, comparison)
+    summary = _stored(summary_of(made, rules, metric, baseline=flat, curve=curve, test_rows=1000, **extra))
     summary["design"] |= {"train_rows": 1000, "test_rows": 1000, "max_pooled_rows": 1_000_000}
     times = {name: {"fit": 0.8 * time, "predict": 0.2 * time} for name, time in made.seconds.items()}
-    summary["details"] |= {"title": "customers", "data": dict(DATA), "times": times}
+    summary["details"] |= {"title": "customers", "data": data, "times": times}
     return summary
 
 
-def _summary(found, made, metric, higher, margin, comparison):
-    r, c = made.values.shape[1], made.values.shape[-1]
-    design = (
-        {"kind": "crossed", "train_blocks": r, "test_blocks": c} if made.crossed else {"kind": "blocked", "blocks": r}
-    )
-    head = {"format": 1, "metric": metric, "higher_is_better": higher, "alpha": 0.05, "margin": margin}
-    head |= {"comparison": comparison, "design": design, "failed": {}, "reserved": None}
-    return json.loads(json.dumps(head | found, allow_nan=False))
+def _stored(summary):
+    return json.loads(json.dumps(summary, allow_nan=False))
 
 
 def score_table(made, metric="error"):

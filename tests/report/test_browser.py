@@ -35,6 +35,7 @@ onload = () => document.body.textContent = JSON.stringify([...document.querySele
     });
   }
   return {clashes, charts: all(".chart").length, verdictEnd: box(page.querySelector("#verdict")).bottom,
+          boardOverflow: all("#leaderboard .scroll").map(node => node.scrollWidth - node.clientWidth)[0],
           overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth};
 }));
 """
@@ -118,6 +119,7 @@ def test_thirty_algorithms_and_500_features_are_legible(chromium, large, server,
     assert wide["charts"] == 6
     assert wide["clashes"] == narrow["clashes"] == []
     assert wide["overflow"] == narrow["overflow"] == 0
+    assert wide["boardOverflow"] == narrow["boardOverflow"] == 0
     assert wide["verdictEnd"] < 800
     assert len(large.encode()) < 1_000_000
     assert "feature_499" in Page(large).sections["features"]

@@ -7,7 +7,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from mcpbench.report import render
-from mcpbench.report.text import verdict
+from mcpbench.report.verdict import verdict
+from mcpbench.stats.scores import Rules
+from mcpbench.summary import empty_summary
 from tests.report.cases import Page, add_features, analysis, everything, run, score_table, scores
 
 NAMES = ["linear", "linear_few", "tree", "tree_few"]
@@ -24,7 +26,7 @@ def full():
 def test_the_page_opens_with_the_verdict_and_ends_with_the_tables(full):
     summary, _, (html, _) = full
     sections = Page(html).sections
-    order = ["verdict", "leaderboard", "pairs", "blocks", "features", "warnings", "statistics", "repeat"]
+    order = ["verdict", "leaderboard", "means", "pairs", "blocks", "features", "warnings", "statistics", "repeat"]
     assert [name for name in sections if name in order] == order
     assert all(line in sections["verdict"] for line in verdict(summary))
 
@@ -36,7 +38,10 @@ def test_the_page_opens_with_the_verdict_and_ends_with_the_tables(full):
         ("verdict", "linear_few has the best mean in 1 of its 2 parts"),
         ("leaderboard", "Leaderboard at 2,000 training rows"),
         ("leaderboard", "linear_few 11.00%"),
-        ("leaderboard", "linear_few 17.50%"),
+        ("leaderboard", "linear 14.00% 3.00 2.16 to 3.84 worse champion"),
+        ("leaderboard", "linear2 failed"),
+        ("means", "at 1,000 training rows a smaller size, which does not decide"),
+        ("means", "linear_few 17.50%"),
         ("leaderboard", "Baseline 30.00%"),
         ("pairs", "at this one an adjusted p must be below 0.025, not 0.05"),
         ("size", "10,000 untested"),
@@ -149,14 +154,15 @@ def test_degenerate_scores_show_no_nan(means, shape):
 
 def test_a_diverged_model_does_not_squeeze_the_others_together():
     html, _ = render(run({"a": 0.72, "b": 0.6, "wild": -4e9}, metric="r2", higher=True, baseline=0.0), {})
-    assert "wild −4e+09 ← off the scale" in Page(html).sections["leaderboard"]
-    first, second = re.findall(r"--m:([\d.]+)%", html)[:2]
-    assert float(first) - float(second) > 50
+    assert "wild −4e+09 4e+09 off the scale →" in Page(html).sections["leaderboard"]
+    assert "wild −4e+09 ← off the scale" in Page(html).sections["means"]
+    dots = [float(dot) for dot in re.findall(r"--m:([\d.]+)%", html)]
+    assert dots[1] - dots[0] > 50 and dots[2] - dots[3] > 50
 
 
 def test_a_run_in_which_everything_failed():
-    summary = dict.fromkeys(run({"a": 0.1, "b": 0.2})) | {"metric": "error", "higher_is_better": False, "alpha": 0.05}
-    summary |= {"design": {"kind": "blocked", "blocks": 20}, "means": {}, "failed": {"a": "crashed", "b": "timed out"}}
+    summary = empty_summary("error", Rules(False), {"kind": "blocked", "blocks": 20})
+    summary["failed"] = {"a": "crashed", "b": "timed out"}
     html, markdown = render(summary, {})
     assert "No algorithm finished" in Page(html).sections["verdict"]
     assert "`b`: timed out." in markdown
@@ -184,6 +190,6 @@ def test_a_pick_without_the_best_mean_is_not_tagged_as_having_it():
     assert "recommended, unproven" in board and "best mean" not in board
 
 
-def test_both_leaderboards_qualify_a_pick_that_the_verdict_stops():
+def test_both_formats_qualify_a_pick_that_the_verdict_stops():
     for page in render(run({"a": 0.15, "b": 0.2}, baseline=0.15), {}):
         assert "recommended, but see the warning" in page

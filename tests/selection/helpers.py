@@ -18,9 +18,9 @@ def run(estimators, X, y, groups=None, parts=None, ranges=None, **options):
     """Findings by name, through the same steps as a distributed run."""
     found = {}
     for study in studies(estimators, settings(**options)):
-        plan = study.load([study.prepare(X[list(part)], y, groups) for part in parts or study.parts(list(X))])
-        batches = [study.permute(plan, *span) for span in ranges or study.batches(*X.shape)]
-        found |= study.conclude(plan, batches.copy)
+        loaded = study.load([study.prepare(X[list(part)], y, groups) for part in parts or study.parts(list(X))])
+        batches = [study.permute(loaded, *span) for span in ranges or study.batches(*X.shape)]
+        found |= study.conclude(loaded, batches.copy)
     return found
 
 

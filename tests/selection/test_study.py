@@ -55,8 +55,8 @@ def test_studies_pickle_and_their_arrays_are_stored_without_pickle(estimators, o
     X, y = numbers(**options)
     expected = run(estimators, X, y, **options)
     for study in pickle.loads(pickle.dumps(studies(estimators, settings(**options)))):
-        plan = study.load([stored(study.prepare(X[list(part)], y, None)) for part in study.parts(list(X))])
-        for name, findings in study.conclude(plan, [stored(study.permute(plan, 0, 199))].copy).items():
+        loaded = study.load([stored(study.prepare(X[list(part)], y, None)) for part in study.parts(list(X))])
+        for name, findings in study.conclude(loaded, [stored(study.permute(loaded, 0, 199))].copy).items():
             assert_identical(findings, expected[name])
 
 

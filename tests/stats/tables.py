@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mcpbench.stats.conclude import Rules, Scores
+from mcpbench.pipeline.assemble import assemble
+from mcpbench.stats.conclude import Rules, Scores, conclude
 
 REFERENCE = Path(__file__).parent.parent / "reference"
 LOWER = Rules(higher_is_better=False)
@@ -28,6 +29,15 @@ def table(means, shape=(20,), *, noise=0.002, block=0.01, seed=0, **fields):
     shared = rng.normal(0, block, shape[-1])
     values = [mean + error - error.mean() + shared for mean, error in zip(means.values(), errors, strict=True)]
     return Scores(tuple(means), np.array(values), **fields)
+
+
+def summary_of(scores, rules, metric="score", **options):
+    """The conclusion as users see it, in a summary."""
+    conclusion = conclude(scores, rules, **options)
+    r, c = scores.values.shape[1], scores.values.shape[-1]
+    crossed = {"kind": "crossed", "train_blocks": r, "test_blocks": c}
+    design = crossed if scores.crossed else {"kind": "blocked", "blocks": r}
+    return assemble(metric, rules, design, conclusion, [], title="", command=None)
 
 
 def codes(summary):

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from sklearn.metrics import brier_score_loss, mean_squared_error
@@ -18,6 +20,12 @@ def test_error_recovers_kohavi_and_wolperts_terms():
     predictions = np.random.default_rng(1).choice(3, (4, 50_000), p=[0.7, 0.2, 0.1])
     expected = {"loss": 0.3, "bias": (0.3**2 + 0.2**2 + 0.1**2) / 2, "variance": (1 - 0.7**2 - 0.2**2 - 0.1**2) / 2}
     assert decompose(predictions, np.zeros(50_000, int), "error") == pytest.approx(expected, abs=0.004)
+
+
+def test_errors_variance_is_half_the_chance_that_two_models_disagree():
+    predictions = np.random.default_rng(4).integers(5, size=(9, 40))
+    expected = np.mean([np.mean(a != b) for a, b in combinations(predictions, 2)]) / 2
+    assert decompose(predictions, np.zeros(40, int), "error")["variance"] == pytest.approx(expected)
 
 
 def test_two_class_brier_is_scikit_learns_and_splits_like_squared_loss():

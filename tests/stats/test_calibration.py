@@ -5,9 +5,9 @@ import pytest
 
 from benchmarks import calibration
 from benchmarks.calibration import World
-from mcpbench.stats.conclude import Scores, conclude
+from mcpbench.stats.conclude import Scores
 from mcpbench.stats.intervals import pair_intervals
-from tests.stats.tables import LOWER
+from tests.stats.tables import LOWER, summary_of
 
 
 @pytest.mark.parametrize("unstable", [1, 4])
@@ -21,7 +21,7 @@ def test_false_positive_rate_over_20000_null_runs(shape, bound, algorithms, unst
 def test_the_simulated_intervals_are_those_of_the_verdict(shape):
     values = World(4).draw(np.random.default_rng(0), 3, shape)
     for run, low, high in zip(values, *pair_intervals(values, 0.05, crossed=len(shape) == 2), strict=True):
-        pairs = conclude(Scores(tuple("abcd"), run), LOWER)["pairs"]
+        pairs = summary_of(Scores(tuple("abcd"), run), LOWER)["pairs"]
         assert np.allclose([(row["low"], row["high"]) for row in pairs], np.transpose([low, high]))
 
 

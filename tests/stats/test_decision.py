@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mcpbench.stats.conclude import Rules, Scores, conclude
-from tests.stats.tables import codes, table
+from mcpbench.stats.conclude import Rules, Scores
+from tests.stats.tables import codes, summary_of, table
 
 
 @pytest.fixture(params=[False, True], ids=["lower", "higher"])
@@ -17,7 +17,7 @@ def judge(request):
         sizes = [(design, (20,), 1000), (large, (5, 20), 4000), (pooled, (1, 20), 20_000)]
         tables = [table(means, shape, train_rows=rows, seconds=seconds) for means, shape, rows in sizes if means]
         first, *curve = [replace(t, values=1 - t.values) if request.param else t for t in tables]
-        return conclude(first, Rules(request.param, margin=margin), curve=curve, test_rows=500, **options)
+        return summary_of(first, Rules(request.param, margin=margin), curve=curve, test_rows=500, **options)
 
     return run
 
@@ -53,7 +53,7 @@ def test_other_sizes_share_alpha_and_need_five_sets():
     shapes = {250: (20,), 4000: (5, 20), 5000: (4, 20), 20_000: (1, 20)}
     curve = [table({"a": 0.2, "b": 0.1}, shape, train_rows=rows) for rows, shape in shapes.items()]
     design = table({"a": 0.2, "b": 0.1}, train_rows=1000)
-    summary = conclude(design, Rules(False), curve=curve)
+    summary = summary_of(design, Rules(False), curve=curve)
     points = summary["details"]["curve"]
     assert [(p["train_rows"], p["tested"], p["alpha"]) for p in points] == [
         (250, True, 0.025),
@@ -62,14 +62,14 @@ def test_other_sizes_share_alpha_and_need_five_sets():
         (5000, False, None),
         (20_000, False, None),
     ]
-    assert points[2]["pairs"] == conclude(curve[1], Rules(False, alpha=0.025))["pairs"]
+    assert points[2]["pairs"] == summary_of(curve[1], Rules(False, alpha=0.025))["pairs"]
     assert points[3]["low"] and points[4]["low"] is None
-    assert summary["pairs"] == conclude(design, Rules(False))["pairs"]
+    assert summary["pairs"] == summary_of(design, Rules(False))["pairs"]
 
 
 def test_a_reversal_at_a_smaller_size_changes_nothing():
     small = table({"a": 0.3, "b": 0.2}, train_rows=250)
-    summary = conclude(table({"a": 0.1, "b": 0.2}, train_rows=1000), Rules(False), curve=[small])
+    summary = summary_of(table({"a": 0.1, "b": 0.2}, train_rows=1000), Rules(False), curve=[small])
     assert recommendation(summary) == ("a", True, "sole_best", 1000)
     assert summary["details"]["size_change"] is None
 
@@ -160,7 +160,7 @@ def test_advice_says_which_side_is_short(varies, short):
     scores = table({"a": 0.1, "b": 0.105}, (6, 6))
     swing = np.random.default_rng(1).normal(0, 0.02, varies)
     scores.values[0] += swing - swing.mean()
-    advice = conclude(scores, Rules(False))["details"]["advice"]
+    advice = summary_of(scores, Rules(False))["details"]["advice"]
     assert advice["short"] == short
     assert (advice["train_blocks"] > advice["test_blocks"]) == (short == "training_blocks")
 
@@ -169,7 +169,7 @@ def test_advice_says_which_side_is_short(varies, short):
 def test_a_blocked_run_learns_which_side_is_short_from_its_curve(test_noise, short):
     design = table({"a": 0.1, "b": 0.105}, noise=0.02, train_rows=1000)
     pooled = table({"a": 0.1, "b": 0.105}, (1, 20), noise=test_noise, train_rows=20_000)
-    assert conclude(design, Rules(False), curve=[pooled])["details"]["advice"]["short"] == short
+    assert summary_of(design, Rules(False), curve=[pooled])["details"]["advice"]["short"] == short
 
 
 @pytest.mark.parametrize(("train_noise", "short"), [(0.02, "training_blocks"), (0.004, "test_rows")])
@@ -178,6 +178,6 @@ def test_without_a_curve_the_halves_of_each_test_block_tell(train_noise, short):
     halves = 0.2 + rng.normal(0, train_noise, (2, 60, 1)) + rng.normal(0, 0.01 * np.sqrt(2), (2, 60, 2))
     values = halves.mean(axis=2) - halves.mean(axis=(1, 2))[:, None] + [[0.1], [0.102]]
     scores = Scores(("a", "b"), values, halves=dict(zip("ab", halves, strict=True)))
-    assert conclude(scores, Rules(False))["details"]["advice"]["short"] == short
-    unknown = conclude(Scores(("a", "b"), values), Rules(False))["details"]["advice"]
+    assert summary_of(scores, Rules(False))["details"]["advice"]["short"] == short
+    unknown = summary_of(Scores(("a", "b"), values), Rules(False))["details"]["advice"]
     assert unknown["short"] is None and "is short" not in unknown["message"]

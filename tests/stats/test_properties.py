@@ -6,8 +6,9 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from mcpbench.stats.conclude import Rules, Scores, conclude
+from mcpbench.stats.conclude import Rules, Scores
 from mcpbench.stats.letters import letters
+from tests.stats.tables import summary_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -43,22 +44,22 @@ def conclusions(summary, scores, original=str):
 @pytest.mark.parametrize("seed", range(40))
 def test_order_names_units_and_direction_change_no_conclusion(seed):
     scores, rules, rng = generated(seed)
-    expected = conclusions(conclude(scores, rules), scores)
+    expected = conclusions(summary_of(scores, rules), scores)
 
     orders = [rng.permutation(n) for n in scores.values.shape]
     renamed = {f"new{i}": scores.names[old] for i, old in zip(rng.permutation(99), orders[0], strict=False)}
     shuffled = Scores(tuple(renamed), scores.values[np.ix_(*orders)])
-    assert conclusions(conclude(shuffled, rules), scores, renamed.get) == expected
+    assert conclusions(summary_of(shuffled, rules), scores, renamed.get) == expected
 
     margin = rules.margin and rules.margin * 1e-9
     mirrored = Rules(not rules.higher_is_better, margin=margin, comparison=rules.comparison)
-    assert conclusions(conclude(Scores(scores.names, scores.values * -1e-9), mirrored), scores) == expected
+    assert conclusions(summary_of(Scores(scores.names, scores.values * -1e-9), mirrored), scores) == expected
 
 
 @pytest.mark.parametrize("seed", range(100, 160))
 def test_letters_p_values_and_intervals_agree(seed):
     scores, rules, _ = generated(seed)
-    summary = conclude(scores, rules)
+    summary = summary_of(scores, rules)
     assert json.loads(json.dumps(summary, allow_nan=False)) == summary
     own = {row["algorithm"]: set(row["letters"]) for row in summary["details"]["leaderboard"]}
     for row in summary["pairs"]:

@@ -8,8 +8,8 @@ from statsmodels.formula.api import ols
 from statsmodels.stats.anova import AnovaRM, anova_lm
 
 from mcpbench.stats.anova import anova, factorial, variance_components
-from mcpbench.stats.conclude import Scores, conclude
-from tests.stats.tables import LOWER, reference
+from mcpbench.stats.conclude import Scores
+from tests.stats.tables import LOWER, reference, summary_of
 
 
 def assert_matches(found, expected, path):
@@ -36,12 +36,12 @@ def long_table(values, factors):
 @pytest.mark.parametrize("key", ["means", "anova", "whole_model", "tukey", "assumptions", "pairs", "best"])
 def test_matches_r(case, key):
     scores, expected = reference(case)
-    assert_matches(conclude(scores, LOWER)[key], expected[key], key)
+    assert_matches(summary_of(scores, LOWER)[key], expected[key], key)
 
 
 def test_gives_the_papers_f_and_tukey_threshold():
-    assert round(conclude(reference("paper_table3")[0], LOWER)["anova"][0]["f"], 1) == 30.2
-    row = conclude(reference("paper_table2")[0], LOWER)["tukey"][0]
+    assert round(summary_of(reference("paper_table3")[0], LOWER)["anova"][0]["f"], 1) == 30.2
+    row = summary_of(reference("paper_table2")[0], LOWER)["tukey"][0]
     assert round(row["high"] - row["diff"], 3) == 0.994
 
 
@@ -55,7 +55,7 @@ def test_gives_the_papers_f_and_tukey_threshold():
 def test_sums_of_squares_match_statsmodels(shape, factors, formula):
     values = np.random.default_rng(0).normal(size=shape)
     oracle = anova_lm(ols(f"score ~ {formula}", long_table(values, factors)).fit()).rename({"Residual": "residual"})
-    rows = anova(values)
+    rows = anova(values, crossed="train" in factors)
     assert {row["source"]: row["ss"] for row in rows} == pytest.approx(oracle["sum_sq"].to_dict())
     assert {row["source"]: row["df"] for row in rows} == oracle["df"].to_dict()
 
@@ -102,7 +102,9 @@ def test_variance_components_recover_what_was_simulated():
         "train:test": (0.7, (1, r, c)),
         "residual": (3.0, (k, r, c)),
     }
-    runs = [variance_components(sum(rng.normal(0, v**0.5, s) for v, s in truth.values())) for _ in range(500)]
+    runs = [
+        variance_components(sum(rng.normal(0, v**0.5, s) for v, s in truth.values()), crossed=True) for _ in range(500)
+    ]
     expected = {source: variance for source, (variance, _) in truth.items()}
     assert pd.DataFrame(runs).mean().to_dict() == pytest.approx(expected, rel=0.1)
 
@@ -110,7 +112,7 @@ def test_variance_components_recover_what_was_simulated():
 def test_sphericity_of_unequal_variances_matches_the_textbook_formulas():
     """R's blocked case is exactly spherical, so it cannot tell a wrong correction from a right one."""
     values = np.random.default_rng(4).normal(size=(3, 15)) * [[1], [1], [4]]
-    summary = conclude(Scores(("a", "b", "c"), values), LOWER)
+    summary = summary_of(Scores(("a", "b", "c"), values), LOWER)
     contrasts = np.array([[1, -1, 0], [1, 1, -2]]) / np.sqrt([[2], [6]])
     s = np.cov(contrasts @ values)
     w, gg = np.linalg.det(s) / (np.trace(s) / 2) ** 2, np.trace(s) ** 2 / (2 * np.sum(s**2))

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +85,40 @@ class Faulty(Centroid):
         raise PermissionError(f"denied for {os.environ['AWS_SECRET_ACCESS_KEY']}")
 
 
+class Indiscreet(Centroid):
+    """Warns with `warning`, and if at most `most_columns` columns vary, raises with all that it knows."""
+
+    def __init__(self, settings=None, warning="", most_columns=10**6):
+        super().__init__()
+        self.settings = settings
+        self.warning = warning
+        self.most_columns = most_columns
+        if warning:
+            warnings.warn(warning, stacklevel=1)
+
+    def fit(self, X, y):
+        if np.count_nonzero(np.ptp(np.asarray(X), axis=0)) <= self.most_columns:
+            raise PermissionError(f"{self.settings} were refused by {os.environ.get('WAREHOUSE')}")
+        return super().fit(X, y)
+
+
+class Hungry(Centroid):
+    """Each fit keeps `keeps` MB for good and needs `needs` MB for a moment."""
+
+    kept = []  # noqa: RUF012
+
+    def __init__(self, keeps=0, needs=0):
+        super().__init__()
+        self.keeps = keeps
+        self.needs = needs
+
+    def fit(self, X, y):
+        self.kept.append(np.ones(self.keeps * 125_000))
+        needed = np.ones(self.needs * 125_000)
+        time.sleep(0.15 if len(needed) else 0)
+        return super().fit(X, y)
+
+
 class ClockWatcher(ClassifierMixin, BaseEstimator):
     """Raises unless every row that it predicts is later, by the column `clock`, than all that it was fitted on."""
 
@@ -105,3 +140,48 @@ recall = make_scorer(recall_score, pos_label="yes")
 
 def plain_metric(y_true, y_pred):
     return np.mean(y_true == y_pred)
+
+
+class LateBloomer(Centroid):
+    """Has its classes the wrong way round until it has 1,000 rows."""
+
+    def fit(self, X, y):
+        super().fit(X, y)
+        self.centres_ = self.centres_ if len(y) >= 1000 else self.centres_[::-1]
+        return self
+
+
+class Blind(Centroid):
+    """Has its classes the wrong way round where the third column is over `above`."""
+
+    def __init__(self, above=1.645, log=None):
+        super().__init__(2, log)
+        self.above = above
+
+    def predict_proba(self, X):
+        right = super().predict_proba(X)
+        return np.where(np.asarray(X, dtype=float)[:, [2]] > self.above, right[:, ::-1], right)
+
+
+def sparse_accuracy(model, X, y):
+    """A scorer that looks inside the model."""
+    return np.mean(model.predict(X) == y) - 1e-3 * len(model.get_params())
+
+
+class Calendar(Centroid):
+    """Logs the days that it is fitted on and asked about, by the column `day`. It goes blind from day `until`."""
+
+    def __init__(self, days=None, until=999):
+        super().__init__(2)
+        self.days = days
+        self.until = until
+
+    def fit(self, X, y):
+        self.seen_ = [int(X["day"].min()), int(X["day"].max()), len(X)]
+        return super().fit(X, y)
+
+    def predict_proba(self, X):
+        with open(self.days, "a") as file:
+            file.write(json.dumps([*self.seen_, int(X["day"].min()), int(X["day"].max()), len(X)]) + "\n")
+        right = super().predict_proba(X)
+        return np.where(X[["day"]] >= self.until, right[:, ::-1], right)

@@ -3,7 +3,7 @@
 Tests of workers' checks, faults and clean-up start workers without it.
 """
 
-from mcpbench.pipeline import sandbox
+from mcpbench.execution import sandbox
 
 
 def dask_setup(worker):

@@ -25,6 +25,24 @@ def table(rows=3000, seed=0):
     )
 
 
+def tickets(rows=400):
+    """A word of `message` decides `team`, and the weekday of `opened` decides `hours`."""
+    rng = np.random.default_rng(0)
+    billing = rng.random(rows) < 0.5
+    opened = pd.Timestamp("2025-01-01") + pd.to_timedelta(rng.integers(365 * 24, size=rows), unit="h")
+    topics = np.where(billing, "invoice", "password")
+    messages = pd.Series([f"my {topic} for order {number} is wrong" for number, topic in enumerate(topics)])
+    return pd.DataFrame(
+        {
+            "message": messages.mask(rng.random(rows) < 0.02),
+            "opened": opened,
+            "plan": rng.choice(["free", "paid"], rows),
+            "team": np.where(billing, "billing", "access"),
+            "hours": np.where(opened.day_of_week >= 5, 40, 8) + rng.normal(size=rows),
+        }
+    )
+
+
 def config(path, **changes):
     """A run of a few seconds, in which `good` clearly beats `poor`."""
     return {

@@ -1,0 +1,106 @@
+"""`mcpbench compare`: how often it names a false winner, and what it costs against reading the columns.
+
+OMP_NUM_THREADS=1 python benchmarks/compare.py errors [DRAWS]
+python benchmarks/compare.py cost [ROWS]      100 million rows take 4 GB of disk
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from measure import measure
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+from mcpbench.metrics.catalog import METRICS
+from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.subsets import Compared
+from mcpbench.stats.final import Verdict
+from mcpbench.stats.race import Race
+from mcpbench.stats.scores import Rules
+from mcpbench.trained.judge import model_scores
+
+MODELS = {"a": 0.4, "b": 0.4, "c": 0.5, "d": 0.8, "e": 1.5}  # the noise in each one's log odds
+READERS = {
+    "pandas": "import sys, pandas; pandas.read_parquet(sys.argv[1])",
+    "a bare stream": "import sys, pyarrow.parquet as pq\n"
+    "for batch in pq.ParquetFile(sys.argv[1], pre_buffer=False).iter_batches(use_threads=False): pass",
+}
+# The title, the metric, the mean log odds, each model's noise, and the rows in a group.
+CASES = [
+    ("Error", "error", -1, 0.5, 1),
+    ("Error, about 10 disagreements", "error", -1, 0.03, 1),
+    ("Error, groups of 20", "error", -1, 0.5, 20),
+    ("Log loss", "log_loss", -1, 0.5, 1),
+    ("ROC AUC, a class of 1.5%", "roc_auc", -5.2, 0.5, 1),
+    ("ROC AUC, groups of 20", "roc_auc", -1, 0.5, 20),
+    ("Average precision, a class of 1.5%", "average_precision", -5.2, 0.5, 1),
+]
+
+
+def names_a_winner(rng: np.random.Generator, models: int, metric: str, mean: float, noise: float, size: int) -> tuple:
+    """Whether one of these equal models is proven on 2,000 rows, and whether the first pair's interval misses 0."""
+    rows, rules = 2000, Rules(METRICS[metric].higher_is_better)
+    units = np.arange(rows) // size
+    odds = rng.normal(mean, 1.5, rows)[units]
+    actual, found = (rng.random(rows)[units] < expit(odds)).astype(int), {}
+    for name in map(str, range(models)):
+        p = expit(odds + rng.normal(0, noise, rows)[units])
+        found[name] = Predictions(actual, (p > 0.5).astype(int), np.column_stack([1 - p, p]), True)
+    groups = units if size > 1 else None
+    compared = Compared(Scoring(("0", "1"), "1"), metric, found, groups, False, pd.DataFrame(), np.arange(2), True)
+    scores = model_scores([compared.score(np.arange(rows))], rules)
+    _, low, high, _ = scores.interval("0", "1", rules.alpha)
+    return Verdict(Race(scores, rules), None, {}).leader_is_proven, not low <= 0 <= high
+
+
+def errors(draws: int = 1000) -> None:
+    print("| Metric and rows | Two models | Five | Twenty | A pair's interval misses |")
+    for title, *case in CASES:
+        rng = np.random.default_rng(0)
+        counts = {2: draws, 5: draws // 2, 20: draws // 10}
+        rates = [np.mean([names_a_winner(rng, k, *case) for _ in range(n)], axis=0) for k, n in counts.items()]
+        print(f"| {title} | {' | '.join(f'{rate[0]:.3f}' for rate in rates)} | {rates[0][1]:.3f} |", flush=True)
+
+
+def write_predictions(path: Path, rows: int) -> None:
+    rng, schema = np.random.default_rng(0), pa.schema({"y": pa.int8(), **dict.fromkeys(MODELS, pa.float64())})
+    with pq.ParquetWriter(path, schema) as writer:
+        for start in range(0, rows, 1_000_000):
+            odds = rng.normal(-1, 1.5, size := min(1_000_000, rows - start))
+            chances = [expit(odds + rng.normal(0, noise, size)) for noise in MODELS.values()]
+            writer.write_table(pa.table([(rng.random(size) < expit(odds)).astype(np.int8), *chances], schema=schema))
+
+
+def cost(rows: int = 100_000_000) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        for count, metrics in (
+            (10_000, ["roc_auc"]),
+            (2_000_000, ["roc_auc"]),
+            (rows, ["roc_auc", "error", "log_loss"]),
+        ):
+            write_predictions(path := Path(folder, "scored.parquet"), count)
+            for metric in metrics:
+                out = Path(folder, f"{count}-{metric}")
+                flags = ["--target", "y", "--predictions", ",".join(MODELS), "--metric", metric, "--out", out]
+                ours = measure("-m", "mcpbench", "compare", path, *flags)
+                print(f"{count:,} rows, {metric}: {ours}")
+                for name, code in READERS.items():
+                    read = measure("-c", code, path).cpu_seconds
+                    print(
+                        f"  {ours.cpu_seconds / read:.1f}x reading with {name}, which takes {read:.1f} CPU s",
+                        flush=True,
+                    )
+                if count == 2_000_000:
+                    table, means = pd.read_parquet(path), json.loads((out / "summary.json").read_text())["means"]
+                    off = max(abs(means[name] - roc_auc_score(table["y"], table[name])) for name in MODELS)
+                    print(f"  The streamed ROC AUC is within {off:.1e} of scikit-learn's.")
+
+
+if __name__ == "__main__":
+    {"errors": errors, "cost": cost}[sys.argv[1]](*(int(float(size)) for size in sys.argv[2:]))

@@ -1,0 +1,1 @@
+"""Looking for leaks, ids, duplicates, drift and doubtful text."""

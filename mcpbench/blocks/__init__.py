@@ -1,0 +1,1 @@
+"""Counting a table's rows, placing them in blocks, and loading them again."""

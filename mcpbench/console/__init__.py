@@ -1,0 +1,1 @@
+"""Progress and all other text for the terminal."""

@@ -1,0 +1,35 @@
+"""The text of `mcpbench history`."""
+
+from mcpbench.errors import InputError
+from mcpbench.report.history import changes
+from mcpbench.report.numbers import Scale
+from mcpbench.run_folder.history import runs_in
+from mcpbench.run_folder.outline import same_question
+from mcpbench.run_folder.record import Outline
+from mcpbench.storage import Folder
+
+
+def describe_history(parent: Folder) -> list[str]:
+    """For each question asked in the folder, a line for each run and then what moved."""
+    questions: list[list[Outline]] = []
+    for run in runs_in(parent):
+        asked = next((runs for runs in questions if same_question(runs[-1], run)), None)
+        if asked is None:
+            questions.append([run])
+        else:
+            asked.append(run)
+    if not questions:
+        raise InputError(f"{parent.url} holds no finished runs. Give the folder that the run folders are in.")
+    lines = []
+    for runs in questions:
+        entries = [run["entry"] for run in runs]
+        inputs = entries[-1].get("inputs")
+        subject = f"{runs[-1]['target']!r} in {inputs['path']}" if inputs else "Scores made elsewhere"
+        lines.append(f"{subject}, by {entries[-1]['metric']}:")
+        for run, entry in zip(runs, entries, strict=True):
+            scale = Scale.fitted(entry["metric"], list(entry["means"].values()), ours=bool(inputs))
+            means = ", ".join(f"{algorithm} {scale.score(mean)}" for algorithm, mean in entry["means"].items())
+            when = run["started"][:16].replace("T", " ")
+            lines += [f"  {when} UTC  {entry['run']}  best: {', '.join(entry['best']) or 'none'}", f"      {means}"]
+        lines += [*(f"  {line}" for line in changes(entries)), ""]
+    return lines[:-1]

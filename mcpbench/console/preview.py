@@ -1,0 +1,92 @@
+"""What `--dry-run` found, and its text."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypedDict
+
+from mcpbench.design.layout import Design
+from mcpbench.report.sentences import count
+from mcpbench.summary import DesignSection, NoticeEntry
+
+
+class DetectableGap(TypedDict):
+    typical: float  # of the pairs of algorithms
+    worst: float
+
+
+class PreviewSummary(TypedDict):
+    metric: str
+    design: DesignSection
+    fits: int  # if nobody leaves the race early, and every set of features passes
+    seconds: float
+    detectable_gap: DetectableGap | None
+    failed: dict[str, str]  # the cause, by algorithm
+    warnings: list[NoticeEntry]
+
+
+@dataclass(frozen=True)
+class FinalFacts:
+    folds: int
+    train_rows: int
+    in_time: bool
+    raced: bool
+
+
+@dataclass(frozen=True)
+class PreviewFacts:
+    """What the text says beyond the summary."""
+
+    design: Design
+    rows: int
+    task: str
+    alpha: float
+    reasons: Sequence[str]
+    algorithms: int
+    curve_rows: Sequence[int]
+    workers: int
+    final: FinalFacts | None
+    minimal_fits: int
+
+
+@dataclass(frozen=True, repr=False)
+class Preview:
+    """What a dry run returns."""
+
+    summary: PreviewSummary
+    _facts: PreviewFacts
+
+    def __repr__(self) -> str:
+        return "\n".join(_describe(self.summary, self._facts))
+
+
+def _describe(summary: PreviewSummary, facts: PreviewFacts) -> Iterator[str]:
+    design, gap = facts.design, summary["detectable_gap"]
+    yield (
+        f"Design: {design.kind}, {design.train_blocks} training blocks of {design.train_rows:,} rows and "
+        f"{design.test_blocks} test blocks of {design.test_rows:,}, from {facts.rows:,} usable rows "
+        f"({facts.task}, scored by {summary['metric']})."
+    )
+    yield from (f"  {reason}" for reason in facts.reasons)
+    parts = [f"{facts.algorithms * design.train_blocks:,} at the design's size"]
+    if final := facts.final:
+        folds = count(final.folds, "period" if final.in_time else "fold")
+        yield f"Final: {folds}, with {'up to ' * final.in_time}{final.train_rows:,} training rows. It decides."
+        parts.append(f"{facts.algorithms * final.folds:,} in the final{' (racing may spare some)' * final.raced}")
+    if facts.minimal_fits:
+        parts.append(f"about {facts.minimal_fits:,} for the fewest features (fewer once a set fails)")
+    if facts.curve_rows:
+        parts.append(f"the rest for learning curves at {', '.join(f'{rows:,}' for rows in facts.curve_rows)} rows")
+    yield f"Fits: {summary['fits']:,}{': ' + ', '.join(parts) if parts[1:] else ''}."
+    seconds = summary["seconds"]
+    expected = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
+    yield f"Expected time: about {expected} on {count(facts.workers, 'worker')}, scaled up from a pilot."
+    if gap:
+        yield (
+            f"Smallest detectable gap in {summary['metric']}{' on the blocks' * bool(final)}: "
+            f"{gap['typical']:.2g} for a typical pair and {gap['worst']:.2g} for the noisiest, "
+            f"with {design.power:.0%} power at alpha {facts.alpha:g}."
+        )
+    yield from (f"{name} failed in the pilot: {cause}" for name, cause in summary["failed"].items())
+    if summary["failed"]:
+        yield "A dry run keeps no files. To get work/failures.txt, run without --dry-run."
+    yield from (f"Warning ({warning['code']}): {warning['message']}" for warning in summary["warnings"])

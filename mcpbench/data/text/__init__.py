@@ -1,1 +1,0 @@
-"""Reading delimited text: its bytes, its header, the forms of its values, and its conversion to Parquet."""

@@ -1,0 +1,83 @@
+"""How a unit of work can fail, and where the private part of a failure is kept."""
+
+import errno
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from mcpbench.errors import InputError
+from mcpbench.redaction import is_ours, one_line, private_text
+from mcpbench.storage import Folder
+
+LOG = "failures.txt"
+_LONGEST_ENTRY = 20_000
+_MOST_ENTRIES = 500
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a unit gave no result. It is returned, not raised, so that Dask neither logs it nor blames a worker.
+
+    algorithm: the user's code raised. process: the unit crashed, timed out or ran out of memory.
+    input: the data was refused. system: storage, a worker's set-up or mcpbench itself failed.
+
+    `cause` is shown anywhere, so it holds only mcpbench's own words: for an exception, use `Failure.of`.
+    """
+
+    kind: Literal["algorithm", "process", "input", "system"]
+    cause: str
+    detail: str = field(default="", repr=False)  # private; FailureLog moves it to work/
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        """Say whose fault an exception is, and split it into what may be shared and what may not."""
+        blamed = isinstance(error, AlgorithmError)
+        error = (error.__cause__ or error) if blamed else error
+        cause = one_line(error)
+        detail = "" if is_ours(error) and not (blamed or error.__cause__) else private_text(error)
+        if isinstance(error, MemoryError):
+            return cls("process", f"ran out of memory ({cause})", detail)
+        if blamed and not (isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)):
+            unexplained = cause == type(error).__name__
+            return cls("algorithm", f"{cause}: check its params and its columns" if unexplained else cause, detail)
+        return cls("input" if isinstance(error, InputError) and is_ours(error) else "system", cause, detail)
+
+
+class FailureLog:
+    """work/failures.txt, begun afresh by each run. Safe to use from several threads at once."""
+
+    def __init__(self, work: Folder) -> None:
+        self._work = work
+        self._entries: dict[str, None] = {}
+        self._guard = threading.Lock()
+        work.remove(LOG)
+
+    def keep(self, failure: Failure, subject: str = "") -> Failure:
+        """Store the failure's private detail, and return the failure with a pointer to it in its place."""
+        cause = failure.cause
+        if failure.detail:
+            entry = f"== {subject or 'mcpbench'}: {cause}\n{failure.detail[-_LONGEST_ENTRY:]}\n"
+            with self._guard, suppress(Exception):  # the storage may be what failed
+                if entry not in self._entries and len(self._entries) < _MOST_ENTRIES:
+                    self._work.write(LOG, "".join([*self._entries, entry]).encode(errors="replace"))
+                    self._entries[entry] = None
+                cause = f"{cause.rstrip('.')}; the full error is in work/{LOG}"
+        return replace(failure, cause=cause, detail="")
+
+
+class AlgorithmError(Exception):
+    """Carries, as its cause, an exception from the user's code."""
+
+
+@contextmanager
+def blame_algorithm() -> Iterator[None]:
+    """Turn any exception into an AlgorithmError.
+
+    Put it around the user's own code only, so that a storage fault is never taken for a bad algorithm.
+    """
+    try:
+        yield
+    except (Exception, SystemExit, KeyboardInterrupt) as error:
+        raise AlgorithmError from error

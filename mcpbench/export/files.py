@@ -1,0 +1,134 @@
+"""Writing a model and predictions to files, and saying what was written."""
+
+import io
+import os
+import sys
+from collections.abc import Iterator
+from fnmatch import fnmatch
+from importlib.metadata import packages_distributions, version
+from itertools import chain
+from pathlib import Path
+from types import FunctionType
+from typing import IO, Any
+
+import cloudpickle
+import joblib
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from mcpbench.config.file import absolute
+from mcpbench.config.model import refuse_credentials
+from mcpbench.errors import InputError, RunError, listing
+from mcpbench.export.fit import fit_model
+from mcpbench.export.manifest import FinishedRun, Manifest
+from mcpbench.export.predictions import prediction_parts
+from mcpbench.export.table_model import TableModel
+from mcpbench.redaction import early_cause, private_text, with_details
+from mcpbench.run_folder.store import RunFolder
+from mcpbench.sources.paths import is_below
+from mcpbench.sources.run_folders import OWN_NAMES
+from mcpbench.storage import Folder, is_url
+
+_FORMULA = r"^([=@\t\r]|[-+].*[^\d.])"  # what a spreadsheet would work out instead of showing
+
+
+def export(folder: RunFolder, model: str | None, predictions: str | None, algorithm: str | None) -> Iterator[str]:
+    """Write the files that were asked for, and yield lines for the user."""
+    folder.finished_summary()
+    if (record := folder.record()) and record["data"] is None:
+        held = "the verdict of `compare`" if "compared" in record else "scores that were made elsewhere"
+        raise InputError(f"{folder.url} holds {held}, so it has no model and no predictions.")
+    run = FinishedRun(Manifest.read(folder.work))
+    if predictions and not predictions.lower().endswith((".csv", ".parquet")):
+        raise InputError(f"--predictions must name a .csv or a .parquet file, not {predictions!r}.")
+    places = [None if name is None else _place(name, folder, run.manifest) for name in (predictions, model)]
+    if places[0] == places[1]:
+        raise InputError("--model and --predictions name the same file.")
+    if places[0]:
+        yield from _write_predictions(run, algorithm, *places[0])
+    if places[1]:
+        yield from _write_model(run, algorithm, *places[1])
+
+
+def _place(given: str, run: RunFolder, manifest: Manifest) -> tuple[Folder, str]:
+    """The folder and the name of a file to write. It may not be among the data or the run's own files."""
+    try:
+        url = absolute(refuse_credentials(given), Path.cwd())
+    except ValueError as error:
+        raise InputError(f"Cannot use that file's address: it {error}.") from None
+    real, data = _real(url), _real(manifest.data.path)
+    if real == data or is_below(real, data) or fnmatch(real, data):
+        raise InputError(f"{given} would change the run's data. Choose another file.")
+    if any(is_below(real, own) or real == own for own in (_real(run.folder.address(name)) for name in OWN_NAMES)):
+        raise InputError(f"{given} would change the run's own files. Choose another file.")
+    if os.path.isdir(url):
+        raise InputError(f"{given} is a folder. Name a file.")
+    parent, _, name = url.rpartition("/")
+    return Folder(parent or "/"), name
+
+
+def _real(url: str) -> str:
+    return url.rstrip("/") if is_url(url) else os.path.realpath(url)
+
+
+def _write_model(run: FinishedRun, algorithm: str | None, folder: Folder, name: str) -> Iterator[str]:
+    fitted = fit_model(run, algorithm)
+    try:
+        packages, modules = requirements(fitted.model)
+    except Exception as error:  # the model may hold anything
+        failure = RunError(f"{fitted.name!r} was fitted, but cannot be saved: {early_cause(error)}.")
+        raise with_details(failure, private_text(error)) from error
+    with folder.create(name) as file:
+        joblib.dump(fitted.model, file)
+    extent = "all" if fitted.rows == fitted.table_rows else f"{fitted.rows:,} of the"
+    yield f"Model: {folder.address(name)} is {fitted.name}, fitted on {extent} {fitted.table_rows:,} usable rows."
+    yield f"Load it with joblib.load, on Python {sys.version_info[0]}.{sys.version_info[1]} with {' '.join(packages)}"
+    if modules:
+        yield f"It also imports your own {listing(modules)}."
+
+
+def requirements(model: TableModel) -> tuple[list[str], list[str]]:
+    """What loading the model imports: installed packages, as pip names them, and the user's own modules."""
+    imported = {"mcpbench", "numpy", "pandas", "sklearn"}
+
+    class Watcher(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, type | FunctionType):
+                imported.add((value.__module__ or "__main__").partition(".")[0])
+            return super().reducer_override(value)
+
+    Watcher(io.BytesIO()).dump(model.get_params(deep=False))
+    imported -= {"__main__", *sys.stdlib_module_names}
+    installed = {**packages_distributions(), "mcpbench": ["mcpbench"]}  # an editable install lists no modules
+    packages = sorted({f"{name}=={version(name)}" for module in imported for name in installed.get(module, ())})
+    return packages, sorted(imported - set(installed))
+
+
+def _write_predictions(run: FinishedRun, algorithm: str | None, folder: Folder, name: str) -> Iterator[str]:
+    parts = prediction_parts(run, algorithm)
+    first, rows, quoted = next(parts), 0, False
+    as_csv = name.lower().endswith(".csv")
+    with folder.create(name) as file, _writer(file, first, as_csv) as writer:
+        for part in chain([first], parts):
+            safe = _no_formulas(part) if as_csv else part
+            rows, quoted = rows + len(part), quoted or (as_csv and not safe.equals(part))
+            writer.write_table(safe)
+    yield f"Predictions: {folder.address(name)} has {rows:,} rows."
+    if quoted:
+        yield "Text that a spreadsheet would take for a formula has a ' before it. A .parquet file keeps it as it is."
+
+
+def _writer(file: IO[bytes], first: pa.Table, as_csv: bool) -> Any:
+    return (
+        pyarrow.csv.CSVWriter(file, _no_formulas(first[:0]).schema) if as_csv else pq.ParquetWriter(file, first.schema)
+    )
+
+
+def _no_formulas(table: pa.Table) -> pa.Table:
+    def quoted(text: Any) -> Any:
+        is_text = pa.types.is_string(text.type) or pa.types.is_large_string(text.type)
+        return pc.replace_substring_regex(text, _FORMULA, r"'\1") if is_text else text
+
+    return pa.table([quoted(column) for column in table.columns], quoted(pa.array(table.column_names)).to_pylist())

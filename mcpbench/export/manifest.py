@@ -1,0 +1,151 @@
+"""What a run leaves in work/ for export. It is private: an algorithm's parameters may hold secrets."""
+
+import ast
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
+
+from pydantic import TypeAdapter
+
+from mcpbench.algorithms.identity import import_root
+from mcpbench.algorithms.roster import Algorithm, from_entry
+from mcpbench.blocks.load import StoredBlocks
+from mcpbench.config.model import AlgorithmConfig, DataConfig
+from mcpbench.design.splits import Split
+from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.sources.files import Fingerprint
+from mcpbench.sources.readers import open_source
+from mcpbench.sources.source import Source
+from mcpbench.storage import Folder
+
+_FILE = "export.json"
+_AGAIN = "Run its command again first."
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An algorithm as text. Nothing is pickled, since loading a pickle runs whatever it holds."""
+
+    entry: str | None  # a Python literal, which unlike JSON keeps tuples and numbers as keys; None if it is live
+    key: str
+    selection: tuple[int, float, str] | None
+    import_roots: list[str]  # the folders of the user's own modules
+
+    @classmethod
+    def of(cls, algorithm: Algorithm) -> "Recipe":
+        entry = None
+        with suppress(Exception):  # a live object's text is no literal, and its `repr` is the user's code
+            _literal(text := repr(dict(algorithm.entry)))
+            entry = text
+        roots = sorted(set(filter(None, map(import_root, algorithm.sources))))
+        return cls(entry, algorithm.key, algorithm.selection, roots)
+
+
+@dataclass(frozen=True)
+class FinalFiles:
+    """Where the final's rows and predictions are."""
+
+    blocks: StoredBlocks
+    splits: tuple[Split, ...]
+    fits: dict[str, list[str]]  # each algorithm's unit for each fold that it played
+
+
+@dataclass(frozen=True)
+class Manifest:
+    work: Folder
+    data: DataConfig
+    fingerprint: Mapping[str, object]
+    seed: int
+    task: str
+    most_rows: int  # that a model may be fitted on
+    window: float | str | None  # of time, before the last row, that it is fitted on
+    recommended: str | None
+    recipes: dict[str, Recipe]
+    final: FinalFiles | None
+
+    def write(self) -> None:
+        self.work.write(_FILE, TypeAdapter(Manifest).dump_json(self))
+
+    @classmethod
+    def read(cls, work: Folder) -> "Manifest":
+        """Read it from a run folder, which may have been moved or copied since."""
+        try:
+            found = TypeAdapter(cls).validate_json(work.read(_FILE))
+        except (FileNotFoundError, ValueError):
+            raise InputError(
+                f"{work.url} has nothing to export from: it was deleted, or an earlier mcpbench made the run. {_AGAIN}"
+            ) from None
+
+        def moved(url: str) -> str:
+            return work.url + url.removeprefix(found.work.url) if url.startswith(f"{found.work.url}/") else url
+
+        final = found.final
+        if final:
+            store = replace(final.blocks.store, folder=Folder(moved(final.blocks.store.folder.url)))
+            final = replace(final, blocks=replace(final.blocks, store=store))
+        return replace(
+            found, work=work, data=found.data.model_copy(update={"path": moved(found.data.path)}), final=final
+        )
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    """A manifest, with the algorithms themselves if the run was made in this process."""
+
+    manifest: Manifest
+    live: Mapping[str, Algorithm] = field(default_factory=dict)
+
+    def source(self) -> Source:
+        """Open the table, on the run's snapshot if it has one, and refuse if it or work/ has changed."""
+        manifest, fingerprint = self.manifest, cast(Fingerprint, self.manifest.fingerprint)
+        if not manifest.work.exists(_FILE):
+            raise InputError(f"{manifest.work.url} has nothing to export from: it was deleted. {_AGAIN}")
+        try:
+            source = open_source(manifest.data, fingerprint, manifest.work)
+        except InputError as error:
+            raise InputError(f"The run's data has changed or gone, so nothing was exported. {error}") from None
+        if manifest.data.path.startswith(f"{manifest.work.url}/"):  # the run's own copy of a DataFrame
+            return replace(source, fingerprint=fingerprint)
+        if source.fingerprint != manifest.fingerprint:
+            raise InputError(
+                f"The data at {manifest.data.path} has changed since the run, so the verdict and the row numbers "
+                "are not about it. Run again on the new data, and export from that run."
+            )
+        return source
+
+    def name(self, asked: str | None) -> str:
+        """The algorithm that was asked for, or else the recommended one."""
+        name, known = asked or self.manifest.recommended, self.manifest.recipes
+        if name is None:
+            raise InputError("The run recommends no algorithm, as none finished. Name one with --algorithm.")
+        if name not in known:
+            raise InputError(f"The run has no algorithm {name!r}.{suggestion(name, known)} It has {listing(known)}.")
+        return name
+
+    def algorithm(self, name: str) -> Algorithm:
+        """The algorithm, built as it was in the run."""
+        if name in self.live:
+            return self.live[name]
+        recipe = self.manifest.recipes[name]
+        if recipe.entry is None:
+            raise InputError(
+                f"{name!r} was given as a Python object, which the run folder does not hold. Call mcpbench.run again "
+                "with the same arguments, which resumes, and then result.model()."
+            )
+        sys.path += [root for root in recipe.import_roots if root not in sys.path]
+        algorithm = from_entry(name, AlgorithmConfig(**_literal(recipe.entry)), self.manifest.task, recipe.selection)
+        if algorithm.key != recipe.key:
+            raise InputError(f"The code of {name!r}, or a library's version, has changed since the run. {_AGAIN}")
+        return algorithm
+
+
+def _literal(text: str) -> Any:
+    """Read a Python literal, in which `inf` and `nan` may stand."""
+
+    class Floats(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            return ast.Constant(float(node.id))
+
+    return ast.literal_eval(Floats().visit(ast.parse(text, mode="eval")))

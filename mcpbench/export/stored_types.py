@@ -1,0 +1,67 @@
+"""The types that a table's columns and labels have outside a run, where they are floats and text."""
+
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mcpbench.blocks.counts import TableCounts, count_table
+from mcpbench.config.model import as_text
+from mcpbench.execution.units import in_this_process
+from mcpbench.export.manifest import FinishedRun
+from mcpbench.export.raw_columns import as_pandas_reads
+from mcpbench.run_folder.store import data_folder
+from mcpbench.sources.csv.convert import written_type
+from mcpbench.sources.csv.value_formats import ColumnType
+from mcpbench.sources.parquet import NUMBERS
+from mcpbench.sources.paths import locate
+
+
+class StoredTypes:
+    """Opens the run's table, which must be unchanged. Its counts are read from work/."""
+
+    def __init__(self, run: FinishedRun, *, whole_text: bool = False) -> None:
+        manifest = run.manifest
+        self.counts: TableCounts = count_table(
+            run.source(),
+            manifest.data,
+            manifest.seed,
+            data_folder(manifest.work),
+            in_this_process,
+            whole_text=whole_text,
+        )
+        piece = next(self.counts.table.pieces)
+        fs, path = locate(piece.url)
+        with fs.open(path, "rb") as file:
+            fields = {field.name: field for field in pq.read_schema(file)}
+        names = piece.stored_names or {name: name for name in fields}
+        self._fields = {name: fields[stored] for name, stored in names.items() if stored in fields}
+
+    def written(self, column: str) -> ColumnType | None:
+        """How the column was written, if the table is a text file."""
+        return written_type(self._fields[column]) if column in self._fields else None
+
+    def labels(self) -> dict[str, Any]:
+        """Each class as pandas reads it, if estimators got as text what is not text to pandas. Else nothing."""
+        schema = self.counts.schema
+        if schema.label_type != "text":
+            return {}
+        if self.counts.table.kinds[schema.target] in NUMBERS:
+            return {label: float(label) for label in schema.classes}
+        read = as_pandas_reads(schema.classes) if self.written(schema.target) else schema.classes
+        distinct = len(set(map(as_text, read))) == len(read)
+        if distinct and not any(isinstance(value, str) or pd.isna(value) for value in read):
+            return dict(zip(schema.classes, read, strict=True))
+        return {}
+
+    def restored(self, column: str, text: pa.Array) -> pa.Array:
+        """A column that was carried as text, in the table's own type if the text can be cast to that."""
+        wanted = self._fields[column].type if column in self._fields else None
+        if wanted is None:  # it comes from folder names
+            wanted = pa.int64() if self.counts.table.kinds[column] == "integer" else text.type
+        wanted = wanted.value_type if pa.types.is_dictionary(wanted) else wanted
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return (text.cast(pa.timestamp("us")) if pa.types.is_timestamp(wanted) else text).cast(wanted)
+        return text

@@ -1,0 +1,94 @@
+"""The model that is exported."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from mcpbench.algorithms.wrapper import Wrapper
+from mcpbench.errors import listing
+from mcpbench.export.raw_columns import RawColumn
+
+
+class TableModel(Wrapper):
+    """A fitted algorithm that predicts from a DataFrame as pandas reads the table.
+
+    Columns may be in any order and others are ignored. `estimator` is the fitted algorithm with its preprocessing,
+    `unused` names the features that its selection dropped, and `labels` maps a class as it was trained on to the
+    value that pandas gives it, where the two differ.
+    """
+
+    def __init__(
+        self, estimator: Any, columns: Sequence[RawColumn], unused: Sequence[str], labels: Mapping[str, Any]
+    ) -> None:
+        self.estimator = estimator
+        self.columns = columns
+        self.unused = unused
+        self.labels = labels
+
+    @property
+    def model_(self) -> Any:
+        return self.estimator
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._original(self.estimator.classes_)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The columns that a frame must have."""
+        return np.array([column.name for column in self.columns if column.name not in self.unused], object)
+
+    def fit(self, X: pd.DataFrame, y: Any, **params: Any) -> Self:
+        """Fit the same algorithm afresh, on a frame that has every feature."""
+        self.unused, self.labels = (), {}
+        self.estimator = clone(self.estimator, safe=False)
+        self.estimator.fit(self.features(X), np.asarray(y), **params)
+        return self
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return self._original(np.ravel(super().predict(X)))
+
+    def features(self, X: pd.DataFrame) -> pd.DataFrame:
+        """The frame that `estimator` takes: the features in the table's order, as floats and categories."""
+        if not isinstance(X, pd.DataFrame):
+            raise TypeError(
+                f"Give a pandas DataFrame with the table's column names, not a {type(X).__module__} object."
+            )
+        # A text file's names were trimmed, and a DataFrame's were made text. An exact name comes last, and wins.
+        places = {trim(str(name)): place for trim in (str.strip, str) for place, name in enumerate(X.columns)}
+        if absent := [name for name in self.feature_names_in_ if name not in places]:
+            raise ValueError(f"The DataFrame lacks {listing(absent)}, which the model was trained on.")
+        if twice := [name for name in X.columns[X.columns.duplicated()] if name in self.feature_names_in_]:
+            raise ValueError(f"The DataFrame has more than one column named {listing(twice)}.")
+        nothing = pd.Series(np.nan, index=X.index)
+        return pd.DataFrame(
+            {c.name: c.read(nothing if c.name in self.unused else X.iloc[:, places[c.name]]) for c in self.columns}
+        )
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        own = {"estimator": self.estimator, "columns": self.columns, "unused": self.unused, "labels": self.labels}
+        return super().get_params() if deep else own
+
+    def _call(self, method: str, X: Any) -> Any:
+        return super()._call(method, self.features(X))
+
+    def _original(self, labels: Any) -> np.ndarray:
+        return np.array([self.labels[label] for label in labels]) if self.labels else np.asarray(labels)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return f"TableModel({self.estimator!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle code from a notebook, a script or a lambda by value, so that any other process can load it."""
+        return _restore, (cloudpickle.dumps(self.get_params(deep=False)),)
+
+
+def _restore(content: bytes) -> TableModel:
+    return TableModel(**cloudpickle.loads(content))

@@ -1,0 +1,130 @@
+"""A request to compare trained models, checked before the table is read."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mcpbench import limits, seeds
+from mcpbench.config.file import absolute
+from mcpbench.config.load import override, parse
+from mcpbench.config.model import Config, DataConfig, algorithm_names
+from mcpbench.errors import InputError, listing
+from mcpbench.metrics.catalog import METRICS, check_metric
+from mcpbench.pipeline.job import DEFAULT_PARENT, check_named_algorithms, interpret, run_folder, stem
+from mcpbench.run_folder.store import RunFolder
+from mcpbench.sources.readers import open_source
+from mcpbench.sources.source import Source
+from mcpbench.trained.fitted_features import fitted_features
+
+_FLAGS = {f"data.{key}": f"--{key}" for key in ("target", "positive", "group", "time", "weight", "segments")}
+_FLAGS |= {"gate.champion": "--champion", "final.periods": "--periods"}
+_ROW = "(row)"  # a table must have one feature, and fitted models may need none that is stored
+
+
+@dataclass(frozen=True)
+class Comparison:
+    config: Config
+    source: Source
+    title: str
+    columns: list[str]  # of predictions
+    models: Mapping[str, Any]
+    frame: Any  # the user's pandas DataFrame, from which fitted models predict
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.columns, *self.models]
+
+    def default_folder(self) -> RunFolder:
+        """The same question on the same rows gets the same folder."""
+        name = re.sub(r"[^\w.-]+", "-", f"{self.title}-{self.config.data.target}")[:80]
+        data = self.config.data.identity(without=["path"])
+        return run_folder(f"{DEFAULT_PARENT}/{name}-compare-{seeds.digest(self.source.fingerprint, data)[:6]}")
+
+
+def as_flags(message: str) -> str:
+    """A message about a run's settings, with the flags that `compare` has in place of their config keys."""
+    message = message.replace("data.include names", "A column of predictions or a model's feature is")
+    return re.sub(r"(?<![\w/'.-])(?:data|gate|final)\.\w+", lambda key: _FLAGS.get(key[0], key[0]), message)
+
+
+def prepare_comparison(table: Any, predictions: Any, models: Any, settings: Mapping[str, Any]) -> Comparison:
+    """Check a request and open its table, which is a location, a table in memory or a config."""
+    columns, models = _columns(predictions), _models(models)
+    names = [*columns, *models]
+    if not 2 <= len(set(names)) == len(names) <= limits.ALGORITHMS:
+        raise InputError(
+            f"Name from 2 to {limits.ALGORITHMS} models, each once: columns with --predictions a,b, or fitted `models`."
+        )
+    given, title, frame = interpret(table)
+    config = parse(override(given, settings))
+    _refuse_unused(config)
+    check_metric(config.metric, config.margin, has_costs=bool(config.costs))
+    check_named_algorithms(config, names)
+    data = config.data
+    carried = [name for name in (data.target, data.group, data.time, data.weight) if name is not None]
+    if both := [name for name in columns if name in carried]:
+        raise InputError(f"{both[0]!r} cannot be a column of predictions and the target, group, time or weight too.")
+    task = data.task or (METRICS[config.metric].task if config.metric in METRICS else None)
+    named = list(map(fitted_features, models.values()))
+    for name, features in zip(models, named, strict=True):
+        if features is not None and data.target in features:
+            raise InputError(f"The model {name!r} has the target {data.target!r} among its features.")
+    include: list[str] | None = [*columns, *(data.include or ())]
+    if frame is None:
+        data = data.model_copy(update={"path": absolute(data.path, Path.cwd())})
+    pandas, stored = sys.modules.get("pandas"), frame
+    if pandas and isinstance(frame, pandas.DataFrame):
+        include = include or [_ROW]
+        stored = _needed(frame, data, [*carried, *data.segments, *columns, *(data.include or ())])
+    else:
+        frame, features = None, [name for found in named for name in found or () if name not in carried]
+        # A model may need any column if it names none, or spells them in its own way, as LightGBM does.
+        unnamed = None in named or any(hasattr(model, "feature_name_") for model in models.values())
+        include = None if unnamed and data.include is None else [*(include or ()), *features]
+    exclude = tuple(name for name in data.exclude if name not in (include or columns))
+    changes = {"task": task, "exclude": exclude, "include": include and tuple(dict.fromkeys(include))}
+    source = open_source(data.model_copy(update=changes), frame=stored)
+    config = config.model_copy(update={"data": data})
+    return Comparison(config, source, title or stem(data.path), columns, models, frame)
+
+
+def _columns(predictions: Any) -> list[str]:
+    try:
+        return (
+            []
+            if predictions is None
+            else algorithm_names(predictions if isinstance(predictions, str) else [*predictions])
+        )
+    except (TypeError, ValueError) as error:
+        twice = f": {error}" if "twice" in str(error) else ""
+        raise InputError(f"--predictions must list the names of columns{twice}.") from None
+
+
+def _models(models: Any) -> Mapping[str, Any]:
+    if models is None:
+        return {}
+    if not isinstance(models, Mapping) or not all(isinstance(name, str) and name for name in models):
+        raise InputError("`models` must map names to fitted estimators.")
+    if unable := [name for name, model in models.items() if not hasattr(model, "predict")]:
+        raise InputError(f"The model {unable[0]!r} has no `predict`; put predictions in a column of the table instead.")
+    return models
+
+
+def _refuse_unused(config: Config) -> None:
+    unused = sorted(
+        config.model_fields_set & {"algorithms", "design", "feature_tests", "comparison", "minimal_features"}
+    )
+    unused += sorted(config.final.model_fields_set - {"periods"}) if config.final else []
+    if unused:
+        raise InputError(f"compare fits nothing, so {listing(unused)} would have no effect. Leave that out.")
+
+
+def _needed(frame: Any, data: DataConfig, needed: Sequence[str]) -> Any:
+    """The columns to store. Fitted models get theirs from the frame itself, in the types that they have there."""
+    named = frame.rename(columns=str)
+    if set(needed) <= set(named) and not (data.where or data.categorical or data.ordinal or data.exclude or data.id):
+        named = named[list(dict.fromkeys(needed))]
+    return named.assign(**{_ROW: range(len(named))})

@@ -1,0 +1,232 @@
+"""What may be shown or stored outside `work/`.
+
+Reports, summaries, run.json, the terminal and Prefect are read by people who may see neither the user's secrets nor
+their rows. Text that mcpbench did not write gets there only through `one_line` and `plain_settings`, which let through
+what they know to be safe and nothing else. `redact` is a second net, for our own sentences and for addresses.
+"""
+
+import math
+import os
+import re
+import sys
+import traceback
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+from mcpbench.errors import InputError, RunError
+
+E = TypeVar("E", bound=BaseException)
+HIDDEN = "***"
+_NAME = r"[A-Za-z_][\w.]*"
+_ENCODE = "use `preprocess: auto`, or exclude those columns"
+
+# What is said of an exception whose text matches. A group may capture only the name of something in the code.
+_KNOWN_ERRORS = {
+    r"could not convert string to float|invalid literal for|Cannot convert to 'float'|pandas dtypes must be|"
+    r"dtypes for data must be": f"it was given text where it needs numbers; {_ENCODE}",
+    r"Input (?:X )?contains NaN|does not accept missing values": f"it was given missing values (NaN); {_ENCODE}",
+    r"contains infinity or a value too large": "it was given a number that is infinite or too large for it",
+    r"Negative values in data|must be non-negative": "it was given negative values, which it does not take",
+    r"[Ff]ound unknown categor|previously unseen labels|category not in the training set": "it met a level that its "
+    "training rows lack; set its encoder's handle_unknown",
+    r"only one class|only 1 class|least populated class|n_neighbors <= n_samples_fit|n_splits=\d+ cannot be greater|"
+    r"greater than the number of samples": "it has too few training rows; raise design.train_rows",
+    r"Unknown label type": "Unknown label type; give the target as text or as whole numbers",
+    r"Sparse data was passed|dense data is required": "it was given a sparse matrix, and needs a dense one",
+    r"not a column of the dataframe|columns are missing|not in index": "it asks for a column that it was not given",
+    rf"^The '({_NAME})' parameter of ({_NAME}) must be": r"\2 does not take that value of '\1'",
+    rf"unexpected keyword argument '({_NAME})'": r"it got an unexpected keyword argument '\1'",
+    rf"^Invalid parameter '({_NAME})' for estimator": r"it has no parameter '\1'",
+    rf"missing \d+ required [\w-]+ arguments?: '({_NAME})'": r"it needs the argument '\1'",
+    rf"^No module named '({_NAME})'": r"No module named '\1'",
+    rf"^module '({_NAME})' has no attribute '({_NAME})'": r"module '\1' has no attribute '\2'",
+    rf"^cannot import name '({_NAME})' from '({_NAME})'": r"cannot import name '\1' from '\2'",
+    r"Unable to allocate ([\d.]+ [KMGTPE]iB)": r"it asked for \1",
+    r"(Could not connect|Cannot connect|Timed out trying to connect|All connection attempts failed|Connection refused|"
+    r"Name or service not known|certificate verify failed|TLS expects a `ssl_context`|encryption required|"
+    r"Unable to locate credentials|Access Denied|Forbidden|bucket does not exist|token has expired|"
+    r"signature we calculated does not match|Access Key Id you provided does not exist)": r"\1",
+    r"^(?:Client|Server) error '(\d{3}) ": r"HTTP status \1",
+}
+
+# Values of settings that many estimators share. Others are known from an estimator's own documentation.
+_COMMON_SETTINGS = """
+    absolute_error accuracy adam adaptive approx auc auto average balanced balanced_subsample ball_tree best binary
+    brute cholesky constant cosine cpu cuda dart distance drop elasticnet entropy error euclidean exact exponential
+    first float32 float64 gamma gbdt gblinear gbtree gini goss gpu hinge hist huber identity ignore infrequent_if_exist
+    invscaling isotonic kd_tree l1 l2 lbfgs liblinear linear log2 log_loss logistic logloss lsqr mae manhattan max mean
+    median min minkowski most_frequent mse multiclass multinomial newton-cg newton-cholesky none ordinal ovo ovr
+    passthrough poisson poly prior quantile random rbf regression relu rf rmse roc_auc sag saga scale sgd sigmoid soft
+    hard sparse_cg sqrt squared_error sum svd tanh tweedie uniform binary:logistic multi:softmax multi:softprob
+    reg:squarederror reg:absoluteerror reg:tweedie reg:gamma count:poisson yes no true false depthwise lossguide
+    symmetrictree ordered plain bayesian bernoulli mvs bagging friedman_mse modified_huber squared_hinge optimal
+    epsilon_insensitive eigen chebyshev regression_l1 cross_entropy crossentropy mape association reliance bonferroni
+    randomization cross_validation new_sample
+"""
+_SECRET_NAME = re.compile(
+    r"(password|passwd|secret|credentials?|auth_string|(api|access|account|secret)_?key(_id)?|(^|_)token)$", re.I
+)
+_READ_NO_ROWS = ("mcpbench.config.", "mcpbench.algorithms.", "mcpbench.imports", "mcpbench.run_folder.")
+_QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
+_SHORTEST = 6  # a shorter value would blank out ordinary words
+_IN_ADDRESS = re.compile(
+    r"(?<=://)[^/\s@]*:[^/\s]+(?=@)|(?:(?<=http://)|(?<=https://))[^/\s]+(?=@)|"
+    r"(?<=[?&])[\w-]*(?:signature|credential|token|sig|key|secret|password|auth)=[^&\s]+|(?<=\bpassword=)\S+",
+    re.I,
+)
+
+
+def one_line(error: BaseException) -> str:
+    """Say what an exception was, in words that are safe to share. Its own text may quote a secret or a row.
+
+    mcpbench's own refusals keep their words. Of any other exception, the type is named, with the cause and the remedy
+    where its text is one that is known.
+    """
+    if is_ours(error):
+        return redact(str(error))
+    name = type(error).__name__
+    text = "".join(traceback.format_exception_only(error)).partition(": ")[2][:5000]  # str(error) itself may raise
+    for pattern, sentence in _KNOWN_ERRORS.items():
+        if found := re.search(pattern, text):
+            return f"{name}: {redact(found.expand(sentence))}"
+    if isinstance(error, OSError) and isinstance(error.errno, int) and error.errno > 0 and "SSL" not in name:
+        return f"{name}: {os.strerror(error.errno)}"
+    return name
+
+
+def is_ours(error: BaseException) -> bool:
+    """Whether mcpbench wrote this exception's text. A user's code may raise our types too."""
+    return isinstance(error, InputError | RunError) and _raised_in(error).startswith("mcpbench.")
+
+
+def _raised_in(error: BaseException) -> str:
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return modules[-1] if modules else ""
+
+
+def private_text(error: BaseException) -> str:
+    """An exception's own text and traceback. For `work/` and MCPBENCH_DEBUG only."""
+    described = traceback.TracebackException.from_exception(error)
+    described.__suppress_context__ = False  # our refusals are raised `from None`, to keep their causes off the screen
+    return redact("".join(described.format()))
+
+
+def with_details(error: E, private: str) -> E:
+    """Attach private text to an error that is about to be raised, but only if MCPBENCH_DEBUG asks for it."""
+    if private and os.environ.get("MCPBENCH_DEBUG"):
+        error.add_note(private)
+    return error
+
+
+def early_cause(error: BaseException) -> str:
+    """`one_line`, for the user's code that fails before there is a `work/`. Raise it `with_details`."""
+    return one_line(error).rstrip(".") + ("" if is_ours(error) else " (MCPBENCH_DEBUG=1 shows the full error)")
+
+
+def for_the_record(error: BaseException) -> InputError | RunError:
+    """A bare copy of an error, with no causes or notes, for a service that stores it.
+
+    A refusal of the table may quote the cell at fault. That is for whoever typed the command, so here it is hidden,
+    with all else that the refusal quotes.
+    """
+    message = one_line(error)
+    if not is_ours(error):
+        return RunError(f"The run failed ({message}).")
+    if isinstance(error, RunError):
+        return RunError(message)
+    if _QUOTED.search(message) and not _raised_in(error).startswith(_READ_NO_ROWS):
+        message = f"{_QUOTED.sub(HIDDEN, message)} `mcpbench run` on the same config shows what is hidden here."
+    return InputError(message)
+
+
+def plain_settings(value: Any, words: Collection[str] = ()) -> Any:
+    """Give an estimator, or its parameters, as JSON values in which all that could be a secret is hidden.
+
+    Numbers and booleans show, unless their name says that they are secret. Text shows if it is one of `words`, a
+    common setting, or the import path of something that is loaded. Any other object shows as its type.
+    """
+    if isinstance(value, Mapping):
+        named = {str(plain_settings(key, words)): item for key, item in value.items()}
+        return HIDDEN if HIDDEN in named else plain_parameters(named, words)
+    if isinstance(value, list | tuple):
+        return [plain_settings(item, words) for item in value]
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real):
+        return float(value) if math.isfinite(value) else str(float(value))
+    if isinstance(value, str):
+        return value if _is_plain(value, words) and redact(value) == value else HIDDEN
+    if _is_estimator(value):
+        return {
+            "estimator": plain_settings(type(value)),
+            "params": plain_parameters(value.get_params(deep=False), words),
+        }
+    if hasattr(value, "__qualname__"):
+        return f"{getattr(value, '__module__', '')}.{value.__qualname__}"
+    return f"<{type(value).__name__}>"
+
+
+def plain_parameters(parameters: Mapping[str, Any], words: Collection[str] = ()) -> dict[str, Any]:
+    """`plain_settings` of each value, under names that are known to be those of parameters."""
+    return {
+        name: HIDDEN if names_a_secret(name) and value is not None else plain_settings(value, words)
+        for name, value in parameters.items()
+    }
+
+
+def is_common_setting(text: str) -> bool:
+    return text.lower() in _COMMON_SETTINGS.split()
+
+
+def names_a_secret(name: str) -> bool:
+    """Whether a value of this name is hidden even if it looks plain."""
+    return bool(_SECRET_NAME.search(name))
+
+
+def documented_words(estimator: Any) -> set[str]:
+    """The names of an estimator's parameters and steps, and every word in its documentation and that of its parts."""
+    parameters = estimator.get_params(deep=True) if _is_estimator(estimator) else {}
+    parts = [estimator, *filter(_is_estimator, parameters.values())]
+    names = {word for name in parameters for word in name.split("__")}
+    return names.union(*(_words_about(base) for part in parts for base in type(part).__mro__))
+
+
+@cache
+def _words_about(kind: type) -> frozenset[str]:
+    documents: Iterable[Any] = (kind.__doc__, getattr(vars(kind).get("__init__"), "__doc__", None))
+    return frozenset(re.findall(r"\w+(?:[:+-]\w+)*", " ".join(text for text in documents if isinstance(text, str))))
+
+
+def _is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def _is_plain(text: str, words: Collection[str]) -> bool:
+    is_word = text in words or all(part in words for part in text.split("__"))  # a nested parameter's name
+    return is_word or text in ("", "estimator", "params") or is_common_setting(text) or _is_loaded(text)
+
+
+def _is_loaded(path: str) -> bool:
+    """Whether the text names something in a module that is already imported. Nothing is imported to find out."""
+    module, _, name = path.replace(":", ".").rpartition(".")
+    return module in sys.modules and name in dir(sys.modules[module])
+
+
+def redact(text: str) -> str:
+    """Blank out every secret that this process was given, and any in an address."""
+    storage = getattr(sys.modules.get("fsspec.config"), "conf", {})  # the methods import this module, and not fsspec
+    for secret in sorted({*_secrets(os.environ), *_secrets(storage)}, key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    return _IN_ADDRESS.sub(HIDDEN, text)
+
+
+def _secrets(settings: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _secrets(value)
+        elif isinstance(value, str) and len(value) >= _SHORTEST and (name == "key" or names_a_secret(name)):
+            yield value

@@ -1,0 +1,51 @@
+"""The pick's lead over time, in words for the verdict."""
+
+from collections.abc import Iterator
+
+from mcpbench.report.numbers import Scale
+from mcpbench.report.sentences import clean, count, name, names
+from mcpbench.summary import LeadOverTime, Summary
+
+
+def turn(summary: Summary, lead: LeadOverTime) -> str:
+    """How a lead that changes hands or fades does so."""
+    scale, last, final = Scale.of(summary), lead["last"], summary["details"]["final"]
+    pick, rival = name(summary["recommended"]), name(lead["rival"])
+    assert final is not None
+    if lead["turn"] == "changes_hands":
+        return (
+            f"The lead changes hands: {rival} is ahead of {pick} in each of the last {last} periods, by "
+            f"{scale.gap(-lead['late'])} on average. The first of them is {clean(final['periods'][-last])}."
+        )
+    periods = count(last, "period") if last > 1 else "period"
+    return (
+        f"The lead of {pick} over {rival} fades: it is {scale.gap(lead['early'])} in the first {periods}, and "
+        f"{scale.gap(lead['late'])} in the last{f' {last}' if last > 1 else ''}."
+    )
+
+
+def _turning(summary: Summary) -> list[LeadOverTime]:
+    """The leads that turn so as to put the pick's future in doubt, the gravest first.
+
+    One that fades does so only if it is the smallest by the end.
+    """
+    leads = summary["details"]["over_time"]
+    nearest = min(leads, key=lambda lead: sum(lead["gaps"][-max(1, len(lead["gaps"]) // 3) :]), default=None)
+    found = [lead for lead in leads if lead["turn"] == "changes_hands" or (lead["turn"] and lead is nearest)]
+    return sorted(found, key=lambda lead: (lead["turn"] != "changes_hands", lead["late"]))
+
+
+def period_cautions(summary: Summary) -> Iterator[str]:
+    if found := _turning(summary):
+        also = f" The lead over {names([lead['rival'] for lead in found[1:]], 2)} turns too." if found[1:] else ""
+        yield f"{turn(summary, found[0])}{also} The verdict is an average over all the periods, and may not last."
+
+
+def period_assurance(summary: Summary) -> Iterator[str]:
+    if leads := summary["details"]["over_time"]:
+        periods = list(zip(*(lead["gaps"] for lead in leads), strict=True))
+        led = sum(min(gaps) > 0 for gaps in periods)
+        yield (
+            f"{name(summary['recommended'])} has the best score in {led} of the {len(periods)} periods. The intervals "
+            "assume that the future varies as they did, and that a good or bad spell lasts only a few periods."
+        )

@@ -1,0 +1,32 @@
+"""The first screen as plain text, for the terminal and a result's `repr`."""
+
+from collections.abc import Iterator, Mapping
+
+from rich.cells import cell_len
+
+from mcpbench.report.leaderboard_text import LeaderboardText, leaderboard_text
+from mcpbench.report.minimal_text import minimal_lines
+from mcpbench.report.sentences import plain, shorten
+from mcpbench.report.verdict import compose, verdict
+from mcpbench.summary import completed
+
+
+def first_screen_lines(stored: Mapping[str, object]) -> Iterator[tuple[str, bool]]:
+    """The verdict and the leaderboard, each line with whether it is prose, which may be wrapped."""
+    summary = completed(stored)
+    yield from ((line, True) for line in verdict(summary))
+    if board := leaderboard_text(summary, compose(summary).tone):
+        yield from ((line, False) for line in ("", board.title, *_table(board)))
+        yield from ((plain(note), True) for note in board.notes)
+    for line in minimal_lines(summary):
+        yield from (("", False), (plain(line), True))
+
+
+def _table(board: LeaderboardText) -> Iterator[str]:
+    rows = [board.headings, *([shorten(line.row.algorithm, 48), *line.cells] for line in board.lines)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    words = (0, len(board.figures) + 1)  # the name and the status go to the left, and numbers to the right
+    for row in rows:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        cells = [cell + pads[index] if index in words else pads[index] + cell for index, cell in enumerate(row)]
+        yield "  ".join(cells).rstrip()

@@ -1,0 +1,37 @@
+"""What the rows of scores made elsewhere were taken to be, and so how they were tested, in words."""
+
+from mcpbench.report.design_facts import DesignFacts
+from mcpbench.report.numbers import level
+from mcpbench.report.sentences import count, names
+from mcpbench.summary import Summary
+
+
+def extent(summary: Summary) -> str | None:
+    """How many folds or datasets there are. None if the scores are from blocks."""
+    reading, blocks = summary["details"]["reading"], DesignFacts.of(summary).train_blocks
+    if not reading or reading["kind"] == "independent":
+        return None
+    return count(blocks, "dataset" if reading["kind"] == "datasets" else "fold")
+
+
+def how_read(summary: Summary) -> str | None:
+    """The reading and its test. None if the scores are from blocks, of which a warning tells."""
+    reading = summary["details"]["reading"]
+    if not reading or reading["kind"] == "independent":
+        return None
+    going_by = f", going by {names(reading['columns'])}" if reading["columns"] else ""
+    if reading["kind"] == "folds":
+        return (
+            f"The scores were read as {reading['folds']}-fold cross-validation{going_by}. Folds share training rows, "
+            "so the intervals are widened (the corrected resampled t). If no rows are shared, give --independent."
+        )
+    return (
+        f"The scores were read as {extent(summary)}{going_by}. Each counts once, with its folds and seeds averaged, so "
+        "the verdict is about datasets like these, and not about any one of them."
+    )
+
+
+def rank_confidence(summary: Summary) -> str:
+    pairs = len(summary["pairs"])
+    allowing = f", allowing for all {pairs:,} pairs by Holm's method" if pairs > 1 else ""
+    return f"Differences are judged by Wilcoxon's signed-rank test at {level(summary['alpha'])} confidence{allowing}."

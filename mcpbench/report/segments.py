@@ -1,0 +1,65 @@
+"""The pick against one other algorithm in each segment: a sentence for the verdict, and a section of report.html."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from mcpbench.report.numbers import Scale
+from mcpbench.report.sentences import count, name, names, series
+from mcpbench.report.standings import Lead
+from mcpbench.summary import Segment, Summary
+
+_MOST_NAMED = 3
+
+
+def lead_in(row: Segment, summary: Summary) -> Lead:
+    """The pick's lead, which is positive where it is better."""
+    by, low, high = row["diff"] or 0.0, row["low"], row["high"]
+    if not summary["higher_is_better"]:
+        by, low, high = -by, None if high is None else -high, None if low is None else -low
+    return Lead(by, low, high, None, row["status"], False)
+
+
+def segment_cautions(summary: Summary) -> Iterator[str]:
+    """Name the segments in which the pick is worse, the worst first."""
+    worse = [row for row in summary["details"]["segments"] if row["warned"]]
+    if not worse:
+        return
+    worse.sort(key=lambda row: lead_in(row, summary).by)
+    scale, margin = Scale.of(summary), summary["margin"]
+    places = [
+        f"where {name(row['column'])} is {name(row['segment'])} "
+        f"({count(row['rows'], 'row')}, by {scale.gap(-lead_in(row, summary).by)})"
+        for row in worse[:_MOST_NAMED]
+    ]
+    places += [f"in {count(len(worse) - _MOST_NAMED, 'more segment')}"] if len(worse) > _MOST_NAMED else []
+    beyond = ", by more than the margin," if margin else ""
+    yield f"{name(worse[0]['a'])} is shown to be worse than {name(worse[0]['b'])}{beyond} {series(places)}."
+
+
+def segment_assurance(summary: Summary) -> Iterator[str]:
+    """Say that no segment was found to be worse, and in how many that is more than a lack of evidence."""
+    rows = summary["details"]["segments"]
+    if rows and not any(row["warned"] for row in rows):
+        open_ = sum(row["status"] == "undecided" for row in rows)
+        beyond = " by more than the margin" if summary["margin"] else ""
+        yield (
+            f"In none of {count(len(rows), 'segment')} of {names(dict.fromkeys(row['column'] for row in rows), 3)} is "
+            f"{name(rows[0]['a'])} shown to be worse than {name(rows[0]['b'])}{beyond}"
+            + (f"; {open_:,} {'is' if open_ == 1 else 'are'} undecided." if open_ else ".")
+        )
+
+
+@dataclass(frozen=True)
+class SegmentColumn:
+    """One column's segments, each with the pick's lead."""
+
+    name: str
+    rows: list[tuple[Segment, Lead]]
+
+
+def segment_columns(summary: Summary) -> list[SegmentColumn]:
+    return [
+        SegmentColumn(column, [(row, lead_in(row, summary)) for row in rows])
+        for column, rows in groupby(summary["details"]["segments"], lambda row: row["column"])
+    ]

@@ -1,0 +1,54 @@
+"""What a verdict says of its training size when that is well under the table's."""
+
+from collections.abc import Mapping
+
+from mcpbench.report.design_facts import DesignFacts
+from mcpbench.report.numbers import Scale
+from mcpbench.report.sentences import name
+from mcpbench.report.standings import Standings
+from mcpbench.summary import Summary
+
+WELL_UNDER = 0.6  # of the table's rows
+
+
+def size_limits(summary: Summary, standings: Standings) -> str | None:
+    """The share of the table that trained, whether the gap was still moving, and how to train on more."""
+    data, rows = summary["details"]["data"], standings.train_rows
+    if not data or not rows or rows >= WELL_UNDER * data["rows"]:
+        return None
+    percent = 100 * rows / data["rows"]
+    share = f"{percent:.0f}" if percent >= 1 else f"{percent:.1g}"
+    size = f"This is for {rows:,} training rows, {share}% of the table."
+    return " ".join([size, *([_trend(summary)] if standings.leads else []), _remedy(summary, rows)])
+
+
+def is_catching_up(summary: Summary) -> bool:
+    """Whether a rival is shown to gain on the recommended algorithm as the size grows."""
+    trend = summary["details"]["trend"]
+    return trend is not None and trend["moving"] == "shrinking"
+
+
+def _trend(summary: Summary) -> str:
+    if not (trend := summary["details"]["trend"]):
+        return "Whether the gap was still moving with size was not measured."
+    scale, lead = Scale.of(summary), f"the lead of {name(summary['recommended'])} over {name(trend['rival'])}"
+    since = f"since {trend['from_rows']:,} rows"
+    if trend["moving"] is None:
+        return f"The gap was not shown to be moving: {since}, no change shows in {lead}."
+    verb = "grew" if trend["moving"] == "growing" else "shrank"
+    change = f"from {scale.bare(trend['from_gap'])} to {scale.gap(trend['to_gap'])}"
+    return f"The gap was still moving: {since}, {lead} {verb} {change}."
+
+
+def _remedy(summary: Summary, rows: int) -> str:
+    """Name the setting that held the size down."""
+    final, given = summary["details"]["final"], summary["details"]["config"].get("final")
+    settings = given if isinstance(given, Mapping) else {}
+    if not final:
+        return "The final, at full size, gave no result." if settings else "To decide at full size, set final: true."
+    cap = DesignFacts.of(summary).max_pooled_rows
+    if settings.get("window"):
+        return "To train on more, widen final.window."
+    if settings.get("train_rows") or (cap and rows >= 0.9 * cap):
+        return "To train on more, raise final.train_rows."
+    return f"To train on more, use more final.{'periods' if final['periods'] else 'folds'}."

@@ -1,0 +1,46 @@
+"""A summary's warnings, gathered by code."""
+
+from typing import NamedTuple
+
+from mcpbench.limits import SMALL_TABLE
+from mcpbench.notices import ABOUT_BLOCKS, Code
+from mcpbench.summary import Summary
+
+
+class Topic(NamedTuple):
+    """The warnings of one code."""
+
+    code: str
+    title: str
+    messages: list[str]
+
+
+def messages(summary: Summary, code: str) -> list[str]:
+    return [warning["message"] for warning in summary["warnings"] if warning["code"] == code]
+
+
+def leaks(summary: Summary) -> list[str]:
+    """The leak warnings that are grave enough to stop a verdict."""
+    found = [warning for warning in summary["warnings"] if warning["code"] == Code.POSSIBLE_LEAK]
+    return [warning["message"] for warning in found if not warning.get("mild")]
+
+
+def is_small(summary: Summary) -> bool:
+    """Whether a final decided on a table so small that a word about its blocks would be noise."""
+    data = summary["details"]["data"]
+    return summary["final"] is not None and data is not None and data["rows"] < SMALL_TABLE
+
+
+def beside_the_verdict(summary: Summary) -> frozenset[Code]:
+    """The codes that do not bear on this verdict. A small table gets no warning of its blocks, so all of its own do."""
+    return ABOUT_BLOCKS if summary["final"] and not is_small(summary) else frozenset()
+
+
+def topics(summary: Summary) -> list[Topic]:
+    """The warnings gathered by code. A code that this version does not know is still shown."""
+    titles: dict[str, str] = {code.value: code.heading for code in Code}
+    present = dict.fromkeys(warning["code"] for warning in summary["warnings"])
+    codes = [code for code in titles if code in present] + [code for code in present if code not in titles]
+    return [
+        Topic(code, titles.get(code, code.replace("_", " ").capitalize()), messages(summary, code)) for code in codes
+    ]

@@ -1,0 +1,215 @@
+"""Finding the parts of a composite estimator, and fitting it so that groups and weights reach the right ones."""
+
+import copy
+import inspect
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.ensemble import BaggingClassifier, BaggingRegressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import get_scorer
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
+
+WEIGHTS = "sample_weight"
+
+
+def parts(value: Any) -> Iterator[Any]:
+    """Yield an estimator and every object in its parameters, at any depth. A frozen model is not opened."""
+    for part in _values(value):
+        yield part
+        if hasattr(part, "get_params") and not isinstance(part, FrozenEstimator):
+            yield from parts(part.get_params(deep=False))
+
+
+def _values(value: Any) -> Iterator[Any]:
+    """Yield the objects in any nest of mappings and lists."""
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _values(item)
+    elif not isinstance(value, type | str | int | float | None):
+        yield value
+
+
+def splits_by_group(part: Any) -> bool:
+    """Whether this is a splitter that needs groups, such as GroupKFold."""
+    return hasattr(part, "get_n_splits") and bool(get_routing_for_object(part).consumes("split", ["groups"]))
+
+
+def asks_for_groups(part: Any) -> bool:
+    """Whether its `fit` has a parameter for groups."""
+    return callable(getattr(part, "fit", None)) and has_fit_parameter(part, "groups")
+
+
+def takes_weights(scorer: Any) -> bool:
+    """Whether a metric or a scorer names `sample_weight`. One that only takes any keyword might drop it unseen."""
+    return WEIGHTS in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
+
+
+def asks_for_weights(part: Any) -> bool:
+    """Whether its `fit` has a parameter for weights."""
+    return callable(getattr(part, "fit", None)) and has_fit_parameter(part, WEIGHTS)
+
+
+class Forwarder:
+    """A stand-in of ours, whose `fit` hands groups and weights on to its `estimator` through `fit_routed`."""
+
+    __metadata_request__fit: ClassVar = {WEIGHTS: True}
+    estimator: Any
+
+
+def fit_routed(estimator: Any, X: Any, y: Any, groups: np.ndarray | None, weights: np.ndarray | None = None) -> None:
+    """Fit in place. Groups go to each splitter that needs them, and to each part whose `fit` has that parameter.
+
+    Weights go to each part that predicts and can take them, and to the scoring inside a search; not to transformers.
+    scikit-learn's routing takes both through Pipelines, searches and ensembles. Some estimators refuse to work under
+    it, so it is on only where a plain keyword will not do.
+    """
+    route = _route(estimator, grouped=groups is not None, weighted=weights is not None)
+    given = {keyword: groups if keyword == "groups" else weights for keyword in route.keywords}
+    with config_context(enable_metadata_routing=route.by_request if given else None):
+        estimator.fit(X, y, **given)
+
+
+def without_weights(estimator: Any, *, grouped: bool) -> list[str]:
+    """Name the parts to which `fit_routed` cannot bring weights. It may change the estimator's requests."""
+    return list(dict.fromkeys(_route(estimator, grouped=grouped, weighted=True).unweighted))
+
+
+class _Route(NamedTuple):
+    keywords: list[str]  # for `fit`
+    by_request: bool  # whether scikit-learn's routing must be on
+    unweighted: list[str]
+
+
+def _route(estimator: Any, *, grouped: bool, weighted: bool) -> _Route:
+    """Find the way for groups and weights, and set the requests that it needs."""
+    direct = grouped and asks_for_groups(estimator)
+    by_request = grouped and not direct and _request_groups(estimator)
+    keywords = ["groups"] if direct or by_request else []
+    if not weighted:
+        return _Route(keywords, by_request, [])
+    own_requests = any("_metadata_request" in getattr(part, "__dict__", ()) for part in parts(estimator))
+    if not by_request and not (own_requests and _members(estimator)) and (keyword := _weight_keyword(estimator)):
+        return _Route([*keywords, keyword], False, _unweighted(estimator, grouped, by_request=False))
+    with config_context(enable_metadata_routing=True):
+        _request_weights(estimator, grouped)
+        unweighted = _unweighted(estimator, grouped, by_request=True)
+        if _consumes(estimator, WEIGHTS):
+            return _Route([*keywords, WEIGHTS], True, unweighted)
+    return _Route(keywords, by_request, unweighted or [_name(estimator)])
+
+
+def _request_groups(estimator: Any) -> bool:
+    """Make each part that has a parameter for groups request them, and tell whether any request can be met."""
+    found = list(parts(estimator))
+    asking = [part for part in found if hasattr(part, "set_fit_request") and asks_for_groups(part)]
+    if not asking and not any(map(splits_by_group, found)):
+        return False
+    with config_context(enable_metadata_routing=True):
+        for part in asking:
+            part.set_fit_request(groups=True)
+        return bool(get_routing_for_object(estimator).consumes("fit", ["groups"]))
+
+
+def _members(part: Any) -> list[Any]:
+    """The predictors that a Pipeline or one of scikit-learn's composites fits. Any other estimator answers for itself.
+
+    So does bagging, which draws rows by their weights.
+    """
+    if isinstance(part, Pipeline):
+        return [part.steps[-1][1]]
+    if not _is_composite(part) or isinstance(part, BaggingClassifier | BaggingRegressor | FrozenEstimator):
+        return []
+    return [found for found in _values(part.get_params(deep=False)) if _predicts(found)]
+
+
+def _is_composite(part: Any) -> bool:
+    """Whether its `fit` is scikit-learn's own, so that we know what it hands on."""
+    return str(getattr(getattr(type(part), "fit", None), "__module__", "")).startswith("sklearn.")
+
+
+def _predicts(value: Any) -> bool:
+    return not isinstance(value, type) and hasattr(value, "fit") and hasattr(value, "predict")
+
+
+def _is_search(part: Any) -> bool:
+    return _is_composite(part) and (hasattr(part, "param_grid") or hasattr(part, "param_distributions"))
+
+
+def _weight_keyword(part: Any) -> str | None:
+    """The keyword that takes weights to all of its members with scikit-learn's routing off, if there is one."""
+    if isinstance(part, Pipeline):
+        name, last = part.steps[-1]
+        return f"{name}__{inner}" if (inner := _weight_keyword(last)) else None
+    takes = asks_for_weights(part) or _is_search(part) or (_is_composite(part) and hasattr(part, "named_estimators"))
+    return WEIGHTS if takes and all(_weight_keyword(member) == WEIGHTS for member in _members(part)) else None
+
+
+def _request_weights(estimator: Any, grouped: bool) -> None:
+    """Settle every request for weights that the user left open."""
+
+    def settle(part: Any, method: str, wanted: bool) -> None:
+        setter = getattr(part, f"set_{method}_request", None)
+        if setter and getattr(part._get_metadata_request(), method).requests.get(WEIGHTS, False) is None:
+            setter(sample_weight=wanted)
+
+    def ask(part: Any, wanted: bool) -> None:
+        members = _members(part)
+        if _is_search(part) and len(members) > 1:  # it hands every candidate the same arguments
+            wanted &= not any(_unweighted(member, grouped, by_request=False) for member in members)
+        settle(part, "fit", wanted)
+        settle(part, "score", True)
+        if _is_composite(part) and getattr(part, "scoring", None) is not None:
+            part.scoring = _requesting(part.scoring)
+        for member in members:
+            ask(member, wanted)
+
+    ask(estimator, True)
+    forwarded = {id(inner) for part in parts(estimator) if isinstance(part, Forwarder) for inner in parts(part)}
+    for part in parts(estimator):
+        if id(part) not in forwarded:
+            settle(part, "fit", False)
+
+
+def _requesting(scoring: Any) -> Any:
+    """A `scoring` parameter in which each scorer that can take weights requests them."""
+    if isinstance(scoring, Mapping | list | tuple | set):
+        named = scoring if isinstance(scoring, Mapping) else {name: name for name in scoring}
+        return {name: _requesting(one) for name, one in named.items()}
+    scorer = get_scorer(scoring) if isinstance(scoring, str) else copy.copy(scoring)
+    if hasattr(scorer, "set_score_request") and takes_weights(scorer):
+        scorer.set_score_request(sample_weight=True)
+    return scorer
+
+
+def _unweighted(part: Any, grouped: bool, *, by_request: bool) -> list[str]:
+    if isinstance(part, Forwarder):
+        return without_weights(clone(part.estimator, safe=False), grouped=grouped)
+    if not (members := _members(part)):
+        found = [] if (_consumes(part, WEIGHTS) if by_request else asks_for_weights(part)) else [_name(part)]
+    else:
+        found = [name for member in members for name in _unweighted(member, grouped, by_request=by_request)]
+        if by_request and not found and not _consumes(part, WEIGHTS):
+            found = [_name(part)]
+    for scorer in _values(getattr(part, "scoring", None) if _is_search(part) else None):
+        if not takes_weights(scorer) or (by_request and not hasattr(scorer, "set_score_request")):
+            found.append(f"the scoring of {_name(part)}")
+    return found
+
+
+def _consumes(part: Any, parameter: str) -> bool:
+    try:
+        return bool(get_routing_for_object(part).consumes("fit", [parameter]))
+    except NotImplementedError:  # AdaBoost takes no part in routing
+        return False
+
+
+def _name(part: Any) -> str:
+    return type(part.estimator if type(part).__module__.startswith("mcpbench.algorithms") else part).__name__

@@ -1,0 +1,76 @@
+"""Earlier runs, found in the folders beside a run."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import Any, TypeVar
+
+from mcpbench.errors import InputError
+from mcpbench.run_folder.outline import outline_of, same_question
+from mcpbench.run_folder.record import AnalysisRecord, Outline, RunRecord
+from mcpbench.run_folder.store import RunFolder
+from mcpbench.storage import Folder
+from mcpbench.summary import HistoryEntry, Summary
+
+T = TypeVar("T")
+_MOST_IN_A_REPORT = 30
+
+
+def runs_in(parent: Folder) -> list[Outline]:
+    """Each finished run directly in the folder, by first start. Resuming an old run does not make it the newest."""
+    return sorted(_from_each(parent, _outline), key=lambda outline: outline["started"])
+
+
+def history_of(out: RunFolder, record: RunRecord | AnalysisRecord, summary: Summary) -> list[HistoryEntry]:
+    """The latest runs beside this one that asked the same question, oldest first and then this one; or none."""
+    parent = out.url.rstrip("/").rpartition("/")[0]
+    if parent.endswith(":/"):  # a whole bucket has no neighbours
+        return []
+    own = outline_of(out.name, record, summary)
+
+    def candidate(folder: RunFolder) -> tuple[str, str] | None:
+        """The start and the address of an earlier run that, by its run.json, may have asked the same."""
+        other = folder.record()
+        if other is None or folder.name == out.name or (other["data"] is None and "compared" not in other):
+            return None
+        if (started := str(other.get("started") or other.get("outline", own)["started"])) >= own["started"]:
+            return None
+        config: Any = other["config"]
+        alike = (config["data"]["target"], config["metric"]) == (own["target"], summary["metric"])
+        return (started, folder.url) if alike and same_question(other.get("outline", own), own) else None
+
+    newest_first = sorted(_from_each(Folder(parent or "/"), candidate), reverse=True)
+    outlines = (_unless_unreadable(_outline, RunFolder(Folder(url))) for _, url in newest_first)
+    earlier = list(islice((one["entry"] for one in outlines if one and same_question(one, own)), _MOST_IN_A_REPORT - 1))
+    return [*reversed(earlier), own["entry"]] if earlier else []
+
+
+def _outline(folder: RunFolder) -> Outline | None:
+    """None unless this is a finished run. Only for the first release's folders is the summary read."""
+    record = folder.record()
+    if record is None or not folder.folder.exists("summary.json"):
+        return None
+    if outline := record.get("outline"):
+        outline["entry"]["run"] = folder.name  # it may have been renamed
+        return outline
+    summary = folder.summary()
+    return outline_of(folder.name, record, summary) if summary else None
+
+
+def _from_each(parent: Folder, read: Callable[[RunFolder], T | None]) -> Iterator[T]:
+    """What `read` finds in each folder directly in this one."""
+    fs, root = parent.locate()
+    try:
+        listed = fs.ls(root or "/", detail=True)
+    except (FileNotFoundError, PermissionError):
+        return
+    names = [entry["name"].rstrip("/").rpartition("/")[2] for entry in listed if entry["type"] == "directory"]
+    with ThreadPoolExecutor(8) as pool:
+        yield from filter(None, pool.map(lambda name: _unless_unreadable(read, RunFolder(parent / name)), names))
+
+
+def _unless_unreadable(read: Callable[[RunFolder], T | None], folder: RunFolder) -> T | None:
+    try:
+        return read(folder)
+    except (InputError, PermissionError, IsADirectoryError, KeyError, TypeError):  # not this run's concern
+        return None

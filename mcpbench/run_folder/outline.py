@@ -1,0 +1,69 @@
+"""The little that history needs of a finished run. It is kept in run.json, so that no summary has to be loaded."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mcpbench import seeds
+from mcpbench.metrics.catalog import metric_named
+from mcpbench.run_folder.record import AnalysisRecord, Outline, RunRecord
+from mcpbench.summary import DataFacts, HistoryEntry, Json, Summary
+
+
+def outline_of(name: str, record: RunRecord | AnalysisRecord, summary: Summary) -> Outline:
+    details, data = summary["details"], summary["details"]["data"]
+    entry: HistoryEntry = {
+        "run": name,
+        "finished": details["finished"],
+        "features": details["selected"],
+        "metric": summary["metric"],
+        "means": summary["means"],
+        "best": summary["best"],
+        "recommended": summary["recommended"],
+    }
+    if (final := summary["final"]) and details["final"]:
+        entry["means"], entry["best"], entry["from_final"] = final["means"], sorted(details["final"]["leaders"]), True
+    if data:
+        config: Mapping[str, Any] = record["config"]
+        entry["inputs"] = {
+            "path": data["path"],
+            "content": _digest(record.get("compared", record["data"])),
+            "columns": _digest(sorted(data["columns"])),
+            "rows": _digest({**config["data"], "path": None, "positive": None, "exclude": None, "include": None}),
+            "algorithms": {name: _digest({**one, "timeout": None}) for name, one in config["algorithms"].items()},
+        }
+    measure = _measure(summary, data) if data else summary["metric"]
+    return {
+        "started": details["started"] or details["finished"],
+        "target": data["target"] if data else None,
+        "measure": _digest([measure, "trained models"] if details["models"] else measure),
+        "entry": entry,
+    }
+
+
+def same_question(one: Outline, other: Outline) -> bool:
+    """Whether two runs have the same target and metric, on a table at the same place or with the same columns."""
+    if (one["target"], one["measure"]) != (other["target"], other["measure"]):
+        return False
+    a, b = one["entry"].get("inputs"), other["entry"].get("inputs")
+    return not a or not b or a["path"] == b["path"] or a["columns"] == b["columns"]
+
+
+def _measure(summary: Summary, data: DataFacts) -> list[Json]:
+    """The metric, with the setting that gives it its meaning."""
+    metric = metric_named(summary["metric"], summary["higher_is_better"])
+    if metric.needs_costs:
+        return [metric.name, summary["details"]["config"]["costs"]]
+    matters = metric.uses_positive == "always" or (metric.uses_positive != "never" and len(data["classes"]) > 2)
+    return [metric.name, data["positive"] if matters else None]
+
+
+def _digest(value: object) -> str:
+    return seeds.digest(_without_blanks(value))[:12]
+
+
+def _without_blanks(value: object) -> object:
+    """Leave out keys that are not set, so that a release with one more key still sees the same settings."""
+    if not isinstance(value, Mapping):
+        return value
+    kept = {key: _without_blanks(item) for key, item in sorted(value.items())}
+    return {key: item for key, item in kept.items() if item not in (None, [], {})}

@@ -1,0 +1,119 @@
+"""The long tables of a run folder. Each has the same columns and types whether or not it has rows."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+from mcpbench.report.leaderboard import leaderboard
+from mcpbench.summary import Summary
+
+Tables = dict[str, pd.DataFrame]  # by file stem
+
+
+class ScoreRow(NamedTuple):
+    algorithm: str
+    train: str
+    test: str
+    train_rows: int | None
+    metric: str
+    value: float
+    fit_seconds: float | None = None
+    predict_seconds: float | None = None
+
+
+class ConfusionRow(NamedTuple):
+    algorithm: str
+    train: str
+    test: str
+    actual: str
+    predicted: str
+    rows: int
+
+
+class FeatureRow(NamedTuple):
+    algorithm: str
+    feature: str
+    score: float | None = None
+    effect_size: float | None = None
+    p_raw: float | None = None
+    p: float | None = None
+    at_floor: bool | None = None
+    selected: bool | None = None
+    kept_fraction: float | None = None
+
+
+class LossRow(NamedTuple):
+    algorithm: str
+    metric: str
+    loss: float | None
+    bias: float | None
+    variance: float | None
+
+
+_SCORES = {
+    "algorithm": "str", "train": "str", "test": "str", "train_rows": "Int64", "metric": "str",
+    "value": "float", "fit_seconds": "float", "predict_seconds": "float",
+}  # fmt: skip
+_PAIR = {"a": "str", "b": "str", "diff": "float", "low": "float", "high": "float", "p": "float"}
+COLUMNS: dict[str, dict[str, str]] = {
+    "scores": _SCORES,
+    "curves": _SCORES,
+    "confusion": dict.fromkeys(("algorithm", "train", "test", "actual", "predicted"), "str") | {"count": "int64"},
+    "anova": {"source": "str", "df": "int64"} | dict.fromkeys(("ss", "ms", "f", "df_den", "p"), "float"),
+    "tukey": _PAIR,
+    "pairs": _PAIR | {"se": "float", "p_raw": "float", "status": "str"},
+    "features": {"algorithm": "str", "feature": "str"}
+    | dict.fromkeys(("score", "effect_size", "p_raw", "p"), "float")
+    | {"at_floor": "boolean", "selected": "boolean", "kept_fraction": "float"},
+    "bias_variance": {"algorithm": "str", "metric": "str"} | dict.fromkeys(("loss", "bias", "variance"), "float"),
+    "final": _SCORES,
+    "leaderboard": {"algorithm": "str"}
+    | dict.fromkeys(("value", "gap", "low", "high"), "float")
+    | {"status": "str", "train_rows": "Int64", "fit_seconds": "float", "predict_seconds": "float"},
+    "segments": {"column": "str", "segment": "str", "rows": "int64", "a": "str", "b": "str"}
+    | {"diff": "float", "low": "float", "high": "float", "status": "str"},
+}
+
+
+def make_tables(
+    summary: Summary,
+    *,
+    scores: Iterable[ScoreRow] = (),
+    curves: Iterable[ScoreRow] = (),
+    final: Iterable[ScoreRow] = (),
+    confusion: Iterable[ConfusionRow] = (),
+    features: Iterable[FeatureRow] = (),
+    bias_variance: Iterable[LossRow] = (),
+) -> Tables:
+    """Every table: from these rows, and from the summary for the tests."""
+    rows: dict[str, Iterable[tuple[object, ...]]] = {
+        "scores": scores,
+        "curves": curves,
+        "confusion": confusion,
+        "anova": _in_order(summary["anova"], "anova"),
+        "tukey": _in_order(summary["tukey"], "tukey"),
+        "pairs": _in_order(summary["pairs"], "pairs"),
+        "features": features,
+        "bias_variance": bias_variance,
+        "final": final,
+        "leaderboard": leaderboard(summary),
+        "segments": _in_order(summary["details"]["segments"], "segments"),
+    }
+    return {name: _frame(rows[name], columns) for name, columns in COLUMNS.items()}
+
+
+def _in_order(rows: Iterable[Mapping[str, object]], table: str) -> list[tuple[object, ...]]:
+    return [tuple(row[name] for name in COLUMNS[table]) for row in rows]
+
+
+def _frame(rows: Iterable[tuple[object, ...]], columns: dict[str, str]) -> pd.DataFrame:
+    frame = pd.DataFrame(list(map(tuple, rows)), columns=list(columns)).astype(columns)
+    # Nullable types only where a value is missing: plain ones suit more of what users do next.
+    plain = {name: kind.lower().removesuffix("ean") for name, kind in columns.items() if kind in ("Int64", "boolean")}
+    return frame.astype({name: kind for name, kind in plain.items() if not frame[name].hasnans})
+
+
+def label(place: int) -> str:
+    """A training or test set's name in the tables."""
+    return f"{place + 1:02}"

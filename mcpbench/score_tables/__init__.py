@@ -1,0 +1,1 @@
+"""ColumnType scores that were made elsewhere."""

@@ -1,0 +1,209 @@
+"""Tell what each column of a score table is, and list its scores one to a cell."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from mcpbench import limits
+from mcpbench.errors import InputError, listing
+from mcpbench.notices import Code
+from mcpbench.score_tables.cell import Cell
+from mcpbench.score_tables.column_names import (
+    FLAGS,
+    MEASURE,
+    NUMBERED_BLOCK,
+    SUMMARY,
+    has_fractions,
+    has_scores,
+    is_counter,
+    name_matches,
+    plain_number,
+)
+from mcpbench.score_tables.lookalikes import refuse_lookalikes, refuse_mixed_metrics, refuse_predictions
+from mcpbench.score_tables.roles import Choices, Roles, assign_roles
+from mcpbench.score_tables.rows import (
+    drop_summaries,
+    refuse_metrics_as_blocks,
+    refuse_other_rows,
+    refuse_unlabelled_mean,
+)
+from mcpbench.score_tables.search_results import is_search, search_cells
+from mcpbench.score_tables.sheet import Sheet
+from mcpbench.sources.csv.header import MISSING_NUMBER, plain_name, repeated_names
+
+_SHAPES = f"A table of scores has the columns algorithm, block and a score, or a column for each algorithm. {FLAGS}"
+
+
+def list_cells(sheet: Sheet, choices: Choices) -> tuple[list[Cell], str | None, Roles]:
+    """Return every score, the name of the score column if the table is long, and what each column was taken for."""
+    if repeated := repeated_names(sheet.headers):
+        raise InputError(f"{sheet.name} has more than one column named {repeated}. Give each its own name.")
+    if not sheet.rows:
+        raise InputError(f"{sheet.name} has no scores below its header.")
+    if is_search(sheet):
+        return *search_cells(sheet, choices), defaultdict(list)
+    roles = assign_roles(sheet, choices)
+    drop_summaries(sheet, [0, *roles["algorithm"], *roles["block"], *roles["train"], *roles["test"], *roles["index"]])
+    metric = _one_metric(sheet, roles, choices) if roles["metric"] else None
+    if not (roles["algorithm"] or roles["block"] or roles["train"] or roles["test"]):
+        _find_algorithm_rows(sheet, roles)
+    if roles["score"] and not roles["algorithm"]:
+        raise InputError(
+            f"{sheet.name} has no algorithm column among {listing(sheet.headers, 20)}. Choose it with --algorithm, or "
+            "leave out --score if each algorithm has a column of its own."
+        )
+    cells, column = _long(sheet, roles) if roles["algorithm"] else (_wide(sheet, roles), None)
+    refuse_metrics_as_blocks(sheet, {cell.train for cell in cells})
+    _note_scales(sheet, cells)
+    return cells, metric or column, roles
+
+
+def _find_algorithm_rows(sheet: Sheet, roles: Roles) -> None:
+    """Take the rows for the algorithms if the headers are such as "fold 1", or else the folds would be compared."""
+    scores = [i for i in roles["other"] if has_scores(sheet.column(i))]
+    texts = [i for i in sorted(roles["index"] + roles["other"]) if not has_scores(sheet.column(i))]
+    folds = sum(name_matches(NUMBERED_BLOCK, sheet.headers[i]) for i in scores) > max(len(scores) / 2, 1)
+    if folds and len(texts) == 1:
+        roles["algorithm"] = texts
+        roles["other"] = scores
+    elif folds or (texts and len(scores) > 1 and is_counter([sheet.headers[i] for i in scores])):
+        raise InputError(
+            f"The columns {listing(sheet.headers[i] for i in scores)} of {sheet.name} may be blocks or algorithms. "
+            "Name the column of the rows' labels with --algorithm, --block or --dataset, whichever they are."
+        )
+
+
+def _note_scales(sheet: Sheet, cells: Sequence[Cell]) -> None:
+    """Warn if some scores look like percentages and others like fractions. A model that diverged looks the same."""
+    scores = defaultdict(list)
+    for cell in cells:
+        scores[cell.algorithm].append(plain_number(cell.text))
+    small = [name for name, values in scores.items() if all(0 <= value <= 1 for value in values)]
+    large = [name for name, values in scores.items() if all(5 <= value <= 100 for value in values)]
+    if small and large and len(small) + len(large) == len(scores):
+        sheet.remark(
+            f"the scores of {listing(sorted(large))} look like percentages and those of {listing(sorted(small))} "
+            "like fractions, but they were compared as written. If so, write them all in one unit."
+        )
+
+
+def _one_metric(sheet: Sheet, roles: Roles, choices: Choices) -> str | None:
+    """Keep the rows of one metric, and return its name. Datasets that are ranked may each have their own."""
+    index = roles["metric"][0]
+    metrics = sorted(set(sheet.column(index)))
+    if len(metrics) == 1:
+        return metrics[0] or None
+    wanted = choices.score if choices.score in metrics else sheet.run_metric
+    if wanted in metrics:
+        sheet.rows = [row for row in sheet.rows if row.cells[index] == wanted]
+        if wanted != choices.score:
+            sheet.remark(f"only {wanted!r}, the run's own metric, was read. Choose another with --score.")
+        return wanted
+    if roles["dataset"] and not choices.independent:
+        datasets = sheet.labels(roles["dataset"])
+        if len(set(zip(datasets, sheet.labels([index]), strict=True))) == len(set(datasets)):
+            return None
+    raise InputError(
+        f"{sheet.name} has several metrics: {listing(metrics)}. Metrics are not blocks: choose one with --score, "
+        "and give its score on each fold or dataset."
+    )
+
+
+def _blocks(sheet: Sheet, roles: Roles, blocks: Sequence[int]) -> tuple[list[str], list[str]]:
+    """Return each row's training block and test block."""
+    for i in blocks:
+        refuse_other_rows(sheet, i)
+    if roles["train"] and roles["test"]:
+        return sheet.labels([*blocks, *roles["train"]]), sheet.labels([*blocks, *roles["test"]])
+    labels = sheet.labels([*blocks, *roles["train"], *roles["test"]])
+    return labels, labels
+
+
+def _skip(sheet: Sheet, indices: Sequence[int]) -> None:
+    if indices:
+        names = listing(sheet.headers[i] for i in indices)
+        sheet.remark(
+            f"{names} did not look like scores or blocks and was not used. If it is, rename it.", Code.COLUMN_SKIPPED
+        )
+
+
+def _long(sheet: Sheet, roles: Roles) -> tuple[list[Cell], str | None]:
+    """List the scores of a table that has a column of algorithms."""
+    algorithms = sheet.labels(roles["algorithm"])
+    blocks, others = roles["block"], roles["other"]
+    has_blocks = blocks or roles["train"] or roles["test"]
+    # Timings are the scores only if no other column could be; one of unreadable scores must be refused instead.
+    fallback = (others[-1:] or roles["cost"]) if has_blocks else (roles["cost"] or others[-1:])
+    scores = [i for i in others if has_scores(sheet.column(i)) or name_matches(MEASURE, sheet.headers[i])] or fallback
+    scores = roles["score"] or scores
+    if blocks == roles["dataset"] and not (roles["train"] or roles["test"]):
+        folds = [i for i in scores if not name_matches(SUMMARY, sheet.headers[i])]
+        if len(folds) > 1 and all(name_matches(rf"{NUMBERED_BLOCK}|(b|cv)? ?\d+", sheet.headers[i]) for i in folds):
+            _skip(sheet, [i for i in others if i not in folds])
+            names = [(i, sheet.headers[i]) for i in folds]  # a row for each algorithm, a column for each block
+            prefixes = [label and f"{label}/" for label in sheet.labels(blocks)]
+            rows = enumerate(zip(algorithms, prefixes, sheet.rows, strict=True))
+            return [Cell(name, p + b, p + b, row.cells[i], r) for r, (name, p, row) in rows for i, b in names], None
+    if not has_blocks:
+        # Under another name, a block column is known by giving every algorithm the same labels.
+        shared = len(sheet.rows) / len(set(algorithms))
+        spare = [i for i in (*others, *roles["index"]) if scores != [i] and not has_fractions(sheet.column(i))]
+        blocks = [i for i in spare if len(set(sheet.column(i))) == shared > 1][:1]
+        if not blocks:
+            raise InputError(f"{sheet.name} has no block column among {listing(sheet.headers)}. {_SHAPES}")
+        scores = [i for i in scores if i not in blocks]
+        sheet.remark(
+            f"the column {sheet.headers[blocks[0]]!r} was read as the block. Say so with --block or --dataset."
+        )
+    if not scores:
+        raise InputError(f"{sheet.name} has no score column among {listing(sheet.headers)}. {_SHAPES}")
+    if len(scores) > 1:
+        raise InputError(
+            f"{sheet.name} has several score columns: {listing(sheet.headers[i] for i in scores)}. Choose one. {FLAGS}"
+        )
+    if not roles["score"]:
+        _skip(sheet, [i for i in others if i not in (*scores, *blocks)])
+    elif not roles["metric"]:
+        refuse_mixed_metrics(sheet, scores[0], others)
+    parts = zip(
+        algorithms, *_blocks(sheet, roles, blocks), sheet.column(scores[0]), range(len(algorithms)), strict=True
+    )
+    return [Cell(*row) for row in parts], sheet.headers[scores[0]]
+
+
+def _wide(sheet: Sheet, roles: Roles) -> list[Cell]:
+    """List the scores of a table that has a column for each algorithm."""
+    refuse_predictions(sheet, roles)
+    for i in roles["index"]:
+        if not sheet.headers[i] and has_fractions(sheet.column(i)):
+            raise InputError(f"Column {i + 1} of {sheet.name} has scores but no name. Name its algorithm.")
+    columns = {i: sheet.column(i) for i in roles["other"]}
+    # An empty column is an algorithm whose scores are missing, and is refused as such.
+    texts = [i for i, cells in columns.items() if not has_scores(cells) and {*map(plain_name, cells)} - MISSING_NUMBER]
+    scores = [i for i in columns if i not in texts]
+    fractional = any(has_fractions(columns[i]) for i in scores)
+    counters = [i for i in scores if is_counter(columns[i]) and (fractional or (i == 0 and "1" in columns[i]))]
+    blocks = roles["block"]
+    if not (blocks or roles["train"] or roles["test"]):
+        # A first column of words that repeat labels the rows too, so that its repeats are refused.
+        unique = [i for i in texts if len(set(columns[i])) == len(sheet.rows)]
+        blocks = (
+            unique or counters[:1] or roles["index"] or [i for i in texts if i == 0 and len(set(columns[i])) > 1]
+        )[:1]
+        if blocks and blocks[0] in counters:
+            scores.remove(blocks[0])
+            sheet.remark(f"{sheet.headers[blocks[0]]!r} numbers the rows, so it is not an algorithm. Name it block.")
+    if len(scores) < 2:
+        raise InputError(
+            f"{sheet.name} has scores for {listing(sheet.headers[i] for i in scores) or 'no algorithm'} only, "
+            f"and a comparison needs at least two algorithms. {_SHAPES}"
+        )
+    if len(scores) > limits.ALGORITHMS:
+        raise InputError(f"{sheet.name} has {len(scores):,} algorithms, over the limit of {limits.ALGORITHMS}.")
+    refuse_lookalikes(sheet, {i: columns[i] for i in scores})
+    _skip(sheet, sorted(i for i in (*texts, *roles["cost"]) if i not in blocks))
+    if blocks or roles["train"] or roles["test"]:
+        train, test = _blocks(sheet, roles, blocks)
+    else:
+        refuse_unlabelled_mean(sheet, scores)
+        train = test = [str(row + 1) for row in range(len(sheet.rows))]
+    return [Cell(sheet.headers[i], train[r], test[r], text, r) for i in scores for r, text in enumerate(columns[i])]

@@ -1,0 +1,113 @@
+"""Columns of numbers that could pass for an algorithm's scores, and would then give a wrong winner."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from mcpbench.errors import InputError
+from mcpbench.score_tables.column_names import (
+    CENTRE,
+    FLAGS,
+    MEASURE,
+    NO_ALGORITHM,
+    PART,
+    TRUTH,
+    direction_by_name,
+    has_scores,
+    is_counter,
+    name_matches,
+    plain_number,
+)
+from mcpbench.score_tables.roles import Roles
+from mcpbench.score_tables.sheet import Sheet
+from mcpbench.sources.csv.header import plain_name
+
+_MANY_CASES = 20
+
+
+def refuse_predictions(sheet: Sheet, roles: Roles) -> None:
+    """Refuse a table with a row for each case, the truth in one column and a model's predictions in each other."""
+    blocks = [*roles["block"], *roles["train"], *roles["test"]]
+    if blocks and len({tuple(row.cells[i] for i in blocks) for row in sheet.rows}) == len(sheet.rows):
+        return
+    columns = {sheet.headers[i]: sheet.column(i) for i in roles["other"]}
+    # Algorithms may be named x and y, and a column named "class" may label the rows.
+    truths = [
+        name
+        for name, cells in columns.items()
+        if name_matches(TRUTH, name)
+        and not is_counter(cells)
+        and (has_scores(cells) or len(set(cells)) < len(cells))
+        and not (plain_name(name) == "y" and "x" in map(plain_name, columns))
+    ]
+    numbers = {name: {*map(plain_number, cells)} for name, cells in columns.items() if has_scores(cells)}
+    binary = [name for name, values in numbers.items() if values == {0, 1}]
+    if not truths and binary and len(sheet.rows) >= _MANY_CASES:
+        if len(binary) == 1 and len(numbers) > 1 and all(0 <= x <= 1 for values in numbers.values() for x in values):
+            truths = binary  # beside probabilities
+        elif len(binary) > 2:
+            sheet.remark(
+                "each 0 or 1 was read as a score, such as wrong or right. If one column is the truth and the others "
+                "are predictions, this result means nothing: use `mcpbench compare`."
+            )
+    if truths:
+        raise InputError(
+            f"{sheet.name} seems to hold predictions, not scores: a row for each case, with the truth in "
+            f"{truths[0]!r}. To judge the models, use `mcpbench compare` with --target and --predictions. If the rows "
+            "are scores, label them with a column named block."
+        )
+
+
+def refuse_mixed_metrics(sheet: Sheet, score: int, others: Sequence[int]) -> None:
+    """Refuse a score column that copies one metric on some rows and, on others, a metric that points the other way."""
+    own = np.array([plain_number(cell) for cell in sheet.column(score)])
+    same = {sheet.headers[i]: own == [plain_number(cell) for cell in sheet.column(i)] for i in others}
+    gains, losses = ([name for name in same if direction_by_name(name) is higher] for higher in (True, False))
+    for gain, loss in product(gains, losses):
+        alone = [same[name][~np.isnan(own)].all() for name in (gain, loss)]
+        if (same[gain] | same[loss])[~np.isnan(own)].all() and not any(alone):
+            raise InputError(
+                f"The column {sheet.headers[score]!r} of {sheet.name} mixes metrics: it is {gain!r} on some rows, "
+                f"where higher is better, and {loss!r} on others, where lower is. Choose a single metric with --score."
+            )
+
+
+def refuse_lookalikes(sheet: Sheet, columns: dict[int, list[str]]) -> None:
+    """Refuse a column of numbers that are no algorithm's scores: it would win or lose the comparison."""
+    whole = {i: cells for i, cells in columns.items() if all(re.fullmatch(r"\d{1,18}", cell) for cell in cells)}
+    rest = [cell for i, cells in columns.items() if i not in whole for cell in cells]
+    largest = max((int(found[0]) for cell in rest if (found := re.match(r"\d{1,18}", cell))), default=None)
+    # Whole numbers on another scale than the scores: row counts, seeds or years.
+    counts = [i for i, cells in whole.items() if largest is not None and max(map(int, cells)) > 10 * largest + 1]
+    figures = [i for i in columns if name_matches(NO_ALGORITHM, sheet.headers[i])]
+    # "mean" also names a baseline or an imputer, but that seldom lies between its rivals on every block.
+    centres = [
+        i for i in columns if name_matches(rf"({CENTRE}|best|worst)\.?", sheet.headers[i]) and _is_amid(columns, i)
+    ]
+    if odd := figures or centres or counts or _second_measures(sheet, list(columns)):
+        raise InputError(
+            f"The column {sheet.headers[odd[0]]!r} of {sheet.name} does not look like an algorithm's scores. "
+            f"Remove it or, if it is an algorithm, use the long form: algorithm, block and a score. {FLAGS}"
+        )
+
+
+def _is_amid(columns: dict[int, list[str]], index: int) -> bool:
+    """Tell whether a column lies between the others in every row."""
+    if len(columns) < 3:
+        return False
+    own = np.array([plain_number(cell) for cell in columns[index]])
+    others = np.array([[plain_number(cell) for cell in cells] for i, cells in columns.items() if i != index])
+    rounding = 0.01 * np.abs(own)
+    return bool(np.all((others.min(axis=0) - rounding <= own) & (own <= others.max(axis=0) + rounding)))
+
+
+def _second_measures(sheet: Sheet, indices: Sequence[int]) -> list[int]:
+    """Columns such as "forest_f1" after "forest_auc", or "forest_test" after "forest_train"."""
+    by_algorithm = defaultdict(list)
+    for i in indices:
+        if found := re.fullmatch(rf"(.+?)( ({PART}|{MEASURE}))+", plain_name(sheet.headers[i])):
+            by_algorithm[found[1]].append(i)
+    return [i for same in by_algorithm.values() for i in same[1:]]

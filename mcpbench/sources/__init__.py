@@ -1,0 +1,1 @@
+"""Finding a table, checking it early, and streaming its rows."""

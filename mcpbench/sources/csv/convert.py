@@ -1,0 +1,148 @@
+"""Convert text files to Parquet, once.
+
+Each file is read twice, in bounded memory: first to count the formats of its values, so that a column's type suits
+every row of every file, then to write it.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import TypeAdapter
+
+from mcpbench.errors import InputError, listing
+from mcpbench.execution.units import FanOut, Output, Unit, finish
+from mcpbench.notices import Code, Notice
+from mcpbench.seeds import digest
+from mcpbench.sources.csv import header
+from mcpbench.sources.csv.column_types import choose_types
+from mcpbench.sources.csv.rows import Dialect, batches
+from mcpbench.sources.csv.stream import (
+    WINDOWS,
+    decoding,
+    file_name,
+)
+from mcpbench.sources.csv.value_formats import ColumnType, FormatCounts, NotADate, count_formats, parse
+from mcpbench.storage import Folder
+
+_WRITTEN = b"mcpbench.written"
+_COLUMN_TYPE = TypeAdapter(ColumnType)
+
+
+@dataclass(frozen=True)
+class FileFormats:
+    """What the first pass finds in one file."""
+
+    encoding: str
+    left_out: dict[str, int]  # rows and columns that are not data, by the keys of _LEFT_OUT
+    columns: dict[str, FormatCounts]
+
+
+def convert(
+    files: Sequence[tuple[str, Dialect]],
+    as_text: Sequence[str],
+    out: Folder,
+    fan_out: FanOut,
+    ignored: Sequence[str] = (),
+    ids: Sequence[str] = (),
+) -> tuple[list[str], list[Notice]]:
+    """Write one Parquet file for each text file, and return their URLs.
+
+    Work already in `out` is kept, so changed files need a new folder. Columns in `as_text` keep their spelling.
+    Those in `ignored` do too, and give no notice or error. Those in `ids` do if they mix whole numbers and words.
+    """
+    stems = [f"{i:05d}-{digest(file_name(url), repr(dialect))[:12]}" for i, (url, dialect) in enumerate(files)]
+    counting = [
+        Unit(out, f"{stem}-formats", FileFormats, partial(_count_file, *file))
+        for stem, file in zip(stems, files, strict=True)
+    ]
+    formats: dict[str, FormatCounts] = defaultdict(FormatCounts)
+    decoded, left_out = [], []
+    for (url, dialect), found in zip(files, finish(counting, fan_out), strict=True):
+        decoded.append((url, replace(dialect, encoding=found.encoding)))
+        left_out.append(found.left_out)
+        for name in dialect.columns:
+            formats[name].add(found.columns[name])
+    delimiters = {dialect.delimiter for _, dialect in files}
+    used = {name: counts for name, counts in formats.items() if name not in ignored}
+    types, notices = choose_types(used, set(as_text), delimiters, files[0][1].decimal if files else None, ids)
+    types |= {name: ColumnType("text", missing=("",)) for name in formats if name not in used}
+
+    # The types are in the name, since another file or option can change how this one is read.
+    version = digest([asdict(column_type) for column_type in types.values()])[:12]
+    writing = [
+        Unit(out, f"{stem}-{version}", str, partial(_write_file, *file, types, out, f"{stem}-{version}.parquet"))
+        for stem, file in zip(stems, decoded, strict=True)
+    ]
+    return list(map(out.address, finish(writing, fan_out))), _file_notices(decoded, left_out) + notices
+
+
+def _count_file(url: str, dialect: Dialect) -> Output[FileFormats]:
+    """Count the formats in every column of a file, and settle its encoding."""
+
+    def count(encoding: str) -> FileFormats:
+        left_out: Counter[str] = Counter()
+        columns = {column: FormatCounts() for column in dialect.columns}
+        for batch in batches(url, replace(dialect, encoding=encoding), left_out):
+            for total, column in zip(columns.values(), batch.columns, strict=True):
+                total.add(count_formats(column))
+        return FileFormats(encoding, dict(left_out), columns)
+
+    return Output(decoding(url, dialect.encoding, dialect.encoding_stated, count))
+
+
+def _write_file(url: str, dialect: Dialect, types: dict[str, ColumnType], out: Folder, name: str) -> Output[str]:
+    """Write a file's values, in their types, as the Parquet file `name`."""
+    schema = pa.schema([_field(column, types[column]) for column in dialect.columns])
+    with out.create(name) as file, pq.ParquetWriter(file, schema) as writer:
+        for batch in batches(url, dialect, Counter()):
+            arrays = []
+            for column, values in zip(dialect.columns, batch.columns, strict=True):
+                try:
+                    arrays.append(parse(values, types[column]))
+                except NotADate as error:
+                    raise InputError(
+                        f"{error.args[0]!r} in the column {column!r} of {file_name(url)} is not a real date or time. "
+                        "Correct it, or list the column under data.categorical."
+                    ) from None
+            writer.write_batch(pa.record_batch(arrays, schema=schema))
+    return Output(name, files=(name,))
+
+
+def _field(name: str, written: ColumnType) -> pa.Field:
+    """A converted column, with a note of how it was written: an exported model must read new text likewise."""
+    return pa.field(name, written.type, metadata={_WRITTEN: _COLUMN_TYPE.dump_json(written)})
+
+
+def written_type(field: pa.Field) -> ColumnType | None:
+    """How a column was written in its text file; None if it was not converted from one."""
+    note = (field.metadata or {}).get(_WRITTEN)
+    return note and _COLUMN_TYPE.validate_json(note)
+
+
+_LEFT_OUT = {
+    "unnamed": (Code.COLUMN_SKIPPED, "a column with no name, such as a row index, was skipped. Name it to use it."),
+    "total": (Code.ROWS_DROPPED, "totals or means at the foot were left out. If they are data, move them up."),
+    "header": (Code.ROWS_DROPPED, "rows that repeat the header were left out. Remove them to silence this."),
+    "remark": (Code.ROWS_DROPPED, "comment lines among the rows were left out. Remove them to silence this."),
+}
+
+
+def _file_notices(files: Sequence[tuple[str, Dialect]], left_out: Sequence[dict[str, int]]) -> list[Notice]:
+    """Give one notice for each thing done, however many files it was done to."""
+    found: dict[tuple[Code, str], list[str]] = defaultdict(list)
+    for (url, dialect), counts in zip(files, left_out, strict=True):
+        remarks = [_LEFT_OUT[kind] for kind, count in counts.items() if count]
+        if dialect.encoding == WINDOWS and not dialect.encoding_stated:
+            message = (
+                "the text is not UTF-8 and was read as Windows-1252. If letters look wrong, set data.csv.encoding."
+            )
+            remarks.append((Code.TEXT_READ_AS, message))
+        if dialect.skipped:
+            remarks.append((Code.TEXT_READ_AS, header.skipped_lines(dialect.skipped)))
+        for remark in remarks:
+            found[remark].append(file_name(url))
+    return [Notice(code, f"In {listing(names)}, {what}") for (code, what), names in found.items()]

@@ -1,0 +1,150 @@
+"""Stream the rows of a delimited file as batches of trimmed strings.
+
+Arrow parses each run of lines. Where one line is not exactly one row, Python's reader takes that run instead: it
+follows a quoted value over line ends, and it knows which line to blame.
+"""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import chain
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from mcpbench.sources.csv.header import FOOT_ROWS, TOTALS, count_totals, fit_row, is_remark, named_width
+from mcpbench.sources.csv.stream import file_name, open_text, read_lines, split_rows
+
+CHUNK = 1 << 22  # characters; a wide table takes up to 8 times as many, to keep its row groups from being tiny
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How one file is written."""
+
+    fields: tuple[str, ...]  # every field's name; empty where the header has none
+    delimiter: str
+    encoding: str
+    first_line: int  # where the data starts
+    decimal: str | None = None
+    encoding_stated: bool = False
+    skipped: tuple[int, ...] = ()  # lines of titles and units
+    complete: bool = False  # whether the sample is the whole file
+    sample: dict[str, list[str | None]] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(name for name in self.fields if name)
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"sample": {}}  # rows never travel in a task's arguments
+
+
+def batches(url: str, dialect: Dialect, left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
+    """Stream the named columns, without blank rows. What else is left out is counted in `left_out`."""
+    held = None  # a totals row is known only by being last
+    labels: set[str] = set()  # words for a total that start other rows too
+    for columns in _chunks(url, dialect, left_out):
+        if any(_filled(column).true_count for name, column in zip(dialect.fields, columns, strict=False) if not name):
+            left_out["unnamed"] = 1
+        named = {name: column for name, column in zip(dialect.fields, columns, strict=False) if name}
+        batch = pa.record_batch(named)
+        if _filled(batch[0]).false_count:
+            batch = batch.filter(reduce(pc.or_, map(_filled, batch.columns)))
+        # Files that were joined end to end repeat their byte-order mark too, ahead of any quote.
+        header = pc.equal(pc.utf8_trim(batch[0], '\ufeff"'), dialect.columns[0])
+        if header.true_count:
+            header = reduce(pc.and_, (pc.equal(batch[name], name) for name in dialect.columns[1:]), header)
+            left_out["header"] += header.true_count
+            batch = batch.filter(pc.invert(header))
+        if len(batch):
+            if held is not None:
+                labels |= _total_words(held[0])
+                yield held
+            held = batch
+    if held is not None:
+        if totals := count_totals(held[0][-FOOT_ROWS:].to_pylist(), labels | _total_words(held[0][:-FOOT_ROWS])):
+            left_out["total"] += totals
+            held = held[:-totals]
+        yield held
+
+
+def _total_words(column: pa.Array) -> set[str]:
+    return set(column.filter(pc.is_in(pc.ascii_lower(column), pa.array(sorted(TOTALS)))).unique().to_pylist())
+
+
+def _filled(column: pa.Array) -> pa.Array:
+    return pc.not_equal(column, "")
+
+
+def _chunks(url: str, dialect: Dialect, left_out: Counter[str]) -> Iterator[list[pa.Array]]:
+    name, line = file_name(url), dialect.first_line
+    size = CHUNK * min(8, 1 + len(dialect.fields) // 100)
+    with open_text(url, dialect.encoding) as file:
+        for _ in range(line - 1):
+            file.readline()
+        while text := read_lines(file, size, name):
+            text += "" if text.endswith("\n") else "\n"
+            lines = text.count("\n")
+            columns = _parse_regular(text, lines, dialect)
+            if columns is None:
+                columns, lines = _parse_irregular(text, file, line, name, dialect, left_out)
+            line += lines
+            yield columns
+
+
+def _parse_regular(text: str, lines: int, dialect: Dialect) -> list[pa.Array] | None:
+    """Parse lines with Arrow, or return None unless each line is exactly one row."""
+    # Arrow would take a quote that follows padding as part of the value.
+    if dialect.delimiter == " " or not dialect.delimiter.isascii():
+        return None
+    if ' "' in text and re.search(rf'[\n{re.escape(dialect.delimiter)}] +"', "\n" + text):
+        return None
+    names = [str(i) for i in range(len(dialect.fields))]
+    content = text.encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+            pyarrow.csv.ParseOptions(delimiter=dialect.delimiter, ignore_empty_lines=False, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != lines or "\n" in table[-1][-1].as_py():
+        return None
+    return [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
+
+
+def _parse_irregular(
+    text: str, file: IO[str], first_line: int, name: str, dialect: Dialect, left_out: Counter[str]
+) -> tuple[list[pa.Array], int]:
+    """Parse lines with Python's reader, and return the columns and the number of lines taken.
+
+    It reads on into the file if the text ends inside quotes.
+    """
+    width, wanted, taken = named_width(dialect.fields), text.count("\n"), 0
+
+    def lines() -> Iterator[str]:
+        nonlocal taken
+        for line in chain(io.StringIO(text), iter(file.readline, "")):
+            taken += 1
+            yield line
+
+    rows = []
+    for row in split_rows(lines(), dialect.delimiter, name, first_line):
+        if is_remark(row.cells):
+            left_out["remark"] += 1
+        elif any(row.cells):
+            if any(row.cells[width : len(dialect.fields)]) and len(row.cells) == len(dialect.fields):
+                left_out["unnamed"] = 1
+                del row.cells[width:]
+            rows.append(fit_row(row, width, name))
+        if taken >= wanted:
+            break
+    return [pa.array([row[i] for row in rows], pa.string()) for i in range(width)], taken

@@ -1,0 +1,146 @@
+"""From a delimited file's bytes to its lines and rows."""
+
+import codecs
+import csv
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import IO, Any, NamedTuple, TypeVar
+
+import fsspec
+import pyarrow as pa
+
+from mcpbench.errors import InputError
+from mcpbench.sources.paths import locate
+
+COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "xz": "xz", "zip": "zip", "zst": "zstd", "lz4": "lz4"}
+WINDOWS = "cp1252"
+LONGEST_LINE = 1 << 24
+HEAD = 1 << 17
+
+# bz2 and Arrow report damage as a plain OSError, which must not be confused with a storage fault.
+_DAMAGE = (EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+_DAMAGE_WORDS = ("Invalid data stream", "Truncated compressed", "ZSTD", "LZ4")
+
+_T = TypeVar("_T")
+
+
+class TextRow(NamedTuple):
+    """A row's cells, and the number of the line on which it starts."""
+
+    line: int
+    cells: list[str]
+
+
+def file_name(url: str) -> str:
+    return url.replace("\\", "/").rsplit("/", 1)[-1]
+
+
+def suffix(url: str) -> str:
+    return file_name(url).rpartition(".")[2].lower()
+
+
+@contextmanager
+def open_bytes(url: str) -> Iterator[IO[bytes]]:
+    """Open a file, unpacking it if its name says that it is compressed."""
+    fs, path = locate(url)
+    compression = COMPRESSIONS.get(suffix(url))
+    try:
+        with ExitStack() as stack:
+            file: Any = stack.enter_context(fs.open(path, "rb"))
+            if compression == "zip":
+                archive = stack.enter_context(zipfile.ZipFile(file))
+                names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+                if len(names) != 1:
+                    raise InputError(f"{file_name(url)} holds {len(names)} files, not one; unpack it first.")
+                file = archive.open(names[0])
+            elif compression in ("zstd", "lz4"):
+                file = pa.CompressedInputStream(file, compression)
+            elif compression:
+                file = fsspec.compression.compr[compression](file, mode="rb")
+            yield stack.enter_context(file)
+    except (*_DAMAGE, OSError) as error:
+        if compression and (isinstance(error, _DAMAGE) or any(word in str(error) for word in _DAMAGE_WORDS)):
+            raise InputError(f"{file_name(url)} is cut short or is not a {compression} file: {error}.") from None
+        raise
+
+
+def encoding_of(url: str) -> str:
+    """UTF-16 if the file starts with its byte-order mark, else UTF-8."""
+    with open_bytes(url) as file:
+        return "utf-16" if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8"
+
+
+@contextmanager
+def open_text(url: str, encoding: str) -> Iterator[IO[str]]:
+    """Open a file as text, with every kind of line end turned into a newline."""
+    with open_bytes(url) as file:
+        yield io.TextIOWrapper(file, "utf-8-sig" if encoding == "utf-8" else encoding)
+
+
+def decoding(url: str, encoding: str, stated: bool, read: Callable[[str], _T], option: bool = True) -> _T:
+    """Call `read` with the encoding. A file that has no stated encoding and is not UTF-8 is taken as Windows text.
+
+    The libraries that detect encodings need the whole file in memory to find an accent that comes late in it.
+    """
+    for candidate in [encoding] if stated or encoding != "utf-8" else [encoding, WINDOWS]:
+        with suppress(UnicodeError):
+            return read(candidate)
+    fix = ", or set data.csv.encoding" if option else ""
+    raise InputError(f"{file_name(url)} is not {encoding} text. Save it as CSV in UTF-8{fix}.")
+
+
+def read_head(url: str, encoding: str) -> str:
+    """Read the first lines, enough to find the delimiter in."""
+    with open_text(url, encoding) as file:
+        head = read_lines(file, HEAD, file_name(url))
+    if head.startswith(("PAR1", "PK\x03\x04")) or head.count("\0") > len(head) / 10:
+        raise UnicodeError
+    return head
+
+
+def read_lines(file: IO[str], size: int, name: str) -> str:
+    """Read about `size` characters, up to the end of a line."""
+    text = file.read(size)
+    rest = file.readline(LONGEST_LINE)
+    if len(rest) == LONGEST_LINE:
+        raise InputError(f"{name} has a line of over {LONGEST_LINE:,} characters, so it is not a CSV table.")
+    return text + rest
+
+
+def split_rows(lines: Iterable[str], delimiter: str, name: str, first_line: int = 1) -> Iterator[TextRow]:
+    """Split lines into rows of trimmed cells. A stray quote is refused, since it would swallow the rows after it."""
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    taken: list[str] = []
+
+    def tap() -> Iterator[str]:
+        for text in lines:
+            taken.append(text)
+            yield text
+
+    line = first_line
+    try:
+        for cells in csv.reader(tap(), delimiter=delimiter, skipinitialspace=True):
+            if len(taken) > 1 or (cells and cells[-1].endswith("\n")):
+                _check_quotes(taken, cells, delimiter)
+            yield TextRow(line, [cell.strip() for cell in cells])
+            line += len(taken)
+            taken.clear()
+    except csv.Error:
+        raise InputError(
+            f"Line {line:,} of {name} opens a quote that is not closed where its value ends. "
+            'Put the value in quotes and double each quote inside it, as in "5"" nail".'
+        ) from None
+
+
+def _check_quotes(lines: list[str], cells: list[str], delimiter: str) -> None:
+    """Raise csv.Error unless these lines are really one record with a line break in a value."""
+    list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    # Two ditto marks in one column pair up as valid quotes, but each line between them is a whole row.
+    whole_rows = len(cells) > 1 and all(line.count(delimiter) == len(cells) - 1 for line in lines)
+    if whole_rows and any("\n" in cell and cell[0] in (delimiter, "\n") for cell in cells):
+        raise csv.Error

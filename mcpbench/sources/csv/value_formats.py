@@ -1,0 +1,276 @@
+"""How values are written in text: counting their formats, and turning a column of them into its type.
+
+Patterns run in Arrow, and on a column's distinct values only.
+"""
+
+import unicodedata
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mcpbench.sources.csv.header import MISSING_NUMBER
+
+FEW = 20  # distinct values that are remembered; a column with no more may be a set of labels
+
+_EXPONENT = r"([eE][-+]?\d+)?"
+_TIME = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
+_CLOCK = rf"((T|,? +){_TIME}( ?[AaPp][Mm])?)?"
+_ZONE = r" ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = rf"(?i:{'|'.join(_MONTHS)})[a-z]*\.?"
+_YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?"
+_YEAR_LAST = r"(\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)"
+_PAST_12 = r"(1[3-9]|2\d|3[01])"
+
+# The first pattern that matches a whole value names its format.
+NUMBERS = {
+    "whole": r"[-+]?(0|[1-9]\d{0,17})",
+    "point_or_thousands": r"[-+]?[1-9]\d{0,2}\.\d{3}",
+    "padded_with_point": r"0\d+\.\d+",
+    "whole_with_point": r"-?\d+\.0",
+    "point": rf"[-+]?((\d+\.\d*|\.\d+){_EXPONENT}|[1-9]\d{{0,2}}((,\d\d\d?)*,\d{{3}}\.\d+|(,\d\d\d?)+,\d{{3}}))",
+    "comma_or_thousands": r"[-+]?[1-9]\d{0,2},\d{3}",
+    "comma": rf"[-+]?(\d*,\d+{_EXPONENT}|[1-9]\d{{0,2}}((\.\d{{3}})+,\d+|(\.\d{{3}}){{2,}}))",
+    "padded": r"0\d+",
+    "long": r"[-+]?\d+",
+    "other_number": r"[-+]?(\d+[eE][-+]?\d+|(?i:inf|infinity))",
+}
+DATES = {
+    "date": rf"({_YEAR_FIRST}|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}}){_CLOCK}",
+    "zoned_time": rf"{_YEAR_FIRST}[T ]{_TIME}{_ZONE}",
+    "day_first": rf"(\d\d?\.\d\d?\.\d{{4}}|{_PAST_12}([-/]\d\d?[-/]\d{{4}}|/\d\d?/\d\d)){_CLOCK}",
+    "month_first": rf"\d\d?([-/]{_PAST_12}[-/]\d{{4}}|/{_PAST_12}/\d\d){_CLOCK}",
+    "either_first": rf"{_YEAR_LAST}{_CLOCK}",
+}
+OTHERS = {
+    "boolean": r"(?i:true|false)",
+    "clock": r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?",
+    "measure": r"[-+]?\d[\d.,]* ?[A-Za-z°µ/]{1,5}",
+}
+SYMBOLS = "%$€£¥"
+_SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
+_DIGITS = rf"([\d.,]*\d|\d{{1,3}}(({_SPACE}|['’])\d{{3}})+([.,]\d+)?){_EXPONENT}"
+_WITH_SYMBOLS = rf"\(?[-+−]?([$€£¥]{_SPACE}?)?[-−(]?{_DIGITS}({_SPACE}?[{SYMBOLS}])?[-)]?"
+# Words that are probably quantities or times, in a format that is not read.
+UNREAD = {
+    "unread_number": rf"-?([A-Z]{{0,3}}\p{{Sc}}{_SPACE}?|[A-Z]{{3}}{_SPACE}|[\w.]+\(|')-?{_DIGITS}[)']?"
+    rf"|-?{_DIGITS}{_SPACE}?\p{{Sc}}",
+    "unread_time": rf".*\d:\d\d.{{0,20}}|\d\d?[-.]\d\d[-.]\d\d|(19|20)\d\d[-/](0[1-9]|1[0-2])"
+    rf"|(\w+,? )?(\d\d?\w{{0,2}}[-/ ]?)?{_MONTH}[-/ ]?(\d\d?\w{{0,2}},? )?\d\d(\d\d)?",
+}
+
+
+class NotADate(ValueError):
+    """Holds a value that has the format of a date but is not in the calendar."""
+
+
+@dataclass
+class FormatCounts:
+    """What a column holds: enough to choose its type, and to name a value when none fits."""
+
+    counts: Counter[str] = field(default_factory=Counter)  # cells of each format, and numbers with each symbol
+    examples: dict[str, str] = field(default_factory=dict)  # the first value of each format
+    missing: Counter[str] = field(default_factory=Counter)  # cells of each spelling that may mean missing
+    numbers: list[str] = field(default_factory=list)  # distinct values, up to one more than FEW
+    texts: list[str] = field(default_factory=list)
+
+    def add(self, other: "FormatCounts") -> None:
+        self.counts.update(other.counts)
+        self.missing.update(other.missing)
+        self.examples = other.examples | self.examples
+        self.numbers = sorted({*self.numbers, *other.numbers})[: FEW + 1]
+        self.texts = sorted({*self.texts, *other.texts})[: FEW + 1]
+
+    def count(self, *formats: str) -> int:
+        return sum(self.counts[name] for name in formats)
+
+    def example(self, *formats: str) -> str:
+        return next(self.examples[name] for name in formats if name in self.examples)
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """How one column's text is turned into values."""
+
+    kind: str  # empty, text, boolean, integer, float, date, local_time, zoned_time or clock
+    decimal: str = "."
+    day_first: bool = False
+    missing: tuple[str, ...] = ()  # unless the kind is text, so is any other value that is not of the kind
+    plain: bool = False  # for numbers: every value that is not in `missing` is one, and has no decimal comma
+    respell: bool = False  # for text that is all like "True" or all like "1.0": write it as a config would
+
+    @property
+    def type(self) -> pa.DataType:
+        return {
+            "empty": pa.null(),
+            "text": pa.string(),
+            "boolean": pa.bool_(),
+            "integer": pa.int64(),
+            "float": pa.float64(),
+            "date": pa.date32(),
+            "local_time": pa.timestamp("us"),
+            "zoned_time": pa.timestamp("us", "UTC"),
+            "clock": pa.time64("us"),
+        }[self.kind]
+
+
+def count_formats(column: pa.Array) -> FormatCounts:
+    """Count the formats in a column of trimmed strings."""
+    found = FormatCounts()
+    counted = pc.value_counts(column)
+    rest = pa.record_batch({"text": counted.field("values"), "n": counted.field("counts")})
+    rest = _count_matching(rest.append_column("bare", rest["text"]), NUMBERS, found)
+    if not len(rest):
+        return found
+    missing = pc.is_in(pc.utf8_lower(rest["text"]), pa.array(sorted(MISSING_NUMBER)))
+    found.missing.update({row["text"]: row["n"] for row in rest.filter(missing).to_pylist()})
+    rest = rest.filter(pc.invert(missing))
+    if pc.any(_matches(rest["text"], _WITH_SYMBOLS)).as_py():
+        bare = _strip_symbols(rest["text"])
+        numbers = rest.filter(_matches(bare, "|".join(NUMBERS.values())))
+        for symbol in SYMBOLS:
+            _note(found, symbol, numbers.filter(pc.match_substring(numbers["text"], symbol)))
+        _note(found, "bracketed", numbers.filter(_matches(numbers["text"], r".*\)|.*-")))
+        rest = _count_matching(rest.set_column(2, "bare", bare), NUMBERS, found)
+    if pc.any(pc.match_substring_regex(rest["text"], r"\d|^(?i:true|false)$")).as_py():
+        rest = _count_matching(rest, DATES | OTHERS, found)
+    _note(found, "word", rest)
+    _note(found, "abbreviation", rest.filter(_matches(rest["text"], "[A-Z]{2,5}")))
+    worded = rest.filter(pc.match_substring_regex(rest["text"], r"\d"))
+    for name, pattern in UNREAD.items():
+        _note(found, name, worded.filter(_matches(worded["text"], pattern)))
+    found.texts = [word[:60] for word in rest["text"][: FEW + 1].to_pylist()]
+    return found
+
+
+def parse(column: pa.Array, column_type: ColumnType) -> pa.Array:
+    """Convert a column of trimmed strings to its type."""
+    if column_type.kind == "empty":
+        return pa.nulls(len(column))
+    if column_type.missing:
+        column = pc.if_else(pc.is_in(column, pa.array(column_type.missing)), None, column)
+    if column_type.plain:
+        with suppress(pa.ArrowInvalid):  # Arrow alone is much quicker, but takes no symbol or separator
+            return column.cast(column_type.type)
+    coded = column.dictionary_encode()
+    values = coded.dictionary
+    if column_type.kind in ("integer", "float"):
+        values = _numbers(values, column_type)
+    elif column_type.kind == "text":
+        values = _labels(values, column_type)
+    elif column_type.kind == "boolean":
+        values = pc.equal(pc.utf8_lower(_only(values, OTHERS["boolean"])), "true")
+    elif column_type.kind == "clock":
+        stamps = _replace(_replace(_only(values, OTHERS["clock"]), r"^(\d:)", r"0\1"), "^(.)", r"1970-01-01 \1")
+        values = stamps.cast(pa.timestamp("us")).cast(column_type.type)
+    else:
+        values = _dates(_only(values, "|".join(DATES.values())), column_type)
+    return values.take(coded.indices)
+
+
+def _matches(values: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(values, f"^(?:{pattern})$")
+
+
+def _only(values: pa.Array, pattern: str) -> pa.Array:
+    return pc.if_else(_matches(values, pattern), values, None)
+
+
+def _replace(values: pa.Array, pattern: str, replacement: str) -> pa.Array:
+    return pc.replace_substring_regex(values, pattern, replacement)
+
+
+def _note(found: FormatCounts, name: str, rows: pa.RecordBatch) -> None:
+    """Add these rows' cells to the count of a format."""
+    if len(rows):
+        found.counts[name] += pc.sum(rows["n"]).as_py()
+        found.examples.setdefault(name, rows["text"][0].as_py()[:60])
+
+
+def _count_matching(rest: pa.RecordBatch, formats: dict[str, str], found: FormatCounts) -> pa.RecordBatch:
+    """Count the values of these formats, and return the others."""
+    for name, pattern in formats.items():
+        if not len(rest):
+            break
+        hit = _matches(rest["bare"], pattern)
+        if not hit.true_count:
+            continue
+        rows, rest = rest.filter(hit), rest.filter(pc.invert(hit))
+        _note(found, name, rows)
+        if name in NUMBERS:
+            found.numbers = sorted({*found.numbers, *rows["bare"][: FEW + 1].to_pylist()})[: FEW + 1]
+        if name in DATES:
+            _note(found, "timed", rows.filter(pc.match_substring(rows["text"], ":")))
+            _note(found, "short_year", rows.filter(pc.invert(pc.match_substring_regex(rows["text"], r"\d{4}"))))
+        if name == "long":
+            _note(found, "too_long", rows.filter([abs(int(text[:25])) >= 2**63 for text in rows["bare"].to_pylist()]))
+    return rest
+
+
+def _strip_symbols(values: pa.Array) -> pa.Array:
+    """Take currency, percent signs and digit spacing off numbers, and give them a plain minus. Other text stays."""
+    bare = _replace(values, rf"[{SYMBOLS}'’]|{_SPACE}", "")
+    bare = _replace(pc.replace_substring(bare, "−", "-"), r"^\((.*)\)$|^(.*)-$", r"-\1\2")
+    return pc.if_else(_matches(values, _WITH_SYMBOLS), bare, values)
+
+
+def _numbers(column: pa.Array, column_type: ColumnType) -> pa.Array:
+    pattern = "|".join(NUMBERS.values())
+    plain = _matches(column, pattern)
+    if plain.false_count and pc.any(_matches(column.filter(pc.invert(plain)), _WITH_SYMBOLS)).as_py():
+        column = _strip_symbols(column)
+        plain = _matches(column, pattern)
+    column = pc.replace_substring(pc.if_else(plain, column, None), "," if column_type.decimal == "." else ".", "")
+    if column_type.decimal == ",":
+        column = pc.replace_substring(column, ",", ".")
+    return pc.ascii_ltrim(column, "+").cast(column_type.type)
+
+
+def _labels(values: pa.Array, column_type: ColumnType) -> pa.Array:
+    if column_type.respell:
+        return _replace(pc.utf8_lower(values), r"\.0$", "")
+    if pc.any(pc.match_substring_regex(values, r"\p{Mn}")).as_py():
+        # An accent stored apart from its letter looks the same, and must not make a second label.
+        return pa.array([text and unicodedata.normalize("NFC", text) for text in values.to_pylist()], pa.string())
+    return values
+
+
+def _dates(written: pa.Array, column_type: ColumnType) -> pa.Array:
+    """Respell every format as ISO 8601, which Arrow reads strictly."""
+    values = written
+    if pc.any(pc.match_substring_regex(values, _MONTH)).as_py():
+        for number, month in enumerate(_MONTHS, 1):
+            name = rf"(?i:{month})[a-z]*\.?"
+            values = _replace(values, rf"^(\d\d?)[- ]{name}[- ](\d+)", rf"Y\2-{number}-\1")
+            values = _replace(values, rf"^{name} (\d\d?),? (\d+)", rf"Y\2-{number}-\1")
+    order = r"Y\3-\2-\1" if column_type.day_first else r"Y\3-\1-\2"
+    for pattern, replacement in (
+        (r"^(\d\d?)[-/.](\d\d?)[-/.](\d+)", order),
+        (r"^Y(69|[7-9]\d)-", r"19\1-"),  # two-digit years turn at 1969, as in POSIX
+        (r"^Y(\d\d)-", r"20\1-"),
+        (r"^Y?(\d{4})[-/.](\d+)[-/.](\d+)(T|,? +)?", r"\1-\2-\3 "),
+        (r"-(\d)-", r"-0\1-"),
+        (r"-(\d) ", r"-0\1 "),
+        (r" (\d):", r" 0\1:"),
+        (r"(\.\d{6})\d+", r"\1"),
+        (r" ?UTC$", "Z"),
+        (r" ([-+Z])", r"\1"),
+    ):
+        values = _replace(values, pattern, replacement)
+    afternoon = pc.match_substring_regex(values, " (0\\d|1[01]):.*[Pp][Mm]$")
+    values = pc.utf8_rtrim(_replace(values, r" 12(:.*)[Aa][Mm]$", r" 00\1"), " AaPpMm")
+    stamp = pa.timestamp("us", "UTC" if column_type.kind == "zoned_time" else None)
+    try:
+        stamps = values.cast(stamp)
+    except pa.ArrowInvalid:
+        for original, value in zip(written, values, strict=True):
+            try:
+                value.cast(stamp)
+            except pa.ArrowInvalid:
+                raise NotADate(original.as_py()) from None
+        raise
+    half_day = pa.scalar(12 * 3600 * 10**6, pa.duration("us"))
+    return pc.if_else(afternoon, pc.add(stamps, half_day), stamps).cast(column_type.type)

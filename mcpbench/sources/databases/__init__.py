@@ -1,0 +1,1 @@
+"""The result of `data.query` as a source, and the databases that can run it."""

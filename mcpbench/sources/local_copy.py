@@ -1,0 +1,98 @@
+"""Tables that the workers cannot read where they are. The driver writes them to a file, which the run folder keeps."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from tempfile import TemporaryDirectory
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mcpbench.config.model import DataConfig
+from mcpbench.errors import InputError
+from mcpbench.execution.units import FanOut
+from mcpbench.notices import Notice
+from mcpbench.sources.files import Fingerprint
+from mcpbench.sources.parquet import ParquetTable
+from mcpbench.sources.parquet_files import ParquetFiles
+from mcpbench.sources.run_folders import STORED_TABLE
+from mcpbench.sources.source import Location, Source
+from mcpbench.sources.text_files import TextFiles
+from mcpbench.storage import Folder
+
+GROUP_ROWS = 250_000
+GROUP_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class LocalCopy(Source):
+    """A table in a temporary file. The run folder is named after its content, so it cannot be written there at once."""
+
+    copy: Source = field(repr=False)
+    scratch: TemporaryDirectory[str] | None = field(repr=False)  # removed when nothing refers to it
+
+    @classmethod
+    def write(cls, data: DataConfig, write: Callable[[str], str], *, filtered: bool = False) -> Self:
+        """Have `write` put the table in a folder and return the file's path. It applies `where` if `filtered`."""
+        scratch = TemporaryDirectory(prefix="mcpbench-")
+        try:
+            path = write(scratch.name)
+            try:
+                copy = open_file(data, path, filtered=filtered)
+            except InputError as error:
+                raise InputError(str(error).replace(path, data.path)) from None
+        except BaseException:
+            scratch.cleanup()
+            raise
+        with open(path, "rb") as file:  # all of it, since a large file's fingerprint would hold the time of writing
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        return cls(data, Fingerprint(files=1, bytes=os.path.getsize(path), digest=digest), copy.rows, (), copy, scratch)
+
+    def staged(self, work: Folder) -> Source:
+        copy = self.copy
+        if self.scratch is not None:
+            name = os.path.basename(copy.data.path)
+            name = name if name == STORED_TABLE else f"input/{name}"
+            with open(copy.data.path, "rb") as local, work.create(name) as stored:
+                shutil.copyfileobj(local, stored, 1 << 20)
+            copy = open_file(copy.data, work.address(name))
+        return replace(copy, fingerprint=self.fingerprint, notices=self.notices)
+
+    def check_out(self, out: str) -> None:
+        """Accept any run folder, since the table is in no folder that is searched."""
+
+    def to_parquet(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
+        return self.copy.to_parquet(work, fan_out)
+
+    def has_changed(self) -> bool:
+        return False
+
+
+def open_file(data: DataConfig, path: str, *, filtered: bool = False) -> Source:
+    """Open the copy at `path` with the settings of the table that it was copied from."""
+    location = Location(data.model_copy(update={"path": path, "where": None if filtered else data.where}))
+    return (TextFiles if TextFiles.recognises(location) else ParquetFiles).open(location)
+
+
+def write_stream(batches: Iterable[pa.RecordBatch], schema: pa.Schema, folder: str) -> str:
+    """Write batches to a Parquet file in bounded memory, and return its path."""
+    path = os.path.join(folder, STORED_TABLE)
+    with pq.ParquetWriter(path, schema) as writer:
+        for group in _row_groups(batches):
+            writer.write_table(pa.Table.from_batches(group, schema), GROUP_ROWS)
+    return path
+
+
+def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
+    held, rows, size = [], 0, 0
+    for batch in batches:
+        held.append(batch)
+        rows, size = rows + len(batch), size + batch.nbytes
+        if rows >= GROUP_ROWS or size >= GROUP_BYTES:
+            yield held
+            held, rows, size = [], 0, 0
+    if rows:
+        yield held

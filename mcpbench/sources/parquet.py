@@ -1,0 +1,124 @@
+"""A table as pieces of Parquet files, which is the form that every source takes."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from mcpbench.execution.units import read_arrays
+from mcpbench.storage import Folder
+
+Kind = Literal["empty", "boolean", "integer", "float", "time", "text", "binary", "nested"]
+NUMBERS: tuple[Kind, ...] = ("boolean", "integer", "float")
+WIDENING: tuple[tuple[Kind, ...], ...] = (NUMBERS, ("text", "binary"))  # files may differ within one of these
+
+SPAN_ROWS = 2_000_000
+SPAN_FILES = 200
+MOST_SPANS = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Kept:
+    """Where a unit stored two bits for each row of a piece: whether it is live, and whether it is in the run."""
+
+    folder: Folder
+    unit: str
+    key: str
+    stored_rows: int
+
+    def load(self) -> np.ndarray:
+        bits = read_arrays(self.folder, self.unit, [self.key])[self.key]
+        return np.unpackbits(bits, axis=1, count=self.stored_rows).view(bool)
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """Consecutive row groups of one file."""
+
+    url: str
+    row_groups: range = range(0)
+    start: int = 0  # the number of its first row among the rows of the run
+    rows: int = 0
+    constants: tuple[tuple[str, Any], ...] = ()  # the values of the columns that its partition gives it
+    position: int = 0  # of its first live row in the user's table, which is `start` unless rows were filtered out
+    first_in_file: int = 0  # the number of its first row in the file
+    stored_names: Mapping[str, str] | None = None  # a lake table's columns, and what this file calls them
+    deleted: Callable[[], np.ndarray] | None = None  # reads the numbers of the file's rows that a lake table deleted
+    ruled_out: bool = False  # by its partition values
+    kept: Kept | None = None  # None if every row is; `keep_rows` works it out from the two fields above
+
+
+Span = tuple[Piece, ...]  # consecutive rows that one unit of work reads
+
+
+@dataclass(frozen=True)
+class ParquetTable:
+    """A table as pieces of Parquet files, with what their footers say of its columns."""
+
+    kinds: dict[str, Kind]
+    index_columns: frozenset[str]  # written by pandas for a DataFrame's index
+    spans: tuple[Span, ...]
+    rows: int
+    long_text: frozenset[str] = frozenset()  # columns of documents rather than labels
+    categories: Mapping[str, tuple[str, ...]] = field(
+        default_factory=dict
+    )  # as a frame had them; with levels if ordered
+
+    @property
+    def pieces(self) -> Iterator[Piece]:
+        return chain.from_iterable(self.spans)
+
+    @property
+    def has_deleted_rows(self) -> bool:
+        return any(piece.deleted for piece in self.pieces)
+
+
+def kind_of(arrow_type: pa.DataType) -> Kind:
+    """Sort an Arrow type into one of the kinds that a run tells apart."""
+    is_ = pa.types
+    if isinstance(arrow_type, pa.BaseExtensionType):
+        return kind_of(arrow_type.storage_type)
+    if is_.is_dictionary(arrow_type):
+        return kind_of(arrow_type.value_type)
+    if is_.is_null(arrow_type):
+        return "empty"
+    if is_.is_boolean(arrow_type):
+        return "boolean"
+    if is_.is_integer(arrow_type):
+        return "integer"
+    if any(test(arrow_type) for test in (is_.is_floating, is_.is_decimal, is_.is_duration, is_.is_time)):
+        return "float"
+    if is_.is_timestamp(arrow_type) or is_.is_date(arrow_type):
+        return "time"
+    if any(test(arrow_type) for test in (is_.is_string, is_.is_large_string, is_.is_string_view)):
+        return "text"
+    binary = (is_.is_binary, is_.is_large_binary, is_.is_binary_view, is_.is_fixed_size_binary)
+    return "binary" if any(test(arrow_type) for test in binary) else "nested"
+
+
+def divide_into_spans(files: Sequence[Piece], row_groups: Sequence[Sequence[int]]) -> tuple[Span, ...]:
+    """Group small files and split large ones, so that units are neither tiny nor too many.
+
+    `files` has a piece with no rows yet for each file, and `row_groups` the sizes of each file's row groups.
+    """
+    most_rows = max(SPAN_ROWS, sum(map(sum, row_groups)) // MOST_SPANS)
+    most_files = max(SPAN_FILES, len(files) // MOST_SPANS)
+    spans: list[Span] = []
+    pieces: list[Piece] = []
+    position = span_start = 0
+    for file, sizes in zip(files, row_groups, strict=True):
+        first, start, file_start = 0, position, position
+        for stop, size in enumerate(sizes, 1):
+            position += size
+            full = position - span_start >= most_rows
+            if (full or stop == len(sizes)) and position > start:
+                piece = replace(file, row_groups=range(first, stop), start=start, rows=position - start)
+                pieces.append(replace(piece, position=start, first_in_file=start - file_start))
+                first, start = stop, position
+            if full or len(pieces) >= most_files:
+                spans.append(tuple(pieces))
+                pieces, span_start = [], position
+    return (*spans, tuple(pieces)) if pieces else tuple(spans)

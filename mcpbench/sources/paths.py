@@ -1,0 +1,52 @@
+"""Addresses on any file system: opening one, seeing through its spelling, and asking about many at once."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+from urllib.parse import unquote
+
+from fsspec.implementations.local import LocalFileSystem
+
+from mcpbench.storage import file_system
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+THREADS = 16
+WILDCARD = re.compile(r"[*?\[]")
+
+
+def locate(url: str) -> tuple[Any, str]:
+    """Return the file system of a URL and the path in it."""
+    fs, path = file_system(url)
+    escaped = url.startswith("file://") and not os.path.lexists(path)  # as Path.as_uri() writes it
+    return fs, unquote(path) if escaped else path
+
+
+def in_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """Map in order, hiding the latency of remote storage while holding only a few results at a time."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        for start in range(0, len(items), THREADS):
+            yield from pool.map(function, items[start : start + THREADS])
+
+
+def real_path(fs: Any, path: str) -> str:
+    """Spell a path in one way: with no trailing slash, and on a local disk with no link or `..`."""
+    return os.path.realpath(path or "/") if isinstance(fs, LocalFileSystem) else path.rstrip("/")
+
+
+def parents(path: str) -> Iterator[str]:
+    """Yield the folders that a path lies in, nearest first."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def is_below(path: str, folder: str) -> bool:
+    return path.startswith(f"{folder.rstrip('/')}/")
+
+
+def glob_root(pattern: str) -> str:
+    """Return the folder that all of a glob's matches lie in."""
+    return WILDCARD.split(pattern)[0].rpartition("/")[0]

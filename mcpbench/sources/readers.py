@@ -1,0 +1,26 @@
+"""Every kind of source, and the choice among them.
+
+Opening files comes before the heavy imports, so it must not load pandas; `pyarrow.array` and its kin would.
+"""
+
+from mcpbench.config.model import DataConfig
+from mcpbench.sources.databases.query import Query
+from mcpbench.sources.delta import DeltaTable
+from mcpbench.sources.download import Download
+from mcpbench.sources.files import Fingerprint
+from mcpbench.sources.frames import Frame
+from mcpbench.sources.iceberg import IcebergTable
+from mcpbench.sources.parquet_files import ParquetFiles
+from mcpbench.sources.source import Location, Source
+from mcpbench.sources.text_files import TextFiles
+from mcpbench.storage import Folder
+
+SOURCES: tuple[type[Source], ...] = (Frame, Query, Download, DeltaTable, IcebergTable, TextFiles, ParquetFiles)
+
+
+def open_source(
+    data: DataConfig, earlier: Fingerprint | None = None, work: Folder | None = None, frame: object = None
+) -> Source:
+    """Open the table with the first kind of source that recognises it. The arguments are those of `Location`."""
+    location = Location(data, earlier, work, frame)
+    return next(kind for kind in SOURCES if kind.recognises(location)).open(location)

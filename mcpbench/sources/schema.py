@@ -1,0 +1,163 @@
+"""Which columns are features and of what sort, and which are carried."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Literal
+
+import pyarrow as pa
+
+from mcpbench.config.model import DataConfig
+from mcpbench.errors import InputError, listing
+from mcpbench.notices import Code, Notice
+from mcpbench.sources.parquet import NUMBERS, Kind, ParquetTable
+from mcpbench.sources.scan import scan
+from mcpbench.sources.target import LearningTask
+
+Role = Literal["numeric", "nominal", "ordinal"]
+LabelType = Literal["text", "integer", "boolean", "number"]
+FIRST_ROWS = 256
+SEGMENT = "segment "  # and a number, is the role of each of data.segments
+
+SKIPPED = {
+    "nested": "lists, maps and records cannot be features. Flatten them into plain columns to use them.",
+    "empty": "there are no values. Check the export, or list them in data.exclude.",
+    "bytes": "the values are raw bytes, not text. List them in data.categorical to use them as labels.",
+    "index": "pandas wrote them for a DataFrame's index. Save the table after reset_index() to use them.",
+}
+
+
+@dataclass(frozen=True)
+class Carried:
+    """A column that travels with the rows through every cut, but is not given to estimators as a feature."""
+
+    role: str  # its key in `Rows.carried` and its name in messages; unique, and not "target"
+    column: str | None  # None for a row's number: "position" among the run's rows, or "row" in the user's table
+    # As float64, the same if above 0, seconds, strings, or a 64-bit hash of the text.
+    read_as: Literal["number", "positive", "time", "text", "hash"]
+    required: bool  # a row without it is left out, and counted. Placing rules see only these
+    also_feature: bool = False  # the column stays among the features as well
+
+
+def carried_columns(data: DataConfig, kinds: Mapping[str, Kind] | None = None) -> tuple[Carried, ...]:
+    """List what this run carries. Counting, writing and loading all follow the list, so a new role is one entry.
+
+    Until the columns' `kinds` are known, segments are listed as text.
+    """
+    carried = [Carried("position", None, "number", required=True)]
+    if data.where is not None:
+        carried.append(Carried("row", None, "number", required=False))
+    if data.group is not None:
+        carried.append(Carried("group", data.group, "hash", required=True))
+    if data.time is not None:
+        carried.append(Carried("time", data.time, "time", required=True))
+    if data.weight is not None:  # a row of weight 0 is left out, so no block or fold can be without weight
+        carried.append(Carried("weight", data.weight, "positive", required=True))
+    carried += [Carried(id_role(name), name, "text", required=False) for name in data.id]
+    for index, name in enumerate(dict.fromkeys(data.segments)):
+        carried.append(Carried(f"{SEGMENT}{index}", name, _segment_as(name, data, kinds or {}), False, True))
+    return tuple(carried)
+
+
+def _segment_as(name: str, data: DataConfig, kinds: Mapping[str, Kind]) -> Literal["number", "time", "text"]:
+    kind = kinds.get(name)
+    if name in (*data.categorical, *data.ordinal, data.group) or kind == "boolean":
+        return "text"
+    return "number" if kind in NUMBERS else "time" if kind == "time" or name == data.time else "text"
+
+
+def id_role(column: str) -> str:
+    return f"id:{column}"
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What each of a table's columns is to a run."""
+
+    task: LearningTask
+    task_inferred: bool
+    target: str
+    features: dict[str, Role]
+    classes: tuple[str, ...]  # as text, in the order of their own type; empty for regression
+    label_type: LabelType
+    levels: dict[str, tuple[str, ...]]  # of each ordinal feature
+    carried: tuple[Carried, ...]
+    declared: tuple[str, ...] = ()  # the columns that the config or the table says are labels
+    shortened: tuple[str, ...] = ()  # features of long text, of which no algorithm needs more than to tell them apart
+
+    def column(self, role: str) -> str | None:
+        """The name of the column that is carried in this role, or None if the run has none."""
+        return next((entry.column for entry in self.carried if entry.role == role), None)
+
+    @property
+    def group(self) -> str | None:
+        return self.column("group")
+
+    @property
+    def time(self) -> str | None:
+        return self.column("time")
+
+    @property
+    def weight(self) -> str | None:
+        return self.column("weight")
+
+    @property
+    def segments(self) -> list[Carried]:
+        return [entry for entry in self.carried if entry.role.startswith(SEGMENT)]
+
+
+def with_categories(data: DataConfig, table: ParquetTable) -> DataConfig:
+    """Declare the table's own categories as the config could have. What the config does say comes first."""
+    settled = {*data.categorical, *data.ordinal, data.target if data.task else None}
+    found = {name: levels for name, levels in table.categories.items() if name not in settled}
+    ordinal = {name: levels for name, levels in found.items() if len(levels) > 1 and name != data.target}
+    categorical = (*data.categorical, *(name for name in found if name not in ordinal))
+    return data.model_copy(update={"categorical": categorical, "ordinal": data.ordinal | ordinal}) if found else data
+
+
+def choose_features(table: ParquetTable, data: DataConfig) -> tuple[dict[str, Role], list[Notice]]:
+    """Give each feature its role, with a notice for the columns that cannot be features."""
+    others = {data.target, *data.exclude, *(entry.column for entry in carried_columns(data) if not entry.also_feature)}
+    included = table.kinds if data.include is None else set(data.include)
+    declared = {*data.categorical, *data.ordinal}
+    kinds = {name: kind for name, kind in table.kinds.items() if name in included and name not in others}
+    raw = _raw_bytes(table, {name for name, kind in kinds.items() if kind == "binary"} - declared)
+    features: dict[str, Role] = {}
+    skipped: dict[str, list[str]] = {}
+    for name, kind in kinds.items():
+        if kind in SKIPPED:
+            skipped.setdefault(kind, []).append(name)
+        elif name in declared:
+            features[name] = "ordinal" if name in data.ordinal else "nominal"
+        elif name in table.index_columns or name in raw:
+            skipped.setdefault("bytes" if name in raw else "index", []).append(name)
+        else:
+            features[name] = "nominal" if kind in ("text", "binary") else "numeric"
+    if not features:
+        unusable = f" ({listing(chain(*skipped.values()))} cannot be used)" if skipped else ""
+        raise InputError(f"The table has no feature columns to predict {data.target!r} from{unusable}.")
+    notices = [
+        Notice(Code.COLUMN_SKIPPED, f"Left out {listing(names)}: {SKIPPED[why]}") for why, names in skipped.items()
+    ]
+    return features, notices
+
+
+def _raw_bytes(table: ParquetTable, names: set[str]) -> set[str]:
+    """Find the binary columns whose first rows are not text. Older writers store text as binary too."""
+    raw, left = set(), FIRST_ROWS
+    for batch in (
+        scan(islice((piece for piece in table.pieces if not piece.ruled_out), left), names, left) if names else ()
+    ):
+        for name in names.intersection(batch.stored.schema.names):
+            column = batch.column(name)[:left]
+            column = column.storage if isinstance(column, pa.ExtensionArray) else column
+            try:
+                for value in column.to_pylist():
+                    if isinstance(value, bytes):
+                        value.decode()
+            except UnicodeDecodeError:
+                raw.add(name)
+        left -= len(batch)
+        if left <= 0:
+            break
+    return raw

@@ -1,0 +1,93 @@
+"""The protocol that every source follows. To add one, subclass `Source` and list it in `readers.SOURCES`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar, Self
+
+from mcpbench import seeds
+from mcpbench.config.model import DataConfig
+from mcpbench.execution.units import FanOut
+from mcpbench.notices import Notice
+from mcpbench.sources import run_folders
+from mcpbench.sources.files import File, Fingerprint, Snapshot, list_files, open_location
+from mcpbench.sources.kept_rows import keep_rows
+from mcpbench.sources.lake_folders import lake_format
+from mcpbench.sources.parquet import ParquetTable
+from mcpbench.storage import Folder
+
+
+@dataclass(frozen=True)
+class Location:
+    """What a source is recognised by and opened from."""
+
+    data: DataConfig
+    earlier: Fingerprint | None = None  # of the run that is being resumed
+    work: Folder | None = None  # of that run
+    frame: object = None  # a table in memory, in place of the one at `data.path`
+
+    @cached_property
+    def files(self) -> list[File]:
+        """The data files at `data.path`, listed once however many sources ask."""
+        return list_files(self.data.path)
+
+    @cached_property
+    def lake_format(self) -> str | None:
+        """The format of the lake table whose top folder is at `data.path`, if there is one."""
+        fs, path = open_location(self.data.path)
+        return lake_format(fs, path.rstrip("/"))
+
+    def pinned(self, format: str, table: str) -> Snapshot | None:
+        """Return the snapshot on which the run began, if it is being resumed and began on this table."""
+        snapshot = self.earlier.get("snapshot") if self.earlier else None
+        return snapshot if snapshot and (snapshot["format"], snapshot["table"]) == (format, table) else None
+
+
+@dataclass(frozen=True)
+class Source(ABC):
+    """Where a table is read from. Everything after `read` reads Parquet, and knows nothing of the source."""
+
+    data: DataConfig = field(repr=False)
+    fingerprint: Fingerprint
+    rows: int | None  # at most, if that is known before the table is read
+    files: tuple[File, ...] = field(repr=False)  # that the workers read
+    notices: tuple[Notice, ...] = field(default=(), kw_only=True)  # from opening it
+
+    infers_types: ClassVar[bool] = False  # from text, and so has already judged text that looks like something else
+
+    @property
+    def probe(self) -> str:
+        """One data file, for a worker to show that it can reach the storage."""
+        return self.files[0].url
+
+    def check_out(self, out: str) -> None:
+        """Refuse a run folder that would mix with the data."""
+        run_folders.check_out(out, self.data.path, [file.url for file in self.files])
+
+    def staged(self, work: Folder) -> "Source":
+        """Return the source with whatever only the driver holds stored in `work`, where the workers can read it."""
+        return self
+
+    def read(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
+        """Return the table's live rows that meet `data.where`, as Parquet pieces."""
+        table, notices = self.to_parquet(work, fan_out)
+        name = seeds.digest(self.fingerprint, self.data.identity(without=["path", "positive"]))
+        return keep_rows(table, self.data, work / f"kept-{name}", fan_out), [*self.notices, *notices]
+
+    @classmethod
+    @abstractmethod
+    def recognises(cls, location: Location) -> bool:
+        """Tell whether the location holds this kind of source."""
+
+    @classmethod
+    @abstractmethod
+    def open(cls, location: Location) -> Self:
+        """Fingerprint the table on the driver, and refuse what is plainly wrong before a cluster starts."""
+
+    @abstractmethod
+    def to_parquet(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
+        """Return the table as Parquet pieces. What is not Parquet already is written to `work` by the workers."""
+
+    @abstractmethod
+    def has_changed(self) -> bool:
+        """Tell whether the rows that were read may no longer be those of the fingerprint."""

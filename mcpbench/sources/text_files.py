@@ -1,0 +1,95 @@
+"""CSV and other delimited text files as a source. The workers convert them to Parquet."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Self
+
+from mcpbench import seeds
+from mcpbench.config.model import DataConfig
+from mcpbench.errors import InputError
+from mcpbench.execution.units import FanOut
+from mcpbench.notices import Notice
+from mcpbench.sources.config_checks import check_names, column_is_used, named_columns, open_table, text_columns
+from mcpbench.sources.csv.convert import convert
+from mcpbench.sources.csv.dialect import detect_dialect, is_text
+from mcpbench.sources.csv.header import EmptyFile
+from mcpbench.sources.csv.rows import Dialect
+from mcpbench.sources.early_checks import check_text_target
+from mcpbench.sources.files import File, fingerprint, were_rewritten
+from mcpbench.sources.kept_rows import matcher
+from mcpbench.sources.parquet import ParquetTable
+from mcpbench.sources.paths import in_threads
+from mcpbench.sources.source import Location, Source
+from mcpbench.storage import Folder
+
+
+@dataclass(frozen=True)
+class TextFiles(Source):
+    dialects: tuple[Dialect, ...] = field(repr=False)
+
+    infers_types = True
+
+    @classmethod
+    def recognises(cls, location: Location) -> bool:
+        return any(is_text(file.url) for file in location.files)
+
+    @classmethod
+    def open(cls, location: Location) -> Self:
+        data, files = location.data, location.files
+        text = [is_text(file.url) for file in files]
+        if not all(text):
+            raise InputError(
+                f"{data.path} holds both text files ({files[text.index(True)].url}) and others "
+                f"({files[text.index(False)].url}); choose some with a glob such as *.parquet."
+            )
+        from_folders = dict.fromkeys(name for file in files for name, _ in file.partitions)
+        wanted = [name for name in named_columns(data) if name not in from_folders]
+        files, dialects = _detect_dialects(files, data, wanted)
+        columns = _columns(dialects) | from_folders
+        check_names(data, columns)
+        matcher(data, dict.fromkeys(columns, "empty"))  # their kinds are known only once all the text is read
+        check_text_target(files, dialects, data)
+        return cls(data, fingerprint(files), None, tuple(files), tuple(dialects))
+
+    def to_parquet(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
+        data = self.data
+        as_text = text_columns(data)
+        is_used = column_is_used(data)
+        ignored = [name for name in _columns(self.dialects) if not is_used(name)]
+        ids = [name for name in (data.group, *data.id) if name is not None]
+        out = work / f"text-{seeds.digest(self.fingerprint, data.csv.model_dump(mode='json'), as_text, ignored)}"
+        pairs = [(file.url, dialect) for file, dialect in zip(self.files, self.dialects, strict=True)]
+        urls, notices = convert(pairs, as_text, out, fan_out, ignored, ids)
+        sizes = {out.address(name): size for name, size in out.sizes().items()}
+        converted = [File(url, sizes[url], "", file.partitions) for url, file in zip(urls, self.files, strict=True)]
+        return open_table(converted, data), notices
+
+    def has_changed(self) -> bool:
+        return were_rewritten(self.files, self.data.path, self.fingerprint)
+
+
+def _columns(dialects: Sequence[Dialect]) -> dict[str, None]:
+    return dict.fromkeys(chain.from_iterable(dialect.columns for dialect in dialects))
+
+
+def _detect_dialects(
+    files: Sequence[File], data: DataConfig, wanted: Sequence[str]
+) -> tuple[list[File], list[Dialect]]:
+    """Return the text files that are not empty, and how each is written. A compressed empty file still has a size."""
+
+    def detect(file: File) -> Dialect | None:
+        with suppress(EmptyFile):
+            return detect_dialect(file.url, data.csv, wanted)
+        return None
+
+    found: dict[File, Dialect] = {}
+    for file, dialect in zip(files, in_threads(detect, files), strict=True):
+        if dialect is not None:
+            if found:
+                dialect.sample.clear()  # only the first is looked at, and thousands would fill the driver
+            found[file] = dialect
+    if not found:
+        raise InputError(f"{data.path} is empty.")
+    return list(found), list(found.values())

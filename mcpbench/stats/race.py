@@ -1,0 +1,89 @@
+"""Who plays which fold of the final. It follows from the scores so far alone, so timing and resuming cannot move it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from mcpbench.stats.folds import NONE_UNSEEN, FoldScores, Interval, UnseenMistakes
+from mcpbench.stats.scores import Rules
+
+EARLY_SHARE = 0.2  # of alpha, for leaving early; the last round has the rest
+
+
+@dataclass(frozen=True)
+class Race:
+    """An algorithm is out while the leader is shown to beat it, by more than the margin, on the folds it has played.
+
+    So a champion, or a candidate that could still be within the margin, stays. One that left comes back if the lead
+    passes to another that is not shown to beat it, or if the leader fails. Putting one out is a claim among many, and
+    shares alpha. That the leader beats them all is a single claim, as it is after the last fold.
+    """
+
+    scores: FoldScores
+    rules: Rules
+    baseline: str | None = None  # its name among the scores; it is compared, but does not compete
+    unseen: UnseenMistakes = NONE_UNSEEN
+
+    @property
+    def is_on(self) -> bool:
+        """Whether anyone can leave early."""
+        return bool(self.scores.on_disjoint_sets)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return sorted(name for name in self.scores.values if name != self.baseline)
+
+    @cached_property
+    def rounds(self) -> int:
+        """The most folds that any algorithm has played."""
+        return max(map(self.played, self.names), default=0)
+
+    @cached_property
+    def leader(self) -> str:
+        """The best mean among those that have played the most. Names decide between means equal but for rounding."""
+        front = [name for name in self.names if self.played(name) == self.rounds]
+        return min(front, key=lambda name: float(f"{-self.scores.sign * self.scores.mean(name):.11e}"))
+
+    @cached_property
+    def left(self) -> list[str]:
+        """Those that are out before the last fold."""
+        rivals, margin = [name for name in self.names if name != self.leader], self.rules.margin or 0
+        early = [name for name in rivals if self.played(name) < self.scores.folds]
+        if early and all(self.lead(self.leader, name, among=1).low > margin for name in rivals):
+            return early
+        return [name for name in early if self.lead(self.leader, name).low > margin]
+
+    @property
+    def finalists(self) -> list[str]:
+        return [name for name in self.names if name not in self.left]
+
+    def played(self, name: str) -> int:
+        return len(self.scores.values[name])
+
+    def lead(self, a: str, b: str, among: int | None = None) -> Interval:
+        """The lead of a over b. Alpha is shared `among` that many claims: by default, one for each other algorithm."""
+        early = min(self.played(a), self.played(b)) < self.scores.folds
+        share = EARLY_SHARE if early else 1 - EARLY_SHARE if self.is_on else 1
+        alpha = share * self.rules.alpha / (among or max(1, len(self.names) - 1))
+        return self.unseen.widen(self.scores.interval(a, b, alpha, self.baseline), alpha)
+
+    def lead_over_baseline(self, name: str) -> Interval | None:
+        """Alpha is shared among all the algorithms, since this one was picked for its score."""
+        if self.baseline is None or self.baseline not in self.scores.values:
+            return None
+        return self.lead(name, self.baseline, among=len(self.names))
+
+    def next_folds(self) -> dict[str, range]:
+        """The folds that each algorithm is to play next. Empty when the race is over."""
+        folds, everyone = self.scores.folds, list(self.scores.values)
+        if not self.names:
+            return {}
+        if not self.rounds:
+            return dict.fromkeys(everyone, range(1 if self.is_on else folds))
+        playing = [name for name in everyone if name not in self.left]
+        if behind := [name for name in playing if self.played(name) < self.rounds]:
+            return {name: range(self.played(name), self.played(name) + 1) for name in behind}
+        over_baseline = self.lead_over_baseline(self.leader)
+        settled = self.finalists == [self.leader] and (over_baseline is None or over_baseline.low > 0)
+        if settled or self.rounds == folds:
+            return {}
+        return {name: range(self.rounds, self.rounds + 1) for name in playing if self.played(name) == self.rounds}

@@ -1,0 +1,246 @@
+"""From a table and the models' predictions to the verdict, the segments and the scores."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+
+from mcpbench.algorithms.roster import BASELINE
+from mcpbench.blocks.counts import TableCounts
+from mcpbench.blocks.final_cut import SLIVER
+from mcpbench.blocks.load import as_labels
+from mcpbench.blocks.segments import levels_of
+from mcpbench.config.model import Config
+from mcpbench.errors import InputError, listing
+from mcpbench.metrics.calibration import binned, calibration
+from mcpbench.metrics.catalog import METRICS, Metric
+from mcpbench.metrics.measure import Scoring
+from mcpbench.metrics.replay import replayed_score
+from mcpbench.metrics.subsets import Scored
+from mcpbench.notices import Code, Notice
+from mcpbench.redaction import one_line
+from mcpbench.stats.conclude_final import FinalConclusion
+from mcpbench.stats.final import Verdict
+from mcpbench.stats.fixed_models import ModelScores, conclude_models, judge_models
+from mcpbench.stats.folds import NONE_UNSEEN, row_errors
+from mcpbench.stats.race import Race
+from mcpbench.stats.scores import Rules
+from mcpbench.stats.segments import Measured, Part, conclude_segments, gathered, pair_to_compare
+from mcpbench.summary import Calibration, PredictionKind, Segment
+from mcpbench.trained.predictors import Predictor, Tamed
+from mcpbench.trained.scoring import BySums, Cells, Scorer, Whole
+from mcpbench.trained.stream import Lacking, Predicted, Stream
+from mcpbench.trained.survey import Periods, lay_out_periods, survey
+
+WHOLE_ROWS = 500_000
+WHOLE_CELLS = 20_000_000  # rows, times models, times the numbers that a prediction takes
+_FIRST_ROWS = 200_000
+_WILD_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Judged:
+    rules: Rules
+    final: FinalConclusion
+    segments: list[Segment]
+    scores: list[dict[str, dict[str, float]]]  # for each period that was scored: by model, and then by metric
+    calibration: Calibration | None
+    kinds: dict[str, PredictionKind]
+    rows: int
+    lacking: Lacking
+    by_sums: bool
+    notices: list[Notice]
+
+
+def judge(
+    config: Config, counts: TableCounts, predictors: Sequence[Predictor], scoring: Scoring, metric: Metric
+) -> Judged:
+    rules = Rules(metric.higher_is_better, config.alpha, config.margin)
+    periods = lay_out_periods(counts, config.final.periods if config.final else None)
+    surveyed = survey(counts, scoring, metric)
+    stream = Stream(counts, [*predictors, surveyed.baseline])
+    scorer = _scorer(stream, periods, scoring, metric)
+    cells = scorer.by_period()
+    if config.data.positive is None:
+        _check_positive(scorer.held, predictors, scoring)
+    tamed = list(_tamed(predictors, cells, scorer.held, scoring))
+    if tamed:
+        cells = _scorer(Stream(counts, [*stream.predictors, *tamed]), periods, scoring, metric).by_period()
+    kept, notices = _scored_periods(cells, periods, metric)
+    scores = model_scores([cells[period] for period in kept], rules, {one.wild.name: one.name for one in tamed})
+    rows = sum(cells[period].rows for period in kept)
+    worth = counts.weights.effective_rows / counts.rows if counts.weights else 1
+    by_signs = len(kept) == 1 and cells[kept[0]].counts_errors  # that interval has its own allowance
+    unseen = NONE_UNSEEN if by_signs else scoring.unseen_mistakes(metric, counts.class_counts, rows * worth)
+    verdict = Verdict(Race(scores, rules, BASELINE, unseen), None, {})
+    champion = config.gate.champion if config.gate else None
+    labels, held = [periods.labels[i] for i in kept if periods.labels], scorer.held
+    kinds: dict[str, PredictionKind] = {
+        one.name: "probabilities" if one.kind == "scores" and held.predictions[one.name].are_probabilities else one.kind
+        for one in predictors
+    }
+
+    pair, measured = pair_to_compare(verdict, champion), list[Measured]()
+    assert pair is not None
+    for entry in counts.schema.segments:
+        levels = levels_of(entry, [surveyed.values[entry.role]])
+        found, count = scorer.by_segment(pair, entry, levels), len(levels.labels)
+        folds = [{cell % count: one.part(*pair) for cell, one in found.items() if cell // count == i} for i in kept]
+        measured += gathered(str(entry.column), levels.labels, folds)
+    by_rule = partial(judge_models, in_time=bool(labels))
+    segments, warnings = conclude_segments(measured, pair, rules, by_rule, fraction=metric.fraction)
+    return Judged(
+        rules=rules,
+        final=conclude_models(verdict, champion, labels, metric.remedy),
+        segments=segments,
+        scores=[_scores(cells[period], scorer.other_metrics(period), kinds, metric) for period in kept],
+        calibration=_calibration(held, list(kinds), scoring, metric, rules.alpha),
+        kinds=kinds,
+        rows=rows,
+        lacking=stream.lacking,
+        by_sums=isinstance(scorer, BySums),
+        notices=[*warnings, *_lacking_notices(stream.lacking, counts.rows), *notices],
+    )
+
+
+def model_scores(periods: Sequence[Scored], rules: Rules, tamed: Mapping[str, str] | None = None) -> ModelScores:
+    """The scores that the verdict takes. Each period counts the same, as in a run."""
+
+    @cache
+    def parts(a: str, b: str) -> list[Part]:
+        return [replace(scored.part(a, b), weight=1) for scored in periods]
+
+    tamed, in_time = tamed or {}, len(periods) > 1
+    values = {name: [one.values[name] for one in periods] for name in periods[0].values if name not in tamed.values()}
+    errors = [row_errors(one.deviations) for one in periods if in_time]
+    return ModelScores(values, errors, len(periods), rules.sign, in_time=in_time, parts=parts, tamed=tamed)
+
+
+def _tamed(predictors: Sequence[Predictor], cells: Cells, held: Predicted, scoring: Scoring) -> Iterator[Tamed]:
+    """A tamed twin for each model of a quantity whose error comes mostly from one row, group or slice."""
+    for one in () if scoring.classes or scoring.scorer else predictors:
+        moves = [np.abs(cell.deviations[one.name]) for cell in cells.values() if cell.values]
+        if any(move.max() > _WILD_SHARE * np.linalg.norm(move) for move in moves):
+            actual = held.predictions[one.name].actual
+            yield Tamed(f"{one.name}\0tamed", scoring, one, (float(actual.min()), float(actual.max())))
+
+
+def _scorer(stream: Stream, periods: Periods, scoring: Scoring, metric: Metric) -> Scorer:
+    """Read the rows, or else the first of them, and choose how to score."""
+    counts, width = stream.counts, len(stream.predictors) * (3 + len(scoring.classes))
+    most = WHOLE_CELLS // width if scoring.scorer else min(WHOLE_ROWS, WHOLE_CELLS // width)
+    if whole := counts.rows <= most:
+        stream.segments = counts.schema.segments
+        stream.features = list(counts.schema.features) if scoring.scorer else None
+    elif scoring.scorer:
+        raise InputError(
+            f"The scorer {metric.name!r} needs all the rows in memory, and {counts.rows:,} is over the limit of "
+            f"{most:,} for these models. Use a built-in metric, which streams, or a sample of the table."
+        )
+    parts: list[Predicted] = []
+    with closing(stream.batches()) as batches:
+        for part in batches:
+            parts.append(part)
+            if not whole and sum(map(len, parts)) >= min(_FIRST_ROWS, most):
+                break
+    if sum(map(len, parts)) < 2:
+        lacks = ", ".join(f"{name!r} lacks {rows:,}" for name, rows in stream.lacking.by_model.items())
+        raise InputError(f"Fewer than two of the {counts.rows:,} rows have a prediction from every model: {lacks}.")
+    rows = Predicted.join(parts)
+    parts.clear()
+    if not whole:
+        return BySums(stream, periods, scoring, metric.name, rows)
+    rows, labels = rows.completed(stream.predictors), as_labels(counts.schema, np.arange(len(counts.schema.classes)))
+    if scoring.scorer and any(found.predicted.max() >= len(labels) > 0 for found in rows.predictions.values()):
+        raise InputError("A model predicts a class that no row has, which only a built-in metric can score.")
+    for name, found in rows.predictions.items() if rows.X is not None else ():
+        try:
+            replayed_score(scoring, rows.X, found, labels)
+        except Exception as error:
+            raise InputError(
+                f"The scorer {metric.name!r} failed on the predictions of {name or 'the baseline'!r} "
+                f"({one_line(error)}). It gets only those, not the model itself."
+            ) from error
+    return Whole(rows, stream, periods, scoring, metric.name, labels)
+
+
+def _check_positive(rows: Predicted, predictors: Sequence[Predictor], scoring: Scoring) -> None:
+    """Refuse probabilities that are plainly of the other class, since the worst model would then win."""
+    if scoring.positive is None:
+        return
+    code, backward = scoring.classes.index(scoring.positive), []
+    for name in (one.name for one in predictors if one.kind == "scores"):
+        found = rows.predictions[name]
+        score = np.asarray(found.ranking)[:, code]
+        own, others = score[found.actual == code], score[found.actual != code]
+        if min(len(own), len(others)) > 1:
+            noise = np.hypot(own.std() / np.sqrt(len(own)), others.std() / np.sqrt(len(others)))
+            backward += [name] * bool(others.mean() - own.mean() > 4 * noise)
+    if backward:
+        raise InputError(
+            f"The predictions in {listing(backward)} are lower where the target is {scoring.positive!r}, which was "
+            "taken as the positive class. Name the class whose probability the columns hold, with --positive."
+        )
+
+
+def _scored_periods(cells: Cells, periods: Periods, metric: Metric) -> tuple[list[int], list[Notice]]:
+    """The periods that can be scored, with a warning that names the others."""
+    if not periods.labels:
+        if not cells[0].values:
+            raise InputError(
+                f"{metric.name} is undefined or infinite on the {cells[0].rows:,} rows that can be judged."
+            )
+        return [0], []
+    least, faults = SLIVER * np.median([one.rows for one in cells.values()]), {}
+    for period, label in enumerate(periods.labels):
+        if (one := cells.get(period)) is None or one.rows < least:
+            faults[period] = f"{label} has {f'only {one.rows:,}' if one else 'no'} rows"
+        elif not one.values:
+            faults[period] = f"{metric.name} is undefined on {label}"
+    kept, skipped = [i for i in range(len(periods.labels)) if i not in faults], "; ".join(list(faults.values())[:5])
+    if len(kept) < 2:
+        raise InputError(
+            f"The time column gives fewer than two periods that can be scored{skipped and ': '}{skipped}. "
+            "Use other periods, or leave the time out."
+        )
+    message = f"{len(faults)} of the {len(periods.labels)} periods were not scored: {skipped}."
+    return kept, [Notice(Code.ROWS_DROPPED, message)] if faults else []
+
+
+def _scores(
+    scored: Scored, others: Mapping[str, Mapping[str, float]], kinds: Mapping[str, PredictionKind], metric: Metric
+) -> dict[str, dict[str, float]]:
+    """Each model's metrics. Scores that are not probabilities predict no class, so only their order is measured."""
+    return {
+        model: {
+            name: value
+            for name, value in others.get(model, {}).items()
+            if kind != "scores" or METRICS[name].needs == "ranking"
+        }
+        | {metric.name: scored.values[model]}
+        for model, kind in kinds.items()
+    }
+
+
+def _calibration(
+    rows: Predicted, names: Sequence[str], scoring: Scoring, metric: Metric, alpha: float
+) -> Calibration | None:
+    group_rows = None
+    if (groups := rows.carried.get("group")) is not None:
+        _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        group_rows = sizes[group]
+    bins = {name: found for name in names if (found := binned(scoring, rows.predictions[name], group_rows))}
+    return calibration(scoring, metric.name, bins, alpha)
+
+
+def _lacking_notices(lacking: Lacking, rows: int) -> Iterator[Notice]:
+    if lacking.rows:
+        each = ", ".join(f"{name!r} lacks {count:,}" for name, count in lacking.by_model.items())
+        yield Notice(
+            Code.ROWS_DROPPED,
+            f"Left out {lacking.rows:,} of {rows:,} rows that lack a prediction ({each}), so that all models are "
+            f"judged on the same rows. The first are at {', '.join(map(str, lacking.first))}, counting from 0. A model "
+            "that skips its hard rows is flattered; fill in what would be used there.",
+        )

@@ -1,0 +1,65 @@
+"""Simulated folds, raced and concluded by the real statistics, on top of a simulated run of blocks."""
+
+import json
+
+import numpy as np
+
+from mcpbench.pipeline.assemble import assemble
+from mcpbench.stats.conclude import Rules, conclude
+from mcpbench.stats.conclude_final import conclude_final
+from mcpbench.stats.folds import FoldScores, RowErrors
+from mcpbench.stats.race import Race
+from tests.report.cases import DATA, scores
+
+FOLDS = 5
+
+
+def final(
+    means,
+    *,
+    on_blocks=None,
+    blocks=20,
+    train_rows=64_000,
+    rows=90_000,
+    higher=False,
+    margin=None,
+    baseline=0.3,
+    noise=0.002,
+    seconds=None,
+    race=False,
+    failed=(),
+    block_rows=1000,
+    **options,
+):
+    """The summary of a run whose final has these means. The blocks have the same, unless `on_blocks` gives others."""
+    rules = Rules(higher, margin=margin)
+    on_blocks = on_blocks or means | dict.fromkeys(failed, 0.2)
+    small = scores(on_blocks, (blocks,), train_rows=block_rows)
+    smaller = scores({name: mean + 0.01 for name, mean in on_blocks.items()}, (10, blocks), train_rows=block_rows // 2)
+    conclusion = conclude(small, rules, baseline=np.full(blocks, 0.35), curve=[smaller], test_rows=1000)
+    folds = scores(means | {"baseline": baseline}, (FOLDS,), noise=noise)
+    seconds = seconds or folds.seconds
+    times = {name: {"fit": 0.8 * seconds[name], "predict": 0.2 * seconds[name]} for name in means}
+    over = _play(folds, rules, noise, race)
+    found = conclude_final(
+        over, train_rows, times, failed=failed, points=conclusion.curve, design_rows=block_rows, **options
+    )
+    design = {"kind": "blocked", "blocks": blocks, "train_rows": block_rows, "test_rows": 1000}
+    design["max_pooled_rows"] = 1_000_000
+    summary = assemble("error", rules, design, conclusion, [], title="customers", command=None, final=found)
+    summary["failed"] = dict.fromkeys(failed, "timed out after 600 s")
+    summary["details"]["data"] = DATA | {"rows": rows}
+    return json.loads(json.dumps(summary, allow_nan=False))
+
+
+def _play(folds, rules, noise, racing):
+    names = list(folds.names)
+    errors = [RowErrors(names, (noise * (1 - np.eye(len(names)))).tolist(), 1000)] * FOLDS
+    sets = {name: folds.of(name) for name in names} if racing else {}
+    played = dict.fromkeys(names, 0)
+    while True:
+        values = {name: folds.of(name)[: played[name]].tolist() for name in names}
+        race = Race(FoldScores(values, errors, FOLDS, rules.sign, sets), rules, "baseline")
+        if not (due := race.next_folds()):
+            return race
+        played |= {name: coming.stop for name, coming in due.items()}

@@ -1,0 +1,192 @@
+"""The first screen when a final decides."""
+
+import re
+
+import pytest
+
+from mcpbench.console.output import print_run
+from mcpbench.pipeline.result import Result
+from mcpbench.report import render
+from mcpbench.report.leaderboard import LeaderboardRow, leaderboard
+from mcpbench.report.verdict import compose, verdict
+from mcpbench.run_folder.outline import outline_of
+from mcpbench.stats.scores import Rules
+from mcpbench.summary import empty_summary
+from tests.report.cases import Page, analysis, run
+from tests.report.finals import final
+
+CLEAR = {"boost": 0.12, "forest": 0.14, "linear": 0.16}
+CLOSE = {"boost": 0.12, "linear": 0.1205, "tree": 0.2}
+REVERSED = {"boost": 0.17, "forest": 0.18, "linear": 0.15}
+SECONDS = {"boost": 3.0, "linear": 0.05, "tree": 0.01}
+
+
+def said(summary):
+    return " ".join(verdict(summary))
+
+
+def test_the_final_overrules_the_blocks_everywhere():
+    summary = final(CLEAR, on_blocks=REVERSED, blocks=8)
+    assert {"ranking_changes_with_size", "few_blocks"} <= {warning["code"] for warning in summary["warnings"]}
+    assert verdict(summary)[0] == "Ship boost: it is the best of 3 algorithms at 64,000 training rows."
+    text = said(summary)
+    assert "12.00%, against 30.00% for a baseline" in text and "linear is ahead at 1,000 training rows" in text
+    assert "95% confidence on 5 folds" in text and "simulation" in text
+    assert not any(word in text for word in ("block", "of the table", "fresh run"))
+    sections = Page(render(summary, {})[0]).sections
+    assert "Few blocks" not in sections["verdict"] and "Few blocks" in sections["warnings"]
+    for below in ("means", "pairs", "statistics"):
+        assert "at 1,000 training rows a smaller size, which does not decide" in sections[below]
+        assert not re.search(r"recommended|\bbest\b", sections[below], re.IGNORECASE)
+    assert "64,000 final" in sections["size"]
+
+
+@pytest.mark.parametrize("higher", [False, True])
+def test_every_format_shows_the_rows_of_the_final(higher, capsys):
+    means = {name: 0.6 - mean for name, mean in CLEAR.items()} if higher else CLEAR
+    summary = final(means, higher=higher, failed=["slow"])
+    leader, *others, failed = leaderboard(summary)
+    times = summary["details"]["final"]["times"]["boost"].values()
+    assert leader == LeaderboardRow("boost", pytest.approx(means["boost"]), 0, None, None, "leader", 64_000, *times)
+    assert failed == LeaderboardRow("slow", None, None, None, None, "failed", None, None, None)
+    assert [row.gap for row in others] == pytest.approx([0.02, 0.04])
+    print_run(summary, "out")
+    html, markdown = render(summary, {})
+    shown = Page(html).sections["leaderboard"], markdown, capsys.readouterr().out, repr(Result(summary, {}, None))
+    for text in (" ".join(re.sub("[|`]", "", text).split()) for text in shown):
+        assert text.count("Leaderboard") == 1 and "Leaderboard at 64,000 training rows" in text
+        assert f"boost {leader.value:.2%} leader 16 ms 4 ms" in text and "slow failed" in text
+        for row, gap in zip(others, summary["final"]["gaps"], strict=True):
+            ends = f"{100 * gap['low']:.2f} to {100 * gap['high']:.2f}"
+            assert f"{row.algorithm} {row.value:.2%} {100 * gap['gap']:.2f} {ends} worse" in text
+
+
+def test_scores_made_elsewhere_have_the_same_leaderboard_without_sizes_or_times():
+    leader, other = leaderboard(analysis({"a": 0.7, "b": 0.9}, higher=True))
+    assert (leader.algorithm, other.status, other[-3:]) == ("b", "worse", (None, None, None))
+    assert other.low < other.gap == pytest.approx(0.2) and other.gap < other.high
+
+
+def test_too_close_to_call_names_the_cheapest_and_what_it_could_lose():
+    summary = final(CLOSE, seconds=SECONDS)
+    lost = {name: f"{100 * most:.2f} points" for name, most in summary["details"]["final"]["most_lost"].items()}
+    assert verdict(summary)[:3] == [
+        "Too close to call at 64,000 training rows, between boost and linear.",
+        "The cheapest of them is linear: 50 ms to fit and predict, against 3 s for boost. "
+        f"Choosing it could lose at most {lost['linear']}.",
+        "If cost does not matter, take boost, which has the best mean. "
+        f"Choosing it could lose at most {lost['boost']}.",
+    ]
+    assert "tree is shown to be worse." in verdict(summary)
+    board = Page(render(summary, {})[0]).sections["leaderboard"]
+    assert "undecided cheapest" in board and "recommended" not in board
+    assert "boost has the best mean and is also the cheapest of them." in said(final(CLOSE))
+
+
+def test_twenty_leaders_are_counted_in_the_headline():
+    headline, who, *_ = verdict(final({f"m{index}": 0.12 + index / 1e5 for index in range(20)}))
+    assert headline == "Too close to call at 64,000 training rows, between 20 algorithms."
+    assert who.startswith("The 20 are m0, m1, m2, m3, m4 and 15 others")
+
+
+def test_identical_scores_tie():
+    summary = final({"a": 0.12, "b": 0.12}, noise=0, seconds={"a": 2.0, "b": 1.0})
+    assert verdict(summary)[0] == "A tie at 64,000 training rows: a and b scored identically on every fold."
+    assert "The cheapest of them is b" in said(summary) and "Choosing it loses nothing." in said(summary)
+
+
+def test_with_a_margin_a_cheaper_one_than_the_leader_ships():
+    summary = final(CLOSE, seconds=SECONDS, margin=0.02)
+    assert verdict(summary)[0].startswith("Ship linear: it is the cheapest algorithm shown to be within 2 points")
+    board = Page(render(summary, {})[0]).sections["leaderboard"]
+    assert "boost 12.00% leader 2.4 s" in board and "equivalent recommended" in board
+
+
+def test_a_failure_at_full_size_is_not_a_loss():
+    summary = final(CLEAR, failed=["slow"])
+    headline, caution, *_ = verdict(summary)
+    assert headline.startswith("Not settled: boost") and "slow failed at that size and might have won" in headline
+    assert caution == "slow failed at full size, so it might have won: timed out after 600 s."
+    assert compose(summary).tone == "unproven"
+
+
+def test_a_small_final_does_not_ship_against_larger_blocks():
+    headline = verdict(final(CLEAR, on_blocks=REVERSED, train_rows=700))[0]
+    assert headline == "Not settled: boost is the pick at 700 training rows, but linear is shown to beat it at 1,000."
+
+
+def test_the_finals_own_baseline_is_the_one_to_beat():
+    assert verdict(final(CLEAR, baseline=0.11))[0].endswith("is worse than the baseline.")
+    assert verdict(final(CLEAR, baseline=0.1201))[0].endswith("is not shown to beat the baseline.")
+
+
+def test_a_size_well_under_the_tables_gives_its_share_the_trend_and_the_setting():
+    capped = {"train_rows": 1_000_000, "rows": 50_000_000}
+    steady = said(final(CLEAR, **capped))
+    assert "This is for 1,000,000 training rows, 2% of the table. The gap was not shown to be moving" in steady
+    assert "raise final.train_rows" in steady
+    closing = compose(final(CLEAR, on_blocks={"boost": 0.12, "forest": 0.2, "linear": 0.25}, **capped))
+    assert "The gap was still moving" in closing.cautions[0]
+    assert "shrank from 8.00 to 2.00 points" in closing.cautions[0]
+    assert "use more final.folds" in said(final(CLEAR, train_rows=40_000))
+
+
+def test_the_race_says_who_left_when_and_what_that_saved():
+    summary = final(CLOSE, seconds=SECONDS | {"tree": 2.0}, race=True)
+    markdown = render(summary, {})[1]
+    assert "worse; left after fold 1" in markdown and "placed by its gap to the leader" in markdown
+    assert "`tree` after fold 1. That saved about 8 s of 25.2 s" in markdown
+    rout = render(final({"a": 0.1, "b": 0.2}, race=True), {})[1]
+    assert "The race ended after 1 of 5 folds." in rout and "placed" not in rout
+    assert "left" not in render(final(CLOSE), {})[1]
+
+
+def test_periods_are_a_rolling_backtest():
+    summary = final(CLEAR, periods=["Jan", "Feb", "Mar", "Apr", "May"], train_rows=40_000)
+    summary["details"]["data"] |= {"time": "day", "cutoff": "2024-03-01"}
+    sections = Page(render(summary, {})[0]).sections
+    assert "on 5 periods" in sections["verdict"] and "was not measured" in sections["verdict"]
+    assert "5 periods of day, the first Jan and the last May" in sections["design"]
+    assert "The blocks have one cutoff (2024-03-01)" in sections["design"]
+    assert "The verdict holds for that test period" not in sections["design"]
+
+
+def test_blocks_as_large_as_the_periods_are_not_shown_as_the_final():
+    summary = final(CLEAR, on_blocks=REVERSED, periods=["Jan", "Feb", "Mar", "Apr", "May"], train_rows=1000)
+    sections = Page(render(summary, {})[0]).sections
+    assert "1,000 final" not in sections["size"] and "the periods, which decide" in sections["size"]
+    assert "Training rows" in sections["size"] and "Training rows" not in sections["verdict"]
+
+
+def test_a_small_table_hears_nothing_of_blocks_but_does_hear_of_a_rare_class(capsys):
+    summary = final(CLOSE, block_rows=24, train_rows=187, rows=208)
+    summary["warnings"] = [{"code": "rare_class", "message": "The class 'x' has only 3 rows."}]
+    print_run(summary, "out")
+    html, markdown = render(summary, {})
+    sections, printed = Page(html).sections, capsys.readouterr().out
+    header = html[html.index("<header") : html.index("</header>")]
+    for text in (printed, markdown, header, sections["verdict"], sections["leaderboard"]):
+        assert "block" not in text.lower()
+    assert "5 folds" in header and "Rare class" in sections["verdict"] and "only 3 rows" in printed
+
+
+def test_a_final_alone_is_enough_for_a_report():
+    whole = final(CLEAR)
+    summary = empty_summary("error", Rules(False), whole["design"])
+    summary |= {key: whole[key] for key in ("final", "recommended", "recommendation")}
+    summary["details"] |= {key: whole["details"][key] for key in ("final", "data")}
+    sections = Page(render(summary, {})[0]).sections
+    assert "Ship boost" in sections["verdict"] and "means" not in sections
+
+
+def test_nothing_ships_when_every_algorithm_failed_in_the_final():
+    headline, caution, *_ = verdict(run({"a": 0.1, "b": 0.2}) | {"failed": {"a": "no memory", "b": "no memory"}})
+    assert headline.startswith("Nothing to ship yet: every algorithm failed at full size.")
+    assert caution.startswith("a failed at full size")
+
+
+def test_history_keeps_the_scores_that_gave_the_recommendation():
+    summary = final(CLEAR, on_blocks=REVERSED)
+    summary["details"]["data"] = None
+    entry = outline_of("today", {}, summary)["entry"]
+    assert (entry["means"], entry["best"], entry["from_final"]) == (summary["final"]["means"], ["boost"], True)

@@ -1,0 +1,202 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from mcpbench.stats.conclude_final import conclude_final
+from mcpbench.stats.final import Verdict
+from mcpbench.stats.folds import FoldScores, row_errors, widening
+from mcpbench.stats.race import Race
+from mcpbench.stats.scores import Rules
+
+FOLDS, ROWS = 5, 100
+
+
+def losses(means, rng, *, fit_noise=0.0, folds=FOLDS):
+    """Each algorithm's loss on every row of every fold. Folds differ in ease, and each fit is off by its own noise."""
+    ease = rng.normal(0, 1, (folds, 1))
+    return {
+        name: mean + ease + rng.normal(0, fit_noise, (folds, 1)) + rng.normal(size=(folds, ROWS))
+        for name, mean in means.items()
+    }
+
+
+def play(rows, *, margin=None, sets=None, fails=None, in_time=False, baseline=None):
+    """Run the race to its end. `fails` is an algorithm and the fold on which it does."""
+    folds, played = len(next(iter(rows.values()))), dict.fromkeys(rows, 0)
+    centred = {name: (v - v.mean(axis=1, keepdims=True)) / np.sqrt(ROWS * (ROWS - 1)) for name, v in rows.items()}
+    errors = [row_errors({name: v[fold] for name, v in centred.items()}) for fold in range(folds)]
+    while True:
+        values = {name: rows[name][:count].mean(axis=1).tolist() for name, count in played.items()}
+        race = Race(FoldScores(values, errors, folds, -1, sets or {}, in_time), Rules(False, margin=margin), baseline)
+        if not (turns := race.next_folds()):
+            return race
+        played |= {name: own.stop for name, own in turns.items()}
+        if fails and played.get(fails[0], 0) > fails[1]:
+            del played[fails[0]]
+
+
+def steady(names):
+    return dict.fromkeys(names, np.zeros(5))
+
+
+def exact(means, seed=0, folds=FOLDS):
+    """Losses whose mean on every fold is just as given, one number for all folds or one for each."""
+    noise = losses(dict.fromkeys(means, 0), np.random.default_rng(seed), folds=folds)
+    return {n: v - v.mean(axis=1, keepdims=True) + np.reshape(means[n], (-1, 1)) for n, v in noise.items()}
+
+
+def verdict(race, seconds=None):
+    return Verdict(race, 400, seconds or dict.fromkeys(race.names, 1.0))
+
+
+def test_the_interval_is_the_stated_formula():
+    rows = losses({"a": 0, "b": 0.3}, np.random.default_rng(0), fit_noise=0.1)
+    gaps = rows["b"] - rows["a"]
+    by_rows = stats.t.isf(0.025, FOLDS * (ROWS - 1)) * np.sqrt((stats.sem(gaps, axis=1) ** 2).sum()) / FOLDS
+    half = np.hypot(by_rows, stats.t.isf(0.025, FOLDS - 1) * stats.sem(gaps.mean(axis=1)))
+    assert play(rows).lead("a", "b") == pytest.approx(
+        (gaps.mean(), gaps.mean() - half, gaps.mean() + half, FOLDS), abs=2e-4
+    )
+
+
+def test_an_error_that_rests_on_a_few_rows_has_few_degrees_of_freedom():
+    usual, rare = np.random.default_rng(0).normal(size=2000), np.append([1.0, -1, 1], np.zeros(1997))
+    errors = row_errors({"none": np.zeros(2000), "usual": usual, "rare": rare})
+    assert (errors.df_of("none", "usual"), errors.df_of("rare", "none")) == pytest.approx((2000, 6), rel=0.15)
+
+
+@pytest.mark.parametrize("fit_noise", [0, 1])
+@pytest.mark.parametrize("count", [2, 6])
+def test_equal_algorithms_seldom_give_a_winner_or_fail_the_gate(count, fit_noise):
+    rng, names, winners, failed, runs = np.random.default_rng(1), "abcdef"[:count], 0, 0, 400
+    for _ in range(runs):
+        sets = {name: rng.normal(0, fit_noise, 5) for name in names}
+        found = verdict(play(losses(dict.fromkeys(names, 0), rng, fit_noise=fit_noise), sets=sets))
+        winners += found.recommendation()["proven"]
+        failed += not found.gate("a")["passed"]
+    assert max(winners, failed) <= stats.binom.isf(0.001, runs, 0.05)
+
+
+def test_a_leader_is_proven_by_the_unadjusted_intervals_that_are_shown():
+    race = play(exact({"a": 0} | dict.fromkeys("bcdefg", 0.15)))
+    assert race.lead("a", "b").low < 0
+    found = verdict(race)
+    assert found.recommendation() == {"proven": True, "rule": "sole_best", "train_rows": 400, "within_margin": []}
+    assert all(gap["low"] > 0 and gap["status"] == "worse" for gap in found.section()["gaps"])
+
+
+def test_the_beaten_leave_and_the_race_stops_when_one_is_left():
+    race = play(exact({"best": 0, "near": 0.35, "far": 2}), sets=steady(["best", "near", "far"]))
+    assert (race.played("far"), race.played("best")) == (1, race.played("near"))
+    assert 1 < race.rounds < FOLDS
+    assert verdict(race).leader_is_proven
+
+
+def test_the_race_ends_when_the_leader_beats_all_though_it_could_put_none_out_alone():
+    means = {"best": 0} | dict.fromkeys("abcdefg", 1)
+    sets = dict.fromkeys(means, np.array([-0.2, 0.2, 0, 0.15, -0.15])) | steady(["best"])
+    race = play(exact(means), sets=sets)
+    assert race.rounds == 1
+    assert all(race.lead("best", name).low < 0 for name in race.left) and len(race.left) == 7
+    assert all(gap["low"] > 0 for gap in verdict(race).section()["gaps"])
+    assert play(exact(means | {"g": 0.01}), sets=sets).played("a") > 1
+
+
+def test_two_equal_leaders_among_many_seldom_give_a_winner_or_leave():
+    rng, means, winners, dropped, runs = (
+        np.random.default_rng(2),
+        {"a": 0, "b": 0} | dict.fromkeys("cdef", 9),
+        0,
+        0,
+        400,
+    )
+    for _ in range(runs):
+        race = play(losses(means, rng, fit_noise=1), sets={name: rng.normal(0, 1, 5) for name in means})
+        winners += verdict(race).leader_is_proven
+        dropped += "a" in race.left
+    assert winners <= stats.binom.isf(0.001, runs, 0.05)
+    assert dropped <= stats.binom.isf(0.001, runs, 0.01)
+
+
+def test_fits_that_vary_keep_an_algorithm_in():
+    sets = {"best": np.zeros(5), "far": np.array([-2.0, 2, 0, 1, -1])}
+    assert play(exact({"best": 0, "far": 2}), sets=sets).played("far") > 2
+
+
+def test_one_that_left_on_an_easy_fold_is_not_shown_with_the_better_score():
+    race = play(exact({"a": [0, 5, 5, 5, 5], "b": [0.01, 5, 5, 5, 5], "c": [2, 7, 7, 7, 7]}), sets=steady("abc"))
+    means = verdict(race).section()["means"]
+    assert (race.played("c"), list(means), means["c"]) == (1, ["a", "b", "c"], pytest.approx(6))
+
+
+def test_a_champion_that_could_be_within_the_margin_stays():
+    rows, sets = exact({"new": 0, "champion": 0.8}), steady(["new", "champion"])
+    assert verdict(play(rows, sets=sets)).gate("champion")["beaten_by"] == ["new"]
+    found = verdict(play(rows, sets=sets, margin=1.1), {"new": 9.0, "champion": 1.0})
+    assert (found.race.played("champion"), found.gate("champion")["passed"]) == (FOLDS, True)
+    assert (found.recommended, found.recommendation()["rule"]) == ("champion", "cheapest_within_margin")
+
+
+def test_those_who_lost_to_a_leader_that_then_fails_come_back():
+    rows = exact({"a": 0, "b": 0.3, "c": 0.65})
+    assert play(rows, sets=steady("abc")).played("c") == 1
+    race = play(rows, sets=steady("abc"), fails=("a", 1))
+    assert race.played("c") > 1
+    assert all(gap["low"] > 0 for gap in verdict(race).section()["gaps"])
+
+
+def test_the_leader_plays_on_until_it_is_shown_to_beat_the_baseline():
+    race = play(exact({"a": 0, "b": 3, "": 0.3}), sets=steady(["a", "b", ""]), baseline="")
+    assert race.played("b") == 1 < race.rounds
+    assert race.lead_over_baseline("a").low > 0
+
+
+def concluded(means, **options):
+    race = play(exact(means), baseline="")
+    times = {name: {"fit": 9.0 - index, "predict": 0.0} for index, name in enumerate(race.names)}
+    return conclude_final(race, 400, times, **options)
+
+
+def test_too_close_to_call_names_the_cheapest_leader_and_what_it_could_lose():
+    found = concluded({"a": 0, "b": 0.05, "c": 1, "": 2})
+    assert (found.recommended, found.recommendation["proven"], found.notices) == ("a", False, [])
+    assert (found.details["leaders"], found.details["cheapest"]) == (["a", "b"], "b")
+    assert found.details["most_lost"]["b"] == found.final["gaps"][0]["high"] > 0.05
+
+
+def test_no_winner_is_proven_over_an_algorithm_that_failed():
+    assert concluded({"a": 0, "b": 1}).recommendation["proven"]
+    found = concluded({"a": 0, "b": 1}, failed=["c"], champion="c")
+    assert (found.recommendation["proven"], found.gate["passed"]) == (False, False)
+
+
+def test_a_pick_behind_the_baseline_is_called_worse():
+    (notice,) = concluded({"a": 1, "b": 2, "": 0}, remedy="Try this.").notices
+    assert (notice.code, "worse than" in notice.message) == ("no_better_than_baseline", True)
+    assert notice.message.endswith("Try this.")
+
+
+def test_identical_algorithms_tie_and_a_diverged_one_proves_nothing():
+    rows = exact({"a": 0})
+    (gap,) = verdict(play(rows | {"b": rows["a"]})).section()["gaps"]
+    assert (gap["gap"], gap["low"], gap["high"], gap["status"]) == (0, 0, 0, "undecided")
+    (gap,) = verdict(play(rows | {"b": np.abs(rows["a"]) * 1e300})).section()["gaps"]
+    assert (gap["low"], gap["high"], gap["status"]) == (None, None, "undecided")
+
+
+@pytest.mark.parametrize("blown", [[0, 0, 1e6, 0, 0], [1e3, 1e12, 1e5, 1e200, 1e9]])
+def test_a_model_that_blows_up_does_not_make_a_clear_win_too_close_to_call(blown):
+    rows = exact({"a": 1, "b": 2, "": 3})
+    rows["b"] = rows["b"] + np.reshape(blown, (-1, 1)) * (np.arange(ROWS) == 0)
+    assert not verdict(play({name: rows[name] for name in "ab"})).leader_is_proven
+    found = verdict(play(rows, baseline=""))
+    assert found.leader_is_proven
+    assert found.most_lost("a") == 0
+
+
+@pytest.mark.parametrize("periods", [6, 24])
+def test_the_widening_restores_the_variance_of_a_correlated_mean(periods):
+    lags = np.abs(np.subtract.outer(np.arange(periods), np.arange(periods)))
+    series = np.random.default_rng(0).multivariate_normal(np.zeros(periods), 0.5**lags, 40_000)
+    expected = np.mean((stats.sem(series, axis=1) * widening(periods)) ** 2)
+    assert expected == pytest.approx(series.mean(axis=1).var(), rel=0.03)
