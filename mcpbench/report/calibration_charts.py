@@ -28,13 +28,20 @@ def chance(value: float) -> str:
     return f"{round(100 * value, decimals):g}%"
 
 
+def _drawn(found: Calibration, charts: Charts) -> list[str]:
+    """The algorithms to draw. After the first two come the badly calibrated, since the text warns of them."""
+    coloured = [name for name in charts.styles if name in found["algorithms"]]
+    others = sorted(coloured[2:], key=lambda name: found["algorithms"][name]["status"] != "bad")
+    return [*coloured[:2], *others][:_MOST_DRAWN]
+
+
 class CalibrationCharts:
     """Draws the few algorithms that matter most, in the colours that they have elsewhere."""
 
     def __init__(self, found: Calibration, charts: Charts, scale: Scale) -> None:
         self.found, self.scale, self.pick = found, scale, charts.summary["recommended"]
-        styles = [(name, style) for name, style in charts.styles.items() if name in found["algorithms"]]
-        self.styles = dict(styles[:_MOST_DRAWN]) or {next(iter(found["algorithms"])): (COLOURS[-1], MARKERS[-1])}
+        styles = {name: charts.styles[name] for name in _drawn(found, charts)}
+        self.styles = styles or {next(iter(found["algorithms"])): (COLOURS[-1], MARKERS[-1])}
         rarer = min(found["rate"], 1 - found["rate"])
         self.in_odds = found["positive"] is not None and rarer < _RARE
         near = max(rarer / 30, 1e-6)

@@ -40,6 +40,16 @@ def test_a_badly_calibrated_leader_is_named():
     assert "no probabilities from svm" in text
 
 
+def test_the_figures_make_room_for_one_that_is_named_as_badly_calibrated():
+    summary = summary_of(dict.fromkeys(["first", "second", "third", "fourth", "fifth"], 1) | {"timid": 0.3})
+    found = re.search(r'<section id="calibration">.*?</section>', html(summary, {}), re.DOTALL)[0]
+    assert "The figures show 5 of the 6" in found
+    for figure in re.findall(r"<svg.*?</svg>", found, re.DOTALL):
+        assert set(re.findall(r"first|second|third|fourth|fifth|timid", figure)) == {
+            "first", "second", "third", "fourth", "timid"
+        }  # fmt: skip
+
+
 @pytest.mark.parametrize(
     ("options", "said"),
     [
