@@ -26,6 +26,7 @@ class Metric:
     needs_costs: bool = False
     fraction: bool = False  # it runs from 0 to 1
     percent: bool = False  # it is shown in percent, and its gaps in points
+    share_of_rows: bool = False  # it counts rows, so its sampling error is binomial
     by_class: bool = False  # it sets one class against another, so rows of a single class cannot measure it
     # The best that can be predicted without features. `prior` is the majority class, with every class's share.
     baseline: Literal["prior", "positive", "cheapest", "mean", "median"] = "prior"
@@ -50,7 +51,7 @@ METRICS = {
     metric.name: metric
     for metric in (
         Metric(
-            "error", "error rate", "classification", False, fraction=True, percent=True,
+            "error", "error rate", "classification", False, fraction=True, percent=True, share_of_rows=True,
             row_variance=lambda mix: mix.disagreement,
         ),
         Metric(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from statistics import NormalDist
 
+from mcpbench.metrics.catalog import metric_named
 from mcpbench.report.design_facts import DesignFacts
 from mcpbench.report.model_words import model_method
 from mcpbench.report.numbers import Scale, level
@@ -88,7 +89,8 @@ def sampling_error(summary: Summary) -> str:
     """The binomial margin of an error rate: why one block's score is not worth much alone."""
     means, rows = at_design_size(summary).means, DesignFacts.of(summary).test_rows
     data, rate = summary["details"]["data"], next(iter(means.values()), 0.0)
-    if not data or "weight" in data or not rows or summary["metric"] != "error" or not 0 < rate < 1:
+    metric = metric_named(summary["metric"], summary["higher_is_better"])
+    if not data or "weight" in data or not rows or not metric.share_of_rows or not 0 < rate < 1:
         return ""
     scale = Scale.of(summary)
     half = NormalDist().inv_cdf(1 - summary["alpha"] / 2) * math.sqrt(rate * (1 - rate) / rows)
