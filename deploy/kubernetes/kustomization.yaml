@@ -4,7 +4,7 @@ kind: Kustomization
 namespace: mcpbench
 resources: [namespace.yaml, dask.yaml, prefect-worker.yaml]
 images:
-  - {name: mcpbench, newName: registry.example.com/mcpbench, newTag: "0.1.0"}
+  - {name: mcpbench, newName: registry.example.com/mcpbench, newTag: "0.2.0"}
 configMapGenerator:
   - name: mcpbench-conf
     files: [benchmark.yaml]
