@@ -140,6 +140,7 @@ class DataConfig(Section):
     target: Text
     task: Literal["classification", "regression"] | None = None
     positive: Text | None = None
+    labels: Literal["exact", "merge"] | None = None  # for target classes that differ only by case or a full stop
     query: str | None = Field(default=None, min_length=1)
     where: str | None = None
     include: Names | None = Field(default=None, min_length=1)
