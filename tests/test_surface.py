@@ -72,7 +72,7 @@ def test_config_keys():
     assert {section.__name__: " ".join(section.model_fields) for section in model.Section.__subclasses__()} == {
         "Config": "data design algorithms metric costs comparison margin alpha feature_tests gate seed final "
         "minimal_features",
-        "DataConfig": "path target task positive query where include exclude categorical ordinal csv "
+        "DataConfig": "path target task positive labels query where include exclude categorical ordinal csv "
         "group time id weight segments",
         "CsvConfig": "delimiter decimal encoding columns",
         "DesignConfig": "kind blocks train_blocks test_blocks train_rows test_rows "
