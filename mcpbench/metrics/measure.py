@@ -15,6 +15,8 @@ from mcpbench.metrics.catalog import METRICS, Metric, check_metric, is_import_pa
 from mcpbench.metrics.scorer import load_scorer
 from mcpbench.stats.folds import UnseenMistakes
 
+_NEGATIVE_AND_POSITIVE = (("0", "1"), ("-1", "1"), ("false", "true"))
+
 
 @dataclass(frozen=True)
 class Predictions:
@@ -217,9 +219,19 @@ def choose(
             known = f"Its classes are {listing(classes)}." if classes else "The task is regression; see data.task."
             raise InputError(f"{key}: {label!r} is not a class of the target.{suggestion(str(label), classes)} {known}")
     positive = config.data.positive
-    if positive is None and len(classes) == 2:
-        positive = min(reversed(classes), key=class_counts.__getitem__)
+    if positive is None:
+        positive = default_positive(classes, class_counts)
     return metric, Scoring(classes, positive, config.costs, name if metric.task is None else None)
+
+
+def default_positive(classes: tuple[str, ...], class_counts: Mapping[str, int]) -> str | None:
+    """Return the positive class of a target with two classes: 1 or true where the labels say so, else the rarer."""
+    if len(classes) != 2:
+        return None
+    for negative, positive in _NEGATIVE_AND_POSITIVE:
+        if set(classes) == {negative, positive}:
+            return positive
+    return min(reversed(classes), key=class_counts.__getitem__)
 
 
 def best_constant(metric: Metric, scoring: Scoring, class_counts: Mapping[str, float]) -> str | None:

@@ -245,7 +245,9 @@ def _check_two_classes(blocks: Blocks, metric: Metric, positive: str | None) -> 
         present = [label for label, count in classes.items() if count]
         if len(present) < 2 or (positive is not None and positive not in present):
             design = blocks.design
-            rarest = positive or min(classes, key=lambda label: sum(c.get(label, 0) for c in blocks.test_class_counts))
+            rarest = min(classes, key=lambda label: sum(c.get(label, 0) for c in blocks.test_class_counts))
+            if positive is not None and positive not in present:
+                rarest = positive
             seen = sum(block.get(rarest, 0) for block in blocks.test_class_counts)
             remedy = "Choose another metric."
             if seen:

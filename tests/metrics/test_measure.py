@@ -122,6 +122,14 @@ def test_the_rarer_class_is_positive_and_costs_imply_their_metric():
     assert (metric.name, scoring.positive) == ("cost", "no")
 
 
+@pytest.mark.parametrize("classes", [("0", "1"), ("-1", "1"), ("false", "true")])
+def test_one_or_true_is_positive_even_where_it_is_the_majority(classes):
+    config = parse({"data": {"path": "t", "target": "y"}, "metric": "f1"})
+    assert (
+        choose(config, "classification", dict(zip(classes, (20, 80), strict=True)), classes)[1].positive == classes[1]
+    )
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
