@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
+from mcpbench.busy_servers import raise_if_temporary
 from mcpbench.errors import InputError
 from mcpbench.redaction import one_line
 from mcpbench.sources.local_copy import LocalCopy
@@ -38,7 +39,8 @@ def _serves_ranges(url: str) -> bool:
         with fs.open(path, "rb", cache_type="none", size=size) as file:
             file.seek(1)
             return len(file.read(1)) == 1
-    except (FileNotFoundError, ValueError):
+    except (FileNotFoundError, ValueError) as error:
+        raise_if_temporary(error, url)
         return False
 
 
@@ -54,5 +56,6 @@ def _download(url: str, folder: str) -> str:
     except FileNotFoundError:
         raise InputError(f"{url} does not exist.") from None
     except (ClientError, TimeoutError) as error:
+        raise_if_temporary(error, url)
         raise InputError(f"Cannot download {url} ({one_line(error)}).") from None
     return local

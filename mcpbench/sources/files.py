@@ -9,8 +9,10 @@ from urllib.parse import unquote
 
 from fsspec.implementations.local import LocalFileSystem
 
+from mcpbench.busy_servers import raise_if_temporary
 from mcpbench.errors import InputError, suggestion
 from mcpbench.labels import natural
+from mcpbench.sources.databases.detection import refuse_database_files
 from mcpbench.sources.lake_folders import refuse_lake_files
 from mcpbench.sources.paths import WILDCARD, glob_root, in_threads, locate, parents, real_path
 from mcpbench.sources.run_folders import without_run_files
@@ -70,7 +72,8 @@ def list_files(location: str) -> list[File]:
     fs, path = open_location(location)
     try:
         info = fs.info(path)  # not isfile(), which takes a refused or unreachable store for a missing file
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise_if_temporary(error, location)
         info = None
     if info and info["type"] != "directory":
         found, root, names = {path: info}, path.rpartition("/")[0], [path]
@@ -80,6 +83,8 @@ def list_files(location: str) -> list[File]:
     real = {name: real_path(fs, name) for name in names}
     names = without_run_files(fs, real, real_path(fs, root), location)
     refuse_lake_files(fs, map(real.__getitem__, names), found, location)
+    advice = "To read it, give that file as data.path, with data.query. To read files beside it, narrow the path."
+    refuse_database_files(fs, map(real.__getitem__, names), advice)
     files = [
         File(
             _url(fs, name, path, location),

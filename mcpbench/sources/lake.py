@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from mcpbench import seeds
+from mcpbench.busy_servers import raise_if_temporary
 from mcpbench.config.model import DataConfig
-from mcpbench.errors import InputError
+from mcpbench.errors import InputError, RunError
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Code, Notice
 from mcpbench.redaction import redact
@@ -97,7 +98,10 @@ def library_errors(format: str, location: str) -> Iterator[None]:
         extra = f"mcpbench[{format.lower()}]"
         raise InputError(f"Reading the {format} table {location} needs an extra: pip install '{extra}'.") from None
     except Exception as error:
-        if isinstance(error, InputError) or (isinstance(error, OSError) and not isinstance(error, FileNotFoundError)):
+        raise_if_temporary(error, location)
+        if isinstance(error, InputError | RunError) or (
+            isinstance(error, OSError) and not isinstance(error, FileNotFoundError)
+        ):
             raise
         cause = " ".join(redact(str(error)).split())[:300].rstrip(". ") or type(error).__name__
         raise InputError(f"Cannot read the {format} table {location}: {cause}.") from None

@@ -9,7 +9,7 @@ import fsspec
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
-from mcpbench.errors import InputError
+from mcpbench.errors import InputError, RunError
 from mcpbench.pipeline.job import prepare
 from mcpbench.sources.download import Download
 from tests.sources.test_frames import staged
@@ -62,7 +62,8 @@ def test_a_failed_download_is_one_line(tmp_path, server):
     write(tmp_path / "t.parquet", people())
     (tmp_path / "page.parquet").write_text("<html>Sign in</html>")
     assert refusal(f"{server}/whole/other.parquet") == f"{server}/whole/other.parquet does not exist."
-    assert refusal(f"{server}/cut/t.parquet").startswith("Cannot download")
+    with pytest.raises(RunError, match=r"The connection to .* failed"):
+        opened(f"{server}/cut/t.parquet")
     assert refusal(f"{server}/whole/page.parquet").startswith(f"{server}/whole/page.parquet is not a Parquet file")
     with pytest.raises(InputError, match="signed"):
         prepare(f"{server}/whole/t.parquet?download=true&token=abc", {"target": "y"})

@@ -1,0 +1,56 @@
+"""Telling which local files are databases, without opening them in this process.
+
+Closing any descriptor of a file drops every POSIX lock that the process holds on it. If the caller has the database
+open, another process could then remove its write-ahead log, and committed rows would be lost.
+"""
+
+import json
+import re
+import subprocess
+import sys
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from fsspec.implementations.local import LocalFileSystem
+
+from mcpbench.errors import InputError, RunError
+
+Engine = Literal["SQLite", "DuckDB"]
+
+_COMPANION_SUFFIX = re.compile(r"(-wal|-shm|-journal|\.wal)$")
+# It needs only the standard library, so that it starts in milliseconds. A pipe is not opened, since that would block.
+_READ_HEADERS = """
+import json, os, sys
+headers = {}
+for path in json.load(sys.stdin):
+    if os.path.isfile(path) and os.access(path, os.R_OK):
+        with open(path, "rb") as file:
+            headers[path] = file.read(20).hex()
+json.dump(headers, sys.stdout)
+"""
+
+
+def database_engines(paths: Iterable[str]) -> dict[str, Engine]:
+    """Map those of the local files that are databases to their engines. A child process reads their first bytes."""
+    command = [sys.executable, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", _READ_HEADERS]
+    child = subprocess.run(command, input=json.dumps(list(paths)), capture_output=True, text=True)
+    if child.returncode:
+        raise RunError(f"The process that checks the kind of each file exited with code {child.returncode}.")
+    engines = {path: _engine(bytes.fromhex(header)) for path, header in json.loads(child.stdout).items()}
+    return {path: engine for path, engine in engines.items() if engine}
+
+
+def _engine(header: bytes) -> Engine | None:
+    if header.startswith(b"SQLite format 3\0"):
+        return "SQLite"
+    return "DuckDB" if header[8:12] == b"DUCK" and b"\0" in header[12:] else None
+
+
+def refuse_database_files(fs: Any, paths: Iterable[str], advice: str) -> None:
+    """Refuse a database, or its log or index, among files that this process is about to open."""
+    if not isinstance(fs, LocalFileSystem):
+        return
+    candidates = {candidate for path in paths for candidate in (path, _COMPANION_SUFFIX.sub("", path))}
+    if engines := database_engines(candidates):
+        path = min(engines)
+        raise InputError(f"{path} is a {engines[path]} database. {advice}")
