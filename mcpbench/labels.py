@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 ALIKE = "differ only by case, spacing or a full stop"
@@ -15,10 +15,32 @@ def natural(label: object) -> tuple[list[Any], str]:
     return [run.zfill(40) if index % 2 else run for index, run in enumerate(runs)], str(label)
 
 
+def label_key(label: str, *, merge: bool = False) -> str:
+    """Return the text that all spellings of one class share.
+
+    Spacing and the way that accents are stored never tell classes apart, since a reader cannot see them. With `merge`,
+    neither do case and a final full stop.
+    """
+    if merge:
+        return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(". ")
+    return " ".join(unicodedata.normalize("NFC", label).split())
+
+
+def class_codes(labels: Iterable[str], classes: Sequence[str], *, merge: bool) -> list[int]:
+    """Return the index in `classes` of the class that each label spells, or -1 if it spells none."""
+    codes = {label_key(name, merge=merge): code for code, name in enumerate(classes)}
+    return [codes.get(label_key(label, merge=merge), -1) for label in labels]
+
+
+def as_class(label: str, classes: Sequence[str], *, merge: bool) -> str:
+    """Return the class that a label spells, or the label itself if it spells none."""
+    (code,) = class_codes([label], classes, merge=merge)
+    return label if code < 0 else classes[code]
+
+
 def alike(labels: Iterable[str]) -> list[list[str]]:
-    """The sets of labels that differ only by case, spacing or a final full stop."""
+    """Return the sets of labels that differ only by case, spacing or a final full stop."""
     sets: dict[str, list[str]] = {}
     for label in labels:
-        plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
-        sets.setdefault(plain, []).append(label)
+        sets.setdefault(label_key(label, merge=True), []).append(label)
     return [found for found in sets.values() if len(found) > 1]
