@@ -1,5 +1,6 @@
 """Load a small table of scores, from any of its containers, as named columns of text."""
 
+import io
 import json
 import os
 import unicodedata
@@ -7,7 +8,7 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
@@ -86,8 +87,7 @@ def load_sheet(source: "str | os.PathLike[str] | pd.DataFrame") -> Sheet:
     if kind in ("parquet", "parq", "pq"):
         refuse_lake_files(fs, [real_path(fs, path)], (), url)
         return _from_parquet(url)
-    encoding = stream.encoding_of(url)
-    return stream.decoding(url, encoding, False, lambda encoding: _from_text(url, encoding), option=False)
+    return _from_text(url)
 
 
 def is_folder(source: "str | os.PathLike[str]") -> bool:
@@ -147,11 +147,14 @@ def _from_rows(rows: list[TextRow], name: str, row_word: str) -> Sheet:
     return sheet
 
 
-def _from_text(url: str, encoding: str) -> Sheet:
+def _from_text(url: str) -> Sheet:
     name = stream.file_name(url)
-    delimiter = header.find_delimiter(stream.read_head(url, encoding), HEADER_WORDS)
-    with stream.open_text(url, encoding) as file:
-        sheet = _from_rows(_bounded(stream.split_rows(file, delimiter, name), name), name, "line")
+    encoding = stream.detect_encoding(url)
+    with stream.open_text(url, encoding, advice="Save it as CSV in UTF-8.") as file:
+        head = stream.read_lines(file, stream.HEAD, name)
+        delimiter = header.find_delimiter(head, HEADER_WORDS)
+        rows = stream.split_rows(chain(io.StringIO(head), file), delimiter, name)
+        sheet = _from_rows(_bounded(rows, name), name, "line")
     sheet.delimiter = delimiter
     if encoding == stream.WINDOWS:
         sheet.remark("the text is not UTF-8 and was read as Windows-1252. If names look wrong, save it as UTF-8.")

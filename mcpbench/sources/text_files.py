@@ -8,14 +8,15 @@ from typing import Self
 
 from mcpbench import seeds
 from mcpbench.config.model import DataConfig
-from mcpbench.errors import InputError
+from mcpbench.errors import InputError, listing
 from mcpbench.execution.units import FanOut
-from mcpbench.notices import Notice
+from mcpbench.notices import Code, Notice
 from mcpbench.sources.config_checks import check_names, column_is_used, named_columns, open_table, text_columns
 from mcpbench.sources.csv.convert import convert
 from mcpbench.sources.csv.dialect import detect_dialect, is_text
 from mcpbench.sources.csv.header import EmptyFile
 from mcpbench.sources.csv.rows import Dialect
+from mcpbench.sources.csv.stream import WINDOWS, file_name
 from mcpbench.sources.early_checks import check_text_target
 from mcpbench.sources.files import File, fingerprint, were_rewritten
 from mcpbench.sources.kept_rows import matcher
@@ -64,7 +65,19 @@ class TextFiles(Source):
         urls, notices = convert(pairs, as_text, out, fan_out, ignored, ids)
         sizes = {out.address(name): size for name, size in out.sizes().items()}
         converted = [File(url, sizes[url], "", file.partitions) for url, file in zip(urls, self.files, strict=True)]
-        return open_table(converted, data), notices
+        return open_table(converted, data), self._encoding_notices() + notices
+
+    def _encoding_notices(self) -> list[Notice]:
+        """Warn of the files taken for Windows-1252, since text in any other code page is taken for it too."""
+        pairs = zip(self.files, self.dialects, strict=True)
+        names = [file_name(file.url) for file, dialect in pairs if dialect.encoding == WINDOWS]
+        if self.data.csv.encoding or not names:
+            return []
+        message = (
+            f"In {listing(names)}, the text is not UTF-8 and was read as Windows-1252. "
+            "If letters look wrong, set data.csv.encoding."
+        )
+        return [Notice(Code.TEXT_READ_AS, message)]
 
     def has_changed(self) -> bool:
         return were_rewritten(self.files, self.data.path, self.fingerprint)

@@ -6,7 +6,7 @@ every row of every file, then to write it.
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 
 import pyarrow as pa
@@ -20,11 +20,7 @@ from mcpbench.seeds import digest
 from mcpbench.sources.csv import header
 from mcpbench.sources.csv.column_types import choose_types
 from mcpbench.sources.csv.rows import Dialect, batches
-from mcpbench.sources.csv.stream import (
-    WINDOWS,
-    decoding,
-    file_name,
-)
+from mcpbench.sources.csv.stream import file_name
 from mcpbench.sources.csv.value_formats import ColumnType, FormatCounts, NotADate, count_formats, parse
 from mcpbench.storage import Folder
 
@@ -36,7 +32,6 @@ _COLUMN_TYPE = TypeAdapter(ColumnType)
 class FileFormats:
     """What the first pass finds in one file."""
 
-    encoding: str
     left_out: dict[str, int]  # rows and columns that are not data, by the keys of _LEFT_OUT
     columns: dict[str, FormatCounts]
 
@@ -60,9 +55,8 @@ def convert(
         for stem, file in zip(stems, files, strict=True)
     ]
     formats: dict[str, FormatCounts] = defaultdict(FormatCounts)
-    decoded, left_out = [], []
-    for (url, dialect), found in zip(files, finish(counting, fan_out), strict=True):
-        decoded.append((url, replace(dialect, encoding=found.encoding)))
+    left_out = []
+    for (_, dialect), found in zip(files, finish(counting, fan_out), strict=True):
         left_out.append(found.left_out)
         for name in dialect.columns:
             formats[name].add(found.columns[name])
@@ -75,23 +69,19 @@ def convert(
     version = digest([asdict(column_type) for column_type in types.values()])[:12]
     writing = [
         Unit(out, f"{stem}-{version}", str, partial(_write_file, *file, types, out, f"{stem}-{version}.parquet"))
-        for stem, file in zip(stems, decoded, strict=True)
+        for stem, file in zip(stems, files, strict=True)
     ]
-    return list(map(out.address, finish(writing, fan_out))), _file_notices(decoded, left_out) + notices
+    return list(map(out.address, finish(writing, fan_out))), _file_notices(files, left_out) + notices
 
 
 def _count_file(url: str, dialect: Dialect) -> Output[FileFormats]:
-    """Count the formats in every column of a file, and settle its encoding."""
-
-    def count(encoding: str) -> FileFormats:
-        left_out: Counter[str] = Counter()
-        columns = {column: FormatCounts() for column in dialect.columns}
-        for batch in batches(url, replace(dialect, encoding=encoding), left_out):
-            for total, column in zip(columns.values(), batch.columns, strict=True):
-                total.add(count_formats(column))
-        return FileFormats(encoding, dict(left_out), columns)
-
-    return Output(decoding(url, dialect.encoding, dialect.encoding_stated, count))
+    """Count the formats in every column of a file."""
+    left_out: Counter[str] = Counter()
+    columns = {column: FormatCounts() for column in dialect.columns}
+    for batch in batches(url, dialect, left_out):
+        for total, column in zip(columns.values(), batch.columns, strict=True):
+            total.add(count_formats(column))
+    return Output(FileFormats(dict(left_out), columns))
 
 
 def _write_file(url: str, dialect: Dialect, types: dict[str, ColumnType], out: Folder, name: str) -> Output[str]:
@@ -136,11 +126,6 @@ def _file_notices(files: Sequence[tuple[str, Dialect]], left_out: Sequence[dict[
     found: dict[tuple[Code, str], list[str]] = defaultdict(list)
     for (url, dialect), counts in zip(files, left_out, strict=True):
         remarks = [_LEFT_OUT[kind] for kind, count in counts.items() if count]
-        if dialect.encoding == WINDOWS and not dialect.encoding_stated:
-            message = (
-                "the text is not UTF-8 and was read as Windows-1252. If letters look wrong, set data.csv.encoding."
-            )
-            remarks.append((Code.TEXT_READ_AS, message))
         if dialect.skipped:
             remarks.append((Code.TEXT_READ_AS, header.skipped_lines(dialect.skipped)))
         for remark in remarks:

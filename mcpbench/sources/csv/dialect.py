@@ -3,8 +3,6 @@
 import codecs
 import io
 from collections.abc import Collection, Sequence
-from contextlib import suppress
-from functools import partial
 from itertools import islice
 
 from mcpbench.config.model import CsvConfig
@@ -13,12 +11,12 @@ from mcpbench.sources.csv import header
 from mcpbench.sources.csv.rows import Dialect
 from mcpbench.sources.csv.stream import (
     COMPRESSIONS,
+    HEAD,
     TextRow,
-    decoding,
-    encoding_of,
+    detect_encoding,
     file_name,
     open_text,
-    read_head,
+    read_lines,
     split_rows,
     suffix,
 )
@@ -38,32 +36,12 @@ def is_text(url: str) -> bool:
 
 def detect_dialect(url: str, options: CsvConfig, wanted: Sequence[str]) -> Dialect:
     """Find a file's encoding, delimiter and header. `wanted` are the config's columns, which help to find the last."""
-    try:
-        encoding = codecs.lookup(options.encoding).name if options.encoding else encoding_of(url)
-        "".encode(encoding)
-    except LookupError:
-        raise InputError(f"data.csv.encoding {options.encoding!r} is unknown; try cp1252 or utf-16.") from None
     if options.delimiter in ('"', "\n", "\r"):
         raise InputError(f"data.csv.delimiter cannot be {options.delimiter!r}.")
-    stated = options.encoding is not None
-    return decoding(url, encoding, stated, partial(_detect, url, options, wanted))
-
-
-def holds_only(url: str, dialect: Dialect, column: str, values: Collection[str | None]) -> bool:
-    """Whether the column has nothing but these values and gaps. False too if the file is too long to tell at once."""
-    index, allowed = dialect.fields.index(column), {*values, ""}
-    most = FULL_READ_CELLS // len(dialect.fields)
-    with open_text(url, dialect.encoding) as file, suppress(UnicodeError):
-        rows = split_rows(
-            islice(file, dialect.first_line - 1, None), dialect.delimiter, file_name(url), dialect.first_line
-        )
-        return all(count < most and set(row.cells[index : index + 1]) <= allowed for count, row in enumerate(rows))
-    return False
-
-
-def _detect(url: str, options: CsvConfig, wanted: Sequence[str], encoding: str) -> Dialect:
+    encoding = _known_encoding(options.encoding) if options.encoding else detect_encoding(url)
     name = file_name(url)
-    head = read_head(url, encoding)
+    with open_text(url, encoding) as file:
+        head = read_lines(file, HEAD, name)
     if head.startswith(('{"', '[{"')):
         raise InputError(f"{name} holds JSON, which is not read. Save the table as Parquet or CSV.")
     delimiter = options.delimiter or header.find_delimiter(head, wanted, len(options.columns or ()))
@@ -88,11 +66,29 @@ def _detect(url: str, options: CsvConfig, wanted: Sequence[str], encoding: str) 
         encoding=encoding,
         first_line=layout.body[0].line if layout.body else _line_after(rows[-1]),
         decimal=options.decimal,
-        encoding_stated=options.encoding is not None,
         skipped=tuple(layout.skipped),
         complete=complete,
         sample=_sample(layout, name, complete),
     )
+
+
+def holds_only(url: str, dialect: Dialect, column: str, values: Collection[str | None]) -> bool:
+    """Whether the column has nothing but these values and gaps. False too if the file is too long to tell at once."""
+    index, allowed = dialect.fields.index(column), {*values, ""}
+    most = FULL_READ_CELLS // len(dialect.fields)
+    with open_text(url, dialect.encoding) as file:
+        rows = split_rows(
+            islice(file, dialect.first_line - 1, None), dialect.delimiter, file_name(url), dialect.first_line
+        )
+        return all(count < most and set(row.cells[index : index + 1]) <= allowed for count, row in enumerate(rows))
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)  # refuses codecs such as base64 too
+    except LookupError:
+        raise InputError(f"data.csv.encoding {name!r} is unknown; try cp1252 or utf-16.") from None
+    return codecs.lookup(name).name
 
 
 def _line_after(row: TextRow) -> int:

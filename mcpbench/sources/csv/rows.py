@@ -32,7 +32,6 @@ class Dialect:
     encoding: str
     first_line: int  # where the data starts
     decimal: str | None = None
-    encoding_stated: bool = False
     skipped: tuple[int, ...] = ()  # lines of titles and units
     complete: bool = False  # whether the sample is the whole file
     sample: dict[str, list[str | None]] = field(default_factory=dict, repr=False, compare=False)

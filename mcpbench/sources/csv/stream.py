@@ -7,10 +7,11 @@ import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from typing import IO, Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any, NamedTuple
 
+import chardet
 import fsspec
 import pyarrow as pa
 
@@ -19,14 +20,14 @@ from mcpbench.sources.paths import locate
 
 COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "xz": "xz", "zip": "zip", "zst": "zstd", "lz4": "lz4"}
 WINDOWS = "cp1252"
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", WINDOWS)
+ENCODING_BYTES = 16 << 20
 LONGEST_LINE = 1 << 24
-HEAD = 1 << 17
+HEAD = 1 << 17  # characters, enough to find the delimiter in
 
 # bz2 and Arrow report damage as a plain OSError, which must not be confused with a storage fault.
 _DAMAGE = (EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 _DAMAGE_WORDS = ("Invalid data stream", "Truncated compressed", "ZSTD", "LZ4")
-
-_T = TypeVar("_T")
 
 
 class TextRow(NamedTuple):
@@ -69,38 +70,28 @@ def open_bytes(url: str) -> Iterator[IO[bytes]]:
         raise
 
 
-def encoding_of(url: str) -> str:
-    """UTF-16 if the file starts with its byte-order mark, else UTF-8."""
+def detect_encoding(url: str) -> str:
+    """Return Python's name for the encoding of a file's first 16 MB."""
     with open_bytes(url) as file:
-        return "utf-16" if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8"
+        head = file.read(ENCODING_BYTES)
+    found = chardet.detect(head, include_encodings=ENCODINGS, max_bytes=ENCODING_BYTES)["encoding"]
+    # An accent may follow a head of ASCII. chardet names no encoding for a file with many control characters.
+    return "utf-8" if found in ("ascii", None) else codecs.lookup(found).name
 
 
 @contextmanager
-def open_text(url: str, encoding: str) -> Iterator[IO[str]]:
-    """Open a file as text, with every kind of line end turned into a newline."""
-    with open_bytes(url) as file:
-        yield io.TextIOWrapper(file, "utf-8-sig" if encoding == "utf-8" else encoding)
+def open_text(
+    url: str, encoding: str, advice: str = "Set data.csv.encoding, or save it as UTF-8."
+) -> Iterator[IO[str]]:
+    """Open a file as text, with every kind of line end turned into a newline.
 
-
-def decoding(url: str, encoding: str, stated: bool, read: Callable[[str], _T], option: bool = True) -> _T:
-    """Call `read` with the encoding. A file that has no stated encoding and is not UTF-8 is taken as Windows text.
-
-    The libraries that detect encodings need the whole file in memory to find an accent that comes late in it.
+    A byte that does not fit the encoding raises an InputError that ends with the `advice`.
     """
-    for candidate in [encoding] if stated or encoding != "utf-8" else [encoding, WINDOWS]:
-        with suppress(UnicodeError):
-            return read(candidate)
-    fix = ", or set data.csv.encoding" if option else ""
-    raise InputError(f"{file_name(url)} is not {encoding} text. Save it as CSV in UTF-8{fix}.")
-
-
-def read_head(url: str, encoding: str) -> str:
-    """Read the first lines, enough to find the delimiter in."""
-    with open_text(url, encoding) as file:
-        head = read_lines(file, HEAD, file_name(url))
-    if head.startswith(("PAR1", "PK\x03\x04")) or head.count("\0") > len(head) / 10:
-        raise UnicodeError
-    return head
+    with open_bytes(url) as file:
+        try:
+            yield io.TextIOWrapper(file, "utf-8-sig" if encoding == "utf-8" else encoding)
+        except UnicodeError:
+            raise InputError(f"{file_name(url)} holds bytes that are not {encoding} text. {advice}") from None
 
 
 def read_lines(file: IO[str], size: int, name: str) -> str:

@@ -73,6 +73,8 @@ SAME = {
     "no last newline": CLEAN.rstrip(),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 with no mark": CLEAN.encode("utf-16-le"),
+    "windows": CLEAN.encode("cp1252"),
     "separate accent": CLEAN.replace("ü", "u\u0308"),
     "blank rows": "\n" + CLEAN.replace("no\n", "no\n\n   \n,,,\n"),
     "padding": CLEAN.replace(",", " , "),
@@ -84,7 +86,6 @@ SAME = {
     "minus sign": CLEAN.replace("-", "−"),
 }
 NOTICED = {
-    "windows": (CLEAN.encode("cp1252"), "text_read_as", "Windows-1252"),
     "title": ("Sales, by city\n\n" + CLEAN, "text_read_as", "line 1 was skipped"),
     "padded title": ("Sales,,,\nTarget,y,,\n,,,\n" + CLEAN, "text_read_as", "lines 1, 2 were skipped"),
     "comments": ("# a, b, c, d\n# source\n" + CLEAN, "text_read_as", "lines 1, 2 were skipped"),
@@ -111,8 +112,7 @@ REFUSED = {
     "one column": ("y\n1\n2\n", "one column"),
     "spaces": (CLEAN.replace(",", " "), "set data.csv.delimiter"),
     "json lines": ('{"x":1,"y":"a"}\n{"x":2,"y":"b"}\n', "holds JSON"),
-    "binary": (b"PAR1\x15\x04" + bytes(range(32, 127)), "not utf-8 text"),
-    "utf-16 with no mark": (CLEAN.encode("utf-16-le"), "data.csv.encoding"),
+    "binary": (b"PAR1\x15\x04" + bytes(range(256)), "not utf-8 text"),
     "too wide": (",".join(f"c{i}" for i in range(limits.COLUMNS + 1)), "over the limit"),
 }
 
@@ -206,9 +206,6 @@ def test_total_as_an_ordinary_label_is_kept(tmp_path, monkeypatch):
 def test_faults_past_the_sample_are_found(tmp_path, monkeypatch):
     monkeypatch.setattr(csv_rows, "CHUNK", 50_000)
     start = "name,y\n" + "a long and plain name,1\n" * 9_000
-    table, [notice] = read(tmp_path, (start + "café,0\n").encode("cp1252"))
-    assert table["name"][-1].as_py() == "café"
-    assert "Windows-1252" in notice.message
     with pytest.raises(InputError, match=r"Line 9,004 of t\.csv has 3 values"):
         read(tmp_path, start + '"two\nlines",1\nb,0,0\n')
     with pytest.raises(InputError, match=r"Line 9,002 of t\.csv opens a quote"):
