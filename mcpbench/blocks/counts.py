@@ -17,7 +17,7 @@ from mcpbench.sources.magnitudes import LARGEST_TARGET, check_range
 from mcpbench.sources.parquet import NUMBERS, Kind, ParquetTable
 from mcpbench.sources.schema import Carried, LabelType, Schema, carried_columns, choose_features, with_categories
 from mcpbench.sources.source import Source
-from mcpbench.sources.target import settle_task, similar_labels, stated_task
+from mcpbench.sources.target import by_class, check_spellings, classes_of, settle_task, stated_task
 from mcpbench.storage import Folder
 
 
@@ -76,9 +76,16 @@ def count_table(
     label_type: LabelType = "number"
     by_span = np.array(span_rows)[:, None]
     if task == "classification":
+        check_spellings(data, total.labels)
+        class_of = classes_of(total.labels, data)
+        total.labels = by_class(total.labels, class_of)
+        total.weights.by_label = by_class(total.weights.by_label, class_of)
         classes, label_type = _classes(total.labels, kind, data)
-        padded = np.array([np.pad(counts, (0, len(order) - len(counts))) for counts in span_labels])
-        by_span = padded[:, [order[label] for label in classes]]
+        codes = {label: code for code, label in enumerate(classes)}
+        label_codes = np.array([codes[class_of[label]] for label in order])
+        by_span = np.zeros((len(span_labels), len(classes)), np.int64)
+        for span, counts in zip(by_span, span_labels, strict=True):
+            np.add.at(span, label_codes[: len(counts)], counts)
     inferred = stated_task(data) is None
     if not source.infers_types and label_type == "text":  # a text file's reader has judged these already
         notices += [*_missing_as_class(data.target, classes), *mistyped({data.target: classes} if inferred else {})]
@@ -94,6 +101,7 @@ def count_table(
             carried,
             (*data.categorical, *data.ordinal),
             shortened,
+            merge_labels=data.labels == "merge",
         ),
         rows=total.rows,
         class_counts={label: total.labels[label] for label in classes},
@@ -104,7 +112,6 @@ def count_table(
             *skipped,
             *_dropped(total, data.target, required, table.rows),
             *([] if data.weight is None else weight_notices(total.weights, data.weight, total.rows)),
-            *similar_labels(data.target, classes),
         ],
         name=name,
         table=table,
@@ -147,7 +154,7 @@ def _classes(labels: dict[str, int], kind: Kind, data: DataConfig) -> tuple[tupl
 
 
 def _missing_as_class(target: str, classes: tuple[str, ...]) -> list[Notice]:
-    doubtful = [label for label in classes if label.strip().casefold() in MISSING]
+    doubtful = [label for label in classes if label.casefold() in MISSING]
     message = (
         f"In the target {target!r}, the text {listing(doubtful)} was scored as a class. "
         "If it means missing, store it as null, and those rows will be left out."

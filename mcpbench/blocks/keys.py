@@ -8,6 +8,7 @@ import numpy as np
 
 from mcpbench.blocks.carried import Values, read_carried, table_columns
 from mcpbench.errors import InputError
+from mcpbench.labels import class_codes
 from mcpbench.sources import values
 from mcpbench.sources.scan import Batch
 from mcpbench.sources.schema import Schema
@@ -57,8 +58,7 @@ def read_keys(batch: Batch, schema: Schema) -> Keys:
         usable = np.isfinite(target)
     else:
         coded = values.text(column)
-        index = {label: code for code, label in enumerate(schema.classes)}
-        known = [index.get(label, -1) for label in coded.dictionary.to_pylist()]
+        known = class_codes(coded.dictionary.to_pylist(), schema.classes, merge=schema.merge_labels)
         target = np.array([*known, -1], np.int16)[values.codes(coded)]
         usable = target >= 0
     carried = {}

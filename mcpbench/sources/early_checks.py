@@ -24,7 +24,7 @@ from mcpbench.sources.footers import read_footer
 from mcpbench.sources.parquet import ParquetTable, Piece
 from mcpbench.sources.paths import in_threads
 from mcpbench.sources.scan import scan
-from mcpbench.sources.target import check_kind, settle_task, stated_task
+from mcpbench.sources.target import check_kind, check_spellings, settle_task, stated_task
 
 SAMPLE_ROWS = 16_384
 SAMPLE_FILES = 20
@@ -34,6 +34,7 @@ FULL_READ_FILES = 200
 FULL_READ_TEXT_BYTES = 16 << 20
 
 _DATE = re.compile("|".join(value_formats.DATES.values()))
+_RESPELLED = ("true", "false", "na")
 _NOT_A_NUMBER = re.compile(r"[^\W\d_eE]|\d-\d")
 
 
@@ -67,6 +68,7 @@ def check_parquet_target(files: Sequence[File] | None, table: ParquetTable, data
         if bounds and max(bounds) - min(bounds) + 1 == table.rows and max(bounds) < 2**63:
             consecutive = _fills_range(pieces, data.target, min(bounds), table.rows)
     settle_task(data, table.kinds[data.target], labels, consecutive=consecutive, complete=complete)
+    check_spellings(data, labels)
 
 
 def check_text_target(files: Sequence[File], dialects: Sequence[Dialect], data: DataConfig) -> None:
@@ -90,6 +92,8 @@ def check_text_target(files: Sequence[File], dialects: Sequence[Dialect], data: 
         settle_task(data, "integer", labels, consecutive=_consecutive(labels, complete), complete=complete)
     elif len(labels) <= 1 or all(_NOT_A_NUMBER.search(cell) for cell in texts) or _are_codes(texts, data):
         settle_task(data.model_copy(update={"task": None}), "text", labels, consecutive=False, complete=complete)
+        # The reader spells true and false in one way, and may take NA for missing.
+        check_spellings(data, {cell: rows for cell, rows in labels.items() if cell.casefold() not in _RESPELLED})
 
 
 def _are_codes(texts: Sequence[str], data: DataConfig) -> bool:

@@ -84,6 +84,7 @@ class Schema:
     carried: tuple[Carried, ...]
     declared: tuple[str, ...] = ()  # the columns that the config or the table says are labels
     shortened: tuple[str, ...] = ()  # features of long text, of which no algorithm needs more than to tell them apart
+    merge_labels: bool = False  # labels that differ from a class only by case or a full stop belong to it
 
     def column(self, role: str) -> str | None:
         """The name of the column that is carried in this role, or None if the run has none."""

@@ -1,16 +1,17 @@
 """Whether a column can be the target. The driver's sample and the full count are judged by the same rules."""
 
-from collections.abc import Collection, Mapping
-from typing import Literal
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Literal, TypeVar
 
 from mcpbench import limits
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError, listing
-from mcpbench.labels import ALIKE, ID_NAME, alike
-from mcpbench.notices import Code, Notice
+from mcpbench.labels import ID_NAME, alike, label_key
 from mcpbench.sources.parquet import Kind
 
 LearningTask = Literal["classification", "regression"]
+Total = TypeVar("Total", int, float)
 MOST_NUMERIC_CLASSES = 20
 ID_SHARE = 0.9  # of rows with a label of their own
 
@@ -39,6 +40,8 @@ def settle_task(
 
     `labels` counts the rows seen by their label, and may stop growing once it is past the limit on classes.
     """
+    if len(labels) <= limits.CLASSES:  # past the limit, the labels are not all known
+        labels = by_class(labels, classes_of(labels, data))
     name, distinct = data.target, len(labels)
     many = distinct > MOST_NUMERIC_CLASSES
     numeric = kind in ("integer", "float")
@@ -68,13 +71,33 @@ def settle_task(
     return task
 
 
-def similar_labels(name: str, labels: Collection[str]) -> list[Notice]:
-    """Warn of classes that are spelt nearly alike."""
-    sets = [listing(found) for found in alike(labels)]
-    if not sets:
-        return []
-    message = (
-        f"The target {name!r} has labels that {ALIKE}: {'; '.join(sets[:5])}. "
-        "They are scored as different classes. If they mean the same, spell them alike in the data."
-    )
-    return [Notice(Code.SIMILAR_LABELS, message)]
+def classes_of(labels: Mapping[str, int], data: DataConfig) -> dict[str, str]:
+    """Map each label to its class, which is named by its commonest spelling, trimmed. `labels` counts their rows."""
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    keys = {label: label_key(label, merge=data.labels == "merge") for label in labels}
+    for label, rows in labels.items():
+        spellings[keys[label]][label.strip()] += rows
+    names = {key: max(sorted(counts), key=counts.__getitem__) for key, counts in spellings.items()}
+    return {label: names[key] for label, key in keys.items()}
+
+
+def by_class(totals: Mapping[str, Total], classes: Mapping[str, str]) -> dict[str, Total]:
+    """Add up the rows or weights of the labels of each class. `classes` is from `classes_of`."""
+    sums: dict[str, Total] = {}
+    for label, total in totals.items():
+        name = classes.get(label, label)
+        sums[name] = sums.get(name, 0) + total
+    return sums
+
+
+def check_spellings(data: DataConfig, labels: Mapping[str, int]) -> None:
+    """Refuse classes that differ only by case or a full stop, until `data.labels` says what is meant.
+
+    `Yes` and `yes` are usually one class, but `hid` and `hId` can be two vowels, so neither reading is safe.
+    """
+    if data.labels is None and (sets := alike(sorted(set(classes_of(labels, data).values())))):
+        raise InputError(
+            f"The target {data.target!r} has labels that differ only by case or a full stop: "
+            f"{'; '.join(map(listing, sets[:5]))}. Give --labels merge if they mean the same, or --labels exact if "
+            "they are different classes. In a config, set data.labels."
+        )

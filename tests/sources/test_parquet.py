@@ -192,13 +192,6 @@ def test_the_task_and_the_labels_follow_the_target(tmp_path, target, data, class
     assert list(blocks.schema.classes) == classes and each(blocks, "test")[0].y.dtype == dtype
 
 
-def test_labels_that_differ_by_case_or_padding_are_pointed_out_and_kept_apart(tmp_path):
-    counts = counts_of(write(tmp_path / "t.parquet", with_column(people(), "y", ["yes", "Yes", "yes ", "no"] * 50)))
-    assert len(counts.class_counts) == 4
-    assert "'Yes', 'yes', 'yes '" in messages(counts, "similar_labels")
-    assert not counts_of(write(tmp_path / "clean.parquet", people())).notices
-
-
 def test_values_outside_an_ordinals_levels_are_named(tmp_path):
     path = write(tmp_path / "t.parquet", with_column(people(), "size", ["S"] * 197 + [None, "m", "XL"]))
     with pytest.raises(InputError, match="'size' holds 'XL', 'm', which its levels"):
