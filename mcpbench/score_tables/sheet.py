@@ -12,21 +12,22 @@ from itertools import chain, islice
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
-import fsspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mcpbench import limits
+from mcpbench.busy_servers import raise_if_temporary
 from mcpbench.config.model import as_text, refuse_credentials
 from mcpbench.errors import InputError
 from mcpbench.notices import Code, Notice
 from mcpbench.score_tables.column_names import FLAGS
 from mcpbench.sources.csv import header, stream
 from mcpbench.sources.csv.stream import TextRow
+from mcpbench.sources.databases.detection import refuse_database_files
 from mcpbench.sources.lake_folders import refuse_lake_files
-from mcpbench.sources.paths import real_path
+from mcpbench.sources.paths import locate, real_path
 
 MOST_CELLS = 10_000_000
 HEADER_WORDS = ("algorithm", "model", "learner", "block", "fold")
@@ -72,13 +73,17 @@ def load_sheet(source: "str | os.PathLike[str] | pd.DataFrame") -> Sheet:
         raise InputError(f"Scores must be a file's path or a pandas DataFrame, not a {type(source).__name__}.")
     url = os.fspath(source)
     fs, path = _locate(url)
-    if not fs.exists(path):
-        raise InputError(f"There is no file at {url}.")
-    if fs.isdir(path):
+    try:
+        is_directory = fs.info(path)["type"] == "directory"
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise_if_temporary(error, url)
+        raise InputError(f"There is no file at {url}.") from None
+    if is_directory:
         raise InputError(
             f"{url} is a folder with no runs in it. Give one file of scores, such as a run's tables/scores.parquet, "
             "or the folder that holds runs on several tables."
         )
+    refuse_database_files(fs, [real_path(fs, path)], "Save the scores as CSV or Parquet, or pass them as a DataFrame.")
     kind = stream.suffix(url)
     if kind in ("xls", "ods", "numbers", "json", "jsonl"):
         raise InputError(f"Scores are not read from .{kind} files. Save {stream.file_name(url)} as CSV or xlsx.")
@@ -97,7 +102,7 @@ def is_folder(source: "str | os.PathLike[str]") -> bool:
 
 def _locate(url: str) -> tuple[Any, str]:
     try:
-        return fsspec.core.url_to_fs(refuse_credentials(url))
+        return locate(refuse_credentials(url))
     except (ValueError, ImportError) as error:
         raise InputError(f"The address of the scores cannot be used: {error}.") from None
 

@@ -19,7 +19,6 @@ from mcpbench.sources.csv.rows import Dialect
 from mcpbench.sources.csv.stream import WINDOWS, file_name
 from mcpbench.sources.early_checks import check_text_target
 from mcpbench.sources.files import File, fingerprint, were_rewritten
-from mcpbench.sources.kept_rows import matcher
 from mcpbench.sources.parquet import ParquetTable
 from mcpbench.sources.paths import in_threads
 from mcpbench.sources.source import Location, Source
@@ -50,7 +49,6 @@ class TextFiles(Source):
         files, dialects = _detect_dialects(files, data, wanted)
         columns = _columns(dialects) | from_folders
         check_names(data, columns)
-        matcher(data, dict.fromkeys(columns, "empty"))  # their kinds are known only once all the text is read
         check_text_target(files, dialects, data)
         return cls(data, fingerprint(files), None, tuple(files), tuple(dialects))
 
