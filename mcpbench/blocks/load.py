@@ -77,10 +77,12 @@ class StoredBlocks:
         rows: int | None = None,
         columns: Sequence[str] | None = None,
         in_table_order: bool = False,
+        sort_by_time: bool = True,
     ) -> Rows:
         """Load these blocks, shuffled and joined or else `in_table_order`, with all features or only `columns`.
 
-        `rows` keeps the first rows of each block, which are a random sample of it.
+        `rows` keeps a random sample of that many from each block. Rows that have a time are then sorted by it, since an
+        estimator may take later rows for later times, as a search with TimeSeriesSplit does. Ties keep their order.
         """
         if not all(0 <= number < len(self.sizes) for number in numbers):
             raise IndexError(f"there are {len(self.sizes)} blocks, and {list(numbers)} were asked for")
@@ -92,6 +94,8 @@ class StoredBlocks:
         order = self._order(first, rows)
         if in_table_order:
             order = order[np.argsort(_joined(first, "position").to_numpy()[order])]
+        if sort_by_time and self.schema.time is not None:
+            order = order[np.argsort(_joined(first, "time").to_numpy()[order], kind="stable")]
 
         found: dict[str, np.ndarray | pd.Categorical] = {}
         wanted = set(names)

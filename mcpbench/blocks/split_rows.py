@@ -13,7 +13,7 @@ TRAINING_SHARE = 2 / 3  # of the groups that have rows on both sides of a split
 
 
 def load_train(blocks: StoredBlocks, split: Split, columns: Sequence[str] | None = None) -> Rows:
-    """The split's training rows, with all features or only `columns`."""
+    """The split's training rows, with all features or only `columns`. Rows that have a time come in time order."""
     rows = blocks.load(split.train, rows=split.rows, columns=columns, in_table_order=split.in_table_order)
     if not split.apart:
         return rows
@@ -24,8 +24,12 @@ def load_train(blocks: StoredBlocks, split: Split, columns: Sequence[str] | None
 def load_test(
     blocks: StoredBlocks, split: Split, tests: Sequence[Holdout], columns: Sequence[str] | None = None
 ) -> Rows:
-    """The rows of some of the split's test sets, joined in order."""
-    rows = blocks.load([block for test in tests for block in test.blocks], rows=tests[0].rows, columns=columns)
+    """The rows of some of the split's test sets, joined in order.
+
+    Each block stays shuffled even if rows have a time, so that its halves are random samples of it.
+    """
+    numbers = [block for test in tests for block in test.blocks]
+    rows = blocks.load(numbers, rows=tests[0].rows, columns=columns, sort_by_time=False)
     if not split.apart:
         return rows
     others = blocks.load(split.train, rows=split.rows, columns=[])

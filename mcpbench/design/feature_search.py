@@ -25,7 +25,8 @@ def search_design(splits: Splits, sizes: Sequence[int], *, in_time: bool) -> Sea
     spent = 0 if in_time else max(1, round(SEARCH_SHARE * len(splits.splits)))
     first = splits.splits[0]
     blocks = first.train if in_time else tuple(b for split in splits.splits[:spent] for b in split.tests[0].blocks)
-    searched = replace(first, train=blocks, tests=(), rows=None, apart=False)
+    # Shuffled, since the inner splits are consecutive rows and the table may be sorted by its target.
+    searched = replace(first, train=blocks, tests=(), rows=None, apart=False, in_table_order=False)
     most = min(MOST_SEARCH_ROWS, splits.train_rows)
     return SearchDesign(capped(searched, sizes, most), range(spent, len(splits.splits)))
 

@@ -30,7 +30,8 @@ class Split:
     stream: int  # which of the seed's random streams the fit draws from
     rows: int | None = None  # kept of each training block; None keeps all
     apart: bool = False  # a group may have rows in blocks of both sides, and must then give up one
-    in_table_order: bool = False  # of the training rows, as in a fit outside mcpbench; else they are shuffled
+    # Training rows keep the table's order, as in a fit outside mcpbench, or else are shuffled. A time overrides both.
+    in_table_order: bool = False
 
 
 @dataclass(frozen=True)

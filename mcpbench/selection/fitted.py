@@ -29,6 +29,7 @@ class Sample:
     target: np.ndarray  # class codes, or the values themselves for regression
     classes: dict[Any, int] | None  # from label to code
     groups: np.ndarray | None  # no two rows share one
+    positions: np.ndarray  # of its rows among those that were given
 
     def losses(self, predictions: np.ndarray) -> np.ndarray:
         """Each row's squared error or Brier score, the latter halved for two classes as in scikit-learn."""
@@ -90,13 +91,18 @@ class FittedStudy(Study):
                 target[half],
                 classes,
                 None if groups is None else groups[half],
+                rows[half],
             )
             for half in two_samples(strata, self.settings.fit_rows, second_rows, self.settings.seed)
         )
         return first, second
 
     def _fit(self, X: pd.DataFrame, train: Sample) -> Model:
-        return Model.fit(self.estimator, X, train.y, train.groups, train.classes, self._fit_seed, self.as_array)
+        """Fit on the sample's rows in the order in which they were given, since that may be their order in time."""
+        order = np.argsort(train.positions)
+        X = X.take(order).reset_index(drop=True)
+        groups = None if train.groups is None else train.groups[order]
+        return Model.fit(self.estimator, X, train.y[order], groups, train.classes, self._fit_seed, self.as_array)
 
     @contextmanager
     def _blaming(self, subject: str) -> Iterator[None]:

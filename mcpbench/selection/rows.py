@@ -41,6 +41,6 @@ def two_samples(strata: np.ndarray, first: int | None, second: int | None, seed:
     def thinned(half: np.ndarray, most: int | None) -> np.ndarray:
         if most is not None and len(half) > most:
             half = half[(2 * np.arange(most) + 1) * len(half) // (2 * most)]
-        return generator.permutation(half)  # estimators that cross-validate should not get rows sorted by class
+        return generator.permutation(half)  # a sample must not be sorted by class
 
     return thinned(order[0::2], first), thinned(order[1::2], second)
