@@ -1,7 +1,7 @@
 """`run`, `compare` and `analyze`. Each loads its heavy libraries only once its input has been checked."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from mcpbench.errors import InputError, refuse_windows
@@ -78,7 +78,7 @@ def compare(
     target: str | None = None,
     predictions: Sequence[str] | None = None,
     models: Mapping[str, Any] | None = None,
-    metric: str | None = None,
+    metric: str | Callable[..., float] | None = None,
     positive: str | int | bool | None = None,
     margin: float | None = None,
     alpha: float | None = None,

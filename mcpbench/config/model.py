@@ -19,6 +19,7 @@ from pydantic import (
     TypeAdapter,
     ValidationError,
     ValidatorFunctionWrapHandler,
+    field_serializer,
     field_validator,
     model_validator,
 )
@@ -283,7 +284,7 @@ class Config(Section):
     data: DataConfig
     design: DesignConfig = DesignConfig()
     algorithms: dict[Text, AlgorithmConfig] | None = None
-    metric: str | None = None
+    metric: Any = None  # a built-in name, an import path or a live scorer
     costs: dict[Text, dict[Text, Annotated[Number, Field(ge=0)]]] | None = None
     comparison: Literal["pairwise", "tukey"] = "pairwise"
     margin: Number | None = Field(default=None, ge=0)
@@ -325,12 +326,17 @@ class Config(Section):
             raise ValueError("with data.time the final's folds are its periods; give final.periods alone")
         return self
 
-    @field_validator("metric", mode="before")
+    @field_validator("metric")
     @classmethod
-    def _named(cls, value: Any) -> Any:
-        if callable(value):
-            raise ValueError('put the scorer in a module and give its import path, such as "my_metrics.scorer"')
+    def _name_or_scorer(cls, value: Any) -> Any:
+        if not (value is None or callable(value) or (isinstance(value, str) and value)):
+            raise ValueError("give a built-in metric's name, a scorer, or a scorer's import path")
         return value
+
+    @field_serializer("metric", when_used="json")
+    def _without_live_scorer(self, value: Any) -> str | None:
+        """Leave out a live scorer, which has no JSON form. A run records its name instead."""
+        return None if callable(value) else value
 
     @field_validator("feature_tests", "final", mode="before")
     @classmethod

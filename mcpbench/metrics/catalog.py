@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from mcpbench.errors import InputError, listing, suggestion
 
@@ -20,7 +20,7 @@ class ClassMix(NamedTuple):
 class Metric:
     name: str
     label: str  # as the report writes it
-    task: Literal["classification", "regression"] | None  # None for a scorer given by import path
+    task: Literal["classification", "regression"] | None  # None for a user's scorer
     higher_is_better: bool
     needs: Literal["predictions", "ranking", "probabilities", "model"] = "predictions"
     needs_costs: bool = False
@@ -34,6 +34,10 @@ class Metric:
     uses_positive: Literal["never", "beyond two classes", "always"] = "never"
     # A rule of thumb for the variance of the gap between two models on one test row. None if its units are unknown.
     row_variance: Callable[[ClassMix], float] | None = None
+
+    def depends_on_positive(self, n_classes: int) -> bool:
+        """Whether its value depends on which of that many classes is the positive one."""
+        return self.uses_positive == "always" or (self.uses_positive == "beyond two classes" and n_classes > 2)
 
     @property
     def remedy(self) -> str:
@@ -90,8 +94,13 @@ _LOWER = {"error_rate", "err", "loss", "logloss", "mse", "mape", "mean_squared_e
 _OTHER_NAMES = {"accuracy": "error", "balanced_accuracy": "balanced_error", "auc": "roc_auc", "mse": "rmse"}
 
 
-def is_import_path(name: str) -> bool:
-    return "." in name or ":" in name
+def is_import_path(value: Any) -> bool:
+    return isinstance(value, str) and ("." in value or ":" in value)
+
+
+def is_scorer(metric: Any) -> bool:
+    """Whether the config's `metric` is the user's own scorer, live or by import path."""
+    return callable(metric) or is_import_path(metric)
 
 
 def metric_named(name: str, higher_is_better: bool) -> Metric:
@@ -107,9 +116,9 @@ def direction_of(column: str) -> bool | None:
     return True if name in _HIGHER else False if name in _LOWER else None
 
 
-def check_metric(name: str | None, margin: float | None, *, has_costs: bool) -> None:
+def check_metric(name: Any, margin: float | None, *, has_costs: bool) -> None:
     """Refuse an unknown metric, one that lacks its costs, and a margin that is wider than its whole range."""
-    if name is None or is_import_path(name):
+    if name is None or is_scorer(name):
         return
     if name not in METRICS:
         hint = f" Use {_OTHER_NAMES[name]!r}." if name in _OTHER_NAMES else suggestion(name, METRICS)

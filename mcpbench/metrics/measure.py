@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mcpbench import seeds
 from mcpbench.config.model import Config, as_text
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.metrics import formulas
-from mcpbench.metrics.catalog import METRICS, Metric, check_metric, is_import_path, metric_named
-from mcpbench.metrics.scorer import load_scorer
+from mcpbench.metrics.catalog import METRICS, Metric, check_metric, is_scorer, metric_named
+from mcpbench.metrics.scorer import load_scorer, own_positive, scorer_name
 from mcpbench.stats.folds import UnseenMistakes
 
 _NEGATIVE_AND_POSITIVE = (("0", "1"), ("-1", "1"), ("false", "true"))
@@ -53,9 +54,20 @@ class Scoring:
     classes: tuple[str, ...]  # empty for regression
     positive: str | None = None
     costs: Mapping[str, Mapping[str, float]] | None = None
-    scorer: str | None = None
-    scorer_positive: Any = None  # the positive label as estimators see it
-    scorer_key: str | None = None  # a digest of its source
+    scorer: str | None = None  # the name of the user's scorer, which is its import path unless it is live
+    scorer_positive: Any = None  # the positive label in the type that the target has
+    scorer_key: str | None = None  # a digest of its code and arguments
+    live_scorer: Any = None  # travels to the workers with each unit, as a live estimator does
+
+    @property
+    def key(self) -> str:
+        """A digest of all these settings, for the names of units. `scorer_key` stands for a live scorer."""
+        return seeds.digest(vars(self) | {"live_scorer": None})
+
+    def load_scorer(self, *, weighted: bool = False) -> Callable[..., float]:
+        """Return the user's scorer as a function of (estimator, X, y) that is about the positive class."""
+        given = self.scorer if self.live_scorer is None else self.live_scorer
+        return load_scorer(given, self.scorer_positive, weighted=weighted)[0]
 
     def predict(self, model: Any, X: pd.DataFrame, y: np.ndarray, *, argmax: bool) -> tuple[Predictions, float]:
         """The predictions and the seconds of one call. `argmax` says that the likeliest class is the prediction.
@@ -151,7 +163,7 @@ class Scoring:
         """The user's scorer, if there is one and it is defined on these rows."""
         if self.scorer is None or (weights is not None and not weights.any()):
             return {}
-        scorer = load_scorer(self.scorer, self.scorer_positive, weighted=weights is not None)[0]
+        scorer = self.load_scorer(weighted=weights is not None)
         weighing = {} if weights is None else {"sample_weight": weights.copy()}
         value = float(scorer(model, X.copy(), y.copy(), **weighing))
         return {self.scorer: value} if np.isfinite(value) else {}
@@ -201,14 +213,14 @@ def choose(
     config: Config, task: str, class_counts: Mapping[str, int], classes: tuple[str, ...]
 ) -> tuple[Metric, Scoring]:
     """The deciding metric and the scoring, checked against the table's task and classes."""
-    name = config.metric or ("cost" if config.costs else "error" if task == "classification" else "rmse")
-    metric = metric_named(name, load_scorer(name)[1]) if is_import_path(name) else METRICS[name]
+    asked = config.metric or ("cost" if config.costs else "error" if task == "classification" else "rmse")
+    check_metric(asked, config.margin, has_costs=bool(config.costs))
+    metric = metric_named(scorer_name(asked), load_scorer(asked)[1]) if is_scorer(asked) else METRICS[asked]
     if metric.task not in (None, task):
         fitting = listing(other.name for other in METRICS.values() if other.task == task)
         raise InputError(
-            f"metric {name!r} is for {metric.task}, but the task is {task}. Set data.task, or use {fitting}."
+            f"metric {asked!r} is for {metric.task}, but the task is {task}. Set data.task, or use {fitting}."
         )
-    check_metric(name, config.margin, has_costs=bool(config.costs))
     costs = config.costs or {}
     labels: dict[str, list[Any]] = {
         "data.positive": [config.data.positive],
@@ -219,9 +231,25 @@ def choose(
             known = f"Its classes are {listing(classes)}." if classes else "The task is regression; see data.task."
             raise InputError(f"{key}: {label!r} is not a class of the target.{suggestion(str(label), classes)} {known}")
     positive = config.data.positive
+    if is_scorer(asked) and len(classes) == 2:
+        positive = _positive_of_scorer(asked, positive, classes)
     if positive is None:
         positive = default_positive(classes, class_counts)
-    return metric, Scoring(classes, positive, config.costs, name if metric.task is None else None)
+    name = metric.name if is_scorer(asked) else None
+    return metric, Scoring(classes, positive, config.costs, name, live_scorer=asked if callable(asked) else None)
+
+
+def _positive_of_scorer(scorer: Any, configured: str | None, classes: tuple[str, ...]) -> str | None:
+    """Reconcile a scorer's own `pos_label` with `data.positive`, so that the verdict names the class that is scored."""
+    label, is_given = own_positive(scorer)
+    own = as_text(np.asarray(label).item())
+    if classes == ("false", "true"):
+        own = {"0": "false", "1": "true"}.get(own, own)
+    if is_given and own not in classes:
+        raise InputError(f"The scorer's pos_label is {label!r}, but the target's classes are {listing(classes)}.")
+    if is_given and configured not in (None, own):
+        raise InputError(f"The scorer's pos_label is {label!r}, but data.positive is {configured!r}. Give one of them.")
+    return own if configured is None and own in classes else configured
 
 
 def default_positive(classes: tuple[str, ...], class_counts: Mapping[str, int]) -> str | None:

@@ -1,5 +1,6 @@
-"""A metric given by import path."""
+"""A metric of the user's own: a live scorer, or the import path of one."""
 
+import copy
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -8,34 +9,89 @@ from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 from mcpbench.errors import InputError
 from mcpbench.imports import resolve
+from mcpbench.metrics.catalog import METRICS
+from mcpbench.redaction import is_common_setting, names_a_secret
 from mcpbench.routing import takes_weights
 
 _BY_CLASS = {"average": "macro", "pos_label": None, "zero_division": 0}
 
 
-def load_scorer(path: str, positive: Any = None, *, weighted: bool = False) -> tuple[Callable[..., float], bool]:
-    """A function of (estimator, X, y), and whether higher is better. `positive` is a label as estimators see it.
+def as_object(metric: Any) -> Any:
+    """Return a live scorer as it is, or else the object at that import path."""
+    return resolve(metric) if isinstance(metric, str) else metric
 
-    If `weighted`, the function takes `sample_weight` too.
+
+def scorer_name(metric: Any) -> str:
+    """Name a scorer for the report: by its import path, or else by its function and its plain arguments.
+
+    The arguments are part of the name so that history does not take two different metrics for one.
     """
-    found = resolve(path)
-    scorer, higher_is_better = _as_scorer(found, path, positive)
+    if isinstance(metric, str):
+        return metric
+    function = getattr(metric, "_score_func", metric)
+    arguments = getattr(function, "keywords", {}) | getattr(metric, "_kwargs", {})
+    function = getattr(function, "func", function)  # of a functools.partial
+    name = getattr(function, "__name__", type(function).__name__).replace("<lambda>", "scorer")
+    if getattr(metric, "_sign", 1) < 0:
+        name = f"neg_{name}"  # as scikit-learn names a loss whose sign it has flipped
+    shown = [
+        f"{key}={value}"
+        for key, value in arguments.items()
+        if (isinstance(value, int | float) or (isinstance(value, str) and is_common_setting(value)))
+        and not names_a_secret(key)
+    ]
+    if shown:
+        return f"{name}({', '.join(shown)})"
+    return f"{name}_scorer" if name in (*METRICS, "mse") else name
+
+
+def load_scorer(metric: Any, positive: Any = None, *, weighted: bool = False) -> tuple[Callable[..., float], bool]:
+    """Return a function of (estimator, X, y), and whether higher is better.
+
+    `positive` is a label as the target holds it. If `weighted`, the function takes `sample_weight` too.
+    """
+    found, name = as_object(metric), scorer_name(metric)
+    scorer, higher_is_better = _as_scorer(found, name, positive)
     if weighted and not takes_weights(found):
         raise InputError(
-            f"metric {path!r} has no `sample_weight` parameter, so its scores cannot be weighted. "
+            f"metric {name!r} has no `sample_weight` parameter, so its scores cannot be weighted. "
             "Give it one, choose a built-in metric, or leave the weight out."
         )
     return scorer, higher_is_better
 
 
-def _as_scorer(found: Any, path: str, positive: Any) -> tuple[Callable[..., float], bool]:
+def own_positive(metric: Any) -> tuple[Any, bool]:
+    """Return the `pos_label` of a scorer from `make_scorer`, if it has one, and whether it was given or a default."""
+    scorer = as_object(metric)
+    if not _takes_positive(scorer):
+        return None, False
+    if scorer._kwargs.get("pos_label") is not None:
+        return scorer._kwargs["pos_label"], True
+    default = inspect.signature(scorer._score_func).parameters["pos_label"].default
+    return None if default is inspect.Parameter.empty else default, False
+
+
+def _takes_positive(scorer: Any) -> bool:
+    """Whether this is a scorer from `make_scorer` whose value is about the class in its `pos_label`."""
+    return (
+        hasattr(scorer, "_score_func")
+        and "pos_label" in inspect.signature(scorer._score_func).parameters
+        and scorer._kwargs.get("average", "binary") == "binary"
+    )
+
+
+def _as_scorer(found: Any, shown: str, positive: Any) -> tuple[Callable[..., float], bool]:
+    if positive is not None and _takes_positive(found):
+        scorer = copy.copy(found)
+        scorer._kwargs = found._kwargs | {"pos_label": positive}
+        return scorer, True
     if getattr(found, "__module__", "").startswith("sklearn.metrics") and inspect.isfunction(found):
         name = found.__name__.removesuffix("_score")
         parameters = inspect.signature(found).parameters
         if name in ("precision", "recall", "f1", "jaccard"):  # left alone, these take the label 1 for positive
             return make_scorer(found, labels=None if positive is None else [positive], **_BY_CLASS), True
         if name in ("roc_auc", "average_precision", "brier_score_loss"):
-            raise InputError(f"metric {path!r} is built in: use roc_auc, average_precision or brier.")
+            raise InputError(f"metric {shown!r} is built in: use roc_auc, average_precision or brier.")
         if known := {name, found.__name__} & set(get_scorer_names()):
             return get_scorer(known.pop()), True
         if f"neg_{name}" in get_scorer_names():
@@ -54,7 +110,7 @@ def _as_scorer(found: Any, path: str, positive: Any) -> tuple[Callable[..., floa
     if not is_scorer:
         # A bare function of (y_true, y_pred) does not say which way is good, and a guess could crown the worst.
         raise InputError(
-            f"metric {path!r} is not a scorer of (estimator, X, y), where higher is better. Wrap a plain metric: "
+            f"metric {shown!r} is not a scorer of (estimator, X, y), where higher is better. Wrap a plain metric: "
             "scorer = sklearn.metrics.make_scorer(metric, greater_is_better=...)."
         )
     return found, True

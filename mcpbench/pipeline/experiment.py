@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from mcpbench import seeds
 from mcpbench.algorithms.checks import check_on_table, unused_weights
 from mcpbench.algorithms.identity import identify
@@ -11,6 +13,7 @@ from mcpbench.algorithms.roster import Algorithm, baseline, roster
 from mcpbench.blocks.counts import TableCounts, count_table
 from mcpbench.blocks.cut import cut
 from mcpbench.blocks.final_cut import FinalCut, FinalCutter, NoFinal
+from mcpbench.blocks.load import as_labels
 from mcpbench.blocks.sides import Blocks
 from mcpbench.config.model import SIZES, Config, FeatureTestConfig, FinalConfig
 from mcpbench.design.feature_search import FEWEST_TESTS
@@ -18,13 +21,15 @@ from mcpbench.design.layout import Design
 from mcpbench.design.plan import SizedDesign
 from mcpbench.design.splits import Splits, curve_splits
 from mcpbench.errors import InputError, RunError, listing
-from mcpbench.imports import resolve
 from mcpbench.limits import SMALL_TABLE
 from mcpbench.metrics.catalog import Metric
+from mcpbench.metrics.direction import check_direction, with_checked_scorer
 from mcpbench.metrics.measure import Scoring, best_constant, choose
+from mcpbench.metrics.scorer import as_object
 from mcpbench.notices import Code, Notice
 from mcpbench.pipeline.job import Job, check_named_algorithms, provisional_roster, user_code
 from mcpbench.pipeline.session import Session
+from mcpbench.routing import parts
 from mcpbench.run_folder.store import data_folder
 from mcpbench.selection.study import check_settings
 from mcpbench.sources.schema import Schema
@@ -113,8 +118,8 @@ def partition(job: Job, session: Session) -> Experiment:
     algorithms = roster(config, counts.schema.task)
     metric, scoring = choose(config, counts.schema.task, counts.class_counts, counts.schema.classes)
     if scoring.scorer:
-        source = seeds.digest(identify(resolve(scoring.scorer)))
-        scoring = replace(scoring, scorer_key=source, scorer_positive=_native(scoring.positive, counts.schema))
+        scoring = replace(scoring, scorer_key=seeds.digest(identify(as_object(config.metric))))
+        scoring = with_checked_scorer(scoring, metric, _labels(counts.schema), counts.schema.features)
     _check_code_unchanged(config, session)
     constant = best_constant(metric, scoring, counts.weights.by_label if counts.weights else counts.class_counts)
     _check_algorithms(config, algorithms, metric, counts)
@@ -181,11 +186,14 @@ def _check_code_unchanged(config: Config, session: Session) -> None:
         raise RunError(f"The source code of {listing(edited)} changed during the run.")
 
 
+def _labels(schema: Schema) -> np.ndarray:
+    """The classes in the type that the target has."""
+    return as_labels(schema, np.arange(len(schema.classes)))
+
+
 def _native(label: str | None, schema: Schema) -> Any:
-    """A label in the type that estimators get it in."""
-    if label is None or schema.label_type == "text":
-        return label
-    return label == "true" if schema.label_type == "boolean" else int(label)
+    """A label in the type that the target has."""
+    return None if label is None else _labels(schema).tolist()[schema.classes.index(label)]
 
 
 def _blocks_are_optional(config: Config, counts: TableCounts) -> bool:
@@ -235,6 +243,10 @@ def _check_algorithms(config: Config, algorithms: list[Algorithm], metric: Metri
                 f"Algorithm {algorithm.name!r} has no {' or '.join(methods)}, which {metric.name} needs. "
                 "Wrap it in sklearn.calibration.CalibratedClassifierCV, or choose another metric."
             )
+        for part in parts(estimator):
+            if callable(own_scorer := getattr(part, "scoring", None)):
+                subject = f"In algorithm {algorithm.name!r}, the `scoring` of {type(part).__name__}"
+                check_direction(subject, own_scorer, True, _labels(counts.schema), counts.schema.features)
         if config.feature_tests or algorithm.selection:
             check_settings(tests.permutations, config.alpha, tests.test, fitted=not hasattr(estimator, "feature_score"))
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
 from typing import TypeVar
@@ -196,7 +196,7 @@ class _Search:
         self, trial: Trial, returns: type[T], compute: Callable[[], Output[T]], fits: int, *step: object
     ) -> Task[T]:
         """A task of the search, which may take as long as that many fits."""
-        name = seeds.digest(trial.divided, trial.algorithm.key, asdict(trial.scoring), trial.metric.name, step)
+        name = seeds.digest(trial.divided, trial.algorithm.key, trial.scoring.key, trial.metric.name, step)
         timeout = self.algorithm.entry.timeout
         return Task(Unit(trial.folder, name, returns, compute), timeout and timeout * fits)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Literal
 
+from mcpbench.metrics.catalog import metric_named
 from mcpbench.notices import Code
 from mcpbench.report.cautions import gate_outcome
 from mcpbench.report.model_words import contestant
@@ -76,6 +77,15 @@ class Case(ABC):
     @property
     def noun(self) -> str:
         return contestant(self.summary)
+
+    @property
+    def about_class(self) -> str:
+        """The words that name the positive class, if the metric depends on it."""
+        data = self.summary["details"]["data"]
+        metric = metric_named(self.summary["metric"], self.summary["higher_is_better"])
+        if data and data["positive"] is not None and metric.depends_on_positive(len(data["classes"])):
+            return f" (positive class {name(data['positive'])})"
+        return ""
 
     @property
     def margin(self) -> str:
@@ -180,7 +190,8 @@ class Case(ABC):
 
     def score(self, *, with_size: bool) -> str:
         mean = self.scale.score(self.standings.means[self.pick])
-        line = f"The mean {self.scale.label} of {name(self.pick)} is {mean}{self.at if with_size else ''}"
+        metric = self.scale.label + self.about_class
+        line = f"The mean {metric} of {name(self.pick)} is {mean}{self.at if with_size else ''}"
         if (floor := baseline(self.summary)) is not None:
             return f"{line}, against {self.scale.score(floor)} for {_BASELINE}."
         return f"{line}; {'higher' if self.summary['higher_is_better'] else 'lower'} is better."

@@ -102,8 +102,6 @@ def test_scorers_carry_their_direction():
         assert (scorer(model, X, y), higher) == (getattr(oracle, name)(y, model.predict(X)), direction)
     with pytest.raises(InputError, match="make_scorer"):
         load_scorer("sklearn.metrics.fbeta_score")
-    with pytest.raises(InputError, match="import path"):
-        parse({"data": {"path": "t", "target": "y"}, "metric": oracle.make_scorer(oracle.f1_score)})
     with pytest.raises(InputError, match="make_scorer"):
         load_scorer("tests.support.estimators.plain_metric")
 
