@@ -550,6 +550,7 @@ class ModelDetails(TypedDict):
     kinds: dict[str, PredictionKind]  # what its column was read as, unless it was given as a fitted model
     lacking: dict[str, int]  # the rows that it has no prediction for, if any
     left_out: int  # the rows that some model has no prediction for
+    filled: NotRequired[bool]  # the scores have the baseline's predictions there; otherwise they are without those rows
     by_sums: bool  # the table was too long to hold in memory
 
 

@@ -14,11 +14,17 @@ def contestant(summary: Summary) -> str:
 
 
 def model_cautions(summary: Summary) -> Iterator[str]:
-    if (models := summary["details"]["models"]) and models["left_out"]:
+    models = summary["details"]["models"]
+    if not models or not models["left_out"]:
+        return
+    rows = f"{count(models['left_out'], 'row')} without a prediction from {names(models['lacking'], 3)}"
+    if models.get("filled"):
         yield (
-            f"The verdict leaves out {count(models['left_out'], 'row')} without a prediction from "
-            f"{names(models['lacking'], 3)}. Skipping hard rows flatters a model."
+            f"The baseline's predictions stand in for {rows}. A gap to such a model is proven only if it holds "
+            "both with and without those rows."
         )
+    else:
+        yield f"The verdict leaves out {rows}. Skipping hard rows flatters a model."
 
 
 def model_confidence(summary: Summary, data: DataFacts) -> Iterator[str]:

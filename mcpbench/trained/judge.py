@@ -13,7 +13,7 @@ from mcpbench.blocks.final_cut import SLIVER
 from mcpbench.blocks.load import as_labels
 from mcpbench.blocks.segments import levels_of
 from mcpbench.config.model import Config
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.metrics.calibration import binned, calibration
 from mcpbench.metrics.catalog import METRICS, Metric
 from mcpbench.metrics.measure import Scoring
@@ -29,10 +29,12 @@ from mcpbench.stats.race import Race
 from mcpbench.stats.scores import Rules
 from mcpbench.stats.segments import Measured, Part, conclude_segments, gathered, pair_to_compare
 from mcpbench.summary import Calibration, PredictionKind, Segment
+from mcpbench.trained.missing import RaceWithMissingRows, confirm_segments, fill_with_baseline
 from mcpbench.trained.predictors import Predictor, Tamed
-from mcpbench.trained.scoring import BySums, Cells, Scorer, Whole
+from mcpbench.trained.reversed_scores import refuse_reversed
+from mcpbench.trained.scoring import BySums, Cells, Whole
 from mcpbench.trained.stream import Lacking, Predicted, Stream
-from mcpbench.trained.survey import Periods, lay_out_periods, survey
+from mcpbench.trained.survey import Periods, Survey, lay_out_periods, survey
 
 WHOLE_ROWS = 500_000
 WHOLE_CELLS = 20_000_000  # rows, times models, times the numbers that a prediction takes
@@ -60,49 +62,105 @@ def judge(
     rules = Rules(metric.higher_is_better, config.alpha, config.margin)
     periods = lay_out_periods(counts, config.final.periods if config.final else None)
     surveyed = survey(counts, scoring, metric)
-    stream = Stream(counts, [*predictors, surveyed.baseline])
-    scorer = _scorer(stream, periods, scoring, metric)
+    scorer = _scorer(Stream(counts, [*predictors, surveyed.baseline]), periods, scoring, metric)
+    complete = _score_models(scorer, predictors, rules, metric)
+    lacking = scorer.stream.lacking
+    held = scorer.held
+    refuse_reversed(held, predictors, scoring)
+    kinds: dict[str, PredictionKind] = {
+        one.name: "probabilities" if one.kind == "scores" and held.predictions[one.name].are_probabilities else one.kind
+        for one in predictors
+    }
+
+    scored = complete
+    race = complete.race
+    if lacking.rows:
+        filled = [
+            fill_with_baseline(one, held.predictions[one.name], surveyed.baseline)
+            if one.name in lacking.by_model
+            else one
+            for one in predictors
+        ]
+        scorer = _scorer(Stream(counts, [*filled, surveyed.baseline]), periods, scoring, metric)
+        scored = _score_models(scorer, filled, rules, metric)
+        race = RaceWithMissingRows(
+            scored.race.scores,
+            rules,
+            BASELINE,
+            scored.race.unseen,
+            on_complete_rows=complete.race,
+            incomplete=lacking.by_model,
+        )
+    verdict = Verdict(race, None, {})
+    champion = config.gate.champion if config.gate else None
+
+    pair = pair_to_compare(verdict, champion)
+    assert pair is not None
+    segments, warnings = _segments(scored, pair, surveyed, metric)
+    if lacking.by_model.keys() & set(pair):
+        segments = confirm_segments(segments, _segments(complete, pair, surveyed, metric)[0], rules)
+    labels = [periods.labels[period] for period in scored.cells if periods.labels]
+    return Judged(
+        rules=rules,
+        final=conclude_models(verdict, champion, labels, metric.remedy),
+        segments=segments,
+        scores=[_scores(cell, scorer.other_metrics(period), kinds, metric) for period, cell in scored.cells.items()],
+        calibration=_calibration(held, list(kinds), scoring, metric, rules.alpha),
+        kinds=kinds,
+        rows=sum(cell.rows for cell in scored.cells.values()),
+        lacking=lacking,
+        by_sums=isinstance(scorer, BySums),
+        notices=[*warnings, *_lacking_notices(lacking, counts.rows), *scored.notices],
+    )
+
+
+@dataclass(frozen=True)
+class _ScoredModels:
+    """The models' scores on one set of rows."""
+
+    scorer: Whole | BySums
+    cells: Cells  # of the periods that could be scored, in order
+    race: Race
+    notices: list[Notice]
+
+
+def _score_models(
+    scorer: Whole | BySums, predictors: Sequence[Predictor], rules: Rules, metric: Metric
+) -> _ScoredModels:
+    """Score every model in each period, on the rows that the scorer's stream gives."""
+    counts = scorer.stream.counts
+    periods = scorer.periods
+    scoring = scorer.scoring
     cells = scorer.by_period()
-    if config.data.positive is None:
-        _check_positive(scorer.held, predictors, scoring)
-    tamed = list(_tamed(predictors, cells, scorer.held, scoring))
-    if tamed:
-        cells = _scorer(Stream(counts, [*stream.predictors, *tamed]), periods, scoring, metric).by_period()
+    if tamed := list(_tamed(predictors, cells, scorer.held, scoring)):
+        cells = _scorer(Stream(counts, [*scorer.stream.predictors, *tamed]), periods, scoring, metric).by_period()
     kept, notices = _scored_periods(cells, periods, metric)
     scores = model_scores([cells[period] for period in kept], rules, {one.wild.name: one.name for one in tamed})
     rows = sum(cells[period].rows for period in kept)
     worth = counts.weights.effective_rows / counts.rows if counts.weights else 1
     by_signs = len(kept) == 1 and cells[kept[0]].counts_errors  # that interval has its own allowance
     unseen = NONE_UNSEEN if by_signs else scoring.unseen_mistakes(metric, counts.class_counts, rows * worth)
-    verdict = Verdict(Race(scores, rules, BASELINE, unseen), None, {})
-    champion = config.gate.champion if config.gate else None
-    labels, held = [periods.labels[i] for i in kept if periods.labels], scorer.held
-    kinds: dict[str, PredictionKind] = {
-        one.name: "probabilities" if one.kind == "scores" and held.predictions[one.name].are_probabilities else one.kind
-        for one in predictors
-    }
+    race = Race(scores, rules, BASELINE, unseen)
+    return _ScoredModels(scorer, {period: cells[period] for period in kept}, race, notices)
 
-    pair, measured = pair_to_compare(verdict, champion), list[Measured]()
-    assert pair is not None
-    for entry in counts.schema.segments:
+
+def _segments(
+    scored: _ScoredModels, pair: tuple[str, str], surveyed: Survey, metric: Metric
+) -> tuple[list[Segment], list[Notice]]:
+    """Compare a pair of models in each segment."""
+    scorer = scored.scorer
+    measured: list[Measured] = []
+    for entry in scorer.stream.counts.schema.segments:
         levels = levels_of(entry, [surveyed.values[entry.role]])
-        found, count = scorer.by_segment(pair, entry, levels), len(levels.labels)
-        folds = [{cell % count: one.part(*pair) for cell, one in found.items() if cell // count == i} for i in kept]
+        found = scorer.by_segment(pair, entry, levels)
+        count = len(levels.labels)
+        folds = [
+            {cell % count: one.part(*pair) for cell, one in found.items() if cell // count == period}
+            for period in scored.cells
+        ]
         measured += gathered(str(entry.column), levels.labels, folds)
-    by_rule = partial(judge_models, in_time=bool(labels))
-    segments, warnings = conclude_segments(measured, pair, rules, by_rule, fraction=metric.fraction)
-    return Judged(
-        rules=rules,
-        final=conclude_models(verdict, champion, labels, metric.remedy),
-        segments=segments,
-        scores=[_scores(cells[period], scorer.other_metrics(period), kinds, metric) for period in kept],
-        calibration=_calibration(held, list(kinds), scoring, metric, rules.alpha),
-        kinds=kinds,
-        rows=rows,
-        lacking=stream.lacking,
-        by_sums=isinstance(scorer, BySums),
-        notices=[*warnings, *_lacking_notices(stream.lacking, counts.rows), *notices],
-    )
+    by_rule = partial(judge_models, in_time=bool(scorer.periods.labels))
+    return conclude_segments(measured, pair, scored.race.rules, by_rule, fraction=metric.fraction)
 
 
 def model_scores(periods: Sequence[Scored], rules: Rules, tamed: Mapping[str, str] | None = None) -> ModelScores:
@@ -127,7 +185,7 @@ def _tamed(predictors: Sequence[Predictor], cells: Cells, held: Predicted, scori
             yield Tamed(f"{one.name}\0tamed", scoring, one, (float(actual.min()), float(actual.max())))
 
 
-def _scorer(stream: Stream, periods: Periods, scoring: Scoring, metric: Metric) -> Scorer:
+def _scorer(stream: Stream, periods: Periods, scoring: Scoring, metric: Metric) -> Whole | BySums:
     """Read the rows, or else the first of them, and choose how to score."""
     counts, width = stream.counts, len(stream.predictors) * (3 + len(scoring.classes))
     most = WHOLE_CELLS // width if scoring.scorer else min(WHOLE_ROWS, WHOLE_CELLS // width)
@@ -164,25 +222,6 @@ def _scorer(stream: Stream, periods: Periods, scoring: Scoring, metric: Metric) 
                 f"({one_line(error)}). It gets only those, not the model itself."
             ) from error
     return Whole(rows, stream, periods, scoring, metric.name, labels)
-
-
-def _check_positive(rows: Predicted, predictors: Sequence[Predictor], scoring: Scoring) -> None:
-    """Refuse probabilities that are plainly of the other class, since the worst model would then win."""
-    if scoring.positive is None:
-        return
-    code, backward = scoring.classes.index(scoring.positive), []
-    for name in (one.name for one in predictors if one.kind == "scores"):
-        found = rows.predictions[name]
-        score = np.asarray(found.ranking)[:, code]
-        own, others = score[found.actual == code], score[found.actual != code]
-        if min(len(own), len(others)) > 1:
-            noise = np.hypot(own.std() / np.sqrt(len(own)), others.std() / np.sqrt(len(others)))
-            backward += [name] * bool(others.mean() - own.mean() > 4 * noise)
-    if backward:
-        raise InputError(
-            f"The predictions in {listing(backward)} are lower where the target is {scoring.positive!r}, which was "
-            "taken as the positive class. Name the class whose probability the columns hold, with --positive."
-        )
 
 
 def _scored_periods(cells: Cells, periods: Periods, metric: Metric) -> tuple[list[int], list[Notice]]:
@@ -240,7 +279,8 @@ def _lacking_notices(lacking: Lacking, rows: int) -> Iterator[Notice]:
         each = ", ".join(f"{name!r} lacks {count:,}" for name, count in lacking.by_model.items())
         yield Notice(
             Code.ROWS_DROPPED,
-            f"Left out {lacking.rows:,} of {rows:,} rows that lack a prediction ({each}), so that all models are "
-            f"judged on the same rows. The first are at {', '.join(map(str, lacking.first))}, counting from 0. A model "
-            "that skips its hard rows is flattered; fill in what would be used there.",
+            f"{lacking.rows:,} of {rows:,} rows lack a prediction ({each}). The first are at "
+            f"{', '.join(map(str, lacking.first))}, counting from 0. The scores have the baseline's predictions there, "
+            "and a gap is shown only if it also holds with those rows dropped. For a sharper answer, fill in what "
+            "would be used there, or leave the rows out with data.where if they are missing by chance.",
         )

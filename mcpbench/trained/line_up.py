@@ -16,8 +16,6 @@ from mcpbench.metrics.measure import Scoring, choose
 from mcpbench.trained.fitted_features import fitted_features
 from mcpbench.trained.predictors import UNSEEN, Fitted, Predictor, column_predictor, holds_labels
 
-_YES_AND_NO = (("0", "1"), ("-1", "1"), ("false", "true"))
-
 
 @dataclass(frozen=True)
 class LineUp:
@@ -36,8 +34,6 @@ def line_up(
             raise InputError(f"The column of predictions {name!r} {what}.")
     metric, scoring = choose(config, schema.task, counts.class_counts, schema.classes)
     labelled = {name: bool(schema.classes) and holds_labels(name, counts, metric) for name in columns}
-    if config.data.positive is None and schema.classes in _YES_AND_NO:
-        scoring = replace(scoring, positive=schema.classes[1])  # a probability is of 1, even where 0 is the rarer
     if schema.classes:
         scoring = replace(scoring, classes=_classes(schema.classes, models, labels=any(labelled.values())))
         if len(scoring.classes) > 2 and not all(labelled.values()):

@@ -214,12 +214,23 @@ def holds_labels(name: str, counts: TableCounts, metric: Metric) -> bool:
         return True
     if kind == "float" and classes == ("0", "1") and metric.needs != "predictions":
         return False  # a tree's probabilities may all be 0.0 or 1.0
+    if metric.needs in ("ranking", "probabilities") and _is_constant(name, counts):
+        return False  # a constant 0 or 1 is a probability too, and should be judged
     for batch in scan(counts.table.pieces, [name]):
         distinct = pc.unique(batch.column(name))
         if not set(values.text(distinct[:10]).dictionary.to_pylist()) <= set(classes):
             return False
         if kind != "float" and distinct.null_count < len(distinct):
             break  # whole numbers that start as classes do not go on as probabilities
+    return True
+
+
+def _is_constant(name: str, counts: TableCounts) -> bool:
+    seen = set()
+    for batch in scan(counts.table.pieces, [name]):
+        seen.update(pc.unique(batch.column(name)).drop_null()[:2].to_pylist())
+        if len(seen) > 1:
+            return False
     return True
 
 

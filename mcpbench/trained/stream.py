@@ -50,7 +50,7 @@ class Predicted:
 
 @dataclass
 class Lacking:
-    """The rows that were left out for want of a prediction."""
+    """The rows for which some model has no prediction."""
 
     rows: int = 0
     by_model: Counter[str] = field(default_factory=Counter)

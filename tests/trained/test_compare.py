@@ -76,15 +76,6 @@ def test_equal_models_are_undecided_until_there_is_a_margin(table):
     assert gap(near)["status"] == "equivalent" and near.summary["recommendation"]["proven"]
 
 
-def test_all_are_judged_on_the_rows_that_all_predict(table):
-    holed = table.assign(poor=table.poor.mask(table.index % 10 == 3))
-    result, kept = mcpbench.compare(holed, **PAIR), mcpbench.compare(holed.dropna(), **PAIR)
-    assert result.summary["final"] == kept.summary["final"]
-    (warning,) = result.summary["warnings"]
-    assert "'poor' lacks 300" in warning["message"] and "3, 13, 23" in warning["message"]
-    assert "300 rows without a prediction from poor" in str(result)
-
-
 def test_a_segment_where_the_pick_is_worse_is_named(table):
     small = table.index < 600
     changed = table.assign(good=table.good.mask(small, 0.5), poor=table.poor.mask(~small, 0.5), small=small)
@@ -154,9 +145,9 @@ def test_fitted_models_predict_from_a_frame_or_a_file(tmp_path):
         ({"poor": np.nan}, {}, "'poor' has no values"),
         ({"poor": lambda table: table.poor.mask(table.index == 7, np.inf)}, {}, "infinite"),
         ({"poor": lambda table: table.poor * 100}, {}, "neither classes of the target nor probabilities"),
-        ({"poor": lambda table: 1 - table.poor}, {}, "'poor' are lower .* --positive"),
+        ({"poor": lambda table: 1 - table.poor}, {}, "'poor' are lower .* 1 minus"),
         ({"poor": "yes"}, {}, "hold 'yes', but the target's classes are"),
-        ({"poor": 1}, {"metric": "roc_auc"}, "holds classes, and roc_auc needs more"),
+        ({"poor": lambda table: table.y}, {"metric": "roc_auc"}, "holds classes, and roc_auc needs more"),
         ({"poor": "high"}, {"target": "amount"}, "'poor' does not hold numbers"),
     ],
 )

@@ -1,0 +1,71 @@
+"""Refusing probabilities of the wrong class, against which any other model would win."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from mcpbench.errors import InputError, listing
+from mcpbench.metrics import formulas
+from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.trained.predictors import Predictor
+from mcpbench.trained.stream import Predicted
+
+_ALPHA = float(ndtr(-3))  # how often chance alone may make a useless model look reversed
+_CLEARLY_REVERSED_AUC = 0.45
+_UNEVEN_CLASSES = 0.2  # the least difference between the two shares at which a mean probability tells them apart
+
+
+def refuse_reversed(rows: Predicted, predictors: Sequence[Predictor], scoring: Scoring) -> None:
+    """Raise if any of these models scores the other class, and not the positive one."""
+    if scoring.positive is None or len(scoring.classes) != 2:
+        return
+    code = scoring.classes.index(scoring.positive)
+    names = [one.name for one in predictors if one.kind == "scores"]
+    areas = {name: _auc_if_reversed(rows.predictions[name], code, rows.carried.get("group")) for name in names}
+    reversed_areas = {name: area for name, area in areas.items() if area is not None}
+    if not reversed_areas:
+        return
+    other = scoring.classes[1 - code]
+    if len(reversed_areas) == len(names):
+        remedy = f"If so, give --positive {other!r}, or 1 minus each probability."
+    else:
+        remedy = "If so, give 1 minus each of those probabilities, so that all columns are about one class."
+    raise InputError(
+        f"The predictions in {listing(reversed_areas)} are lower where the target is {scoring.positive!r}, the "
+        f"positive class (ROC AUC {min(reversed_areas.values()):.2f}), so they seem to be about {other!r}. {remedy} "
+        "To judge a model that really is worse than chance, give its predicted classes in place of probabilities."
+    )
+
+
+def _auc_if_reversed(found: Predictions, code: int, groups: np.ndarray | None) -> float | None:
+    """Return the ROC AUC of scores that are plainly of the other class, and None for any others.
+
+    A useless model is not reversed, though on many rows its AUC can be shown to be a little under a half. So the AUC
+    must also be well under a half, or else the mean probability must match the other class's share.
+    """
+    ranking = np.asarray(found.ranking)
+    is_positive = found.actual == code
+    rows = len(is_positive)
+    positives = int(is_positive.sum())
+    if not 1 < positives < rows - 1:
+        return None
+    area = formulas.from_ranking(found.actual, ranking, code, None)["roc_auc"]
+    if area >= 0.5:
+        return None
+
+    error = np.sqrt((rows + 1) / (12 * positives * (rows - positives)))  # of Mann and Whitney's statistic
+    reach = -stdtrit(rows - 1, _ALPHA) * error
+    if groups is not None:
+        influences = formulas.auc_influences(found.actual, ranking, code, None)
+        by_group = np.bincount(np.unique(groups, return_inverse=True)[1], influences) / rows
+        if len(by_group) > 1:
+            reach = max(reach, -stdtrit(len(by_group) - 1, _ALPHA) * np.linalg.norm(by_group))
+    if area + reach >= 0.5:
+        return None
+
+    share = positives / rows
+    unevenness = abs(1 - 2 * share)
+    off_other_share = abs(ranking[:, code].mean() - (1 - share))
+    matches_other = found.are_probabilities and unevenness > _UNEVEN_CLASSES and off_other_share < unevenness / 4
+    return float(area) if area < _CLEARLY_REVERSED_AUC or matches_other else None
