@@ -48,7 +48,7 @@ class ScoreTable:
 
 
 def read_scores(source: "str | os.PathLike[str] | pd.DataFrame", choices: Choices | None = None) -> ScoreTable:
-    """Read a CSV, TSV, Parquet or xlsx file, or a DataFrame. The order of its rows and columns does not matter."""
+    """Read a file in any format that a run reads, or a DataFrame. The order of rows and columns does not matter."""
     choices = choices or Choices()
     sheet = load_sheet(source)
     cells, column, roles = list_cells(sheet, choices)

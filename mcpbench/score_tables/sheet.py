@@ -4,13 +4,10 @@ import io
 import json
 import os
 import unicodedata
-import warnings
-import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pandas as pd
@@ -26,6 +23,8 @@ from mcpbench.score_tables.column_names import FLAGS
 from mcpbench.sources.csv import header, stream
 from mcpbench.sources.csv.stream import TextRow
 from mcpbench.sources.databases.detection import refuse_database_files
+from mcpbench.sources.formats.arrow import arrow_format, open_batches
+from mcpbench.sources.formats.workbook import is_workbook, visible_sheets
 from mcpbench.sources.lake_folders import refuse_lake_files
 from mcpbench.sources.paths import locate, real_path
 
@@ -85,10 +84,12 @@ def load_sheet(source: "str | os.PathLike[str] | pd.DataFrame") -> Sheet:
         )
     refuse_database_files(fs, [real_path(fs, path)], "Save the scores as CSV or Parquet, or pass them as a DataFrame.")
     kind = stream.suffix(url)
-    if kind in ("xls", "ods", "numbers", "json", "jsonl"):
+    if kind in ("xls", "ods", "numbers", "json"):
         raise InputError(f"Scores are not read from .{kind} files. Save {stream.file_name(url)} as CSV or xlsx.")
-    if kind in ("xlsx", "xlsm"):
+    if is_workbook(url):
         return _from_workbook(url)
+    if arrow_format(url):
+        return _from_batches(url)
     if kind in ("parquet", "parq", "pq"):
         refuse_lake_files(fs, [real_path(fs, path)], (), url)
         return _from_parquet(url)
@@ -168,28 +169,16 @@ def _from_text(url: str) -> Sheet:
 
 def _from_workbook(url: str) -> Sheet:
     """Read the visible sheet with the most numbers."""
-    import openpyxl  # slow to import, and only workbooks need it
-
     name = stream.file_name(url)
     pages: dict[str, list[TextRow]] = {}
     percent: set[str] = set()
-    try:
-        with stream.open_bytes(url) as file, warnings.catch_warnings(action="ignore"):
-            for page in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                if page.sheet_state != "visible":
-                    continue
-                page.reset_dimensions()  # some programs state a wrong size, which would cut the table short
-                cells = (TextRow(i, list(row)) for i, row in enumerate(page.iter_rows(values_only=True), 1))
-                pages[page.title] = _bounded(cells, name)
-                top = islice(page.iter_rows(), header.TITLE_ROWS)
-                if any(cell.data_type == "n" and "%" in (cell.number_format or "") for row in top for cell in row):
-                    percent.add(page.title)
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, KeyError, ValueError, ParseError):
-        raise InputError(f"{name} is damaged or is not an xlsx workbook.") from None
-    if not pages:
-        raise InputError(f"{name} has no visible sheet.")
+    with visible_sheets(url) as sheets:
+        for title, page in sheets.items():
+            cells = (TextRow(i, list(row)) for i, row in enumerate(page.iter_rows(values_only=True), 1))
+            pages[title] = _bounded(cells, name)
+            top = islice(page.iter_rows(), header.TITLE_ROWS)
+            if any(cell.data_type == "n" and "%" in (cell.number_format or "") for row in top for cell in row):
+                percent.add(title)
     numbers = {
         title: sum(header.is_number(cell) for row in rows for cell in row.cells) for title, rows in pages.items()
     }
@@ -202,6 +191,17 @@ def _from_workbook(url: str) -> Sheet:
     if title in percent:
         sheet.remark("cells shown as percentages were read as stored: 15% is 0.15. Give any margin in that unit.")
     return sheet
+
+
+def _from_batches(url: str) -> Sheet:
+    name = stream.file_name(url)
+    kept, rows = [], 0
+    with open_batches(url) as (schema, batches):
+        for batch in batches:
+            rows += len(batch)
+            _check_size(name, rows, len(schema))
+            kept.append(batch)
+        return _from_frame(pa.Table.from_batches(kept, schema).to_pandas(), name)
 
 
 def _from_parquet(url: str) -> Sheet:

@@ -4,6 +4,7 @@ Opening files comes before the heavy imports, so it must not load pandas; `pyarr
 """
 
 from mcpbench.config.model import DataConfig
+from mcpbench.sources.converted_files import ArrowFiles, Workbooks
 from mcpbench.sources.databases.query import Query
 from mcpbench.sources.delta import DeltaTable
 from mcpbench.sources.download import Download
@@ -15,7 +16,17 @@ from mcpbench.sources.source import Location, Source
 from mcpbench.sources.text_files import TextFiles
 from mcpbench.storage import Folder
 
-SOURCES: tuple[type[Source], ...] = (Frame, Query, Download, DeltaTable, IcebergTable, TextFiles, ParquetFiles)
+SOURCES: tuple[type[Source], ...] = (
+    Frame,
+    Query,
+    Download,
+    DeltaTable,
+    IcebergTable,
+    Workbooks,
+    ArrowFiles,
+    TextFiles,
+    ParquetFiles,
+)
 
 
 def open_source(

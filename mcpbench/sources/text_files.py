@@ -37,13 +37,12 @@ class TextFiles(Source):
 
     @classmethod
     def open(cls, location: Location) -> Self:
-        data, files = location.data, location.files
-        text = [is_text(file.url) for file in files]
-        if not all(text):
-            raise InputError(
-                f"{data.path} holds both text files ({files[text.index(True)].url}) and others "
-                f"({files[text.index(False)].url}); choose some with a glob such as *.parquet."
-            )
+        refuse_other_files(location, "text files", [is_text(file.url) for file in location.files])
+        return cls.from_files(location.data, location.files)
+
+    @classmethod
+    def from_files(cls, data: DataConfig, files: Sequence[File]) -> Self:
+        """Open these files as delimited text, whatever their names."""
         from_folders = dict.fromkeys(name for file in files for name, _ in file.partitions)
         wanted = [name for name in named_columns(data) if name not in from_folders]
         files, dialects = _detect_dialects(files, data, wanted)
@@ -79,6 +78,16 @@ class TextFiles(Source):
 
     def has_changed(self) -> bool:
         return were_rewritten(self.files, self.data.path, self.fingerprint)
+
+
+def refuse_other_files(location: Location, what: str, matching: Sequence[bool]) -> None:
+    """Refuse a table whose files are of several formats. `matching` says which of them are `what`."""
+    if not all(matching):
+        one, other = (location.files[matching.index(match)].url for match in (True, False))
+        raise InputError(
+            f"{location.data.path} holds both {what} ({one}) and others ({other}); "
+            "choose some with a glob such as *.parquet."
+        )
 
 
 def _columns(dialects: Sequence[Dialect]) -> dict[str, None]:

@@ -220,7 +220,7 @@ def test_numbers_named_as_an_id_are_not_taken_for_a_quantity(tmp_path):
     assert opened(path, target="shop_id", task="classification").rows == opened(path, target="paid").rows == 200
 
 
-@pytest.mark.parametrize("name", ["t.xlsx", "t.feather", "t.jsonl"])
+@pytest.mark.parametrize("name", ["t.xls", "t.avro", "t.pkl"])
 def test_another_format_is_named_and_not_called_corrupt(tmp_path, name):
     (tmp_path / name).write_bytes(b"something else altogether")
     assert "Save it as Parquet or CSV" in refusal(tmp_path / name)

@@ -43,7 +43,7 @@ def detect_dialect(url: str, options: CsvConfig, wanted: Sequence[str]) -> Diale
     with open_text(url, encoding) as file:
         head = read_lines(file, HEAD, name)
     if head.startswith(('{"', '[{"')):
-        raise InputError(f"{name} holds JSON, which is not read. Save the table as Parquet or CSV.")
+        raise InputError(f"{name} holds JSON. Save it with one record on each line, under a name that ends in .jsonl.")
     delimiter = options.delimiter or header.find_delimiter(head, wanted, len(options.columns or ()))
     width = max(line.count(delimiter) + 1 for line in islice(io.StringIO(head + "\n"), header.TITLE_ROWS))
     most = min(SAMPLE_ROWS, max(SAMPLE_CELLS // width, 20))
