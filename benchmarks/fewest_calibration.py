@@ -20,6 +20,7 @@ from mcpbench.metrics.measure import Predictions, Scoring
 from mcpbench.stats.elimination import find_copies, nested_sets
 from mcpbench.stats.fewest import ALL, SOME, smallest, walk
 from mcpbench.stats.folds import FoldScores, UnseenMistakes, row_errors
+from mcpbench.stats.sample_size import SampleSize
 
 FOLDS, TRUTH_TABLES, RIDGE = 5, 100, 1e-3
 
@@ -140,7 +141,10 @@ def chosen_set(world, seed, alpha=0.05):
     def scored(sets):
         for features in sets:
             own = list(measured(features))
-            errors = [row_errors({ALL: a, SOME: b}) for (_, a), (_, b) in zip(with_all, own, strict=True)]
+            errors = [
+                row_errors({ALL: a, SOME: b}, SampleSize.of(len(a), np.ones((1, len(a)))))
+                for (_, a), (_, b) in zip(with_all, own, strict=True)
+            ]
             values = {ALL: [score for score, _ in with_all], SOME: [score for score, _ in own]}
             yield features, FoldScores(values, errors, len(errors), -1)
 

@@ -22,7 +22,7 @@ from sklearn.tree import DecisionTreeRegressor
 from mcpbench import seeds
 from mcpbench.design.folds import usual_folds
 from mcpbench.metrics.catalog import METRICS
-from mcpbench.metrics.deviations import deviations
+from mcpbench.metrics.deviations import deviations, sample_size
 from mcpbench.metrics.measure import Predictions, Scoring
 from mcpbench.stats.final import Verdict
 from mcpbench.stats.folds import FoldScores, row_errors
@@ -101,7 +101,11 @@ def one_table(cell: Cell, rng: np.random.Generator) -> FoldScores:
         held_out = np.concatenate(eighths[5:])
         on_sets[name] = np.array([scoring.value(cell.metric, predict(train, held_out)) for train in eighths[:5]])
     sign = 1 if METRICS[cell.metric].higher_is_better else -1
-    return FoldScores(values, list(map(row_errors, moves)), len(folds), sign, on_sets)
+    sizes = [
+        sample_size(scoring, cell.metric, Predictions(y[test], y[test]), None if groups is None else groups[test])
+        for test in folds
+    ]
+    return FoldScores(values, list(map(row_errors, moves, sizes)), len(folds), sign, on_sets)
 
 
 def raced(whole: FoldScores, rules: Rules) -> Race:

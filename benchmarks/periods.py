@@ -15,11 +15,12 @@ from mcpbench.stats.final import Verdict
 from mcpbench.stats.folds import FoldScores, RowErrors
 from mcpbench.stats.periods import leads_over_time
 from mcpbench.stats.race import Race
+from mcpbench.stats.sample_size import SampleSize
 from mcpbench.stats.scores import Rules
-from mcpbench.stats.segments import conclude_segments, gathered, over_folds
+from mcpbench.stats.segments import conclude_segments, gathered, over_weighted_folds
 from mcpbench.summary import Segment
 
-CORRELATIONS = (0, 0.3, 0.5, 0.7)
+CORRELATIONS = (0, 0.3, 0.5, 0.7, 0.8, 0.9)
 FOLDS = 5
 
 
@@ -31,7 +32,7 @@ def backtest(rng: np.random.Generator, periods: int, correlation: float, lead: f
     gaps = rng.normal(size=periods)
     for period in range(1, periods):
         gaps[period] = correlation * gaps[period - 1] + np.sqrt(1 - correlation**2) * gaps[period]
-    errors = [RowErrors(["a", "b"], [[0.0, 0.0], [0.0, 0.0]], 1000)] * periods
+    errors = [RowErrors(["a", "b"], [[0.0, 0.0], [0.0, 0.0]], 999, SampleSize.of(1000, np.ones((1, 1000))))] * periods
     values = {"a": (gaps + lead).tolist(), "b": [0.0] * periods}
     return Race(FoldScores(values, errors, periods, 1, in_time=True), Rules(True))
 
@@ -72,15 +73,17 @@ def segments(
         compared = Compared(scoring, metric, predictions, groups, False, pd.DataFrame(), np.arange(2))
         folds.append({code: scored.part("a", "b") for code, scored in compared.by_level(codes)})
     measured, facts = gathered("x", list(map(str, range(count))), folds), METRICS[metric]
-    return conclude_segments(measured, ("a", "b"), Rules(facts.higher_is_better), over_folds, fraction=facts.fraction)[
-        0
-    ]
+    rules = Rules(facts.higher_is_better)
+    return conclude_segments(measured, ("a", "b"), rules, over_weighted_folds, fraction=facts.fraction)[0]
 
 
 def main() -> None:
-    print(f"Periods | {' | '.join(map(str, CORRELATIONS))} | power at 1.5 SD")
+    print(f"Periods | {' | '.join(map(str, CORRELATIONS))} | power at 1.5 SD, with a correlation of 0 | of 0.3")
     for periods in (6, 12, 24):
-        rates = [*(winners(periods, one, 20_000) for one in CORRELATIONS), winners(periods, 0, 2000, 1.5)]
+        rates = [
+            *(winners(periods, one, 20_000) for one in CORRELATIONS),
+            *(winners(periods, one, 2000, 1.5) for one in (0, 0.3)),
+        ]
         print(periods, *(f"{rate:.3f}" for rate in rates), sep=" | ", flush=True)
     for name, lead in {"steady lead of 2 SD": 2.0, "from 6 SD to none": np.linspace(6, 0, 12)}.items():
         print(f"Turns, {name}", *(f"{turns(one, 2000, lead):.3f}" for one in CORRELATIONS), sep=" | ", flush=True)

@@ -20,6 +20,7 @@ class Code(StrEnum):
 
     POSSIBLE_LEAK = "possible_leak", "Possible leak"
     NO_BETTER_THAN_BASELINE = "no_better_than_baseline", "No better than the baseline"
+    FEW_UNITS = "few_units", "Too few independent units"
     RANKING_CHANGES_WITH_SIZE = "ranking_changes_with_size", "Ranking changes with size"
     WORSE_IN_SEGMENT = "worse_in_segment", "Worse in a segment"
     LARGE_MARGIN = (

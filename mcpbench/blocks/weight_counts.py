@@ -82,7 +82,7 @@ def weight_notices(counts: WeightCounts, column: str, rows: int) -> list[Notice]
     if counts.effective_rows < min(FEW_EFFECTIVE_ROWS, rows / 4):
         message = (
             f"The weight {column!r} is so uneven that the {rows:,} rows are worth about {counts.effective_rows:,.0f} "
-            "of equal weight. A few rows decide every score, and the intervals may be too narrow. "
+            "of equal weight. A few rows decide every score, so the intervals are wide. "
             "Check the largest weights, and cap them if that is fair."
         )
         notices.append(Notice(Code.DOUBTFUL_WEIGHTS, message))

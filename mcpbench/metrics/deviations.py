@@ -7,7 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mcpbench.metrics.catalog import metric_named
 from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.stats.sample_size import SampleSize
 
 SLICES = 40
 SCORER_SLICES = 10  # a user's scorer predicts anew for each
@@ -19,18 +21,13 @@ def deviations(scoring: Scoring, metric: str, predictions: Predictions, groups: 
     if losses is None:
         rows = len(predictions.actual)
         return jackknife(lambda kept: scoring.value(metric, predictions[kept]), rows, groups, SLICES)
-    if predictions.weights is not None:
-        return _of_weighted_mean(losses, predictions.weights, groups)
-    sums = (losses - losses.mean()) / len(losses)
-    if groups is not None:
-        sums = np.bincount(np.unique(groups, return_inverse=True)[1], sums)
-    return sums * np.sqrt(len(sums) / max(1, len(sums) - 1))
+    return _of_mean(losses, np.ones(len(losses)) if predictions.weights is None else predictions.weights, groups)
 
 
-def _of_weighted_mean(losses: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """How far the mean moves without each row or group that has weight.
+def _of_mean(losses: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """How far a weighted mean moves without each row or group that has weight. This is its exact jackknife.
 
-    A heavy row draws the mean to itself, so its distance from the mean of all would understate that.
+    A large group or a heavy row draws the mean to itself, so its distance from the mean of all would understate that.
     """
     shares = weights / weights.sum()
     sums = shares * (losses - shares @ losses)
@@ -41,6 +38,54 @@ def _of_weighted_mean(losses: np.ndarray, weights: np.ndarray, groups: np.ndarra
     if len(sums) < 2:
         return np.zeros(1)
     return sums / np.maximum(1 - shares, np.finfo(float).eps) * np.sqrt((len(sums) - 1) / len(sums))
+
+
+def over_units(
+    measure: Callable[[np.ndarray | None], np.ndarray], scoring: Scoring, groups: np.ndarray | None, *, recur: bool
+) -> np.ndarray:
+    """The deviations that `measure` gives when it is told each row's unit.
+
+    Groups that `recur` in other test sets are put in slices that are the same in all of them. A group's effect then
+    adds up over the test sets, where it would otherwise seem to average out.
+    """
+    if groups is None or not recur:
+        return measure(groups)
+    moved, slices = np.zeros(_slice_count(scoring)), groups % _slice_count(scoring)
+    moved[np.unique(slices)] = measure(slices)
+    return moved
+
+
+def _slice_count(scoring: Scoring) -> int:
+    return SCORER_SLICES if scoring.scorer else SLICES
+
+
+def reference_class(scoring: Scoring, metric: str, actual: np.ndarray) -> int | None:
+    """The code of the class that the metric sets against the others, or None if it treats all rows alike.
+
+    Without a positive class it is the commonest, since a rare one among many is only a small part of such a metric.
+    """
+    if not metric_named(metric, True).by_class:
+        return None
+    return int(np.bincount(actual).argmax()) if scoring.positive is None else scoring.classes.index(scoring.positive)
+
+
+def sample_size(
+    scoring: Scoring, metric: str, predictions: Predictions, groups: np.ndarray | None, *, recur: bool = False
+) -> SampleSize:
+    """The effective size of the rows of these predictions. `recur` is as in `over_units`."""
+    rows = len(predictions.actual)
+    weights = np.ones(rows) if predictions.weights is None else predictions.weights
+    if (code := reference_class(scoring, metric, predictions.actual)) is None:
+        strata = [weights]
+    else:
+        strata = [weights * (predictions.actual == code), weights * (predictions.actual != code)]
+    if groups is None:
+        return SampleSize.of(rows, np.array(strata))
+    if recur:
+        units, count = (groups % _slice_count(scoring)).astype(np.intp), _slice_count(scoring)
+    else:
+        units, count = np.unique(groups, return_inverse=True)[1], 0
+    return SampleSize.of(rows, np.array([np.bincount(units, stratum, count) for stratum in strata]), sliced=recur)
 
 
 def jackknife(score: Callable[[np.ndarray], float], rows: int, groups: np.ndarray | None, most: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,11 +10,12 @@ from mcpbench.blocks.load import StoredBlocks
 from mcpbench.blocks.split_rows import load_test
 from mcpbench.design.splits import Split
 from mcpbench.execution.units import Output
-from mcpbench.metrics.deviations import deviations
-from mcpbench.metrics.measure import Scoring
+from mcpbench.metrics.deviations import deviations, over_units, sample_size
+from mcpbench.metrics.measure import Predictions, Scoring
 from mcpbench.pipeline.fit_unit import read_scorer_deviations
 from mcpbench.run_folder.predictions import read_predictions
 from mcpbench.stats.folds import RowErrors, row_errors
+from mcpbench.stats.sample_size import UnitWeights
 from mcpbench.storage import Folder
 
 
@@ -29,14 +31,25 @@ class MeasureRowErrors:
     fits: Mapping[str, str]  # the name of each algorithm's unit in that folder
 
     def __call__(self) -> Output[RowErrors]:
-        groups = weights = None
-        if self.blocks.schema.group is not None or self.blocks.schema.weight is not None:
-            rows = load_test(self.blocks, self.split, self.split.tests, [])
-            groups, weights = rows.group, rows.weight
-        return Output(row_errors({name: self._deviations(unit, groups) for name, unit in self.fits.items()}, weights))
+        any_fit = next(iter(self.fits.values()))
+        groups = None
+        if self.blocks.schema.group is not None:
+            groups = load_test(self.blocks, self.split, self.split.tests, []).group
+        size = sample_size(self.scoring, self.metric, self._predictions(any_fit), groups, recur=self.split.apart)
+        return Output(row_errors({name: self._deviations(unit, groups) for name, unit in self.fits.items()}, size))
+
+    def _predictions(self, unit: str) -> Predictions:
+        return read_predictions(self.folder, unit, self.split.tests[0].place)
 
     def _deviations(self, unit: str, groups: np.ndarray | None) -> np.ndarray:
-        place = self.split.tests[0].place
         if self.scoring.scorer:
-            return read_scorer_deviations(self.folder, unit, place)
-        return deviations(self.scoring, self.metric, read_predictions(self.folder, unit, place), groups)
+            return read_scorer_deviations(self.folder, unit, self.split.tests[0].place)
+        measure = partial(deviations, self.scoring, self.metric, self._predictions(unit))
+        return over_units(measure, self.scoring, groups, recur=self.split.apart)
+
+
+def count_effective_units(blocks: StoredBlocks, split: Split) -> Output[float]:
+    """Count the independent units that a split's test rows are worth. It needs no fit."""
+    rows = load_test(blocks, split, split.tests, [])
+    units = np.arange(len(rows.y)) if rows.group is None else np.unique(rows.group, return_inverse=True)[1]
+    return Output(UnitWeights.of(np.bincount(units, rows.weight)).effective_count)

@@ -14,15 +14,15 @@ from mcpbench.errors import RunError
 from mcpbench.execution.cluster import Task
 from mcpbench.execution.failure import Failure
 from mcpbench.execution.runner import Runner
-from mcpbench.execution.units import Unit
-from mcpbench.pipeline.error_unit import MeasureRowErrors
+from mcpbench.execution.units import Unit, finish
+from mcpbench.pipeline.error_unit import MeasureRowErrors, count_effective_units
 from mcpbench.pipeline.experiment import Experiment
 from mcpbench.pipeline.fit_unit import Extras, FitResult
 from mcpbench.pipeline.fits import BlockFits, defined, fit_unit, median_times
 from mcpbench.pipeline.session import Session
 from mcpbench.stats.final import Verdict
 from mcpbench.stats.folds import FoldScores, RowErrors
-from mcpbench.stats.race import Race
+from mcpbench.stats.race import FEWEST_UNITS_TO_RACE, Race
 from mcpbench.stats.scores import TESTABLE_SETS
 from mcpbench.stats.segments import pair_to_compare
 
@@ -70,7 +70,10 @@ def play_final(experiment: Experiment, session: Session, fits: BlockFits) -> Pla
         return None
     too_heavy = {name for name, failure in fits.main.failures.items() if failure.kind == "process"}
     players = {one.name: one for one in (*experiment.algorithms, experiment.baseline) if one.name not in too_heavy}
-    rounds = _Rounds(experiment, cut, session.runner(STAGE), players, _on_disjoint_sets(experiment, fits))
+    runner, on_disjoint_sets = session.runner(STAGE), _on_disjoint_sets(experiment, fits)
+    if on_disjoint_sets and not _has_units_to_race(cut, runner):
+        on_disjoint_sets = {}
+    rounds = _Rounds(experiment, cut, runner, players, on_disjoint_sets)
     while folds := rounds.race().next_folds() or _for_segments(experiment, rounds.played()):
         rounds.fit(folds)
         rounds.measure()
@@ -112,6 +115,23 @@ def _on_disjoint_sets(experiment: Experiment, fits: BlockFits) -> dict[str, np.n
     largest = fits.curve[-1]
     means = {name: largest.matrix(name, experiment.metric.name).mean(axis=1) for name in largest.names}
     return means and means | {BASELINE: np.zeros(len(splits.splits))}  # a constant hardly depends on its training set
+
+
+def _has_units_to_race(cut: FinalCut, runner: Runner) -> bool:
+    """Whether no fold rests on a few groups or heavy rows, so that the first folds can speak for the rest."""
+    stored = cut.stored
+    if stored.schema.group is None and stored.schema.weight is None:
+        return True
+    units = [
+        Unit(
+            stored.store.folder / "units",
+            seeds.digest(vars(split)),
+            float,
+            partial(count_effective_units, stored, split),
+        )
+        for split in cut.splits.splits
+    ]
+    return min(finish(units, runner.fan_out)) >= FEWEST_UNITS_TO_RACE
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """What a worker does for one split: train a model, then score it."""
 
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
@@ -16,9 +17,10 @@ from mcpbench.blocks.split_rows import load_test, load_train
 from mcpbench.design.splits import Holdout, Split
 from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Arrays, Output, read_arrays
-from mcpbench.metrics.deviations import SCORER_SLICES, jackknife
+from mcpbench.metrics.deviations import SCORER_SLICES, jackknife, over_units
 from mcpbench.metrics.measure import Predictions, Scoring
 from mcpbench.run_folder.predictions import as_arrays
+from mcpbench.stats.sample_size import SampleSize
 from mcpbench.storage import Folder
 
 Values = dict[str, float]  # by metric; those that are undefined on the rows are left out
@@ -48,6 +50,7 @@ class BlockScore:
     predict_seconds: float
     confusion: list[tuple[int, int, int]] = field(default_factory=list)  # actual class, predicted class, rows
     halves: tuple[Values, Values] | None = None
+    size: SampleSize | None = None  # if the rows have weights
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,8 @@ class PeriodScore:
 @dataclass(frozen=True)
 class FitResult:
     train_rows: int
-    fit_seconds: float
+    fit_seconds: float  # of CPU time, as are the predictions'
+    elapsed_seconds: float  # of the fit by the wall clock, from which a dry run estimates the wait
     tests: list[BlockScore]
     periods: list[PeriodScore]
     kept: list[int] | None  # the features that it selected, if it selects
@@ -74,7 +78,7 @@ class Fit:
     extras: Extras
 
     def __call__(self) -> Output[FitResult]:
-        trained = self._fit()
+        trained, elapsed = self._fit()
         tests: list[BlockScore] = []
         arrays: Arrays = {}
         timed: list[tuple[Predictions, np.ndarray]] = []
@@ -87,14 +91,16 @@ class Fit:
             if self.extras.period_ends and rows.time is not None:
                 timed.append((predictions, rows.time[part]))
         periods = self._by_period(timed) if timed else []
-        return Output(FitResult(trained.rows, trained.seconds, tests, periods, trained.kept), arrays)
+        return Output(FitResult(trained.rows, trained.seconds, elapsed, tests, periods, trained.kept), arrays)
 
-    def _fit(self) -> Trained:
+    def _fit(self) -> tuple[Trained, float]:
         split, columns = self.split, () if self.algorithm.name == BASELINE else self._columns
         key = (self._key, split.train, split.rows, columns)
         rows = _cached(key, partial(load_train, self.blocks, split, columns))
+        start = time.perf_counter()
         with blame_algorithm():
-            return train(self.algorithm, rows, self.blocks.seed, self.split.stream)
+            trained = train(self.algorithm, rows, self.blocks.seed, self.split.stream)
+        return trained, time.perf_counter() - start
 
     def _test(self, model: Any) -> Iterator[tuple[Rows, slice, Predictions, BlockScore]]:
         """For each test set: rows that hold it, its part of them, the model's predictions, and its scores."""
@@ -136,9 +142,12 @@ class Fit:
                 return next(iter(self.scoring.score(model, rest.X, rest.y, rest.weight).values()), np.nan)
             return np.nan
 
-        return jackknife(score, len(rows.y), rows.group, SCORER_SLICES)
+        measure = partial(jackknife, score, len(rows.y), most=SCORER_SLICES)
+        return over_units(measure, self.scoring, rows.group, recur=self.split.apart)
 
     def _with_extras(self, score: BlockScore, predictions: Predictions) -> BlockScore:
+        if (weights := predictions.weights) is not None:
+            score = replace(score, size=SampleSize.of(len(weights), weights[None]))
         if self.extras.confusion:
             counts = self.scoring.confusion(predictions)
             score = replace(score, confusion=[(int(a), int(p), int(counts[a, p])) for a, p in np.argwhere(counts)])

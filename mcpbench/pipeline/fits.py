@@ -1,7 +1,7 @@
 """Fitting algorithms on lists of splits, and the stage that does so at the design's size and along the curves."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -47,7 +47,10 @@ class Fitted:
         seconds = {name: time["fit"] + time["predict"] for name, time in times.items()}
         labels = ([label(i) for i in range(values.shape[1])], [label(i) for i in range(values.shape[-1])])
         halves = {name: self._halves(name, metric) for name in self.names}
-        return Scores(tuple(self.names), values, self.splits.train_rows, seconds, labels, halves)
+        results = self.results[self.names[0]]
+        tests = results[0].tests if values.ndim == 3 else [result.tests[0] for result in results]
+        sizes = [test.size for test in tests if test.size]
+        return Scores(tuple(self.names), values, self.splits.train_rows, seconds, labels, halves, sizes)
 
     def _halves(self, name: str, metric: str) -> np.ndarray:
         measured = [result.tests[0].halves or ({}, {}) for result in self.results[name]]
@@ -63,17 +66,23 @@ class BlockFits:
 
 
 def median_times(results: Sequence[FitResult]) -> Times:
+    """The typical CPU time of one of these fits, and of predicting one test set."""
     return {
         "fit": float(np.median([result.fit_seconds for result in results])),
         "predict": float(np.median([test.predict_seconds for result in results for test in result.tests])),
     }
 
 
+def expected_times(results: Sequence[FitResult]) -> Times:
+    """How long to wait for a like fit and prediction. A fit may take longer than its CPU time, as on a GPU."""
+    return {**median_times(results), "fit": float(np.median([result.elapsed_seconds for result in results]))}
+
+
 def fit_unit(
     experiment: Experiment, blocks: StoredBlocks, algorithm: Algorithm, split: Split, extras: Extras
 ) -> Unit[FitResult]:
     """The unit that fits one algorithm on one split of these blocks."""
-    decides = (algorithm.name, algorithm.key, asdict(experiment.scoring), vars(split), vars(extras))
+    decides = (algorithm.name, algorithm.key, experiment.scoring.key, vars(split), vars(extras))
     fit = Fit(blocks, algorithm, experiment.scoring, split, extras)
     return Unit(experiment.work / "fits", seeds.digest(experiment.key, blocks.store.name, decides), FitResult, fit)
 

@@ -6,7 +6,7 @@ from mcpbench.blocks.final_cut import FinalCut
 from mcpbench.design.feature_search import PARTS, search_design
 from mcpbench.design.folds import train_rows
 from mcpbench.pipeline.experiment import Experiment
-from mcpbench.pipeline.fits import Fitted, median_times
+from mcpbench.pipeline.fits import Fitted, expected_times
 from mcpbench.pipeline.search_units import SMALL_SEARCH, shuffled_rows
 from mcpbench.stats.elimination import FEW, MOST_SHUFFLES, REMEASURED, most_sizes
 
@@ -30,7 +30,7 @@ def minimal_cost(experiment: Experiment, pilot: Fitted) -> Cost:
 def _cost(experiment: Experiment, cut: FinalCut, pilot: Fitted, name: str) -> Cost:
     """Time is taken as proportional to rows times features."""
     sizes, features = cut.stored.sizes, len(experiment.algorithm(name).features(cut.stored.schema.features))
-    design, times = search_design(cut.splits, sizes, in_time=bool(cut.periods)), median_times(pilot.results[name])
+    design, times = search_design(cut.splits, sizes, in_time=bool(cut.periods)), expected_times(pilot.results[name])
     searched = train_rows(design.searched, sizes)
     scored, inner = searched // PARTS, PARTS if searched < SMALL_SEARCH and not cut.periods else 1
     folds = [

@@ -16,7 +16,7 @@ from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.replay import replayed_score
 from mcpbench.metrics.subsets import Compared
 from mcpbench.run_folder.predictions import read_predictions
-from mcpbench.stats.segments import Part
+from mcpbench.stats.gap_interval import Part
 from mcpbench.storage import Folder
 
 Counts = dict[str, ValueCounts]  # by the column's role

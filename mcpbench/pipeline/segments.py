@@ -16,7 +16,7 @@ from mcpbench.pipeline.experiment import Experiment
 from mcpbench.pipeline.final import Played, final_unit, segment_pair
 from mcpbench.pipeline.segment_units import Counts, MeasureSegments, Parts, count_values
 from mcpbench.pipeline.session import Session
-from mcpbench.stats.segments import conclude_segments, gathered, over_folds
+from mcpbench.stats.segments import conclude_segments, gathered, over_weighted_folds
 from mcpbench.summary import Segment
 
 STAGE = "Comparing by segment"
@@ -59,7 +59,7 @@ def compare_segments(experiment: Experiment, session: Session, played: Played | 
         for entry in cut.stored.schema.segments
         for segment in gathered(str(entry.column), levels[entry.role].labels, [f[entry.role] for f in folds.values()])
     ]
-    judge = partial(over_folds, in_time=bool(cut.periods))
+    judge = partial(over_weighted_folds, in_time=bool(cut.periods))
     return Segmented(*conclude_segments(measured, pair, experiment.rules, judge, fraction=metric.fraction))
 
 

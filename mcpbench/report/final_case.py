@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from mcpbench.notices import Code
 from mcpbench.report.case import Case
 from mcpbench.report.numbers import duration
-from mcpbench.report.sentences import at_rows, name, names
+from mcpbench.report.sentences import at_rows, name, names, sentence
 from mcpbench.report.standings import within_margin
+from mcpbench.report.warnings import messages
 from mcpbench.summary import FinalDetails
 
 _MOST_NAMED = 4
@@ -37,7 +39,10 @@ class FinalCase(Case):
         return self.not_settled("it is unproven")
 
     def reasons(self) -> Iterator[str]:
-        if self.too_close and not self.stop():
+        if few_units := messages(self.summary, Code.FEW_UNITS):
+            yield sentence(few_units[0])
+            yield self.score(with_size=False)
+        elif self.too_close and not self.stop():
             yield from self.close_call()
         else:
             yield self.score(with_size=self.alone)
@@ -53,7 +58,7 @@ class FinalCase(Case):
         if len(leaders) > _MOST_NAMED and not tied:
             yield f"The {len(leaders)} are {names(leaders)}; the leaderboard has them all."
         if cheapest == self.pick or not seconds:
-            also = " and is also the cheapest of them" if seconds else ""
+            also = ", and none of the others is clearly cheaper" if seconds else ""
             yield f"{pick} {'is the pick' if tied else 'has the best mean'}{also}. {self.risk(self.pick)}"
         else:
             yield (

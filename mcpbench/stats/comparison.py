@@ -1,13 +1,13 @@
 """The verdict at one training size: each pair's status, and who is unbeaten."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
-from mcpbench.stats.intervals import PairTest, all_pairs
+from mcpbench.stats.intervals import PairTest, pair_differences
 from mcpbench.stats.scores import Rules, Scores, ranking
 from mcpbench.stats.tukey import tukey
 from mcpbench.summary import Pair, Status
@@ -34,7 +34,7 @@ class Comparison:
         names = list(combinations(self.scores.names, 2))
         if not names:
             return []
-        d = replace(all_pairs(self.scores.values, crossed=self.scores.crossed), folds=self.scores.folds)
+        d = pair_differences(self.scores)
         half, p_raw = d.half_width(self.rules.alpha / len(names)), d.p_raw()
         columns = [d.mean, d.se, d.mean - half, d.mean + half, p_raw, np.minimum(1, len(names) * p_raw)]
         return [
@@ -54,6 +54,8 @@ class Comparison:
     def pairs(self) -> list[Pair]:
         """The rows that decide. Where Tukey is asked for but undefined, each pair's own interval stands in."""
         rows = self.tukey if self.rules.comparison == "tukey" and not self.tukey_is_undefined else self.pairwise
+        widest = self.rules.widest_gap
+        rows = [{**row, "low": max(row["low"], -widest), "high": min(row["high"], widest)} for row in rows]
         return [Pair(**row, status=status(row["low"], row["high"], self.rules)) for row in rows]
 
     @cached_property

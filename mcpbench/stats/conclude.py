@@ -162,7 +162,7 @@ def _tukey_letters(design: Comparison) -> Mapping[str, str | None]:
 
 def _leaderboard(design: Comparison) -> list[Standing]:
     scores = design.scores
-    low, high = (dict(zip(scores.names, end, strict=True)) for end in mean_intervals(scores, design.rules.alpha))
+    low, high = (dict(zip(scores.names, end, strict=True)) for end in mean_intervals(scores, design.rules))
     groups = letters(design.ranked, [(r["a"], r["b"]) for r in design.pairs if r["status"] in ("better", "worse")])
     means = scores.means
     return [

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 from mcpbench.notices import Code, Notice
 from mcpbench.stats import diagnostics
+from mcpbench.stats.cost import first_among_cheapest
 from mcpbench.stats.curve import pair_at, reversal_notice
 from mcpbench.stats.final import Verdict
+from mcpbench.stats.folds import FoldScores
+from mcpbench.stats.gap_interval import effective_folds, too_few_periods
 from mcpbench.stats.periods import leads_over_time
 from mcpbench.stats.race import Race
+from mcpbench.stats.sample_size import TOO_FEW_UNITS
 from mcpbench.stats.trend import Lead, trend
 from mcpbench.strict_json import strict
 from mcpbench.summary import (
@@ -76,7 +80,7 @@ def conclude_final(
         size_change=strict(change),
         trend=strict(trend(pick, smaller[-1], _leads(verdict), race.rules)) if smaller else None,
         over_time=strict(leads_over_time(race, pick)) if periods else [],
-        notices=[*_size_notices(change, tested, design_rows, train_rows), *baseline_notices(verdict, remedy)],
+        notices=[*_size_notices(change, tested, design_rows, train_rows), *verdict_notices(verdict, remedy)],
     )
 
 
@@ -90,7 +94,7 @@ def final_details(
         "times": {name: times[name] for name in race.names if name in times},
         "leader_is_proven": verdict.leader_is_proven,
         "leaders": verdict.leaders,
-        "cheapest": min(verdict.leaders, key=seconds.__getitem__),
+        "cheapest": first_among_cheapest(verdict.leaders, seconds),
         "most_lost": {name: verdict.most_lost(name) for name in verdict.leaders},
         "raced": race.is_on,
         "rounds": race.rounds,
@@ -179,8 +183,32 @@ def _size_notices(
     return [reversal_notice(change, design["train_rows"], bool(pair and pair["status"] == "better"), remedy)]
 
 
-def baseline_notices(verdict: Verdict, remedy: str) -> list[Notice]:
+def _why_too_few_units(scores: FoldScores) -> str | None:
+    """Why the test rows can prove nothing, if they cannot."""
+    size = scores.size
+    if size.is_too_small:
+        rows = f"The {size.rows:,} test rows" if len(size.strata) == 1 else "The test rows of one class"
+        stratum = min(size.strata, key=lambda one: one.effective_count)
+        cause = f": one group or row holds {stratum.largest / stratum.total:.0%} of their weight" * (stratum.count > 1)
+        return (
+            f"{rows} are worth only {size.effective_units:.1f} independent units{cause}. "
+            f"It takes more than {TOO_FEW_UNITS} to show a gap. Add more groups or rows, or cap the largest."
+        )
+    if scores.in_time and too_few_periods(scores.shares):
+        largest = max(fold.size.rows for fold in scores.errors) / size.rows
+        return (
+            f"The {scores.folds} periods are worth only {effective_folds(scores.shares):.1f} independent units: one "
+            f"holds {largest:.0%} of the test rows. That cannot show how a gap varies over time. Use a finer time "
+            "column, or add rows from other times."
+        )
+    return None
+
+
+def verdict_notices(verdict: Verdict, remedy: str) -> list[Notice]:
+    """Warn of too few units, of no lead over the baseline, or of a margin that is wider than that lead."""
     race, pick = verdict.race, verdict.recommended
+    if reason := _why_too_few_units(race.scores):
+        return [Notice(Code.FEW_UNITS, reason)]
     if (lead := race.lead_over_baseline(pick)) is None:
         return []
     best = race.lead_over_baseline(race.leader) or lead

@@ -36,7 +36,7 @@ class Curve:
         test, sets = self.tests.get(scores), scores.values.shape[1]
         low = high = None
         if sets > 1:
-            bounds = mean_intervals(scores, self.design.rules.alpha)
+            bounds = mean_intervals(scores, self.design.rules)
             low, high = (dict(zip(scores.names, bound.tolist(), strict=True)) for bound in bounds)
         return {
             "train_rows": scores.train_rows or 0,

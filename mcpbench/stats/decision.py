@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from mcpbench.stats.comparison import Comparison
+from mcpbench.stats.cost import cost_decides, first_among_cheapest
 from mcpbench.summary import Gate, Rule
 
 
@@ -53,8 +54,8 @@ def _choose(size: Comparison, outgrown: Collection[str]) -> Choice:
         return Choice(leader, True, "sole_best", within, size)
     if not within:
         return Choice(leader, False, "best_mean", [], size)
-    if all(name in seconds for name in within):
-        return Choice(min(within, key=seconds.__getitem__), True, "cheapest_within_margin", sorted(within), size)
+    if cost_decides(within, seconds):
+        return Choice(first_among_cheapest(within, seconds), True, "cheapest_within_margin", sorted(within), size)
     return Choice(within[0], True, "sole_best" if size.best == within[:1] else "best_mean", sorted(within), size)
 
 

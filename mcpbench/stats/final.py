@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from mcpbench.stats.folds import Interval
+from mcpbench.stats.cost import cost_decides, first_among_cheapest
+from mcpbench.stats.gap_interval import Interval
 from mcpbench.stats.race import Race
 from mcpbench.strict_json import strict
 from mcpbench.summary import Final, FinalGap, Gate, Recommendation, Rule, Status
@@ -20,7 +21,7 @@ class Verdict:
 
     race: Race
     train_rows: int | None
-    seconds: Mapping[str, float]  # to fit and predict
+    seconds: Mapping[str, float]  # of CPU time, to fit and predict
 
     @cached_property
     def rivals(self) -> list[str]:
@@ -68,9 +69,9 @@ class Verdict:
 
     @cached_property
     def recommended(self) -> str:
-        """The cheapest that is shown to be within the margin, or else the leader."""
+        """The best of the cheapest that are shown to be within the margin, or else the leader."""
         nearest_first = [name for name in (self.race.leader, *self.rivals) if name in self.within_margin]
-        return min(nearest_first, key=lambda name: self.seconds.get(name, 0), default=self.race.leader)
+        return first_among_cheapest(nearest_first, self.seconds) if nearest_first else self.race.leader
 
     def recommendation(self) -> Recommendation:
         within, rule = self.within_margin, self._rule()
@@ -80,7 +81,7 @@ class Verdict:
     def _rule(self) -> Rule:
         if self.leader_is_proven and set(self.within_margin) <= {self.race.leader}:
             return "sole_best"
-        return "cheapest_within_margin" if self.within_margin and self.seconds else "best_mean"
+        return "cheapest_within_margin" if cost_decides(self.within_margin, self.seconds) else "best_mean"
 
     def gate(self, champion: str) -> Gate:
         """Fail if the champion has no scores, or if a challenger is shown to lead it by more than the margin."""

@@ -6,31 +6,32 @@ from dataclasses import dataclass, field
 
 from scipy import special
 
-from mcpbench.stats.conclude_final import FinalConclusion, baseline_notices, final_details
+from mcpbench.stats.conclude_final import FinalConclusion, final_details, verdict_notices
 from mcpbench.stats.final import Verdict
-from mcpbench.stats.folds import FoldScores, Interval
+from mcpbench.stats.folds import FoldScores
+from mcpbench.stats.gap_interval import Interval, Part, over_folds, rows_critical_value
 from mcpbench.stats.periods import leads_over_time
 from mcpbench.stats.race import Race
-from mcpbench.stats.segments import Part, difference, over_folds
+from mcpbench.stats.segments import over_weighted_folds
 from mcpbench.strict_json import strict
 
 
 def on_rows(parts: Sequence[Part], alpha: float) -> Interval:
     """The interval of a's score less b's, from the one part that holds all the rows."""
     (part,) = parts
-    gap = difference(part)
+    gap, rows = part.gap, part.size.rows
     if part.differing == 0 and not part.counts_errors:
         return Interval(gap, gap, gap, 1)
     # Where the models differ on few rows or groups, only those say how the gap varies.
     df = part.df if part.counts_errors or part.differing is None else min(part.df, part.differing - 1)
-    half = -float(special.stdtrit(df, alpha / 2)) * part.error if df > 0 else math.inf
+    half = rows_critical_value(part.size, df, alpha) * part.error
     half = math.inf if math.isnan(half) else half
     low, high = gap - half, gap + half
     if part.differing is not None and 2 * 0.5**part.differing > alpha:  # even the sign test could show nothing
         low, high = min(low, -abs(gap)), max(high, abs(gap))
     if part.counts_errors and part.differing is not None:
-        exact = _by_signs(round(gap * part.rows), part.differing, alpha)
-        low, high = min(low, exact[0] / part.rows), max(high, exact[1] / part.rows)
+        exact = _by_signs(round(gap * rows), part.differing, alpha)
+        low, high = min(low, exact[0] / rows), max(high, exact[1] / rows)
     return Interval(gap, low, high, 1)
 
 
@@ -51,15 +52,15 @@ def _by_signs(more: int, differing: int, alpha: float) -> tuple[float, float]:
 
 
 def judge_models(parts: Sequence[Part], alpha: float, *, in_time: bool) -> Interval:
-    """Over periods the gap varies with time too, as it does in a run's backtest."""
-    return over_folds(parts, alpha, in_time=True) if in_time else on_rows(parts, alpha)
+    """The interval of a segment's gap. Over periods the gap varies with time too, as it does in a run's backtest."""
+    return over_weighted_folds(parts, alpha, in_time=True) if in_time else on_rows(parts, alpha)
 
 
 @dataclass(frozen=True)
 class ModelScores(FoldScores):
     """Scores on one set of rows, or on each of its periods."""
 
-    parts: Callable[[str, str], Sequence[Part]] = field(kw_only=True)  # of a pair, each with the same weight
+    parts: Callable[[str, str], Sequence[Part]] = field(kw_only=True)  # of a pair, one for each period
     # For a model with wild predictions: the name, in `parts`, of the same with those cut back to the target's range.
     tamed: Mapping[str, str] = field(kw_only=True, default_factory=dict)
 
@@ -77,9 +78,9 @@ class ModelScores(FoldScores):
         return Interval(gap, low, high, folds)
 
     def _lead(self, a: str, b: str, alpha: float) -> Interval:
-        gap, low, high, folds = judge_models(self.parts(a, b), alpha, in_time=self.in_time)
-        low, high = sorted((self.sign * low + 0.0, self.sign * high + 0.0))
-        return Interval(self.sign * gap + 0.0, low, high, folds)
+        parts = self.parts(a, b)
+        difference = over_folds(parts, self.shares, alpha, in_time=True) if self.in_time else on_rows(parts, alpha)
+        return difference.oriented(self.sign)
 
 
 def conclude_models(verdict: Verdict, champion: str | None, periods: Sequence[str], remedy: str) -> FinalConclusion:
@@ -95,5 +96,5 @@ def conclude_models(verdict: Verdict, champion: str | None, periods: Sequence[st
         size_change=None,
         trend=None,
         over_time=strict(leads_over_time(race, verdict.recommended)) if periods else [],
-        notices=baseline_notices(verdict, remedy),
+        notices=verdict_notices(verdict, remedy),
     )

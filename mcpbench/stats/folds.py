@@ -1,25 +1,31 @@
-"""Scores on the folds of one table, and the interval of the gap between two algorithms.
+"""Scores on the folds of one table, and the interval of the gap between two algorithms on those that both played.
 
-after all K folds:   sqrt((z(a) SE_rows)^2 + (t(K - 1, a) SE_folds)^2)
-after r < K of them: sqrt(z(a)^2 v (1/r + 1/K) + t(sets - 1, a)^2 T / r)
+After all K folds it is that of `over_folds`. After r < K of them its half-width is
 
-SE_folds sees test rows, seeds and unstable fits, but not what the folds' overlapping training rows share; SE_rows, the
-error from test rows alone, stands in for that. v is one fold's squared SE_rows, and T the variance of the gap over
-disjoint training sets. Where SE_rows rests on few groups, slices or rows, z becomes their t.
+    sqrt(z(a)^2 v (1/r + 1/K) + t(sets - 1, a)^2 T / r)
+
+v is one fold's squared error from test rows, and T the variance of the gap over disjoint training sets. Where v rests
+on few groups, slices or rows, z becomes their t.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from mcpbench.stats.scores import NOISE
-
-ASSUMED_CORRELATION = 0.5  # between the gaps of neighbouring periods
+from mcpbench.stats.gap_interval import (
+    Interval,
+    Part,
+    critical_value,
+    joint_df,
+    over_folds,
+    period_shares,
+    rows_critical_value,
+)
+from mcpbench.stats.sample_size import SampleSize, pooling_shift
 
 
 @dataclass(frozen=True)
@@ -29,9 +35,11 @@ class RowErrors:
     names: list[str]
     standard_errors: list[list[float]]  # in the order of `names`, both ways
     df: int  # one less than the rows, groups or slices that they were measured on
+    size: SampleSize
     # For each pair, the degrees of freedom of its error. A rare class or a heavy tail leaves it to a few rows.
     effective_df: list[list[float]] | None = None
-    weight: float | None = None  # of the whole fold, if rows have weights
+    # If groups recur from fold to fold: how far each slice of the groups moves each algorithm's score.
+    by_slice: dict[str, list[float]] = field(default_factory=dict)
 
     def of(self, a: str, b: str) -> float:
         return self.standard_errors[self.names.index(a)][self.names.index(b)]
@@ -39,11 +47,16 @@ class RowErrors:
     def df_of(self, a: str, b: str) -> float:
         return self.effective_df[self.names.index(a)][self.names.index(b)] if self.effective_df else self.df
 
+    def part(self, a: str, b: str, scores: tuple[float, float]) -> Part:
+        """The pair on this fold, where they have these scores."""
+        by_slice = np.subtract(self.by_slice[a], self.by_slice[b]).tolist() if self.by_slice else []
+        return Part(self.size, scores, self.of(a, b), self.df_of(a, b), by_slice)
 
-def row_errors(deviations: Mapping[str, np.ndarray], weights: np.ndarray | None = None) -> RowErrors:
+
+def row_errors(deviations: Mapping[str, np.ndarray], size: SampleSize) -> RowErrors:
     """The errors of all pairs, from vectors whose differences have each gap's standard error as their length."""
     matrix = np.array(list(deviations.values()), dtype=float)
-    count, units = matrix.shape
+    count, units = len(matrix), matrix.shape[-1]
     lengths, dfs = np.zeros((count, count)), np.full((count, count), units - 1.0)
     with np.errstate(over="ignore", invalid="ignore"):
         for pair in combinations(range(count), 2):
@@ -52,18 +65,8 @@ def row_errors(deviations: Mapping[str, np.ndarray], weights: np.ndarray | None 
             # Satterthwaite's count for a sum of squares, from how much its terms vary.
             if 0 < total < math.inf and (spread := ((squares / total) ** 2).sum() - 1 / units) > 0:
                 dfs[pair] = dfs[pair[::-1]] = min(units - 1, 2 / spread)
-    return RowErrors(
-        list(deviations), lengths.tolist(), units - 1, dfs.tolist(), None if weights is None else float(weights.sum())
-    )
-
-
-class Interval(NamedTuple):
-    """How much better one algorithm is than another, on the folds that both played."""
-
-    gap: float
-    low: float
-    high: float
-    folds: int
+    by_slice = dict(zip(deviations, matrix.tolist(), strict=True)) if size.slice_weights else {}
+    return RowErrors(list(deviations), lengths.tolist(), units - 1, size, dfs.tolist(), by_slice)
 
 
 @dataclass(frozen=True)
@@ -97,8 +100,20 @@ class FoldScores:
     on_disjoint_sets: Mapping[str, np.ndarray] = field(default_factory=dict)
     in_time: bool = False  # the folds are periods, so neighbours' gaps are alike
 
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """How much each fold counts, once all have been played."""
+        if self.in_time:
+            return period_shares([fold.size.rows for fold in self.errors])
+        return np.full(self.folds, 1 / self.folds)
+
+    @cached_property
+    def size(self) -> SampleSize:
+        """The size of all the test sets so far, together."""
+        return SampleSize.pooled([fold.size for fold in self.errors])
+
     def mean(self, name: str) -> float:
-        return float(np.mean(self.values[name]))
+        return float(np.average(self.values[name], weights=self.shares if self.in_time else None))
 
     def interval(self, a: str, b: str, alpha: float, baseline: str | None = None) -> Interval:
         """The lead of a over b, with its two-sided interval at this level.
@@ -108,8 +123,7 @@ class FoldScores:
         That only flatters it.
         """
         played = min(len(self.values[a]), len(self.values[b]))
-        gap, half = self._gap(a, [b] * played, alpha)
-        low, high = gap - half, gap + half
+        gap, low, high, _ = self._lead(a, [b] * played, alpha)
         if baseline is not None and len(self.values.get(baseline, ())) >= played:
             low = max(low, self._least_lead(a, b, baseline, played, alpha))
             high = min(high, -self._least_lead(b, a, baseline, played, alpha))
@@ -121,74 +135,34 @@ class FoldScores:
         blown = (first > plain) & (plain - second > first - plain)
         if not blown.any():
             return -math.inf
-        gap, half = self._gap(a, [baseline if fold else b for fold in blown], alpha)
-        return gap - half
+        return self._lead(a, [baseline if fold else b for fold in blown], alpha).low
+
+    def _lead(self, a: str, rivals: Sequence[str], alpha: float) -> Interval:
+        """The mean lead of a over its rival on each of the first folds."""
+        parts = [
+            self.errors[fold].part(a, rival, (self.values[a][fold], self.values[rival][fold]))
+            for fold, rival in enumerate(rivals)
+        ]
+        if len(parts) == self.folds:
+            return over_folds(parts, self.shares, alpha, in_time=self.in_time).oriented(self.sign)
+        return self._after_some(parts, a, set(rivals), alpha).oriented(self.sign)
 
     @np.errstate(over="ignore", invalid="ignore")  # a diverged model's squares overflow; its interval is then endless
-    def _gap(self, a: str, rivals: Sequence[str], alpha: float) -> tuple[float, float]:
-        """The mean lead of a over its rival on each of the first folds, and the half-width of that."""
-        first = np.array(self.values[a][: len(rivals)])
-        second = np.array([self.values[rival][fold] for fold, rival in enumerate(rivals)])
-        gaps = self.sign * (first - second)
-        gaps[np.abs(gaps) <= NOISE * np.maximum(np.abs(first), np.abs(second))] = 0
-        half = (
-            self._after_all(a, rivals, gaps, alpha) if len(rivals) == self.folds else self._after_some(a, rivals, alpha)
+    def _after_some(self, parts: Sequence[Part], a: str, rivals: set[str], alpha: float) -> Interval:
+        played, sets = len(parts), self.on_disjoint_sets
+        gaps = np.array([part.gap for part in parts])
+        gap = float(gaps.mean())
+        if not {a, *rivals} <= set(sets) or not all(part.df for part in parts):
+            return Interval(gap, -math.inf, math.inf, played)
+        errors = np.array([part.error for part in parts])
+        sizes = [part.size for part in parts]
+        df = joint_df(errors, np.array([part.df for part in parts]))
+        by_rows = math.hypot(*errors) / math.sqrt(played) * math.sqrt(1 / played + 1 / self.folds)
+        by_fits = max(float(np.std(sets[a] - sets[rival], ddof=1)) for rival in rivals) / math.sqrt(played)
+        half = math.hypot(
+            rows_critical_value(SampleSize.pooled(sizes), df, alpha) * by_rows,
+            critical_value(len(sets[a]) - 1, alpha) * by_fits,
         )
-        half += self._pull_of_heavy_folds(gaps)
-        return float(gaps.mean()) + 0.0, math.inf if math.isnan(half) else half
-
-    def _pull_of_heavy_folds(self, gaps: np.ndarray) -> float:
-        """How far the mean gap would move if each fold counted by its weight.
-
-        Where heavy rows are so rare that some folds have none, the plain mean leans towards the light rows.
-        Periods are meant to count alike, whatever they weigh.
-        """
-        weights = [fold.weight for fold in self.errors[: len(gaps)] if fold.weight]
-        if self.in_time or len(weights) < len(gaps):
-            return 0.0
-        return abs(float(np.average(gaps, weights=weights) - gaps.mean()))
-
-    def _after_all(self, a: str, rivals: Sequence[str], gaps: np.ndarray, alpha: float) -> float:
-        spread = float(gaps.std(ddof=1))
-        by_folds = spread / math.sqrt(self.folds) * (widening(self.folds) if self.in_time else 1)
-        # A fold of one group cannot measure its own error, but the spread over folds then holds it.
-        each = [fold.of(a, rival) if fold.df else spread for fold, rival in zip(self.errors, rivals, strict=True)]
-        df = max(self._rows_df(a, rivals), self.folds - 1)
-        by_rows = math.hypot(*each) / self.folds
-        return math.hypot(_t(df, alpha) * by_rows, _t(self.folds - 1, alpha) * by_folds)
-
-    def _after_some(self, a: str, rivals: Sequence[str], alpha: float) -> float:
-        played, sets = len(rivals), self.on_disjoint_sets
-        errors = self.errors[:played]
-        if not {a, *rivals} <= set(sets) or not all(fold.df for fold in errors):
-            return math.inf
-        one_fold = math.hypot(*(fold.of(a, rival) for fold, rival in zip(errors, rivals, strict=True))) / math.sqrt(
-            played
-        )
-        by_rows = one_fold * math.sqrt(1 / played + 1 / self.folds)
-        by_fits = max(float(np.std(sets[a] - sets[rival], ddof=1)) for rival in set(rivals)) / math.sqrt(played)
-        return math.hypot(_t(self._rows_df(a, rivals), alpha) * by_rows, _t(len(sets[a]) - 1, alpha) * by_fits)
-
-    def _rows_df(self, a: str, rivals: Sequence[str]) -> float:
-        """The degrees of freedom of SE_rows over the first folds, by Satterthwaite's rule."""
-        folds = [(fold, rival) for fold, rival in zip(self.errors, rivals, strict=False) if fold.df]
-        errors, dfs = np.array([(fold.of(a, rival), fold.df_of(a, rival)) for fold, rival in folds]).reshape(-1, 2).T
-        return joint_df(errors, dfs)
-
-
-def joint_df(errors: np.ndarray, dfs: np.ndarray) -> float:
-    """The degrees of freedom of the error of a sum, from those of its independent terms."""
-    if not 0 < (total := math.hypot(*errors)) < math.inf:
-        return max(1.0, dfs.sum())
-    return 1 / float(np.sum((errors / total) ** 4 / dfs))
-
-
-def widening(periods: int, correlation: float = ASSUMED_CORRELATION) -> float:
-    """The factor by which the plain standard error of a mean falls short, in a first-order autoregressive series."""
-    lags = np.arange(1, periods)
-    inflation = 1 + 2 * float(np.sum((1 - lags / periods) * correlation**lags))
-    return math.sqrt(inflation * (periods - 1) / (periods - inflation))
-
-
-def _t(df: float, alpha: float) -> float:
-    return -float(special.stdtrit(df, alpha / 2))
+        half += float(pooling_shift(gaps, gap, sizes))
+        half = math.inf if math.isnan(half) else half
+        return Interval(gap, gap - half, gap + half, played)

@@ -9,12 +9,14 @@ overlapping folds is Nadeau and Bengio's corrected resampled t.
 """
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import TypedDict
 
 import numpy as np
 from scipy import special
 
-from mcpbench.stats.scores import NOISE, TINY, Scores
+from mcpbench.stats.sample_size import SampleSize, pooling_shift
+from mcpbench.stats.scores import NOISE, TINY, Rules, Scores
 
 
 class PairTest(TypedDict):
@@ -44,6 +46,9 @@ class Differences:
     test: np.ndarray  # B; zero if blocked
     residual: np.ndarray  # E; zero if blocked
     folds: int | None = None  # K, if the blocks are overlapping folds
+    # With uneven weights: the factor on the standard error, and how far the mean over blocks is from that over rows.
+    tail_factor: float = 1.0
+    shift: float | np.ndarray = 0.0
 
     @property
     def crossed(self) -> bool:
@@ -57,7 +62,7 @@ class Differences:
     def se(self) -> np.ndarray:
         term = np.maximum(self.train + self.test - self.residual, np.maximum(self.train, self.test))
         overlap = term / (self.folds - 1) if self.folds else 0.0
-        return self.scale * np.sqrt(term / np.prod(self.shape) + overlap)
+        return self.tail_factor * self.scale * np.sqrt(term / np.prod(self.shape) + overlap)
 
     @property
     def sign_test_p(self) -> float:
@@ -72,11 +77,11 @@ class Differences:
     def half_width(self, alpha: float) -> np.ndarray:
         """Half the interval. That of a constant difference reaches zero unless the sign test confirms it."""
         if_constant = 0.0 if self.sign_test_p < alpha else np.abs(self.mean)
-        return np.where(self.constant, if_constant, self.critical(alpha) * self.se)
+        return np.where(self.constant, if_constant, self.critical(alpha) * self.se + self.shift)
 
     def p_raw(self) -> np.ndarray:
         """The level at which the interval just reaches zero. It lies between the p-values of the two t tests."""
-        t = np.abs(self.mean) / np.where(self.constant, 1, self.se)
+        t = np.maximum(np.abs(self.mean) - self.shift, 0) / np.where(self.constant, 1, self.se)
         low, high = (np.log(np.maximum(2 * special.stdtr(n - 1, -t), TINY)) for n in (max(self.shape), min(self.shape)))
         for _ in range(0 if min(self.shape) == max(self.shape) else 40):
             middle = (low + high) / 2
@@ -118,6 +123,17 @@ def all_pairs(values: np.ndarray, *, crossed: bool) -> Differences:
     return Differences(parts[0].shape, **joined, folds=None)
 
 
+def pair_differences(scores: Scores) -> Differences:
+    """Every pair of algorithms, allowing for the overlap of folds and for uneven weights."""
+    pairs = replace(all_pairs(scores.values, crossed=scores.crossed), folds=scores.folds)
+    if not scores.sizes:
+        return pairs
+    by_test = scores.values.mean(axis=1) if scores.crossed else scores.values
+    gaps = np.array([first - second for first, second in combinations(by_test, 2)])
+    shift = pooling_shift(gaps, gaps.mean(axis=1), scores.sizes)
+    return replace(pairs, tail_factor=SampleSize.pooled(scores.sizes).tail_factor, shift=shift)
+
+
 def pair_intervals(values: np.ndarray, alpha: float, *, crossed: bool) -> tuple[np.ndarray, np.ndarray]:
     """Bounds that hold for all pairs at once, by Bonferroni."""
     pairs = all_pairs(values, crossed=crossed)
@@ -125,11 +141,11 @@ def pair_intervals(values: np.ndarray, alpha: float, *, crossed: bool) -> tuple[
     return pairs.mean - half, pairs.mean + half
 
 
-def mean_intervals(scores: Scores, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+def mean_intervals(scores: Scores, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
     """Bounds for each algorithm's own mean, one at a time."""
     own = replace(differences(scores.values, np.zeros_like(scores.values), crossed=scores.crossed), folds=scores.folds)
-    half = own.critical(alpha) * own.se
-    return own.mean - half, own.mean + half
+    half = own.critical(rules.alpha) * own.se
+    return np.maximum(own.mean - half, rules.score_range[0]), np.minimum(own.mean + half, rules.score_range[1])
 
 
 def _denoised(variance: np.ndarray) -> np.ndarray:

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from mcpbench.stats.folds import FoldScores, widening
+from mcpbench.stats.folds import FoldScores
+from mcpbench.stats.gap_interval import assumed_correlation, widening
 from mcpbench.stats.race import Race
 from mcpbench.summary import LeadOverTime
 
@@ -54,5 +55,5 @@ def _falls(gaps: np.ndarray, alpha: float) -> bool:
     time = np.arange(len(gaps)) - (len(gaps) - 1) / 2
     slope = time @ gaps / (time @ time)
     rest = gaps - gaps.mean() - slope * time
-    error = math.sqrt(rest @ rest / (len(gaps) - 2) / (time @ time)) * widening(len(gaps))
+    error = math.sqrt(rest @ rest / (len(gaps) - 2) / (time @ time)) * widening(len(gaps), assumed_correlation(rest))
     return bool(slope < special.stdtrit(len(gaps) - 2, alpha) * error)

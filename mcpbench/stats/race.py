@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from mcpbench.stats.folds import NONE_UNSEEN, FoldScores, Interval, UnseenMistakes
+from mcpbench.stats.folds import NONE_UNSEEN, FoldScores, UnseenMistakes
+from mcpbench.stats.gap_interval import Interval
 from mcpbench.stats.scores import Rules
 
 EARLY_SHARE = 0.2  # of alpha, for leaving early; the last round has the rest
+# In every fold. With fewer, the first folds may lack the large groups or heavy rows that would decide.
+FEWEST_UNITS_TO_RACE = 20
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ class Race:
         early = min(self.played(a), self.played(b)) < self.scores.folds
         share = EARLY_SHARE if early else 1 - EARLY_SHARE if self.is_on else 1
         alpha = share * self.rules.alpha / (among or max(1, len(self.names) - 1))
-        return self.unseen.widen(self.scores.interval(a, b, alpha, self.baseline), alpha)
+        lead = self.unseen.widen(self.scores.interval(a, b, alpha, self.baseline), alpha)
+        return lead.within(self.rules.widest_gap)
 
     def lead_over_baseline(self, name: str) -> Interval | None:
         """Alpha is shared among all the algorithms, since this one was picked for its score."""

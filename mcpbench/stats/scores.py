@@ -1,11 +1,13 @@
 """What the statistics take: scores at one training size, and the rules for judging them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mcpbench.errors import InputError
+from mcpbench.stats.sample_size import SampleSize
 
 TESTABLE_SETS = 5  # fewer training sets hide how much a fit varies
 NOISE = 1e-11  # a difference below this share of the scores' size is rounding
@@ -25,6 +27,7 @@ class Scores:
     seconds: Mapping[str, float] | None = None
     blocks: tuple[Sequence[str], Sequence[str]] | None = None
     halves: Mapping[str, np.ndarray] | None = None  # if blocked: the scores on each half of each test block
+    sizes: Sequence[SampleSize] = ()  # of each test block, if the rows have weights
     folds: int | None = None  # if the blocks are the folds of a cross-validation, perhaps repeated: how many it has
 
     @property
@@ -59,6 +62,11 @@ class Rules:
     margin: float | None = None
     comparison: str = "pairwise"
     power: float = 0.8
+    score_range: tuple[float, float] = (-math.inf, math.inf)  # the least and the most that the metric can be
+
+    @property
+    def widest_gap(self) -> float:
+        return self.score_range[1] - self.score_range[0]
 
     @property
     def sign(self) -> int:

@@ -5,35 +5,16 @@ It is the final's rule, with each fold counting by its share of the segment, and
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from mcpbench.notices import Code, Notice
 from mcpbench.stats.final import Verdict
-from mcpbench.stats.folds import Interval, joint_df, widening
-from mcpbench.stats.scores import NOISE, Rules
+from mcpbench.stats.gap_interval import Interval, Part, over_folds
+from mcpbench.stats.scores import Rules
 from mcpbench.strict_json import strict
 from mcpbench.summary import Segment, Status
-
-GROUP_SLICES = 40
-
-
-@dataclass(frozen=True)
-class Part:
-    """Two models on the rows that one segment has in one fold."""
-
-    rows: int
-    weight: float  # of those rows together
-    scores: tuple[float, float] | None = None  # None if the metric is undefined on them
-    error: float = 0.0  # of the gap, from the rows alone
-    df: float = 0
-    # If groups recur from fold to fold: how far each slice of the groups moves the gap.
-    by_slice: list[float] = field(default_factory=list)
-    differing: int | None = None  # the rows, groups or slices on which trained models differ
-    counts_errors: bool = False  # the scores are plain shares of rows that are wrong, and `differing` counts rows
 
 
 class Measured(NamedTuple):
@@ -53,37 +34,13 @@ def pair_to_compare(verdict: Verdict, champion: str | None) -> tuple[str, str] |
     return (verdict.recommended, champion if champion in others else others[0]) if others else None
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def over_folds(parts: Sequence[Part], alpha: float, *, in_time: bool = False) -> Interval:
-    """The interval of a gap. It is endless if one fold holds the whole segment, since nothing shows how fits vary."""
-    shares, gaps = _shares(parts), np.array([difference(part) for part in parts])
-    gap, folds = float(shares @ gaps), 1 / float(shares @ shares)  # as many equal folds would be as precise
-    if folds < 1.5:
-        return Interval(gap, -math.inf, math.inf, len(parts))
-    by_folds = math.sqrt(float(shares**2 @ (gaps - gap) ** 2) / (1 - 1 / folds))
-    if parts[0].by_slice:
-        moved = shares @ np.array([part.by_slice for part in parts])
-        by_rows, df = float(np.linalg.norm(moved)), float(np.count_nonzero(moved) - 1)
-    else:
-        dfs = np.array([part.df for part in parts])
-        each = shares * [part.error if part.df else by_folds * math.sqrt(folds) for part in parts]
-        by_rows, df = math.hypot(*each), joint_df(each[dfs > 0], dfs[dfs > 0])
-    by_folds *= widening(round(folds)) if in_time else 1
-    t_rows, t_folds = -special.stdtrit([max(df, 1 if parts[0].by_slice else folds - 1), folds - 1], alpha / 2)
-    half = math.hypot(t_rows * by_rows, t_folds * by_folds)
-    half = math.inf if math.isnan(half) else half
-    return Interval(gap, gap - half, gap + half, len(parts))
-
-
-def difference(part: Part) -> float:
-    """a's score less b's, and nothing if that is only rounding."""
-    assert part.scores is not None
-    a, b = part.scores
-    return 0.0 if abs(a - b) <= NOISE * max(abs(a), abs(b)) else a - b
+def over_weighted_folds(parts: Sequence[Part], alpha: float, *, in_time: bool = False) -> Interval:
+    """The interval of a segment's gap, in which each fold counts by its share of the segment's weight."""
+    return over_folds(parts, _shares(parts), alpha, in_time=in_time)
 
 
 def _shares(parts: Sequence[Part]) -> np.ndarray:
-    weights = np.array([part.weight for part in parts])
+    weights = np.array([part.size.weight for part in parts])
     return weights / weights.sum()
 
 
@@ -98,14 +55,14 @@ def conclude_segments(
     alpha = rules.alpha / max(1, sum(map(bool, scored)))
     rows, notices = [], []
     for (column, label, everything), parts in zip(measured, scored, strict=True):
-        count = sum(part.rows for part in everything)
+        count = sum(part.size.rows for part in everything)
         diff, low, high, values = math.nan, math.nan, math.nan, [math.nan, math.nan]
         if parts:
-            diff, low, high, _ = judge(parts, alpha)
+            diff, low, high, _ = judge(parts, alpha).within(rules.widest_gap)
             values = (_shares(parts) @ np.array([part.scores for part in parts])).tolist()
         if low == high:  # rows on which the two never differ show only that they seldom do
             reach = math.log(2 / alpha) / count if fraction else math.inf
-            low, high = diff - reach, diff + reach
+            _, low, high, _ = Interval(diff, diff - reach, diff + reach, len(parts)).within(rules.widest_gap)
         least, most = sorted((rules.sign * low, rules.sign * high))
         warned = most < -(rules.margin or 0)
         row = Segment(

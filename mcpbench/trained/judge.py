@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from mcpbench.errors import InputError
 from mcpbench.metrics.calibration import binned, calibration
 from mcpbench.metrics.catalog import METRICS, Metric
 from mcpbench.metrics.measure import Scoring
+from mcpbench.metrics.ranges import score_range
 from mcpbench.metrics.replay import replayed_score
 from mcpbench.metrics.subsets import Scored
 from mcpbench.notices import Code, Notice
@@ -25,9 +26,10 @@ from mcpbench.stats.conclude_final import FinalConclusion
 from mcpbench.stats.final import Verdict
 from mcpbench.stats.fixed_models import ModelScores, conclude_models, judge_models
 from mcpbench.stats.folds import NONE_UNSEEN, row_errors
+from mcpbench.stats.gap_interval import Part
 from mcpbench.stats.race import Race
 from mcpbench.stats.scores import Rules
-from mcpbench.stats.segments import Measured, Part, conclude_segments, gathered, pair_to_compare
+from mcpbench.stats.segments import Measured, conclude_segments, gathered, pair_to_compare
 from mcpbench.summary import Calibration, PredictionKind, Segment
 from mcpbench.trained.missing import RaceWithMissingRows, confirm_segments, fill_with_baseline
 from mcpbench.trained.predictors import Predictor, Tamed
@@ -48,6 +50,7 @@ class Judged:
     final: FinalConclusion
     segments: list[Segment]
     scores: list[dict[str, dict[str, float]]]  # for each period that was scored: by model, and then by metric
+    shares: list[float]  # how much each of those periods counts
     calibration: Calibration | None
     kinds: dict[str, PredictionKind]
     rows: int
@@ -59,7 +62,7 @@ class Judged:
 def judge(
     config: Config, counts: TableCounts, predictors: Sequence[Predictor], scoring: Scoring, metric: Metric
 ) -> Judged:
-    rules = Rules(metric.higher_is_better, config.alpha, config.margin)
+    rules = Rules(metric.higher_is_better, config.alpha, config.margin, score_range=score_range(metric, scoring))
     periods = lay_out_periods(counts, config.final.periods if config.final else None)
     surveyed = survey(counts, scoring, metric)
     scorer = _scorer(Stream(counts, [*predictors, surveyed.baseline]), periods, scoring, metric)
@@ -105,6 +108,7 @@ def judge(
         final=conclude_models(verdict, champion, labels, metric.remedy),
         segments=segments,
         scores=[_scores(cell, scorer.other_metrics(period), kinds, metric) for period, cell in scored.cells.items()],
+        shares=race.scores.shares.tolist(),
         calibration=_calibration(held, list(kinds), scoring, metric, rules.alpha),
         kinds=kinds,
         rows=sum(cell.rows for cell in scored.cells.values()),
@@ -164,15 +168,16 @@ def _segments(
 
 
 def model_scores(periods: Sequence[Scored], rules: Rules, tamed: Mapping[str, str] | None = None) -> ModelScores:
-    """The scores that the verdict takes. Each period counts the same, as in a run."""
+    """The scores that the verdict takes. The periods count as they do in a run."""
 
     @cache
     def parts(a: str, b: str) -> list[Part]:
-        return [replace(scored.part(a, b), weight=1) for scored in periods]
+        return [scored.part(a, b) for scored in periods]
 
     tamed, in_time = tamed or {}, len(periods) > 1
     values = {name: [one.values[name] for one in periods] for name in periods[0].values if name not in tamed.values()}
-    errors = [row_errors(one.deviations) for one in periods if in_time]
+    # Only the plot over time reads the errors of all pairs, which are slow to find for many models on many rows.
+    errors = [row_errors(one.deviations if in_time else {}, one.size) for one in periods]
     return ModelScores(values, errors, len(periods), rules.sign, in_time=in_time, parts=parts, tamed=tamed)
 
 

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from mcpbench.design.levels import Levels
-from mcpbench.metrics.deviations import centred
+from mcpbench.metrics.deviations import SLICES, centred, reference_class
 from mcpbench.metrics.measure import Predictions, Scoring
 from mcpbench.metrics.subsets import Compared, Scored
 from mcpbench.sources.schema import Carried
-from mcpbench.stats.segments import GROUP_SLICES as SLICES
+from mcpbench.stats.sample_size import SampleSize
 from mcpbench.trained.stream import Predicted, Stream
+from mcpbench.trained.streamed_units import StreamedUnits
 from mcpbench.trained.sums import ByClass, MeanLoss, SquaredError, Sums
 from mcpbench.trained.survey import Periods
 
@@ -145,10 +146,12 @@ class BySums(Scorer):
             2 + (0 if one.ranking is None else one.ranking.shape[1]) for one in self.sample.predictions.values()
         )
         every = (stream.counts.rows * width // _SAMPLE_CELLS) | 1  # odd, lest it keep step with the rows
+        reference = reference_class(self.scoring, self.metric, next(iter(self.sample.predictions.values())).actual)
         for first in range(0, count, at_once):
             size = min(at_once, count - first) * SLICES
             totals = {name: np.zeros((size, one.size)) for name, one in sums.items()}
-            rows_in, weight_in, sample = np.zeros(size, np.int64), np.zeros(size), []
+            weight_in, sample = np.zeros(size), []
+            units = StreamedUnits(size // SLICES, reference, recur=_recurs(stream, self.periods))
             for rows in stream.batches():
                 if resample and not first:
                     sample.append(rows.take(np.arange(0, len(rows), every)))
@@ -157,21 +160,21 @@ class BySums(Scorer):
                     inside = np.flatnonzero((cells >= 0) & (cells < at_once))
                     rows, cells = rows.take(inside), cells[inside]
                 group, weights = rows.carried.get("group"), rows.carried.get("weight")
+                units.add(cells, rows)
                 cells *= SLICES
                 cells += dealt[rows.carried["position"] & (len(dealt) - 1)] if group is None else group % SLICES
-                rows_in += (counted := np.bincount(cells, minlength=size))
-                weight_in += counted if weights is None else np.bincount(cells, weights, size)
+                weight_in += np.bincount(cells, weights, size)
                 for name, one in sums.items():
                     one.add(totals[name], cells, rows.predictions[name])
             self.sample = Predicted.join(sample) if sample else self.sample
-            for cell in np.unique(np.flatnonzero(rows_in) // SLICES).tolist():
+            for cell in np.unique(np.flatnonzero(weight_in) // SLICES).tolist():
                 own = slice(cell * SLICES, (cell + 1) * SLICES)
                 sliced = {name: one[own] for name, one in totals.items()}
-                found[first + cell] = self._scored(sums, sliced, int(rows_in[own].sum()), weight_in[own])
+                found[first + cell] = self._scored(sums, sliced, units.size(cell), weight_in[own])
         return found
 
     def _scored(
-        self, sums: Mapping[str, Sums], sliced: Mapping[str, np.ndarray], rows: int, weights: np.ndarray
+        self, sums: Mapping[str, Sums], sliced: Mapping[str, np.ndarray], size: SampleSize, weights: np.ndarray
     ) -> Scored:
         weight, filled, recur = float(weights.sum()), np.flatnonzero(weights), _recurs(self.stream, self.periods)
         values, deviations, marks = {}, {}, {}
@@ -186,5 +189,5 @@ class BySums(Scorer):
             deviations[name] = moved if recur else moved[filled]
             marks[name] = sliced[name] @ np.random.default_rng(0).random(one.size)
         if not np.isfinite(list(values.values())).all():
-            return Scored(rows, weight, {}, {}, False)
-        return Scored(rows, weight, values, deviations, recur, marks)
+            return Scored(size)
+        return Scored(size, values, deviations, marks)

@@ -10,6 +10,7 @@ from mcpbench.stats.conclude_final import conclude_final
 from mcpbench.stats.folds import FoldScores, RowErrors
 from mcpbench.stats.race import Race
 from tests.report.cases import DATA, scores
+from tests.stats.tables import equal_rows
 
 FOLDS = 5
 
@@ -54,7 +55,7 @@ def final(
 
 def _play(folds, rules, noise, racing):
     names = list(folds.names)
-    errors = [RowErrors(names, (noise * (1 - np.eye(len(names)))).tolist(), 1000)] * FOLDS
+    errors = [RowErrors(names, (noise * (1 - np.eye(len(names)))).tolist(), 1000, equal_rows(1001))] * FOLDS
     sets = {name: folds.of(name) for name in names} if racing else {}
     played = dict.fromkeys(names, 0)
     while True:

@@ -8,6 +8,7 @@ import numpy as np
 
 from mcpbench.pipeline.assemble import assemble
 from mcpbench.stats.conclude import Rules, Scores, conclude
+from mcpbench.stats.sample_size import SampleSize
 
 REFERENCE = Path(__file__).parent.parent / "reference"
 LOWER = Rules(higher_is_better=False)
@@ -46,3 +47,8 @@ def codes(summary):
 
 def statuses(summary):
     return {(row["a"], row["b"]): row["status"] for row in summary["pairs"]}
+
+
+def equal_rows(rows):
+    """The size of a test set of independent rows that all weigh the same."""
+    return SampleSize.of(rows, np.ones((1, rows)))

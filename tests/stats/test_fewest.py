@@ -10,13 +10,14 @@ from mcpbench.stats import elimination
 from mcpbench.stats.elimination import FEW, find_copies, most_sizes, nested_sets
 from mcpbench.stats.fewest import ALL, SOME, smallest, walk
 from mcpbench.stats.folds import FoldScores, RowErrors, UnseenMistakes, row_errors
+from tests.stats.tables import equal_rows
 
 SCATTER = np.array([-0.1, 0.1, -0.05, 0.05])
 
 
 def sets(*losses):
     """Sets named after their losses, with no error from test rows, so that their bound is a plain t-test's."""
-    errors = [RowErrors([ALL, SOME], [[0, 0], [0, 0]], 99)] * 4
+    errors = [RowErrors([ALL, SOME], [[0, 0], [0, 0]], 99, equal_rows(100))] * 4
     return [((str(loss),), FoldScores({ALL: [5.0] * 4, SOME: 5 + loss + SCATTER}, errors, 4, -1)) for loss in losses]
 
 
@@ -45,7 +46,10 @@ def test_a_loss_that_few_test_rows_show_passes_at_most_alpha_of_the_time(expecte
     rng, passed = np.random.default_rng(0), []
     for _ in range(400):
         wrong = rng.random((4, 100)) < expected / 400
-        errors = [row_errors({ALL: np.zeros(100), SOME: (fold - fold.mean()) / math.sqrt(9900)}) for fold in wrong]
+        errors = [
+            row_errors({ALL: np.zeros(100), SOME: (fold - fold.mean()) / math.sqrt(9900)}, equal_rows(100))
+            for fold in wrong
+        ]
         scored = [(("x",), FoldScores({ALL: [0.0] * 4, SOME: wrong.mean(axis=1)}, errors, 4, -1))]
         passed.append(next(walk([], scored, expected / 400, 0.05, UnseenMistakes(1 / 400))).passed)
     assert np.mean(passed) <= 0.05

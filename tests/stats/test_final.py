@@ -4,9 +4,11 @@ from scipy import stats
 
 from mcpbench.stats.conclude_final import conclude_final
 from mcpbench.stats.final import Verdict
-from mcpbench.stats.folds import FoldScores, row_errors, widening
+from mcpbench.stats.folds import FoldScores, row_errors
+from mcpbench.stats.gap_interval import widening
 from mcpbench.stats.race import Race
 from mcpbench.stats.scores import Rules
+from tests.stats.tables import equal_rows
 
 FOLDS, ROWS = 5, 100
 
@@ -24,7 +26,7 @@ def play(rows, *, margin=None, sets=None, fails=None, in_time=False, baseline=No
     """Run the race to its end. `fails` is an algorithm and the fold on which it does."""
     folds, played = len(next(iter(rows.values()))), dict.fromkeys(rows, 0)
     centred = {name: (v - v.mean(axis=1, keepdims=True)) / np.sqrt(ROWS * (ROWS - 1)) for name, v in rows.items()}
-    errors = [row_errors({name: v[fold] for name, v in centred.items()}) for fold in range(folds)]
+    errors = [row_errors({name: v[fold] for name, v in centred.items()}, equal_rows(ROWS)) for fold in range(folds)]
     while True:
         values = {name: rows[name][:count].mean(axis=1).tolist() for name, count in played.items()}
         race = Race(FoldScores(values, errors, folds, -1, sets or {}, in_time), Rules(False, margin=margin), baseline)
@@ -61,7 +63,7 @@ def test_the_interval_is_the_stated_formula():
 
 def test_an_error_that_rests_on_a_few_rows_has_few_degrees_of_freedom():
     usual, rare = np.random.default_rng(0).normal(size=2000), np.append([1.0, -1, 1], np.zeros(1997))
-    errors = row_errors({"none": np.zeros(2000), "usual": usual, "rare": rare})
+    errors = row_errors({"none": np.zeros(2000), "usual": usual, "rare": rare}, equal_rows(2000))
     assert (errors.df_of("none", "usual"), errors.df_of("rare", "none")) == pytest.approx((2000, 6), rel=0.15)
 
 
@@ -153,7 +155,7 @@ def test_the_leader_plays_on_until_it_is_shown_to_beat_the_baseline():
 
 def concluded(means, **options):
     race = play(exact(means), baseline="")
-    times = {name: {"fit": 9.0 - index, "predict": 0.0} for index, name in enumerate(race.names)}
+    times = {name: {"fit": 9.0 / 3**index, "predict": 0.0} for index, name in enumerate(race.names)}
     return conclude_final(race, 400, times, **options)
 
 
@@ -198,5 +200,5 @@ def test_a_model_that_blows_up_does_not_make_a_clear_win_too_close_to_call(blown
 def test_the_widening_restores_the_variance_of_a_correlated_mean(periods):
     lags = np.abs(np.subtract.outer(np.arange(periods), np.arange(periods)))
     series = np.random.default_rng(0).multivariate_normal(np.zeros(periods), 0.5**lags, 40_000)
-    expected = np.mean((stats.sem(series, axis=1) * widening(periods)) ** 2)
+    expected = np.mean((stats.sem(series, axis=1) * widening(periods, 0.5)) ** 2)
     assert expected == pytest.approx(series.mean(axis=1).var(), rel=0.03)

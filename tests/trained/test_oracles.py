@@ -55,13 +55,13 @@ def test_the_interval_of_a_gap_in_auc_is_delongs():
     assert found["high"] - found["gap"] == pytest.approx(stats.norm.isf(0.025) * error, rel=0.01)  # a t for the z
 
 
-def test_groups_give_the_cluster_robust_interval():
-    table = predictions()
+def test_equal_groups_give_the_cluster_robust_interval():
+    table = predictions().assign(customer=np.arange(3000) % 300)
     table["poor"] += np.random.default_rng(0).normal(size=300)[table.customer]
     lead = (table.poor - table.amount).abs() - (table.good - table.amount).abs()
     fit = OLS(lead, np.ones(len(lead))).fit(cov_type="cluster", cov_kwds={"groups": table.customer}, use_t=True)
     found = gap(mcpbench.compare(table, target="amount", predictions="good,poor", metric="mae", group="customer"))
-    assert found["high"] - found["gap"] == pytest.approx(np.ptp(fit.conf_int().to_numpy()) / 2, rel=0.02)
+    assert found["high"] - found["gap"] == pytest.approx(np.ptp(fit.conf_int().to_numpy()) / 2, rel=0.002)
 
 
 def test_weighted_scores_are_scikit_learns():
