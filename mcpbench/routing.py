@@ -3,14 +3,16 @@
 import copy
 import inspect
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, NamedTuple
+from contextlib import contextmanager
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn import config_context
-from sklearn.base import clone
-from sklearn.ensemble import BaggingClassifier, BaggingRegressor
+from sklearn import config_context, ensemble
+from sklearn.base import BaseEstimator, clone
+from sklearn.ensemble import BaggingClassifier, BaggingRegressor, StackingClassifier, StackingRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import get_scorer
+from sklearn.linear_model import LogisticRegressionCV, RidgeClassifierCV, RidgeCV
+from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
@@ -64,6 +66,27 @@ class Forwarder:
     estimator: Any
 
 
+class _TakesPartInRouting:
+    """Lets AdaBoost be part of a composite that routes groups or weights. scikit-learn's own classes raise there."""
+
+    get_metadata_routing = BaseEstimator.get_metadata_routing
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        with config_context(enable_metadata_routing=False):
+            return super().fit(X, y, sample_weight)  # type: ignore[misc]
+
+
+class AdaBoostClassifier(_TakesPartInRouting, ensemble.AdaBoostClassifier):
+    """scikit-learn's classifier, with routing. Exported models name this class."""
+
+
+class AdaBoostRegressor(_TakesPartInRouting, ensemble.AdaBoostRegressor):
+    """scikit-learn's regressor, with routing. Exported models name this class."""
+
+
+_WITH_ROUTING = {ensemble.AdaBoostClassifier: AdaBoostClassifier, ensemble.AdaBoostRegressor: AdaBoostRegressor}
+
+
 def fit_routed(estimator: Any, X: Any, y: Any, groups: np.ndarray | None, weights: np.ndarray | None = None) -> None:
     """Fit in place. Groups go to each splitter that needs them, and to each part whose `fit` has that parameter.
 
@@ -71,15 +94,35 @@ def fit_routed(estimator: Any, X: Any, y: Any, groups: np.ndarray | None, weight
     scikit-learn's routing takes both through Pipelines, searches and ensembles. Some estimators refuse to work under
     it, so it is on only where a plain keyword will not do.
     """
-    route = _route(estimator, grouped=groups is not None, weighted=weights is not None)
-    given = {keyword: groups if keyword == "groups" else weights for keyword in route.keywords}
-    with config_context(enable_metadata_routing=route.by_request if given else None):
-        estimator.fit(X, y, **given)
+    with _stack_split_by_group(estimator, X, y, groups):
+        route = _route(estimator, grouped=groups is not None, weighted=weights is not None)
+        given = {keyword: groups if keyword == "groups" else weights for keyword in route.keywords}
+        with config_context(enable_metadata_routing=route.by_request if given else None):
+            estimator.fit(X, y, **given)
+
+
+@contextmanager
+def _stack_split_by_group(estimator: Any, X: Any, y: Any, groups: np.ndarray | None) -> Iterator[None]:
+    """Give a stack its folds as lists of rows while it is fitted, since it routes no groups to its own splitter."""
+    while isinstance(estimator, Pipeline):
+        estimator = estimator.steps[-1][1]
+    splitter = estimator.cv if isinstance(estimator, StackingClassifier | StackingRegressor) else None
+    if splitter is None or groups is None or not splits_by_group(splitter):
+        yield
+        return
+    estimator.cv = list(splitter.split(X, y, groups))
+    try:
+        yield
+    finally:
+        estimator.cv = splitter
 
 
 def without_weights(estimator: Any, *, grouped: bool) -> list[str]:
     """Name the parts to which `fit_routed` cannot bring weights. It may change the estimator's requests."""
-    return list(dict.fromkeys(_route(estimator, grouped=grouped, weighted=True).unweighted))
+    try:
+        return list(dict.fromkeys(_route(estimator, grouped=grouped, weighted=True).unweighted))
+    except Exception:  # its fit meets the same fault and reports it, which leaves the other algorithms to run
+        return []
 
 
 class _Route(NamedTuple):
@@ -99,6 +142,7 @@ def _route(estimator: Any, *, grouped: bool, weighted: bool) -> _Route:
     if not by_request and not (own_requests and _members(estimator)) and (keyword := _weight_keyword(estimator)):
         return _Route([*keywords, keyword], False, _unweighted(estimator, grouped, by_request=False))
     with config_context(enable_metadata_routing=True):
+        _prepare_for_routing(estimator)
         _request_weights(estimator, grouped)
         unweighted = _unweighted(estimator, grouped, by_request=True)
         if _consumes(estimator, WEIGHTS):
@@ -113,9 +157,19 @@ def _request_groups(estimator: Any) -> bool:
     if not asking and not any(map(splits_by_group, found)):
         return False
     with config_context(enable_metadata_routing=True):
+        _prepare_for_routing(estimator)
         for part in asking:
             part.set_fit_request(groups=True)
         return bool(get_routing_for_object(estimator).consumes("fit", ["groups"]))
+
+
+def _prepare_for_routing(estimator: Any) -> None:
+    """Change the parts that would otherwise raise once scikit-learn's routing is on."""
+    for part in parts(estimator):
+        if type(part) in _WITH_ROUTING:
+            part.__class__ = _WITH_ROUTING[type(part)]  # in place, since it may sit at any depth of the parameters
+        elif isinstance(part, RidgeCV | RidgeClassifierCV):  # these hand their scorer weights even if there are none
+            part.scoring = _requesting(part.scoring)
 
 
 def _members(part: Any) -> list[Any]:
@@ -166,6 +220,8 @@ def _request_weights(estimator: Any, grouped: bool) -> None:
             wanted &= not any(_unweighted(member, grouped, by_request=False) for member in members)
         settle(part, "fit", wanted)
         settle(part, "score", True)
+        if isinstance(part, LogisticRegressionCV) and part.scoring in (None, "warn"):
+            part.scoring = "accuracy"  # what both defaults stand for
         if _is_composite(part) and getattr(part, "scoring", None) is not None:
             part.scoring = _requesting(part.scoring)
         for member in members:
@@ -183,6 +239,8 @@ def _requesting(scoring: Any) -> Any:
     if isinstance(scoring, Mapping | list | tuple | set):
         named = scoring if isinstance(scoring, Mapping) else {name: name for name in scoring}
         return {name: _requesting(one) for name, one in named.items()}
+    if isinstance(scoring, str) and scoring not in get_scorer_names():
+        return scoring  # a word of the estimator's own, such as histogram boosting's "loss"
     scorer = get_scorer(scoring) if isinstance(scoring, str) else copy.copy(scoring)
     if hasattr(scorer, "set_score_request") and takes_weights(scorer):
         scorer.set_score_request(sample_weight=True)
@@ -207,7 +265,7 @@ def _unweighted(part: Any, grouped: bool, *, by_request: bool) -> list[str]:
 def _consumes(part: Any, parameter: str) -> bool:
     try:
         return bool(get_routing_for_object(part).consumes("fit", [parameter]))
-    except NotImplementedError:  # AdaBoost takes no part in routing
+    except NotImplementedError:  # it takes no part in routing
         return False
 
 

@@ -174,7 +174,6 @@ NEAREST = KNeighborsClassifier()
         (VotingClassifier([("a", NEAREST), ("b", NaiveBayesClassifier())]), "KNeighborsClassifier"),
         (CalibratedClassifierCV(NEAREST, cv=2), "KNeighborsClassifier"),
         (GridSearchCV(scaled(Rule()), SIGNS, cv=2, scoring=own_scoring), "the scoring of GridSearchCV"),
-        (GridSearchCV(scaled(AdaBoostClassifier(n_estimators=2)), {}, cv=2), "AdaBoostClassifier"),
     ],
     ids=lambda value: type(value).__name__,
 )
