@@ -1,6 +1,5 @@
 """Asking a fitted model for its predictions once, and measuring them."""
 
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +9,9 @@ import pandas as pd
 
 from mcpbench import seeds
 from mcpbench.config.model import Config, as_text
+from mcpbench.cpu_time import cpu_seconds
 from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.labels import as_class
 from mcpbench.metrics import formulas
 from mcpbench.metrics.catalog import METRICS, Metric, check_metric, is_scorer, metric_named
 from mcpbench.metrics.scorer import load_scorer, own_positive, scorer_name
@@ -70,20 +71,20 @@ class Scoring:
         return load_scorer(given, self.scorer_positive, weighted=weighted)[0]
 
     def predict(self, model: Any, X: pd.DataFrame, y: np.ndarray, *, argmax: bool) -> tuple[Predictions, float]:
-        """The predictions and the seconds of one call. `argmax` says that the likeliest class is the prediction.
+        """The predictions and the CPU seconds of one call. `argmax` says that the likeliest class is the prediction.
 
         That spares a second pass, but is known only of some estimators. Any other may also write to its input, so each
         call gets a copy.
         """
         given = X if argmax else X.copy()
-        start = time.perf_counter()
+        start = cpu_seconds()
         if self.classes and argmax:
             found = model.predict_proba(X)
-            seconds = time.perf_counter() - start
+            seconds = cpu_seconds() - start
             probabilities = self._probabilities(model, found, len(y))
             return Predictions(self._codes(y), probabilities.argmax(axis=1), probabilities, True), seconds
         predicted = np.asarray(model.predict(given))
-        seconds = time.perf_counter() - start
+        seconds = cpu_seconds() - start
         if predicted.size != len(y):
             raise InputError(f"predict returned shape {predicted.shape} for {len(y):,} rows")
         if not self.classes:
@@ -221,22 +222,38 @@ def choose(
         raise InputError(
             f"metric {asked!r} is for {metric.task}, but the task is {task}. Set data.task, or use {fitting}."
         )
-    costs = config.costs or {}
-    labels: dict[str, list[Any]] = {
-        "data.positive": [config.data.positive],
-        "costs": [*costs, *(to for row in costs.values() for to in row)],
-    }
-    for key, given in labels.items():
-        for label in filter(lambda label: label is not None and label not in classes, given):
-            known = f"Its classes are {listing(classes)}." if classes else "The task is regression; see data.task."
-            raise InputError(f"{key}: {label!r} is not a class of the target.{suggestion(str(label), classes)} {known}")
-    positive = config.data.positive
+    positive = (
+        None if config.data.positive is None else _class_named(config.data.positive, "data.positive", config, classes)
+    )
+    costs = _costs_by_class(config, classes)
     if is_scorer(asked) and len(classes) == 2:
         positive = _positive_of_scorer(asked, positive, classes)
     if positive is None:
         positive = default_positive(classes, class_counts)
     name = metric.name if is_scorer(asked) else None
-    return metric, Scoring(classes, positive, config.costs, name, live_scorer=asked if callable(asked) else None)
+    return metric, Scoring(classes, positive, costs, name, live_scorer=asked if callable(asked) else None)
+
+
+def _class_named(label: str, key: str, config: Config, classes: tuple[str, ...]) -> str:
+    """Return the class that a label in the config's `key` stands for, or refuse it."""
+    found = as_class(label, classes, merge=config.data.labels == "merge")
+    if found not in classes:
+        known = f"Its classes are {listing(classes)}." if classes else "The task is regression; see data.task."
+        raise InputError(f"{key}: {label!r} is not a class of the target.{suggestion(label, classes)} {known}")
+    return found
+
+
+def _costs_by_class(config: Config, classes: tuple[str, ...]) -> dict[str, dict[str, float]] | None:
+    """Return the config's costs under the classes' own spellings."""
+    costs: dict[str, dict[str, float]] = {}
+    for actual, given in (config.costs or {}).items():
+        row = costs.setdefault(_class_named(actual, "costs", config, classes), {})
+        for label, cost in given.items():
+            predicted = _class_named(label, "costs", config, classes)
+            if predicted in row:
+                raise InputError(f"costs gives {actual!r} predicted as {label!r} twice, in two spellings. Keep one.")
+            row[predicted] = cost
+    return costs or None
 
 
 def _positive_of_scorer(scorer: Any, configured: str | None, classes: tuple[str, ...]) -> str | None:
