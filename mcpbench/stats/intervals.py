@@ -15,7 +15,7 @@ from typing import TypedDict
 import numpy as np
 from scipy import special
 
-from mcpbench.stats.sample_size import SampleSize, pooling_shift
+from mcpbench.stats.sample_size import pooling_factor, pooling_shift
 from mcpbench.stats.scores import NOISE, TINY, Rules, Scores
 
 
@@ -47,7 +47,7 @@ class Differences:
     residual: np.ndarray  # E; zero if blocked
     folds: int | None = None  # K, if the blocks are overlapping folds
     # With uneven weights: the factor on the standard error, and how far the mean over blocks is from that over rows.
-    tail_factor: float = 1.0
+    factor: float = 1.0
     shift: float | np.ndarray = 0.0
 
     @property
@@ -62,7 +62,7 @@ class Differences:
     def se(self) -> np.ndarray:
         term = np.maximum(self.train + self.test - self.residual, np.maximum(self.train, self.test))
         overlap = term / (self.folds - 1) if self.folds else 0.0
-        return self.tail_factor * self.scale * np.sqrt(term / np.prod(self.shape) + overlap)
+        return self.factor * self.scale * np.sqrt(term / np.prod(self.shape) + overlap)
 
     @property
     def sign_test_p(self) -> float:
@@ -131,7 +131,7 @@ def pair_differences(scores: Scores) -> Differences:
     by_test = scores.values.mean(axis=1) if scores.crossed else scores.values
     gaps = np.array([first - second for first, second in combinations(by_test, 2)])
     shift = pooling_shift(gaps, gaps.mean(axis=1), scores.sizes)
-    return replace(pairs, tail_factor=SampleSize.pooled(scores.sizes).tail_factor, shift=shift)
+    return replace(pairs, factor=pooling_factor(scores.sizes), shift=shift)
 
 
 def pair_intervals(values: np.ndarray, alpha: float, *, crossed: bool) -> tuple[np.ndarray, np.ndarray]:
