@@ -17,13 +17,19 @@ from mcpbench.sources.magnitudes import size_notices
 from mcpbench.storage import Folder
 
 NOTED_SHORTFALL = 0.9
+LEAST_SHARE = 0.25  # of a block's planned rows
 
 
-def cut(counts: TableCounts, design: Design, seed: int, work: Folder, fan_out: FanOut) -> Blocks:
-    """Write the design's training blocks, test blocks and reserve under `work`, unless they are there already."""
+def cut(
+    counts: TableCounts, design: Design, seed: int, work: Folder, fan_out: FanOut, *, any_size: bool = False
+) -> Blocks:
+    """Write the design's training blocks, test blocks and reserve under `work`, unless they are there already.
+
+    Uneven groups or times can leave blocks far smaller than planned. That is refused unless `any_size` will do.
+    """
     shape = [design.train_blocks, design.test_blocks, design.train_rows, design.test_rows, design.stratify]
     folder = work / f"blocks-{seeds.digest(counts.name, shape, seed)}"
-    placement = settle(counts, design, seed, folder, fan_out)
+    placement = settle(counts, design, seed, folder, fan_out, 0 if any_size else LEAST_SHARE)
     schema, fitted, cutoff = counts.schema, placement.design, placement.cutoff
     stored = write_blocks(
         counts.table.spans,

@@ -24,7 +24,6 @@ from mcpbench.sources.schema import Schema
 from mcpbench.sources.values import moment, time_zone
 from mcpbench.storage import Folder
 
-LEAST_SHARE = 0.25  # of its planned size; a design with a smaller block is refused
 LEAST_GROUPS = 65_536  # looked at, even by a design that needs fewer
 MOST_PERIODS = 6
 UNIT = "placement"
@@ -54,9 +53,14 @@ class Settled:
     group_share: float | None  # of the groups, which are looked at; None if single rows are placed
 
 
-def settle(counts: TableCounts, design: Design, seed: int, folder: Folder, fan_out: FanOut) -> Placement:
-    """Work out the placement and store it in the folder, unless it is there. Refuses a design that does not fit."""
-    settled = Unit(folder, UNIT, Settled, partial(_settle, counts, design, seed, folder, fan_out))()
+def settle(
+    counts: TableCounts, design: Design, seed: int, folder: Folder, fan_out: FanOut, least_share: float
+) -> Placement:
+    """Work out the placement and store it in the folder, unless it is there.
+
+    A design is refused if groups or time leave a block under `least_share` of its planned rows.
+    """
+    settled = Unit(folder, UNIT, Settled, partial(_settle, counts, design, seed, folder, fan_out, least_share))()
     return _placement(settled, design, seed, folder, len(counts.table.spans))
 
 
@@ -83,15 +87,17 @@ def _placement(settled: Settled, design: Design, seed: int, folder: Folder, span
     return Placement(design, cutoff, [ByRow(total, found, classes, cutoff, design, seed) for found in before])
 
 
-def _settle(counts: TableCounts, design: Design, seed: int, folder: Folder, fan_out: FanOut) -> Output[Settled]:
+def _settle(
+    counts: TableCounts, design: Design, seed: int, folder: Folder, fan_out: FanOut, least_share: float
+) -> Output[Settled]:
     if design.rows > counts.rows:
         train, test = (rows * counts.rows // design.rows for rows in (design.train_rows, design.test_rows))
         remedy = f"train_rows {train:,} and test_rows {test:,} would fit" if train > 1 and test else "add more rows"
         raise InputError(f"The design needs {design.rows:,} rows and the table has {counts.rows:,} usable; {remedy}.")
     cutoff = None if counts.schema.time is None else _cutoff(counts, design)
     if counts.schema.group is None:
-        return _by_row(counts, design, cutoff, folder, fan_out)
-    return _by_group(counts, design, cutoff, seed, folder, fan_out)
+        return _by_row(counts, design, cutoff, folder, fan_out, least_share)
+    return _by_group(counts, design, cutoff, seed, folder, fan_out, least_share)
 
 
 def _cutoff(counts: TableCounts, design: Design) -> float:
@@ -113,7 +119,7 @@ def _count_strata(span: Span, schema: Schema, classes: int, cutoff: float) -> Ou
 
 
 def _by_row(
-    counts: TableCounts, design: Design, cutoff: float | None, folder: Folder, fan_out: FanOut
+    counts: TableCounts, design: Design, cutoff: float | None, folder: Folder, fan_out: FanOut, least_share: float
 ) -> Output[Settled]:
     """Count each span's rows by stratum. Only a cutoff makes that need another pass over the table."""
     by_span = counts.by_span if design.stratify else counts.by_span.sum(axis=1, keepdims=True)
@@ -124,15 +130,18 @@ def _by_row(
             for index, span in enumerate(counts.table.spans)
         ]
         by_span = np.array([np.array(found) for found in finish(units, fan_out)])
-        design = _fit_periods(counts, design, cutoff, int(by_span[:, :classes].sum()), int(by_span[:, classes:].sum()))
+        early, late = int(by_span[:, :classes].sum()), int(by_span[:, classes:].sum())
+        design = _fit_periods(counts, design, cutoff, early, late, least_share)
     return Output(Settled(design.train_rows, design.test_rows, cutoff, None), {"strata": by_span})
 
 
-def _fit_periods(counts: TableCounts, design: Design, cutoff: float, early: int, late: int) -> Design:
+def _fit_periods(
+    counts: TableCounts, design: Design, cutoff: float, early: int, late: int, least_share: float
+) -> Design:
     """Shrink the blocks to what the rows before and after the cutoff can fill, or refuse if that is too little."""
     train_rows = min(design.train_rows, early // design.train_blocks)
     test_rows = min(design.test_rows, late // design.test_blocks)
-    if train_rows < max(2, LEAST_SHARE * design.train_rows) or test_rows < max(1, LEAST_SHARE * design.test_rows):
+    if train_rows < max(2, least_share * design.train_rows) or test_rows < max(1, least_share * design.test_rows):
         schema = counts.schema
         apart = "" if schema.group is None else f" once no {schema.group!r} is on both sides"
         raise InputError(
@@ -144,7 +153,13 @@ def _fit_periods(counts: TableCounts, design: Design, cutoff: float, early: int,
 
 
 def _by_group(
-    counts: TableCounts, design: Design, cutoff: float | None, seed: int, folder: Folder, fan_out: FanOut
+    counts: TableCounts,
+    design: Design,
+    cutoff: float | None,
+    seed: int,
+    folder: Folder,
+    fan_out: FanOut,
+    least_share: float,
 ) -> Output[Settled]:
     """Count rows by bucket of groups, over a share of the groups that grows until it is enough, and deal them."""
     assert counts.groups is not None
@@ -167,12 +182,13 @@ def _by_group(
             break
         share *= 8  # a few giant groups hold most of the rows, or one period is short
     if cutoff is not None:
-        design = _fit_periods(counts, design, cutoff, *sizes.sum(axis=1).tolist())
+        early, late = sizes.sum(axis=1).tolist()
+        design = _fit_periods(counts, design, cutoff, early, late, least_share)
 
     block = by_group.deal_all(sizes, rare, design)
     dealt = np.bincount(block.ravel() + 1, sizes.ravel(), minlength=blocks + 2)[1:]
     wanted = np.repeat([design.train_rows, design.test_rows], [design.train_blocks, design.test_blocks])
-    if (short := dealt[:-1] / wanted).min() < LEAST_SHARE:
+    if (short := dealt[:-1] / wanted).min() < least_share:
         raise InputError(
             f"The groups in {counts.schema.group!r} are too few or too uneven for {blocks:,} training and test blocks: "
             f"one would get {int(dealt[short.argmin()]):,} of its {wanted[short.argmin()]:,} rows. "
