@@ -27,6 +27,8 @@ ROLES = {
 DATASET = rf"(data ?set|task){_ID}"
 FOLD = rf"(.* |cv|k|train|training|test|testing)?(fold|split)({_ID}|s? .*)|cv"  # of a column known to mark blocks
 REPEAT = rf"(repeat|repetition|rep){_ID}"
+RERUN = rf"{REPEAT}|(seed|run){_ID}"
+DISJOINT = rf"((train|training|test|testing) ?)?block{_ID}|(train|test)(ing)?( ?set)?{_ID}"  # as a run names its blocks
 TRUTH = (
     r"y|y ?(true|test|obs)|(true|actual) (y|label|class|value)"
     r"|(ground )?truth|(actual|label|target)s?|class|observed|outcome"

@@ -191,7 +191,7 @@ def _wide(sheet: Sheet, roles: Roles) -> list[Cell]:
         )[:1]
         if blocks and blocks[0] in counters:
             scores.remove(blocks[0])
-            sheet.remark(f"{sheet.headers[blocks[0]]!r} numbers the rows, so it is not an algorithm. Name it block.")
+            sheet.remark(f"{sheet.headers[blocks[0]]!r} numbers the rows, so it is not an algorithm. Name it fold.")
     if len(scores) < 2:
         raise InputError(
             f"{sheet.name} has scores for {listing(sheet.headers[i] for i in scores) or 'no algorithm'} only, "

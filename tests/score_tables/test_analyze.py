@@ -56,6 +56,21 @@ def test_independent_gives_the_test_of_blocks():
     assert (both["design"]["blocks"], both["across_datasets"]) == (12, None)
 
 
+@pytest.mark.parametrize("saved_as", ["a frame", "CSV", "CSV with its index", "CSV with a counter"])
+def test_rows_that_are_merely_numbered_are_folds_unless_independent(tmp_path, saved_as):
+    frame = long(fold=10)
+    scores = frame.pivot(index="fold", columns="algorithm", values="accuracy").reset_index(drop=True)
+    if saved_as != "a frame":
+        label = "k" if saved_as == "CSV with a counter" else None
+        scores.to_csv(tmp_path / "scores.csv", index=saved_as != "CSV", index_label=label)
+        scores = tmp_path / "scores.csv"
+    result = analyze(scores, higher_is_better=True)
+    assert (reading(result)["kind"], reading(result)["folds"]) == ("folds", 10)
+    assert result.summary["pairs"] == analyze(frame).summary["pairs"]
+    independent = analyze(scores, higher_is_better=True, independent=True)
+    assert independent.summary["pairs"] == analyze(frame, independent=True).summary["pairs"] != result.summary["pairs"]
+
+
 def by_algorithm(frame, prefix):
     return frame.pivot(index="algorithm", columns=frame.columns[1], values="accuracy").add_prefix(prefix)
 
@@ -78,7 +93,12 @@ FOLDS = {
     "twenty": (long(fold=20), 20),
     "unmarked repeats": (long(fold=50), 10),
     "many, said to be one repeat": (long(repeat=1, fold=50), 50),
-    "one split of many seeds": (long(seed_id=5).assign(split="test"), None),
+    "one split of many seeds": (long(seed_id=5).assign(split="test"), 5),
+    "iterations": (long(iteration=5), 5),
+    "iterations within runs": (long(run=2, iteration=5), 5),
+    "numbered columns": (by_algorithm(long(fold=6), "cv"), 6),
+    "named sites": (long(trial=3).replace({"trial": {0: "north", 1: "south", 2: "east"}}), None),
+    "a column for each block": (by_algorithm(long(block=6), "block "), None),
     "blocks": (long(block=5), None),
 }
 
