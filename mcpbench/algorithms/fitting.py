@@ -1,7 +1,6 @@
 """The one place where an algorithm is fitted on a table's rows."""
 
 import random
-import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +12,7 @@ from mcpbench import seeds
 from mcpbench.algorithms.constants import HoldsConstants, with_constants
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.blocks.load import Rows
+from mcpbench.cpu_time import cpu_seconds
 from mcpbench.routing import fit_routed
 from mcpbench.selection.models import typical_row
 
@@ -37,9 +37,9 @@ def train(algorithm: Algorithm, rows: Rows, seed: int, index: int) -> Trained:
     groups, weights = (None if carried is None else carried.copy() for carried in (rows.group, rows.weight))
     constants = typical_row(rows.X[list(algorithm.constant)]) if algorithm.constant else None
     X = rows.X if constants is None else with_constants(rows.X, constants)
-    start = time.perf_counter()
+    start = cpu_seconds()
     fit_routed(model, X, rows.y, groups, weights)
-    seconds = time.perf_counter() - start
+    seconds = cpu_seconds() - start
     _one_margin_a_class(model)
     kept = np.flatnonzero(model["select"].get_support()).tolist() if algorithm.selection else None
     return Trained(model if constants is None else HoldsConstants(model, constants), len(rows.y), seconds, kept)
