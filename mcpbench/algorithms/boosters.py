@@ -3,7 +3,7 @@
 import copy
 import inspect
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_sample_weight
 
+from mcpbench.algorithms import lightgbm_parameters
 from mcpbench.algorithms.wrapper import Wrapper
 from mcpbench.config.model import as_text
 
@@ -41,9 +42,9 @@ class Booster(Wrapper):
     def unfitted_copy(cls, estimator: Any) -> Any:
         return clone(estimator)
 
-    def known_parameters(self) -> Collection[str]:
-        """Every name that the library acts on. LightGBM and XGBoost accept any other too, and ignore it."""
-        return list(inspect.signature(type(self.estimator)).parameters)
+    def declared_categories(self) -> list[tuple[str, Any]]:
+        """Each column, by name or position, that a parameter calls categorical, after that parameter's name."""
+        return []
 
     @property
     def takes_categories(self) -> bool:
@@ -63,11 +64,11 @@ class Booster(Wrapper):
         if isinstance(X, pd.DataFrame):
             self.names_ = _accepted_names(list(X.columns), self.refused_in_names)
             self.levels_ = {name: column.astype("category").dtype for name, column in X.items() if _is_text(column)}
-            self.model_.set_params(**self._column_parameters(self.names_))
+            self._describe_columns(X, self.names_)
         if is_classifier(self) and len(pd.unique(np.ravel(y))) == 1:  # each library fails on it in a way of its own
             self.model_ = DummyClassifier().fit(X, y)
         else:
-            self._fit(self._given(X), y, sample_weight)
+            self._fit(self.library_frame(X), y, sample_weight)
         return self
 
     def _fit(self, X: Any, y: Any, weight: Any) -> None:
@@ -76,24 +77,28 @@ class Booster(Wrapper):
     def _call(self, method: str, X: Any) -> Any:
         if isinstance(self.model_, DummyClassifier):
             return super()._call(method, X)
-        return self._predict(method, self._given(X))
+        return self._predict(method, self.library_frame(X))
 
     def _predict(self, method: str, X: Any) -> Any:
         return getattr(self.model_, method)(X)
 
-    def _column_parameters(self, names: Mapping[Any, str]) -> dict[str, Any]:
-        """The parameters that tell the library about this frame's columns."""
-        return {}
+    def _describe_columns(self, X: pd.DataFrame, names: Mapping[Any, str]) -> None:
+        """Tell `model_` about the columns of the training frame. `names` are those that it will get them under."""
 
-    def _given(self, X: Any) -> Any:
+    def library_frame(self, X: Any) -> Any:
+        """The frame as the library's own `model_` takes it. A frame that is already in that form stays the same."""
         if self.names_ is None:
             return X
-        return pd.DataFrame({new: self._column(name, X[name]) for name, new in self.names_.items()}, copy=False)
+        columns = {new: self._column(name, X[name if name in X else new]) for name, new in self.names_.items()}
+        return pd.DataFrame(columns, copy=False)
 
     def _column(self, name: Any, column: pd.Series) -> Any:
         if name not in self.levels_:
             return column.to_numpy()
-        known, column = self.levels_[name], column.astype("category")
+        known = self.levels_[name]
+        if _is_coded(column, known):
+            return column.array
+        column = column.astype("category")
         codes = np.append(known.categories.get_indexer(column.cat.categories), -1)[column.cat.codes.to_numpy()]
         if known.ordered or known.categories.empty:
             return np.where(codes < 0, np.nan, codes)
@@ -108,32 +113,44 @@ class LightGBM(Booster):
         quiet = {} if {"verbose", "verbosity"} & set(given) else {"verbose": -1}
         # Left alone, it picks the layout of its histograms by timing both, and their sums can round differently.
         layout = {} if {"force_row_wise", "force_col_wise"} & set(given) else {"force_col_wise": True}
-        return super().settings(given, seed) | quiet | layout
+        return lightgbm_parameters.overruled_defaults(given) | super().settings(given, seed) | quiet | layout
 
-    def known_parameters(self) -> Collection[str]:
-        from lightgbm.basic import _ConfigAliases
+    def declared_categories(self) -> list[tuple[str, Any]]:
+        return lightgbm_parameters.declared_categories(self.get_params())
 
-        aliases = _ConfigAliases._get_all_param_aliases()
-        return [*super().known_parameters(), *(name for names in aliases.values() for name in names)]
+    def _describe_columns(self, X: pd.DataFrame, names: Mapping[Any, str]) -> None:
+        """Make the declared columns categories too, since LightGBM ignores the parameter if a frame has any."""
+        for _, column in self.declared_categories():
+            name = column if isinstance(column, str) else X.columns[column]
+            if name in names:  # selection may have dropped it
+                self.levels_[name] = X[name].astype("category").cat.as_unordered().dtype
+        aliases = lightgbm_parameters.aliases()["categorical_feature"]
+        given = self.model_.get_params(deep=False)
+        if given.keys() & aliases:
+            self.model_ = type(self.model_)(**{name: value for name, value in given.items() if name not in aliases})
+
+    def _fit(self, X: Any, y: Any, weight: Any) -> None:
+        given = self.model_.get_params()
+        self.model_.set_params(**lightgbm_parameters.overruled_defaults(given))  # a search may have set an alias
+        if is_classifier(self) and lightgbm_parameters.has_output_for_each_class(given):
+            self.model_.set_params(num_class=len(np.unique(y)))  # it sets this itself only for three or more
+        super()._fit(X, y, weight)
+
+    def _predict(self, method: str, X: Any) -> Any:
+        found = super()._predict(method, X)
+        is_pair = method == "decision_function" and found.shape[1:] == (2,)  # scikit-learn expects one margin for two
+        return found[:, 1] - found[:, 0] if is_pair else found
 
 
 class XGBoost(Booster):
     refused_in_names = r"[\[\]<]"
-    _NOT_IN_ITS_SIGNATURE = (
-        "class_weight eta min_split_loss lambda alpha updater refresh_leaf process_type sample_type normalize_type "
-        "rate_drop one_drop skip_drop feature_selector top_k tweedie_variance_power huber_slope quantile_alpha "
-        "expectile_alpha num_class seed seed_per_iteration nthread max_cached_hist_node disable_default_eval_metric"
-    )
-
-    def known_parameters(self) -> Collection[str]:
-        return [*type(self.estimator)().get_params(), *self._NOT_IN_ITS_SIGNATURE.split()]
 
     @property
     def takes_categories(self) -> bool:
         given = self.get_params()
         return given.get("booster") != "gblinear" and given.get("tree_method") != "exact"
 
-    def _column_parameters(self, names: Mapping[Any, str]) -> dict[str, Any]:
+    def _describe_columns(self, X: pd.DataFrame, names: Mapping[Any, str]) -> None:
         given = self.get_params()
         changed: dict[str, Any] = {"enable_categorical": True} if self.levels_ else {}
         if isinstance(signs := given.get("monotone_constraints"), Mapping):
@@ -143,7 +160,7 @@ class XGBoost(Booster):
         if isinstance(sets := given.get("interaction_constraints"), list | tuple):
             by_position = dict(enumerate(names.values()))  # with a frame, it takes only names
             changed["interaction_constraints"] = [[(by_position | {**names}).get(c, c) for c in one] for one in sets]
-        return changed
+        self.model_.set_params(**changed)
 
     def _fit(self, X: Any, y: Any, weight: Any) -> None:
         if is_classifier(self):
@@ -151,11 +168,16 @@ class XGBoost(Booster):
                 weight = compute_sample_weight(by_class, y) * (1 if weight is None else weight)
                 self.model_.set_params(class_weight=None)
             self.classes_, y = np.unique(y, return_inverse=True)  # it needs labels from 0 to k - 1
+            if str(self.get_params().get("objective")).startswith("multi:"):
+                self.model_.set_params(num_class=len(self.classes_))  # it sets this itself only for three or more
         super()._fit(X, y, weight)
 
     def _predict(self, method: str, X: Any) -> Any:
         found = super()._predict(method, X)
-        return self.classes_[found] if method == "predict" and is_classifier(self) else found
+        if method != "predict" or not is_classifier(self):
+            return found
+        # With multi:softprob and two classes, it marks the predicted class in a column for each.
+        return self.classes_[found.argmax(axis=1) if found.ndim == 2 else found]
 
 
 class CatBoost(Booster):
@@ -173,7 +195,10 @@ class CatBoost(Booster):
         """Copy by its parameters. `clone` fails on a list among them, since `get_params` returns copies."""
         return type(estimator)(**estimator.get_params())
 
-    def _column_parameters(self, names: Mapping[Any, str]) -> dict[str, Any]:
+    def declared_categories(self) -> list[tuple[str, Any]]:
+        return [("cat_features", column) for column in self.get_params().get("cat_features", ())]
+
+    def _describe_columns(self, X: pd.DataFrame, names: Mapping[Any, str]) -> None:
         given, columns = self.get_params(), list(names)
 
         def listed(parameter: str) -> list[Any]:
@@ -182,7 +207,7 @@ class CatBoost(Booster):
         self.texts_ = set(listed("text_features"))
         nominal = {name for name, dtype in self.levels_.items() if not dtype.ordered}
         self.nominal_ = (nominal | set(listed("cat_features"))) - self.texts_
-        return {"cat_features": [place for place, name in enumerate(columns) if name in self.nominal_]}
+        self.model_.set_params(cat_features=[place for place, name in enumerate(columns) if name in self.nominal_])
 
     def _column(self, name: Any, column: pd.Series) -> Any:
         if name not in self.nominal_ and name not in self.texts_:
@@ -238,6 +263,16 @@ def _replaced(value: Any, replace: Callable[[Any], Any]) -> Any:
 
 def _is_text(column: pd.Series) -> bool:
     return not pd.api.types.is_numeric_dtype(column.dtype)
+
+
+def _is_coded(column: pd.Series, known: pd.CategoricalDtype) -> bool:
+    """Whether the column holds the numbers that stand for these levels, and could not hold the levels themselves."""
+    if known.ordered:
+        return not _is_text(column) and not pd.api.types.is_numeric_dtype(known.categories)
+    if not isinstance(column.dtype, pd.CategoricalDtype) or known.categories.dtype.kind in "iu":
+        return False
+    levels = column.cat.categories
+    return levels.dtype.kind == "i" and np.array_equal(levels, np.arange(len(known.categories))) and len(levels) > 0
 
 
 def _accepted_names(columns: list[Any], refused: str) -> dict[Any, str]:

@@ -78,12 +78,7 @@ def as_given(estimator: Any, params: Mapping[str, Any], task: str) -> Any:
             return unfitted(maker).set_params(**arguments) if arguments else maker
         of_parts = {name: value for name, value in arguments.items() if "__" in name}
         made = maker(**{name: value for name, value in arguments.items() if name not in of_parts})
-        made = unfitted(made).set_params(**of_parts) if of_parts else made
-    if isinstance(estimator, str) and estimator in BOOSTERS:
-        known = wrap_boosters(made).known_parameters()
-        for name in (name for name in params if name not in known):
-            raise InputError(f"{estimator} has no parameter {name!r}, and would ignore it.{suggestion(name, known)}")
-    return made
+        return unfitted(made).set_params(**of_parts) if of_parts else made
 
 
 def unfitted(estimator: Any) -> Any:

@@ -1,8 +1,9 @@
 """Refusing, before any fit, an algorithm that would not mean on this table what it means outside."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from mcpbench.algorithms.boosters import CatBoost
+from mcpbench.algorithms.boosters import Booster
 from mcpbench.algorithms.column_parameters import by_position, column_parameters
 from mcpbench.algorithms.column_types import check_selectors
 from mcpbench.algorithms.encoding import behind_one_hot
@@ -14,7 +15,7 @@ from mcpbench.routing import parts, splits_by_group, without_weights
 
 def check_on_table(algorithm: Algorithm, roles: Mapping[str, str], kinds: Mapping[str, str], has_group: bool) -> None:
     """Check an algorithm against each feature's role and stored kind, and against whether rows have groups."""
-    name, estimator = algorithm.name, algorithm.plain(seed=0)
+    name, estimator = algorithm.name, replace(algorithm, labels=None).plain(seed=0)
     _check_own_columns(algorithm, roles, kinds)
     roles = {column: roles[column] for column in algorithm.features(roles)}
     labels = {column for column, role in roles.items() if role != "numeric"}
@@ -34,12 +35,11 @@ def check_on_table(algorithm: Algorithm, roles: Mapping[str, str], kinds: Mappin
                 f"Algorithm {name!r} sets {parameter} by position, but `select: true` moves the columns. "
                 "Drop one of the two."
             )
-    if isinstance(estimator, CatBoost):
-        for column in estimator.get_params().get("cat_features", ()):
-            if isinstance(column, str) and column not in roles:
-                raise InputError(
-                    f"Algorithm {name!r}: {column!r} in cat_features is not a feature.{suggestion(column, roles)}"
-                )
+    if isinstance(estimator, Booster):
+        for parameter, column in estimator.declared_categories():
+            if column not in (roles if isinstance(column, str) else range(len(roles))):
+                hint = suggestion(column, roles) if isinstance(column, str) else " Positions start at 0."
+                raise InputError(f"Algorithm {name!r}: {column!r} in {parameter} is not a feature.{hint}")
 
 
 def _check_own_columns(algorithm: Algorithm, features: Collection[str], columns: Collection[str]) -> None:

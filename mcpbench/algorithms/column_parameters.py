@@ -8,7 +8,7 @@ import numpy as np
 from mcpbench.routing import parts
 
 # In scikit-learn, LightGBM (with its aliases), XGBoost and CatBoost.
-_POINT_AT_COLUMNS = frozenset(
+POINT_AT_COLUMNS = frozenset(
     {
         "monotonic_cst", "monotone_constraints", "monotone_constraint", "mc", "interaction_cst",
         "interaction_constraints", "categorical_features", "categorical_feature", "categorical_column", "cat_feature",
@@ -31,13 +31,13 @@ def column_parameters(estimator: Any) -> Iterator[tuple[str, Any]]:
                 key.rpartition("__")[2]: values for key, values in grid.items() if isinstance(values, list | tuple)
             }
             settings += [(name, value) for name, values in lists.items() for value in values]
-        yield from ((name, value) for name, value in settings if name in _POINT_AT_COLUMNS and _points(value))
+        yield from ((name, value) for name, value in settings if name in POINT_AT_COLUMNS and _points(value))
 
 
 def by_position(value: Any) -> bool:
     """Whether such a parameter's value counts columns, as against naming them."""
     if isinstance(value, str):
-        return True  # such as "(0,1,-1)"
+        return not value.startswith("name:")  # such as "(0,1,-1)"
     return any(
         by_position(item) if isinstance(item, list | tuple | set) else not isinstance(item, str) for item in value
     )
@@ -45,5 +45,5 @@ def by_position(value: Any) -> bool:
 
 def _points(value: Any) -> bool:
     if isinstance(value, str):
-        return any(map(str.isdigit, value))  # not a word such as "from_dtype"
+        return value.startswith("name:") or any(map(str.isdigit, value))  # not a word such as "from_dtype"
     return isinstance(value, list | tuple | Mapping | np.ndarray) and len(value) > 0

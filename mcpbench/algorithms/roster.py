@@ -1,27 +1,33 @@
 """The algorithms of a run."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 
 from mcpbench import seeds
+from mcpbench.algorithms.booster_checks import check_boosters
 from mcpbench.algorithms.boosters import Booster, LightGBM, XGBoost, wrapper_for
 from mcpbench.algorithms.build import BUILT_IN, as_given, build, unfitted
 from mcpbench.algorithms.encoding import with_encoding
 from mcpbench.algorithms.identity import identify
 from mcpbench.algorithms.names import BOOSTERS, DEFAULTS
+from mcpbench.algorithms.positive_class import with_positive_as_one
 from mcpbench.algorithms.pretrained import pretrained_notices
 from mcpbench.algorithms.selected import PriorIfEmpty
+from mcpbench.blocks.load import as_labels
 from mcpbench.config.model import AlgorithmConfig, Config, FeatureTestConfig
 from mcpbench.errors import InputError
 from mcpbench.imports import resolve
 from mcpbench.notices import Code, Notice
 from mcpbench.routing import parts
 from mcpbench.selection import RandomizationSelector
+from mcpbench.sources.schema import Schema
 
 BASELINE = ""  # no algorithm may have this name
 
@@ -39,6 +45,7 @@ class Algorithm:
     notices: tuple[Notice, ...] = ()
     constant: tuple[str, ...] = ()  # features that it gets with one value in every row
     predicts_likeliest: bool = False  # the class that it predicts is known to be the one with the highest probability
+    labels: tuple[Any, Any] | None = None  # the table's negative and positive class, which it gets as 0 and 1
 
     @property
     def key(self) -> str:
@@ -78,6 +85,12 @@ class Algorithm:
         """The algorithm with nothing to learn from these features, though it still gets their columns."""
         return replace(self, constant=tuple(features), plain_key=seeds.digest(self.plain_key, "constant", features))
 
+    def with_labels(self, labels: tuple[Any, Any] | None) -> Self:
+        """The algorithm for a table with this negative and this positive class."""
+        if labels is None or (self.is_built_in and not self.entry.params):  # these treat both classes alike
+            return self
+        return replace(self, labels=labels, plain_key=seeds.digest(self.plain_key, "labels", labels))
+
     def plain(self, seed: int, index: int = 0) -> Any:
         """The estimator with its preprocessing. Seeds ignore the name, so that renaming changes no score."""
         estimator = build(self.entry.estimator, self.entry.params, self.task)
@@ -94,7 +107,12 @@ class Algorithm:
                 part.set_params(
                     **wrapper.settings(part.get_params(), seeds.random_state(seed, "fit", "booster", index))
                 )
-        return with_encoding(estimator) if self.entry.preprocess == "auto" else estimator
+        if self.entry.preprocess == "auto":
+            estimator = with_encoding(estimator)
+        # Our learners treat both classes alike, and the feature tests must see their `feature_score`.
+        if self.labels is None or hasattr(estimator, "feature_score"):
+            return estimator
+        return with_positive_as_one(estimator, *self.labels)
 
     def estimator(self, seed: int, index: int) -> Any:
         plain = self.plain(seed, index)
@@ -123,9 +141,31 @@ def from_entry(name: str, entry: AlgorithmConfig, task: str, selection: tuple[in
     """One algorithm, from its entry and its settings for selection."""
     if not name.strip():
         raise InputError("algorithms: a name cannot be empty.")
+    with _naming(name):
+        return replace(_algorithm(name, entry, task), selection=selection)
+
+
+def for_target(algorithms: Sequence[Algorithm], schema: Schema, positive: str | None) -> list[Algorithm]:
+    """The algorithms, told which of two classes is positive. A parameter that does not suit the classes is refused."""
+    labels = None
+    if positive is not None and len(schema.classes) == 2:
+        place = schema.classes.index(positive)
+        labels = tuple(as_labels(schema, np.array([1 - place, place])).tolist())
+    told = [algorithm.with_labels(labels) for algorithm in algorithms]
+    for algorithm in told:
+        entry = algorithm.entry
+        with _naming(algorithm.name):
+            check_boosters(build(entry.estimator, entry.params, algorithm.task), entry.params, len(schema.classes))
+            algorithm.plain(seed=0)
+    return told
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    """Put the algorithm's name before any refusal."""
     try:
         with warnings.catch_warnings(action="ignore"):  # they may quote its params; workers ignore them too
-            return replace(_algorithm(name, entry, task), selection=selection)
+            yield
     except InputError as error:
         error.args = (f"Algorithm {name!r}: {error}",)
         raise
@@ -149,6 +189,7 @@ def twins(algorithms: list[Algorithm]) -> dict[str, str]:
 def _algorithm(name: str, entry: AlgorithmConfig, task: str) -> Algorithm:
     estimator = name if entry.estimator is None else entry.estimator
     built = build(estimator, entry.params, task)
+    check_boosters(built, entry.params, classes=None)
     live = hasattr(estimator, "fit") and not isinstance(estimator, type)
     notices = pretrained_notices(name, [as_given(estimator, entry.params, task), estimator if live else None])
     if live:

@@ -18,6 +18,7 @@ from mcpbench.blocks.write import write_blocks
 from mcpbench.design.periods import moved
 from mcpbench.errors import RunError
 from mcpbench.execution.units import in_this_process
+from mcpbench.export.bare_booster import sort_classes
 from mcpbench.export.manifest import FinishedRun, Manifest
 from mcpbench.export.raw_columns import RawColumn
 from mcpbench.export.stored_types import StoredTypes
@@ -58,6 +59,7 @@ def fit_model(run: FinishedRun, asked: str | None) -> Exported:
     except Exception as error:  # the estimator is the user's code
         failure = RunError(f"Fitting {name!r} on {len(rows.y):,} rows failed: {early_cause(error)}.")
         raise with_details(failure, private_text(error)) from error
+    sort_classes(trained.model)
     kept = set(range(len(columns)) if trained.kept is None else trained.kept)
     unused = [column.name for place, column in enumerate(columns) if place not in kept]
     return Exported(name, TableModel(trained.model, columns, unused, types.labels()), trained.rows, counts.rows)

@@ -32,6 +32,7 @@ class Recipe:
     key: str
     selection: tuple[int, float, str] | None
     import_roots: list[str]  # the folders of the user's own modules
+    labels: tuple[bool | int | str, bool | int | str] | None = None  # the classes that it gets as 0 and 1
 
     @classmethod
     def of(cls, algorithm: Algorithm) -> "Recipe":
@@ -40,7 +41,7 @@ class Recipe:
             _literal(text := repr(dict(algorithm.entry)))
             entry = text
         roots = sorted(set(filter(None, map(import_root, algorithm.sources))))
-        return cls(entry, algorithm.key, algorithm.selection, roots)
+        return cls(entry, algorithm.key, algorithm.selection, roots, algorithm.labels)
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,7 @@ class FinishedRun:
             )
         sys.path += [root for root in recipe.import_roots if root not in sys.path]
         algorithm = from_entry(name, AlgorithmConfig(**_literal(recipe.entry)), self.manifest.task, recipe.selection)
+        algorithm = algorithm.with_labels(recipe.labels)
         if algorithm.key != recipe.key:
             raise InputError(f"The code of {name!r}, or a library's version, has changed since the run. {_AGAIN}")
         return algorithm

@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from mcpbench.algorithms.wrapper import Wrapper
 from mcpbench.errors import listing
+from mcpbench.export.bare_booster import booster_in, sort_classes
 from mcpbench.export.raw_columns import RawColumn
 
 
@@ -46,14 +47,20 @@ class TableModel(Wrapper):
         """Fit the same algorithm afresh, on a frame that has every feature."""
         self.unused, self.labels = (), {}
         self.estimator = clone(self.estimator, safe=False)
-        self.estimator.fit(self.features(X), np.asarray(y), **params)
+        self.estimator.fit(self._read(X), np.asarray(y), **params)
+        sort_classes(self.estimator)
         return self
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         return self._original(np.ravel(super().predict(X)))
 
     def features(self, X: pd.DataFrame) -> pd.DataFrame:
-        """The frame that `estimator` takes: the features in the table's order, as floats and categories."""
+        """The frame that `estimator` takes. For a booster it is also the one that the library's own object takes."""
+        booster = booster_in(self.estimator)
+        return self._read(X) if booster is None else booster.library_frame(self._read(X))
+
+    def _read(self, X: pd.DataFrame) -> pd.DataFrame:
+        """The features as the run's estimators got them: in the table's order, as floats and categories."""
         if not isinstance(X, pd.DataFrame):
             raise TypeError(
                 f"Give a pandas DataFrame with the table's column names, not a {type(X).__module__} object."
@@ -74,7 +81,7 @@ class TableModel(Wrapper):
         return super().get_params() if deep else own
 
     def _call(self, method: str, X: Any) -> Any:
-        return super()._call(method, self.features(X))
+        return super()._call(method, self._read(X))
 
     def _original(self, labels: Any) -> np.ndarray:
         return np.array([self.labels[label] for label in labels]) if self.labels else np.asarray(labels)

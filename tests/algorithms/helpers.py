@@ -3,14 +3,24 @@ import pandas as pd
 
 from mcpbench.algorithms.checks import check_on_table
 from mcpbench.algorithms.fitting import train
-from mcpbench.algorithms.roster import roster
+from mcpbench.algorithms.roster import for_target, roster
 from mcpbench.blocks.load import Rows
 from mcpbench.config.load import parse
+from mcpbench.config.model import as_text
+from mcpbench.sources.schema import Schema
 
 
 def algorithm(entry, task="classification", name="it"):
     settings = {"data": {"path": "t", "target": "y"}, "feature_tests": {"permutations": 99}}
     return roster(parse(settings | {"algorithms": {name: entry, "other": "linear"}}), task)[0]
+
+
+def for_classes(recipe, y, positive=None):
+    """The algorithm as a run has it once the target is known."""
+    labels = np.unique(y).tolist() if recipe.task == "classification" else []
+    label_type = {bool: "boolean", int: "integer", str: "text"}.get(type(labels[0]), "text") if labels else "number"
+    schema = Schema(recipe.task, False, "y", {}, tuple(map(as_text, labels)), label_type, {}, ())
+    return for_target([recipe], schema, as_text(positive))[0]
 
 
 def block(seed, colours):
@@ -29,9 +39,9 @@ def block(seed, colours):
     return X, np.where(colour == "red", "yes", "no").astype(object)
 
 
-def trained(entry, X, y, task="classification", groups=None, weights=None):
+def trained(entry, X, y, task="classification", groups=None, weights=None, positive=None):
     """The model that a run would make of these rows, after the checks that it would make first."""
-    recipe = algorithm(entry, task)
+    recipe = for_classes(algorithm(entry, task), y, positive)
     roles = {
         name: "numeric" if dtype != "category" else "ordinal" if dtype.ordered else "nominal"
         for name, dtype in X.dtypes.items()
