@@ -41,7 +41,8 @@ def run(
 
     `config_or_data` is a config (a YAML file or a mapping), a table's path or URL, or a DataFrame. `algorithms` lists
     built-in names or import paths, or maps names to estimators or to config entries. `settings` are any other config
-    keys, such as `metric`, `margin` or `design`; a key of `data` or `design` may be given bare, as in `time="day"`.
+    keys, such as `metric`, `margin` or `design`, and override the config's key by key, in any order. A key of `data`,
+    `design`, `final` or `gate` may be given bare, as in `time="day"`.
     `scheduler` is a running Dask cluster: its address, a Client, or a cluster object.
 
     Returns a result with `summary`, `tables`, `best`, `recommended` and `out`, which shows the report in a notebook.

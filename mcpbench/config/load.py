@@ -1,40 +1,97 @@
 """From a mapping of settings to a checked Config, with one plain line for each mistake."""
 
+import itertools
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from mcpbench.config.model import Config, DataConfig, DesignConfig, FinalConfig, algorithm_names
+from mcpbench.config.model import SWITCHES, Config, algorithm_names, as_switch
 from mcpbench.errors import InputError, listing, suggestion
 
-_SECTIONS: dict[str, type[BaseModel]] = {"data": DataConfig, "design": DesignConfig, "final": FinalConfig}
+KeyPath = tuple[Any, ...]  # the keys that lead to a setting, such as ("data", "csv", "decimal")
+
+_BARE_SECTIONS = ("data", "design", "final", "gate")  # a key that two of them have belongs to the first
 
 
-def override(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Lay keyword arguments over settings. A key of `data`, `design` or `final` may be given bare."""
+def override(settings: Mapping[str, Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Lay keyword arguments over a config's settings, key by key, so that their order never matters.
+
+    A key of `data`, `design`, `final` or `gate` may be given bare. A keyword that is None counts as not given, and
+    two keywords that contradict each other are refused.
+    """
+    changes: dict[KeyPath, Any] = {}
+    for keyword, given in keywords.items():
+        for path, value in () if given is None else _flattened(_path_of(keyword), given):
+            if path in changes and repr(changes[path]) != repr(value):
+                raise InputError(f"{_dotted(path)} is given twice, bare and in `{path[0]}`, with different values.")
+            changes[path] = value
+    for outer, inner in itertools.permutations(changes, 2):
+        if inner[: len(outer)] == outer and changes[outer] != {}:
+            raise InputError(f"{_dotted(inner)} would have no effect with {outer[-1]}={changes[outer]!r:.60}.")
+    if ("data", "path") in changes and [path for path, _ in _flattened((), settings)] == [("data", "path")]:
+        raise InputError("The table is given twice: as the first argument, and as `path`.")
     merged = dict(settings)
-    for key, value in changes.items():
-        if value is None:
-            continue
-        section = next((name for name, model in _SECTIONS.items() if key in model.model_fields), None)
-        if section:
-            key, value = section, {key: value}
-        elif key not in Config.model_fields:
-            known = [
-                *Config.model_fields,
-                *DataConfig.model_fields,
-                *DesignConfig.model_fields,
-                *FinalConfig.model_fields,
-            ]
-            raise InputError(f"Unknown setting {key!r}.{suggestion(key, known)}")
-        if key in _SECTIONS and isinstance(value, Mapping) and isinstance(merged.get(key), Mapping):
-            value = {**merged[key], **value}
-        if key == "algorithms" and not isinstance(value, Mapping) and isinstance(merged.get(key), Mapping):
-            value = {name: merged[key].get(name) for name in _algorithm_names(value)}  # keep the config's definitions
+    for path, value in changes.items():
+        merged = _with_value(merged, path, value)
+    defined = settings.get("algorithms")
+    if isinstance(defined, Mapping) and not isinstance(merged["algorithms"], Mapping):
+        merged["algorithms"] = {name: defined.get(name) for name in _algorithm_names(merged["algorithms"])}
+    return merged
+
+
+def _path_of(keyword: str) -> KeyPath:
+    """Return where a keyword argument belongs in the config."""
+    paths = {key: (name, key) for name in reversed(_BARE_SECTIONS) for key in _keys_at((name,))}
+    paths |= {key: (key,) for key in Config.model_fields}
+    if keyword not in paths:
+        raise InputError(f"Unknown setting {keyword!r}.{_home_of(keyword) or suggestion(keyword, paths)}")
+    return paths[keyword]
+
+
+def _flattened(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, Any]]:
+    """Yield each setting in a keyword's value. A section that is only switched on is an empty mapping."""
+    if _dotted(path) in SWITCHES and as_switch(value):
+        value = {}
+    if _keys_at(path) and isinstance(value, Mapping) and value:
+        for key, inner in value.items():
+            yield from _flattened((*path, key), inner)
+    else:
+        yield path, value
+
+
+def _with_value(settings: Any, path: KeyPath, value: Any, depth: int = 0) -> dict[str, Any]:
+    """Return a copy of the settings with the value at that path. The other keys of its section stay."""
+    merged, key = dict(settings) if isinstance(settings, Mapping) else {}, path[depth]
+    if depth + 1 < len(path):
+        merged[key] = _with_value(merged.get(key), path, value, depth + 1)
+    elif not (_keys_at(path) and value == {} and isinstance(merged.get(key), Mapping)):
         merged[key] = value
     return merged
+
+
+def _keys_at(path: KeyPath) -> list[str]:
+    """List the keys of the section at that path, or none if it holds a value, as `costs` and `algorithms` do."""
+    model: Any = Config
+    for key in path:
+        annotation = model.model_fields[key].annotation if key in model.model_fields else None
+        if typing.get_origin(annotation) is dict or dict in map(typing.get_origin, typing.get_args(annotation)):
+            return []
+        if (model := _model_in(annotation)) is None:
+            return []
+    return list(model.model_fields)
+
+
+def _home_of(key: str, section: KeyPath = ()) -> str:
+    """Say where a misplaced key belongs, if some section has it."""
+    if key in _keys_at(section):
+        return f" It belongs under `{_dotted(section)}`." if section else " It belongs at the top level."
+    return next(filter(None, (_home_of(key, (*section, inner)) for inner in _keys_at(section))), "")
+
+
+def _dotted(path: KeyPath) -> str:
+    return ".".join(map(str, path))
 
 
 def _algorithm_names(names: Any) -> list[str]:
@@ -56,7 +113,7 @@ def parse(settings: Mapping[str, Any]) -> Config:
 
 def _explain(detail: Mapping[str, Any]) -> str:
     location = detail["loc"]
-    where = ".".join(str(part) for part in location)
+    where = _dotted(location)
     match detail["type"]:
         case "extra_forbidden" | "invalid_key":
             return f"Unknown config key {where!r}.{_nearest_key(location)}"
@@ -86,11 +143,9 @@ def _nearest_key(location: tuple[Any, ...]) -> str:
         if part in model.model_fields and (inner := _model_in(model.model_fields[part].annotation)):
             model = inner
     key = str(location[-1])
-    homes: dict[str, type[BaseModel]] = _SECTIONS | {"": Config}
-    for section, other in homes.items():
-        if key in other.model_fields:
-            return f" It belongs under `{section}`." if section else " It belongs at the top level."
-    return suggestion(key, model.model_fields) or f" The keys here are {listing(model.model_fields, 12)}."
+    return (
+        _home_of(key) or suggestion(key, model.model_fields) or f" The keys here are {listing(model.model_fields, 12)}."
+    )
 
 
 def _model_in(annotation: Any) -> type[BaseModel] | None:

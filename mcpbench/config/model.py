@@ -30,6 +30,7 @@ from mcpbench.lengths import Length
 from mcpbench.storage import is_url
 
 SIZES = ("blocks", "train_blocks", "test_blocks", "train_rows", "test_rows")
+SWITCHES = ("feature_tests", "final")  # sections that may also be given as true or false
 
 
 def as_text(value: Any) -> Any:
@@ -39,6 +40,14 @@ def as_text(value: Any) -> Any:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value) if isinstance(value, int | float | date) else value
+
+
+def as_switch(value: Any) -> bool | None:
+    """Return what a switch says, in any spelling such as `no` or `off`, or None if the value is no switch."""
+    if isinstance(value, bool | str):
+        with suppress(ValidationError):
+            return TypeAdapter(bool).validate_python(value)
+    return None
 
 
 def _as_list(value: Any) -> Any:
@@ -301,12 +310,29 @@ class Config(Section):
             raise ValueError("minimal_features needs a `margin` above 0: the most that dropping features may lose")
         return self
 
+    @model_validator(mode="after")
+    def _declared_columns_can_be_labels(self) -> Self:
+        """Refuse `categorical` or `ordinal` for a column whose role would overrule it.
+
+        DataConfig does not check this itself, since it must also read what earlier runs have stored.
+        """
+        data = self.data
+        for key, columns in (("categorical", data.categorical), ("ordinal", data.ordinal)):
+            roles = {data.time: "the time"}
+            if data.task == "regression":
+                roles[data.target] = "the target of a regression"
+            if key == "ordinal":  # `categorical` keeps the spelling of these
+                roles |= {data.group: "the group"} | dict.fromkeys(data.id, "an id")
+            for column in columns:
+                if column in roles and column not in data.segments:
+                    raise ValueError(f"data.{key} would have no effect on {column!r}, which is {roles[column]}")
+        return self
+
     @field_validator("minimal_features", mode="before")
     @classmethod
     def _switch_or_names(cls, value: Any) -> Any:
-        if isinstance(value, bool | str):
-            with suppress(ValidationError):
-                return TypeAdapter(bool).validate_python(value)
+        if (is_on := as_switch(value)) is not None:
+            return is_on
         if not isinstance(value, str | list | tuple):
             raise ValueError("give true, false or a list of algorithms' names")
         return tuple(algorithm_names([as_text(name) for name in _as_list(value)]))
@@ -338,13 +364,12 @@ class Config(Section):
         """Leave out a live scorer, which has no JSON form. A run records its name instead."""
         return None if callable(value) else value
 
-    @field_validator("feature_tests", "final", mode="before")
+    @field_validator(*SWITCHES, mode="before")
     @classmethod
     def _switch(cls, value: Any) -> Any:
-        if isinstance(value, bool | str):
-            with suppress(ValidationError):  # also `no` and `off`, as for every other switch
-                return {} if TypeAdapter(bool).validate_python(value) else None
-        return value
+        if (is_on := as_switch(value)) is None:
+            return value
+        return {} if is_on else None
 
     @field_validator("algorithms", mode="before")
     @classmethod

@@ -222,6 +222,8 @@ def choose(
         raise InputError(
             f"metric {asked!r} is for {metric.task}, but the task is {task}. Set data.task, or use {fitting}."
         )
+    if config.data.labels is not None and not classes:
+        raise InputError("data.labels is about classes, but the task is regression. Leave it out, or set data.task.")
     positive = (
         None if config.data.positive is None else _class_named(config.data.positive, "data.positive", config, classes)
     )

@@ -25,6 +25,7 @@ from mcpbench.limits import SMALL_TABLE
 from mcpbench.metrics.catalog import Metric
 from mcpbench.metrics.direction import check_direction, with_checked_scorer
 from mcpbench.metrics.measure import Scoring, best_constant, choose
+from mcpbench.metrics.ranges import score_range
 from mcpbench.metrics.scorer import as_object
 from mcpbench.notices import Code, Notice
 from mcpbench.pipeline.job import Job, check_named_algorithms, provisional_roster, user_code
@@ -105,7 +106,14 @@ class Experiment:
     @property
     def rules(self) -> Rules:
         config = self.config
-        return Rules(self.metric.higher_is_better, config.alpha, config.margin, config.comparison, self.design.power)
+        return Rules(
+            self.metric.higher_is_better,
+            config.alpha,
+            config.margin,
+            config.comparison,
+            self.design.power,
+            score_range=score_range(self.metric, self.scoring),
+        )
 
 
 def partition(job: Job, session: Session) -> Experiment:
@@ -124,10 +132,13 @@ def partition(job: Job, session: Session) -> Experiment:
     constant = best_constant(metric, scoring, counts.weights.by_label if counts.weights else counts.class_counts)
     _check_algorithms(config, algorithms, metric, counts)
     plan = _plan(job, counts, metric, len(algorithms))
-    blocks = cut(counts, plan.design, config.seed, work, fan_out)
+    # Where the final decides, blocks of sizes that we chose must not keep it from giving its verdict.
+    any_size = config.final is not None and config.design.train_rows is None and config.design.test_rows is None
+    blocks = cut(counts, plan.design, config.seed, work, fan_out, any_size=any_size)
+    came_out_small = any_size and any(notice.code == Code.SMALLER_BLOCKS for notice in blocks.notices)
     cutter = FinalCutter(counts, blocks, config.final or FinalConfig(), scoring.needed_classes(metric), work, fan_out)
     final, final_notices = _cut_final(config, cutter if config.final else None)
-    if metric.needs == "ranking" and not (final and _blocks_are_optional(config, counts)):
+    if metric.needs == "ranking" and not (final and (came_out_small or _blocks_are_optional(config, counts))):
         _check_two_classes(blocks, metric, scoring.positive)
     folds = _folds_for_features(final, cutter) if config.minimal_features else None
     if job.source.has_changed():
@@ -163,6 +174,8 @@ def _cut_final(config: Config, cutter: FinalCutter | None) -> tuple[FinalCut | N
     except NoFinal as fault:
         if "final" in config.model_fields_set:
             raise InputError(str(fault)) from None
+        if config.data.segments:
+            raise InputError(f"data.segments are compared on the final, and this table has none. {fault}") from None
         return None, [Notice(Code.CHECK_FAILED, f"There is no final, so the verdict is from the blocks. {fault}")]
 
 

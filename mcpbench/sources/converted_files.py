@@ -1,19 +1,19 @@
 """Feather, ORC, JSON Lines and xlsx files as sources. The workers convert each file once."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import IO, Self
 
 from mcpbench import seeds
-from mcpbench.config.model import CsvConfig, DataConfig
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import listing
 from mcpbench.execution.units import FanOut, Output, Unit, finish
 from mcpbench.notices import Code, Notice
 from mcpbench.sources.arrow_streams import write_parquet
 from mcpbench.sources.config_checks import check_names, named_columns, open_table, text_columns
 from mcpbench.sources.csv import header
 from mcpbench.sources.csv.stream import file_name
+from mcpbench.sources.csv_options import refuse_csv_options
 from mcpbench.sources.files import File, fingerprint, were_rewritten
 from mcpbench.sources.formats import workbook
 from mcpbench.sources.formats.arrow import JSON_LINES, arrow_format, open_batches
@@ -40,7 +40,7 @@ class ArrowFiles(Source):
         formats = [arrow_format(file.url) for file in files]
         format = next(filter(None, formats))
         refuse_other_files(location, f"{format} files", [one == format for one in formats])
-        _refuse_csv_options(data, CsvConfig.model_fields, f"{format} files")
+        refuse_csv_options(data)
         if format != JSON_LINES:  # whose fields are known only once every line is read
             _check_names(location, list(in_threads(_column_names, files)))
         return cls(data, fingerprint(files), None, tuple(files))
@@ -71,7 +71,7 @@ class Workbooks(Source):
     def open(cls, location: Location) -> Self:
         data = location.data
         refuse_other_files(location, "workbooks", [workbook.is_workbook(file.url) for file in location.files])
-        _refuse_csv_options(data, ["delimiter", "encoding"], "workbooks")
+        refuse_csv_options(data, ["delimiter", "encoding"])
         # Excel keeps a lock file beside a workbook that is open.
         files = [file for file in location.files if not file_name(file.url).startswith("~$")] or location.files
         titles, columns, notices = [], [], []
@@ -101,12 +101,6 @@ class Workbooks(Source):
 
     def has_changed(self) -> bool:
         return were_rewritten(self.files, self.data.path, self.fingerprint)
-
-
-def _refuse_csv_options(data: DataConfig, options: Collection[str], what: str) -> None:
-    for option in options:
-        if getattr(data.csv, option) is not None:
-            raise InputError(f"data.csv.{option} has no effect on {what} such as {data.path}. Leave it out.")
 
 
 def _check_names(location: Location, columns: Sequence[Sequence[str]]) -> None:

@@ -7,6 +7,7 @@ from mcpbench import seeds
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Notice
 from mcpbench.sources.config_checks import open_table
+from mcpbench.sources.csv_options import refuse_csv_options
 from mcpbench.sources.early_checks import check_parquet_target
 from mcpbench.sources.files import Fingerprint, fingerprint, were_rewritten
 from mcpbench.sources.parquet import ParquetTable
@@ -28,6 +29,7 @@ class ParquetFiles(Source):
     def open(cls, location: Location) -> Self:
         data, files = location.data, location.files
         table = open_table(files, data)
+        refuse_csv_options(data)
         check_parquet_target(files, table, with_categories(data, table))
         unread = {piece.url for piece in table.pieces if piece.ruled_out}
         read = tuple(file for file in files if file.url not in unread)
