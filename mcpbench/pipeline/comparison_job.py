@@ -10,14 +10,14 @@ from typing import Any
 from mcpbench import limits, seeds
 from mcpbench.config.file import absolute
 from mcpbench.config.load import override, parse
-from mcpbench.config.model import Config, DataConfig, algorithm_names
+from mcpbench.config.model import Config, DataConfig, algorithm_names, as_text
 from mcpbench.errors import InputError, listing
 from mcpbench.metrics.catalog import METRICS, check_metric
 from mcpbench.pipeline.job import DEFAULT_PARENT, check_named_algorithms, interpret, run_folder, stem
 from mcpbench.run_folder.store import RunFolder
 from mcpbench.sources.readers import open_source
 from mcpbench.sources.source import Source
-from mcpbench.trained.fitted_features import fitted_features
+from mcpbench.trained.fitted_features import comes_from, first_estimator, fitted_features
 
 _FLAGS = {f"data.{key}": f"--{key}" for key in ("target", "positive", "group", "time", "weight", "segments")}
 _FLAGS |= {"gate.champion": "--champion", "final.periods": "--periods"}
@@ -32,6 +32,7 @@ class Comparison:
     columns: list[str]  # of predictions
     models: Mapping[str, Any]
     frame: Any  # the user's pandas DataFrame, from which fitted models predict
+    classes: list[str] | None  # the labels of the class numbers 0, 1, ... in fitted models
 
     @property
     def names(self) -> list[str]:
@@ -59,7 +60,8 @@ def prepare_comparison(table: Any, predictions: Any, models: Any, settings: Mapp
             f"Name from 2 to {limits.ALGORITHMS} models, each once: columns with --predictions a,b, or fitted `models`."
         )
     given, title, frame = interpret(table)
-    config = parse(override(given, settings))
+    classes = _classes(settings.get("classes"))
+    config = parse(override(given, {key: value for key, value in settings.items() if key != "classes"}))
     _refuse_unused(config)
     check_metric(config.metric, config.margin, has_costs=bool(config.costs))
     check_named_algorithms(config, names)
@@ -67,11 +69,10 @@ def prepare_comparison(table: Any, predictions: Any, models: Any, settings: Mapp
     carried = [name for name in (data.target, data.group, data.time, data.weight) if name is not None]
     if both := [name for name in columns if name in carried]:
         raise InputError(f"{both[0]!r} cannot be a column of predictions and the target, group, time or weight too.")
-    task = data.task or (METRICS[config.metric].task if config.metric in METRICS else None)
+    task = data.task or (
+        METRICS[config.metric].task if isinstance(config.metric, str) and config.metric in METRICS else None
+    )
     named = list(map(fitted_features, models.values()))
-    for name, features in zip(models, named, strict=True):
-        if features is not None and data.target in features:
-            raise InputError(f"The model {name!r} has the target {data.target!r} among its features.")
     include: list[str] | None = [*columns, *(data.include or ())]
     if frame is None:
         data = data.model_copy(update={"path": absolute(data.path, Path.cwd())})
@@ -80,15 +81,18 @@ def prepare_comparison(table: Any, predictions: Any, models: Any, settings: Mapp
         include = include or [_ROW]
         stored = _needed(frame, data, [*carried, *data.segments, *columns, *(data.include or ())])
     else:
-        frame, features = None, [name for found in named for name in found or () if name not in carried]
+        frame = None
         # A model may need any column if it names none, or spells them in its own way, as LightGBM does.
-        unnamed = None in named or any(hasattr(model, "feature_name_") for model in models.values())
-        include = None if unnamed and data.include is None else [*(include or ()), *features]
+        renames = any(comes_from(first_estimator(model), "lightgbm") for model in models.values())
+        if renames or (None in named and data.include is None):
+            include = None
+        else:
+            include = [*(include or ()), *(name for found in named for name in found or () if name not in carried)]
     exclude = tuple(name for name in data.exclude if name not in (include or columns))
     changes = {"task": task, "exclude": exclude, "include": include and tuple(dict.fromkeys(include))}
     source = open_source(data.model_copy(update=changes), frame=stored)
     config = config.model_copy(update={"data": data})
-    return Comparison(config, source, title or stem(data.path), columns, models, frame)
+    return Comparison(config, source, title or stem(data.path), columns, models, frame, classes)
 
 
 def _columns(predictions: Any) -> list[str]:
@@ -111,6 +115,18 @@ def _models(models: Any) -> Mapping[str, Any]:
     if unable := [name for name, model in models.items() if not hasattr(model, "predict")]:
         raise InputError(f"The model {unable[0]!r} has no `predict`; put predictions in a column of the table instead.")
     return models
+
+
+def _classes(classes: Any) -> list[str] | None:
+    if classes is None:
+        return None
+    given = classes.tolist() if hasattr(classes, "tolist") else classes
+    labels = [str(as_text(label)) for label in given] if isinstance(given, list | tuple) else []
+    if not 2 <= len(set(labels)) == len(labels):
+        raise InputError(
+            "`classes` must list two or more labels, each once, in the order of the models' class numbers."
+        )
+    return labels
 
 
 def _refuse_unused(config: Config) -> None:

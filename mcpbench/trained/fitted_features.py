@@ -1,13 +1,35 @@
-"""The columns that a model says it was fitted on. This is needed before any heavy library is loaded."""
+"""What a fitted model says about the columns that it takes. This is needed before any heavy library is loaded."""
 
 from typing import Any
 
 
+def first_estimator(model: Any) -> Any:
+    """Return the estimator that gets the model's input, looking inside searches, calibrators and Pipelines."""
+    if not comes_from(model, "sklearn"):
+        return model
+    if hasattr(model, "best_estimator_"):
+        return first_estimator(model.best_estimator_)
+    if calibrated := getattr(model, "calibrated_classifiers_", None):
+        return first_estimator(calibrated[0].estimator)
+    if type(model).__name__ == "FrozenEstimator":
+        return first_estimator(model.estimator)
+    steps = [step for _, step in getattr(model, "steps", ()) if step not in (None, "passthrough")]
+    return first_estimator(steps[0]) if steps else model
+
+
+def comes_from(model: Any, library: str) -> bool:
+    """Return whether the model's class, or one that it inherits from, is that library's."""
+    return any(kind.__module__.partition(".")[0] == library for kind in type(model).__mro__)
+
+
 def fitted_features(model: Any) -> list[str] | None:
-    """Their names, by scikit-learn's attribute or CatBoost's. None if it was fitted on an array."""
-    for attribute in ("feature_names_in_", "feature_names_"):
-        if (found := getattr(model, attribute, None)) is not None:
-            names = list(map(str, found))
-            made_up = all(name in (str(index), f"Column_{index}") for index, name in enumerate(names))
-            return None if made_up else names
+    """Return the names of the columns that a model was fitted on, in order. None if it has no names for them."""
+    for estimator in (model, first_estimator(model)):
+        # These are scikit-learn's, CatBoost's, and those of XGBoost's and LightGBM's Boosters.
+        for attribute in ("feature_names_in_", "feature_names_", "feature_names", "feature_name"):
+            found = getattr(estimator, attribute, None)
+            if found is not None and (attribute != "feature_name" or callable(found)):
+                names = list(map(str, found() if callable(found) else found))
+                made_up = all(name in (str(index), f"Column_{index}") for index, name in enumerate(names))
+                return None if made_up else names
     return None

@@ -9,11 +9,13 @@ import pandas as pd
 
 from mcpbench.blocks.counts import TableCounts
 from mcpbench.blocks.load import as_labels
-from mcpbench.config.model import Config, as_text
+from mcpbench.config.model import Config
 from mcpbench.errors import InputError, listing
 from mcpbench.metrics.catalog import Metric
+from mcpbench.metrics.direction import with_checked_scorer
 from mcpbench.metrics.measure import Scoring, choose
-from mcpbench.trained.fitted_features import fitted_features
+from mcpbench.trained.model_classes import in_target_terms
+from mcpbench.trained.model_inputs import ModelInputs, model_inputs
 from mcpbench.trained.predictors import UNSEEN, Fitted, Predictor, column_predictor, holds_labels
 
 
@@ -25,7 +27,14 @@ class LineUp:
 
 
 def line_up(
-    config: Config, counts: TableCounts, columns: Sequence[str], models: Mapping[str, Any], frame: pd.DataFrame | None
+    config: Config,
+    counts: TableCounts,
+    columns: Sequence[str],
+    models: Mapping[str, Any],
+    frame: pd.DataFrame | None,
+    *,
+    classes: Sequence[str] | None = None,
+    from_text: bool = False,
 ) -> LineUp:
     schema = counts.schema
     for name in columns:
@@ -34,20 +43,20 @@ def line_up(
             raise InputError(f"The column of predictions {name!r} {what}.")
     metric, scoring = choose(config, schema.task, counts.class_counts, schema.classes)
     labelled = {name: bool(schema.classes) and holds_labels(name, counts, metric) for name in columns}
+    estimators, renamed = in_target_terms(models, schema, classes)
     if schema.classes:
-        scoring = replace(scoring, classes=_classes(schema.classes, models, labels=any(labelled.values())))
+        scoring = replace(scoring, classes=_classes(schema.classes, estimators, labels=any(labelled.values())))
         if len(scoring.classes) > 2 and not all(labelled.values()):
             raise InputError(
                 f"The models know the classes {listing(scoring.classes)}, but a column's probability needs two."
             )
-    if scoring.scorer and scoring.positive is not None:
-        (native,) = as_labels(schema, np.array([schema.classes.index(scoring.positive)])).tolist()
-        scoring = replace(scoring, scorer_positive=native)
-    predictors = [column_predictor(name, labelled[name], counts, scoring, metric) for name in columns]
+    scoring = with_checked_scorer(scoring, metric, as_labels(schema, np.arange(len(schema.classes))), schema.features)
+    predictors = [
+        column_predictor(name, labelled[name], counts, scoring, metric, config.data.labels) for name in columns
+    ]
     for name, model in models.items():
-        predictors.append(
-            Fitted(name, scoring, model, _features(name, model, config, counts, columns, frame), frame, metric)
-        )
+        inputs = _inputs(name, model, config, counts, columns, frame, from_text)
+        predictors.append(Fitted(name, scoring, estimators[name], inputs, frame, metric, name in renamed))
     return LineUp(predictors, scoring, metric)
 
 
@@ -55,26 +64,29 @@ def _classes(classes: tuple[str, ...], models: Mapping[str, Any], *, labels: boo
     """The target's classes, and then any that a model may predict though no row of the table has them."""
     others: dict[str, None] = {}
     for name, model in models.items():
-        known = [as_text(label) for label in np.asarray(getattr(model, "classes_", classes)).tolist()]
-        if classes == ("false", "true") and known == ["0", "1"]:
-            continue
+        known = list(getattr(model, "classes_", classes))
         if not set(known) & set(classes):
             raise InputError(f"The model {name!r} predicts {listing(known)}, but the target holds {listing(classes)}.")
         others |= dict.fromkeys(label for label in known if label not in classes)
     return (*classes, *others, *([UNSEEN] if labels and len(classes) > 2 else []))
 
 
-def _features(
-    name: str, model: Any, config: Config, counts: TableCounts, columns: Sequence[str], frame: pd.DataFrame | None
-) -> list[Any]:
+def _inputs(
+    name: str,
+    model: Any,
+    config: Config,
+    counts: TableCounts,
+    columns: Sequence[str],
+    frame: pd.DataFrame | None,
+    from_text: bool,
+) -> ModelInputs:
     """The columns that a model was fitted on; if it does not say, those that a run would take as features."""
-    data, present = config.data, list(counts.table.kinds if frame is None else frame.columns)
-    if (named := fitted_features(model)) is not None:
-        spaced = {str(column).replace(" ", "_"): column for column in present}  # as LightGBM renames them
-        named = [column if column in present else spaced.get(column, column) for column in named]
-        if absent := [column for column in named if column not in present]:
-            raise InputError(f"The model {name!r} was fitted on {listing(absent)}, which the table lacks.")
-        return list(named)
+    data = config.data
+    present = list(counts.table.kinds if frame is None else frame.columns)
     others = {data.target, data.group, data.time, data.weight, *data.id, *data.exclude, *columns}
     others |= counts.table.index_columns
-    return list(data.include or (column for column in present if str(column) not in others))
+    rest = [column for column in present if str(column) not in others]
+    inputs = model_inputs(name, model, present, data.include, rest, from_text=from_text)
+    if data.target in map(str, inputs.columns):
+        raise InputError(f"The model {name!r} has the target {data.target!r} among its features.")
+    return inputs

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from mcpbench.blocks.counts import TableCounts
 from mcpbench.errors import InputError, listing
-from mcpbench.labels import alike
+from mcpbench.labels import alike, class_codes
 from mcpbench.metrics.catalog import Metric
 from mcpbench.metrics.measure import Predictions, Scoring
 from mcpbench.redaction import one_line
@@ -19,11 +19,14 @@ from mcpbench.sources import values
 from mcpbench.sources.parquet import NUMBERS
 from mcpbench.sources.scan import Batch, scan
 from mcpbench.summary import PredictionKind
+from mcpbench.trained.model_inputs import ModelInputs
 
 UNSEEN = "(no class of the target)"  # stands for every predicted label that no row has
 _ROUNDING = 1e-6
 _SAME_TRUTH = {"true": "1", "false": "0", "1": "true", "0": "false"}
 _IF_QUANTITY = "If the target is a quantity, give --metric rmse."
+_LIST_COLUMNS = "List them in the order of training, with include=[...]."
+_PROBE_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -72,24 +75,30 @@ class Numbers(Predictor):
 
 @dataclass(frozen=True)
 class Labels(Predictor):
+    spelling: str | None  # the setting `data.labels`
     kind = "labels"
 
     def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[Predictions, np.ndarray | None]:
         coded, classes = values.text(batch.column(self.name)), self.scoring.classes
         words, found = coded.dictionary.to_pylist(), values.filled_codes(coded)[rows]
-        index = {label: code for code, label in enumerate(classes)}
-        codes = np.array([*(index.get(word, index.get(_SAME_TRUTH.get(word, word), -2)) for word in words), -1])[found]
+        merge = self.spelling == "merge"
+        spelt = np.array(class_codes(words, classes, merge=merge), int)
+        as_truth = np.array(class_codes([_SAME_TRUTH.get(word, word) for word in words], classes, merge=merge), int)
+        codes = np.array([*np.where(spelt >= 0, spelt, np.where(as_truth >= 0, as_truth, -2)), -1])[found]
         if (strange := codes == -2).any():
             strays = [words[code] for code in np.unique(found[strange])]
-            misspelt = any(set(same) & set(strays) for same in alike([*classes, *strays[:100]]))
+            near_misses = any(set(same) & set(strays) for same in alike([*classes, *strays[:100]]))
+            misspelt = near_misses and self.spelling is None
             if UNSEEN not in classes or misspelt or strange.sum() > max(len(rows) / 2, 10):
                 known = [label for label in classes if label != UNSEEN]
+                advice = f"Spell the labels alike. Probabilities need a target with two classes. {_IF_QUANTITY}"
+                if near_misses:
+                    advice = "Give --labels merge if they mean the same."
                 raise InputError(
                     f"The predictions in {self.name!r} hold {listing(strays, 3)}, but the target's classes are "
-                    f"{listing(known)}. Spell the labels alike. Probabilities need a target with two classes. "
-                    f"{_IF_QUANTITY}"
+                    f"{listing(known)}. {advice}"
                 )
-            codes[strange] = index[UNSEEN]
+            codes[strange] = classes.index(UNSEEN)
         return Predictions(actual, np.maximum(codes, 0)), codes < 0
 
 
@@ -131,36 +140,63 @@ def _are_chances(least: float, most: float) -> bool:
 
 @dataclass(frozen=True)
 class Fitted(Predictor):
-    """A fitted estimator, which gets the rows of the user's own DataFrame if there is one."""
+    """A fitted model in the target's terms, which gets the rows of the user's own DataFrame if there is one."""
 
     model: Any
-    features: list[str]
+    inputs: ModelInputs
     frame: pd.DataFrame | None
     metric: Metric
+    uses_given_classes: bool  # the user said which label each of its class numbers stands for
     kind = "model"
 
     @property
     def columns(self) -> list[str]:
-        return self.features if self.frame is None else []
+        return self.inputs.columns if self.frame is None else []
 
     def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[Predictions, np.ndarray | None]:
+        features = self.inputs.columns
         if self.frame is None:
-            X = plain_frame(batch, self.features, rows)
+            X = plain_frame(batch, features, rows)
         else:
-            X = self.frame.iloc[np.asarray(batch.positions)[rows]][self.features]
-        y = np.array(self.scoring.classes, object)[actual] if self.scoring.classes else actual
+            X = self.frame.iloc[np.asarray(batch.positions)[rows]][features]
         try:
-            found = self.scoring.predict(self.model, X, y, argmax=False)[0]
+            found = self._ask(X, actual)
+        except InputError as error:
+            raise InputError(f"The model {self.name!r} could not predict: {error}.{self._advice()}") from error
         except Exception as error:
             raise InputError(
-                f"The model {self.name!r} could not predict from {listing(self.features)} ({one_line(error)}). It must "
-                "be fitted, and the table must hold its features as it was trained on them."
-                + (f" {_IF_QUANTITY}" if self.scoring.classes and not hasattr(self.model, "classes_") else "")
+                f"The model {self.name!r} could not predict from {listing(features)} ({one_line(error)}). It must "
+                f"be fitted, and the table must hold its features as it was trained on them.{self._advice()}"
             ) from error
+        if not self.inputs.is_order_known and self._depends_on_order(X.iloc[:_PROBE_ROWS], found[:_PROBE_ROWS]):
+            raise InputError(
+                f"The model {self.name!r} takes its columns by position and has no names for them, so the table's "
+                f"order may not be the one that it was trained on. {_LIST_COLUMNS}"
+            )
         needs = self.metric.needs
         if (needs == "ranking" and found.ranking is None) or (needs == "probabilities" and not found.are_probabilities):
             raise InputError(f"The model {self.name!r} has no predict_proba, which {self.metric.name} needs.")
         return replace(found, actual=actual), None
+
+    def _ask(self, X: pd.DataFrame, actual: np.ndarray) -> Predictions:
+        y = np.array(self.scoring.classes, object)[actual] if self.scoring.classes else actual
+        return self.scoring.predict(self.model, self.inputs.as_in_training(X), y, argmax=False)[0]
+
+    def _depends_on_order(self, X: pd.DataFrame, found: Predictions) -> bool:
+        """Whether the predictions change when every column moves. A model may pick its columns by name in its code."""
+        try:
+            moved = self._ask(X.iloc[:, np.roll(np.arange(X.shape[1]), 1)], found.actual)
+        except Exception:
+            return True
+        if found.ranking is not None and moved.ranking is not None:
+            return not np.allclose(found.ranking, moved.ranking, rtol=_ROUNDING, atol=0)
+        return not np.allclose(found.predicted, moved.predicted, rtol=_ROUNDING, atol=0)
+
+    def _advice(self) -> str:
+        advice = "" if self.inputs.is_order_known else f" It has no names for its columns. {_LIST_COLUMNS}"
+        if self.scoring.classes and not hasattr(self.model, "classes_"):
+            advice += f" {_IF_QUANTITY}"
+        return advice
 
 
 @dataclass(frozen=True)
@@ -234,7 +270,9 @@ def _is_constant(name: str, counts: TableCounts) -> bool:
     return True
 
 
-def column_predictor(name: str, labels: bool, counts: TableCounts, scoring: Scoring, metric: Metric) -> Predictor:
+def column_predictor(
+    name: str, labels: bool, counts: TableCounts, scoring: Scoring, metric: Metric, spelling: str | None
+) -> Predictor:
     """The reader of a column of predictions. Refuses one that the metric cannot score."""
     if not scoring.classes:
         if counts.table.kinds[name] not in NUMBERS:
@@ -245,4 +283,4 @@ def column_predictor(name: str, labels: bool, counts: TableCounts, scoring: Scor
     if metric.needs in ("ranking", "probabilities"):
         how = "the positive class's probability" if len(scoring.classes) == 2 else "fitted models, from Python"
         raise InputError(f"{name!r} holds classes, and {metric.name} needs more. Give {how}, or use --metric error.")
-    return Labels(name, scoring)
+    return Labels(name, scoring, spelling)

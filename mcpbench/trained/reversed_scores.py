@@ -8,7 +8,7 @@ from scipy.special import ndtr, stdtrit
 from mcpbench.errors import InputError, listing
 from mcpbench.metrics import formulas
 from mcpbench.metrics.measure import Predictions, Scoring
-from mcpbench.trained.predictors import Predictor
+from mcpbench.trained.predictors import Fitted, Predictor
 from mcpbench.trained.stream import Predicted
 
 _ALPHA = float(ndtr(-3))  # how often chance alone may make a useless model look reversed
@@ -21,20 +21,24 @@ def refuse_reversed(rows: Predicted, predictors: Sequence[Predictor], scoring: S
     if scoring.positive is None or len(scoring.classes) != 2:
         return
     code = scoring.classes.index(scoring.positive)
-    names = [one.name for one in predictors if one.kind == "scores"]
-    areas = {name: _auc_if_reversed(rows.predictions[name], code, rows.carried.get("group")) for name in names}
+    columns = [one.name for one in predictors if one.kind == "scores"]
+    renamed = [one.name for one in predictors if isinstance(one, Fitted) and one.uses_given_classes]
+    groups = rows.carried.get("group")
+    areas = {name: _auc_if_reversed(rows.predictions[name], code, groups) for name in [*columns, *renamed]}
     reversed_areas = {name: area for name, area in areas.items() if area is not None}
     if not reversed_areas:
         return
     other = scoring.classes[1 - code]
-    if len(reversed_areas) == len(names):
+    if reversed_areas.keys() & set(renamed):
+        remedy = "If so, `classes` is in the wrong order."
+    elif len(reversed_areas) == len(columns):
         remedy = f"If so, give --positive {other!r}, or 1 minus each probability."
     else:
         remedy = "If so, give 1 minus each of those probabilities, so that all columns are about one class."
     raise InputError(
         f"The predictions in {listing(reversed_areas)} are lower where the target is {scoring.positive!r}, the "
         f"positive class (ROC AUC {min(reversed_areas.values()):.2f}), so they seem to be about {other!r}. {remedy} "
-        "To judge a model that really is worse than chance, give its predicted classes in place of probabilities."
+        "To judge a model that really is worse than chance, give its predicted classes in a column."
     )
 
 
@@ -44,7 +48,8 @@ def _auc_if_reversed(found: Predictions, code: int, groups: np.ndarray | None) -
     A useless model is not reversed, though on many rows its AUC can be shown to be a little under a half. So the AUC
     must also be well under a half, or else the mean probability must match the other class's share.
     """
-    ranking = np.asarray(found.ranking)
+    if (ranking := found.ranking) is None:
+        return None
     is_positive = found.actual == code
     rows = len(is_positive)
     positives = int(is_positive.sum())

@@ -1,0 +1,104 @@
+"""Matching a fitted model's classes to the target's."""
+
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mcpbench.config.model import as_text
+from mcpbench.errors import InputError, listing
+from mcpbench.labels import as_class
+from mcpbench.sources.schema import Schema
+from mcpbench.trained.native_boosters import BoosterRegressor, as_estimator
+
+_ZERO_AND_ONE = (("false", "true"), ("-1", "1"))
+
+
+def in_target_terms(
+    models: Mapping[str, Any], schema: Schema, numbered: Sequence[str] | None
+) -> tuple[dict[str, Any], list[str]]:
+    """Return each model as an estimator that predicts the target's quantity, or its classes as it spells them.
+
+    `numbered` is the user's `classes`: the labels that 0, 1, ... stand for in models that were trained on numbers.
+    The names of the models that it applies to are returned too.
+    """
+    estimators = {name: as_estimator(model, classifies=bool(schema.classes)) for name, model in models.items()}
+    renamed = []
+    if numbered is not None:
+        renamed = [name for name, one in estimators.items() if _has_numbered_classes(one)]
+        if not schema.classes or not renamed:
+            raise InputError(
+                "`classes` would have no effect: it is for fitted models whose classes are 0, 1 and so on."
+            )
+        numbered = [as_class(label, schema.classes, merge=schema.merge_labels) for label in numbered]
+    if schema.classes:
+        for name, one in estimators.items():
+            estimators[name] = _relabelled(one, _renaming(name, one, schema, numbered), schema)
+    return estimators, renamed
+
+
+def _has_numbered_classes(model: Any) -> bool:
+    """Return whether a model's classes are 0, 1 and so on, which may be codes for other labels."""
+    own = _own_classes(model)
+    return bool(own) and own == [str(code) for code in range(len(own))]
+
+
+def _own_classes(model: Any) -> list[str]:
+    return [str(as_text(label)) for label in np.asarray(getattr(model, "classes_", ())).tolist()]
+
+
+def _renaming(name: str, model: Any, schema: Schema, numbered: Sequence[str] | None) -> dict[str, str]:
+    """Return the label that each of a model's class numbers stands for. It is empty if they stand for themselves."""
+    if isinstance(model, BoosterRegressor):
+        raise InputError(
+            f"The model {name!r} has the objective {model.objective!r}, which gives no probabilities, but the target "
+            "was read as classes. If the target is a quantity, give --metric rmse. To judge the model's output as a "
+            "score, put it in a column of the table."
+        )
+    if not _has_numbered_classes(model):
+        return {}
+    own = _own_classes(model)
+    if numbered is not None:
+        if len(numbered) != len(own):
+            raise InputError(f"`classes` lists {len(numbered)} labels, but the model {name!r} has {len(own)} classes.")
+        if list(numbered) != own and not _one_holds_the_other(numbered, schema.classes):
+            raise InputError(f"`classes` lists {listing(numbered)}, but the target holds {listing(schema.classes)}.")
+        return dict(zip(own, numbered, strict=True))
+    if len(own) == 2 and schema.classes in _ZERO_AND_ONE:
+        return dict(zip(own, schema.classes, strict=True))
+    if not _one_holds_the_other(own, schema.classes):
+        raise InputError(
+            f"The model {name!r} numbers its classes from 0 to {own[-1]}, but the target holds "
+            f"{listing(schema.classes)}. Give classes=[...] with the label of each number in order, such as a "
+            "LabelEncoder's classes_."
+        )
+    return {}
+
+
+def _one_holds_the_other(some: Sequence[str], others: Sequence[str]) -> bool:
+    """A rare class may be absent from the table or from the training rows, but not one from each."""
+    return set(some) <= set(others) or set(others) <= set(some)
+
+
+def _relabelled(model: Any, renaming: Mapping[str, str], schema: Schema) -> Any:
+    """Return an object with the model's methods, whose classes are spelt as the target's."""
+
+    def in_target(labels: Any) -> np.ndarray:
+        positions, distinct = pd.factorize(np.ravel(labels), use_na_sentinel=False)
+        texts = [str(as_text(label)) for label in distinct.tolist()]
+        spelt = [renaming.get(text) or as_class(text, schema.classes, merge=schema.merge_labels) for text in texts]
+        return np.array(spelt, object)[positions]
+
+    relabelled = SimpleNamespace(predict=lambda X: in_target(model.predict(X)))
+    if hasattr(model, "classes_"):
+        labels = in_target(model.classes_)
+        relabelled.classes_ = pd.unique(labels)
+        if hasattr(model, "predict_proba"):
+            # Two spellings of one class add up their probabilities.
+            is_same_class = labels[:, None] == relabelled.classes_
+            relabelled.predict_proba = lambda X: np.asarray(model.predict_proba(X), float) @ is_same_class
+        elif hasattr(model, "decision_function") and len(labels) == len(relabelled.classes_):
+            relabelled.decision_function = model.decision_function
+    return relabelled
