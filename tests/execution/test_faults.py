@@ -69,7 +69,8 @@ def test_failing_algorithms_are_named_and_the_others_compared(processes, schedul
     for name, cause in causes.items():
         assert cause in failed[name]
         assert cause in (tmp_path / "run" / "report.html").read_text()
-    assert stored_results(tmp_path / "run")[:2] == results(undisturbed.tables)[:2]
+    found, expected = stored_results(tmp_path / "run"), results(undisturbed.tables)
+    assert all(found[name] == expected[name] for name in ("scores", "final", "pairs"))
     kept = (tmp_path / "run" / "work" / "failures.txt").read_text()
     assert all(text in kept for text in ("== raise:", "Traceback", "no convergence"))
     assert "Traceback" not in driver.output
@@ -140,7 +141,7 @@ def test_the_driver_is_killed_at_several_points_and_no_finished_fit_is_repeated(
     moments = (
         lambda: until(lambda: any((scene.out / "work" / "data").rglob("*.json")), "the first counts"),
         lambda: scene.wait_for_fits(6),
-        lambda: until(lambda: len(list(scene.out.glob("work/fits/*.json"))) >= 30, "the last fit"),
+        lambda: until(lambda: len(list(scene.out.glob("work/fits/*.json"))) >= 22, "the final"),
     )
     finished = {}
     for moment in moments:
@@ -155,8 +156,8 @@ def test_the_driver_is_killed_at_several_points_and_no_finished_fit_is_repeated(
     scene.resumes()
     assert all(path.read_bytes() == content for path, content in finished.items())
     repeats = Counter(fit["id"] for fit in logged(scene.log) if fit["shape"][1] > 3)
-    assert len(repeats) == 20
-    assert repeats.total() <= 20 + len(moments) + 1  # the fit under way at each kill, and the reserved score's
+    assert len(repeats) == 26  # two algorithms on ten blocks and three folds
+    assert repeats.total() <= 26 + len(moments) + 1  # the fit under way at each kill, and the reserved score's
 
 
 def test_a_killed_driver_frees_a_shared_worker_from_a_hung_fit(processes, data, tmp_path):

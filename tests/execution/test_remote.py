@@ -22,7 +22,7 @@ from pyiceberg.catalog.sql import SqlCatalog
 from tests.support import tables
 from tests.support.estimators import logged
 from tests.support.processes import ROOT, S3, DaskCluster, Processes, until
-from tests.support.tables import CENTROID, FAULTY, config, results
+from tests.support.tables import CENTROID, COMPARED, FAULTY, config, results
 
 pytestmark = pytest.mark.xdist_group("s3")
 DATA = "s3://lake/table"
@@ -39,9 +39,8 @@ def s3(tmp_path_factory):
 
 
 def stored(s3, out):
-    names = ("scores", "pairs", "features")
     return results(
-        {name: pd.read_parquet(io.BytesIO(s3.fs.cat_file(f"{out}/tables/{name}.parquet"))) for name in names}
+        {name: pd.read_parquet(io.BytesIO(s3.fs.cat_file(f"{out}/tables/{name}.parquet"))) for name in COMPARED}
     )
 
 

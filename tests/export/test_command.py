@@ -14,7 +14,7 @@ import mcpbench
 from mcpbench.cli import main
 from mcpbench.export.manifest import FinishedRun, Recipe
 from tests.algorithms.helpers import algorithm
-from tests.support.tables import CENTROID, table
+from tests.support.tables import CENTROID, config, table
 
 PARAMS = {"class_weight": {0: 1, 1: 3}, "C": float("inf")}
 
@@ -114,9 +114,9 @@ def test_an_algorithm_whose_code_changed_is_refused(original, tmp_path, monkeypa
         run.algorithm("it")
 
 
-def test_without_a_final_or_a_run_there_are_no_predictions(undisturbed):
+def test_without_a_final_or_a_run_there_are_no_predictions(run, data):
     with pytest.raises(mcpbench.InputError, match="this run had none"):
-        undisturbed.predictions()
+        run(config(data, final=False, feature_tests=False)).predictions()
     scores = pd.DataFrame({"a": [0.1, 0.2, 0.4], "b": [0.2, 0.4, 0.5]})
     with pytest.raises(mcpbench.InputError, match="made elsewhere"):
         mcpbench.analyze(scores, higher_is_better=True).model()

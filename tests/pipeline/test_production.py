@@ -113,7 +113,7 @@ def test_a_users_scorer_is_replayed_by_segment_or_said_to_need_the_model(run, tm
     [
         ({"segments": "color", "final": True}, "data.segments names 'color'.*'colour'"),
         ({"segments": "y", "final": True}, "target 'y' cannot be a segment"),
-        ({"segments": "colour"}, "set `final: true`"),
+        ({"segments": "colour", "final": False}, "set `final: true`"),
     ],
 )
 def test_segments_that_cannot_be_compared_are_refused(run, data, changes, message):

@@ -19,7 +19,7 @@ def test_a_clear_winner_is_named_and_its_features_found(undisturbed):
     assert (undisturbed.best, undisturbed.recommended, summary["recommendation"]["proven"]) == (["good"], "good", True)
     assert summary["baseline"] == pytest.approx(np.mean(table()["y"] == "yes"), abs=0.005)
     assert set(features[features.selected & (features.algorithm == "good")].feature) == {"weak", "strong"}
-    assert summary["reserved"]["rows"] == 600
+    assert summary["reserved"]["rows"] == 300
     assert summary["reserved"]["value"] == pytest.approx(summary["means"]["good"], abs=0.06)
 
 
@@ -52,7 +52,7 @@ def test_one_worker_and_two_give_identical_scores_and_p_values(run, data, tmp_pa
 
 
 def test_fits_and_feature_tests_overlap_and_no_fit_exceeds_a_block(run, data, tmp_path):
-    run(config(data, algorithms=tables.slow(tmp_path / "log", delay=0.02)))
+    run(config(data, algorithms=tables.slow(tmp_path / "log", delay=0.02), final=False))
     fits = estimators.logged(tmp_path / "log")
     whole, single = ([fit["start"] for fit in fits if (fit["shape"][1] > 3) == wide] for wide in (True, False))
     assert min(single) < max(sorted(whole)[:20])
@@ -62,7 +62,9 @@ def test_fits_and_feature_tests_overlap_and_no_fit_exceeds_a_block(run, data, tm
 def test_crossed_trains_each_model_once_and_splits_its_loss(run, data, tmp_path):
     design = {"kind": "crossed", "train_blocks": 6, "test_blocks": 5, "train_rows": 300, "test_rows": 240}
     algorithms = tables.slow(tmp_path / "log", delay=0)
-    result = run(config(data, design=design | {"curves": False}, algorithms=algorithms, feature_tests=False))
+    result = run(
+        config(data, design=design | {"curves": False}, algorithms=algorithms, feature_tests=False), final=False
+    )
     assert len(estimators.logged(tmp_path / "log")) == 2 * 6
     assert len(result.tables["scores"].query("metric == 'error'")) == 2 * 6 * 5
     parts = result.tables["bias_variance"].set_index("algorithm")
@@ -133,7 +135,7 @@ def test_an_undecided_run_without_curves_learns_what_is_short_from_its_test_bloc
     table(300_000).to_parquet(data := tmp_path / "large.parquet")  # so that there are rows for the advised run
     algorithms = {"all": {"estimator": CENTROID}, "two": {"estimator": CENTROID, "params": {"columns": 2}}}
     design = {"blocks": 12, "train_rows": 200, "test_rows": 40, "curves": False}
-    result = run(config(data, algorithms=algorithms, design=design, feature_tests=False, metric="error"))
+    result = run(config(data, algorithms=algorithms, design=design, feature_tests=False, metric="error", final=False))
     assert result.summary["details"]["advice"]["short"] == "test_rows"
     assert "Test rows are what is short" in Path(result.out, "report.html").read_text()
 

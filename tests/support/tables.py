@@ -49,6 +49,7 @@ def config(path, **changes):
         "data": {"path": str(path), "target": "y"},
         "design": {"blocks": 10, "train_rows": 120, "test_rows": 120, "curves": False},
         "algorithms": {"good": {"estimator": CENTROID}, "poor": {"estimator": CENTROID, "params": {"columns": 1}}},
+        "final": {"folds": 3},
         "feature_tests": {"permutations": 199},
     } | changes
 
@@ -62,16 +63,18 @@ def slow(log, delay=0.2):
     }
 
 
+COMPARED = ("scores", "final", "pairs", "features")
+
+
 def results(tables):
-    """What must not depend on workers, faults or resuming."""
-    scores = tables["scores"].drop(columns=["fit_seconds", "predict_seconds"])
-    return [frame.to_csv(float_format=float.hex) for frame in (scores, tables["pairs"], tables["features"])]
+    """What must not depend on workers, faults or resuming, by table. The final's scores decide the verdict."""
+    assert len(tables["final"]), "the run had no final"
+    frames = {name: tables[name].drop(columns=["fit_seconds", "predict_seconds"], errors="ignore") for name in COMPARED}
+    return {name: frame.to_csv(float_format=float.hex) for name, frame in frames.items()}
 
 
 def stored_results(folder):
-    return results(
-        {name: pd.read_parquet(f"{folder}/tables/{name}.parquet") for name in ("scores", "pairs", "features")}
-    )
+    return results({name: pd.read_parquet(f"{folder}/tables/{name}.parquet") for name in COMPARED})
 
 
 def summary(folder):
