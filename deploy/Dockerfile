@@ -2,10 +2,15 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t mcpbench .
 FROM python:3.12-slim
 
+# LightGBM's wheel needs the system's OpenMP library.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -r /var/lib/apt/lists/*
+
 WORKDIR /opt/mcpbench
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY mcpbench mcpbench
-RUN pip install --no-cache-dir --constraint constraints.txt ".[s3]" && rm -r mcpbench
+# xgboost-cpu is XGBoost without its GPU code, which is most of its size.
+RUN pip install --no-cache-dir --constraint constraints.txt ".[s3,delta,iceberg,postgres,lightgbm,catboost]" xgboost-cpu \
+    && rm -r mcpbench
 COPY flows flows
 
 RUN useradd --uid 10001 --create-home mcpbench && install -d -o mcpbench /data /runs

@@ -42,7 +42,8 @@ services:
     pull_policy: build
     command: [prefect, server, start, --host, 0.0.0.0]
     environment:
-      PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://prefect:${POSTGRES_PASSWORD}@postgres/prefect
+      PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://prefect@postgres/prefect
+      PGPASSWORD: ${POSTGRES_PASSWORD}  # apart from the address, in which @, / and % have meanings
       PREFECT_UI_API_URL: http://127.0.0.1:4200/api
     ports: ["127.0.0.1:4200:4200"]
     depends_on:
