@@ -68,8 +68,15 @@ _COMMON_SETTINGS = """
 _SECRET_NAME = re.compile(
     r"(password|passwd|secret|credentials?|auth_string|(api|access|account|secret)_?key(_id)?|(^|_)token)$", re.I
 )
+# These hide a parameter too. They are not looked for in the environment, where SLURM_JOB_ACCOUNT is an ordinary word.
+_PRIVATE_NAME = re.compile(
+    r"(^|_)(pin|passcode|passphrase|pwd|otp|cvv|cvc|ssn|iban|account|acct|card|phone|licen[cs]e|salt|key)"
+    r"(_?(code|number|num|no|id))?_?\d*$"
+)
+_LARGEST_SETTING = 2**32  # a seed may be this large; a longer whole number that is not round identifies something
 _READ_NO_ROWS = ("mcpbench.config.", "mcpbench.algorithms.", "mcpbench.imports", "mcpbench.run_folder.")
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SHORTEST = 6  # a shorter value would blank out ordinary words
 _IN_ADDRESS = re.compile(
     r"(?<=://)[^/\s@]*:[^/\s]+(?=@)|(?:(?<=http://)|(?<=https://))[^/\s]+(?=@)|"
@@ -131,7 +138,7 @@ def for_the_record(error: BaseException) -> InputError | RunError:
     A refusal of the table may quote the cell at fault. That is for whoever typed the command, so here it is hidden,
     with all else that the refusal quotes.
     """
-    message = one_line(error)
+    message = printable(one_line(error))
     if not is_ours(error):
         return RunError(f"The run failed ({message}).")
     if isinstance(error, RunError):
@@ -141,11 +148,16 @@ def for_the_record(error: BaseException) -> InputError | RunError:
     return InputError(message)
 
 
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey and not show, such as an escape or a line break."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
 def plain_settings(value: Any, words: Collection[str] = ()) -> Any:
     """Give an estimator, or its parameters, as JSON values in which all that could be a secret is hidden.
 
-    Numbers and booleans show, unless their name says that they are secret. Text shows if it is one of `words`, a
-    common setting, or the import path of something that is loaded. Any other object shows as its type.
+    Numbers and booleans show, unless their name or their length says that they are secret. Text shows if it is one of
+    `words`, a common setting, or the import path of something that is loaded. Any other object shows as its type.
     """
     if isinstance(value, Mapping):
         named = {str(plain_settings(key, words)): item for key, item in value.items()}
@@ -154,6 +166,8 @@ def plain_settings(value: Any, words: Collection[str] = ()) -> Any:
         return [plain_settings(item, words) for item in value]
     if value is None or isinstance(value, bool):
         return value
+    if isinstance(value, Real) and looks_like_an_identifier(value):
+        return HIDDEN
     if isinstance(value, Integral):
         return int(value)
     if isinstance(value, Real):
@@ -184,7 +198,14 @@ def is_common_setting(text: str) -> bool:
 
 def names_a_secret(name: str) -> bool:
     """Whether a value of this name is hidden even if it looks plain."""
-    return bool(_SECRET_NAME.search(name))
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).strip("_").lower()
+    return bool(_SECRET_NAME.search(name) or _PRIVATE_NAME.search(words))
+
+
+def looks_like_an_identifier(number: Any) -> bool:
+    """Tell whether a number is too long to be a setting, as that of a card or an account is."""
+    is_large = _LARGEST_SETTING < abs(number) < 1e20
+    return bool(is_large and number == int(number) and len(str(abs(int(number))).rstrip("0")) > 3)
 
 
 def documented_words(estimator: Any) -> set[str]:
@@ -228,5 +249,5 @@ def _secrets(settings: Mapping[str, Any]) -> Iterator[str]:
     for name, value in settings.items():
         if isinstance(value, Mapping):
             yield from _secrets(value)
-        elif isinstance(value, str) and len(value) >= _SHORTEST and (name == "key" or names_a_secret(name)):
+        elif isinstance(value, str) and len(value) >= _SHORTEST and (name == "key" or _SECRET_NAME.search(name)):
             yield value

@@ -1,10 +1,10 @@
-"""`data.where` and `data.query` as they may be shared. Their text constants may be secrets, or values of a row."""
+"""`data.where` and `data.query` as they may be shared. Their constants may be secrets, or values of a row."""
 
 import re
 
 from mcpbench import seeds
 from mcpbench.config.model import DataConfig
-from mcpbench.redaction import HIDDEN
+from mcpbench.redaction import HIDDEN, names_a_secret
 from mcpbench.summary import Json
 
 _PLAIN_TEXT = re.compile(r"'([^']{0,3}|\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?)'")  # a short code, or a date
@@ -18,8 +18,25 @@ def shared_data(data: DataConfig) -> dict[str, Json]:
     }
 
 
+def stands_for(stored: str | None, sql: str | None) -> bool:
+    """Tell whether the text in a run.json is this SQL, however much of it was hidden when it was stored."""
+    return stored == sql or bool(stored and sql and stored.endswith(_digest_comment(sql)))
+
+
+def _digest_comment(sql: str) -> str:
+    return f"/* {seeds.digest(sql)[:8]} */"
+
+
+def _is_plain_number(text: str) -> bool:
+    """Tell whether a number has up to three digits, is round like 25000 or 0.0001, or is a year."""
+    digits = re.sub(r"[eE][-+]?\d+$|[._]", "", text).lstrip("0")
+    return len(digits) <= 3 or len(digits.rstrip("0")) <= 2 or bool(re.fullmatch(r"(19|20)\d\d", text))
+
+
 def _shared(sql: str, *, quotes_name_columns: bool) -> str:
-    """The SQL without its comments and text constants.
+    """The SQL without its comments, and without the constants that could identify someone.
+
+    If it names something like a password, a PIN or an account, no constant is shown.
 
     What stands in for a constant is not SQL, so a config that is copied from a report is refused and never reads other
     rows. A digest follows, by which a run folder still tells one filter from another.
@@ -29,13 +46,18 @@ def _shared(sql: str, *, quotes_name_columns: bool) -> str:
     try:
         tokens = sqlglot.tokenize(sql, "duckdb")
     except sqlglot.errors.TokenError:
-        return f"{HIDDEN} /* {seeds.digest(sql)[:8]} */"
+        return f"{HIDDEN} {_digest_comment(sql)}"
+    names = (token.text for token in tokens if token.token_type.name in ("VAR", "IDENTIFIER"))
+    has_secrets = any(map(names_a_secret, names))
     shown, end = "", 0
     for token in tokens:
-        between, text, end = sql[end : token.start], sql[token.start : token.end + 1], token.end + 1
+        between = sql[end : token.start]
+        text = sql[token.start : token.end + 1]
+        end = token.end + 1
         kind = token.token_type.name
-        private = "STRING" in kind or (kind == "IDENTIFIER" and not quotes_name_columns)
-        shown += (" " if between.strip() else between) + (
-            HIDDEN if private and not _PLAIN_TEXT.fullmatch(text) else text
-        )
-    return sql if shown == sql.rstrip() else f"{shown} /* {seeds.digest(sql)[:8]} */"
+        is_text = "STRING" in kind or (kind == "IDENTIFIER" and not quotes_name_columns)
+        is_number = kind != "IDENTIFIER" and text[:1].isdigit()
+        is_plain = not has_secrets and (_PLAIN_TEXT.fullmatch(text) if is_text else _is_plain_number(text))
+        shown += " " if between.strip() else between
+        shown += HIDDEN if (is_text or is_number) and not is_plain else text
+    return sql if shown == sql.rstrip() else f"{shown} {_digest_comment(sql)}"
