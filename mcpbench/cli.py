@@ -11,7 +11,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 import mcpbench
+from mcpbench.console.terminal import echo
 from mcpbench.errors import InputError, RunError, refuse_windows
+from mcpbench.redaction import redact
+from mcpbench.temporary import remove_scratch_folders
 
 if TYPE_CHECKING:
     from mcpbench.pipeline.result import Result
@@ -27,6 +30,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a stopped job cleans up as on Ctrl-C
         gc.set_threshold(50_000)  # by default it collects so often that imports take a tenth longer
+        remove_scratch_folders()
         try:
             return super().invoke(ctx)
         except (InputError, RunError) as error:
@@ -34,7 +38,7 @@ class _Commands(click.Group):
             _quit(message, BAD_INPUT if isinstance(error, InputError) else FAILED)
         except KeyboardInterrupt:
             # Imports nothing: the interrupt may have left a library half loaded.
-            click.echo("Interrupted. Finished work is kept; run the same command to resume.", err=True)
+            echo("Interrupted. Finished work is kept; run the same command to resume.", err=True)
             sys.exit(FAILED)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -42,9 +46,7 @@ class _Commands(click.Group):
 
 
 def _quit(message: str, code: int) -> NoReturn:
-    from mcpbench.redaction import redact
-
-    click.echo(redact(message), err=True)
+    echo(*redact(message).split("\n"), err=True)
     sys.exit(code)
 
 
@@ -59,6 +61,13 @@ def main() -> None:
 
 def _out(default: str) -> Callable[[Any], Any]:
     return click.option("--out", metavar="DIR", help=f"The folder to write, local or a URL.  [default: {default}]")
+
+
+_labels = click.option(
+    "--labels",
+    type=click.Choice(["exact", "merge"]),
+    help="Whether target labels that differ only by case or a full stop are different classes or one.",
+)
 
 
 def _run_options(command: Any) -> Any:
@@ -85,15 +94,23 @@ def demo(out: str | None, seed: int | None, **options: Any) -> None:
 @click.argument("config_or_data")
 @click.option("--target", metavar="COLUMN", help="The column to predict.")
 @click.option("--algorithms", metavar="A,B", help="Built-in names or import paths.")
+@_labels
 @_out("a folder in runs/")
 @_run_options
-def run(config_or_data: str, target: str | None, algorithms: str | None, seed: int | None, **options: Any) -> None:
+def run(
+    config_or_data: str,
+    target: str | None,
+    algorithms: str | None,
+    labels: str | None,
+    seed: int | None,
+    **options: Any,
+) -> None:
     """Compare algorithms, from a YAML config or from a table and --target.
 
     A table is a Parquet or CSV file, a folder, a glob, a URL, or a Delta or Iceberg table. A config may also
     query a database. Running into the same folder resumes.
     """
-    _run(config_or_data, {"target": target, "algorithms": algorithms, "seed": seed}, **options)
+    _run(config_or_data, {"target": target, "algorithms": algorithms, "labels": labels, "seed": seed}, **options)
 
 
 def _run(what: Any, settings: dict[str, Any], out: str | None, no_prefect: bool, dry_run: bool, **cluster: Any) -> None:
@@ -105,7 +122,7 @@ def _run(what: Any, settings: dict[str, Any], out: str | None, no_prefect: bool,
     job = prepare(what, settings, out=out, command=_command(), **cluster)
     result = launch(job, no_prefect=no_prefect, dry_run=dry_run)
     if isinstance(result, Preview):
-        click.echo(repr(result))
+        echo(*repr(result).split("\n"))
         sys.exit(FAILED if result.summary["failed"] else 0)
     _finish(result)
 
@@ -120,6 +137,7 @@ def _run(what: Any, settings: dict[str, Any], out: str | None, no_prefect: bool,
 @click.option(
     "--positive", metavar="LABEL", help="The class that the probabilities are of.  [default: 1, or the rarer]"
 )
+@_labels
 @click.option("--margin", type=float, metavar="X", help="The largest gap that does not matter, in the metric's units.")
 @click.option("--alpha", type=float, metavar="X", help="The risk of a false winner.  [default: 0.05]")
 @click.option("--champion", metavar="NAME", help="Exit with 3 if another model is shown to beat this one.")
@@ -135,7 +153,7 @@ def compare(table: str, predictions: str, champion: str | None, out: str | None,
     TABLE is whatever `run` reads, or a YAML config.
     """
     from mcpbench.pipeline.comparison import compare_models
-    from mcpbench.pipeline.job import run_folder
+    from mcpbench.run_folder.store import run_folder
 
     if settings["segments"] is not None:
         settings["segments"] = [name.strip() for name in settings["segments"].split(",") if name.strip()]
@@ -174,7 +192,7 @@ def analyze(
     if higher_is_better and lower_is_better:
         raise InputError("Give --higher-is-better or --lower-is-better, not both.")
     from mcpbench.pipeline.analysis import analyze_scores
-    from mcpbench.pipeline.job import run_folder
+    from mcpbench.run_folder.store import run_folder
     from mcpbench.score_tables.roles import Choices
 
     direction = higher_is_better if higher_is_better or lower_is_better else None
@@ -187,31 +205,29 @@ def analyze(
 @click.option("--model", metavar="FILE", help="Fit on all the rows, and save the model for joblib.load.")
 @click.option("--predictions", metavar="FILE", help="Save the final's out-of-fold predictions, as .csv or .parquet.")
 @click.option("--algorithm", metavar="NAME", help="[default: the recommended one's model, and everyone's predictions]")
-def export(run: str, model: str | None, predictions: str | None, algorithm: str | None) -> None:
+@click.option("--force", is_flag=True, help="Replace a file that this run did not export. Never the run's data.")
+def export(run: str, model: str | None, predictions: str | None, algorithm: str | None, force: bool) -> None:
     """Take a fitted model or the predictions out of a run folder."""
     if not (model or predictions):
         raise InputError("Say what to export: --model FILE, --predictions FILE, or both.")
     from mcpbench.export.files import export
-    from mcpbench.pipeline.job import run_folder
-    from mcpbench.run_folder.store import storage_errors
+    from mcpbench.run_folder.store import run_folder, storage_errors
 
     with storage_errors():
-        for line in export(run_folder(run), model, predictions, algorithm):
-            click.echo(line)
+        for line in export(run_folder(run), model, predictions, algorithm, force):
+            echo(line)
 
 
 @main.command()
 @click.argument("run")
 def report(run: str) -> None:
     """Rebuild the report from a run folder."""
-    from mcpbench.pipeline.job import run_folder
-    from mcpbench.report import render
-    from mcpbench.run_folder.store import storage_errors
+    from mcpbench.run_folder.store import run_folder, storage_errors
 
     folder = run_folder(run)
     with storage_errors():
-        folder.write_pages(*render(*folder.read()))
-    click.echo(f"Report: {folder.folder.address('report.html')}")
+        folder.rebuild_pages()
+    echo(f"Report: {folder.folder.address('report.html')}")
 
 
 @main.command()
@@ -219,11 +235,10 @@ def report(run: str) -> None:
 def history(folder: str) -> None:
     """Show how verdicts moved over the runs in a folder."""
     from mcpbench.console.history import describe_history
-    from mcpbench.pipeline.job import run_folder
-    from mcpbench.run_folder.store import storage_errors
+    from mcpbench.run_folder.store import run_folder, storage_errors
 
     with storage_errors():
-        click.echo("\n".join(describe_history(run_folder(folder).folder)))
+        echo(*describe_history(run_folder(folder).folder))
 
 
 @main.command()
@@ -236,18 +251,16 @@ def reproduce(out: str | None, scheduler: str | None, workers: int | None) -> No
     from mcpbench.console.output import say
     from mcpbench.console.progress import show_progress
     from mcpbench.papers.reproduce import reproduce
-    from mcpbench.pipeline.job import run_folder
+    from mcpbench.run_folder.store import run_folder
 
     folder = run_folder(out or "runs/papers").folder
     with show_progress() as progress:
         lines = reproduce(folder, workers=workers, scheduler=scheduler, progress=progress)
     say(lines)
-    click.echo(f"Report: {folder.address('report.html')}")
+    echo(f"Report: {folder.address('report.html')}")
 
 
 def _command() -> str:
-    from mcpbench.redaction import redact
-
     return redact(shlex.join(["mcpbench", *sys.argv[1:]]))
 
 
@@ -255,6 +268,10 @@ def _finish(result: "Result") -> NoReturn:
     from mcpbench.console.output import print_run
     from mcpbench.pipeline.result import exit_code
 
-    print_run(result.summary, result.out)
+    print_run(result.summary)
+    if result._is_published:
+        echo("", f"Report: {result.out}/report.html")
+    else:
+        echo("", f"No algorithm finished, so the earlier results in {result.out} were kept.")
     gc.freeze()  # spares the interpreter a last, slow collection
     sys.exit(exit_code(result))

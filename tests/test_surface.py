@@ -56,12 +56,12 @@ def test_commands_and_flags():
     running = "--seed --workers --scheduler --no-prefect --dry-run"
     assert {name: " ".join(p.opts[0] for p in command.params) for name, command in main.commands.items()} == {
         "demo": f"--out {running}",
-        "run": f"config_or_data --target --algorithms --out {running}",
+        "run": f"config_or_data --target --algorithms --labels --out {running}",
         "analyze": "scores --out --higher-is-better --lower-is-better --margin --alpha "
         "--score --algorithm --block --dataset --independent",
-        "export": "run --model --predictions --algorithm",
-        "compare": "table --target --predictions --metric --positive --margin --alpha --champion --group --time "
-        "--periods --weight --segments --out",
+        "export": "run --model --predictions --algorithm --force",
+        "compare": "table --target --predictions --metric --positive --labels --margin --alpha --champion --group "
+        "--time --periods --weight --segments --out",
         "report": "run",
         "history": "folder",
         "reproduce": "--out --scheduler --workers",

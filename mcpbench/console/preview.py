@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from mcpbench.design.layout import Design
+from mcpbench.redaction import printable
 from mcpbench.report.sentences import count
 from mcpbench.summary import DesignSection, NoticeEntry
 
@@ -56,7 +57,7 @@ class Preview:
     _facts: PreviewFacts
 
     def __repr__(self) -> str:
-        return "\n".join(_describe(self.summary, self._facts))
+        return "\n".join(map(printable, _describe(self.summary, self._facts)))
 
 
 def _describe(summary: PreviewSummary, facts: PreviewFacts) -> Iterator[str]:

@@ -1,10 +1,9 @@
 """Writing a model and predictions to files, and saying what was written."""
 
 import io
-import os
+import re
 import sys
 from collections.abc import Iterator
-from fnmatch import fnmatch
 from importlib.metadata import packages_distributions, version
 from itertools import chain
 from pathlib import Path
@@ -26,15 +25,17 @@ from mcpbench.export.manifest import FinishedRun, Manifest
 from mcpbench.export.predictions import prediction_parts
 from mcpbench.export.table_model import TableModel
 from mcpbench.redaction import early_cause, private_text, with_details
+from mcpbench.run_folder.exports import ExportFile, remove_killed_exports
 from mcpbench.run_folder.store import RunFolder
-from mcpbench.sources.paths import is_below
-from mcpbench.sources.run_folders import OWN_NAMES
-from mcpbench.storage import Folder, is_url
+from mcpbench.sources.paths import canonical, lies_in
+from mcpbench.storage import is_url
 
 _FORMULA = r"^([=@\t\r]|[-+].*[^\d.])"  # what a spreadsheet would work out instead of showing
 
 
-def export(folder: RunFolder, model: str | None, predictions: str | None, algorithm: str | None) -> Iterator[str]:
+def export(
+    folder: RunFolder, model: str | None, predictions: str | None, algorithm: str | None, force: bool = False
+) -> Iterator[str]:
     """Write the files that were asked for, and yield lines for the user."""
     folder.finished_summary()
     if (record := folder.record()) and record["data"] is None:
@@ -43,47 +44,45 @@ def export(folder: RunFolder, model: str | None, predictions: str | None, algori
     run = FinishedRun(Manifest.read(folder.work))
     if predictions and not predictions.lower().endswith((".csv", ".parquet")):
         raise InputError(f"--predictions must name a .csv or a .parquet file, not {predictions!r}.")
-    places = [None if name is None else _place(name, folder, run.manifest) for name in (predictions, model)]
-    if places[0] == places[1]:
+    predictions_file = _checked_file(predictions, folder, run, force) if predictions else None
+    model_file = _checked_file(model, folder, run, force) if model else None
+    if predictions_file and model_file and predictions_file.url == model_file.url:
         raise InputError("--model and --predictions name the same file.")
-    if places[0]:
-        yield from _write_predictions(run, algorithm, *places[0])
-    if places[1]:
-        yield from _write_model(run, algorithm, *places[1])
+    remove_killed_exports(folder, [file for file in (predictions_file, model_file) if file])
+    if predictions_file:
+        yield from _write_predictions(run, algorithm, predictions_file)
+    if model_file:
+        yield from _write_model(run, algorithm, model_file)
 
 
-def _place(given: str, run: RunFolder, manifest: Manifest) -> tuple[Folder, str]:
-    """The folder and the name of a file to write. It may not be among the data or the run's own files."""
+def _checked_file(given: str, folder: RunFolder, run: FinishedRun, force: bool) -> ExportFile:
+    """Return the file to write, if it may be written. Not even --force replaces the run's data."""
     try:
         url = absolute(refuse_credentials(given), Path.cwd())
-    except ValueError as error:
-        raise InputError(f"Cannot use that file's address: it {error}.") from None
-    real, data = _real(url), _real(manifest.data.path)
-    if real == data or is_below(real, data) or fnmatch(real, data):
+        real = canonical(url)
+    except (ValueError, ImportError) as error:
+        raise InputError(f"Cannot use that file's address: {error}.") from None
+    file = ExportFile(folder, given, url if is_url(real) else real, force)
+    data = [re.sub(r"/metadata/[^/]*\.metadata\.json$", "", run.manifest.data.path)]  # an Iceberg table's whole folder
+    if file.exists():  # a data file may lie outside the data's folder, behind a link or in a lake table's log
+        data += [source.url for source in run.source().files]
+    if any(lies_in(real, location) for location in data):
         raise InputError(f"{given} would change the run's data. Choose another file.")
-    if any(is_below(real, own) or real == own for own in (_real(run.folder.address(name)) for name in OWN_NAMES)):
-        raise InputError(f"{given} would change the run's own files. Choose another file.")
-    if os.path.isdir(url):
-        raise InputError(f"{given} is a folder. Name a file.")
-    parent, _, name = url.rpartition("/")
-    return Folder(parent or "/"), name
+    file.check()
+    return file
 
 
-def _real(url: str) -> str:
-    return url.rstrip("/") if is_url(url) else os.path.realpath(url)
-
-
-def _write_model(run: FinishedRun, algorithm: str | None, folder: Folder, name: str) -> Iterator[str]:
+def _write_model(run: FinishedRun, algorithm: str | None, target: ExportFile) -> Iterator[str]:
     fitted = fit_model(run, algorithm)
     try:
         packages, modules = requirements(fitted.model)
     except Exception as error:  # the model may hold anything
         failure = RunError(f"{fitted.name!r} was fitted, but cannot be saved: {early_cause(error)}.")
         raise with_details(failure, private_text(error)) from error
-    with folder.create(name) as file:
+    with target.create() as file:
         joblib.dump(fitted.model, file)
     extent = "all" if fitted.rows == fitted.table_rows else f"{fitted.rows:,} of the"
-    yield f"Model: {folder.address(name)} is {fitted.name}, fitted on {extent} {fitted.table_rows:,} usable rows."
+    yield f"Model: {target.url} is {fitted.name}, fitted on {extent} {fitted.table_rows:,} usable rows."
     yield f"Load it with joblib.load, on Python {sys.version_info[0]}.{sys.version_info[1]} with {' '.join(packages)}"
     if modules:
         yield f"It also imports your own {listing(modules)}."
@@ -106,16 +105,16 @@ def requirements(model: TableModel) -> tuple[list[str], list[str]]:
     return packages, sorted(imported - set(installed))
 
 
-def _write_predictions(run: FinishedRun, algorithm: str | None, folder: Folder, name: str) -> Iterator[str]:
+def _write_predictions(run: FinishedRun, algorithm: str | None, target: ExportFile) -> Iterator[str]:
     parts = prediction_parts(run, algorithm)
     first, rows, quoted = next(parts), 0, False
-    as_csv = name.lower().endswith(".csv")
-    with folder.create(name) as file, _writer(file, first, as_csv) as writer:
+    as_csv = target.given.lower().endswith(".csv")
+    with target.create() as file, _writer(file, first, as_csv) as writer:
         for part in chain([first], parts):
             safe = _no_formulas(part) if as_csv else part
             rows, quoted = rows + len(part), quoted or (as_csv and not safe.equals(part))
             writer.write_table(safe)
-    yield f"Predictions: {folder.address(name)} has {rows:,} rows."
+    yield f"Predictions: {target.url} has {rows:,} rows."
     if quoted:
         yield "Text that a spreadsheet would take for a formula has a ' before it. A .parquet file keeps it as it is."
 

@@ -20,7 +20,7 @@ from mcpbench.flows.artifacts import progress_artifact, publish_verdict
 from mcpbench.pipeline.job import Job, prepare
 from mcpbench.pipeline.result import Result
 from mcpbench.pipeline.run import execute
-from mcpbench.redaction import for_the_record, one_line, redact
+from mcpbench.redaction import for_the_record, one_line, printable, redact
 from mcpbench.storage import is_url
 
 T = TypeVar("T")
@@ -105,7 +105,8 @@ def benchmark(
             prepared.error = error
         raise for_the_record(error) from None
     if objection := _objection(result):
-        raise RunError(f"{objection} The report is in {result.out}.")
+        where = "The report is in" if result._is_published else "The earlier results were kept in"
+        raise RunError(printable(f"{objection} {where} {result.out}."))
     return result
 
 
@@ -160,7 +161,8 @@ def _with_retries(attempt: Callable[[], Result], retries: int, delay: float) -> 
 def _attempt(job: Job, progress: Progress) -> Result:
     with progress_artifact(job, progress) as advance:
         result = execute(job, advance, _as_task)
-    publish_verdict(job)
+    if result._is_published:
+        publish_verdict(job)
     get_run_logger().info("%s", repr(result))
     return result
 

@@ -7,7 +7,6 @@ import fcntl
 import http.client
 import os
 import socket
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,6 +18,7 @@ from mcpbench.errors import RunError
 from mcpbench.execution.child_process import Child
 from mcpbench.flows import SETTINGS
 from mcpbench.redaction import redact
+from mcpbench.temporary import ScratchFolder
 
 Steps = Iterator[Callable[[], object]]
 _START_SECONDS = 300
@@ -40,7 +40,7 @@ def embedded_server(prefect_home: Path, meanwhile: Steps) -> Iterator[tuple[str,
     """
     cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "mcpbench" / Path(_MARKER).stem
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mcpbench-prefect-")))
+        scratch = Path(stack.enter_context(ScratchFolder()))
         log = stack.enter_context((scratch / "server.log").open("w+"))
         for home in (prefect_home, cache, scratch):
             if home == scratch or _reserve(home, stack):

@@ -10,7 +10,7 @@ from typing import Any
 
 from mcpbench import papers, seeds, stats
 from mcpbench.algorithms.identity import module_digest
-from mcpbench.errors import InputError, RunError
+from mcpbench.errors import RunError
 from mcpbench.execution.cluster import Task, open_cluster
 from mcpbench.execution.failure import Failure, FailureLog
 from mcpbench.execution.runner import Progress, Runner
@@ -33,16 +33,16 @@ from mcpbench.papers.simulation import SEED, joined, scaled
 from mcpbench.pipeline.job import Job, prepare
 from mcpbench.pipeline.run import execute
 from mcpbench.pipeline.worker_check import PRELOAD, WorkerCheck
-from mcpbench.run_folder.lock import locked
+from mcpbench.run_folder.ownership import check_folder, held
+from mcpbench.run_folder.publishing import publish
 from mcpbench.run_folder.store import storage_errors
-from mcpbench.storage import Folder
+from mcpbench.storage import Folder, json_bytes
 from mcpbench.summary import Summary
 from mcpbench.versions import result_versions, versions
 
 JENSEN_COHEN = (advisors, maxima, influences, dependence, overfitting, attribute_selection, oversearching)
 SIMULATED = (*JENSEN_COHEN, false_positives)
 RESULTS_FORMAT = 1
-_MARKER = "work/papers"
 
 Compute = Callable[[], Output[None]]
 
@@ -64,10 +64,9 @@ def reproduce(
         return prepare(config, {}, out=folder.address(f"adult-{kind}"), workers=workers, scheduler=scheduler)
 
     with storage_errors():
-        _check_ours(folder)
+        check_folder(folder, "reproduce")
         job("blocked", str(adult.SHIPPED))  # refuses bad arguments before anything is written
-        folder.write(_MARKER, b"The finished units of `mcpbench reproduce`.\n")
-    with storage_errors(), locked(folder) as confirm_lock:
+    with storage_errors(), held(folder, "reproduce") as confirm_lock:
         # A cluster's workers see the folder, but may have the package at another path.
         work.write(adult.DATA, adult.SHIPPED.read_bytes())
         with _open_runner(work, workers, scheduler, progress) as runner:
@@ -76,8 +75,7 @@ def reproduce(
         results = judge(found, summaries)
         html = page.render(results)
         confirm_lock()
-        folder.write("report.html", html.encode())
-        folder.write_json("results.json", results, indent=1)
+        publish(folder, {"report.html": html.encode(), "results.json": json_bytes(results, indent=1)})
     return describe(results)
 
 
@@ -121,17 +119,6 @@ def describe(results: Mapping[str, Any]) -> list[str]:
         )
     failed = [claim for claim in claims if claim["verdict"] == "does not hold"]
     return lines + [f"Does not hold ({claim['source']}, {claim['where']}): {claim['claim']}" for claim in failed]
-
-
-def _check_ours(folder: Folder) -> None:
-    try:
-        fs, root = folder.locate()
-    except (ImportError, ValueError) as error:
-        raise InputError(f"Cannot use the folder {folder.url}: {error}.") from None
-    if fs.isfile(root):
-        raise InputError(f"{folder.url} is a file, not a folder. Choose another --out.")
-    if not folder.exists(_MARKER) and fs.exists(root) and fs.ls(root):
-        raise InputError(f"{folder.url} holds files that `mcpbench reproduce` did not write. Choose another --out.")
 
 
 def _sources() -> dict[str, str]:

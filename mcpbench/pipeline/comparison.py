@@ -1,6 +1,5 @@
 """`mcpbench compare`: the verdict and the report, for trained models. It runs in this process, and fits nothing."""
 
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ from mcpbench.design.layout import counts_section
 from mcpbench.errors import InputError, RunError
 from mcpbench.pipeline.assemble import assemble
 from mcpbench.pipeline.comparison_job import Comparison, as_flags, prepare_comparison
+from mcpbench.pipeline.default_folders import folder_for_comparison
 from mcpbench.pipeline.result import Result
 from mcpbench.run_folder.history import history_of
 from mcpbench.run_folder.record import AnalysisRecord
@@ -19,6 +19,7 @@ from mcpbench.run_folder.store import RunFolder, storage_errors
 from mcpbench.run_folder.tables import ScoreRow, label, make_tables
 from mcpbench.storage import Folder
 from mcpbench.summary import DataFacts, Json, Summary
+from mcpbench.temporary import ScratchFolder
 from mcpbench.versions import versions
 
 if TYPE_CHECKING:
@@ -38,13 +39,13 @@ def compare_models(
     """Judge the models. A run folder is written if `out` is given, and always for a `command`."""
     settings = settings if champion is None else {**settings, "gate": {"champion": champion}}
     try:
-        with storage_errors(), tempfile.TemporaryDirectory(prefix="mcpbench-") as scratch:
+        with storage_errors(), ScratchFolder() as scratch:
             job = prepare_comparison(table, predictions, models, settings)
-            if out := out or (job.default_folder() if command else None):
+            if out is None and command:
+                out = folder_for_comparison(job.title, job.config, job.source.fingerprint, job.names)
+            if out:
                 job.source.check_out(out.url)
-                out.check_ours()
-                if out.run_record():
-                    raise InputError(f"{out.url} holds a run, which this would overwrite. Choose another --out.")
+                out.check_ours("compare")
             return _compare(job, Folder(scratch) / "work", out, command)
     except InputError as error:
         error.args = (as_flags(str(error)),)
@@ -91,7 +92,8 @@ def _compare(job: Comparison, work: Folder, out: RunFolder | None, command: str 
         config = {**summary["details"]["config"], "algorithms": {name: {} for name in job.names}}
         record = AnalysisRecord(config=config, data=None, versions=versions(), compared=job.source.fingerprint)
         summary["details"]["history"] = history_of(out, record, summary)
-        out.publish(record, summary, tables)
+        with out.held("compare"):
+            out.publish(record, summary, tables)
     return Result(summary, tables, out.url if out else None)
 
 
@@ -113,6 +115,7 @@ def _summarize(job: Comparison, models: "LineUp", judged: "Judged", data: DataFa
         "kinds": judged.kinds,
         "lacking": dict(judged.lacking.by_model),
         "left_out": judged.lacking.rows,
+        "filled": True,
         "by_sums": judged.by_sums,
     }
     for name in job.names:

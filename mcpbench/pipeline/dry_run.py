@@ -1,9 +1,7 @@
 """`--dry-run`: the design, and what a small pilot says of its cost and its precision."""
 
 import math
-import tempfile
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -28,10 +26,12 @@ from mcpbench.pipeline.job import Job
 from mcpbench.pipeline.minimal_cost import minimal_cost
 from mcpbench.pipeline.run import open_session
 from mcpbench.pipeline.session import Session
+from mcpbench.run_folder.dry_runs import dry_run_folder
 from mcpbench.run_folder.store import storage_errors
 from mcpbench.selection.study import Study
 from mcpbench.stats.power import detectable_gap
 from mcpbench.storage import Folder
+from mcpbench.temporary import ScratchFolder
 
 PILOT_BLOCKS = 5
 _PILOT_PERMUTATIONS = 512
@@ -93,14 +93,11 @@ def _final_facts(experiment: Experiment) -> FinalFacts | None:
 def _scratch(job: Job) -> Iterator[Folder]:
     """A folder that is removed after: in the run folder if the workers are remote, and else a temporary one."""
     if job.scheduler is None:
-        with tempfile.TemporaryDirectory(prefix="mcpbench-") as path:
+        with ScratchFolder() as path:
             yield Folder(path)
         return
-    scratch = job.out.folder / f"dry-run-{uuid.uuid4().hex[:8]}"
-    try:
+    with dry_run_folder(job.out.folder) as scratch:
         yield scratch
-    finally:
-        scratch.remove()
 
 
 def _fit_seconds(pilot: Fitted, sizes: list[Splits], final: FinalCut | None, test_rows: int) -> float:

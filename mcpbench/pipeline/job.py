@@ -9,18 +9,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mcpbench import seeds
 from mcpbench.algorithms.identity import identify
 from mcpbench.algorithms.names import only_built_in
 from mcpbench.config.file import absolute, is_config_file, read_config
 from mcpbench.config.load import override, parse
-from mcpbench.config.model import Config, refuse_credentials
+from mcpbench.config.model import Config
 from mcpbench.design.plan import SizedDesign, plan
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.execution.scheduler import Scheduler, address_of
 from mcpbench.imports import resolve
-from mcpbench.metrics.catalog import METRICS, check_metric, is_import_path
-from mcpbench.run_folder.store import RunFolder, storage_errors
+from mcpbench.metrics.catalog import METRICS, check_metric, is_import_path, is_scorer
+from mcpbench.pipeline.default_folders import DEFAULT_PARENT, folder_for_run  # noqa: F401
+from mcpbench.run_folder.store import RunFolder, run_folder, storage_errors
+from mcpbench.sources.databases.query import Query
 from mcpbench.sources.readers import open_source
 from mcpbench.sources.source import Source
 from mcpbench.storage import Folder, is_url
@@ -28,7 +29,6 @@ from mcpbench.storage import Folder, is_url
 if TYPE_CHECKING:
     from mcpbench.algorithms.roster import Algorithm
 
-DEFAULT_PARENT = "runs"
 MOST_WORKERS = 1024
 _IN_MEMORY = "DataFrame"  # stands for data.path until the table is stored
 
@@ -80,9 +80,8 @@ def prepare(
     with storage_errors():
         if frame is None:
             config = _reading(config, absolute(config.data.path, Path.cwd()))
-        earlier = folder and folder.run_record()
-        source = open_source(config.data, earlier["data"] if earlier else None, folder.work if folder else None, frame)
-        folder = folder or _default_folder(title, config, source.fingerprint)
+        source = _open_table(config, folder, frame)
+        folder = folder or folder_for_run(title, config, source.fingerprint)
         source.check_out(folder.url)
         folder.check_resumes(config, source.fingerprint)
     job = Job(config, source, folder, title, workers, scheduler, command)
@@ -91,13 +90,22 @@ def prepare(
     return job
 
 
-def run_folder(out: str | os.PathLike[str]) -> RunFolder:
-    try:
-        folder = Folder(absolute(refuse_credentials(os.fspath(out)), Path.cwd()))
-        folder.locate()
-    except (ValueError, ImportError) as error:
-        raise InputError(f"Cannot use that folder's address: {error}.") from None
-    return RunFolder(folder)
+def _open_table(config: Config, folder: RunFolder | None, frame: Any) -> Source:
+    """Open the table as it is now, unless an unfinished run must resume on the snapshot or query result that it read.
+
+    A query may give a finished run's rows in another order. They are then read in their stored order, since the
+    blocks depend on it.
+    """
+    record = folder.run_record() if folder else None
+    if folder is None or record is None:
+        return open_source(config.data, frame=frame)
+    earlier = record["data"]
+    if not folder.is_finished():
+        return open_source(config.data, earlier, folder.work, frame)
+    source = open_source(config.data, frame=frame)
+    if isinstance(source, Query) and source.fingerprint != earlier and source.has_stored_rows(earlier, folder.work):
+        return replace(open_source(config.data, earlier, folder.work), notices=source.notices)
+    return source
 
 
 def _reading(config: Config, path: str) -> Config:
@@ -138,14 +146,6 @@ def stem(location: str) -> str:
     return re.sub(r"(\.[A-Za-z0-9]+)+$", "", parts[-1]) or parts[-1] if parts else "table"
 
 
-def _default_folder(title: str, config: Config, fingerprint: Any) -> RunFolder:
-    """A folder named after all that cannot change within one: the same command resumes, and another starts afresh."""
-    data = config.data.identity(without=["path"])
-    name = re.sub(r"[^\w.-]+", "-", f"{title}-{config.data.target}")[:80]
-    digest = seeds.digest(fingerprint, data, config.design.identity(), config.seed)[:6]
-    return run_folder(f"{DEFAULT_PARENT}/{name}-{digest}")
-
-
 def _check_size(job: Job) -> None:
     """Refuse a design that the footers' rows cannot fill, since the usable rows are no more."""
     if job.source.rows is not None:
@@ -157,7 +157,7 @@ def _check_algorithms(config: Config) -> None:
         check_named_algorithms(config, list(config.algorithms))
     if not only_built_in(config):  # those are built while the workers start
         provisional_roster(config)
-    if config.metric and is_import_path(config.metric):
+    if is_scorer(config.metric):
         from mcpbench.metrics.scorer import load_scorer
 
         load_scorer(config.metric, weighted=config.data.weight is not None)
@@ -191,7 +191,9 @@ def user_code(config: Config) -> tuple[tuple[str, ...], dict[str, str]]:
     algorithms = [] if only_built_in(config) else provisional_roster(config)
     sources = {module: digest for algorithm in algorithms for module, digest in algorithm.sources.items()}
     named = [config.metric, *(algorithm.entry.estimator for algorithm in algorithms)]
-    paths = tuple(name for name in named if isinstance(name, str) and is_import_path(name))
+    paths = tuple(name for name in named if is_import_path(name))
     for path in paths:
         sources |= identify(resolve(path))[1]
+    if callable(config.metric):
+        sources |= identify(config.metric)[1]
     return paths, sources

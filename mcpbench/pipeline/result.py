@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from mcpbench import report
 from mcpbench.errors import InputError
+from mcpbench.redaction import printable
 from mcpbench.report.plain_text import first_screen_lines
 from mcpbench.run_folder.store import storage_errors
 from mcpbench.summary import Summary
@@ -25,6 +26,7 @@ class Result:
     tables: dict[str, "DataFrame"]
     out: str | None
     _run: "FinishedRun | None" = None
+    _is_published: bool = True  # False if every algorithm failed and `out` has kept its earlier results
 
     @property
     def best(self) -> list[str]:
@@ -58,7 +60,7 @@ class Result:
         return self._run
 
     def __repr__(self) -> str:
-        return "\n".join(line for line, _ in first_screen_lines(self.summary))
+        return "\n".join(printable(line) for line, _ in first_screen_lines(self.summary))
 
     def _repr_html_(self) -> str:
         # In a frame, so that the report's styles and the notebook's leave each other alone.

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
+from pydantic import TypeAdapter
+
 from mcpbench.errors import RunError
 from mcpbench.execution.cluster import open_cluster
 from mcpbench.execution.failure import Failure, FailureLog
@@ -18,7 +20,6 @@ from mcpbench.pipeline.result import Result
 from mcpbench.pipeline.session import CallStage, Session
 from mcpbench.pipeline.worker_check import PRELOAD, WorkerCheck
 from mcpbench.redaction import is_ours
-from mcpbench.run_folder.lock import locked
 from mcpbench.run_folder.record import RunRecord
 from mcpbench.run_folder.store import storage_errors
 from mcpbench.storage import Folder
@@ -36,9 +37,7 @@ def directly(name: str, stage: Callable[[], T]) -> T:
 
 def execute(job: Job, progress: Progress, call: CallStage = directly) -> Result:
     """Do the job, or what is left of it, and publish its run folder."""
-    with storage_errors():
-        job.out.claim()
-    with storage_errors(), locked(job.out.folder) as confirm_lock, _resumable(job):
+    with storage_errors(), job.out.held("run") as confirm_lock, _resumable(job):
         job.out.check_resumes(job.config, job.source.fingerprint)  # another run may have bound it since
         job = job.staged(job.out.work)
         with open_session(job, job.out.work, progress) as session:
@@ -57,9 +56,9 @@ def _publish(job: Job, record: RunRecord, outcomes: "Outcomes") -> Result:
     summary = summarize(job, record, outcomes)
     tables = tabulate(summary, outcomes)
     finished = finished_run(job, outcomes, summary["recommended"])
-    finished.manifest.write()
-    job.out.publish(record, summary, tables)
-    return Result(summary, tables, job.out.url, finished)
+    manifest = TypeAdapter(type(finished.manifest)).dump_json(finished.manifest)
+    is_published = job.out.publish(record, summary, tables, manifest)
+    return Result(summary, tables, job.out.url, finished, is_published)
 
 
 @contextmanager

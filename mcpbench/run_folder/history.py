@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any, TypeVar
 
-from mcpbench.errors import InputError
+from mcpbench.errors import InputError, RunError
 from mcpbench.run_folder.outline import outline_of, same_question
 from mcpbench.run_folder.record import AnalysisRecord, Outline, RunRecord
 from mcpbench.run_folder.store import RunFolder
@@ -47,8 +47,8 @@ def history_of(out: RunFolder, record: RunRecord | AnalysisRecord, summary: Summ
 
 def _outline(folder: RunFolder) -> Outline | None:
     """None unless this is a finished run. Only for the first release's folders is the summary read."""
-    record = folder.record()
-    if record is None or not folder.folder.exists("summary.json"):
+    record = folder.record() if folder.is_finished() else None
+    if record is None:
         return None
     if outline := record.get("outline"):
         outline["entry"]["run"] = folder.name  # it may have been renamed
@@ -59,12 +59,7 @@ def _outline(folder: RunFolder) -> Outline | None:
 
 def _from_each(parent: Folder, read: Callable[[RunFolder], T | None]) -> Iterator[T]:
     """What `read` finds in each folder directly in this one."""
-    fs, root = parent.locate()
-    try:
-        listed = fs.ls(root or "/", detail=True)
-    except (FileNotFoundError, PermissionError):
-        return
-    names = [entry["name"].rstrip("/").rpartition("/")[2] for entry in listed if entry["type"] == "directory"]
+    names = parent.subfolders()
     with ThreadPoolExecutor(8) as pool:
         yield from filter(None, pool.map(lambda name: _unless_unreadable(read, RunFolder(parent / name)), names))
 
@@ -72,5 +67,5 @@ def _from_each(parent: Folder, read: Callable[[RunFolder], T | None]) -> Iterato
 def _unless_unreadable(read: Callable[[RunFolder], T | None], folder: RunFolder) -> T | None:
     try:
         return read(folder)
-    except (InputError, PermissionError, IsADirectoryError, KeyError, TypeError):  # not this run's concern
+    except (InputError, RunError, PermissionError, IsADirectoryError, KeyError, TypeError):  # not this run's concern
         return None

@@ -1,7 +1,5 @@
 """One run at a time in a folder."""
 
-import errno
-import fcntl
 import json
 import os
 import socket
@@ -16,11 +14,11 @@ import psutil
 
 from mcpbench.errors import RunError
 from mcpbench.storage import Folder
+from mcpbench.temporary import lock_file
 
 LOCK = "work/lock"
 _RENEW_SECONDS = 10
 LEASE_SECONDS = 90
-_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL)  # as Lustre, NFS and FUSE mounts answer
 _held: set[str] = set()
 
 
@@ -51,13 +49,10 @@ def _file_lock(folder: Folder) -> IO[str] | None:
     with ExitStack() as stack:
         file = stack.enter_context(open(path, "a"))
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not lock_file(file):
+                return None
         except BlockingIOError:
             raise _busy(folder, folder.read_json(LOCK)) from None
-        except OSError as error:
-            if error.errno in _NO_LOCKS:
-                return None
-            raise
         _refuse_if_leased(folder)  # by a machine that mounts this folder without locks
         file.truncate(0)
         file.write(json.dumps(_holder()))

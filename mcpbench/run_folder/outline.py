@@ -53,7 +53,7 @@ def _measure(summary: Summary, data: DataFacts) -> list[Json]:
     metric = metric_named(summary["metric"], summary["higher_is_better"])
     if metric.needs_costs:
         return [metric.name, summary["details"]["config"]["costs"]]
-    matters = metric.uses_positive == "always" or (metric.uses_positive != "never" and len(data["classes"]) > 2)
+    matters = metric.depends_on_positive(len(data["classes"]))
     return [metric.name, data["positive"] if matters else None]
 
 

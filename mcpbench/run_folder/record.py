@@ -1,10 +1,12 @@
-"""The types of run.json: what a run folder was made from."""
+"""run.json: what a run folder was made from."""
 
 from collections.abc import Mapping
-from typing import NotRequired, TypedDict
+from typing import NotRequired, TypedDict, cast
 
+from mcpbench.errors import InputError
 from mcpbench.sources.files import Fingerprint
-from mcpbench.summary import DesignSection, HistoryEntry, Json
+from mcpbench.storage import Folder
+from mcpbench.summary import FORMAT, DesignSection, HistoryEntry, Json
 
 
 class Outline(TypedDict):
@@ -37,3 +39,13 @@ class RunRecord(TypedDict):
     left_out: list[str]  # the sizes that the config left to us
     reasons: list[str]  # why those are what they are
     outline: NotRequired[Outline]  # once it has finished
+
+
+def read_record(folder: Folder) -> RunRecord | AnalysisRecord | None:
+    """Return the folder's run.json, if it is ours."""
+    record = folder.read_json("run.json")
+    if not isinstance(record, dict) or "format" not in record or "mcpbench" not in str(record.get("versions")):
+        return None
+    if record["format"] not in range(1, FORMAT + 1):
+        raise InputError(f"{folder.url} has format {record['format']}, from a newer mcpbench. Upgrade to open it.")
+    return cast(RunRecord | AnalysisRecord, record)

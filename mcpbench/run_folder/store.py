@@ -1,33 +1,31 @@
 """The run folder: what it is bound to, and its published files."""
 
 import io
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mcpbench import report
-from mcpbench.config.model import SIZES, Config, DataConfig
+from mcpbench.config.file import absolute
+from mcpbench.config.model import SIZES, Config, DataConfig, refuse_credentials
 from mcpbench.errors import InputError, RunError
 from mcpbench.redaction import one_line, private_text, redact, with_details
+from mcpbench.run_folder import ownership, publishing
 from mcpbench.run_folder.outline import outline_of
-from mcpbench.run_folder.record import AnalysisRecord, RunRecord
-from mcpbench.run_folder.shared_sql import shared_data
+from mcpbench.run_folder.ownership import MANIFEST, RESULTS, TABLES, Command
+from mcpbench.run_folder.record import AnalysisRecord, RunRecord, read_record
+from mcpbench.run_folder.shared_sql import shared_data, stands_for
 from mcpbench.sources.files import Fingerprint
-from mcpbench.storage import Folder
+from mcpbench.storage import Folder, json_bytes
 from mcpbench.summary import FORMAT, Summary, completed
 from mcpbench.versions import versions
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-# Each table, and the format that first had it.
-TABLES = dict.fromkeys(("scores", "confusion", "anova", "tukey", "pairs", "features", "curves", "bias_variance"), 1)
-TABLES |= dict.fromkeys(("final", "leaderboard", "segments"), 2)
-_PUBLISHED = ("summary.json", "report.html", "report.md", "tables")
-_MARKER = "work/README"
-# Stored folders are known by this very text.
-_MARKER_TEXT = b"mcpbench's blocks and finished units. Private: it holds rows of the data.\n"
 _CLIENT_LIBRARIES = ("botocore", "aiobotocore", "aiohttp", "s3fs", "gcsfs", "google")
 
 
@@ -66,54 +64,31 @@ class RunFolder:
 
     def record(self) -> RunRecord | AnalysisRecord | None:
         """run.json, if it is ours."""
-        record = self.folder.read_json("run.json")
-        if not isinstance(record, dict) or "format" not in record or "mcpbench" not in str(record.get("versions")):
-            return None
-        if record["format"] not in range(1, FORMAT + 1):
-            raise InputError(f"{self.url} has format {record['format']}, from a newer mcpbench. Upgrade to open it.")
-        return cast(RunRecord | AnalysisRecord, record)
+        return read_record(self.folder)
 
     def run_record(self) -> RunRecord | None:
         """run.json, if it is ours and of a run."""
         record = self.record()
         return None if record is None or record["data"] is None else record
 
-    def check_ours(self) -> None:
-        """Refuse a folder in which we would write over files that another program made."""
-        fs, root = self.folder.locate()
-        if fs.isfile(root):
-            raise InputError(f"{self.url} is a file, not a folder. Choose another --out.")
-        if name := self._foreign_file():
-            raise InputError(f"{self.url} holds a {name!r} that mcpbench did not write. Choose another --out.")
-
-    def _foreign_file(self) -> str | None:
-        """The first name that we would write and that is taken. Names alone prove nothing, so the marker is read."""
-        fs, work = self.folder.locate("work")
-        if fs.isfile(work):
-            return "work"
-        is_bound = self.record() is not None
-        if self.folder.exists(_MARKER):
-            text = self.folder.read(_MARKER) if fs.isfile(f"{work}/README") else b"a folder"
-            if text != _MARKER_TEXT and not (is_bound and _MARKER_TEXT.startswith(text)):  # ours may be cut short
-                return _MARKER
-            is_bound |= self.folder.exists("run.json") and self.folder.read_json("run.json") is None  # so may that
-        elif fs.exists(work) and self.work.sizes():
-            return "work"
-        return None if is_bound else next(filter(self.folder.exists, ("run.json", *_PUBLISHED)), None)
+    def check_ours(self, command: Command = "report") -> None:
+        """Refuse a folder in which the command would replace what it did not make."""
+        ownership.check_folder(self.folder, command)
 
     def claim(self) -> None:
-        """Mark the folder as ours."""
-        self.check_ours()
-        self.folder.write(_MARKER, _MARKER_TEXT)
+        """Mark the folder as that of a run."""
+        ownership.claim(self.folder, "run")
+
+    def held(self, command: Command) -> AbstractContextManager[Callable[[], None]]:
+        """Check the folder and keep other processes out of it. All publishing is done inside this block."""
+        return ownership.held(self.folder, command)
 
     def check_resumes(self, config: Config, fingerprint: Fingerprint) -> None:
         """Refuse to mix one experiment's results with another's."""
-        self.check_ours()
-        record = self.record()
+        self.check_ours("run")
+        record = self.run_record()
         if record is None:
             return
-        if record["data"] is None:
-            raise InputError(f"{self.url} holds an analysis from `analyze` or `compare`. Choose another --out.")
         before = record["config"]
         changes = []
         if record["data"] != fingerprint:
@@ -121,6 +96,7 @@ class RunFolder:
             changes.append(f"the data's content (was {extents[0]}; now {extents[1]})")
         was = DataConfig.model_validate(before["data"], extra="ignore").model_dump(mode="json")  # with later defaults
         data = {key: value for key, value in shared_data(config.data).items() if key not in ("path", "positive")}
+        data |= {key: was[key] for key in ("where", "query") if stands_for(was[key], getattr(config.data, key))}
         design = config.design.model_dump(include={"kind", "stratify", *SIZES}, exclude_none=True)
         if design["kind"] != record["planned"]["kind"]:
             design = {"kind": design["kind"]}
@@ -138,36 +114,60 @@ class RunFolder:
                 "Choose another --out, or delete that folder."
             )
 
-    def bind(self, record: RunRecord | AnalysisRecord) -> None:
-        self.folder.write_json("run.json", {"format": FORMAT, **record}, indent=1)
+    def bind(self, record: RunRecord) -> None:
+        """Write the run.json of a run that has begun."""
+        self.folder.write("run.json", _stored(record))
 
-    def publish(self, record: RunRecord | AnalysisRecord, summary: Summary, tables: Mapping[str, "DataFrame"]) -> None:
-        """Write the shared files. summary.json is removed first and written last, so a folder that has it is whole."""
-        pages = report.render(summary, tables)
-        self.folder.remove("summary.json")
+    def publish(
+        self,
+        record: RunRecord | AnalysisRecord,
+        summary: Summary,
+        tables: Mapping[str, "DataFrame"],
+        manifest: bytes | None = None,
+    ) -> bool:
+        """Replace the results and export's manifest, all together or not at all. Return whether they were replaced.
+
+        A run in which every algorithm failed does not replace earlier results.
+        """
+        self.check_ours(ownership.made_by(record))
+        if _is_empty(summary) and (earlier := self.summary()) and not _is_empty(earlier):
+            return False
         finished = record.copy()
         finished["outline"] = outline_of(self.name, record, summary)
-        self.bind(finished)
-        for name in TABLES:
-            with self.folder.create(f"tables/{name}.parquet") as file:
-                tables[name].to_parquet(file, index=False)
-        self.write_pages(*pages)
-        self.folder.write_json("summary.json", summary, indent=1)
+        files = {"run.json": _stored(finished)}
+        if manifest is not None:
+            files[f"work/{MANIFEST}"] = manifest
+        files |= {f"tables/{name}.parquet": tables[name].to_parquet(index=False) for name in TABLES}
+        files |= _pages(summary, tables)
+        publishing.publish(self.folder, files | {"summary.json": json_bytes(summary, indent=1)})
+        return True
 
-    def write_pages(self, html: str, markdown: str) -> None:
-        self.folder.write("report.html", html.encode())
-        self.folder.write("report.md", markdown.encode())
+    def rebuild_pages(self) -> None:
+        """Write both reports again from the stored results."""
+        self.finished_summary()  # refuses any other folder before it is touched
+        with self.held("report"):
+            pages = _pages(*self.read())
+            publishing.publish(self.folder, pages | {"summary.json": self.folder.read("summary.json")})
+
+    def is_finished(self) -> bool:
+        """Tell whether the folder has results. If a process died while it put them in place, finish that first."""
+        if self.folder.exists("summary.json"):
+            return True
+        if not publishing.is_interrupted(self.folder, RESULTS.published):
+            return False
+        with self.held("report"):
+            return self.folder.exists("summary.json")
 
     def summary(self) -> Summary | None:
         """summary.json, or None unless this is a finished run."""
-        stored = self.folder.read_json("summary.json") if self.record() else None
+        stored = self.folder.read_json("summary.json") if self.is_finished() and self.record() else None
         return None if stored is None else completed(stored)
 
     def finished_summary(self) -> Summary:
         """summary.json, or a refusal that says why there is none."""
         summary = self.summary()
         if summary is None:
-            if self.folder.exists(_MARKER):
+            if self.folder.exists(RESULTS.marker):
                 raise InputError(f"The run in {self.url} has not finished. Run its command again to resume it.")
             raise InputError(f"{self.url} is not a run folder: it needs a run.json and a summary.json.")
         return summary
@@ -185,6 +185,29 @@ class RunFolder:
             except (FileNotFoundError, ValueError):
                 raise InputError(f"tables/{name}.parquet in {self.url} is missing or damaged. Run again.") from None
         return summary, tables
+
+
+def run_folder(out: str | os.PathLike[str]) -> RunFolder:
+    """Return the run folder at an address that the user gave."""
+    try:
+        folder = Folder(absolute(refuse_credentials(os.fspath(out)), Path.cwd()))
+        folder.locate()
+    except (ValueError, ImportError) as error:
+        raise InputError(f"Cannot use that folder's address: {error}.") from None
+    return RunFolder(folder)
+
+
+def _stored(record: RunRecord | AnalysisRecord) -> bytes:
+    return json_bytes({"format": FORMAT, **record}, indent=1)
+
+
+def _pages(summary: Summary, tables: Mapping[str, "DataFrame"]) -> dict[str, bytes]:
+    html, markdown = report.render(summary, tables)
+    return {"report.html": html.encode(), "report.md": markdown.encode()}
+
+
+def _is_empty(summary: Summary) -> bool:
+    return bool(summary["failed"]) and summary["recommended"] is None
 
 
 def _changes(prefix: str, before: Mapping[str, object], now: Mapping[str, object]) -> list[str]:

@@ -5,8 +5,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from tempfile import TemporaryDirectory
-from typing import Self
+from typing import IO, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -22,6 +21,7 @@ from mcpbench.sources.run_folders import STORED_TABLE
 from mcpbench.sources.source import Location, Source
 from mcpbench.sources.text_files import TextFiles
 from mcpbench.storage import Folder
+from mcpbench.temporary import ScratchFolder
 
 GROUP_ROWS = 250_000
 GROUP_BYTES = 32 << 20
@@ -32,20 +32,20 @@ class LocalCopy(Source):
     """A table in a temporary file. The run folder is named after its content, so it cannot be written there at once."""
 
     copy: Source = field(repr=False)
-    scratch: TemporaryDirectory[str] | None = field(repr=False)  # removed when nothing refers to it
+    scratch: ScratchFolder | None = field(repr=False)  # removed when nothing refers to it
 
     @classmethod
     def write(cls, data: DataConfig, write: Callable[[str], str], *, filtered: bool = False) -> Self:
         """Have `write` put the table in a folder and return the file's path. It applies `where` if `filtered`."""
-        scratch = TemporaryDirectory(prefix="mcpbench-")
+        scratch = ScratchFolder()
         try:
-            path = write(scratch.name)
+            path = write(scratch.path)
             try:
                 copy = open_file(data, path, filtered=filtered)
             except InputError as error:
                 raise InputError(str(error).replace(path, data.path)) from None
         except BaseException:
-            scratch.cleanup()
+            scratch.close()
             raise
         with open(path, "rb") as file:  # all of it, since a large file's fingerprint would hold the time of writing
             digest = hashlib.file_digest(file, "sha256").hexdigest()
@@ -60,6 +60,13 @@ class LocalCopy(Source):
                 shutil.copyfileobj(local, stored, 1 << 20)
             copy = open_file(copy.data, work.address(name))
         return replace(copy, fingerprint=self.fingerprint, notices=self.notices)
+
+    def has_stored_rows(self, earlier: Fingerprint, work: Folder) -> bool:
+        """Tell whether a run on this same snapshot stored the same rows in `work`, in whatever order."""
+        if earlier.get("snapshot") != self.fingerprint.get("snapshot") or work.size(STORED_TABLE) != earlier["bytes"]:
+            return False
+        with work.open(STORED_TABLE) as stored, open(self.copy.data.path, "rb") as fresh:
+            return _unordered_digest(stored) == _unordered_digest(fresh)
 
     def check_out(self, out: str) -> None:
         """Accept any run folder, since the table is in no folder that is searched."""
@@ -96,3 +103,20 @@ def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBat
             held, rows, size = [], 0, 0
     if rows:
         yield held
+
+
+def _unordered_digest(file: IO[bytes]) -> tuple[list[str], int, int]:
+    """Return a Parquet file's columns, its number of rows, and the sum of their hashes, which no order changes."""
+    import duckdb
+
+    from mcpbench.sources.condition import OFFLINE  # both are slow to load
+
+    table, total = pq.ParquetFile(file), 0
+    schema = table.schema_arrow
+    places = [f"c{place}" for place in range(len(schema))]  # DuckDB would take `x` and `X` for one name
+    sum_of_hashes = f"sum(md5_number_lower(row({', '.join(places)})::varchar)::hugeint)"
+    with duckdb.connect(config={"enable_external_access": False, **OFFLINE}) as engine:
+        for batch in table.iter_batches():
+            rows = engine.from_arrow(pa.Table.from_arrays(batch.columns, places))
+            total += rows.aggregate(sum_of_hashes).fetchall()[0][0]
+    return [f"{field.name}: {field.type}" for field in schema], table.metadata.num_rows, total

@@ -1,13 +1,16 @@
 """Addresses on any file system: opening one, seeing through its spelling, and asking about many at once."""
 
 import os
+import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from fsspec.implementations.local import LocalFileSystem
+from fsspec.utils import glob_translate
 
 from mcpbench.storage import file_system
 
@@ -50,3 +53,25 @@ def is_below(path: str, folder: str) -> bool:
 def glob_root(pattern: str) -> str:
     """Return the folder that all of a glob's matches lie in."""
     return WILDCARD.split(pattern)[0].rpartition("/")[0]
+
+
+def canonical(url: str) -> str:
+    """Spell an address in one way: a local one as a path with no link, and any other without its wrappers."""
+    fs, path = locate(url.rpartition("::")[2])
+    if isinstance(fs, LocalFileSystem):
+        return real_path(fs, path)
+    return fs.unstrip_protocol(path if "://" in path else posixpath.normpath(path))
+
+
+def lies_in(url: str, location: str) -> bool:
+    """Tell whether a file is, or would be, the one at `location`, in that folder, or among that glob's matches."""
+    file, place = canonical(url), canonical(location)
+    pattern = re.compile(glob_translate(place))
+    return any(pattern.match(path) or _is_same(path, place) for path in (file, *parents(file)))
+
+
+def _is_same(one: str, other: str) -> bool:
+    """Compare two canonical addresses. A disk also knows hard links, mounts, and names that differ only by case."""
+    with suppress(OSError):
+        return os.path.samefile(one, other)
+    return one == other

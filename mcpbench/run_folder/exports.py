@@ -1,0 +1,112 @@
+"""The same rule for a file that `export` writes: it replaces only this run's own earlier export, unless forced.
+
+The run remembers the place and the content of each export in work/exports/.
+"""
+
+import hashlib
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import IO, Any, cast
+
+from mcpbench import seeds
+from mcpbench.errors import InputError
+from mcpbench.run_folder.store import RunFolder
+from mcpbench.sources.paths import lies_in
+from mcpbench.sources.run_folders import OWN_NAMES
+from mcpbench.storage import Folder, is_url
+
+
+@dataclass(frozen=True)
+class ExportFile:
+    """A file to export to."""
+
+    run: RunFolder
+    given: str  # as the user typed it
+    url: str  # with every link followed, so that writing keeps the links
+    force: bool
+
+    @property
+    def _place(self) -> tuple[Folder, str]:
+        parent, _, name = self.url.rpartition("/")
+        return Folder(parent or "/"), name
+
+    @property
+    def _note(self) -> str:
+        return f"exports/{seeds.digest(self.url)}.json"
+
+    def _earlier_digests(self) -> list[str]:
+        return list((self.run.work.read_json(self._note) or {}).get("digests", ()))
+
+    def _remember(self, digests: list[str]) -> None:
+        with suppress(OSError):  # a read-only run can still be exported from
+            self.run.work.write_json(self._note, {"url": self.url, "digests": digests})
+
+    def exists(self) -> bool:
+        folder, name = self._place
+        return folder.exists(name)
+
+    def check(self) -> None:
+        """Refuse to write over anything but this run's own earlier export, or a plain file when forced."""
+        folder, name = self._place
+        if any(lies_in(self.url, self.run.folder.address(own)) for own in OWN_NAMES):
+            raise InputError(f"{self.given} would change the run's own files. Choose another file.")
+        if not self.exists():
+            return
+        fs, path = folder.locate(name)
+        if not fs.isfile(path):
+            raise InputError(f"{self.given} is {'a folder' if fs.isdir(path) else 'not a plain file'}. Name a file.")
+        if not (self.force or self._is_earlier_export()):
+            raise InputError(
+                f"{self.given} exists, and is not as this run exported it. "
+                "Choose another file, or give --force to replace it."
+            )
+
+    def _is_earlier_export(self) -> bool:
+        folder, name = self._place
+        if not (digests := self._earlier_digests()):
+            return False
+        with folder.open(name) as file:
+            return hashlib.file_digest(cast(Any, file), "sha256").hexdigest() in digests
+
+    @contextmanager
+    def create(self) -> Iterator[IO[bytes]]:
+        """Give a file that takes this one's place, whole, when the block ends."""
+        folder, name = self._place
+        self.check()  # again, since a fit takes long enough for a file to appear
+        digests = self._earlier_digests()
+        self._remember(digests)  # so that the next export knows where to clear up, if this one is killed
+        with folder.create(name) as file:
+            digesting = _DigestingWriter(file)
+            yield cast(IO[bytes], digesting)
+            self._remember([*dict.fromkeys([*digests, digesting.digest.hexdigest()])])
+
+
+def remove_killed_exports(run: RunFolder, files: list[ExportFile]) -> None:
+    """Delete the partial files that killed exports left in work/, beside their targets, or beside these files."""
+    notes = run.work / "exports"
+    urls = [file.url for file in files]
+    urls += [note["url"] for note in map(notes.read_json, notes.sizes()) if note]
+    for parent in {os.path.dirname(url) for url in urls if not is_url(url)}:
+        Folder(parent).remove_partial_files(recursive=False)
+    run.work.remove_partial_files(recursive=True)
+
+
+class _DigestingWriter(io.RawIOBase):
+    """Passes bytes on to a file and digests them, which spares reading a large export back."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.digest = hashlib.sha256()
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def write(self, content: Any) -> int:
+        self.digest.update(content)
+        return self._file.write(content)
