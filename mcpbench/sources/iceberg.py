@@ -1,5 +1,6 @@
 """An Iceberg table as a source. pyiceberg reads its metadata and plans which files and deletions apply."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -19,6 +20,8 @@ from mcpbench.sources.source import Location
 if TYPE_CHECKING:
     from pyiceberg.schema import Schema
     from pyiceberg.table import FileScanTask, Table
+
+_METADATA_NAME = re.compile(r"(.+?)(\.gz)?\.metadata\.json(\.gz)?")
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,10 @@ class IcebergTable(LakeTable):
 
 
 def _hinted_metadata(folder: str) -> str:
-    """Return the metadata file that a table's version hint names. Without one, only its catalog knows."""
+    """Find a table's current metadata file from its version hint. Without one, only its catalog knows.
+
+    A writer commits by creating the next numbered file, and updates the hint afterwards, so the hint may lag.
+    """
     fs, path = locate(folder)
     try:
         hint = fs.cat_file(f"{path}/metadata/version-hint.text").decode().strip()
@@ -59,8 +65,12 @@ def _hinted_metadata(folder: str) -> str:
             f"{folder}/metadata/{newest}."
         ) from None
     stem = f"v{hint}" if hint.isdigit() else hint.removesuffix(".metadata.json")
-    compressed = fs.exists(f"{path}/metadata/{stem}.gz.metadata.json")
-    return f"{folder}/metadata/{stem}{'.gz' * compressed}.metadata.json"
+    stem = stem.removesuffix(".gz")
+    names = [file.rpartition("/")[2] for file in fs.ls(f"{path}/metadata", detail=False)]
+    by_stem = {found[1]: name for name in names if (found := _METADATA_NAME.fullmatch(name))}
+    while re.fullmatch(r"v\d+", stem) and (following := f"v{int(stem[1:]) + 1}") in by_stem:
+        stem = following
+    return f"{folder}/metadata/{by_stem.get(stem, f'{stem}.metadata.json')}"
 
 
 def _load(url: str) -> "Table":

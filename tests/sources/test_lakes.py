@@ -1,5 +1,6 @@
 """Delta and Iceberg tables give their live rows, on one snapshot."""
 
+import gzip
 import json
 import shutil
 import sys
@@ -125,6 +126,19 @@ def test_iceberg_follows_deletes_and_changes_of_schema(tmp_path):
     assert f"never committed, is {path}." in refusal(path.parents[1])
     (path.parent / "version-hint.text").write_text(path.name.removesuffix(".metadata.json") + "\n")
     assert opened(path.parents[1]).fingerprint == opened(path).fingerprint
+
+
+def test_iceberg_versions_that_were_committed_after_the_hint_are_read(tmp_path):
+    table = iceberg_table(tmp_path / "lake", numbered().schema)
+    folder = Path(table.location().removeprefix("file://"))
+    for name in ("v1", "v2", "v3.gz", "v5"):
+        table.append(numbered(100))
+        content = Path(table.metadata_location.removeprefix("file://")).read_bytes()
+        (folder / "metadata" / f"{name}.metadata.json").write_bytes(gzip.compress(content) if "gz" in name else content)
+    for hint in ("1", "v2.metadata.json", "3"):
+        (folder / "metadata" / "version-hint.text").write_text(hint)
+        assert opened(folder).rows == 300
+    assert opened(folder / "metadata" / "v1.metadata.json").rows == 100
 
 
 def test_iceberg_position_deletes_are_applied_and_equality_deletes_refused(tmp_path):
