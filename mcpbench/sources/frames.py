@@ -1,6 +1,5 @@
 """A table in the caller's memory as a source: a pandas DataFrame, or anything with the Arrow stream interface."""
 
-import json
 import numbers
 import os
 import sys
@@ -8,24 +7,22 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from mcpbench.config.model import DataConfig, as_text
 from mcpbench.errors import InputError
+from mcpbench.sources.arrow_streams import write_parquet
 from mcpbench.sources.config_checks import column_is_used
-from mcpbench.sources.footers import CATEGORIES_KEY
-from mcpbench.sources.local_copy import GROUP_ROWS, LocalCopy, write_stream
-from mcpbench.sources.parquet import kind_of
+from mcpbench.sources.local_copy import LocalCopy
 from mcpbench.sources.run_folders import STORED_TABLE
 from mcpbench.sources.source import Location
 
 if TYPE_CHECKING:
     import pandas as pd
+    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -43,9 +40,12 @@ class Frame(LocalCopy):
 
 def _write(frame: Any, data: DataConfig, folder: str) -> str:
     pandas = sys.modules.get("pandas")
+    polars = sys.modules.get("polars")
     try:
         if pandas and isinstance(frame, pandas.DataFrame):
             frame = pa.Table.from_pandas(_storable_frame(frame, data), preserve_index=False)
+        if polars and isinstance(frame, polars.DataFrame):
+            frame = frame.with_columns(_storable_polars_column(column) for column in frame.iter_columns())
         if not hasattr(frame, "__arrow_c_stream__"):
             advice = " Call its collect() first." if hasattr(frame, "collect") else ""
             raise InputError(
@@ -53,14 +53,12 @@ def _write(frame: Any, data: DataConfig, folder: str) -> str:
                 f"not a {type(frame).__name__}.{advice}"
             )
         if isinstance(frame, pa.Table):
-            schema = _storable_schema(frame.schema, frame.unify_dictionaries().to_batches()[:1])
-            path = os.path.join(folder, STORED_TABLE)
-            pq.write_table(frame.cast(schema), path, row_group_size=GROUP_ROWS)
-            return path
-        reader = pa.RecordBatchReader.from_stream(frame)
-        first = [batch for batch in [next(reader, None)] if batch is not None]
-        schema = _storable_schema(reader.schema, first)
-        return write_stream((batch.cast(schema) for batch in chain(first, reader)), schema, folder)
+            reader = frame.unify_dictionaries().to_reader()
+        else:
+            reader = pa.RecordBatchReader.from_stream(frame)
+        path = os.path.join(folder, STORED_TABLE)
+        write_parquet(reader, reader.schema, path)
+        return path
     except InputError:
         raise
     except (pa.ArrowException, ValueError, OverflowError) as error:
@@ -68,26 +66,16 @@ def _write(frame: Any, data: DataConfig, folder: str) -> str:
         raise InputError(f"The {type(frame).__name__} cannot be read as a table ({cause}).") from None
 
 
-def _storable_schema(schema: pa.Schema, first: Collection[pa.RecordBatch]) -> pa.Schema:
-    """Return types that Parquet can store, with a note of the categories that it would forget."""
-    from mcpbench.sources import values
+def _storable_polars_column(column: "pl.Series") -> "pl.Series":
+    """Replace a column of a type that polars has and Arrow lacks."""
+    import polars as pl
 
-    categories: dict[str, list[str]] = {}
-    for index, field in enumerate(schema):
-        if not pa.types.is_dictionary(kind := field.type):
-            continue
-        if kind.ordered and first:
-            levels = values.text(next(iter(first)).column(index).dictionary).to_pylist()
-            categories[field.name] = list(dict.fromkeys(level for level in levels if level and level.strip()))
-        elif kind_of(kind) not in ("text", "binary"):
-            categories[field.name] = []
-        if pa.types.is_string_view(kind.value_type):
-            schema = schema.set(index, field.with_type(pa.dictionary(pa.int32(), pa.large_string())))
-    return (
-        schema.with_metadata((schema.metadata or {}) | {CATEGORIES_KEY: json.dumps(categories)})
-        if categories
-        else schema
-    )
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        return pl.Series(column.name, dtype=pl.List(pl.Int8)).extend_constant(None, len(column))
+    if str(column.dtype) in ("Int128", "UInt128"):
+        narrow = column.cast(pl.Int64, strict=False)
+        return narrow if narrow.null_count() == column.null_count() else column.cast(pl.String)  # long codes
+    return column
 
 
 def _storable_frame(frame: "pd.DataFrame", data: DataConfig) -> "pd.DataFrame":

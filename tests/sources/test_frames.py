@@ -121,3 +121,25 @@ def test_dates_among_numbers_are_labels_and_an_unused_column_stops_nothing(tmp_p
     frame = people(600).to_pandas().assign(mixed=[datetime(2024, 1, 1), 0, 45000] * 200, odd=[{}] * 600)
     _, blocks = staged(frame, tmp_path, include=["mixed"])
     assert set(blocks.load("train", [0]).X["mixed"]) == {"2024-01-01 00:00:00", "0", "45000"}
+
+
+def test_types_that_arrow_or_parquet_lacks_are_converted_or_skipped(tmp_path):
+    wide = pl.Series([2**100, 2**100 + 1] * 100, dtype=pl.Int128)
+    frame = pl.from_arrow(people()).with_columns(
+        pl.col("n").cast(pl.Int128),
+        code=wide,
+        codes=wide.reshape((200, 1)),
+        thing=pl.Series([object()] * 200, dtype=pl.Object),
+    )
+    expected = blocks_of(write(tmp_path / "t.parquet", people()))
+    assert_same(staged(frame, tmp_path, exclude=["code"])[1], expected)
+    counts, blocks = staged(frame, tmp_path)
+    assert set(blocks.load("train", [0]).X["code"]) == {str(2**100), str(2**100 + 1)}
+    assert "Left out 'codes', 'thing'" in messages(counts, "column_skipped")
+
+    union = pa.UnionArray.from_sparse(pa.array([0] * 200, pa.int8()), [pa.array(range(200))])
+    table = people().append_column("either", union).append_column("wait", [[pa.MonthDayNano([1, 0, 0])] * 200])
+    for given in (table, table.to_reader()):
+        counts, blocks = staged(given, tmp_path)
+        assert_same(blocks, expected)
+        assert "Left out 'either', 'wait'" in messages(counts, "column_skipped")
