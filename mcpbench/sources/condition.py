@@ -4,18 +4,20 @@ Import this only for a run that has a filter, since both libraries take a while 
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 import duckdb
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import sqlglot
 from sqlglot import exp
 
 from mcpbench.errors import InputError
 from mcpbench.sources import values
-from mcpbench.sources.parquet import Kind, kind_of
+from mcpbench.sources.databases.result import quoted
+from mcpbench.sources.filter_types import filter_type
+from mcpbench.sources.parquet import kind_of
 
 COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between)
 # Each gives the same answer whenever it is asked, and sees nothing but its own row.
@@ -25,17 +27,10 @@ _ALLOWED = (
     *(exp.NullSafeEQ, exp.NullSafeNEQ, exp.Like, exp.ILike, exp.Escape, exp.Case, exp.If, exp.Coalesce, exp.Nullif),
     *(exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Abs, exp.Round, exp.Floor, exp.Ceil),
     *(exp.DPipe, exp.Lower, exp.Upper, exp.Trim, exp.Length, exp.Substring, exp.StartsWith, exp.EndsWith),
-    *(exp.Cast, exp.DataType, exp.DataTypeParam, exp.Interval, exp.Var, exp.Extract, exp.Year, exp.Month, exp.Day),
+    *(exp.Cast, exp.DataType, exp.DataTypeParam, exp.Interval, exp.Var, exp.Extract),
+    *(exp.Year, exp.Month, exp.Day, exp.DayOfWeek),  # sqlglot reads extract(dow from d) as the last
 )
-_TYPES: dict[Kind, pa.DataType] = {
-    "boolean": pa.bool_(),
-    "integer": pa.int64(),
-    "float": pa.float64(),
-    "time": pa.timestamp("us"),
-    "text": pa.string(),
-    "binary": pa.string(),
-    "empty": pa.null(),
-}
+_CANDIDATE = "mcpbench candidate"  # the name of a column that says which rows to test
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}  # it would download them unasked
 
 
@@ -81,56 +76,70 @@ def operands(comparison: exp.Expr) -> list[exp.Expr]:
 
 
 class Matcher:
-    """Tells which rows meet conditions. Making one checks them against the columns' kinds.
+    """Tells which rows meet conditions. Making one checks them against the columns' types.
 
-    `labels` are the columns that the config declares to be labels, which may have been read as text for that reason.
+    DuckDB casts whatever form the values arrive in to the table's `types` (see `filter_types`) before it compares them,
+    so a file, a partition and a database give the same answer. `labels` are the columns that the config declares to be
+    labels, which may have been read as text for that reason.
     """
 
-    def __init__(self, parts: Sequence[exp.Expr], kinds: Mapping[str, Kind], labels: Collection[str] = ()) -> None:
+    def __init__(
+        self, parts: Sequence[exp.Expr], types: Mapping[str, pa.DataType], labels: Collection[str] = ()
+    ) -> None:
         tree = exp.and_(*parts)
-        self.kinds = {name: kinds[name] for name in columns_of(tree)}
-        if nested := [name for name, kind in self.kinds.items() if kind == "nested"]:
+        self.types = {name: types[name] for name in columns_of(tree)}
+        if nested := [name for name, arrow_type in self.types.items() if kind_of(arrow_type) == "nested"]:
             raise InputError(f"data.where names {nested[0]!r}, which holds lists or records. Filter on plain columns.")
         for comparison in list(tree.find_all(*COMPARISONS)):
             self._compare_as_numbers(comparison, labels)
         for part in parts_of(tree):
-            if isinstance(part, exp.Column) and self.kinds[part.name] not in ("boolean", "integer", "empty"):
+            if isinstance(part, exp.Column) and kind_of(self.types[part.name]) not in ("boolean", "integer", "empty"):
                 raise InputError(f"data.where must be true or false for each row; compare {part.name!r} with a value.")
         # DuckDB ignores the case of names, and a table may have both x and X.
-        folded = [name.casefold() for name in self.kinds]
+        folded = [name.casefold() for name in self.types]
         self._aliases = {
             name: f"{name} {index}" if folded.count(folded[index]) > 1 else name
-            for index, name in enumerate(self.kinds)
+            for index, name in enumerate(self.types)
         }
         for column in list(tree.find_all(exp.Column)):
             column.set("this", exp.to_identifier(self._aliases[column.name], quoted=True))
-        self._sql = tree.sql("duckdb", comments=False)
         self._engine = duckdb.connect(config={"threads": 1, "enable_external_access": False, **OFFLINE})
         self._engine.execute("set TimeZone = 'UTC'")
+        sample = self._relation({name: pa.nulls(1, arrow_type) for name, arrow_type in self.types.items()}, np.ones(1))
+        self._sql_types = dict(zip(self.types, sample.types, strict=False))
         try:
-            found = self._evaluate({name: pa.nulls(1, _TYPES[kind]) for name, kind in self.kinds.items()}, 1)
+            found = sample.project(tree.sql("duckdb", comments=False)).to_arrow_table().column(0)
         except duckdb.Error as error:
             raise InputError(
                 f"data.where does not suit the table: {str(error).splitlines()[0].rstrip('. ')}."
             ) from None
         if kind_of(found.type) not in ("boolean", "empty") and not isinstance(tree.unnest(), exp.Column):
             raise InputError("data.where must be true or false for each row; compare it with a value.")
+        # A part sees only the rows that met those before it, so `kind = 'n' and cast(value as int) > 3` cannot fail.
+        tests = [quoted(_CANDIDATE), *(part.sql("duckdb", comments=False) for part in parts_of(tree))]
+        self._sql = f"case {' '.join(f'when ({test}) is not true then false' for test in tests)} else true end"
 
-    def __call__(self, column: Callable[[str], pa.Array], rows: int) -> np.ndarray:
-        """Return a mask of the matching rows, given a function from a column's name to its values."""
+    def __call__(self, column: Callable[[str], pa.Array], rows: int, among: np.ndarray | None = None) -> np.ndarray:
+        """Return a mask of the matching rows, given a function from a column's name to its values.
+
+        Rows outside the mask `among` are not tested, and do not match.
+        """
+        columns = {name: _comparable(column(name), arrow_type) for name, arrow_type in self.types.items()}
+        typed = [self._cast(name, found.type) for name, found in columns.items()]
+        relation = self._relation(columns, np.ones(rows) if among is None else among)
         try:
-            found = self._evaluate({name: _comparable(column(name), kind) for name, kind in self.kinds.items()}, rows)
+            found = relation.project(", ".join([*typed, quoted(_CANDIDATE)])).project(self._sql).to_arrow_table()
         except duckdb.Error as error:  # its text would quote the row's value
             raise InputError(
                 f"data.where fails on some row ({type(error).__name__}). If it converts text, use try_cast."
             ) from None
-        return found.cast(pa.bool_()).fill_null(False).to_numpy()
+        return found.column(0).to_numpy()
 
     def _compare_as_numbers(self, comparison: exp.Expr, labels: Collection[str]) -> None:
         """Refuse text that is compared with a number, unless it is text only for being declared a label."""
         sides = operands(comparison)
         for side in sides if any(side.is_number for side in sides) else ():
-            if isinstance(side, exp.Column) and self.kinds[side.name] in ("text", "binary"):
+            if isinstance(side, exp.Column) and self.types[side.name] == pa.string():
                 if side.name not in labels:
                     raise InputError(
                         f"data.where compares {side.name!r}, which holds text, with a number. "
@@ -138,18 +147,34 @@ class Matcher:
                     )
                 side.replace(exp.TryCast(this=side.copy(), to=exp.DataType.build("double")))
 
-    def _evaluate(self, columns: Mapping[str, pa.Array], rows: int) -> pa.ChunkedArray:
-        table = pa.table({self._aliases[name]: column for name, column in columns.items()} or {"none": pa.nulls(rows)})
-        return self._engine.from_arrow(table).project(self._sql).to_arrow_table().column(0)
+    def _relation(self, columns: Mapping[str, pa.Array], candidates: np.ndarray) -> duckdb.DuckDBPyRelation:
+        named = {self._aliases[name]: column for name, column in columns.items()}
+        return self._engine.from_arrow(pa.table(named | {_CANDIDATE: candidates.astype(bool)}))
+
+    def _cast(self, name: str, given: pa.DataType) -> str:
+        """Write the SQL that gives a column its type in the table. Nanoseconds stay, since a cast would cut them."""
+        alias = quoted(self._aliases[name])
+        if given == self.types[name] or getattr(given, "unit", None) == "ns":
+            return alias
+        return f"cast({alias} as {self._sql_types[name]}) as {alias}"
 
 
-def _comparable(column: pa.Array, kind: Kind) -> pa.Array:
-    """Give a column the kind of the whole table's. NaN becomes null, which no comparison matches."""
-    if column.null_count == len(column):
-        return pa.nulls(len(column), _TYPES[kind])
-    if kind in ("text", "binary"):
+def _comparable(column: pa.Array, wanted: pa.DataType) -> pa.Array:
+    """Put a column in a form that DuckDB can cast to the wanted type. NaN becomes null, which no comparison matches."""
+    if column.null_count == len(column) or wanted == pa.null():
+        return pa.nulls(len(column), wanted)
+    if column.type == pa.uuid():
+        return column
+    if wanted == pa.string():
         return values.text(column)
     column = column.storage if isinstance(column, pa.ExtensionArray) else column
-    if kind == "float" and not (pa.types.is_float32(column.type) or pa.types.is_decimal(column.type)):
-        column = pa.array(values.numbers(column))
-    return pc.if_else(pc.is_nan(column), None, column) if pa.types.is_floating(column.type) else column
+    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    if pa.types.is_floating(wanted):
+        return pa.array(values.numbers(column), from_pandas=True)
+    if pa.types.is_decimal(column.type):
+        return column.cast(filter_type(column.type))
+    if getattr(column.type, "unit", None) == "ns":
+        # A constant such as '9999-12-31' is out of range in nanoseconds. Arrow refuses a cast that would lose any.
+        with suppress(pa.ArrowInvalid):
+            return column.cast(filter_type(column.type))
+    return column

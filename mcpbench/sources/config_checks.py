@@ -7,7 +7,7 @@ from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.sources.files import File
 from mcpbench.sources.footers import check_width, read_footers
-from mcpbench.sources.kept_rows import matcher, rule_out_partitions
+from mcpbench.sources.kept_rows import rule_out_partitions
 from mcpbench.sources.parquet import NUMBERS, ParquetTable
 from mcpbench.sources.schema import carried_columns, choose_features
 from mcpbench.sources.target import check_kind
@@ -55,7 +55,6 @@ def check_table(table: ParquetTable, data: DataConfig) -> ParquetTable:
     check_names(data, table.kinds)
     if not table.rows:
         raise InputError(f"{data.path} has no rows.")
-    matcher(data, table.kinds)
     table = rule_out_partitions(table, data)
     check_kind(data, table.kinds[data.target])
     single = (("group", data.group), ("time", data.time), ("weight", data.weight))

@@ -14,12 +14,13 @@ import pyarrow.parquet as pq
 from mcpbench import limits
 from mcpbench.errors import InputError, listing
 from mcpbench.sources.files import END_BYTES, File
+from mcpbench.sources.filter_types import common_type
 from mcpbench.sources.hive import partition_columns
 from mcpbench.sources.parquet import WIDENING, Kind, ParquetTable, Piece, divide_into_spans, kind_of
 from mcpbench.sources.paths import in_threads, locate
 
 OTHER_FORMATS = re.compile(
-    r"\.(xls[xmb]?|ods|feather|arrow|orc|avro|(?:nd)?jsonl?|pkl|pickle|h5|hdf5|np[yz]|arff|dta|sav|rds|sqlite)$",
+    r"\.(xlsb?|ods|avro|pkl|pickle|h5|hdf5|np[yz]|arff|dta|sav|rds|sqlite)$",
     re.IGNORECASE,
 )
 CATEGORIES_KEY = b"mcpbench.categories"
@@ -96,29 +97,40 @@ def read_footers(
 ) -> ParquetTable:
     """Join the files' footers. Columns in `as_text` or `any_type` may differ in kind between files."""
     seen: dict[str, dict[Kind, str]] = {}  # column -> kind -> the first file with values of that kind
+    stored: dict[str, dict[pa.DataType, bool]] = {}  # column -> type -> whether a file has values of that type
     index_columns: set[str] = set()
     long_text: set[str] = set()
     categories: dict[str, tuple[str, ...]] = {}
     row_groups = []
     folders = []  # of each file, the Hive values that it does not also store
     previous, kinds = None, {}
+    awaited: dict[str, pa.DataType] = {}  # the columns of this schema whose types have had no values yet
     for file, footer in zip(files, in_threads(read_footer, files), strict=True):
         refuse_encrypted(filter(is_used, footer.encrypted), file.url)
         with decoding(file.url):
             schema = footer.metadata.schema.to_arrow_schema()
             if previous is None or not schema.equals(previous, check_metadata=True):
                 previous, kinds = schema, _kinds(schema, file.url)
+                awaited = _types(footer, schema)
                 _check_spelling(kinds, seen, any_type)
                 index_columns |= _index_columns(schema)
                 categories |= _categories(schema, kinds)
             row_groups.append([group.num_rows for group in footer.row_groups()])
             long_text.update(name for name in long_columns(footer) if kinds.get(name) in ("text", "binary"))
-            _note_kinds(seen, kinds, footer, file.url)
+            for name, arrow_type in list(awaited.items()):
+                found, types = seen.setdefault(name, {}), stored.setdefault(name, {})
+                # Writers give a column without values an arbitrary type.
+                types[arrow_type] = types.get(arrow_type) or (kinds[name] != "empty" and has_values(footer, name))
+                if types[arrow_type]:
+                    found.setdefault(kinds[name], file.url)
+                    del awaited[name]
         folders.append([(name, text) for name, text in file.partitions if name not in kinds])
         check_width(len(seen))
-    folder_kinds, constants = partition_columns(chain.from_iterable(folders), as_text)
-    for name, kind in folder_kinds.items():
+    folder_types, constants = partition_columns(chain.from_iterable(folders), as_text)
+    for name, arrow_type in folder_types.items():
+        kind = kind_of(arrow_type)
         seen.setdefault(name, {}).update({} if kind == "empty" else {kind: "the folder names"})
+        stored.setdefault(name, {})[arrow_type] = kind != "empty"
     settled = {name: _settle(name, found, name in as_text or any_type(name)) for name, found in seen.items()}
     pieces = [
         Piece(file.url, constants=tuple((name, constants.get((name, text))) for name, text in values))
@@ -127,6 +139,7 @@ def read_footers(
     rows = sum(map(sum, row_groups))
     return ParquetTable(
         settled,
+        {name: _filter_type(stored[name], kind) for name, kind in settled.items()},
         frozenset(index_columns),
         divide_into_spans(pieces, row_groups),
         rows,
@@ -199,15 +212,16 @@ def _categories(schema: pa.Schema, kinds: dict[str, Kind]) -> dict[str, tuple[st
     return found | {name: tuple(levels) for name, levels in json.loads(metadata.get(CATEGORIES_KEY, "{}")).items()}
 
 
-def _note_kinds(seen: dict[str, dict[Kind, str]], kinds: dict[str, Kind], footer: Footer, url: str) -> None:
-    """Add a file's kinds to `seen`, for the columns in which it has values.
+def _types(footer: Footer, schema: pa.Schema) -> dict[str, pa.DataType]:
+    """Return the types of a file's columns. Its `schema` shows a UUID as bytes, unless Arrow wrote the file."""
+    described = footer.metadata.schema
+    uuids = [name for name, leaf in footer.leaves.items() if described.column(leaf).logical_type.type == "UUID"]
+    return dict(zip(schema.names, schema.types, strict=True)) | dict.fromkeys(uuids, pa.uuid())
 
-    Writers give a column without values an arbitrary type.
-    """
-    for name, kind in kinds.items():
-        found = seen.setdefault(name, {})
-        if kind != "empty" and kind not in found and has_values(footer, name):
-            found[kind] = url
+
+def _filter_type(stored: dict[pa.DataType, bool], kind: Kind) -> pa.DataType:
+    """Choose the type that a filter sees from the types that have values, or from all if none has."""
+    return common_type([arrow_type for arrow_type, filled in stored.items() if filled] or stored, kind)
 
 
 def has_values(footer: Footer, name: str) -> bool:

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterable
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
-from mcpbench.sources.parquet import Kind
+import pyarrow as pa
 
 
 def _whole(text: str) -> int:
@@ -20,29 +20,34 @@ def _decimal(text: str) -> float:
     return float(text)
 
 
+def _day(text: str) -> datetime:
+    return datetime.combine(date.fromisoformat(text), datetime.min.time())
+
+
 def partition_columns(
     folders: Iterable[tuple[str, str | None]], as_text: Collection[str]
-) -> tuple[dict[str, Kind], dict[tuple[str, str | None], Any]]:
-    """Return the kind of each Hive column, and the value that each folder name stands for."""
+) -> tuple[dict[str, pa.DataType], dict[tuple[str, str | None], Any]]:
+    """Return the type of each Hive column, and the value that each folder name stands for."""
     texts: dict[str, set[str]] = {}
     for name, text in folders:
         texts.setdefault(name, set()).update([] if text is None else [text])
-    readers: dict[Kind, Any] = {
-        "integer": _whole,
-        "float": _decimal,
-        "boolean": lambda text: bool(["false", "true"].index(text.lower())),
-        "time": datetime.fromisoformat,
+    readers: dict[pa.DataType, Any] = {
+        pa.int64(): _whole,
+        pa.float64(): _decimal,
+        pa.bool_(): lambda text: bool(["false", "true"].index(text.lower())),
+        pa.date32(): _day,
+        pa.timestamp("us"): datetime.fromisoformat,
     }
-    kinds: dict[str, Kind] = {}
+    types: dict[str, pa.DataType] = {}
     values: dict[tuple[str, str | None], Any] = {}
     for name, found in texts.items():
-        kinds[name] = "text" if found else "empty"
+        types[name] = pa.string() if found else pa.null()
         values |= {(name, text): text for text in found}
-        for kind, read in readers.items() if found and name not in as_text else ():
+        for arrow_type, read in readers.items() if found and name not in as_text else ():
             try:
                 values |= {(name, text): read(text) for text in found}
             except ValueError:
                 continue
-            kinds[name] = kind
+            types[name] = arrow_type
             break
-    return kinds, values
+    return types, values

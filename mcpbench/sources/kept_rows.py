@@ -4,16 +4,17 @@ One pass reads only the filter's columns and stores a bit for each row. Later sc
 table gives the very blocks that a copy of its kept rows would.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
 from mcpbench.execution.units import FanOut, Output, Unit, finish
-from mcpbench.sources.parquet import Kept, Kind, ParquetTable, Span
+from mcpbench.sources.parquet import Kept, ParquetTable, Span
 from mcpbench.sources.scan import constant_column, scan
 from mcpbench.storage import Folder
 
@@ -21,24 +22,35 @@ if TYPE_CHECKING:
     from mcpbench.sources.condition import Matcher
 
 
-def matcher(data: DataConfig, kinds: dict[str, Kind], only: Collection[str] | None = None) -> "Matcher | None":
+def matcher(
+    data: DataConfig, types: Mapping[str, pa.DataType], only: Collection[str] | None = None
+) -> "Matcher | None":
     """Make a test of `data.where`, or of those of its parts that name `only` these columns. None if there is none."""
     if data.where is None:
         return None
     from mcpbench.sources.condition import Matcher, columns_of, parse, parts_of
 
     parts = [part for part in parts_of(parse(data.where)) if only is None or set(columns_of(part)) <= set(only)]
-    return Matcher(parts, kinds, (*data.categorical, *data.ordinal)) if parts else None
+    return Matcher(parts, types, (*data.categorical, *data.ordinal)) if parts else None
 
 
 def rule_out_partitions(table: ParquetTable, data: DataConfig) -> ParquetTable:
-    """Mark the pieces whose partition values fail `data.where`, so that none of their columns is ever read."""
+    """Check `data.where`, and mark the pieces whose partition values fail it, so that they are never read.
+
+    The values get the types and the evaluation that the pieces' rows would, so no matching row is ruled out.
+    """
+    if (whole := matcher(data, table.types)) is None:
+        return replace(table, types={})
+    table = replace(table, types=whole.types)  # only these need to travel to the workers
     constants = list(dict.fromkeys(piece.constants for piece in table.pieces))
     shared = set.intersection(*({name for name, _ in values} for values in constants))
-    if (matches := matcher(data, table.kinds, shared)) is None:
+    if (matches := matcher(data, table.types, shared)) is None:
         return table
     rows = list(map(dict, constants))
-    passed = matches(lambda name: constant_column([row[name] for row in rows]), len(rows))
+    try:
+        passed = matches(lambda name: constant_column([row[name] for row in rows]), len(rows))
+    except InputError:
+        return table  # another part of the condition may keep the rows from the part that fails
     failed = {values for values, ok in zip(constants, passed, strict=True) if not ok}
     if len(failed) == len(constants):
         raise no_rows(data)
@@ -55,7 +67,7 @@ def keep_rows(table: ParquetTable, data: DataConfig, folder: Folder, fan_out: Fa
     if data.where is None and not table.has_deleted_rows:
         return table
     units = [
-        Unit(folder, str(index), list[tuple[int, int]], MarkRows(span, data, table.kinds))
+        Unit(folder, str(index), list[tuple[int, int]], MarkRows(span, data, table.types))
         for index, span in enumerate(table.spans)
     ]
     spans, start, position = [], 0, 0
@@ -77,10 +89,10 @@ class MarkRows:
 
     span: Span
     data: DataConfig
-    kinds: dict[str, Kind]
+    types: dict[str, pa.DataType]
 
     def __call__(self) -> Output[list[tuple[int, int]]]:
-        matches = None if all(piece.ruled_out for piece in self.span) else matcher(self.data, self.kinds)
+        matches = None if all(piece.ruled_out for piece in self.span) else matcher(self.data, self.types)
         counts, arrays = [], {}
         for index, piece in enumerate(self.span):
             live = np.ones(piece.rows, bool)
@@ -89,7 +101,9 @@ class MarkRows:
                 live[deleted[(deleted >= 0) & (deleted < piece.rows)]] = False
             kept = live & (not piece.ruled_out)
             if matches is not None and kept.any():
-                kept &= np.concatenate([matches(batch.column, len(batch)) for batch in scan([piece], matches.kinds)])
+                for batch in scan([piece], matches.types):
+                    rows = slice(batch.start - piece.start, batch.start - piece.start + len(batch))
+                    kept[rows] = matches(batch.column, len(batch), among=live[rows])
             counts.append((int(live.sum()), int(kept.sum())))
             if 0 < counts[-1][1] < piece.rows:
                 arrays[str(index)] = np.packbits([live, kept], axis=1)

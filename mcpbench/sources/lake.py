@@ -19,6 +19,7 @@ from mcpbench.sources import run_folders
 from mcpbench.sources.config_checks import check_table, column_is_used
 from mcpbench.sources.early_checks import check_parquet_target
 from mcpbench.sources.files import File, Fingerprint, Snapshot
+from mcpbench.sources.filter_types import filter_type
 from mcpbench.sources.footers import Footer, has_values, long_columns, read_footer, refuse_encrypted
 from mcpbench.sources.parquet import Kind, ParquetTable, Piece, divide_into_spans, kind_of
 from mcpbench.sources.paths import in_threads
@@ -140,7 +141,8 @@ def _read_footers(columns: Sequence[LakeColumn], files: Sequence[LakeFile], data
     }
     long_text = {name for name in long_text if kinds[name] in ("text", "binary")}
     spans = divide_into_spans(pieces, row_groups)
-    return ParquetTable(kinds, frozenset(), spans, sum(map(sum, row_groups)), frozenset(long_text))
+    types = {column.name: filter_type(column.type) for column in columns}
+    return ParquetTable(kinds, types, frozenset(), spans, sum(map(sum, row_groups)), frozenset(long_text))
 
 
 def _stored_names(columns: Sequence[LakeColumn], schema: pa.Schema) -> dict[str, str]:

@@ -59,6 +59,7 @@ class ParquetTable:
     """A table as pieces of Parquet files, with what their footers say of its columns."""
 
     kinds: dict[str, Kind]
+    types: dict[str, pa.DataType]  # that `data.where` sees
     index_columns: frozenset[str]  # written by pandas for a DataFrame's index
     spans: tuple[Span, ...]
     rows: int

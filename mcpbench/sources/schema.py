@@ -20,7 +20,7 @@ FIRST_ROWS = 256
 SEGMENT = "segment "  # and a number, is the role of each of data.segments
 
 SKIPPED = {
-    "nested": "lists, maps and records cannot be features. Flatten them into plain columns to use them.",
+    "nested": "lists, maps, records and other compound values cannot be features. Make them plain columns to use them.",
     "empty": "there are no values. Check the export, or list them in data.exclude.",
     "bytes": "the values are raw bytes, not text. List them in data.categorical to use them as labels.",
     "index": "pandas wrote them for a DataFrame's index. Save the table after reset_index() to use them.",

@@ -12,20 +12,21 @@ import pyarrow as pa
 from mcpbench.errors import InputError, RunError
 from mcpbench.limits import EXACT
 from mcpbench.redaction import redact
-from mcpbench.sources.databases.result import Result, select, subquery
+from mcpbench.sources.databases.result import MONEY_DIGITS, Column, Result, Rows, alias, select, subquery
+from mcpbench.sources.filter_types import MOST_DECIMAL_DIGITS, filter_type
+from mcpbench.sources.parquet import kind_of
 
 ADDRESS = re.compile(r"postgres(ql)?(\+\w+)?://")  # SQLAlchemy's addresses name a driver too
 CONNECT_SECONDS = 20
-# Types that would come as text, in cents, padded, or in a form that Parquet cannot store.
+# Types that would come as text, in cents, or in a form that Parquet cannot store.
 _CASTS = {
-    "numeric": "{}::float8",
-    "money": "{}::numeric::float8",
-    "interval": "extract(epoch from {})::float8",
-    "bpchar": "{}::text",
-    "record": "array[0]",  # left out with a warning, like any list
+    "numeric": "{0}::float8",
+    "money": "{0}::numeric::float8",
+    "interval": "extract(epoch from {0})::float8",
 }
 # An infinite date would wrap round into the past on its way to Arrow.
 _FINITE = "case {0} when 'infinity' then '9999-12-31' when '-infinity' then '0001-01-01' else {0} end"
+_BUSY = re.compile(r"too many (clients|connections)|connection slots|the database system is")
 _LOST = re.compile(
     r"FATAL:|server closed the connection|connection (to server|not open)|could not receive|SSL (SYSCALL|connection)"
 )
@@ -33,27 +34,72 @@ _LOST = re.compile(
 
 class PostgresResult:
     def __init__(self, cursor: Any, query: str) -> None:
-        self._cursor, self._query = cursor, query
-        described = self._describe(f"select * from {subquery(query)} as given")
-        self.names = described.names
-        self._casts = {field.name: _cast(field) for field in described}
+        self._cursor = cursor
+        self._query = query
+        self._fields = list(self._describe(f"select * from {subquery(query)} as given"))
+        self.names = [field.name for field in self._fields]
 
-    def schema(self, names: Sequence[str]) -> pa.Schema:
-        return self._describe(select(self._query, {name: self._casts[name] for name in names}))
+    def columns(self, positions: Sequence[int]) -> list[Column]:
+        casts = {position: _cast(self._fields[position]) for position in positions}
+        stored = self._describe(select(self._query, len(self.names), casts)).types
+        return list(map(self._column, positions, stored))
 
-    def batches(self, schema: pa.Schema, conditions: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        chosen = select(self._query, {name: self._casts[name] for name in schema.names}, conditions)
-        dated = [field.name for field in schema if pa.types.is_date(field.type) or pa.types.is_timestamp(field.type)]
-        numeric = [name for name in schema.names if self._casts[name] == _CASTS["numeric"]]
-        self._cursor.execute(select(chosen, {name: _FINITE if name in dated else "{}" for name in schema.names}))
+    def batches(self, columns: Sequence[Column], where: str | None) -> Iterator[Rows]:
+        from mcpbench.sources.condition import columns_of, parse  # these take a while to load
+        from mcpbench.sources.databases.pushdown import pushed_conditions
+
+        compared = [] if where is None else columns_of(parse(where))
+        inexact = [column for column in columns if column.name in compared and _remainder(column)]
+        casts = {column.position: _cast(self._fields[column.position]) for column in columns}
+        remainders = [_remainder(column).format(alias(column.position)) for column in inexact]
+        chosen = select(self._query, len(self.names), casts, pushed_conditions(where, columns), remainders)
+        listed = [
+            (_FINITE if kind_of(column.stored_type) == "time" else "{0}").format(alias(column.position))
+            for column in columns
+        ]
+        listed += [alias(len(self.names) + index) for index in range(len(inexact))]
+        self._cursor.execute(f"select {', '.join(listed)} from ({chosen}) as fetched")
+        numeric = [column.name for column in columns if casts[column.position] == _CASTS["numeric"]]
         for batch in self._cursor.fetch_record_batch():
+            stored = pa.record_batch(batch.columns[: len(columns)], [column.name for column in columns])
             for name in numeric:
-                _refuse_lost_digits(name, batch.column(name))
-            yield batch
+                _refuse_lost_digits(name, stored.column(name))
+            extra = zip(inexact, batch.columns[len(columns) :], strict=True)
+            yield Rows(stored, {column.name: _exact(stored.column(column.name), more) for column, more in extra})
+
+    def _column(self, position: int, stored: pa.DataType) -> Column:
+        field = self._fields[position]
+        if _type_name(field) != "money":
+            return Column(field.name, position, stored, _filter_type(field, stored))
+        # The server's locale sets the smallest unit. ADBC gives users a count of those, so an exported model needs it.
+        self._cursor.execute("select scale(1::money::numeric)")
+        digits = self._cursor.fetch_arrow_table()[0][0].as_py()
+        return Column(field.name, position, stored, pa.decimal128(19, digits), {MONEY_DIGITS: str(digits).encode()})
 
     def _describe(self, sql: str) -> pa.Schema:
         self._cursor.execute(f"{sql} limit 0")
         return self._cursor.fetch_arrow_table().schema
+
+
+def _remainder(column: Column) -> str:
+    """Write the SQL for what a column loses on being stored: a decimal's digits, or the sign of an infinite date."""
+    if pa.types.is_decimal(column.filter_type):
+        return "nullif({0}::numeric, 'NaN')::text"
+    if kind_of(column.stored_type) == "time":
+        return "case {0} when 'infinity' then 1 when '-infinity' then -1 else 0 end"
+    return ""
+
+
+def _exact(stored: pa.Array, remainder: pa.Array) -> pa.Array:
+    """Return the values that the database holds, given the stored ones and their `_remainder`."""
+    if kind_of(stored.type) != "time":
+        return remainder
+    import pyarrow.compute as pc  # it takes a while to load
+
+    ticks = pa.int32() if pa.types.is_date32(stored.type) else pa.int64()
+    # DuckDB's infinities are the largest integer and its negative.
+    infinite = pc.multiply(remainder.cast(ticks), pa.scalar(2 ** (ticks.bit_width - 1) - 1, ticks))
+    return pc.if_else(pc.equal(remainder, 0), stored, infinite.view(stored.type))
 
 
 def _refuse_lost_digits(name: str, column: pa.Array) -> None:
@@ -66,10 +112,28 @@ def _refuse_lost_digits(name: str, column: pa.Array) -> None:
         )
 
 
-def _cast(field: pa.Field) -> str:
+def _type_name(field: pa.Field) -> str:
     metadata = field.metadata or {}
-    name = (metadata.get(b"POSTGRESQL:type") or metadata.get(b"ADBC:postgresql:typname") or b"").decode()
-    return _CASTS.get(name, "{}::text" if isinstance(field.type, pa.BaseExtensionType) else "{}")
+    return (metadata.get(b"POSTGRESQL:type") or metadata.get(b"ADBC:postgresql:typname") or b"").decode()
+
+
+def _cast(field: pa.Field) -> str:
+    """Write the SQL that gives a column a type which Parquet can store."""
+    if kind_of(field.type) == "nested" and _type_name(field) != "interval":
+        return "array[0]"  # left out with a warning, like any list
+    # An enum arrives as text, but would refuse to be compared with a label that it lacks.
+    as_text = isinstance(field.type, pa.BaseExtensionType) or kind_of(field.type) == "text"
+    return _CASTS.get(_type_name(field), "{0}::text" if as_text else "{0}")
+
+
+def _filter_type(field: pa.Field, stored: pa.DataType) -> pa.DataType:
+    """Return the type in which a column is compared. A numeric of no stated precision is a float, as in DuckDB."""
+    name = _type_name(field)
+    modifier = int((field.metadata or {}).get(b"POSTGRESQL:typmod", -1)) - 4
+    precision, scale = modifier >> 16, modifier & 0xFFFF
+    if name == "numeric" and scale <= precision <= MOST_DECIMAL_DIGITS:
+        return pa.decimal128(precision, scale)
+    return pa.uuid() if name == "uuid" else filter_type(stored)
 
 
 @contextmanager
@@ -82,12 +146,15 @@ def run_query(address: str, query: str, scratch: str) -> Iterator[Result]:
     uri = ADDRESS.sub("postgresql://", address, count=1)
     if "connect_timeout=" not in uri and "PGCONNECT_TIMEOUT" not in os.environ:  # libpq would wait for ever
         uri += f"{'&' if '?' in uri else '?'}connect_timeout={CONNECT_SECONDS}"
+    # The default is the database's own encoding, and Arrow would take those bytes for UTF-8. The last value counts.
+    uri += f"{'&' if '?' in uri else '?'}client_encoding=UTF8"
     try:
         connection = dbapi.connect(uri)
     except dbapi.Error as error:
         if "password" in (cause := _cause(error)):
             raise InputError(f"{address} refused the login ({cause}). Set PGPASSWORD, or use ~/.pgpass.") from None
-        raise (InputError if "FATAL:" in str(error) else RunError)(f"Cannot connect to {address} ({cause}).") from None
+        is_refusal = "FATAL:" in str(error) and not _BUSY.search(str(error))
+        raise (InputError if is_refusal else RunError)(f"Cannot connect to {address} ({cause}).") from None
     opened = ExitStack()
     opened.callback(connection.close)
     try:

@@ -1,9 +1,11 @@
 """A query's result as a source. It is streamed once, on the driver, so only the driver needs the credentials."""
 
 import os
+import pickle
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -12,17 +14,22 @@ import pyarrow as pa
 
 from mcpbench import seeds
 from mcpbench.config.model import DataConfig
-from mcpbench.errors import InputError
+from mcpbench.errors import InputError, RunError
+from mcpbench.execution.failure import Failure
 from mcpbench.notices import Code, Notice
+from mcpbench.redaction import with_details
+from mcpbench.sources.arrow_streams import write_parquet
 from mcpbench.sources.config_checks import check_names, column_is_used
 from mcpbench.sources.databases import duckdb_file, postgres, sqlite_file
+from mcpbench.sources.databases.detection import database_engines
 from mcpbench.sources.databases.result import Result
 from mcpbench.sources.files import Snapshot
 from mcpbench.sources.kept_rows import matcher
-from mcpbench.sources.local_copy import LocalCopy, open_file, write_stream
-from mcpbench.sources.parquet import kind_of
+from mcpbench.sources.local_copy import LocalCopy, open_file
+from mcpbench.sources.paths import locate
 from mcpbench.sources.run_folders import STORED_TABLE
 from mcpbench.sources.source import Location
+from mcpbench.storage import is_url
 
 RunQuery = Callable[[str, str, str], AbstractContextManager[Result]]  # given the address, the query and a folder
 
@@ -54,7 +61,7 @@ class Query(LocalCopy):
         if earlier and work and location.pinned("query", name) and work.size(STORED_TABLE) == earlier["bytes"]:
             copy = open_file(data, work.address(STORED_TABLE), filtered=True)
             return cls(data, earlier, copy.rows, (), copy, None, notices=(_NOT_RUN_AGAIN,))
-        source = cls.write(data, partial(_write_result, run_query, data, data.query), filtered=True)
+        source = cls.write(data, partial(_write_in_child, run_query, data, data.query), filtered=True)
         return replace(
             source, fingerprint=source.fingerprint | {"snapshot": Snapshot(format="query", table=name, id=0)}
         )
@@ -64,33 +71,60 @@ def _database(path: str) -> RunQuery | None:
     """Tell which database an address or a file's first bytes name, if any."""
     if postgres.ADDRESS.match(path):
         return postgres.run_query
-    if not os.path.isfile(path):
-        return None
-    with open(path, "rb") as file:
-        start = file.read(20)
-    if start.startswith(b"SQLite format 3\0"):
-        return sqlite_file.run_query
-    return duckdb_file.run_query if start[8:12] == b"DUCK" and b"\0" in start[12:] else None
+    local = _local_path(path)
+    engine = database_engines([local]).get(local) if os.path.isfile(local) else None
+    return {"SQLite": sqlite_file.run_query, "DuckDB": duckdb_file.run_query}[engine] if engine else None
 
 
-def _write_result(run_query: RunQuery, data: DataConfig, query: str, folder: str) -> str:
+def _local_path(path: str) -> str:
+    return os.path.abspath(locate(path)[1]) if path.startswith("file:") or not is_url(path) else path
+
+
+def _write_in_child(run_query: RunQuery, data: DataConfig, query: str, folder: str) -> str:
+    """Do `write_result` in a child process, so that the caller keeps its locks on the file: see `detection`."""
+    if run_query is postgres.run_query or sys.platform == "win32":  # there, a lock belongs to one descriptor
+        return write_result(run_query, data, query, folder)
+    from mcpbench.execution.sandbox import Sandbox
+
+    with closing(Sandbox()) as child:
+        work = partial(_path_or_error, run_query, data, query, folder)
+        reply = child.call(pickle.dumps(work), timeout=None, memory=None, abandoned=lambda: False)
+    if isinstance(reply, Failure):
+        raise with_details(RunError(f"data.query on {data.path} did not finish ({reply.cause})."), reply.detail)
+    if isinstance(reply := pickle.loads(reply), Exception):
+        raise reply
+    return str(reply)
+
+
+def _path_or_error(run_query: RunQuery, data: DataConfig, query: str, folder: str) -> str | Exception:
+    """Return an expected error in place of raising it, so that it reaches the parent with its class and notes."""
+    try:
+        return write_result(run_query, data, query, folder)
+    except (InputError, RunError, OSError) as error:
+        return error
+
+
+def write_result(run_query: RunQuery, data: DataConfig, query: str, folder: str) -> str:
     """Check the config against the query's columns, then write its rows that meet `where`, and return the path."""
-    with run_query(data.path, query, folder) as result:
+    with run_query(_local_path(data.path), query, folder) as result:
         if repeated := [name for name, count in Counter(result.names).items() if count > 1]:
             raise InputError(f"data.query gives more than one column named {repeated[0]!r}; rename one.")
         check_names(data, result.names)
-        fetched = result.schema(list(filter(column_is_used(data), result.names)))
-        matches, conditions = matcher(data, {field.name: kind_of(field.type) for field in fetched}), []
-        if data.where is not None:
-            from mcpbench.sources.databases.pushdown import pushed_conditions
-
-            conditions = pushed_conditions(data.where, fetched)
-        batches: Iterable[pa.RecordBatch] = result.batches(fetched, conditions)
-        if matches is not None:
-            batches = (batch.filter(matches(batch.column, len(batch))) for batch in batches)
+        is_used = column_is_used(data)
+        columns = result.columns([position for position, name in enumerate(result.names) if is_used(name)])
+        matches = matcher(data, {column.name: column.filter_type for column in columns})
+        batches = (
+            rows.stored if matches is None else rows.stored.filter(matches(rows.compared, len(rows.stored)))
+            for rows in result.batches(columns, data.where)
+        )
         # Unused columns are not fetched, but the config may name them.
-        types = dict.fromkeys(result.names, pa.null()) | dict(zip(fetched.names, fetched.types, strict=True))
-        return write_stream(_padded(batches, pa.schema(types), data), pa.schema(types), folder)
+        fetched = {
+            column.name: pa.field(column.name, column.stored_type, metadata=column.metadata) for column in columns
+        }
+        schema = pa.schema([fetched.get(name, pa.field(name, pa.null())) for name in result.names])
+        path = os.path.join(folder, STORED_TABLE)
+        write_parquet(_padded(batches, schema, data), schema, path)
+        return path
 
 
 def _padded(batches: Iterable[pa.RecordBatch], schema: pa.Schema, data: DataConfig) -> Iterator[pa.RecordBatch]:

@@ -1,20 +1,51 @@
 """What every database gives: a query's columns first, and then its rows as a stream."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import pyarrow as pa
+
+MONEY_DIGITS = b"mcpbench:money_digits"  # on a stored field that was `money`: the decimal digits of its smallest unit
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of a query's result."""
+
+    name: str
+    position: int
+    stored_type: pa.DataType  # in which it is fetched and kept, such as text for a UUID
+    filter_type: pa.DataType  # in which `data.where` compares it
+    metadata: Mapping[bytes, bytes] | None = None  # kept with the stored column, for the exported model
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Consecutive rows of a query's result."""
+
+    stored: pa.RecordBatch
+    exact: Mapping[str, pa.Array] = field(default_factory=dict)  # the filter's columns that are stored with some loss
+
+    def compared(self, name: str) -> pa.Array:
+        """Return a column's values for `data.where`."""
+        return self.exact[name] if name in self.exact else self.stored.column(name)
 
 
 class Result(Protocol):
     names: list[str]
 
-    def schema(self, names: Sequence[str]) -> pa.Schema:
-        """Return the types in which these columns will come."""
+    def columns(self, positions: Sequence[int]) -> list[Column]:
+        """Describe the columns at these positions in `names`."""
 
-    def batches(self, schema: pa.Schema, conditions: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        """Stream those columns. Rows that fail one of the `conditions`, which are standard SQL, may be left out."""
+    def batches(self, columns: Sequence[Column], where: str | None) -> Iterator[Rows]:
+        """Stream those columns. Rows that fail `where` may be left out, and the caller still applies it."""
+
+
+def alias(position: int) -> str:
+    """Name a column in our own SQL. Its real name will not do, since DuckDB takes x and "X" for the same."""
+    return f"column_{position}"
 
 
 def quoted(name: str) -> str:
@@ -32,8 +63,17 @@ def subquery(query: str) -> str:
     return f"(\n{query.strip().rstrip(';')}\n)"
 
 
-def select(query: str, columns: dict[str, str], conditions: Sequence[str] = ()) -> str:
-    """Write the SQL for these columns of a query. Each maps to an expression with {} in place of the column."""
-    listed = ", ".join(f"{template.format(quoted(name))} as {quoted(name)}" for name, template in columns.items())
+def select(
+    query: str, width: int, columns: Mapping[int, str], conditions: Sequence[str] = (), extra: Sequence[str] = ()
+) -> str:
+    """Write the SQL for some of a query's `width` columns, under their aliases.
+
+    `columns` maps each position to an expression with {0} in place of the column. `conditions` see its value.
+    The `extra` expressions see the query's own columns, and take the positions after its last.
+    """
+    expressions = {position: template.format(alias(position)) for position, template in columns.items()}
+    expressions |= dict(enumerate(extra, width))
+    listed = ", ".join(f"{expression} as {alias(position)}" for position, expression in expressions.items())
+    given = f"{subquery(query)} as given({', '.join(map(alias, range(width)))})"
     where = f" where {' and '.join(conditions)}" if conditions else ""
-    return f"select * from (select {listed} from {subquery(query)} as given) as chosen{where}"
+    return f"select * from (select {listed} from {given}) as chosen{where}"

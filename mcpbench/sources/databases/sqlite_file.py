@@ -1,4 +1,4 @@
-"""A SQLite file, opened read-only.
+"""A SQLite file, opened read-only. Call this only in a child process: see `detection`.
 
 Any SQLite column may hold values of any type. So the result goes to a temporary table, and each column's type is chosen
 over all its rows. ADBC's driver would go by the first batch.
@@ -12,56 +12,73 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from mcpbench.errors import InputError
-from mcpbench.sources.databases.result import Result, quoted, subquery
+from mcpbench.errors import InputError, RunError
+from mcpbench.sources.databases.result import Column, Result, Rows, alias, quoted, subquery
+from mcpbench.sources.filter_types import filter_type
 
 BATCH_CELLS = 200_000
 MOST_BATCH_ROWS = 2_000  # since a value may be a long text
 _TIME = pa.timestamp("us")
+_WIDEST_FIRST = {
+    "blob": pa.binary(),
+    **dict.fromkeys(("text", "date", "time"), pa.string()),
+    "real": pa.float64(),
+    "integer": pa.int64(),
+}
 
 
 class SQLiteResult:
     def __init__(self, connection: sqlite3.Connection, query: str) -> None:
         self._connection = connection
         connection.execute(f"create temp view mcpbench_query as select * from {subquery(query)}")
-        self._declared = {row[1]: row[2].upper() for row in connection.execute("pragma table_info(mcpbench_query)")}
-        # It renames the second of two columns to name:1.
+        described = connection.execute("pragma table_info(mcpbench_query)").fetchall()
+        self._view_names = [row[1] for row in described]
+        self._declared = [row[2].upper() for row in described]
+        # It renames the second of two columns to name:1, also if they differ in case.
+        folded = {name.lower() for name in self._view_names}
         self.names = [
-            base if (base := re.sub(r":\d+$", "", name)) in self._declared else name for name in self._declared
+            base if (base := re.sub(r":\d+$", "", name)).lower() in folded else name for name in self._view_names
         ]
 
-    def schema(self, names: Sequence[str]) -> pa.Schema:
-        listed = ", ".join(f"+{quoted(name)} as {quoted(name)}" for name in names)  # the + keeps values as they are
+    def columns(self, positions: Sequence[int]) -> list[Column]:
+        # The + keeps values as they are.
+        listed = ", ".join(f"+{quoted(self._view_names[position])} as {alias(position)}" for position in positions)
         self._connection.execute(f"create temp table mcpbench_result as select {listed} from mcpbench_query")
-        found = ", ".join(f"group_concat(distinct {self._stored_type(name)})" for name in names)
-        types = self._connection.execute(f"select {found} from mcpbench_result").fetchone()
-        return pa.schema(
-            {name: self._type(name, set((kinds or "").split(","))) for name, kinds in zip(names, types, strict=True)}
-        )
+        found = ", ".join(f"group_concat(distinct {self._value_type(position)})" for position in positions)
+        row = self._connection.execute(f"select {found} from mcpbench_result").fetchone()
+        return [
+            self._column(position, set((value_types or "").split(",")) - {"null", ""})
+            for position, value_types in zip(positions, row, strict=True)
+        ]
 
-    def batches(self, schema: pa.Schema, conditions: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    def batches(self, columns: Sequence[Column], where: str | None) -> Iterator[Rows]:
         casts = {pa.string(): "cast({} as text)", pa.binary(): "cast({} as blob)", pa.float64(): "cast({} as real)"}
-        listed = ", ".join(casts.get(field.type, "{}").format(quoted(field.name)) for field in schema)
+        listed = ", ".join(casts.get(column.stored_type, "{}").format(alias(column.position)) for column in columns)
+        schema = pa.schema({column.name: column.stored_type for column in columns})
         cursor = self._connection.execute(f"select {listed} from mcpbench_result")
         while rows := cursor.fetchmany(min(MOST_BATCH_ROWS, BATCH_CELLS // len(schema))):
-            yield pa.record_batch(list(map(_array, zip(*rows, strict=True), schema.types)), schema=schema)
+            yield Rows(pa.record_batch(list(map(_array, zip(*rows, strict=True), schema.types)), schema=schema))
 
-    def _stored_type(self, name: str) -> str:
+    def _is_dated(self, position: int) -> bool:
+        return self._declared[position].startswith(("DATE", "TIMESTAMP"))
+
+    def _value_type(self, position: int) -> str:
         """Write the SQL for a value's type. Text in a column that is declared a date or timestamp may be a time."""
-        column = quoted(name)
-        if not self._declared[name].startswith(("DATE", "TIMESTAMP")):
+        column = alias(position)
+        if not self._is_dated(position):
             return f"typeof({column})"
         day = f"substr({column}, 1, 10)"  # SQLite takes 30 February for a date, until it has to count with it
-        return f"iif(date({day}, '+0 days') = {day} and julianday({column}) not null, 'time', typeof({column}))"
+        is_time = f"date({day}, '+0 days') = {day} and julianday({column}) not null"
+        return f"iif({is_time}, iif({column} = {day}, 'date', 'time'), typeof({column}))"
 
-    def _type(self, name: str, stored: set[str]) -> pa.DataType:
-        stored -= {"null", ""}
-        if stored == {"time"}:
-            return _TIME
-        for kinds, arrow_type in (({"blob"}, pa.binary()), ({"text", "time"}, pa.string()), ({"real"}, pa.float64())):
-            if stored & kinds:
-                return arrow_type
-        return pa.int64() if stored else pa.null()
+    def _column(self, position: int, value_types: set[str]) -> Column:
+        """Describe a column, given the types of its values."""
+        name = self.names[position]
+        if self._is_dated(position) and value_types <= {"date", "time"}:
+            is_date = self._declared[position] == "DATE" and "time" not in value_types
+            return Column(name, position, _TIME if value_types else pa.null(), pa.date32() if is_date else _TIME)
+        stored = next((arrow_type for kind, arrow_type in _WIDEST_FIRST.items() if kind in value_types), pa.null())
+        return Column(name, position, stored, filter_type(stored))
 
 
 def _array(values: Sequence[object], arrow_type: pa.DataType) -> pa.Array:
@@ -78,5 +95,7 @@ def run_query(path: str, query: str, scratch: str) -> Iterator[Result]:
         with closing(sqlite3.connect(f"{Path(path).as_uri()}?mode=ro", uri=True)) as connection:
             yield SQLiteResult(connection, query)
     except sqlite3.Error as error:
+        if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            raise RunError(f"{path} is locked by a connection that is writing to it. Commit, and run again.") from None
         cause = re.sub(r" with text '.*", "", " ".join(str(error).split()))
         raise InputError(f"data.query failed on {path}: {cause.rstrip('.')}.") from None

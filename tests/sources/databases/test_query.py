@@ -17,9 +17,10 @@ import pytest
 from mcpbench.errors import InputError, RunError
 from mcpbench.pipeline.job import prepare
 from mcpbench.sources.databases.pushdown import pushed_conditions
+from mcpbench.sources.databases.result import Column
 from tests.sources.test_frames import staged
 from tests.sources.test_source import opened, refusal
-from tests.support.cutting import every_block, people, write
+from tests.support.cutting import every_block, messages, people, write
 from tests.support.lakes import iceberg_table
 from tests.support.postgres import PASSWORD, connect, postgres_server
 
@@ -157,6 +158,7 @@ def test_each_databases_own_types(postgres, files, tmp_path):
     query = f"select {shared}, 'low'::mood mood, 0.1::numeric price, 1.25::money fee, 'a'::char(3) code from people"
     expected = {"y": ROWS["y"][-1].as_py(), "wait": 90, "id": uuid, "mood": "low"}
     found = fetched(postgres.replace("://", "+psycopg://") + "?sslmode=disable", query)
+    assert len(fetched(postgres, query, where="fee * 3 = 3.75 and code = 'a' and wait = 90")) == 600
     assert found.to_pylist()[0] == expected | {"price": 0.1, "fee": 1.25, "code": "a"}
     assert fetched(files["duckdb"], f"select {shared}, 'low'::enum('low') mood from people").to_pylist()[0] == expected
 
@@ -186,6 +188,7 @@ def test_a_filter_means_the_same_whether_or_not_the_database_applies_it(postgres
         cursor.adbc_ingest("typed", table)
     with duckdb.connect(tmp_path / "t.duckdb") as connection:
         connection.from_arrow(table).create("typed")
+    columns = [Column(field.name, index, field.type, field.type) for index, field in enumerate(table.schema)]
     for where, pushed, rows in [
         ("n >= -1 and n <> 3 and n / 2 < 1", 2, [-1, 0]),
         ("n / 2 > 1.2", 0, [3, 4]),
@@ -196,7 +199,7 @@ def test_a_filter_means_the_same_whether_or_not_the_database_applies_it(postgres
         ("day > date '2024-01-01' and day <= '2024-01-03'", 2, [0, 3]),
         ("moment > '2024-01-01' and moment <= '2024-01-01 12:00:00'", 2, [0, 3]),
     ]:
-        assert len(pushed_conditions(where, table.schema)) == pushed, where
+        assert len(pushed_conditions(where, columns)) == pushed, where
         for path in (postgres, tmp_path / "t.duckdb"):
             assert sorted(set(fetched(path, "select * from typed", where=where)["n"].to_pylist())) == rows, where
     # Only the server's own filtering keeps it from dividing by zero.
@@ -213,3 +216,23 @@ def test_values_that_would_change_on_the_way_are_kept_right_or_refused(postgres,
         connection.execute("create table t (y, day date)")
         connection.executemany("insert into t values (?, ?)", [(0, "2023-02-30"), (1, "2023-02-28")] * 50)
     assert fetched(tmp_path / "odd.db", "select * from t; -- all")["day"][0].as_py() == "2023-02-30"
+
+
+def test_columns_whose_names_differ_in_case_are_both_read(database):
+    found = fetched(database, 'select y, n as x, -n as "X" from people', where='"X" < -90 and x < 95')
+    assert found.column_names == ["y", "x", "X"]
+    assert set(zip(*found.select(["x", "X"]).to_pydict().values(), strict=True)) == {(n, -n) for n in range(91, 95)}
+
+
+def test_a_column_that_parquet_cannot_store_is_skipped_with_a_warning(postgres, files, tmp_path):
+    for path, odd in [
+        (files["duckdb"], "union_value(number := n) a, [interval 1 day] b"),
+        (postgres, "array[interval '1 day'] a, row(n, city) b"),
+    ]:
+        counts = staged(path, tmp_path, query=f"select x, y, {odd} from people")[0]
+        assert list(counts.schema.features) == ["x"] and "Left out 'a', 'b'" in messages(counts, "column_skipped")
+
+
+def test_a_duckdb_file_goes_by_its_own_name(files):
+    for table in ("duck.people", "duck.main.people"):
+        assert len(fetched(files["duckdb"].as_uri(), f"select x, y from {table}")) == 600
