@@ -9,7 +9,7 @@ import numpy as np
 from mcpbench import seeds
 from mcpbench.algorithms.checks import check_on_table, unused_weights
 from mcpbench.algorithms.identity import identify
-from mcpbench.algorithms.roster import Algorithm, baseline, roster
+from mcpbench.algorithms.roster import Algorithm, baseline, for_target, roster
 from mcpbench.blocks.counts import TableCounts, count_table
 from mcpbench.blocks.cut import cut
 from mcpbench.blocks.final_cut import FinalCut, FinalCutter, NoFinal
@@ -125,6 +125,7 @@ def partition(job: Job, session: Session) -> Experiment:
     counts = count_table(job.source, config.data, config.seed, work, fan_out, whole_text=whole_text)
     algorithms = roster(config, counts.schema.task)
     metric, scoring = choose(config, counts.schema.task, counts.class_counts, counts.schema.classes)
+    algorithms = for_target(algorithms, counts.schema, scoring.positive)
     if scoring.scorer:
         scoring = replace(scoring, scorer_key=seeds.digest(identify(as_object(config.metric))))
         scoring = with_checked_scorer(scoring, metric, _labels(counts.schema), counts.schema.features)
