@@ -40,7 +40,7 @@ def one_large_group(share: float) -> Draw:
     return lambda rng, rows: np.maximum(np.arange(rows) - int(share * rows), -1) // 5 + 1
 
 
-# The constant in SampleSize.tail_factor was chosen on the first five kinds. The others are a check on it.
+# The constants in SampleSize.tail_factor were chosen on the first five kinds. The others are a check on them.
 WEIGHTS: dict[str, Draw] = {
     "Lognormal, σ = 1": lambda rng, rows: rng.lognormal(0, 1, rows),
     "Lognormal, σ = 2": lambda rng, rows: rng.lognormal(0, 2, rows),

@@ -94,10 +94,10 @@ class SampleSize:
         """The factor by which an interval is widened to allow for heavy units.
 
         Where one unit far outweighs the rest, another sample would hold other such units, and they may favour the
-        other model. The standard error sees only those that were drawn. The constant comes from simulation; see
+        other model. The standard error sees only those that were drawn. The constants come from simulation; see
         benchmarks/uneven_calibration.py.
         """
-        return 1 + 4 * max(stratum.dominance for stratum in self.strata)
+        return min(1 + 4 * max(stratum.dominance for stratum in self.strata), 2.5)
 
 
 def pooling_factor(sizes: Sequence[SampleSize]) -> float:
