@@ -2,16 +2,20 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
+from sqlalchemy import make_url
 
 from mcpbench.config.file import read_config
 from mcpbench.config.load import parse
+from tests.support.postgres import connect, postgres_server
 from tests.support.processes import ROOT, tool
 
 DEPLOY = ROOT / "deploy"
@@ -34,6 +38,43 @@ def test_compose_publishes_on_loopback_builds_once_and_passes_temporary_credenti
         )
     for name in ("prefect-worker", "dask-worker"):
         assert services[name]["environment"]["AWS_SESSION_TOKEN"] == "for-an-hour"
+
+
+@pytest.mark.slow
+def test_prefect_reaches_its_database_whatever_the_password(tmp_path):
+    """Prefect connects with the variables that compose gives it. Only the host and the port are the test's own."""
+    password = "p@ss/w:rd%40#${x} ?"
+    command = (tool("docker-compose"), "-f", DEPLOY / "compose.yaml", "config", "--format", "json")
+    services = json.loads(output(*command, POSTGRES_PASSWORD=password))["services"]
+    database, server = (
+        {name: value.replace("$$", "$") for name, value in services[service]["environment"].items()}  # as it is printed
+        for service in ("postgres", "prefect-server")
+    )
+    assert database["POSTGRES_PASSWORD"] == password
+    url = make_url(server["PREFECT_SERVER_DATABASE_CONNECTION_URL"])
+    assert url.host == "postgres"
+    script = (
+        "import asyncio\n"
+        "from prefect.server.database import provide_database_interface\n"
+        "async def main():\n"
+        "    async with (await provide_database_interface().engine()).connect() as connection:\n"
+        "        print((await connection.exec_driver_sql('select current_user')).scalar())\n"
+        "asyncio.run(main())"
+    )
+    with postgres_server() as address, connect(address) as connection, connection.cursor() as cursor:
+        cursor.execute(f"create user {database['POSTGRES_USER']} password '{password}'")
+        cursor.execute(f"create database {database['POSTGRES_USER']}")
+        local = url.set(host="127.0.0.1", port=make_url(address).port).render_as_string(hide_password=False)
+        server |= {"PREFECT_SERVER_DATABASE_CONNECTION_URL": local, "PREFECT_HOME": str(tmp_path)}
+        assert output(sys.executable, "-c", script, **server).split() == ["prefect"]
+
+
+def test_the_image_installs_every_booster_and_source():
+    recipe = (DEPLOY / "Dockerfile").read_text()
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    installed = set(re.search(r'"\.\[(.*)\]" xgboost-cpu', recipe)[1].split(","))
+    assert installed == extras.keys() - {"test", "lint", "gcs", "xgboost"}
+    assert re.search(r"apt-get install .*libgomp1", recipe)
 
 
 def test_kubernetes_pods_are_not_root_and_their_commands_parse():

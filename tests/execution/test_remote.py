@@ -107,6 +107,31 @@ def test_lake_tables_are_read_with_the_same_credentials(s3, tmp_path):
     assert subprocess.check_output(command, env=os.environ | s3.env, text=True).split() == [str(len(rows))] * 2
 
 
+INTERRUPTED_PUBLISHING = """
+import os, pandas as pd, mcpbench
+from mcpbench.storage import Folder
+
+def die_at_the_report(folder, name, new_name, move=Folder.move):
+    os._exit(9) if new_name == "report.html" else move(folder, name, new_name)
+
+scores = pd.DataFrame({"a": [0.1, 0.2, 0.3], "b": [0.2, 0.4, 0.35]})
+mcpbench.analyze(scores, higher_is_better=False, out="s3://lake/runs/again")
+Folder.move = die_at_the_report
+mcpbench.analyze(scores.assign(later=0.5), higher_is_better=False, out="s3://lake/runs/again")
+"""
+
+
+def test_publishing_that_was_interrupted_on_s3_is_finished_by_the_next_command(processes, s3):
+    out = "s3://lake/runs/again"
+    assert processes.python("-c", INTERRUPTED_PUBLISHING, env=s3.env).wait() == 9
+    assert not s3.fs.exists(f"{out}/summary.json")
+    history = processes.python("-m", "mcpbench", "history", "s3://lake/runs", env=s3.env)
+    assert history.wait() == 0, history.output
+    assert "later" in history.output
+    assert all(b"later" in s3.fs.cat_file(f"{out}/{name}") for name in ("summary.json", "report.html", "report.md"))
+    assert not [name for name in s3.fs.find(out) if "/." in name]
+
+
 def test_each_unfit_worker_is_named_before_any_work(processes, s3, tmp_path):
     (tmp_path / "driver_only.py").write_text(
         "from tests.support.estimators import Centroid\nclass Model(Centroid): ..."
