@@ -126,6 +126,6 @@ def test_warning_codes():
         "rows_dropped column_skipped rare_class few_blocks unequal_pair_variance outlying_block "
         "no_better_than_baseline ranking_changes_with_size possible_leak id_like_column duplicate_rows target_drift "
         "independence_assumed large_margin check_failed similar_labels smaller_blocks values_missing text_read_as "
-        "refitted large_values earlier_data weights_unused doubtful_weights worse_in_segment"
+        "refitted large_values earlier_data weights_unused doubtful_weights worse_in_segment few_units"
     )
     assert set(Code) == set(pinned.split())

@@ -37,7 +37,7 @@ def compare_models(
     command: str | None = None,
 ) -> Result:
     """Judge the models. A run folder is written if `out` is given, and always for a `command`."""
-    settings = settings if champion is None else {**settings, "gate": {"champion": champion}}
+    settings = {**settings, "champion": champion}
     try:
         with storage_errors(), ScratchFolder() as scratch:
             job = prepare_comparison(table, predictions, models, settings)
@@ -59,7 +59,9 @@ def _compare(job: Comparison, work: Folder, out: RunFolder | None, command: str 
     from mcpbench.trained.line_up import line_up
 
     counts = count_table(job.source, job.source.data, 0, work, _in_turn)
-    models = line_up(job.config, counts, job.columns, job.models, job.frame)
+    models = line_up(
+        job.config, counts, job.columns, job.models, job.frame, classes=job.classes, from_text=job.source.infers_types
+    )
     judged = judge(job.config, counts, models.predictors, models.scoring, models.metric)
     if job.source.has_changed():
         raise RunError(f"The data at {job.config.data.path} changed while it was being read.")
@@ -121,7 +123,7 @@ def _summarize(job: Comparison, models: "LineUp", judged: "Judged", data: DataFa
     for name in job.names:
         for measured in judged.scores[0][name]:
             if all(measured in scores[name] for scores in judged.scores):
-                mean = float(np.mean([scores[name][measured] for scores in judged.scores]))
+                mean = float(np.average([scores[name][measured] for scores in judged.scores], weights=judged.shares))
                 details["metrics"].setdefault(measured, {})[name] = mean
     return summary
 

@@ -21,7 +21,7 @@ from mcpbench.pipeline.experiment import Experiment, partition
 from mcpbench.pipeline.features import study_units
 from mcpbench.pipeline.final import racing_size
 from mcpbench.pipeline.fit_unit import Extras
-from mcpbench.pipeline.fits import Fitted, fit_sizes, median_times
+from mcpbench.pipeline.fits import Fitted, expected_times, fit_sizes
 from mcpbench.pipeline.job import Job
 from mcpbench.pipeline.minimal_cost import minimal_cost
 from mcpbench.pipeline.run import open_session
@@ -108,7 +108,7 @@ def _fit_seconds(pilot: Fitted, sizes: list[Splits], final: FinalCut | None, tes
         rows, splits = final.stored.sizes, final.splits.splits
         blocks += sum(train_rows(split, rows) for split in splits) / pilot.splits.train_rows
         cells += sum(rows[block] for split in splits for block in split.tests[0].blocks) / test_rows
-    times = [median_times(pilot.results[name]) for name in pilot.names]
+    times = [expected_times(pilot.results[name]) for name in pilot.names]
     return sum(one["fit"] * blocks + one["predict"] * cells for one in times)
 
 

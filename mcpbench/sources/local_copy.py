@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import IO, Self
 
@@ -14,6 +14,8 @@ from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Notice
+from mcpbench.sources.arrow_streams import write_parquet
+from mcpbench.sources.converted_files import ArrowFiles, Workbooks
 from mcpbench.sources.files import Fingerprint
 from mcpbench.sources.parquet import ParquetTable
 from mcpbench.sources.parquet_files import ParquetFiles
@@ -22,9 +24,6 @@ from mcpbench.sources.source import Location, Source
 from mcpbench.sources.text_files import TextFiles
 from mcpbench.storage import Folder
 from mcpbench.temporary import ScratchFolder
-
-GROUP_ROWS = 250_000
-GROUP_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class LocalCopy(Source):
             with open(copy.data.path, "rb") as local, work.create(name) as stored:
                 shutil.copyfileobj(local, stored, 1 << 20)
             copy = open_file(copy.data, work.address(name))
-        return replace(copy, fingerprint=self.fingerprint, notices=self.notices)
+        return replace(copy, fingerprint=self.fingerprint, notices=(*self.notices, *copy.notices))
 
     def has_stored_rows(self, earlier: Fingerprint, work: Folder) -> bool:
         """Tell whether a run on this same snapshot stored the same rows in `work`, in whatever order."""
@@ -81,28 +80,15 @@ class LocalCopy(Source):
 def open_file(data: DataConfig, path: str, *, filtered: bool = False) -> Source:
     """Open the copy at `path` with the settings of the table that it was copied from."""
     location = Location(data.model_copy(update={"path": path, "where": None if filtered else data.where}))
-    return (TextFiles if TextFiles.recognises(location) else ParquetFiles).open(location)
+    kinds: tuple[type[Source], ...] = (Workbooks, ArrowFiles, TextFiles, ParquetFiles)
+    return next(kind for kind in kinds if kind.recognises(location)).open(location)
 
 
 def write_stream(batches: Iterable[pa.RecordBatch], schema: pa.Schema, folder: str) -> str:
     """Write batches to a Parquet file in bounded memory, and return its path."""
     path = os.path.join(folder, STORED_TABLE)
-    with pq.ParquetWriter(path, schema) as writer:
-        for group in _row_groups(batches):
-            writer.write_table(pa.Table.from_batches(group, schema), GROUP_ROWS)
+    write_parquet(batches, schema, path)
     return path
-
-
-def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
-    held, rows, size = [], 0, 0
-    for batch in batches:
-        held.append(batch)
-        rows, size = rows + len(batch), size + batch.nbytes
-        if rows >= GROUP_ROWS or size >= GROUP_BYTES:
-            yield held
-            held, rows, size = [], 0, 0
-    if rows:
-        yield held
 
 
 def _unordered_digest(file: IO[bytes]) -> tuple[list[str], int, int]:
