@@ -50,6 +50,7 @@ def fit_model(run: FinishedRun, asked: str | None) -> Exported:
             schema.levels.get(column, ()),
             types.written(column),
             column in schema.shortened,
+            trained=types.trained(column),
         ).knowing(rows.X[column])
         for column in features
     ]

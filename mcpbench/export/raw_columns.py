@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mcpbench.config.model import as_text
+from mcpbench.export.spellings import UUID_BYTES, as_bytes, as_seen
+from mcpbench.export.trained_types import TRUTHS, TrainedType, value_kind
+from mcpbench.limits import EXACT
 from mcpbench.sources import values
 from mcpbench.sources.csv.header import MISSING_NUMBER
-from mcpbench.sources.csv.value_formats import NUMBERS, ColumnType, parse
+from mcpbench.sources.csv.value_formats import NUMBERS, ColumnType, NotADate, parse
 from mcpbench.sources.schema import Role
 
 
@@ -31,11 +35,15 @@ class RawColumn:
     # In a text file, pandas takes the label 007 for the number 7, and the label None for a gap.
     respelled: Mapping[str, str] = field(default_factory=dict)
     gap: str | None = None
+    trained: TrainedType | None = None  # None in a model file from release 0.1
+    seen: frozenset[str] = frozenset()  # the levels of a text column in training
+    held_numbers: bool = True  # some of those levels read as numbers or truth values
 
     def knowing(self, seen: pd.Series) -> "RawColumn":
-        """With the labels, among those that training has seen, that pandas would not read as they are written."""
-        if self.role == "numeric" or self.written is None or self.written.kind != "text":
-            return self
+        """With what training has seen: its range, its levels, and those that pandas would not read as written."""
+        trained = self.trained and self.trained.knowing(seen)
+        if self.role == "numeric" or trained is None or trained.kind != "text":
+            return replace(self, trained=trained)
         levels = list(seen.cat.categories)
         read = as_pandas_reads(levels)
         gaps = [level for level, value in zip(levels, read, strict=True) if pd.isna(value)]
@@ -44,43 +52,121 @@ class RawColumn:
         return replace(
             self,
             respelled={text: level for text, level in respelled.items() if text not in known},
-            gap=gaps[0] if len(gaps) == 1 and not seen.isna().any() else None,
+            gap=gaps[0] if self.written and len(gaps) == 1 and not seen.isna().any() else None,
+            seen=frozenset(level for level in levels if len(level) <= values.SHORT_TEXT),
+            held_numbers=not levels or any(not isinstance(value, str) and pd.notna(value) for value in read),
         )
 
     def read(self, column: pd.Series) -> np.ndarray | pd.Categorical:
         """Floats for a numeric feature, else categories. Each distinct value is converted once."""
-        if self.role == "numeric" and column.dtype.kind in "fiub":
+        if (
+            self.role == "numeric"
+            and column.dtype.kind in "fiub"
+            and (not self.trained or self.trained.takes_any_number)
+        ):
             return _finite(column.to_numpy(float, na_value=np.nan))
-        codes, distinct = pd.factorize(column)
-        if isinstance(distinct, pd.CategoricalIndex):
-            distinct = distinct.astype(distinct.categories.dtype)
+        codes, distinct = self._distinct(column)
         size = len(distinct) + 1  # the last entry is for missing values
         found = np.full(size, np.nan) if self.role == "numeric" else np.full(size, self.gap, object)
         for alike in _by_type(distinct):
-            found[alike] = self._convert(pa.array(distinct[alike], from_pandas=True))
+            found[alike] = self._convert(self._as_arrow(distinct[alike]), has_gaps=bool((codes < 0).any()))
         if self.role == "numeric":
             return _finite(found[codes])
         levels = pd.Index(self.ranks or sorted({label for label in found if label is not None}), dtype=str)
         dtype = pd.CategoricalDtype(levels, ordered=self.role == "ordinal")
         return pd.Categorical.from_codes(levels.get_indexer(pd.Index(found, dtype=str))[codes], dtype=dtype)
 
-    def _convert(self, distinct: Any) -> Sequence[Any] | np.ndarray:
+    def _distinct(self, column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+        """Each row's code, with -1 for missing, and the values that the codes stand for."""
+        if isinstance(column.dtype, pd.ArrowDtype) and isinstance(column.dtype.pyarrow_dtype, pa.BaseExtensionType):
+            column = column.astype(object)
+        if column.dtype == object and column.first_valid_index() is not None:
+            first = column.iloc[int(column.notna().argmax())]
+            if isinstance(first, bytearray | memoryview):  # from DuckDB and psycopg, and neither can be hashed
+                column = column.map(bytes, na_action="ignore")
+        try:
+            codes, distinct = pd.factorize(column)
+        except (TypeError, pa.ArrowException):
+            raise ValueError(f"The column {self.name!r} holds lists or records, where training had values.") from None
+        if isinstance(distinct, pd.CategoricalIndex):
+            distinct = distinct.astype(distinct.categories.dtype)
+        return codes, distinct
+
+    def _as_arrow(self, distinct: pd.Index) -> pa.Array:
+        """Values of one type. Periods and intervals become what a run makes of them."""
+        if isinstance(distinct[0], pd.Period):
+            return pa.array([period.to_timestamp() for period in distinct])
+        if isinstance(distinct[0], pd.Interval | UUID):
+            return pa.array(map(str, distinct))
+        try:
+            return pa.array(distinct, from_pandas=True)
+        except OverflowError:  # codes that are too long for 64 bits
+            return pa.array(map(str, distinct))
+        except pa.ArrowException:
+            kind = type(distinct[0]).__name__
+            raise ValueError(f"The column {self.name!r} holds {kind} objects, which cannot be read.") from None
+
+    def _convert(self, distinct: Any, *, has_gaps: bool) -> Sequence[Any] | np.ndarray:
         is_text = pa.types.is_string(distinct.type) or pa.types.is_large_string(distinct.type)
         if is_text and self.written:
             distinct = self._parse(pc.utf8_trim_whitespace(distinct.cast(pa.string())), self.written)
+        elif self.trained:
+            try:
+                distinct = self.trained.convert(distinct, has_gaps=has_gaps)
+            except ValueError:
+                # Among numbered codes, a word is only a level that training lacked.
+                if not (is_text and self.role != "numeric" and self.trained.kind == "number"):
+                    raise
         if self.role != "numeric":
-            coded = values.text(distinct)
-            labels = (values.shortened(coded) if self.shortened else coded).to_pylist()
-            return labels if is_text else [self.respelled.get(label, label) for label in labels]
+            return self._labels(distinct, is_text)
         try:
             return values.times(distinct, self.name) if self.is_time else values.numbers(distinct)
         except pa.ArrowException:
             raise ValueError(f"The column {self.name!r} held numbers in training, and now holds text.") from None
 
+    def _labels(self, distinct: pa.Array, is_text: bool) -> list[str | None]:
+        coded = values.text(distinct)
+        labels = (values.shortened(coded) if self.shortened else coded).to_pylist()
+        if not is_text:
+            labels = [self.respelled.get(label, label) for label in labels]
+        if self.trained is None:
+            return labels
+        if pa.types.is_float64(distinct.type) and not self.trained.has_fractions:
+            numbers = np.abs(values.numbers(distinct))
+            if (np.isfinite(numbers) & (numbers >= EXACT)).any():
+                raise ValueError(
+                    f"The column {self.name!r} holds codes as floats, which have lost their last digits. "
+                    "Read it as Int64 or as text."
+                )
+        if self.trained.kind == "text":
+            labels = as_seen(labels, self.seen)
+            if not is_text:
+                self._check_new_levels(distinct.type, [label for label in labels if label and label not in self.seen])
+        return labels
+
+    def _check_new_levels(self, given: pa.DataType, unseen: list[str]) -> None:
+        """Refuse values of a kind that could never match the text of training, such as its category codes."""
+        if not unseen or self.trained is None:
+            return
+        kind = value_kind(given)
+        if kind != "text" and not (kind in ("number", "boolean") and self.held_numbers):
+            raise self.trained.mismatch(kind)
+        # A UUID as bytes may be a new level. Other bytes are a driver's own form, such as ADBC's for an inet.
+        raw = [found for found in map(as_bytes, unseen) if found is not None and len(found) != UUID_BYTES]
+        if kind == "text" and raw and not any(map(as_bytes, self.seen)):
+            raise ValueError(f"The column {self.name!r} held text in training, and now holds bytes. Cast it to text.")
+
     def _parse(self, text: pa.Array, written: ColumnType) -> pa.Array:
         """Read text as the file's was. New rows may have a fraction, a time of day or a word where those had none."""
         kind = {"integer": "float", "date": "local_time"}.get(written.kind, written.kind)
-        parsed = parse(text, replace(written, kind=kind, plain=False))
+        if self.trained:
+            self.trained.check_zone(text)
+        try:
+            parsed = parse(text, replace(written, kind=kind, plain=False))
+        except NotADate as error:
+            raise ValueError(f"The column {self.name!r} holds {str(error)[:60]!r}, which is not a date.") from None
+        if kind == "boolean":
+            parsed = pa.array([TRUTHS.get(word.lower()) for word in text.to_pylist()], pa.bool_())
         if kind == "float":  # a column of whole numbers never showed its decimal mark, and 1,5 must not become 15
             digits = pc.replace_substring_regex(text, r"[^\d.,]", "")
 
@@ -113,7 +199,10 @@ def as_pandas_reads(labels: Sequence[str]) -> list[Any]:
 
 def _by_type(distinct: pd.Index) -> list[np.ndarray]:
     """The places of the values of each type. Objects may mix text and numbers, which Arrow takes only apart."""
-    types = np.array([type(value).__name__ for value in distinct] if distinct.dtype == object else [""] * len(distinct))
+    if distinct.dtype != object:
+        return [np.arange(len(distinct))] if len(distinct) else []
+    # Arrow would give every time the zone of the first, or none.
+    types = np.array([f"{type(value).__name__} {getattr(value, 'tzinfo', None) is None}" for value in distinct])
     return [np.flatnonzero(types == name) for name in np.unique(types)]
 
 

@@ -12,11 +12,14 @@ from mcpbench.config.model import as_text
 from mcpbench.execution.units import in_this_process
 from mcpbench.export.manifest import FinishedRun
 from mcpbench.export.raw_columns import as_pandas_reads
+from mcpbench.export.trained_types import TrainedType, value_kind
 from mcpbench.run_folder.store import data_folder
 from mcpbench.sources.csv.convert import written_type
 from mcpbench.sources.csv.value_formats import ColumnType
-from mcpbench.sources.parquet import NUMBERS
+from mcpbench.sources.databases.result import MONEY_DIGITS
+from mcpbench.sources.parquet import NUMBERS, kind_of
 from mcpbench.sources.paths import locate
+from mcpbench.sources.scan import scan
 
 
 class StoredTypes:
@@ -42,6 +45,22 @@ class StoredTypes:
     def written(self, column: str) -> ColumnType | None:
         """How the column was written, if the table is a text file."""
         return written_type(self._fields[column]) if column in self._fields else None
+
+    def trained(self, column: str) -> TrainedType:
+        """The kind of value that the column holds."""
+        kind = self.counts.table.kinds[column]
+        field = self._fields.get(column, pa.field(column, pa.null()))
+        if kind_of(field.type) != kind:  # it comes from folder names, or the first file has it in another type
+            types = (batch.column(column).type for batch in scan(self.counts.table.pieces, [column]))
+            otherwise = pa.float64() if kind in NUMBERS else pa.string()
+            field = field.with_type(next((found for found in types if kind_of(found) == kind), otherwise))
+        digits = (field.metadata or {}).get(MONEY_DIGITS)
+        return TrainedType(
+            column,
+            value_kind(field.type),
+            is_float32=pa.types.is_float32(field.type),
+            money_digits=None if digits is None else int(digits),
+        )
 
     def labels(self) -> dict[str, Any]:
         """Each class as pandas reads it, if estimators got as text what is not text to pandas. Else nothing."""
