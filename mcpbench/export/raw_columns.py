@@ -1,5 +1,6 @@
 """Turning a column as pandas reads it into the column that estimators got in the run."""
 
+import csv
 import io
 import warnings
 from collections.abc import Mapping, Sequence
@@ -188,7 +189,8 @@ class RawColumn:
 def as_pandas_reads(labels: Sequence[str]) -> list[Any]:
     """What `read_csv` makes of each label in a column of others like it: a number, a truth value, NaN or the text."""
     text = pd.Series(labels, dtype=object)
-    read = pd.read_csv(io.StringIO(text.to_csv(index=False)), dtype=str, skip_blank_lines=False).iloc[:, 0]
+    written = text.to_csv(index=False, quoting=csv.QUOTE_ALL)  # or a carriage return would start another row
+    read = pd.read_csv(io.StringIO(written), dtype=str, skip_blank_lines=False).iloc[:, 0]
     numbers = pd.to_numeric(read, errors="coerce")
     truths = read.str.lower().map({"true": True, "false": False})
     return [

@@ -3,25 +3,32 @@
 import ast
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 _UUID = re.compile(r"[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}")
 UUID_BYTES = 16
 _BYTES = re.compile(r"""b'([^'\\]|\\.)*'|b"([^"\\]|\\.)*\"""")
 
 
-def as_seen(labels: Sequence[str | None], seen: Collection[str]) -> list[str | None]:
+def as_seen(labels: Sequence[str | None], seen: frozenset[str]) -> list[str | None]:
     """Replace each label that training lacked by the one level that is the same value, if there is exactly one."""
     strangers = {label for label in labels if label is not None and label not in seen}
     if not strangers:
         return list(labels)
-    levels: dict[str, list[str]] = {}
-    for level in seen:
-        levels.setdefault(_plain(level), []).append(level)
+    levels = _by_plain_spelling(seen)
     matches = {label: levels.get(_plain(label), []) for label in strangers}
     respelled: dict[str | None, str] = {label: found[0] for label, found in matches.items() if len(found) == 1}
     return [respelled.get(label, label) for label in labels]
+
+
+@lru_cache(maxsize=256)  # a service predicts one row at a time, and a column may have very many levels
+def _by_plain_spelling(seen: frozenset[str]) -> dict[str, list[str]]:
+    levels: dict[str, list[str]] = {}
+    for level in seen:
+        levels.setdefault(_plain(level), []).append(level)
+    return levels
 
 
 def as_bytes(label: str) -> bytes | None:

@@ -1,8 +1,10 @@
 """The positive class is 1 to every estimator, and parameters that name a class keep their meaning."""
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from lightgbm import LGBMClassifier
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier
@@ -15,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from mcpbench import InputError
+from mcpbench.cli import main
 from tests.algorithms.helpers import trained
 
 FEW = {"n_estimators": 10, "max_depth": 2, "learning_rate": 0.3}
@@ -106,7 +109,7 @@ class Spy(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X):
-        return (X["x"] > 1).astype(int)
+        return (np.asarray(X)[:, 0] > 1).astype(int)
 
 
 class Rule(ClassifierMixin, BaseEstimator):
@@ -132,3 +135,34 @@ def test_code_that_names_a_class_and_a_frozen_model_get_the_tables_labels():
     search = GridSearchCV(LGBMClassifier(scale_pos_weight=8), {"max_depth": [1, 2]}, scoring=make_scorer(caught))
     with pytest.raises(InputError, match="scale_pos_weight would apply to 'legit', and the positive class is 'fraud'"):
         trained(search, X, y, positive="fraud")
+
+
+def test_in_a_run_with_feature_tests_selection_weights_and_export(run, tmp_path):
+    X, y = rare(rows=1200)
+    frame = X.assign(y=y, weight=np.resize([1, 2], len(y)))
+    weighted = {"estimator": "lightgbm", "params": FEW | {"scale_pos_weight": 8}}
+    spy = f"{__name__}:Spy"
+    result = run(
+        frame,
+        target="y",
+        positive="fraud",
+        metric="f1",
+        weight="weight",
+        algorithms={"weighted": weighted, "spy": spy, "selected": {"estimator": spy, "select": True}},
+        design={"blocks": 2, "train_rows": 300, "test_rows": 200, "curves": False},
+        feature_tests={"permutations": 39},
+    )
+    assert not result.summary["failed"]
+    assert set(result.tables["features"]["algorithm"]) >= {"weighted", "spy"}  # the spy fails if it gets labels
+    predictions = result.predictions("weighted")
+    assert recall_score(predictions["actual"], predictions["predicted"], pos_label="fraud") > 0.3
+    assert result.model("spy").estimator.share_ == np.mean(y == "fraud")
+
+    done = CliRunner().invoke(main, ["export", result.out, "--algorithm", "weighted", "--model", str(tmp_path / "m")])
+    assert done.exit_code == 0, done.output
+    model = joblib.load(tmp_path / "m")
+    plain = LGBMClassifier(**weighted["params"], verbose=-1).fit(X, y == "fraud", sample_weight=frame["weight"])
+    assert model.classes_.tolist() == ["fraud", "legit"]
+    assert model.predict_proba(frame)[:, 0] == pytest.approx(plain.predict_proba(X)[:, 1])
+    assert np.array_equal(model.predict(frame) == "fraud", plain.predict(X))
+    assert np.array_equal(model.estimator.model_.predict_proba(model.features(frame)), model.predict_proba(frame))

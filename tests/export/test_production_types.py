@@ -41,6 +41,7 @@ FRAME = pd.DataFrame(
         "id": cycle(*IDS),
         "key": cycle(*map(str, IDS)),
         "town": cycle("Oslo", "Bergen", None),
+        "note": cycle("a\rb", "c\nd", '"', "", " ", "\x00", "nan", "b'x'"),
         "band": pd.cut(cycle(1, 15, 25), [0, 10, 20, 30]),
         "y": cycle("a", "b"),
     }
