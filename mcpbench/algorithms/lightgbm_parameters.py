@@ -65,7 +65,7 @@ def overruled_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
 
     Otherwise the class sends its default beside the alias, and the library often prefers the default.
     """
-    found = {}
+    found: dict[str, Any] = {}
     for names in aliases().values():
         values = [given[name] for name in names if name not in defaults() and given.get(name) is not None]
         found |= {name: values[0] for name in names if name in defaults() and values}
