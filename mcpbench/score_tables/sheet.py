@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -18,12 +17,14 @@ from mcpbench import limits
 from mcpbench.busy_servers import raise_if_temporary
 from mcpbench.config.model import as_text, refuse_credentials
 from mcpbench.errors import InputError
+from mcpbench.labels import label_key
 from mcpbench.notices import Code, Notice
 from mcpbench.score_tables.column_names import FLAGS
 from mcpbench.sources.csv import header, stream
 from mcpbench.sources.csv.stream import TextRow
 from mcpbench.sources.databases.detection import refuse_database_files
-from mcpbench.sources.formats.arrow import arrow_format, open_batches
+from mcpbench.sources.formats.columnar import is_columnar, open_batches
+from mcpbench.sources.formats.json_lines import is_json_lines, read_records
 from mcpbench.sources.formats.workbook import is_workbook, visible_sheets
 from mcpbench.sources.lake_folders import refuse_lake_files
 from mcpbench.sources.paths import locate, real_path
@@ -88,7 +89,9 @@ def load_sheet(source: "str | os.PathLike[str] | pd.DataFrame") -> Sheet:
         raise InputError(f"Scores are not read from .{kind} files. Save {stream.file_name(url)} as CSV or xlsx.")
     if is_workbook(url):
         return _from_workbook(url)
-    if arrow_format(url):
+    if is_json_lines(url):
+        return _from_records(url)
+    if is_columnar(url):
         return _from_batches(url)
     if kind in ("parquet", "parq", "pq"):
         refuse_lake_files(fs, [real_path(fs, path)], (), url)
@@ -98,7 +101,7 @@ def load_sheet(source: "str | os.PathLike[str] | pd.DataFrame") -> Sheet:
 
 def is_folder(source: "str | os.PathLike[str]") -> bool:
     fs, path = _locate(os.fspath(source))
-    return bool(fs.isdir(path))
+    return "http" not in fs.protocol and bool(fs.isdir(path))  # fsspec takes any web page for a folder
 
 
 def _locate(url: str) -> tuple[Any, str]:
@@ -121,7 +124,7 @@ def _text(value: Any) -> str:
         value = value.item()
     if value is None or value is pd.NA or value is pd.NaT or (isinstance(value, float) and np.isnan(value)):
         return ""
-    return unicodedata.normalize("NFC", str(as_text(value))).strip()
+    return label_key(str(as_text(value)))
 
 
 def _bounded(rows: Iterable[TextRow], name: str) -> list[TextRow]:
@@ -191,6 +194,17 @@ def _from_workbook(url: str) -> Sheet:
     if title in percent:
         sheet.remark("cells shown as percentages were read as stored: 15% is 0.15. Give any margin in that unit.")
     return sheet
+
+
+def _from_records(url: str) -> Sheet:
+    name = stream.file_name(url)
+    records: list[dict[str, Any]] = []
+    fields: set[str] = set()
+    for record in read_records(url):
+        records.append(record)
+        fields.update(record)
+        _check_size(name, len(records), len(fields))
+    return _from_frame(pd.DataFrame(records), name)
 
 
 def _from_batches(url: str) -> Sheet:

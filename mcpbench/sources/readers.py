@@ -4,7 +4,7 @@ Opening files comes before the heavy imports, so it must not load pandas; `pyarr
 """
 
 from mcpbench.config.model import DataConfig
-from mcpbench.sources.converted_files import ArrowFiles, Workbooks
+from mcpbench.sources.converted_files import CONVERTED_FILES
 from mcpbench.sources.databases.query import Query
 from mcpbench.sources.delta import DeltaTable
 from mcpbench.sources.download import Download
@@ -22,8 +22,7 @@ SOURCES: tuple[type[Source], ...] = (
     Download,
     DeltaTable,
     IcebergTable,
-    Workbooks,
-    ArrowFiles,
+    *CONVERTED_FILES,
     TextFiles,
     ParquetFiles,
 )

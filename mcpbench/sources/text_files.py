@@ -1,6 +1,6 @@
 """CSV and other delimited text files as a source. The workers convert them to Parquet."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -37,7 +37,7 @@ class TextFiles(Source):
 
     @classmethod
     def open(cls, location: Location) -> Self:
-        refuse_other_files(location, "text files", [is_text(file.url) for file in location.files])
+        refuse_other_files(location, "text files", is_text)
         return cls.from_files(location.data, location.files)
 
     @classmethod
@@ -80,8 +80,9 @@ class TextFiles(Source):
         return were_rewritten(self.files, self.data.path, self.fingerprint)
 
 
-def refuse_other_files(location: Location, what: str, matching: Sequence[bool]) -> None:
-    """Refuse a table whose files are of several formats. `matching` says which of them are `what`."""
+def refuse_other_files(location: Location, what: str, matches: Callable[[str], bool]) -> None:
+    """Refuse a table whose files are of several formats. `matches` tells by its URL whether a file is `what`."""
+    matching = [matches(file.url) for file in location.files]
     if not all(matching):
         one, other = (location.files[matching.index(match)].url for match in (True, False))
         raise InputError(

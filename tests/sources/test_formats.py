@@ -14,7 +14,6 @@ import mcpbench
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
 from mcpbench.score_tables.read import read_scores
-from mcpbench.sources.formats import json_lines
 from mcpbench.sources.readers import open_source
 from tests.support.cutting import Workers, assert_same, blocks_of, counts_of, messages, people
 
@@ -84,7 +83,7 @@ def test_compare_and_analyze_read_it_too(tmp_path, kind):
 def test_a_damaged_file_is_named(tmp_path, kind):
     path = saved(tmp_path, kind)
     path.write_bytes(path.read_bytes()[:-40])
-    with pytest.raises(InputError, match=rf"^t\.{kind} is (damaged|corrupt)"):
+    with pytest.raises(InputError, match=rf"t\.{kind} is (damaged|corrupt|not a JSON record)"):
         counts_of(path)
 
 
@@ -118,8 +117,7 @@ def test_feather_keeps_the_order_of_categories_and_skips_lists(tmp_path):
     assert "'tags': lists" in messages(counts, "column_skipped")
 
 
-def test_the_types_of_json_lines_suit_every_line(tmp_path, monkeypatch):
-    monkeypatch.setattr(json_lines, "CHUNK", 10)
+def test_the_types_of_json_lines_suit_every_line(tmp_path):
     lines = [
         '{"y": "a", "x": 1, "late": null, "code": "2024-01-31", "at": "2024-01-31T12:00:00+02:00", "more": {}}',
         "",
@@ -132,14 +130,23 @@ def test_the_types_of_json_lines_suit_every_line(tmp_path, monkeypatch):
     assert rows["x"] == [1, 2.5] and rows["code"] == ["2024-01-31", "B7"] and rows["y"] == ["a", "é"]
     assert rows["at"] == [pd.Timestamp("2024-01-31 10:00Z"), pd.Timestamp("2024-01-31 12:00:00.5Z")]
     assert (rows["late"][1], rows["new"][1]) == ("here", 3)
-    assert "'more'" in messages(counts, "column_skipped")
+    assert "'more': lists" in messages(counts, "column_skipped")
 
 
-@pytest.mark.parametrize("chunk", [10, 1000])
-def test_a_json_field_of_two_types_is_named(tmp_path, monkeypatch, chunk):
-    monkeypatch.setattr(json_lines, "CHUNK", chunk)
-    (path := tmp_path / "t.jsonl").write_text('{"y": "a", "size": 1}\n{"y": "b", "size": "large"}\n')
-    with pytest.raises(InputError, match=r"The field 'size' of t\.jsonl has both"):
+def test_text_in_json_lines_is_read_as_in_a_csv_file(tmp_path):
+    typed = FRAME.assign(
+        x=FRAME["x"].astype(object).fillna("n/a"),
+        n=FRAME["n"].astype(str),
+        city=FRAME["city"].str.normalize("NFD") + " ",
+        when=FRAME["when"].dt.strftime("%d.%m.%Y %H:%M"),
+    )
+    assert_same(blocks_of(saved(tmp_path, "jsonl", typed)), blocks_of(saved(tmp_path, "parquet")))
+
+
+@pytest.mark.parametrize("line", ['{"x": 2, "y": "b"},', '[{"x": 2, "y": "b"}]', "// a comment"])
+def test_a_line_that_is_no_record_is_named(tmp_path, line):
+    (path := tmp_path / "t.jsonl").write_text(f'{{"x": 1, "y": "a"}}\n\n{line}\n')
+    with pytest.raises(InputError, match=r"^Line 3 of t\.jsonl is not a JSON record"):
         counts_of(path)
 
 

@@ -1,23 +1,18 @@
 """The sheets of an xlsx workbook, as rows of text."""
 
-import csv
-import io
-import re
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import date, datetime, time, timedelta
 from itertools import islice
 from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import ParseError
 
-from mcpbench.config.model import as_text
 from mcpbench.errors import InputError
 from mcpbench.sources.csv.header import TITLE_ROWS, named_width, plain_name
 from mcpbench.sources.csv.stream import TextRow, file_name, open_bytes, suffix
-from mcpbench.sources.csv.value_formats import NUMBERS
+from mcpbench.sources.formats.cells import cell_text, write_rows
 
 
 class SheetTop(NamedTuple):
@@ -72,38 +67,17 @@ def sheets_with(url: str, column: str) -> list[SheetTop]:
 
 def write_csv(url: str, title: str, decimal: str, sink: IO[bytes]) -> None:
     """Write a sheet as CSV, a line for each row, with `decimal` as the decimal mark of its numbers."""
-    text = io.TextIOWrapper(sink, "utf-8", newline="")
-    writer = csv.writer(text, lineterminator="\n")
     with visible_sheets(url) as sheets:
         width = max(map(named_width, islice(_text_rows(sheets[title], decimal), TITLE_ROWS)), default=0)
-        for row in _text_rows(sheets[title], decimal):
-            # A note to the right of the table goes to one last column, which has no name and so is left out.
-            writer.writerow([*_padded(row[:width], width), "".join(row[width:])])
-    text.detach()
+        rows = _text_rows(sheets[title], decimal)
+        # A note to the right of the table goes to one last column, which has no name and so is left out.
+        write_rows(([*_padded(row[:width], width), "".join(row[width:])] for row in rows), sink)
 
 
 def _text_rows(sheet: Any, decimal: str) -> Iterator[list[str]]:
     for row in sheet.iter_rows(values_only=True):
-        yield [_cell_text(value, decimal) for value in row]
+        yield [cell_text(value, decimal) for value in row]
 
 
 def _padded(cells: Sequence[str], width: int) -> list[str]:
     return [*cells, *[""] * (width - len(cells))]
-
-
-def _cell_text(value: Any, decimal: str) -> str:
-    """Write a cell in a form that the reader of text files can take in one way only."""
-    if value is None:
-        return ""
-    if isinstance(value, datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    if isinstance(value, date | time):
-        return value.isoformat()
-    if isinstance(value, timedelta):
-        value = value.total_seconds()
-    if not isinstance(value, float):
-        return as_text(value).strip()
-    number = repr(value).removesuffix(".0")
-    if re.fullmatch(NUMBERS["point_or_thousands"], number):
-        number += "0"  # so that 1.234 cannot be taken for 1234
-    return number.replace(".", decimal)
