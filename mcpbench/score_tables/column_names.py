@@ -46,7 +46,9 @@ NUMBERED_DATASET = r"(data ?set|task) ?\d+"
 # Headers of figures that are kept beside the algorithms' scores.
 NO_ALGORITHM = (
     rf"(({CENTRE}) )?(({PART}) )?({MEASURE})|(grand )?totals?|sum|diff(erence)?|delta|gap|p.?value|size"
-    rf"|(.+ )?({_SPREAD}|time|seconds|duration)|(std|sd) .+"
+    rf"|(.+ )?({_SPREAD}|time|seconds|duration|latency|memory)|(std|sd) .+"
+    r"|.+ \(?([kmg]i?b|ms|secs?)\)?|(n|num|max|min) (features|estimators|trees|param(eter)?s|depth|iter(ations)?)"
+    r"|epochs?|depth|param(eter)?s|learning rate|batch size|threshold|year"
 )
 _HAS_NUMBER = re.compile(r"[-+−($€£¥. ]*\d[\d\s.,'’eE+-]*[%$€£¥)]?")
 

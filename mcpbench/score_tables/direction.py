@@ -9,6 +9,8 @@ from mcpbench.notices import Code, Notice
 from mcpbench.score_tables.column_names import MAY_BE_NEGATIVE, direction_by_name, name_matches
 from mcpbench.score_tables.read import ScoreTable
 
+LEAST_ON_ANOTHER_SCALE = 5
+
 
 def orient(table: ScoreTable, stated: bool | None) -> tuple[ScoreTable, bool]:
     """The table, and whether higher is better in it. If its datasets disagree, the losses are negated."""
@@ -25,7 +27,22 @@ def orient(table: ScoreTable, stated: bool | None) -> tuple[ScoreTable, bool]:
             values = np.where(np.isin(metrics, losses), -values, values)
             message += f" Scores by {listing(losses)} are negated, so that higher is better on all."
         notices.append(Notice(Code.TEXT_READ_AS, message))
+    if not losses and table.column is None and not table.metrics:
+        _refuse_winner_on_another_scale(table)
     return replace(table, values=values, notices=table.notices + notices), len(losses) < len(found)
+
+
+def _refuse_winner_on_another_scale(table: ScoreTable) -> None:
+    """Refuse a column far above scores that are all fractions. It is a cost or a percentage, and it would win."""
+    by_algorithm = table.values.reshape(len(table.names), -1)
+    large = (by_algorithm >= LEAST_ON_ANOTHER_SCALE).all(axis=1)
+    others = by_algorithm[~large]
+    if large.any() and others.size and ((others >= 0) & (others <= 1)).all():
+        raise InputError(
+            f"The values of {listing(np.array(table.names)[large].tolist())} are all {LEAST_ON_ANOTHER_SCALE} or more, "
+            "and the other scores lie between 0 and 1. Remove what is not a score, and write all in one unit. If they "
+            "are right as they stand, use the long form: algorithm, block and a score."
+        )
 
 
 def _direction(table: ScoreTable, name: str, values: np.ndarray, stated: bool | None) -> tuple[bool, str | None]:

@@ -153,7 +153,7 @@ class _TypeChooser:
             and missing == set(formats.missing)
             and total in map(formats.count, ("boolean", "whole_with_point"))
         )
-        return ColumnType("text", missing=tuple(sorted(missing)), respell=respell)
+        return ColumnType("text", missing=tuple(sorted(missing)), respell=respell, plain_spaces=True)
 
     def numbers(self, name: str, strays: int, total: int) -> ColumnType:
         """Read a column as numbers, unless they are codes or its `strays`, the other cells, are too many."""
@@ -180,6 +180,10 @@ class _TypeChooser:
                 return self.text(name)
             self.note_strays(name, "numbers", strays, (*DATES, *OTHERS, "word"))
         self.note_symbols(name, total - strays)
+        if formats.count("serial_date") == total and len(formats.numbers) > FEW:
+            self.remark(
+                name, "what may be a spreadsheet's dates was read as numbers. If so, write them like 2024-01-31."
+            )
         mark = self.mark(name)
         thousands = "comma_or_thousands" if mark == "." else "point_or_thousands"
         if formats.count(thousands) and self.decimal is None:

@@ -52,6 +52,8 @@ OTHERS = {
 }
 SYMBOLS = "%$€£¥"
 _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
+_NO_BREAK_SPACE = r"[\x{a0}\x{202f}\x{2007}]"
+_SERIAL_DATE = r"(3[6-9]|4\d)\d{3}([.,]\d+)?"  # 1998 to 2036, in a spreadsheet's days
 _DIGITS = rf"([\d.,]*\d|\d{{1,3}}(({_SPACE}|['’])\d{{3}})+([.,]\d+)?){_EXPONENT}"
 _WITH_SYMBOLS = rf"\(?[-+−]?([$€£¥]{_SPACE}?)?[-−(]?{_DIGITS}({_SPACE}?[{SYMBOLS}])?[-)]?"
 # Words that are probably quantities or times, in a format that is not read.
@@ -101,6 +103,7 @@ class ColumnType:
     missing: tuple[str, ...] = ()  # unless the kind is text, so is any other value that is not of the kind
     plain: bool = False  # for numbers: every value that is not in `missing` is one, and has no decimal comma
     respell: bool = False  # for text that is all like "True" or all like "1.0": write it as a config would
+    plain_spaces: bool = False  # for text: write a no-break space as a space. Older exported models were fitted without
 
     @property
     def type(self) -> pa.DataType:
@@ -122,6 +125,8 @@ def count_formats(column: pa.Array) -> FormatCounts:
     found = FormatCounts()
     counted = pc.value_counts(column)
     rest = pa.record_batch({"text": counted.field("values"), "n": counted.field("counts")})
+    if _matches(rest["text"][:FEW], _SERIAL_DATE).true_count:
+        _note(found, "serial_date", rest.filter(_matches(rest["text"], _SERIAL_DATE)))
     rest = _count_matching(rest.append_column("bare", rest["text"]), NUMBERS, found)
     if not len(rest):
         return found
@@ -232,6 +237,8 @@ def _numbers(column: pa.Array, column_type: ColumnType) -> pa.Array:
 def _labels(values: pa.Array, column_type: ColumnType) -> pa.Array:
     if column_type.respell:
         return _replace(pc.utf8_lower(values), r"\.0$", "")
+    if column_type.plain_spaces:
+        values = _replace(values, _NO_BREAK_SPACE, " ")  # it looks the same, and must not make a second label
     if pc.any(pc.match_substring_regex(values, r"\p{Mn}")).as_py():
         # An accent stored apart from its letter looks the same, and must not make a second label.
         return pa.array([text and unicodedata.normalize("NFC", text) for text in values.to_pylist()], pa.string())
