@@ -11,10 +11,10 @@ from mcpbench.design.layout import counts_section
 from mcpbench.errors import InputError
 from mcpbench.notices import Code, Notice
 from mcpbench.pipeline.assemble import assemble
-from mcpbench.pipeline.job import run_folder
+from mcpbench.pipeline.default_folders import folder_for_analysis
 from mcpbench.pipeline.result import Result
 from mcpbench.pipeline.run_scores import scores_of_runs
-from mcpbench.run_folder.store import RunFolder, storage_errors
+from mcpbench.run_folder.store import RunFolder, run_folder, storage_errors
 from mcpbench.run_folder.tables import ScoreRow, make_tables
 from mcpbench.score_tables.direction import orient
 from mcpbench.score_tables.read import ScoreTable, read_scores
@@ -41,7 +41,7 @@ def analyze_scores(
     alpha: Any,
     command: str | None,
 ) -> Result:
-    """Read a table of scores, run the statistics, and publish a run folder if `out` is given."""
+    """Read a table of scores, run the statistics, and publish a run folder if `out` or a `command` is given."""
     if not isinstance(alpha, Real) or not 0 < float(alpha) <= 0.5:
         raise InputError(f"alpha must be above 0 and at most 0.5, not {alpha!r}.")
     if margin is not None and not (isinstance(margin, Real) and 0 <= float(margin) < math.inf):
@@ -50,12 +50,12 @@ def analyze_scores(
     if margin is not None and len(set(table.metrics)) > 1:
         raise InputError("The datasets are scored by different metrics, so one margin cannot suit them. Leave it out.")
     rules = Rules(higher, float(alpha), None if margin is None else float(margin))
+    title = os.path.basename(os.fspath(scores).rstrip("/")) if isinstance(scores, str | os.PathLike) else "scores"
+    if out is None and command:
+        out = folder_for_analysis(title, table, rules)
     if out:
         with storage_errors():
-            out.check_ours()
-            if (record := out.record()) and record["data"] is not None:
-                raise InputError(f"{out.url} holds a run, which this would overwrite. Choose another --out.")
-    title = os.path.basename(os.fspath(scores).rstrip("/")) if isinstance(scores, str | os.PathLike) else "scores"
+            out.check_ours("analyze")
     summary = _summarize(table, rules, choices, title, command)
     metric, design = summary["metric"], summary["design"]
     rows = (
@@ -66,7 +66,7 @@ def analyze_scores(
     if out:
         config: dict[str, Json] = {"metric": metric, "higher_is_better": rules.higher_is_better, "alpha": rules.alpha}
         config |= {"margin": rules.margin, "design": cast(Json, design)}
-        with storage_errors():
+        with storage_errors(), out.held("analyze"):
             out.publish({"config": config, "data": None, "versions": versions()}, summary, frames)
     return Result(summary, frames, out.url if out else None)
 
