@@ -68,7 +68,7 @@ class ConvertedFiles(Source):
 
 
 @dataclass(frozen=True)
-class ColumnarFiles(ConvertedFiles):
+class ArrowFiles(ConvertedFiles):
     """Feather and ORC files, which state their types."""
 
     @classmethod
@@ -151,7 +151,7 @@ class Workbooks(ConvertedFiles):
         return self.read_as_csv(writers, work, fan_out)
 
 
-CONVERTED_FILES: tuple[type[Source], ...] = (Workbooks, JsonLines, ColumnarFiles)
+CONVERTED_FILES: tuple[type[Source], ...] = (Workbooks, JsonLines, ArrowFiles)
 
 
 def _check_names(location: Location, columns: Sequence[Sequence[str]]) -> None:

@@ -181,9 +181,7 @@ class _TypeChooser:
             self.note_strays(name, "numbers", strays, (*DATES, *OTHERS, "word"))
         self.note_symbols(name, total - strays)
         if formats.count("serial_date") == total and len(formats.numbers) > FEW:
-            self.remark(
-                name, "what may be a spreadsheet's dates was read as numbers. If so, write them like 2024-01-31."
-            )
+            self.remark(name, "the values were read as numbers. If they are serial dates, write them like 2024-01-31.")
         mark = self.mark(name)
         thousands = "comma_or_thousands" if mark == "." else "point_or_thousands"
         if formats.count(thousands) and self.decimal is None:

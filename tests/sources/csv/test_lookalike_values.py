@@ -30,7 +30,7 @@ def test_a_no_break_space_makes_no_second_algorithm():
 def test_numbers_that_may_be_serial_dates_are_pointed_out(tmp_path):
     table, [notice] = read(tmp_path, "day,pay,y\n" + "".join(f"{45000 + i},{30000 + 999 * i},a\n" for i in range(30)))
     assert table["day"][0].as_py() == 45000
-    assert notice.message.startswith("In 'day', what may be a spreadsheet's dates")
+    assert notice.message.startswith("In 'day', the values were read as numbers. If they are serial dates")
 
 
 @pytest.mark.parametrize(
