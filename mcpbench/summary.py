@@ -529,7 +529,7 @@ class Calibrated(TypedDict):
     error: float  # the mean distance of `observed` from `predicted`, with its interval
     low: float
     high: float
-    status: Literal["good", "bad", "undecided"]  # the interval is below the tolerance, above it, or neither
+    status: Literal["good", "bad", "undecided"]  # by that interval and by each point's
     values: list[float | None]  # the metric at each threshold
 
 

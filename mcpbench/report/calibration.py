@@ -12,7 +12,7 @@ from mcpbench.report.charts import Charts
 from mcpbench.report.numbers import Scale
 from mcpbench.report.sentences import name, names
 from mcpbench.report.standings import deciding
-from mcpbench.summary import Calibrated, Calibration, Summary
+from mcpbench.summary import Calibrated, Calibration, CalibrationPoint, Summary
 
 _USUAL = 0.5  # the threshold
 
@@ -82,16 +82,23 @@ def _sentences(summary: Summary, found: Calibration, rows: list[Row], points: Sc
     for row in named:
         who, own = name(row.algorithm), row.found
         off = f"{points.gap(own['error'])} on average"
+        event = "it is right in" if found["positive"] is None else f"the class is {name(found['positive'])} in"
         if own["status"] == "bad":
-            worst = max(own["points"], key=lambda point: point["share"] * abs(point["observed"] - point["predicted"]))
-            event = "it is right in" if found["positive"] is None else f"the class is {name(found['positive'])} in"
+            worst = max(own["points"], key=_least_off)
             yield (
                 f"{who} {'has the best score' if row.algorithm == leader else 'is the pick'}, but is badly calibrated: "
-                f"its probabilities are off by {off}. Where it says {chance(worst['predicted'])}, {event} "
-                f"{chance(worst['observed'])} of rows. Calibrate it before you use them as chances."
+                f"where it says {chance(worst['predicted'])}, {event} {chance(worst['observed'])} of rows. Its "
+                f"probabilities are off by {off}. Calibrate it before you use them as chances."
             )
         elif own["status"] == "good":
             yield f"{who} is well calibrated: its probabilities are off by {off}."
+        elif own["high"] < found["tolerance"]:
+            worst = max(own["points"], key=lambda point: abs(point["observed"] - point["predicted"]))
+            yield (
+                f"The rows do not settle whether {who} is well calibrated: its probabilities are off by only {off}, "
+                f"but where it says {chance(worst['predicted'])}, {event} {chance(worst['observed'])} of rows "
+                f"({chance(worst['low'])} to {chance(worst['high'])})."
+            )
         else:
             yield (
                 f"The rows do not settle whether {who} is well calibrated: its probabilities are off by "
@@ -99,3 +106,7 @@ def _sentences(summary: Summary, found: Calibration, rows: list[Row], points: Sc
             )
     if bad := [row.algorithm for row in rows if row.found["status"] == "bad" and row not in named]:
         yield f"Of the others, {names(bad)} {'is' if len(bad) == 1 else 'are'} badly calibrated."
+
+
+def _least_off(point: CalibrationPoint) -> float:
+    return max(point["low"] - point["predicted"], point["predicted"] - point["high"])

@@ -117,3 +117,24 @@ def test_many_classes_are_judged_by_the_likeliest():
     at = found["algorithms"]["true"]["values"][found["thresholds"].index(0.7)]
     assert at == pytest.approx(zero_one_loss(actual[kept], predicted[kept]))
     assert binned(scoring, Predictions(actual, predicted, scores)) is None
+
+
+def mostly_easy(rng, rows, hard_rate):
+    """Probabilities that are right on easy rows, and say 27% on the 7% of rows where the event has this rate."""
+    is_hard = rng.random(rows) < 0.07
+    easy = expit(rng.choice([-5, 5], rows, p=[0.7, 0.3]) + rng.normal(size=rows))
+    return np.where(is_hard, 0.27, easy), rng.random(rows) < np.where(is_hard, hard_rate, easy)
+
+
+@pytest.mark.parametrize(("rows", "least_bad"), [(5000, 0), (40_000, 95)])
+def test_easy_rows_do_not_hide_a_range_that_is_far_off(rows, least_bad):
+    rng = np.random.default_rng(6)
+    found = [judged(*mostly_easy(rng, rows, 0.41)) for _ in range(100)]
+    assert found.count("good") <= 5 and found.count("bad") >= least_bad
+
+
+@pytest.mark.parametrize(("rows", "least_good"), [(200, 0), (1000, 0), (5000, 90)])
+def test_a_calibrated_model_with_a_few_hard_rows_is_seldom_called_bad(rows, least_good):
+    rng = np.random.default_rng(7)
+    found = [judged(*mostly_easy(rng, rows, 0.27)) for _ in range(100)]
+    assert found.count("bad") <= 1 and found.count("good") >= least_good

@@ -40,6 +40,18 @@ def test_a_badly_calibrated_leader_is_named():
     assert "no probabilities from svm" in text
 
 
+@pytest.mark.parametrize(
+    ("rows", "said"), [(40_000, "but is badly calibrated: where"), (1500, "do not settle whether .* but where")]
+)
+def test_the_range_that_is_off_is_named(rows, said):
+    probability = np.repeat([0, 0.27, 1], np.array([63, 7, 30]) * rows // 100)
+    happened = np.where(probability == 0.27, np.arange(rows) * 41 % 100 < 41, probability == 1)
+    summary = final({"first": 0.1, "second": 0.12})
+    bins = {"first": ProbabilityBins.of(probability, happened)}
+    summary["details"]["calibration"] = calibration(Scoring(("no", "yes"), "yes"), "roc_auc", bins, 0.05)
+    assert re.search(f"{said} it says 27%, the class is yes in 41% of rows", section(summary))
+
+
 def test_the_figures_make_room_for_one_that_is_named_as_badly_calibrated():
     summary = summary_of(dict.fromkeys(["first", "second", "third", "fourth", "fifth"], 1) | {"timid": 0.3})
     found = re.search(r'<section id="calibration">.*?</section>', html(summary, {}), re.DOTALL)[0]
