@@ -131,9 +131,11 @@ def _classes(classes: Any) -> list[str] | None:
 
 def _refuse_unused(config: Config) -> None:
     unused = sorted(
-        config.model_fields_set & {"algorithms", "design", "feature_tests", "comparison", "minimal_features"}
+        config.model_fields_set & {"algorithms", "design", "feature_tests", "comparison", "minimal_features", "seed"}
     )
     unused += sorted(config.final.model_fields_set - {"periods"}) if config.final else []
+    if config.final is None and "final" in config.model_fields_set:
+        unused.append("final")
     if unused:
         raise InputError(f"compare fits nothing, so {listing(unused)} would have no effect. Leave that out.")
 

@@ -140,6 +140,7 @@ def test_fitted_models_predict_from_a_frame_or_a_file(tmp_path):
         ({}, {"predictions": ["good", "y"]}, "'y' cannot be a column of predictions"),
         ({}, {"champion": "twin"}, "--champion 'twin' is not one of"),
         ({}, {"algorithms": ["forest", "linear"]}, "fits nothing"),
+        ({}, {"seed": 3, "final": False}, "'seed'.*'final' would have no effect"),
         ({}, {"models": {"new": LogisticRegression()}}, "'new' could not predict"),
         ({}, {"models": {"new": 3}}, "has no `predict`"),
         ({"poor": np.nan}, {}, "'poor' has no values"),
