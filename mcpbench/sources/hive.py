@@ -5,7 +5,10 @@ from collections.abc import Collection, Iterable
 from datetime import date, datetime
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+
+from mcpbench.sources.infinite_times import SPELLINGS
 
 
 def _whole(text: str) -> int:
@@ -20,8 +23,10 @@ def _decimal(text: str) -> float:
     return float(text)
 
 
-def _day(text: str) -> datetime:
-    return datetime.combine(date.fromisoformat(text), datetime.min.time())
+def _day(text: str) -> np.datetime64:
+    """Read a date as numpy's type, since Python's cannot be infinite."""
+    ticks = SPELLINGS.get(text, 0) * np.iinfo(np.int64).max
+    return np.datetime64(ticks or date.fromisoformat(text), "us")
 
 
 def partition_columns(
@@ -43,7 +48,7 @@ def partition_columns(
     for name, found in texts.items():
         types[name] = pa.string() if found else pa.null()
         values |= {(name, text): text for text in found}
-        for arrow_type, read in readers.items() if found and name not in as_text else ():
+        for arrow_type, read in readers.items() if found - SPELLINGS.keys() and name not in as_text else ():
             try:
                 values |= {(name, text): read(text) for text in found}
             except ValueError:

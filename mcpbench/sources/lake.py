@@ -17,6 +17,7 @@ from mcpbench.notices import Code, Notice
 from mcpbench.redaction import redact
 from mcpbench.sources import run_folders
 from mcpbench.sources.config_checks import check_table, column_is_used
+from mcpbench.sources.csv_options import refuse_csv_options
 from mcpbench.sources.early_checks import check_parquet_target
 from mcpbench.sources.files import File, Fingerprint, Snapshot
 from mcpbench.sources.filter_types import filter_type
@@ -61,6 +62,7 @@ class LakeTable(Source):
         files: Sequence[LakeFile],
     ) -> Self:
         """Open a snapshot, given its files in the order of their rows."""
+        refuse_csv_options(data)
         name = f"{snapshot['format']} snapshot {snapshot['id']}"
         try:
             table = check_table(_read_footers(columns, files, data), data)

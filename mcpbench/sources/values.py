@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from mcpbench.config.model import as_text
 from mcpbench.errors import InputError
+from mcpbench.sources.infinite_times import finite
 from mcpbench.sources.parquet import kind_of
 
 TEXT = pa.dictionary(pa.int32(), pa.large_string())
@@ -32,7 +33,7 @@ def numbers(column: pa.Array) -> np.ndarray:
     if pa.types.is_dictionary(column.type):
         return numbers(column.dictionary_decode())
     if pa.types.is_temporal(column.type):
-        return _seconds(column)
+        return _seconds(finite(column))
     if pa.types.is_decimal(column.type):
         column = column.cast(pa.string())  # Arrow's direct cast can miss the nearest float
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

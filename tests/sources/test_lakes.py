@@ -38,6 +38,7 @@ def test_delta_after_a_delete_is_its_live_rows(tmp_path):
     source = opened(path.as_uri(), where="day = '2024-01-02' and n < 150")
     assert kept(source, tmp_path / "w") == (list(range(100, 150)),) * 2
     assert [piece.ruled_out for piece in source.table.pieces] == [True, False, True, True]
+    assert "data.csv" in refusal(path, csv={"delimiter": ";"})
     with pytest.raises(InputError, match="inside the data folder"):
         source.check_out(str(path / "runs"))
 
@@ -87,6 +88,7 @@ def test_a_run_resumes_on_its_snapshot(run, tmp_path):
     deltalake.write_deltalake(path, people(500, seed=1), mode="overwrite")
     assert first.model().predict(people(5).to_pandas()).shape == (5,)
     shutil.rmtree(Path(first.out, "work", "data"))
+    Path(first.out, "summary.json").unlink()  # only an unfinished run resumes on its snapshot
     second = run(path, **settings)
     assert second.summary["means"] == first.summary["means"]
     codes = [[warning["code"] for warning in result.summary["warnings"]] for result in (first, second)]
@@ -94,6 +96,7 @@ def test_a_run_resumes_on_its_snapshot(run, tmp_path):
     assert prepare(path, settings).source.rows == 500 and prepare(path, settings).out.url != default_folder
 
     deltalake.DeltaTable(path).vacuum(0, dry_run=False, enforce_retention_duration=False)
+    Path(first.out, "summary.json").unlink()
     with pytest.raises(InputError, match=r"Delta snapshot 0 of .* is gone"):
         run(path, **settings)
     shutil.rmtree(path)

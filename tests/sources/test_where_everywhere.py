@@ -4,7 +4,7 @@ import random
 import re
 import sqlite3
 from contextlib import closing
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 import deltalake
 import duckdb
@@ -16,6 +16,7 @@ import pytest
 
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
+from mcpbench.sources import values
 from mcpbench.sources.databases import duckdb_file, postgres, sqlite_file
 from mcpbench.sources.databases.query import write_result
 from mcpbench.sources.readers import open_source
@@ -46,7 +47,17 @@ COLUMNS = {
     "expires": ("timestamptz", ["infinity", "-infinity", "9999-12-31 00:00:00+00", "2024-01-01 12:00:00+00"]),
     "mood": ("mood", ["low", "high"]),
 }
-PARTITIONS = ["n", "single", "city", "d", "flag", "seen", "u", "price"]  # these vary together, to make few files
+PARTITIONS = [
+    "n",
+    "single",
+    "city",
+    "d",
+    "flag",
+    "seen",
+    "u",
+    "price",
+    "until",
+]  # these vary together, to make few files
 # ? stands for a comparison, and {a|b} for one of its parts.
 PATTERNS = [
     "n ? {0|-3|1.5|1e0|'2'}",
@@ -109,8 +120,8 @@ def statements():
     rows = []
     for row in range(ROWS):
         cells = []
-        for name, (_, values) in COLUMNS.items():
-            options = ["'" + value.replace("'", "''") + "'" for value in values] + ["null"]
+        for name, (_, possible) in COLUMNS.items():
+            options = ["'" + value.replace("'", "''") + "'" for value in possible] + ["null"]
             cells.append(options[row % 6 % len(options)] if name in PARTITIONS else rng.choice(options))
         rows.append(f"({row}, '{'ab'[row % 2]}', {', '.join(cells)})")
     columns = ", ".join(f"{name} {sql_type}" for name, (sql_type, _) in COLUMNS.items())
@@ -159,7 +170,8 @@ def source(request, reference, tmp_path, monkeypatch):
     if kind == "parquet":
         yield kind, f"{path}.parquet"
     elif kind == "hive":
-        pq.write_to_dataset(table, path, partitions)
+        columns = reference.from_arrow(table).select("* replace (until::text as until)")  # Arrow cannot spell infinity
+        pq.write_to_dataset(columns.to_arrow_table(), path, partitions)
         yield kind, str(path)
     elif kind == "csv":
         reference.from_arrow(table).write_csv(f"{path}.csv")
@@ -264,3 +276,10 @@ def test_nanoseconds_are_compared_and_so_are_dates_beyond_their_range(tmp_path):
     assert kept_ids("arrow", rows, "t < '9999-12-31'", tmp_path) == [0, 1]
     rows = rows.set_column(2, "t", pa.array([0, 1], pa.timestamp("ns")))
     assert kept_ids("arrow", rows, "t > '1970-01-01'", tmp_path) == [1]
+
+
+def test_estimators_get_an_infinite_date_as_the_last_or_first_day(reference):
+    days = [datetime(9999, 12, 31, tzinfo=UTC).timestamp(), datetime(1, 1, 1, tzinfo=UTC).timestamp()]
+    for sql_type in ("date", "timestamp", "timestamptz"):
+        column = reference.sql(f"select unnest(['infinity', '-infinity'])::{sql_type}").to_arrow_table()[0].chunk(0)
+        assert list(values.numbers(column)) == days

@@ -14,6 +14,7 @@ from mcpbench.limits import EXACT
 from mcpbench.redaction import redact
 from mcpbench.sources.databases.result import MONEY_DIGITS, Column, Result, Rows, alias, select, subquery
 from mcpbench.sources.filter_types import MOST_DECIMAL_DIGITS, filter_type
+from mcpbench.sources.infinite_times import with_infinities
 from mcpbench.sources.parquet import kind_of
 
 ADDRESS = re.compile(r"postgres(ql)?(\+\w+)?://")  # SQLAlchemy's addresses name a driver too
@@ -82,24 +83,17 @@ class PostgresResult:
 
 
 def _remainder(column: Column) -> str:
-    """Write the SQL for what a column loses on being stored: a decimal's digits, or the sign of an infinite date."""
+    """Write the SQL for what a column loses on being stored: a decimal's digits, or a date's infinity."""
     if pa.types.is_decimal(column.filter_type):
         return "nullif({0}::numeric, 'NaN')::text"
     if kind_of(column.stored_type) == "time":
-        return "case {0} when 'infinity' then 1 when '-infinity' then -1 else 0 end"
+        return "case when not isfinite({0}) then {0}::text end"
     return ""
 
 
 def _exact(stored: pa.Array, remainder: pa.Array) -> pa.Array:
     """Return the values that the database holds, given the stored ones and their `_remainder`."""
-    if kind_of(stored.type) != "time":
-        return remainder
-    import pyarrow.compute as pc  # it takes a while to load
-
-    ticks = pa.int32() if pa.types.is_date32(stored.type) else pa.int64()
-    # DuckDB's infinities are the largest integer and its negative.
-    infinite = pc.multiply(remainder.cast(ticks), pa.scalar(2 ** (ticks.bit_width - 1) - 1, ticks))
-    return pc.if_else(pc.equal(remainder, 0), stored, infinite.view(stored.type))
+    return with_infinities(stored, remainder) if kind_of(stored.type) == "time" else remainder
 
 
 def _refuse_lost_digits(name: str, column: pa.Array) -> None:

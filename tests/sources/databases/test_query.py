@@ -91,6 +91,7 @@ def test_a_run_keeps_its_rows_and_not_the_password(postgres, run, tmp_path):
         cursor.execute("delete from live where n < 50")
     assert first.summary["means"] == run(ROWS.select(range(4)), out=tmp_path / "frame", **QUICK).summary["means"]
     assert first.model().predict(ROWS[:5].to_pandas()).shape == (5,)
+    Path(first.out, "summary.json").unlink()  # only an unfinished run resumes on its rows
     second = run(postgres, **settings)
     assert second.summary["means"] == first.summary["means"]
     assert "earlier_data" in [warning["code"] for warning in second.summary["warnings"]]
