@@ -151,6 +151,7 @@ def test_in_a_run_with_feature_tests_selection_weights_and_export(run, tmp_path)
         algorithms={"weighted": weighted, "spy": spy, "selected": {"estimator": spy, "select": True}},
         design={"blocks": 2, "train_rows": 300, "test_rows": 200, "curves": False},
         feature_tests={"permutations": 39},
+        final={"folds": 3},
     )
     assert not result.summary["failed"]
     assert set(result.tables["features"]["algorithm"]) >= {"weighted", "spy"}  # the spy fails if it gets labels
