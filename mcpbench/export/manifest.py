@@ -15,12 +15,12 @@ from mcpbench.blocks.load import StoredBlocks
 from mcpbench.config.model import AlgorithmConfig, DataConfig
 from mcpbench.design.splits import Split
 from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.run_folder.ownership import MANIFEST
 from mcpbench.sources.files import Fingerprint
 from mcpbench.sources.readers import open_source
 from mcpbench.sources.source import Source
 from mcpbench.storage import Folder
 
-_FILE = "export.json"
 _AGAIN = "Run its command again first."
 
 
@@ -66,14 +66,14 @@ class Manifest:
     recipes: dict[str, Recipe]
     final: FinalFiles | None
 
-    def write(self) -> None:
-        self.work.write(_FILE, TypeAdapter(Manifest).dump_json(self))
+    def to_json(self) -> bytes:
+        return TypeAdapter(Manifest).dump_json(self)
 
     @classmethod
     def read(cls, work: Folder) -> "Manifest":
         """Read it from a run folder, which may have been moved or copied since."""
         try:
-            found = TypeAdapter(cls).validate_json(work.read(_FILE))
+            found = TypeAdapter(cls).validate_json(work.read(MANIFEST))
         except (FileNotFoundError, ValueError):
             raise InputError(
                 f"{work.url} has nothing to export from: it was deleted, or an earlier mcpbench made the run. {_AGAIN}"
@@ -101,7 +101,7 @@ class FinishedRun:
     def source(self) -> Source:
         """Open the table, on the run's snapshot if it has one, and refuse if it or work/ has changed."""
         manifest, fingerprint = self.manifest, cast(Fingerprint, self.manifest.fingerprint)
-        if not manifest.work.exists(_FILE):
+        if not manifest.work.exists(MANIFEST):
             raise InputError(f"{manifest.work.url} has nothing to export from: it was deleted. {_AGAIN}")
         try:
             source = open_source(manifest.data, fingerprint, manifest.work)

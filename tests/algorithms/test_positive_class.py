@@ -157,7 +157,7 @@ def test_in_a_run_with_feature_tests_selection_weights_and_export(run, tmp_path)
     assert set(result.tables["features"]["algorithm"]) >= {"weighted", "spy"}  # the spy fails if it gets labels
     predictions = result.predictions("weighted")
     assert recall_score(predictions["actual"], predictions["predicted"], pos_label="fraud") > 0.3
-    assert result.model("spy").estimator.share_ == np.mean(y == "fraud")
+    assert result.model("spy").estimator[-1].share_ == np.mean(y == "fraud")
 
     done = CliRunner().invoke(main, ["export", result.out, "--algorithm", "weighted", "--model", str(tmp_path / "m")])
     assert done.exit_code == 0, done.output

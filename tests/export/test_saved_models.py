@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mcpbench.algorithms.names import BOOSTERS
+
 FILES = sorted((Path(__file__).parents[1] / "formats").glob("models-*/*.joblib"))
 
 
@@ -31,3 +33,6 @@ def test_it_loads_and_predicts_the_same(file, tmp_path):
         if "classes" in expected:
             assert model.classes_.tolist() == expected["classes"]
             assert model.predict_proba(rows) == pytest.approx(np.array(expected["predict_proba"]), abs=1e-6)
+            if file.stem in BOOSTERS:
+                bare = model.estimator.model_.predict_proba(model.features(rows))
+                assert bare == pytest.approx(np.array(expected["predict_proba"]), abs=1e-6)
