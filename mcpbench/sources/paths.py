@@ -65,9 +65,17 @@ def canonical(url: str) -> str:
 
 def lies_in(url: str, location: str) -> bool:
     """Tell whether a file is, or would be, the one at `location`, in that folder, or among that glob's matches."""
-    file, place = canonical(url), canonical(location)
-    pattern = re.compile(glob_translate(place))
-    return any(pattern.match(path) or _is_same(path, place) for path in (file, *parents(file)))
+    file = canonical(url)
+    try:
+        place = canonical(location)
+    except (ValueError, ImportError):  # it names no file system, as a database server's address does
+        return False
+    paths = (file, *parents(file))
+    if any(_is_same(path, place) for path in paths):
+        return True
+    with suppress(ValueError):  # it is no glob, though it has a ** in a name
+        return any(map(re.compile(glob_translate(place)).match, paths))
+    return False
 
 
 def _is_same(one: str, other: str) -> bool:

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 import mcpbench
 from mcpbench.cli import main
 from mcpbench.sources.paths import lies_in
+from tests.support.processes import until
 from tests.support.tables import config, table
 
 
@@ -62,6 +63,8 @@ def test_the_data_is_never_replaced_however_it_is_spelt(lake, force):
         ("/d/year=1/p.csv", "/d/year=*", True),
         ("/d/p.csv", "/d/*.parquet", False),
         ("/d[1]/p.csv", "/d[1]", True),
+        ("/d/p.csv", "postgresql://analyst@127.0.0.1/shop", False),
+        ("/d/p.csv", "/a**b/t.parquet", False),
         ("/data2/p.csv", "/data", False),
         ("memory://d//x/../t.parquet", "memory:///d/t.parquet", True),
         ("memory://d/t.parquet", "/d/t.parquet", False),
@@ -120,8 +123,6 @@ main(sys.argv[1:])
 
 
 def test_the_next_export_removes_what_a_killed_one_left_and_spares_a_live_one(lake, processes, tmp_path):
-    from tests.support.processes import until
-
     Path("out").mkdir()
     Path("out/mine.csv.12345678.partial").write_text("the user's")
     slow = processes.python("-c", WRITES_UNTIL_KILLED, "export", "run", "--predictions", "out/p.csv", cwd=tmp_path)
