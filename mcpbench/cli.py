@@ -165,7 +165,7 @@ def compare(table: str, predictions: str, champion: str | None, out: str | None,
 
 @main.command()
 @click.argument("scores")
-@_out("runs/NAME-analysis")
+@_out("a folder in runs/")
 @click.option("--higher-is-better", is_flag=True, help="Needed unless the score column names a known metric.")
 @click.option("--lower-is-better", is_flag=True)
 @click.option("--margin", type=float, metavar="X", help="The largest gap that does not matter, in the scores' units.")
@@ -196,7 +196,7 @@ def analyze(
     from mcpbench.score_tables.roles import Choices
 
     direction = higher_is_better if higher_is_better or lower_is_better else None
-    folder = run_folder(out or f"runs/{Path(scores).name.partition('.')[0]}-analysis")
+    folder = None if out is None else run_folder(out)
     _finish(analyze_scores(scores, Choices(**columns), folder, direction, margin, alpha, _command()))
 
 

@@ -71,7 +71,7 @@ class RunFolder:
         record = self.record()
         return None if record is None or record["data"] is None else record
 
-    def check_ours(self, command: Command = "report") -> None:
+    def check_ours(self, command: Command) -> None:
         """Refuse a folder in which the command would replace what it did not make."""
         ownership.check_folder(self.folder, command)
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import IO, Self
 
@@ -14,8 +14,7 @@ from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Notice
-from mcpbench.sources.arrow_streams import write_parquet
-from mcpbench.sources.converted_files import ArrowFiles, Workbooks
+from mcpbench.sources.converted_files import CONVERTED_FILES
 from mcpbench.sources.files import Fingerprint
 from mcpbench.sources.parquet import ParquetTable
 from mcpbench.sources.parquet_files import ParquetFiles
@@ -80,15 +79,8 @@ class LocalCopy(Source):
 def open_file(data: DataConfig, path: str, *, filtered: bool = False) -> Source:
     """Open the copy at `path` with the settings of the table that it was copied from."""
     location = Location(data.model_copy(update={"path": path, "where": None if filtered else data.where}))
-    kinds: tuple[type[Source], ...] = (Workbooks, ArrowFiles, TextFiles, ParquetFiles)
+    kinds: tuple[type[Source], ...] = (*CONVERTED_FILES, TextFiles, ParquetFiles)
     return next(kind for kind in kinds if kind.recognises(location)).open(location)
-
-
-def write_stream(batches: Iterable[pa.RecordBatch], schema: pa.Schema, folder: str) -> str:
-    """Write batches to a Parquet file in bounded memory, and return its path."""
-    path = os.path.join(folder, STORED_TABLE)
-    write_parquet(batches, schema, path)
-    return path
 
 
 def _unordered_digest(file: IO[bytes]) -> tuple[list[str], int, int]:

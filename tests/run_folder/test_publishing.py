@@ -55,6 +55,18 @@ def test_each_question_gets_its_own_default_folder(tmp_path, monkeypatch):
     assert len(list(Path("runs").glob("*/summary.json"))) == len(questions)
 
 
+def test_each_analysis_gets_its_own_default_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("other").mkdir()
+    SCORES.to_csv("s.csv", index=False)
+    (SCORES * 2).to_csv("other/s.csv", index=False)
+    questions = ["s.csv --higher-is-better", "other/s.csv --higher-is-better"]
+    questions += [f"s.csv --lower-is-better {flags}" for flags in ("", "--margin 0.1", "--alpha 0.01", "--independent")]
+    for question in [*questions, questions[0]]:
+        invoke("analyze", *question.split())
+    assert len(list(Path("runs").glob("s-analysis-*/summary.json"))) == len(questions)
+
+
 def test_no_command_replaces_the_results_of_another(data, tmp_path):
     commands = {
         "compare": lambda out: mcpbench.compare(predictions(), target="y", predictions=["a", "b"], out=out),

@@ -46,7 +46,7 @@ def test_files_that_the_user_adds_to_our_folder_are_not_ours(tmp_path):
     begun.claim()
     begun.folder.write("report.md", b"My report")
     shutil.copytree(ROOT / "tests" / "formats" / "1", finished.url)
-    finished.check_ours()
+    finished.check_ours("run")
     finished.folder.write("work/README", b"My notes")
     for folder in (begun, finished):
         with pytest.raises(InputError, match="mcpbench did not write"):
