@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mcpbench import limits, seeds
+from mcpbench import limits
 from mcpbench.config.file import absolute
 from mcpbench.config.load import override, parse
 from mcpbench.config.model import Config, DataConfig, algorithm_names, as_text
 from mcpbench.errors import InputError, listing
 from mcpbench.metrics.catalog import METRICS, check_metric
-from mcpbench.pipeline.job import DEFAULT_PARENT, check_named_algorithms, interpret, run_folder, stem
-from mcpbench.run_folder.store import RunFolder
+from mcpbench.pipeline.job import check_named_algorithms, interpret, stem
 from mcpbench.sources.readers import open_source
 from mcpbench.sources.source import Source
 from mcpbench.trained.fitted_features import comes_from, first_estimator, fitted_features
@@ -37,12 +36,6 @@ class Comparison:
     @property
     def names(self) -> list[str]:
         return [*self.columns, *self.models]
-
-    def default_folder(self) -> RunFolder:
-        """The same question on the same rows gets the same folder."""
-        name = re.sub(r"[^\w.-]+", "-", f"{self.title}-{self.config.data.target}")[:80]
-        data = self.config.data.identity(without=["path"])
-        return run_folder(f"{DEFAULT_PARENT}/{name}-compare-{seeds.digest(self.source.fingerprint, data)[:6]}")
 
 
 def as_flags(message: str) -> str:

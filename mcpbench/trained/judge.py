@@ -138,7 +138,12 @@ def _score_models(
     cells = scorer.by_period()
     if tamed := list(_tamed(predictors, cells, scorer.held, scoring)):
         cells = _scorer(Stream(counts, [*scorer.stream.predictors, *tamed]), periods, scoring, metric).by_period()
-    kept, notices = _scored_periods(cells, periods, metric)
+    try:
+        kept, notices = _scored_periods(cells, periods, metric)
+    except InputError as error:
+        if (lacking := scorer.stream.lacking).rows:
+            error.args = (f"{error} That is without the rows that lack a prediction ({lacking}).",)
+        raise
     scores = model_scores([cells[period] for period in kept], rules, {one.wild.name: one.name for one in tamed})
     rows = sum(cells[period].rows for period in kept)
     worth = counts.weights.effective_rows / counts.rows if counts.weights else 1
@@ -209,8 +214,9 @@ def _scorer(stream: Stream, periods: Periods, scoring: Scoring, metric: Metric) 
             if not whole and sum(map(len, parts)) >= min(_FIRST_ROWS, most):
                 break
     if sum(map(len, parts)) < 2:
-        lacks = ", ".join(f"{name!r} lacks {rows:,}" for name, rows in stream.lacking.by_model.items())
-        raise InputError(f"Fewer than two of the {counts.rows:,} rows have a prediction from every model: {lacks}.")
+        raise InputError(
+            f"Fewer than two of the {counts.rows:,} rows have a prediction from every model: {stream.lacking}."
+        )
     rows = Predicted.join(parts)
     parts.clear()
     if not whole:
@@ -281,10 +287,9 @@ def _calibration(
 
 def _lacking_notices(lacking: Lacking, rows: int) -> Iterator[Notice]:
     if lacking.rows:
-        each = ", ".join(f"{name!r} lacks {count:,}" for name, count in lacking.by_model.items())
         yield Notice(
             Code.ROWS_DROPPED,
-            f"{lacking.rows:,} of {rows:,} rows lack a prediction ({each}). The first are at "
+            f"{lacking.rows:,} of {rows:,} rows lack a prediction ({lacking}). The first are at "
             f"{', '.join(map(str, lacking.first))}, counting from 0. The scores have the baseline's predictions there, "
             "and a gap is shown only if it also holds with those rows dropped. For a sharper answer, fill in what "
             "would be used there, or leave the rows out with data.where if they are missing by chance.",

@@ -33,8 +33,8 @@ def line_up(
     models: Mapping[str, Any],
     frame: pd.DataFrame | None,
     *,
-    classes: Sequence[str] | None = None,
-    from_text: bool = False,
+    classes: Sequence[str] | None,
+    from_text: bool,
 ) -> LineUp:
     schema = counts.schema
     for name in columns:

@@ -120,7 +120,9 @@ def _for_lightgbm(booster: Any, X: pd.DataFrame) -> None:
 
 def _for_xgboost(booster: Any, X: pd.DataFrame) -> None:
     """XGBoost keeps levels since version 3.1, and only of a DataFrame's category columns."""
-    stored = [levels for _, levels in booster.get_categories(export_to_arrow=True).to_arrow() or ()]
+    stored = []
+    if "c" in (booster.feature_types or ()):  # a linear booster raises if it is asked
+        stored = [levels for _, levels in booster.get_categories(export_to_arrow=True).to_arrow() or ()]
     for place, column in enumerate(X):
         levels = stored[place] if place < len(stored) else None
         if levels is None:

@@ -56,6 +56,9 @@ class Lacking:
     by_model: Counter[str] = field(default_factory=Counter)
     first: list[int] = field(default_factory=list)  # positions in the table
 
+    def __str__(self) -> str:
+        return ", ".join(f"{name!r} lacks {rows:,}" for name, rows in self.by_model.items())
+
 
 @dataclass
 class Stream:

@@ -218,6 +218,12 @@ def test_xgboost_is_not_left_to_recode_categories_that_are_not_ascii(table):
         score(nordic.astype({"city": str}), model)
 
 
+def test_a_linear_xgboost_model_is_scored(table):
+    X = table[["a size", "noise"]]
+    model = xgboost.XGBRegressor(booster="gblinear", n_estimators=3, n_jobs=1).fit(X, table.amount)
+    assert score(table, model) == pytest.approx(root_mean_squared_error(table.amount, model.predict(X)), rel=1e-6)
+
+
 def test_two_columns_that_lightgbm_would_name_alike_are_refused(table):
     model, _ = train("lightgbm", table[FEATURES], table.amount)
     with pytest.raises(InputError, match="could be any of"):

@@ -96,3 +96,9 @@ def test_the_rows_and_the_rule_are_named():
     assert "'poor' lacks 300" in warning["message"] and "3, 13, 23" in warning["message"]
     assert "300 rows without a prediction from poor" in str(result)
     assert gap(result)["status"] == "worse"
+
+
+def test_a_model_with_too_few_rows_to_judge_is_named():
+    table = amounts().assign(new=lambda table: table.new.where(table.day == 0))
+    with pytest.raises(mcpbench.InputError, match=r"fewer than two periods.*'new' lacks"):
+        mcpbench.compare(table, **PAIR, time="day")
