@@ -79,6 +79,7 @@ def compare(
     target: str | None = None,
     predictions: Sequence[str] | None = None,
     models: Mapping[str, Any] | None = None,
+    classes: Sequence[Any] | None = None,
     metric: str | Callable[..., float] | None = None,
     positive: str | int | bool | None = None,
     margin: float | None = None,
@@ -95,13 +96,15 @@ def compare(
     """Judge trained models on rows that none of them was trained on. Nothing is fitted.
 
     `table` is a path or URL, a DataFrame, or a config. `predictions` lists its columns of labels, of numbers or of the
-    positive class's probability, and `models` maps names to fitted estimators. `settings` are other config keys, such
-    as `costs` or `where`. Nothing is written unless `out` is given. Raises InputError for bad input.
+    positive class's probability, and `models` maps names to fitted estimators. `classes` lists the labels that 0, 1
+    and so on stand for, in models that were trained on class numbers. `settings` are other config keys, such as `costs`
+    or `where`. Nothing is written unless `out` is given. Raises InputError for bad input.
     """
     from mcpbench.pipeline.comparison import compare_models
 
     settings |= {"target": target, "metric": metric, "positive": positive, "margin": margin, "alpha": alpha}
     settings |= {"group": group, "time": time, "periods": periods, "weight": weight, "segments": segments}
+    settings["classes"] = classes
     return compare_models(table, predictions, models, champion, settings, None if out is None else run_folder(out))
 
 

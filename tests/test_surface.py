@@ -13,8 +13,9 @@ SIGNATURES = {
     "scheduler=None, no_prefect=False, dry_run=False, **settings",
     "analyze": "scores, *, out=None, higher_is_better=None, lower_is_better=None, margin=None, alpha=0.05, "
     "score=None, algorithm=None, block=None, dataset=None, independent=False",
-    "compare": "table, *, target=None, predictions=None, models=None, metric=None, positive=None, margin=None, "
-    "alpha=None, champion=None, group=None, time=None, periods=None, weight=None, segments=None, out=None, **settings",
+    "compare": "table, *, target=None, predictions=None, models=None, classes=None, metric=None, positive=None, "
+    "margin=None, alpha=None, champion=None, group=None, time=None, periods=None, weight=None, segments=None, "
+    "out=None, **settings",
     "GainRatioClassifier": "*, confidence=0.25, min_samples_leaf=2, max_depth=None",
     "GiniClassifier": "*, cv=10, min_samples_leaf=5, max_depth=None, random_state=None",
     "CHAIDClassifier": "*, alpha=0.05, min_samples_leaf=2, max_depth=None",
