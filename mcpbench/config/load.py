@@ -43,7 +43,7 @@ def override(settings: Mapping[str, Any], keywords: Mapping[str, Any]) -> dict[s
 
 def _path_of(keyword: str) -> KeyPath:
     """Return where a keyword argument belongs in the config."""
-    paths = {key: (name, key) for name in reversed(_BARE_SECTIONS) for key in _keys_at((name,))}
+    paths: dict[str, KeyPath] = {key: (name, key) for name in reversed(_BARE_SECTIONS) for key in _keys_at((name,))}
     paths |= {key: (key,) for key in Config.model_fields}
     if keyword not in paths:
         raise InputError(f"Unknown setting {keyword!r}.{_home_of(keyword) or suggestion(keyword, paths)}")
@@ -76,9 +76,8 @@ def _keys_at(path: KeyPath) -> list[str]:
     model: Any = Config
     for key in path:
         annotation = model.model_fields[key].annotation if key in model.model_fields else None
-        if typing.get_origin(annotation) is dict or dict in map(typing.get_origin, typing.get_args(annotation)):
-            return []
-        if (model := _model_in(annotation)) is None:
+        is_mapping = any(typing.get_origin(option) is dict for option in (annotation, *typing.get_args(annotation)))
+        if is_mapping or (model := _model_in(annotation)) is None:
             return []
     return list(model.model_fields)
 

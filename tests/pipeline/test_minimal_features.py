@@ -166,3 +166,10 @@ def test_mistakes_are_refused_at_once(data, tmp_path, settings, message):
 def test_two_folds_are_too_few(run, data):
     with pytest.raises(InputError, match=r"but the final has 2\. Raise final\.folds"):
         run(data, target="y", margin=0.1, minimal_features=True, final={"folds": 2}, **QUICK)
+
+
+def test_a_table_sorted_by_its_target_is_searched_like_any_other(run):
+    algorithms = {"linear": "linear", "poor": {"estimator": CENTROID, "include": ["noise"]}}
+    settings = QUICK | {"target": "y", "metric": "roc_auc", "margin": 0.04, "final": {"folds": 5}}
+    result = run(table().sort_values("y"), algorithms=algorithms, minimal_features=True, **settings)
+    assert result.summary["minimal_features"]["linear"]["features"] == ["strong"]
