@@ -16,6 +16,7 @@ from mcpbench.metrics.catalog import Metric
 from mcpbench.metrics.measure import Predictions, Scoring
 from mcpbench.redaction import one_line
 from mcpbench.sources import values
+from mcpbench.sources.infinite_times import finite
 from mcpbench.sources.parquet import NUMBERS
 from mcpbench.sources.scan import Batch, scan
 from mcpbench.summary import PredictionKind
@@ -236,7 +237,7 @@ class Tamed(Predictor):
 
 def plain_frame(batch: Batch, names: list[str], rows: np.ndarray) -> pd.DataFrame:
     """Some rows and columns of a batch, with text as strings."""
-    columns = {name: batch.column(name) for name in names}
+    columns = {name: finite(batch.column(name)) for name in names}
     plain = {
         name: one.dictionary_decode() if pa.types.is_dictionary(one.type) else one for name, one in columns.items()
     }
