@@ -1,5 +1,6 @@
 """Web servers of every kind, and addresses whose host matters."""
 
+import itertools
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,6 +10,7 @@ import fsspec
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
+import mcpbench
 from mcpbench.errors import InputError, RunError
 from mcpbench.pipeline.job import prepare
 from mcpbench.sources.download import Download
@@ -16,18 +18,28 @@ from tests.sources.test_frames import staged
 from tests.sources.test_source import opened, refusal
 from tests.support.cutting import assert_same, blocks_of, people, write
 
+RANGED = ("ranges", "busy")
+
 
 @pytest.fixture
 def server(tmp_path):
-    """Serves `tmp_path`. The first folder of an address says how: ranges, whole, endless (with no length) or cut."""
+    """Serves `tmp_path`. The first folder of an address says how: ranges, whole, endless (with no length) or cut.
+
+    A status in its place is all that is ever answered. Under `busy`, two of three requests get 429 or 503.
+    """
+    turns = itertools.cycle([429, 503, None])
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             _, how, name = urlsplit(self.path).path.split("/", 2)
+            if status := next(turns) if how == "busy" else how.isdigit() and int(how):
+                self.send_response(status)
+                self.send_header("Retry-After", "0")
+                return self.end_headers()
             if not (tmp_path / name).is_file():
                 return self.send_error(404)
             content = (tmp_path / name).read_bytes()
-            asked = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")) if how == "ranges" else None
+            asked = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")) if how in RANGED else None
             self.send_response(206 if asked else 200)
             if asked:
                 content = content[int(asked[1]) : int(asked[2]) + 1]
@@ -67,6 +79,23 @@ def test_a_failed_download_is_one_line(tmp_path, server):
     assert refusal(f"{server}/whole/page.parquet").startswith(f"{server}/whole/page.parquet is not a Parquet file")
     with pytest.raises(InputError, match="signed"):
         prepare(f"{server}/whole/t.parquet?download=true&token=abc", {"target": "y"})
+
+
+def test_a_busy_server_is_asked_again(tmp_path, server):
+    expected = blocks_of(write(tmp_path / "t.parquet", people()))
+    for ending in ("", "?download=true"):
+        assert_same(staged(f"{server}/busy/t.parquet{ending}", tmp_path)[1], expected)
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_server_that_stays_busy_is_not_bad_input(server, status):
+    for name in ("t.parquet", "t.csv?download=true", "folder/", "v1.metadata.json"):
+        with pytest.raises(RunError, match=f"HTTP status {status}"):
+            prepare(f"{server}/{status}/{name}", {"target": "y"})
+    with pytest.raises(RunError, match=f"HTTP status {status}"):
+        mcpbench.analyze(f"{server}/{status}/scores.csv")
+    with pytest.raises(InputError, match="Cannot download"):
+        prepare(f"{server}/403/t.parquet", {"target": "y"})
 
 
 class HostedFiles(MemoryFileSystem):
