@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcpbench import limits
-from mcpbench.redaction import is_common_setting, names_a_secret
+from mcpbench.redaction import is_common_setting, looks_like_an_identifier, names_a_secret
 
 LONGEST_LABEL = 30
 
@@ -70,6 +70,8 @@ def _label(value: Any) -> str:
             return value["estimator"].replace(":", ".").rpartition(".")[2]
         numbers = all(_label(key) and isinstance(item, int | float) for key, item in value.items())  # class weights
         return "{" + " ".join(f"{key}:{item}" for key, item in value.items()) + "}" if numbers else ""
+    if isinstance(value, int | float) and looks_like_an_identifier(value):
+        return ""
     if hasattr(value, "__float__"):
         return f"{value:.6g}" if isinstance(value, float) and len(str(value)) > 10 else str(value)
     return getattr(value, "__name__", type(value).__name__)

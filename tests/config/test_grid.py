@@ -77,3 +77,9 @@ def test_choosing_a_grids_name_chooses_all_its_combinations():
 def test_a_bad_grid_is_refused(algorithms, message):
     with pytest.raises(InputError, match=message):
         config(**algorithms)
+
+
+def test_a_value_that_looks_like_an_account_number_stays_out_of_the_name():
+    entry = {"estimator": "linear", "grid": {"customer": [4000123412341234, 4000123412341235]}}
+    config = parse({"data": {"path": "t", "target": "y"}, "algorithms": {"a": entry}})
+    assert list(config.algorithms) == ["a(customer=#1)", "a(customer=#2)"]
