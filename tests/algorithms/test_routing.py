@@ -64,12 +64,13 @@ def test_a_stack_by_groups_equals_one_that_is_given_those_folds():
     assert isinstance(found.cv, GroupKFold)
 
 
-def test_an_estimator_that_cannot_be_routed_fails_alone(run, tmp_path):
-    table().assign(w=np.arange(3000) % 3 + 1).to_parquet(path := tmp_path / "table.parquet")
+def test_a_run_scores_composites_and_one_that_cannot_be_routed_fails_alone(run, tmp_path):
+    table().assign(w=np.arange(3000) % 3 + 1, g=np.arange(3000) // 4).to_parquet(path := tmp_path / "table.parquet")
     algorithms = {
         "misspelt": GridSearchCV(scaled(LINEAR), {}, cv=2, scoring="acuracy"),
         "searched": COMPOSITES["search of a pipeline"](MEMBERS["histogram boosting"], 2),
-        "linear": "linear",
+        "adaboost": COMPOSITES["search"](MEMBERS["AdaBoost"], GroupKFold(2)),
+        "stack": COMPOSITES["stack"](LINEAR, GroupKFold(2)),
     }
-    summary = run(config(path, algorithms=algorithms, feature_tests=False), weight="w", blocks=2).summary
-    assert (set(summary["failed"]), set(summary["means"])) == ({"misspelt"}, {"searched", "linear"})
+    summary = run(config(path, algorithms=algorithms, feature_tests=False), weight="w", group="g", blocks=2).summary
+    assert (set(summary["failed"]), set(summary["means"])) == ({"misspelt"}, {"searched", "adaboost", "stack"})
