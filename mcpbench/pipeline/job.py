@@ -19,7 +19,7 @@ from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.execution.scheduler import Scheduler, address_of
 from mcpbench.imports import resolve
 from mcpbench.metrics.catalog import METRICS, check_metric, is_import_path, is_scorer
-from mcpbench.pipeline.default_folders import DEFAULT_PARENT, folder_for_run  # noqa: F401
+from mcpbench.pipeline.default_folders import folder_for_run
 from mcpbench.run_folder.store import RunFolder, run_folder, storage_errors
 from mcpbench.sources.databases.query import Query
 from mcpbench.sources.readers import open_source

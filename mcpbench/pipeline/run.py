@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
-from pydantic import TypeAdapter
-
 from mcpbench.errors import RunError
 from mcpbench.execution.cluster import open_cluster
 from mcpbench.execution.failure import Failure, FailureLog
@@ -56,8 +54,7 @@ def _publish(job: Job, record: RunRecord, outcomes: "Outcomes") -> Result:
     summary = summarize(job, record, outcomes)
     tables = tabulate(summary, outcomes)
     finished = finished_run(job, outcomes, summary["recommended"])
-    manifest = TypeAdapter(type(finished.manifest)).dump_json(finished.manifest)
-    is_published = job.out.publish(record, summary, tables, manifest)
+    is_published = job.out.publish(record, summary, tables, finished.manifest.to_json())
     return Result(summary, tables, job.out.url, finished, is_published)
 
 
