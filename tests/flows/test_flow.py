@@ -58,6 +58,7 @@ def test_two_runs_at_once_on_a_fresh_machine(processes, data, undisturbed, home,
         "analyze",
         "reserve",
         "bias and variance",
+        "calibration",
         "report",
     }
     published = {kind: json.loads(str(content)) for kind, content in artifacts.items()}
