@@ -83,7 +83,9 @@ def list_files(location: str) -> list[File]:
     real = {name: real_path(fs, name) for name in names}
     names = without_run_files(fs, real, real_path(fs, root), location)
     refuse_lake_files(fs, map(real.__getitem__, names), found, location)
-    advice = "To read it, give that file as data.path, with data.query. To read files beside it, narrow the path."
+    advice = "Say what to read with data.query, such as: select * from t."
+    if names != [path]:
+        advice = "Narrow the path to leave it out, or give that file alone, with data.query."
     refuse_database_files(fs, map(real.__getitem__, names), advice)
     files = [
         File(

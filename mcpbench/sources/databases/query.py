@@ -16,6 +16,7 @@ from mcpbench import seeds
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError, RunError
 from mcpbench.execution.failure import Failure
+from mcpbench.execution.units import FanOut
 from mcpbench.notices import Code, Notice
 from mcpbench.redaction import with_details
 from mcpbench.sources.arrow_streams import write_parquet
@@ -26,10 +27,11 @@ from mcpbench.sources.databases.result import Result
 from mcpbench.sources.files import Snapshot
 from mcpbench.sources.kept_rows import matcher
 from mcpbench.sources.local_copy import LocalCopy, open_file
+from mcpbench.sources.parquet import ParquetTable
 from mcpbench.sources.paths import locate
 from mcpbench.sources.run_folders import STORED_TABLE
 from mcpbench.sources.source import Location
-from mcpbench.storage import is_url
+from mcpbench.storage import Folder, is_url
 
 RunQuery = Callable[[str, str, str], AbstractContextManager[Result]]  # given the address, the query and a folder
 
@@ -44,7 +46,7 @@ _NOT_RUN_AGAIN = Notice(
 class Query(LocalCopy):
     @classmethod
     def recognises(cls, location: Location) -> bool:
-        return location.data.query is not None or _database(location.data.path) is not None
+        return location.data.query is not None or bool(postgres.ADDRESS.match(location.data.path))
 
     @classmethod
     def open(cls, location: Location) -> Self:
@@ -65,6 +67,11 @@ class Query(LocalCopy):
         return replace(
             source, fingerprint=source.fingerprint | {"snapshot": Snapshot(format="query", table=name, id=0)}
         )
+
+    def read(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
+        """Return all the stored rows. They met `data.where` in the database's types, which the copy may not have."""
+        table, notices = self.to_parquet(work, fan_out)
+        return table, [*self.notices, *notices]
 
 
 def _database(path: str) -> RunQuery | None:

@@ -45,8 +45,8 @@ def wal_connection(tmp_path):
 
 def test_no_committed_sqlite_row_is_lost(wal_connection, run, tmp_path):
     path = tmp_path / "data" / "shop.db"
-    result = run(path, query=QUERY, **QUICK)
-    result.model()
+    result = run(path, query=QUERY, where="n >= 5", **QUICK)
+    assert len(result.model().predict(people(3).to_pandas())) == 3
     columns = "select y = 'yes' as y, n / 100.0 as a, 0.1 + n / 200.0 as b from people"
     mcpbench.compare(path, query=columns, target="y", predictions=["a", "b"])
     assert is_locked(path) and is_locked(f"{path}-shm")
@@ -64,7 +64,7 @@ def test_a_database_that_is_taken_for_a_table_keeps_its_locks(wal_connection, tm
     write(path.with_name("people.parquet"), people())
     (link := tmp_path / "link.csv").symlink_to(path)
     for given in (path, path.as_uri(), path.parent, f"{path}*", f"{path}-shm", tmp_path / "data" / "*-wal", link):
-        with pytest.raises(InputError, match=r"is a (SQLite )?database"):
+        with pytest.raises(InputError, match="is a SQLite database"):
             prepare(given, {"target": "y"})
     for given in (path, link, f"{path}-shm"):
         with pytest.raises(InputError, match="is a SQLite database"):

@@ -20,6 +20,7 @@ from mcpbench.sources.databases.pushdown import pushed_conditions
 from mcpbench.sources.databases.result import Column
 from tests.sources.test_frames import staged
 from tests.sources.test_source import opened, refusal
+from tests.sources.test_where import kept
 from tests.support.cutting import every_block, messages, people, write
 from tests.support.lakes import iceberg_table
 from tests.support.postgres import PASSWORD, connect, postgres_server
@@ -115,7 +116,7 @@ def test_a_run_keeps_its_rows_and_not_the_password(postgres, run, tmp_path):
         ({"query": "select *, y from people"}, "more than one column named 'y'"),
         ({"query": "delete from people"}, "data.query"),
         ({"query": "select * from people; drop table people"}, "data.query"),
-        ({}, "is a database. Say what to read with data.query"),
+        ({}, "database. Say what to read with data.query"),
     ],
 )
 def test_a_mistake_gets_one_line_and_changes_nothing(database, data, message):
@@ -237,3 +238,8 @@ def test_a_column_that_parquet_cannot_store_is_skipped_with_a_warning(postgres, 
 def test_a_duckdb_file_goes_by_its_own_name(files):
     for table in ("duck.people", "duck.main.people"):
         assert len(fetched(files["duckdb"].as_uri(), f"select x, y from {table}")) == 600
+
+
+def test_rows_that_were_filtered_in_the_databases_types_are_not_filtered_again(postgres, tmp_path):
+    source = opened(postgres, query="select n, y, 'infinity'::date until from people", where="until = 'infinity'")
+    assert len(kept(source, tmp_path)[0]) == 600
