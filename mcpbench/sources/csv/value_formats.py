@@ -127,7 +127,7 @@ def count_formats(column: pa.Array) -> FormatCounts:
     rest = pa.record_batch({"text": counted.field("values"), "n": counted.field("counts")})
     if _matches(rest["text"][:FEW], _SERIAL_DATE).true_count:
         _note(found, "serial_date", rest.filter(_matches(rest["text"], _SERIAL_DATE)))
-    rest = _count_matching(rest.append_column("bare", rest["text"]), NUMBERS, found)
+    rest = _count_matching(rest.append_column("bare", _plain_digits(rest["text"])), NUMBERS, found)
     if not len(rest):
         return found
     missing = pc.is_in(pc.utf8_lower(rest["text"]), pa.array(sorted(MISSING_NUMBER)))
@@ -215,6 +215,13 @@ def _count_matching(rest: pa.RecordBatch, formats: dict[str, str], found: Format
     return rest
 
 
+def _plain_digits(values: pa.Array) -> pa.Array:
+    """Write in ASCII the numbers that were typed in full-width digits, as East Asian keyboards give them."""
+    if not pc.string_is_ascii(values).false_count:
+        return values
+    return pc.if_else(_matches(values, r"[－＋]?[０-９．，\d.,]+"), pc.utf8_normalize(values, "NFKC"), values)
+
+
 def _strip_symbols(values: pa.Array) -> pa.Array:
     """Take currency, percent signs and digit spacing off numbers, and give them a plain minus. Other text stays."""
     bare = _replace(values, rf"[{SYMBOLS}'’]|{_SPACE}", "")
@@ -224,6 +231,7 @@ def _strip_symbols(values: pa.Array) -> pa.Array:
 
 def _numbers(column: pa.Array, column_type: ColumnType) -> pa.Array:
     pattern = "|".join(NUMBERS.values())
+    column = _plain_digits(column)
     plain = _matches(column, pattern)
     if plain.false_count and pc.any(_matches(column.filter(pc.invert(plain)), _WITH_SYMBOLS)).as_py():
         column = _strip_symbols(column)

@@ -27,6 +27,12 @@ def test_a_no_break_space_makes_no_second_algorithm():
     assert read_scores(scores).values.tolist() == SCORES.T.values.tolist()
 
 
+def test_full_width_digits_are_numbers_but_superscripts_are_not(tmp_path):
+    table, notices = read(tmp_path, "x,unit,y\n－１．２５,²,a\n0.5,³,b\n３,²,a\n")
+    assert table.select(["x", "unit"]).to_pydict() == {"x": [-1.25, 0.5, 3], "unit": ["²", "³", "²"]}
+    assert notices == []
+
+
 def test_numbers_that_may_be_serial_dates_are_pointed_out(tmp_path):
     table, [notice] = read(tmp_path, "day,pay,y\n" + "".join(f"{45000 + i},{30000 + 999 * i},a\n" for i in range(30)))
     assert table["day"][0].as_py() == 45000
