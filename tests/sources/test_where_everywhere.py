@@ -104,7 +104,7 @@ PATTERNS = [
 # The columns that a source has no type for, or that its library cannot write.
 LACKS = {
     "hive": {"single", "price", "u"},
-    "csv": {"single", "price", "u", "until", "expires"},
+    "csv": {"single", "price", "u"},
     "pandas": {"until", "expires"},
     "polars": {"u"},
     "delta": {"clock", "u", "until", "expires"},

@@ -112,6 +112,8 @@ class _TypeChooser:
                 kind == "clock" or all(g.casefold() in MISSING for g in formats.missing)
             ):
                 return ColumnType(kind)
+        if dates:
+            dates += formats.count("infinite")
         if dates >= (1 - STRAY_SHARE) * total or dates >= max(total - 1, 3):
             self.note_strays(name, "dates", total - dates, (*NUMBERS, *OTHERS, "word"))
             return self.dates(name)
@@ -257,4 +259,4 @@ class _TypeChooser:
                 "If they do not, write dates like 2024-01-31.",
             )
         kind = "zoned_time" if formats.count("zoned_time") else "local_time" if formats.count("timed") else "date"
-        return ColumnType(kind, day_first=orders == {"day_first"})
+        return ColumnType(kind, day_first=orders == {"day_first"}, infinite=formats.count("infinite") > 0)

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mcpbench.sources.csv.header import MISSING_NUMBER
+from mcpbench.sources.infinite_times import SPELLINGS, with_infinities
 
 FEW = 20  # distinct values that are remembered; a column with no more may be a set of labels
 
@@ -104,6 +105,7 @@ class ColumnType:
     plain: bool = False  # for numbers: every value that is not in `missing` is one, and has no decimal comma
     respell: bool = False  # for text that is all like "True" or all like "1.0": write it as a config would
     plain_spaces: bool = False  # for text: write a no-break space as a space. Older exported models were fitted without
+    infinite: bool = False  # for dates: some are infinity or -infinity, as PostgreSQL and DuckDB write them
 
     @property
     def type(self) -> pa.DataType:
@@ -127,6 +129,7 @@ def count_formats(column: pa.Array) -> FormatCounts:
     rest = pa.record_batch({"text": counted.field("values"), "n": counted.field("counts")})
     if _matches(rest["text"][:FEW], _SERIAL_DATE).true_count:
         _note(found, "serial_date", rest.filter(_matches(rest["text"], _SERIAL_DATE)))
+    _note(found, "infinite", rest.filter(_matches(rest["text"], "|".join(SPELLINGS))))  # they count as numbers too
     rest = _count_matching(rest.append_column("bare", _plain_digits(rest["text"])), NUMBERS, found)
     if not len(rest):
         return found
@@ -173,6 +176,7 @@ def parse(column: pa.Array, column_type: ColumnType) -> pa.Array:
         values = stamps.cast(pa.timestamp("us")).cast(column_type.type)
     else:
         values = _dates(_only(values, "|".join(DATES.values())), column_type)
+        values = with_infinities(values, coded.dictionary) if column_type.infinite else values
     return values.take(coded.indices)
 
 
