@@ -72,6 +72,14 @@ def overruled_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     return found
 
 
+def forwarded(given: Mapping[str, Any]) -> list[str]:
+    """The given names that the scikit-learn class alone might ignore. A main name always reaches the library."""
+    handled = ("seed", "num_threads", "num_iterations", "objective")  # the class looks for their aliases itself
+    shadowed = [names for main, names in aliases().items() if main not in handled and defaults().keys() & names]
+    found = {name for names in shadowed for name in names if name not in aliases() and name not in defaults()}
+    return sorted((found | set(aliases()["categorical_feature"])) & given.keys())
+
+
 def declared_categories(given: Mapping[str, Any]) -> list[tuple[str, Any]]:
     """Each column that `categorical_feature` lists, by name or position, after the alias that was used."""
     return [(name, column) for name in aliases()["categorical_feature"] for column in _columns(given.get(name))]

@@ -11,6 +11,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 
 from mcpbench import seeds
+from mcpbench.algorithms import lightgbm_parameters
 from mcpbench.algorithms.booster_checks import check_boosters
 from mcpbench.algorithms.boosters import Booster, LightGBM, XGBoost, wrapper_for
 from mcpbench.algorithms.build import BUILT_IN, as_given, build, unfitted
@@ -186,6 +187,16 @@ def twins(algorithms: list[Algorithm]) -> dict[str, str]:
     return {a.name: plain[a.plain_key] for a in algorithms if a.selection and a.plain_key in plain}
 
 
+def _forwarded_parameters(estimator: Any) -> list[str]:
+    """The LightGBM parameters that take effect only because we forward them.
+
+    They are part of an algorithm's key, so that a stored run in which they had no effect cannot export a model that
+    it never scored.
+    """
+    boosters = (part for part in parts(estimator) if wrapper_for(part) is LightGBM)
+    return [name for booster in boosters for name in lightgbm_parameters.forwarded(booster.get_params())]
+
+
 def _algorithm(name: str, entry: AlgorithmConfig, task: str) -> Algorithm:
     estimator = name if entry.estimator is None else entry.estimator
     built = build(estimator, entry.params, task)
@@ -198,6 +209,8 @@ def _algorithm(name: str, entry: AlgorithmConfig, task: str) -> Algorithm:
     if isinstance(estimator, str) and estimator not in (*BUILT_IN[task], *BOOSTERS):
         sources |= identify(resolve(estimator))[1]  # a factory function's own module counts too
     key = seeds.digest(description, sources, entry.preprocess)
+    if forwarded := _forwarded_parameters(built):
+        key = seeds.digest(key, forwarded)
     if entry.include is not None or entry.exclude:
         key = seeds.digest(key, sorted(entry.include or ()), sorted(entry.exclude))
     made = Algorithm(

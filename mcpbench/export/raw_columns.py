@@ -81,7 +81,7 @@ class RawColumn:
         """Each row's code, with -1 for missing, and the values that the codes stand for."""
         if isinstance(column.dtype, pd.ArrowDtype) and isinstance(column.dtype.pyarrow_dtype, pa.BaseExtensionType):
             column = column.astype(object)
-        if column.dtype == object and column.first_valid_index() is not None:
+        if column.dtype == object and column.notna().any():
             first = column.iloc[int(column.notna().argmax())]
             if isinstance(first, bytearray | memoryview):  # from DuckDB and psycopg, and neither can be hashed
                 column = column.map(bytes, na_action="ignore")
@@ -111,13 +111,15 @@ class RawColumn:
         is_text = pa.types.is_string(distinct.type) or pa.types.is_large_string(distinct.type)
         if is_text and self.written:
             distinct = self._parse(pc.utf8_trim_whitespace(distinct.cast(pa.string())), self.written)
+        elif is_text and self.trained and self.role != "numeric" and self.trained.kind == "number":
+            # Among numbered codes, a word is only a level that training lacked.
+            labels = np.array(distinct.to_pylist(), object)
+            is_number = pd.notna(pd.to_numeric(labels, errors="coerce"))
+            numbers = self.trained.convert(distinct.filter(is_number), has_gaps=has_gaps)
+            labels[is_number] = self._labels(numbers, is_text)
+            return labels
         elif self.trained:
-            try:
-                distinct = self.trained.convert(distinct, has_gaps=has_gaps)
-            except ValueError:
-                # Among numbered codes, a word is only a level that training lacked.
-                if not (is_text and self.role != "numeric" and self.trained.kind == "number"):
-                    raise
+            distinct = self.trained.convert(distinct, has_gaps=has_gaps)
         if self.role != "numeric":
             return self._labels(distinct, is_text)
         try:
@@ -132,7 +134,7 @@ class RawColumn:
             labels = [self.respelled.get(label, label) for label in labels]
         if self.trained is None:
             return labels
-        if pa.types.is_float64(distinct.type) and not self.trained.has_fractions:
+        if pa.types.is_float64(distinct.type) and not self.trained.is_float:
             numbers = np.abs(values.numbers(distinct))
             if (np.isfinite(numbers) & (numbers >= EXACT)).any():
                 raise ValueError(

@@ -58,6 +58,7 @@ class StoredTypes:
         return TrainedType(
             column,
             value_kind(field.type),
+            is_float=pa.types.is_floating(field.type),
             is_float32=pa.types.is_float32(field.type),
             money_digits=None if digits is None else int(digits),
         )

@@ -62,6 +62,7 @@ class TrainedType:
     low: float = np.nan  # of its values as numbers; times are in seconds
     high: float = np.nan
     has_fractions: bool = False
+    is_float: bool = False
     is_float32: bool = False
     money_digits: int | None = None  # for PostgreSQL's money, the decimal digits of its smallest unit
 

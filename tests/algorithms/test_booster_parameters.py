@@ -18,6 +18,9 @@ from xgboost import XGBClassifier
 from xgboost.callback import EarlyStopping
 
 from mcpbench import InputError
+from mcpbench.algorithms.build import build
+from mcpbench.algorithms.identity import identify
+from mcpbench.seeds import digest
 from tests.algorithms.helpers import algorithm, trained
 
 RNG = np.random.default_rng(0)
@@ -77,7 +80,6 @@ LIGHTGBM_VALUES = {
     "auc_mu_weights": [1],
     "tweedie_variance_power": 1.25,
     "verbosity": -2,
-    "force_row_wise": True,
 }
 LIGHTGBM_SWITCHES = [
     {},
@@ -87,6 +89,12 @@ LIGHTGBM_SWITCHES = [
     {"linear_tree": True, "use_quantized_grad": True, "monotone_constraints": [0, 1, 0]},
     *({"objective": objective} for objective in ("huber", "fair", "poisson", "tweedie")),
 ]
+LIGHTGBM_FLAGS = {
+    "deterministic", "force_col_wise", "force_row_wise", "extra_trees", "xgboost_dart_mode", "uniform_drop",
+    "use_quantized_grad", "quant_train_renew_leaf", "stochastic_rounding", "linear_tree", "is_enable_sparse",
+    "enable_bundle", "use_missing", "zero_as_missing", "feature_pre_filter", "is_unbalance", "boost_from_average",
+    "reg_sqrt", "gpu_use_dp",
+}  # fmt: skip
 # The first two are fixed for every fit. The others have tests of their own, need files or a GPU, or act in `predict`.
 NOT_READ_BACK = {
     "num_threads", "num_class", "categorical_feature", "forcedsplits_filename", "forcedbins_filename", "device_type",
@@ -100,16 +108,14 @@ def test_every_lightgbm_name_reaches_the_library_or_is_refused():
     for main, names in _ConfigAliases._get_all_param_aliases().items():
         default = defaults.get(main, "")
         value = LIGHTGBM_VALUES.get(main, another(default) if is_number(default) else "x")
-        if default in ("0", "1") and main not in LIGHTGBM_VALUES:
-            value = 1 - int(default) if main in lightgbm_flags() else value
+        if main in LIGHTGBM_FLAGS:
+            value = default == "0"
         for name in names if main not in NOT_READ_BACK else ():
             for switches in LIGHTGBM_SWITCHES:
                 params = ({} if main == "num_iterations" else {"n_estimators": 1}) | switches
                 task = "regression" if "objective" in switches else "classification"
                 try:
-                    model = fitted(
-                        "lightgbm", params | {name: bool(value) if main in lightgbm_flags() else value}, Y, task
-                    )
+                    model = fitted("lightgbm", params | {name: value}, Y, task)
                 except InputError as error:
                     assert repr(name) in str(error)
                     continue
@@ -122,15 +128,6 @@ def test_every_lightgbm_name_reaches_the_library_or_is_refused():
                 break
     assert {"eta", "max_leaf", "min_samples_leaf", "sub_row", "boost", "rate_drop", "fair_c", "nrounds"} < reached
     assert len(reached) > 150
-
-
-def lightgbm_flags():
-    return {
-        "deterministic", "force_col_wise", "force_row_wise", "extra_trees", "xgboost_dart_mode", "uniform_drop",
-        "use_quantized_grad", "quant_train_renew_leaf", "stochastic_rounding", "linear_tree", "is_enable_sparse",
-        "enable_bundle", "use_missing", "zero_as_missing", "feature_pre_filter", "is_unbalance", "boost_from_average",
-        "reg_sqrt", "gpu_use_dp",
-    }  # fmt: skip
 
 
 def test_every_numeric_xgboost_name_reaches_the_library():
@@ -286,3 +283,15 @@ def test_an_objective_for_many_classes_is_scored_with_two(library, params):
     model = trained({"estimator": library, "params": {"n_estimators": 5} | params}, X, y, positive="down")
     assert model.score(X, y) > 0.95
     assert np.array_equal(model.classes_[model.predict_proba(X).argmax(axis=1)], model.predict(X))
+
+
+def test_a_stored_run_that_ignored_an_alias_cannot_pass_for_one_that_did_not():
+    """Export compares an algorithm's key with the stored one, which in release 0.1 was a digest of only these."""
+
+    def has_the_key_of_that_release(params):
+        description, sources = identify(build("lightgbm", params, "classification"))
+        return algorithm({"estimator": "lightgbm", "params": params}).plain_key == digest(description, sources, "auto")
+
+    assert has_the_key_of_that_release({"learning_rate": 0.3, "feature_fraction": 0.5, "nrounds": 5})
+    assert not has_the_key_of_that_release({"eta": 0.3})
+    assert not has_the_key_of_that_release({"categorical_feature": [2]})

@@ -34,7 +34,7 @@ FRAME = pd.DataFrame(
         "flag": cycle(True, None, False),
         "member": cycle(True, False, False),
         "ratio": np.array(cycle(0.1, 0.7, 2.5), np.float32),
-        "rate": cycle(1.5, 2.0, 0.25),
+        "rate": cycle(1.5, 2.0, 0.25, 1e20),
         "store": cycle(7, 12, 2**60 + 1),
         "zip": cycle("01234", "00501", "90210"),
         "code": cycle("ab  ", "abcd", "c   "),
@@ -145,6 +145,7 @@ def test_a_new_level_is_still_only_new(model):
     features = model.features(FRAME[:1].assign(**new))
     assert all(features[name][0] not in model.estimator.X_[name].cat.categories for name in new)
     assert features[list(new)].notna().all(axis=None)
+    assert model.features(FRAME[:2].assign(rate=["1.50", "none"]))["rate"].tolist() == ["1.5", "none"]
 
 
 def test_times_of_a_text_file(run, tmp_path):
