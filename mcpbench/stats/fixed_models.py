@@ -70,14 +70,14 @@ class ModelScores(FoldScores):
         One wild prediction would widen it until its model seemed that it might be the better. So the end that favours
         that model is also found with it tamed, which only flatters it.
         """
-        gap, low, high, folds = self._lead(a, b, alpha)
+        gap, low, high, folds = self._plain_lead(a, b, alpha)
         if b in self.tamed:
-            low = max(low, self._lead(a, self.tamed[b], alpha).low)
+            low = max(low, self._plain_lead(a, self.tamed[b], alpha).low)
         if a in self.tamed:
-            high = min(high, self._lead(self.tamed[a], b, alpha).high)
+            high = min(high, self._plain_lead(self.tamed[a], b, alpha).high)
         return Interval(gap, low, high, folds)
 
-    def _lead(self, a: str, b: str, alpha: float) -> Interval:
+    def _plain_lead(self, a: str, b: str, alpha: float) -> Interval:
         parts = self.parts(a, b)
         difference = over_folds(parts, self.shares, alpha, in_time=True) if self.in_time else on_rows(parts, alpha)
         return difference.oriented(self.sign)

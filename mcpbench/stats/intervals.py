@@ -120,7 +120,7 @@ def all_pairs(values: np.ndarray, *, crossed: bool) -> Differences:
         field: np.moveaxis(np.concatenate([getattr(part, field) for part in parts]), 0, -1)
         for field in ("mean", "scale", "train", "test", "residual")
     }
-    return Differences(parts[0].shape, **joined, folds=None)
+    return Differences(parts[0].shape, **joined, folds=None, factor=1.0)
 
 
 def pair_differences(scores: Scores) -> Differences:
