@@ -15,6 +15,8 @@ from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
 from mcpbench.score_tables.read import read_scores
 from mcpbench.sources.readers import open_source
+from tests.sources.test_addresses import server  # noqa: F401
+from tests.sources.test_frames import staged
 from tests.support.cutting import Workers, assert_same, blocks_of, counts_of, messages, people
 
 SAVERS = {
@@ -179,3 +181,10 @@ def test_a_late_note_beside_a_sheet_is_left_out(tmp_path):
     rows = [["x", "y"], *([number / 2, "ab"[number % 2]] for number in range(150)), [1, "a", None, "checked"]]
     counts = counts_of(workbook(tmp_path / "t.xlsx", data=rows))
     assert counts.rows == 151 and "no name" in messages(counts, "column_skipped")
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_file_on_a_web_server_is_read(tmp_path, server, kind):  # noqa: F811
+    expected = blocks_of(saved(tmp_path, kind))
+    for how in ("ranges", "whole"):
+        assert_same(staged(f"{server}/{how}/t.{kind}", tmp_path)[1], expected)
