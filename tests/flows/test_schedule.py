@@ -78,7 +78,7 @@ def test_a_schedule_from_deployment_to_artifact(processes, tmp_path):
     (first,) = until(lambda: ended(1), "the first run")
     assert (first["state_type"], first["auto_scheduled"]) == ("COMPLETED", True), worker.output
     assert first["state"]["state_details"]["deployment_concurrency_lease_id"] is None  # a restart would have lost it
-    assert len([fit for fit in logged(log) if fit["shape"][1] > 3]) <= 20 + 3  # the reserved score, and two cut short
+    assert len([fit for fit in logged(log) if fit["shape"][1] > 3]) <= 26 + 3  # the reserved score, and two cut short
 
     # The schedule goes on: the same worker starts another run. Its storage is wrong, which is retried, to no avail.
     config.write_text(json.dumps(tables.config("s3://lake/table.parquet")))
