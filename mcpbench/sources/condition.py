@@ -15,6 +15,7 @@ from sqlglot import exp
 
 from mcpbench.errors import InputError
 from mcpbench.sources import values
+from mcpbench.sources.csv.value_formats import plain_text
 from mcpbench.sources.databases.result import quoted
 from mcpbench.sources.filter_types import filter_type
 from mcpbench.sources.parquet import kind_of
@@ -80,13 +81,22 @@ class Matcher:
 
     DuckDB casts whatever form the values arrive in to the table's `types` (see `filter_types`) before it compares them,
     so a file, a partition and a database give the same answer. `labels` are the columns that the config declares to be
-    labels, which may have been read as text for that reason.
+    labels, which may have been read as text for that reason. If the table is `from_text`, its labels have plain spaces
+    and accents, so the constants and the names of partitions are given them too.
     """
 
     def __init__(
-        self, parts: Sequence[exp.Expr], types: Mapping[str, pa.DataType], labels: Collection[str] = ()
+        self,
+        parts: Sequence[exp.Expr],
+        types: Mapping[str, pa.DataType],
+        labels: Collection[str] = (),
+        from_text: bool = False,
     ) -> None:
         tree = exp.and_(*parts)
+        self._from_text = from_text
+        for literal in tree.find_all(exp.Literal):
+            if from_text and literal.is_string:
+                literal.set("this", plain_text(pa.array([literal.this]))[0].as_py())
         self.types = {name: types[name] for name in columns_of(tree)}
         if nested := [name for name, arrow_type in self.types.items() if kind_of(arrow_type) == "nested"]:
             raise InputError(f"data.where names {nested[0]!r}, which holds lists or records. Filter on plain columns.")
@@ -125,6 +135,9 @@ class Matcher:
         Rows outside the mask `among` are not tested, and do not match.
         """
         columns = {name: _comparable(column(name), arrow_type) for name, arrow_type in self.types.items()}
+        for name, found in columns.items():
+            if self._from_text and pa.types.is_dictionary(found.type):
+                columns[name] = plain_text(found.dictionary).take(found.indices)
         typed = [self._cast(name, found.type) for name, found in columns.items()]
         relation = self._relation(columns, np.ones(rows) if among is None else among)
         try:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError, listing, suggestion
@@ -43,11 +44,11 @@ def where_columns(data: DataConfig) -> list[str]:
     return columns_of(parse(data.where))
 
 
-def open_table(files: Sequence[File], data: DataConfig) -> ParquetTable:
+def open_table(files: Sequence[File], data: DataConfig, *, from_text: bool = False) -> ParquetTable:
     """Read the footers of Parquet files and check the config against them."""
     is_used, labels = column_is_used(data), {*data.ordinal, data.group} - {data.time}
     table = read_footers(files, text_columns(data), lambda name: name in labels or not is_used(name), is_used)
-    return check_table(table, data)
+    return check_table(replace(table, from_text=from_text), data)
 
 
 def check_table(table: ParquetTable, data: DataConfig) -> ParquetTable:

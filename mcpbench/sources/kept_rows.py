@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def matcher(
-    data: DataConfig, types: Mapping[str, pa.DataType], only: Collection[str] | None = None
+    data: DataConfig, types: Mapping[str, pa.DataType], only: Collection[str] | None = None, from_text: bool = False
 ) -> "Matcher | None":
     """Make a test of `data.where`, or of those of its parts that name `only` these columns. None if there is none."""
     if data.where is None:
@@ -31,7 +31,7 @@ def matcher(
     from mcpbench.sources.condition import Matcher, columns_of, parse, parts_of
 
     parts = [part for part in parts_of(parse(data.where)) if only is None or set(columns_of(part)) <= set(only)]
-    return Matcher(parts, types, (*data.categorical, *data.ordinal)) if parts else None
+    return Matcher(parts, types, (*data.categorical, *data.ordinal), from_text) if parts else None
 
 
 def rule_out_partitions(table: ParquetTable, data: DataConfig) -> ParquetTable:
@@ -44,7 +44,7 @@ def rule_out_partitions(table: ParquetTable, data: DataConfig) -> ParquetTable:
     table = replace(table, types=whole.types)  # only these need to travel to the workers
     constants = list(dict.fromkeys(piece.constants for piece in table.pieces))
     shared = set.intersection(*({name for name, _ in values} for values in constants))
-    if (matches := matcher(data, table.types, shared)) is None:
+    if (matches := matcher(data, table.types, shared, table.from_text)) is None:
         return table
     rows = list(map(dict, constants))
     try:
@@ -67,7 +67,7 @@ def keep_rows(table: ParquetTable, data: DataConfig, folder: Folder, fan_out: Fa
     if data.where is None and not table.has_deleted_rows:
         return table
     units = [
-        Unit(folder, str(index), list[tuple[int, int]], MarkRows(span, data, table.types))
+        Unit(folder, str(index), list[tuple[int, int]], MarkRows(span, data, table.types, table.from_text))
         for index, span in enumerate(table.spans)
     ]
     spans, start, position = [], 0, 0
@@ -90,9 +90,11 @@ class MarkRows:
     span: Span
     data: DataConfig
     types: dict[str, pa.DataType]
+    from_text: bool
 
     def __call__(self) -> Output[list[tuple[int, int]]]:
-        matches = None if all(piece.ruled_out for piece in self.span) else matcher(self.data, self.types)
+        is_ruled_out = all(piece.ruled_out for piece in self.span)
+        matches = None if is_ruled_out else matcher(self.data, self.types, from_text=self.from_text)
         counts, arrays = [], {}
         for index, piece in enumerate(self.span):
             live = np.ones(piece.rows, bool)

@@ -67,6 +67,7 @@ class ParquetTable:
     categories: Mapping[str, tuple[str, ...]] = field(
         default_factory=dict
     )  # as a frame had them; with levels if ordered
+    from_text: bool = False  # converted from text files, whose reader writes spaces and accents in the plain way
 
     @property
     def pieces(self) -> Iterator[Piece]:

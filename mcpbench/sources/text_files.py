@@ -62,7 +62,7 @@ class TextFiles(Source):
         urls, notices = convert(pairs, as_text, out, fan_out, ignored, ids)
         sizes = {out.address(name): size for name, size in out.sizes().items()}
         converted = [File(url, sizes[url], "", file.partitions) for url, file in zip(urls, self.files, strict=True)]
-        return open_table(converted, data), self._encoding_notices() + notices
+        return open_table(converted, data, from_text=True), self._encoding_notices() + notices
 
     def _encoding_notices(self) -> list[Notice]:
         """Warn of the files taken for Windows-1252, since text in any other code page is taken for it too."""

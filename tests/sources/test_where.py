@@ -163,3 +163,13 @@ def test_columns_that_are_not_included_cannot_stop_a_run(tmp_path):
     for include in (["x", "y"], []):
         with pytest.raises(InputError, match="include"):
             parse({"data": {"path": "t", "target": "y", "include": include}})
+
+
+@pytest.mark.parametrize("spellings", [("New York", "New\xa0York"), ("Jos\u00e9", "Jose\u0301")])
+def test_a_constant_matches_text_files_however_its_spaces_and_accents_are_stored(tmp_path, spellings):
+    for index, name in enumerate((*spellings, "Oslo")):
+        (folder := tmp_path / "table" / f"place={name}").mkdir(parents=True)
+        (folder / "part.csv").write_text(f"n,city,y\n{index},{name},a\n{index},{name},b\n", encoding="utf-8")
+    conditions = [f"{column} = '{name}'" for column in ("city", "place") for name in spellings]
+    for where in (*conditions, f"city like '%{spellings[1][2:]}'", "city = place and city <> 'Oslo'"):
+        assert sorted(kept(opened(tmp_path / "table", where=where), tmp_path / "work")[1]) == [0, 0, 1, 1], where

@@ -249,10 +249,16 @@ def _numbers(column: pa.Array, column_type: ColumnType) -> pa.Array:
 def _labels(values: pa.Array, column_type: ColumnType) -> pa.Array:
     if column_type.respell:
         return _replace(pc.utf8_lower(values), r"\.0$", "")
-    if column_type.plain_spaces:
-        values = _replace(values, _NO_BREAK_SPACE, " ")  # it looks the same, and must not make a second label
+    return plain_text(values) if column_type.plain_spaces else _composed(values)
+
+
+def plain_text(values: pa.Array) -> pa.Array:
+    """Write no-break spaces and separate accents in the plain way. They look the same, so they make no second label."""
+    return _composed(_replace(values, _NO_BREAK_SPACE, " "))
+
+
+def _composed(values: pa.Array) -> pa.Array:
     if pc.any(pc.match_substring_regex(values, r"\p{Mn}")).as_py():
-        # An accent stored apart from its letter looks the same, and must not make a second label.
         return pa.array([text and unicodedata.normalize("NFC", text) for text in values.to_pylist()], pa.string())
     return values
 
