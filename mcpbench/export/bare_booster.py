@@ -15,6 +15,12 @@ from sklearn.dummy import DummyClassifier
 from mcpbench.algorithms.boosters import Booster, CatBoost, LightGBM, XGBoost
 from mcpbench.algorithms.positive_class import PositiveAsOne
 
+# With these objectives, the opposite score gives the other class the same probability.
+_SYMMETRIC = {
+    LightGBM: ("binary", "cross_entropy", "multiclass", "multiclassova"),
+    XGBoost: ("binary:logistic", "binary:hinge", "reg:logistic", "multi:softprob", "multi:softmax"),
+}
+
 
 def booster_in(estimator: Any) -> Booster | None:
     """The booster that a fitted algorithm is, or None if it is anything else, such as a Pipeline."""
@@ -25,15 +31,26 @@ def booster_in(estimator: Any) -> Booster | None:
 def sort_classes(estimator: Any) -> None:
     """Make a fitted booster's own columns follow the sorted labels. Any other estimator is left as it is.
 
-    So is a user's subclass of a booster, whose code may rely on the positive class being 1.
+    So is a user's subclass of a booster, whose code may rely on the positive class being 1, and a booster whose
+    score is itself taken for a probability, as with squared error.
     """
     booster = booster_in(estimator)
     if not isinstance(estimator, PositiveAsOne) or booster is None or not booster.is_the_librarys_own:
         return
-    if isinstance(booster.model_, DummyClassifier) or estimator.has_sorted_columns:
+    if isinstance(booster.model_, DummyClassifier) or estimator.has_sorted_columns or not _is_symmetric(booster):
         return
     _NEGATE[type(booster)](booster.model_)
     estimator.labels_ = estimator.labels_[::-1]
+
+
+def _is_symmetric(booster: Booster) -> bool:
+    if isinstance(booster, LightGBM):
+        objective = booster.model_.booster_.dump_model(num_iteration=1).get("objective", "custom").split()[0]
+    elif isinstance(booster, XGBoost):
+        objective = json.loads(booster.model_.get_booster().save_config())["learner"]["objective"]["name"]
+    else:
+        return True  # CatBoost's classifier takes only objectives for classes
+    return objective in _SYMMETRIC[type(booster)]
 
 
 def _negate_lightgbm(model: Any) -> None:

@@ -77,6 +77,15 @@ def test_probabilities_are_equal_whichever_class_is_positive(library, params, po
     assert get_scorer("roc_auc")(made, FRAME, LABELS) > 0.9
 
 
+@pytest.mark.parametrize(
+    ("library", "objective"),
+    [("lightgbm", "regression"), ("lightgbm", "xentlambda"), ("xgboost", "reg:squarederror")],
+)
+def test_export_keeps_the_probabilities_of_an_objective_that_is_not_for_classes(library, objective):
+    model, in_the_run = exported(library, {"objective": objective, "learning_rate": 0.05})
+    assert np.array_equal(model.predict_proba(NEW), in_the_run)
+
+
 def contributions(library, bare, features):
     if library == "lightgbm":
         return bare.predict(features, pred_contrib=True)
