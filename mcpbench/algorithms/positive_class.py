@@ -7,7 +7,7 @@ Libraries take the label 1, or the last label in sorted order, for the positive 
 import copy
 from collections.abc import Iterator, Mapping
 from functools import partial
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +26,7 @@ from mcpbench.selection.models import GRIDS, KNOWN_LIBRARIES
 _KEYED_BY_LABEL = ("class_weight", "class_weights", "sampling_strategy")
 _IN_LABEL_ORDER = ("priors", "class_prior", "class_weights")
 _HOLD_LABELS = ("pos_label", "class_names")
+_SCORER_LABELS = ("pos_label", "labels")
 _REFER_TO_CLASSES = {*_KEYED_BY_LABEL, *_IN_LABEL_ORDER, *_HOLD_LABELS}
 _FOR_THE_LAST_CLASS = ("scale_pos_weight", "pos_bagging_fraction", "monotone_constraints", "monotonic_cst")
 
@@ -111,7 +112,7 @@ def with_positive_as_one(estimator: Any, negative: Any, positive: Any) -> Any:
     An estimator that can work only with the table's own labels is returned as it is.
     """
     labels = [negative, positive]
-    if labels == [0, 1]:  # False and True are 0 and 1 too
+    if labels in ([0, 1], [-1, 1]):  # the positive class is 1 and sorts last already, as True does
         return estimator
     configurable = [part for part in parts(estimator) if hasattr(part, "get_params") and hasattr(part, "set_params")]
     if _needs_own_labels(estimator, labels):
@@ -155,7 +156,7 @@ def _translated(name: str, value: Any, labels: list[Any]) -> Any:
         return {key: _translated(name, scorer, labels) for key, scorer in value.items()}
     if name == "scoring" and hasattr(value, "_kwargs"):  # from make_scorer
         scorer = copy.copy(value)
-        named = {key: _as_codes(item, labels) for key, item in value._kwargs.items() if key in ("pos_label", "labels")}
+        named = {key: _as_codes(item, labels) for key, item in value._kwargs.items() if key in _SCORER_LABELS}
         scorer._kwargs = value._kwargs | named
         return scorer
     if name in _KEYED_BY_LABEL and isinstance(value, Mapping):
@@ -206,10 +207,14 @@ def _dtype(y: np.ndarray) -> Any:
 
 def _words_of_user(part: Any) -> Iterator[str]:
     """Yield the text constants in a part's code and parameters, if that code is the user's own."""
-    part = getattr(part, "_score_func", part)
+    if hasattr(part, "_score_func"):  # from make_scorer
+        yield from _words([value for name, value in part._kwargs.items() if name not in _SCORER_LABELS])
+        part = part._score_func
     if isinstance(part, partial):
         yield from _words([part.args, part.keywords])
         part = part.func
+    if isinstance(part, MethodType):
+        part = part.__self__
     if isinstance(part, FunctionType):
         yield from _words(part)
     elif own_classes := [base for base in type(part).__mro__ if _is_users(base)]:
@@ -235,7 +240,14 @@ def _words(value: Any, depth: int = 10) -> Iterator[str]:
             yield from _words(item, depth - 1)
     elif isinstance(value, CodeType):
         yield from _words(value.co_consts, depth)
+    elif isinstance(value, staticmethod | classmethod):
+        yield from _words(value.__func__, depth)
     elif isinstance(value, FunctionType):
-        named = [value.__globals__.get(name) for name in value.__code__.co_names]
+        named = [value.__globals__.get(name) for name in _names_in(value.__code__)]
         enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
-        yield from _words([value.__code__, value.__defaults__, named, enclosed], depth - 1)
+        yield from _words([value.__code__, value.__defaults__, value.__kwdefaults__, named, enclosed], depth - 1)
+
+
+def _names_in(code: CodeType) -> set[str]:
+    """The names that code uses, with those of its comprehensions and inner functions."""
+    return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))

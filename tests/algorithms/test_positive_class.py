@@ -22,7 +22,7 @@ from tests.algorithms.helpers import trained
 
 FEW = {"n_estimators": 10, "max_depth": 2, "learning_rate": 0.3}
 LIBRARIES = ["lightgbm", "xgboost", "catboost"]
-PAIRS = [("legit", "fraud"), ("no", "yes"), (1, 0), (2, 1), (1, 2), (True, False)]
+PAIRS = [("legit", "fraud"), ("no", "yes"), (1, 0), (2, 1), (1, 2), (-1, 1), (True, False)]
 
 
 def rare(negative="legit", positive="fraud", rows=800):
@@ -135,6 +135,62 @@ def test_code_that_names_a_class_and_a_frozen_model_get_the_tables_labels():
     search = GridSearchCV(LGBMClassifier(scale_pos_weight=8), {"max_depth": [1, 2]}, scoring=make_scorer(caught))
     with pytest.raises(InputError, match="scale_pos_weight would apply to 'legit', and the positive class is 'fraud'"):
         trained(search, X, y, positive="fraud")
+
+
+FRAUD = "fraud"
+
+
+def caught_of(actual, predicted, label):
+    return np.sum((actual == label) & (predicted == label))
+
+
+def caught_by_default(actual, predicted, *, label="fraud"):
+    return caught_of(actual, predicted, label)
+
+
+def caught_one_by_one(actual, predicted):
+    return sum(one == other == FRAUD for one, other in zip(actual, predicted, strict=True))
+
+
+class Catcher:
+    @staticmethod
+    def caught(actual, predicted):
+        return caught_of(actual, predicted, "fraud")
+
+    def score(self, estimator, X, y):
+        return self.caught(y, estimator.predict(X))
+
+
+@pytest.mark.parametrize(
+    "scorer",
+    [
+        make_scorer(caught_of, label="fraud"),
+        make_scorer(caught_by_default),
+        make_scorer(caught_one_by_one),
+        Catcher().score,
+    ],
+    ids=["argument", "default", "global", "method"],
+)
+def test_a_searchs_scorer_gets_the_label_that_it_names_in_any_usual_way(scorer):
+    X, y = rare()
+    search = GridSearchCV(LogisticRegression(), {"class_weight": [None, "balanced"]}, scoring=scorer)
+    model = trained({"estimator": search, "preprocess": "none"}, X, y, positive="fraud")
+    assert model.best_params_ == {"class_weight": "balanced"}
+
+
+class Signs(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.weights_ = np.asarray(X).T @ y
+        return self
+
+    def predict(self, X):
+        return np.where(np.asarray(X) @ self.weights_ > 0, 1, -1)
+
+
+def test_minus_one_and_one_reach_the_estimator_as_they_are():
+    X, y = rare(-1, 1)
+    model = trained({"estimator": Signs(), "preprocess": "none"}, X, y, positive=1)
+    assert np.array_equal(model.predict(X), Signs().fit(X, y).predict(X))
 
 
 def test_in_a_run_with_feature_tests_selection_weights_and_export(run, tmp_path):
