@@ -29,6 +29,9 @@ _XGBOOST_ALIASES = (
 )
 _CATBOOST_EARLY_STOPPING = "early_stopping_rounds od_type od_wait od_pval use_best_model best_model_min_trees"
 _CATBOOST_FILES = "save_snapshot snapshot_file snapshot_interval output_borders"
+# Tutorials and printed models are full of these, and a model is the same with or without them.
+_ONLY_FOR_LOGS = ("silent", "verbose", "verbosity")
+_NEUTRAL = {"scale_pos_weight": 1, "use_label_encoder": False, "predictor": "auto"}
 
 Faults = Iterator[tuple[str, str]]  # a parameter's name, and the rest of a sentence that says what is wrong with it
 
@@ -72,7 +75,8 @@ def _check(boosters: list[Any], written: Collection[str], classes: int | None) -
         library = wrapper_for(booster)
         assert library is not None
         given = _given(booster, written)
-        faults = dict(_FAULTS[library](booster, given, classes))
+        found = _FAULTS[library](booster, given, classes)
+        faults = {name: fault for name, fault in found if not _is_harmless(name, given[name])}
         if classes and given.get("num_class", classes) not in (classes, 1 if classes == 2 else classes):
             faults["num_class"] = f"does not match the target, which has {classes} classes"
         effective |= {(library, name) for name in given if name not in faults}
@@ -81,6 +85,11 @@ def _check(boosters: list[Any], written: Collection[str], classes: int | None) -
     for key, refusal in refusals.items():
         if key not in effective:
             raise InputError(refusal if refusal.endswith((".", "?")) else f"{refusal}. Leave it out.")
+
+
+def _is_harmless(name: str, value: Any) -> bool:
+    """Whether ignoring a parameter gives the very model that it asks for."""
+    return name in _ONLY_FOR_LOGS or (name in _NEUTRAL and _same(value, _NEUTRAL[name]))
 
 
 def _given(booster: Any, written: Collection[str]) -> dict[str, Any]:
@@ -132,6 +141,8 @@ def _xgboost(booster: Any, given: Mapping[str, Any], classes: int | None) -> Fau
         yield "early_stopping_rounds", _NO_VALIDATION_SET
     if any(type(callback).__name__ == "EarlyStopping" for callback in given.get("callbacks", ())):
         yield "callbacks", _NO_VALIDATION_SET
+    if callable(given.get("objective")) and "scale_pos_weight" in given:
+        yield "scale_pos_weight", "is only for the library's own objectives, so it would be ignored."
     import xgboost
 
     known = list(xgboost.XGBModel().get_params())

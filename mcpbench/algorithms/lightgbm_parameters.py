@@ -40,7 +40,7 @@ _FOR_OBJECTIVES = {
 }
 _BAGGING = ("bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction")
 # Values that ask for what happens anyway.
-_NEUTRAL = {"task": "train", "tree_learner": "serial", "scale_pos_weight": 1} | dict.fromkeys(_BAGGING, 1)
+_NEUTRAL = {"task": "train", "tree_learner": "serial"} | dict.fromkeys(_BAGGING, 1)
 
 
 @cache

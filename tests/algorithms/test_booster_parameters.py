@@ -227,6 +227,8 @@ def test_lightgbms_categorical_feature_adds_to_the_text_columns(declared):
         (XGBClassifier(rate_drop=0.1, verbosity=0), "'rate_drop' is unknown, or is not used"),
         (XGBClassifier(booster="gblinear", max_depth=2), "'max_depth' is unknown, or is not used"),
         (XGBClassifier(eta=0.1, learning_rate=0.2), "are one parameter"),
+        (XGBClassifier(objective=lambda y, p: (p, p), scale_pos_weight=3), "only for the library's own objectives"),
+        (XGBClassifier(use_label_encoder=True), "'use_label_encoder' is unknown"),
         (XGBClassifier(num_class=3), "does not match the target, which has 2 classes"),
         (CatBoostClassifier(objective="Logloss", loss_function="CrossEntropy"), "are one parameter"),
         (CatBoostClassifier(min_data_in_leaf=30), "needs grow_policy"),
@@ -247,6 +249,21 @@ def test_a_parameter_that_would_be_ignored_is_refused(entry, message):
 def test_scale_pos_weight_is_refused_with_three_classes(library):
     with pytest.raises(InputError, match=r"'scale_pos_weight' .* would be ignored"):
         fitted(library, {"scale_pos_weight": 3}, THREE)
+
+
+@pytest.mark.filterwarnings("ignore:(?s).*are not used")
+@pytest.mark.parametrize(
+    ("library", "params"),
+    [
+        ("xgboost", {"scale_pos_weight": 1, "use_label_encoder": False, "predictor": "auto", "silent": True}),
+        ("lightgbm", {"scale_pos_weight": 1.0, "silent": True, "verbose": -1, "verbosity": -2}),
+    ],
+)
+def test_a_parameter_that_asks_for_the_same_model_is_accepted(library, params):
+    plain, given = (
+        trained({"estimator": library, "params": {"n_estimators": 3} | more}, X, THREE) for more in ({}, params)
+    )
+    assert np.array_equal(plain.predict_proba(X), given.predict_proba(X))
 
 
 class Shifted(LGBMRegressor):
