@@ -14,6 +14,7 @@ from mcpbench.redaction import is_common_setting, names_a_secret
 from mcpbench.routing import takes_weights
 
 _BY_CLASS = {"average": "macro", "pos_label": None, "zero_division": 0}
+_AVERAGES = ("macro", "micro", "weighted", "samples")
 
 
 def as_object(metric: Any) -> Any:
@@ -34,15 +35,17 @@ def scorer_name(metric: Any) -> str:
     name = getattr(function, "__name__", type(function).__name__).replace("<lambda>", "scorer")
     if getattr(metric, "_sign", 1) < 0:
         name = f"neg_{name}"  # as scikit-learn names a loss whose sign it has flipped
-    shown = [
-        f"{key}={value}"
-        for key, value in arguments.items()
-        if (isinstance(value, int | float) or (isinstance(value, str) and is_common_setting(value)))
-        and not names_a_secret(key)
-    ]
+    shown = [f"{key}={value}" for key, value in arguments.items() if _is_plain(value) and not names_a_secret(key)]
     if shown:
         return f"{name}({', '.join(shown)})"
     return f"{name}_scorer" if name in (*METRICS, "mse") else name
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether an argument is a number or a word that cannot be a secret."""
+    if isinstance(value, str):
+        return value in _AVERAGES or is_common_setting(value)
+    return isinstance(value, int | float)
 
 
 def load_scorer(metric: Any, positive: Any = None, *, weighted: bool = False) -> tuple[Callable[..., float], bool]:

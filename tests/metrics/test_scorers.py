@@ -13,6 +13,7 @@ from mcpbench import InputError
 from mcpbench.config.load import parse
 from mcpbench.metrics.direction import with_checked_scorer
 from mcpbench.metrics.measure import choose
+from mcpbench.metrics.ranges import score_range
 from mcpbench.metrics.scorer import scorer_name
 
 NUMBERS, TWO, THREE = [], [0, 1], ["a", "b", "c"]
@@ -117,8 +118,26 @@ def test_a_live_scorer_is_named_by_its_function_and_its_plain_arguments():
     names = {
         "fbeta_score(beta=2)": make_scorer(oracle.fbeta_score, beta=2),
         "fbeta_score(beta=0.5)": make_scorer(partial(oracle.fbeta_score, beta=0.5)),
+        "f1_score(average=macro)": get_scorer("f1_macro"),
+        "f1_score(average=weighted)": get_scorer("f1_weighted"),
         "neg_mean_absolute_error": get_scorer("neg_mean_absolute_error"),
         "rmse_scorer": make_scorer(rmse, token=1234, server="db.internal"),  # not the built-in metric, and no secrets
         "scorer": lambda estimator, X, y: 0,
     }
     assert [scorer_name(scorer) for scorer in names.values()] == list(names)
+
+
+@pytest.mark.parametrize(
+    ("scorer", "is_fraction"),
+    [
+        (make_scorer(oracle.fbeta_score, beta=2), True),
+        ("sklearn.metrics.precision_score", True),
+        (make_scorer(oracle.accuracy_score, normalize=False), False),
+        (make_scorer(oracle.balanced_accuracy_score, adjusted=True), False),
+        (make_scorer(lambda actual, predicted: 100 * oracle.f1_score(actual, predicted)), False),
+    ],
+)
+def test_the_range_of_scikit_learns_fractions_is_known(scorer, is_fraction):
+    config = parse({"data": {"path": "t", "target": "y"}, "metric": scorer})
+    found = score_range(*choose(config, "classification", {"0": 9, "1": 3}, ("0", "1")))
+    assert found == ((0, 1) if is_fraction else (-np.inf, np.inf))
