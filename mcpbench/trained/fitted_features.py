@@ -4,11 +4,13 @@ from typing import Any
 
 
 def first_estimator(model: Any) -> Any:
-    """Return the estimator that gets the model's input, looking inside searches, calibrators and Pipelines."""
+    """Return the estimator that gets the model's input, looking inside scikit-learn's wrappers and Pipelines."""
     if not comes_from(model, "sklearn"):
         return model
     if hasattr(model, "best_estimator_"):
         return first_estimator(model.best_estimator_)
+    if type(model).__name__ == "TransformedTargetRegressor" and hasattr(model, "regressor_"):
+        return first_estimator(model.regressor_)
     if calibrated := getattr(model, "calibrated_classifiers_", None):
         return first_estimator(calibrated[0].estimator)
     if type(model).__name__ == "FrozenEstimator":

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.dummy import DummyRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -95,6 +95,14 @@ def test_native_boosters_get_their_columns_by_name(table, tmp_path, library, tar
     for source in forms(table, tmp_path):
         means = mcpbench.compare(source, target=target, models=models, metric=metric).summary["means"]
         assert list(means.values()) == pytest.approx([oracle(table[target], own)] * 2, rel=1e-5)
+
+
+def test_a_booster_on_a_transformed_target_gets_its_categories(table, tmp_path):
+    booster = lightgbm.LGBMRegressor(n_estimators=5, verbose=-1, n_jobs=1)
+    model = TransformedTargetRegressor(booster, func=np.arcsinh, inverse_func=np.sinh)
+    own = model.fit(table[FEATURES], table.amount).predict(table[FEATURES])
+    for source in forms(table, tmp_path):
+        assert score(source, model) == pytest.approx(root_mean_squared_error(table.amount, own))
 
 
 @pytest.mark.parametrize("target", ["two", "three"])
