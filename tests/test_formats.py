@@ -4,6 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
+import joblib
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -47,3 +49,26 @@ def test_a_half_done_run_resumes_in_its_default_folder_to_the_same_results(sched
     assert (summary["design"], summary["means"]) == (expected["design"], pytest.approx(expected["means"]))
     assert summary["pairs"] == [pytest.approx(pair) for pair in expected["pairs"]]
     assert result.tables["features"]["p"].tolist() == pytest.approx(expected["p"])
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    """A run by 0.1.0, which took `hid` and `hId` for two classes. expected.json is what that release exported."""
+    monkeypatch.chdir(shutil.copytree(FIXTURES / "run-0.1.0", tmp_path / "old"))
+    manifest = Path("run/work/export.json")
+    manifest.write_text(manifest.read_text().replace("/tmp/example", str(Path.cwd())))
+    return json.loads(Path("expected.json").read_text())
+
+
+def test_a_released_run_exports_what_the_release_did(released):
+    done = CliRunner().invoke(main, ["export", "run", "--predictions", "p.parquet", "--model", "m.joblib"])
+    assert done.exit_code == 0, done.output
+    assert pd.read_parquet("p.parquet")["predicted"].tolist() == released["predicted"]
+    assert joblib.load("m.joblib").predict(pd.read_csv("table.csv")).tolist() == released["model"]
+
+
+def test_a_released_run_that_kept_labels_apart_is_run_again_with_exact_labels(released, run):
+    with pytest.raises(mcpbench.InputError, match=r"data\.labels \(was None, now 'merge'"):
+        run("config.json", out="run", labels="merge")
+    result = run("config.json", out="run", labels="exact")
+    assert list(result.summary["details"]["data"]["classes"]) == ["hId", "had", "hid"]

@@ -86,9 +86,10 @@ class Manifest:
         if final:
             store = replace(final.blocks.store, folder=Folder(moved(final.blocks.store.folder.url)))
             final = replace(final, blocks=replace(final.blocks, store=store))
-        return replace(
-            found, work=work, data=found.data.model_copy(update={"path": moved(found.data.path)}), final=final
-        )
+        changes = {"path": moved(found.data.path)}
+        if "labels" not in found.data.model_fields_set:  # 0.1.0 had no such key, and kept `Yes` apart from `yes`
+            changes["labels"] = "exact"
+        return replace(found, work=work, data=found.data.model_copy(update=changes), final=final)
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,8 @@ class RunFolder:
         was = DataConfig.model_validate(before["data"], extra="ignore").model_dump(mode="json")  # with later defaults
         data = {key: value for key, value in shared_data(config.data).items() if key not in ("path", "positive")}
         data |= {key: was[key] for key in ("where", "query") if stands_for(was[key], getattr(config.data, key))}
+        if (was["labels"], data["labels"]) == (None, "exact"):  # a run that did not say kept its labels apart
+            del data["labels"]
         design = config.design.model_dump(include={"kind", "stratify", *SIZES}, exclude_none=True)
         if design["kind"] != record["planned"]["kind"]:
             design = {"kind": design["kind"]}

@@ -58,7 +58,7 @@ class Query(LocalCopy):
             )
         if data.query is None:
             raise InputError(f"{data.path} is a database. Say what to read with data.query, such as: select * from t.")
-        name = seeds.digest(data.identity(without=["positive"]))
+        name = seeds.digest(data.identity(without=["positive", "labels"]))
         earlier, work = location.earlier, location.work
         if earlier and work and location.pinned("query", name) and work.size(STORED_TABLE) == earlier["bytes"]:
             copy = open_file(data, work.address(STORED_TABLE), filtered=True)
