@@ -14,7 +14,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mcpbench import limits
-from mcpbench.busy_servers import raise_if_temporary
 from mcpbench.config.model import as_text, refuse_credentials
 from mcpbench.errors import InputError
 from mcpbench.labels import label_key
@@ -23,11 +22,13 @@ from mcpbench.score_tables.column_names import FLAGS
 from mcpbench.sources.csv import header, stream
 from mcpbench.sources.csv.stream import TextRow
 from mcpbench.sources.databases.detection import refuse_database_files
+from mcpbench.sources.download import download
 from mcpbench.sources.formats.columnar import is_columnar, open_batches
 from mcpbench.sources.formats.json_lines import is_json_lines, read_records
 from mcpbench.sources.formats.workbook import is_workbook, visible_sheets
 from mcpbench.sources.lake_folders import refuse_lake_files
 from mcpbench.sources.paths import locate, real_path
+from mcpbench.temporary import ScratchFolder
 
 MOST_CELLS = 10_000_000
 HEADER_WORDS = ("algorithm", "model", "learner", "block", "fold")
@@ -73,10 +74,12 @@ def load_sheet(source: "str | os.PathLike[str] | pd.DataFrame") -> Sheet:
         raise InputError(f"Scores must be a file's path or a pandas DataFrame, not a {type(source).__name__}.")
     url = os.fspath(source)
     fs, path = _locate(url)
+    if "http" in fs.protocol:  # most formats are read in parts, which not every server gives
+        with ScratchFolder() as folder:
+            return load_sheet(download(url, folder))
     try:
         is_directory = fs.info(path)["type"] == "directory"
-    except (FileNotFoundError, NotADirectoryError) as error:
-        raise_if_temporary(error, url)
+    except (FileNotFoundError, NotADirectoryError):
         raise InputError(f"There is no file at {url}.") from None
     if is_directory:
         raise InputError(

@@ -27,7 +27,7 @@ class Download(LocalCopy):
 
     @classmethod
     def open(cls, location: Location) -> Self:
-        return cls.write(location.data, lambda folder: _download(location.data.path, folder))
+        return cls.write(location.data, lambda folder: download(location.data.path, folder))
 
 
 def _serves_ranges(url: str) -> bool:
@@ -44,7 +44,7 @@ def _serves_ranges(url: str) -> bool:
         return False
 
 
-def _download(url: str, folder: str) -> str:
+def download(url: str, folder: str) -> str:
     """Fetch the file under its own name, whose ending says how it is read, and return its path."""
     from aiohttp import ClientError, ClientTimeout
 

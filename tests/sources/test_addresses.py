@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import fsspec
+import pandas as pd
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
@@ -68,6 +69,14 @@ def test_a_file_on_any_web_server_is_read(tmp_path, server, name):
         job = prepare(f"{server}/{url}", {"target": "y"})
         assert job.title == "t" and isinstance(job.source, Download) == (url != f"ranges/{name}")
         assert_same(staged(f"{server}/{url}", tmp_path)[1], expected)
+
+
+@pytest.mark.parametrize(("name", "writer"), [("s.xlsx", "to_excel"), ("s.feather", "to_feather"), ("s.csv", "to_csv")])
+def test_scores_on_a_server_that_gives_no_ranges_are_read(tmp_path, server, name, writer):
+    scores = pd.DataFrame({"forest": [0.81, 0.84, 0.83], "tree": [0.75, 0.77, 0.72]})
+    getattr(scores, writer)(tmp_path / name)
+    means = mcpbench.analyze(f"{server}/whole/{name}", higher_is_better=True).summary["means"]
+    assert means == pytest.approx(scores.mean().to_dict())
 
 
 def test_a_failed_download_is_one_line(tmp_path, server):
