@@ -107,8 +107,8 @@ def run(
 ) -> None:
     """Compare algorithms, from a YAML config or from a table and --target.
 
-    A table is a Parquet or CSV file, a folder, a glob, a URL, or a Delta or Iceberg table. A config may also
-    query a database. Running into the same folder resumes.
+    A table is a Parquet, CSV, xlsx, JSON Lines, Feather or ORC file, a folder, a glob, a URL, or a Delta or Iceberg
+    table. A config may also query a database. Running into the same folder resumes.
     """
     _run(config_or_data, {"target": target, "algorithms": algorithms, "labels": labels, "seed": seed}, **options)
 

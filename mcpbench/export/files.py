@@ -27,6 +27,7 @@ from mcpbench.export.table_model import TableModel
 from mcpbench.redaction import early_cause, private_text, with_details
 from mcpbench.run_folder.exports import ExportFile, remove_killed_exports
 from mcpbench.run_folder.store import RunFolder
+from mcpbench.sources.databases.detection import main_file
 from mcpbench.sources.paths import canonical, lies_in
 from mcpbench.storage import is_url
 
@@ -66,7 +67,7 @@ def _checked_file(given: str, folder: RunFolder, run: FinishedRun, force: bool) 
     data = [re.sub(r"/metadata/[^/]*\.metadata\.json$", "", run.manifest.data.path)]  # an Iceberg table's whole folder
     if file.exists():  # a data file may lie outside the data's folder, behind a link or in a lake table's log
         data += [source.url for source in run.source().files]
-    if any(lies_in(real, location) for location in data):
+    if any(lies_in(path, location) for path in {real, main_file(real)} for location in data):
         raise InputError(f"{given} would change the run's data. Choose another file.")
     file.check()
     return file

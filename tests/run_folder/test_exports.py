@@ -2,6 +2,10 @@
 
 import os
 import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -133,3 +137,22 @@ def test_the_next_export_removes_what_a_killed_one_left_and_spares_a_live_one(la
     slow.wait()
     export("--predictions", "another-folder.csv")
     assert sorted(os.listdir("out")) == ["mine.csv.12345678.partial", "q.csv"]
+
+
+def test_the_log_of_the_runs_database_is_never_replaced(run):
+    with closing(sqlite3.connect("shop.db")) as connection:
+        connection.execute("pragma journal_mode = wal")
+        table().to_sql("orders", connection, index=False)
+        data = {"path": "shop.db", "query": "select * from orders", "target": "y"}
+        run(config("shop.db", data=data, feature_tests=False), out="run")
+        assert "would change the run's data" in export("--model", "shop.db-wal", "--force", code=2)
+
+
+def test_every_file_is_written_though_nobody_reads_the_output(lake):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "mcpbench", "export", "run", "--predictions", "p.csv", "--model", "m.joblib"]
+    with open(writer, "wb") as pipe:
+        done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert Path("p.csv").stat().st_size and Path("m.joblib").stat().st_size

@@ -46,11 +46,16 @@ def _engine(header: bytes) -> Engine | None:
     return "DuckDB" if header[8:12] == b"DUCK" and b"\0" in header[12:] else None
 
 
+def main_file(path: str) -> str:
+    """Return the path of the database whose log or index this is named as, or else the path itself."""
+    return _COMPANION_SUFFIX.sub("", path)
+
+
 def refuse_database_files(fs: Any, paths: Iterable[str], advice: str) -> None:
     """Refuse a database, or its log or index, among files that this process is about to open."""
     if not isinstance(fs, LocalFileSystem):
         return
-    candidates = {candidate for path in paths for candidate in (path, _COMPANION_SUFFIX.sub("", path))}
+    candidates = {candidate for path in paths for candidate in (path, main_file(path))}
     if engines := database_engines(candidates):
         path = min(engines)
         raise InputError(f"{path} is a {engines[path]} database. {advice}")
