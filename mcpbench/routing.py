@@ -159,8 +159,18 @@ def _request_groups(estimator: Any) -> bool:
     with config_context(enable_metadata_routing=True):
         _prepare_for_routing(estimator)
         for part in asking:
-            part.set_fit_request(groups=True)
+            part.set_fit_request(groups=_uses_groups(part))
         return bool(get_routing_for_object(estimator).consumes("fit", ["groups"]))
+
+
+def _uses_groups(part: Any) -> bool:
+    """Whether groups would be of use to this part, or to one that it stands in for.
+
+    A stack hands all that its members ask for to its last estimator too, which then fails on groups.
+    """
+    if isinstance(part, Forwarder):
+        return any(map(_uses_groups, parts(part.estimator)))
+    return asks_for_groups(part) or splits_by_group(part)
 
 
 def _prepare_for_routing(estimator: Any) -> None:

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import (
     AdaBoostClassifier,
@@ -62,6 +63,14 @@ def test_a_stack_by_groups_equals_one_that_is_given_those_folds():
     expected = StackingClassifier([("a", LINEAR)], cv=list(GroupKFold(3).split(x, Y, GROUPS))).fit(x, Y)
     assert np.array_equal(found.predict_proba(x), expected.predict_proba(x))
     assert isinstance(found.cv, GroupKFold)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["unweighted", "weighted"])
+@pytest.mark.parametrize("cv", [2, GroupKFold(2)], ids=str)
+def test_a_stack_of_a_booster_and_an_encoded_member_is_fitted_with_groups(cv, weights):
+    stack = StackingClassifier([("linear", LINEAR), ("booster", LGBMClassifier(n_estimators=5))], cv=cv)
+    model = trained({"estimator": stack}, X, Y, groups=GROUPS, weights=weights)
+    assert follows_the_heavy_rows(model) == (weights is not None)
 
 
 def test_a_run_scores_composites_and_one_that_cannot_be_routed_fails_alone(run, tmp_path):
