@@ -16,7 +16,7 @@ from mcpbench.export.trained_types import TrainedType, value_kind
 from mcpbench.run_folder.store import data_folder
 from mcpbench.sources.csv.convert import written_type
 from mcpbench.sources.csv.value_formats import ColumnType
-from mcpbench.sources.databases.result import MONEY_DIGITS
+from mcpbench.sources.databases.result import MONEY_DIGITS, WAS_INTERVAL
 from mcpbench.sources.parquet import NUMBERS, kind_of
 from mcpbench.sources.paths import locate
 from mcpbench.sources.scan import scan
@@ -54,10 +54,11 @@ class StoredTypes:
             types = (batch.column(column).type for batch in scan(self.counts.table.pieces, [column]))
             otherwise = pa.float64() if kind in NUMBERS else pa.string()
             field = field.with_type(next((found for found in types if kind_of(found) == kind), otherwise))
-        digits = (field.metadata or {}).get(MONEY_DIGITS)
+        metadata = field.metadata or {}
+        digits = metadata.get(MONEY_DIGITS)
         return TrainedType(
             column,
-            value_kind(field.type),
+            "duration" if WAS_INTERVAL in metadata else value_kind(field.type),
             is_float=pa.types.is_floating(field.type),
             is_float32=pa.types.is_float32(field.type),
             money_digits=None if digits is None else int(digits),

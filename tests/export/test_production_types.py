@@ -185,6 +185,13 @@ def test_columns_as_duckdb_returns_them(run, tmp_path):
     model = trained_on(run, path, query())
     for frame in (duckdb.sql(query()).df(), duckdb.sql(query()).to_arrow_table().to_pandas()):
         pd.testing.assert_frame_equal(model.features(frame), model.estimator.X_, check_exact=True)
+    refuses_an_interval_as_a_bare_number(model, duckdb.sql(query()).df())
+
+
+def refuses_an_interval_as_a_bare_number(model, frame):
+    """`to_json` writes milliseconds, and training had seconds."""
+    with pytest.raises(ValueError, match="'wait' held durations in training, and now holds numbers"):
+        model.predict(frame.assign(wait=90_000))
 
 
 def test_columns_as_adbc_returns_them(run, monkeypatch):
@@ -200,6 +207,7 @@ def test_columns_as_adbc_returns_them(run, monkeypatch):
     as_amounts = frame.assign(fee=expected["fee"], tip=expected["tip"])
     for given in (frame, table.to_pandas(types_mapper=pd.ArrowDtype), as_amounts):
         pd.testing.assert_frame_equal(model.features(given), expected, check_exact=True)
+    refuses_an_interval_as_a_bare_number(model, frame)
     assert model.features(frame[:1].assign(tip=5.0))[["fee", "tip"]].iloc[0].tolist() == [1.5, 5]
     with pytest.raises(ValueError, match=r"'tip' held money .* amounts or cents"):
         model.predict(frame[100:])  # a gap elsewhere made its cents floats

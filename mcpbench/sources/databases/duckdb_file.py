@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from mcpbench.errors import InputError, RunError
 from mcpbench.redaction import private_text, with_details
-from mcpbench.sources.databases.result import Column, Result, Rows, select, subquery
+from mcpbench.sources.databases.result import WAS_INTERVAL, Column, Result, Rows, select, subquery
 from mcpbench.sources.filter_types import filter_type
 
 MEMORY = "400MB"  # a larger sort or join spills to the temporary folder
@@ -44,6 +44,7 @@ class DuckDBResult:
                 position,
                 arrow_type,
                 pa.uuid() if self._type_names[position] == "uuid" else filter_type(arrow_type),
+                {WAS_INTERVAL: b""} if self._type_names[position] == "interval" else None,
             )
             for position, arrow_type in zip(positions, stored, strict=True)
         ]

@@ -12,7 +12,7 @@ import pyarrow as pa
 from mcpbench.errors import InputError, RunError
 from mcpbench.limits import EXACT
 from mcpbench.redaction import redact
-from mcpbench.sources.databases.result import MONEY_DIGITS, Column, Result, Rows, alias, select, subquery
+from mcpbench.sources.databases.result import MONEY_DIGITS, WAS_INTERVAL, Column, Result, Rows, alias, select, subquery
 from mcpbench.sources.filter_types import MOST_DECIMAL_DIGITS, filter_type
 from mcpbench.sources.infinite_times import with_infinities
 from mcpbench.sources.parquet import kind_of
@@ -71,7 +71,8 @@ class PostgresResult:
     def _column(self, position: int, stored: pa.DataType) -> Column:
         field = self._fields[position]
         if _type_name(field) != "money":
-            return Column(field.name, position, stored, _filter_type(field, stored))
+            metadata = {WAS_INTERVAL: b""} if _type_name(field) == "interval" else None
+            return Column(field.name, position, stored, _filter_type(field, stored), metadata)
         # The server's locale sets the smallest unit. ADBC gives users a count of those, so an exported model needs it.
         self._cursor.execute("select scale(1::money::numeric)")
         digits = self._cursor.fetch_arrow_table()[0][0].as_py()

@@ -8,6 +8,7 @@ from typing import Protocol
 import pyarrow as pa
 
 MONEY_DIGITS = b"mcpbench:money_digits"  # on a stored field that was `money`: the decimal digits of its smallest unit
+WAS_INTERVAL = b"mcpbench:interval"  # on a stored field of seconds that was an `interval`
 
 
 @dataclass(frozen=True)
