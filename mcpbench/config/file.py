@@ -20,6 +20,7 @@ def is_config_file(location: str) -> bool:
 
 
 def absolute(location: str, base: Path) -> str:
+    location = re.sub(r"^file:(//localhost)?/(?!/)", "file:///", location)  # the forms that fsspec would misread
     return location if is_url(location) else os.path.abspath(base / os.path.expanduser(location))
 
 

@@ -168,6 +168,9 @@ class Case(ABC):
         if len(near) == 1:
             return f"it is the only {self.noun} {within}"
         if (recommendation := self.summary["recommendation"]) and recommendation["rule"] == "cheapest_within_margin":
+            seconds = self.standings.seconds
+            if any(seconds[other] < seconds[self.pick] for other in near):  # though not clearly cheaper
+                return f"it has the best mean of the cheapest algorithms {within}"
             return f"it is the cheapest algorithm {within}"
         return f"it has the best mean of the {len(near)} {self.noun}s {within}"
 

@@ -58,7 +58,9 @@ class FinalCase(Case):
         if len(leaders) > _MOST_NAMED and not tied:
             yield f"The {len(leaders)} are {names(leaders)}; the leaderboard has them all."
         if cheapest == self.pick or not seconds:
-            also = ", and none of the others is clearly cheaper" if seconds else ""
+            also = " and is also the cheapest of them" if seconds else ""
+            if seconds and any(seconds[other] < seconds[self.pick] for other in leaders):
+                also = ", and none of the others is clearly cheaper"
             yield f"{pick} {'is the pick' if tied else 'has the best mean'}{also}. {self.risk(self.pick)}"
         else:
             yield (

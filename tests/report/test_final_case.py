@@ -50,7 +50,7 @@ def test_every_format_shows_the_rows_of_the_final(higher, capsys):
     assert leader == LeaderboardRow("boost", pytest.approx(means["boost"]), 0, None, None, "leader", 64_000, *times)
     assert failed == LeaderboardRow("slow", None, None, None, None, "failed", None, None, None)
     assert [row.gap for row in others] == pytest.approx([0.02, 0.04])
-    print_run(summary, "out")
+    print_run(summary)
     html, markdown = render(summary, {})
     shown = Page(html).sections["leaderboard"], markdown, capsys.readouterr().out, repr(Result(summary, {}, None))
     for text in (" ".join(re.sub("[|`]", "", text).split()) for text in shown):
@@ -90,9 +90,16 @@ def test_twenty_leaders_are_counted_in_the_headline():
 
 
 def test_identical_scores_tie():
-    summary = final({"a": 0.12, "b": 0.12}, noise=0, seconds={"a": 2.0, "b": 1.0})
+    summary = final({"a": 0.12, "b": 0.12}, noise=0, seconds={"a": 3.0, "b": 1.0})
     assert verdict(summary)[0] == "A tie at 64,000 training rows: a and b scored identically on every fold."
     assert "The cheapest of them is b" in said(summary) and "Choosing it loses nothing." in said(summary)
+
+
+def test_one_that_is_only_a_little_cheaper_does_not_displace_the_leader():
+    seconds = {"boost": 1.5, "linear": 1.0, "tree": 9.0}
+    assert "boost has the best mean, and none of the others is clearly cheaper." in said(final(CLOSE, seconds=seconds))
+    headline = verdict(final(CLOSE, seconds=seconds, margin=0.2))[0]
+    assert headline.startswith("Ship boost: it has the best mean of the cheapest algorithms shown to be within")
 
 
 def test_with_a_margin_a_cheaper_one_than_the_leader_ships():
@@ -161,7 +168,7 @@ def test_blocks_as_large_as_the_periods_are_not_shown_as_the_final():
 def test_a_small_table_hears_nothing_of_blocks_but_does_hear_of_a_rare_class(capsys):
     summary = final(CLOSE, block_rows=24, train_rows=187, rows=208)
     summary["warnings"] = [{"code": "rare_class", "message": "The class 'x' has only 3 rows."}]
-    print_run(summary, "out")
+    print_run(summary)
     html, markdown = render(summary, {})
     sections, printed = Page(html).sections, capsys.readouterr().out
     header = html[html.index("<header") : html.index("</header>")]

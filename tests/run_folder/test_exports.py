@@ -53,6 +53,7 @@ def test_the_data_is_never_replaced_however_it_is_spelt(lake, force):
     os.link(file, "hard.parquet")
     before = {path: path.read_bytes() for path in lake.glob("**/*.parquet")}
     spellings = [file, f"file://{file}", file.as_uri(), f"local://{file}", f"simplecache::file://{file}"]
+    spellings += [f"file:{file}", f"file://localhost{file}"]
     spellings += [os.path.relpath(file), "soft.parquet", "hard.parquet", "folder/a.parquet", "folder/new.parquet"]
     for spelling in [*spellings, lake / "elsewhere.parquet"]:
         assert "would change the run's data" in export("--predictions", spelling, *force, code=2), spelling
