@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from mcpbench.stats.sample_size import TOO_FEW_UNITS, SampleSize, pooling_factor, pooling_shift
+from mcpbench.stats.sample_size import TOO_FEW_UNITS, SampleSize, pooling_shift
 from mcpbench.stats.scores import NOISE
 
 FEWEST_FOLDS = 1.5  # in effective number: one fold cannot show how fits or periods vary
@@ -80,10 +80,12 @@ def over_folds(parts: Sequence[Part], shares: np.ndarray, alpha: float, *, in_ti
         df = max(np.count_nonzero(moved) - 1.0, 1)
     else:
         # A fold of one group cannot measure its own error, but the spread over folds then holds it.
-        errors = shares * [part.error if part.df else by_folds * math.sqrt(folds) for part in parts]
+        errors = np.array([part.error if part.df else by_folds * math.sqrt(folds) for part in parts])
         dfs = np.array([part.df for part in parts])
-        by_rows = math.hypot(*errors) * pooling_factor(sizes, shares)
-        df = max(joint_df(errors[dfs > 0], dfs[dfs > 0]), folds - 1)
+        # A heavy unit moves the mean over all rows further than the mean over folds, where it has only its own fold.
+        by_weight = np.array([one.weight / size.weight for one in sizes])
+        by_rows = max(math.hypot(*(shares * errors)), math.hypot(*(by_weight * errors)))
+        df = max(joint_df((shares * errors)[dfs > 0], dfs[dfs > 0]), folds - 1)
     if in_time:
         by_folds *= widening(round(folds), assumed_correlation(gaps))
     half = math.hypot(rows_critical_value(size, df, alpha) * by_rows, critical_value(folds - 1, alpha) * by_folds)

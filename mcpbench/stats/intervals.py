@@ -15,7 +15,7 @@ from typing import TypedDict
 import numpy as np
 from scipy import special
 
-from mcpbench.stats.sample_size import SampleSize, pooling_factor, pooling_shift
+from mcpbench.stats.sample_size import pooling_factor, pooling_shift
 from mcpbench.stats.scores import NOISE, TINY, Rules, Scores
 
 
@@ -131,9 +131,7 @@ def pair_differences(scores: Scores) -> Differences:
     by_test = scores.values.mean(axis=1) if scores.crossed else scores.values
     gaps = np.array([first - second for first, second in combinations(by_test, 2)])
     shift = pooling_shift(gaps, gaps.mean(axis=1), scores.sizes)
-    shares = np.full(len(scores.sizes), 1 / len(scores.sizes))
-    factor = SampleSize.pooled(scores.sizes).tail_factor * pooling_factor(scores.sizes, shares)
-    return replace(pairs, factor=factor, shift=shift)
+    return replace(pairs, factor=pooling_factor(scores.sizes), shift=shift)
 
 
 def pair_intervals(values: np.ndarray, alpha: float, *, crossed: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -100,13 +100,14 @@ class SampleSize:
         return min(1 + 4 * max(stratum.dominance for stratum in self.strata), 2.5)
 
 
-def pooling_factor(sizes: Sequence[SampleSize], shares: np.ndarray) -> float:
-    """The factor that turns the standard error of a mean over disjoint test sets into that of the mean over all rows.
+def pooling_factor(sizes: Sequence[SampleSize]) -> float:
+    """The factor that turns the standard error of the plain mean over test sets into that of the mean over all rows.
 
     A heavy row moves the second more, since in the first it can outweigh only its own test set.
     """
-    variance = float(shares**2 @ [1 / size.effective_units for size in sizes])
-    return math.sqrt(max(1, 1 / SampleSize.pooled(sizes).effective_units / variance))
+    pooled = SampleSize.pooled(sizes)
+    plain_variance = sum(1 / size.effective_units for size in sizes) / len(sizes) ** 2
+    return pooled.tail_factor * math.sqrt(max(1, 1 / pooled.effective_units / plain_variance))
 
 
 def pooling_shift(gaps: np.ndarray, gap: float | np.ndarray, sizes: Sequence[SampleSize]) -> float | np.ndarray:
