@@ -64,7 +64,7 @@ def check(run, seed, folder):
     path = folder / ("table.csv" if seed % 3 == 1 else "table.parquet")
     table.to_pandas().to_csv(path, index=False) if path.suffix == ".csv" else pq.write_table(table, path)
     try:
-        result = run(path, target="y", feature_tests={"permutations": 39}, **settings)
+        result = run(path, target="y", labels="exact", feature_tests={"permutations": 39}, **settings)
     except InputError as error:
         assert "\n" not in str(error)
         assert not is_ordinary(table, settings), error

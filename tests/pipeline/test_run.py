@@ -124,7 +124,7 @@ def test_regression_is_inferred_and_scored_in_the_right_direction(run):
 
 
 def test_with_a_margin_the_cheaper_of_two_equals_is_recommended(run, data):
-    algorithms = {"a_slow": {"estimator": CENTROID, "params": {"delay": 0.1}}, "quick": {"estimator": CENTROID}}
+    algorithms = {"a_slow": estimators.Costly(delay=0.1), "quick": {"estimator": CENTROID}}
     result = run(config(data, algorithms=algorithms, margin=0.01, feature_tests=False))
     assert [pair["status"] for pair in result.summary["pairs"]] == ["equivalent"]
     assert result.recommended == "quick"

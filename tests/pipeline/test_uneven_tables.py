@@ -1,7 +1,5 @@
 """Whole comparisons on tables where a few groups or periods hold most of the rows."""
 
-import time
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +7,7 @@ import pytest
 import mcpbench
 from mcpbench.report.verdict import verdict
 from mcpbench.trained import judge
-from tests.support.estimators import Centroid
+from tests.support.estimators import Centroid, Costly
 
 ONE_COLUMN_EACH = {name: {"estimator": "linear", "include": [name]} for name in "ab"}
 
@@ -96,18 +94,6 @@ def test_no_interval_of_the_blocks_leaves_the_range_of_the_metric(run, data):
     ends = [row[end] for row in summary["details"]["leaderboard"] for end in ("low", "high")]
     assert min(ends) == 0
     assert max(ends) <= 1
-
-
-class Costly(Centroid):
-    """Spends its `delay` on the processor, where Centroid only waits."""
-
-    def fit(self, X, y):
-        start = time.process_time()
-        while time.process_time() - start < self.delay:
-            pass
-        self.classes_ = np.unique(y)
-        self.centres_ = Centroid(self.columns).fit(X, y).centres_
-        return self
 
 
 @pytest.mark.parametrize(("leader", "pick"), [(Centroid(delay=0.06), "leader"), (Costly(delay=0.06), "other")])

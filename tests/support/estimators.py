@@ -43,6 +43,18 @@ class Centroid(ClassifierMixin, BaseEstimator):
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
+class Costly(Centroid):
+    """Spends its `delay` on the processor, where Centroid only waits."""
+
+    def fit(self, X, y):
+        start = time.process_time()
+        while time.process_time() - start < self.delay:
+            pass
+        self.classes_ = np.unique(y)
+        self.centres_ = Centroid(self.columns).fit(X, y).centres_
+        return self
+
+
 def logged(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()] if Path(path).exists() else []
 
