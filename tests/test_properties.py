@@ -63,8 +63,9 @@ def check(run, seed, folder):
     table, settings = generated(seed)
     path = folder / ("table.csv" if seed % 3 == 1 else "table.parquet")
     table.to_pandas().to_csv(path, index=False) if path.suffix == ".csv" else pq.write_table(table, path)
+    labels = "exact" if pa.types.is_string(table["y"].type) else None  # some words differ only by case
     try:
-        result = run(path, target="y", labels="exact", feature_tests={"permutations": 39}, **settings)
+        result = run(path, target="y", labels=labels, feature_tests={"permutations": 39}, **settings)
     except InputError as error:
         assert "\n" not in str(error)
         assert not is_ordinary(table, settings), error

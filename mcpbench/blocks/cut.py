@@ -66,6 +66,12 @@ def cut(
     )
 
 
+def are_far_too_small(blocks: Blocks, planned: Design) -> bool:
+    """Whether the blocks are of a size that only `any_size` allows, so that no verdict should rest on them."""
+    sides = ((blocks.train_sizes, planned.train_rows), (blocks.test_sizes, planned.test_rows))
+    return any(np.mean(sizes) < LEAST_SHARE * rows for sizes, rows in sides)
+
+
 def _infinite(found: dict[str, int]) -> list[Notice]:
     if not found:
         return []

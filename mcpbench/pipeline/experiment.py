@@ -11,7 +11,7 @@ from mcpbench.algorithms.checks import check_on_table, unused_weights
 from mcpbench.algorithms.identity import identify
 from mcpbench.algorithms.roster import Algorithm, baseline, for_target, roster
 from mcpbench.blocks.counts import TableCounts, count_table
-from mcpbench.blocks.cut import cut
+from mcpbench.blocks.cut import are_far_too_small, cut
 from mcpbench.blocks.final_cut import FinalCut, FinalCutter, NoFinal
 from mcpbench.blocks.load import as_labels
 from mcpbench.blocks.sides import Blocks
@@ -138,7 +138,7 @@ def partition(job: Job, session: Session) -> Experiment:
     blocks = cut(counts, plan.design, config.seed, work, fan_out, any_size=any_size)
     came_out_small = any_size and any(notice.code == Code.SMALLER_BLOCKS for notice in blocks.notices)
     cutter = FinalCutter(counts, blocks, config.final or FinalConfig(), scoring.needed_classes(metric), work, fan_out)
-    final, final_notices = _cut_final(config, cutter if config.final else None)
+    final, final_notices = _cut_final(config, cutter if config.final else None, plan.design)
     if metric.needs == "ranking" and not (final and (came_out_small or _blocks_are_optional(config, counts))):
         _check_two_classes(blocks, metric, scoring.positive)
     folds = _folds_for_features(final, cutter) if config.minimal_features else None
@@ -168,13 +168,15 @@ def partition(job: Job, session: Session) -> Experiment:
     )
 
 
-def _cut_final(config: Config, cutter: FinalCutter | None) -> tuple[FinalCut | None, list[Notice]]:
-    """The final's cut and its warnings. A table that cannot fill one is refused only if the config asked for it."""
+def _cut_final(config: Config, cutter: FinalCutter | None, planned: Design) -> tuple[FinalCut | None, list[Notice]]:
+    """The final's cut and its warnings. A table that cannot fill one is refused, unless the blocks can decide."""
     try:
         return (final := cutter.cut(), final.notices) if cutter else (None, [])
     except NoFinal as fault:
         if "final" in config.model_fields_set:
             raise InputError(str(fault)) from None
+        if cutter and are_far_too_small(cutter.blocks, planned):
+            raise InputError(f"The groups or times are too uneven for blocks, and for a final. {fault}") from None
         if config.data.segments:
             raise InputError(f"data.segments are compared on the final, and this table has none. {fault}") from None
         return None, [Notice(Code.CHECK_FAILED, f"There is no final, so the verdict is from the blocks. {fault}")]

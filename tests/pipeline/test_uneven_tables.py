@@ -67,6 +67,12 @@ def test_tiny_periods_do_not_outvote_one_that_holds_nearly_all_the_rows():
     assert_too_few_units(result, 1.2)
 
 
+def test_no_verdict_rests_on_the_few_rows_before_a_time_that_holds_the_rest(run):
+    table = lucky_groups(0).assign(day=np.minimum(np.arange(2000), 100))
+    with pytest.raises(mcpbench.InputError, match=r"too uneven for blocks, and for a final.*'day'"):
+        run(table, target="y", time="day", algorithms=ONE_COLUMN_EACH, feature_tests=False)
+
+
 def test_groups_that_recur_in_every_period_of_a_backtest_count_once(run):
     """The periods' gaps hardly vary, as each has the same groups with the same luck."""
     rng = np.random.default_rng(0)
