@@ -97,7 +97,8 @@ class Process:
         return found
 
     def leaves_nothing(self):
-        return until(lambda: not self.family(), "its processes to end", 30)
+        # A dying process loses its environment, and so its mark, before it closes its files and frees their locks.
+        return until(lambda: self.popen.poll() is not None and not self.family(), "its processes to end", 30)
 
     def end(self):
         for process in self.family():
