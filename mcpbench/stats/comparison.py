@@ -1,6 +1,7 @@
 """The verdict at one training size: each pair's status, and who is unbeaten."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -37,14 +38,14 @@ class Comparison:
         d = pair_differences(self.scores)
         half, p_raw = d.half_width(self.rules.alpha / len(names)), d.p_raw()
         columns = [d.mean, d.se, d.mean - half, d.mean + half, p_raw, np.minimum(1, len(names) * p_raw)]
-        return [
+        return self._within_range(
             PairTest(a=a, b=b, diff=diff, se=se, low=low, high=high, p_raw=raw, p=p)
             for (a, b), (diff, se, low, high, raw, p) in zip(names, np.transpose(columns).tolist(), strict=True)
-        ]
+        )
 
     @cached_property
     def tukey(self) -> list[PairTest]:
-        return tukey(self.scores, self.rules.alpha) if len(self.scores.names) > 1 else []
+        return self._within_range(tukey(self.scores, self.rules.alpha)) if len(self.scores.names) > 1 else []
 
     @property
     def tukey_is_undefined(self) -> bool:
@@ -54,9 +55,12 @@ class Comparison:
     def pairs(self) -> list[Pair]:
         """The rows that decide. Where Tukey is asked for but undefined, each pair's own interval stands in."""
         rows = self.tukey if self.rules.comparison == "tukey" and not self.tukey_is_undefined else self.pairwise
-        widest = self.rules.widest_gap
-        rows = [{**row, "low": max(row["low"], -widest), "high": min(row["high"], widest)} for row in rows]
         return [Pair(**row, status=status(row["low"], row["high"], self.rules)) for row in rows]
+
+    def _within_range(self, rows: Iterable[PairTest]) -> list[PairTest]:
+        """Cut each interval back to the widest gap that the metric allows."""
+        widest = self.rules.widest_gap
+        return [{**row, "low": max(row["low"], -widest), "high": min(row["high"], widest)} for row in rows]
 
     @cached_property
     def ranked(self) -> list[str]:

@@ -156,3 +156,12 @@ def test_selection_gains_and_the_factorial_table():
 def test_imports_are_light(module, heavy):
     code = f"import sys, mcpbench.{module}; sys.exit(any(name in sys.modules for name in {heavy.split()}))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("key", ["pairs", "tukey"])
+def test_no_gap_is_wider_than_the_metrics_range(key):
+    scores = Scores(("a", "b"), np.array([[0.1, 0.9], [0.8, 0.2]]))
+    (unbounded,) = summary_of(scores, LOWER)[key]
+    (bounded,) = summary_of(scores, Rules(False, score_range=(0, 1)))[key]
+    assert unbounded["low"] < -1 < 1 < unbounded["high"]
+    assert bounded == unbounded | {"low": -1, "high": 1}
