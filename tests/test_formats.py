@@ -67,6 +67,15 @@ def test_a_released_run_exports_what_the_release_did(released):
     assert joblib.load("m.joblib").predict(pd.read_csv("table.csv")).tolist() == released["model"]
 
 
+def test_a_released_run_whose_classes_are_now_one_exports_no_model_of_other_classes(released):
+    """Release 0.1 counted `hid ` as a class of its own."""
+    manifest = Path("run/work/export.json")
+    manifest.write_text(manifest.read_text().replace('"had","hid"]', '"had","hid","hid "]'))
+    done = CliRunner().invoke(main, ["export", "run", "--model", "m.joblib"])
+    assert (done.exit_code, Path("m.joblib").exists()) == (2, False)
+    assert "scored 4 classes" in done.output
+
+
 def test_a_released_run_that_kept_labels_apart_is_run_again_with_exact_labels(released, run):
     with pytest.raises(mcpbench.InputError, match=r"data\.labels \(was None, now 'merge'"):
         run("config.json", out="run", labels="merge")

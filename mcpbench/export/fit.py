@@ -16,7 +16,7 @@ from mcpbench.blocks.placement import zone_of
 from mcpbench.blocks.shuffle import uniform
 from mcpbench.blocks.write import write_blocks
 from mcpbench.design.periods import moved
-from mcpbench.errors import RunError
+from mcpbench.errors import InputError, RunError
 from mcpbench.execution.units import in_this_process
 from mcpbench.export.bare_booster import sort_classes
 from mcpbench.export.manifest import FinishedRun, Manifest
@@ -40,6 +40,11 @@ def fit_model(run: FinishedRun, asked: str | None) -> Exported:
     algorithm = run.algorithm(name := run.name(asked))
     types = StoredTypes(run, whole_text=algorithm.reads_text)
     counts, schema = types.counts, types.counts.schema
+    if (final := run.manifest.final) and (scored := len(final.blocks.schema.classes)) != len(schema.classes):
+        raise InputError(
+            f"The run scored {scored} classes, of which some differ only by spacing. Those are now one class, so its "
+            "scores are not about the model that would be exported. Run it again, with a new --out."
+        )
     features = algorithm.features(schema.features)
     rows = _training_rows(run.manifest, counts, features)
     columns = [
