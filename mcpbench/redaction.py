@@ -15,6 +15,7 @@ from functools import cache
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
+from mcpbench import seeds
 from mcpbench.errors import InputError, RunError
 
 E = TypeVar("E", bound=BaseException)
@@ -251,3 +252,13 @@ def _secrets(settings: Mapping[str, Any]) -> Iterator[str]:
             yield from _secrets(value)
         elif isinstance(value, str) and len(value) >= _SHORTEST and (name == "key" or _SECRET_NAME.search(name)):
             yield value
+
+
+def digest_comment(sql: str) -> str:
+    """Return the comment that follows SQL with hidden constants, by which a run folder tells it from other SQL."""
+    return f"/* {seeds.digest(sql)[:8]} */"
+
+
+def without_digest(sql: str) -> str:
+    """Remove the `digest_comment`, since trying every value against it would reveal a short constant."""
+    return re.sub(r" /\* [0-9a-f]{8} \*/$", "", sql)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from markupsafe import Markup
 from ruamel.yaml import YAML
 
+from mcpbench.redaction import without_digest
 from mcpbench.report import history, setting, warnings
 from mcpbench.report.charts import Charts
 from mcpbench.report.numbers import Scale
@@ -65,6 +66,9 @@ def repeat_section(summary: Summary) -> RepeatSection | None:
 def _yaml(config: Mapping[str, Json]) -> str:
     if not config:
         return ""
+    if isinstance(data := config.get("data"), Mapping):
+        sql = {key: without_digest(text) for key in ("where", "query") if isinstance(text := data.get(key), str)}
+        config = {**config, "data": {**data, **sql}}
     writer, buffer = YAML(typ="safe", pure=True), io.StringIO()
     writer.default_flow_style = False
     writer.representer.sort_base_mapping_type_on_output = False

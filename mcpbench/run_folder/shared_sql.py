@@ -2,9 +2,8 @@
 
 import re
 
-from mcpbench import seeds
 from mcpbench.config.model import DataConfig
-from mcpbench.redaction import HIDDEN, names_a_secret
+from mcpbench.redaction import HIDDEN, digest_comment, names_a_secret
 from mcpbench.summary import Json
 
 _PLAIN_TEXT = re.compile(r"'([^']{0,3}|\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?)'")  # a short code, or a date
@@ -20,11 +19,7 @@ def shared_data(data: DataConfig) -> dict[str, Json]:
 
 def stands_for(stored: str | None, sql: str | None) -> bool:
     """Tell whether the text in a run.json is this SQL, however much of it was hidden when it was stored."""
-    return stored == sql or bool(stored and sql and stored.endswith(_digest_comment(sql)))
-
-
-def _digest_comment(sql: str) -> str:
-    return f"/* {seeds.digest(sql)[:8]} */"
+    return stored == sql or bool(stored and sql and stored.endswith(digest_comment(sql)))
 
 
 def _is_plain_number(text: str) -> bool:
@@ -46,7 +41,7 @@ def _shared(sql: str, *, quotes_name_columns: bool) -> str:
     try:
         tokens = sqlglot.tokenize(sql, "duckdb")
     except sqlglot.errors.TokenError:
-        return f"{HIDDEN} {_digest_comment(sql)}"
+        return f"{HIDDEN} {digest_comment(sql)}"
     names = (token.text for token in tokens if token.token_type.name in ("VAR", "IDENTIFIER"))
     has_secrets = any(map(names_a_secret, names))
     shown, end = "", 0
@@ -60,4 +55,4 @@ def _shared(sql: str, *, quotes_name_columns: bool) -> str:
         is_plain = not has_secrets and (_PLAIN_TEXT.fullmatch(text) if is_text else _is_plain_number(text))
         shown += " " if between.strip() else between
         shown += HIDDEN if (is_text or is_number) and not is_plain else text
-    return sql if shown == sql.rstrip() else f"{shown} {_digest_comment(sql)}"
+    return sql if shown == sql.rstrip() else f"{shown} {digest_comment(sql)}"

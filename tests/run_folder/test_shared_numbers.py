@@ -58,6 +58,9 @@ def test_a_run_shares_neither_and_still_tells_filters_apart(run, tmp_path):
     assert not any(str(number) in text for text in shared for number in (ACCOUNT, 918273645))
 
     record = json.loads((folder / "run.json").read_text())
+    (digest,) = re.findall(r"/\* (\w{8}) \*/", record["config"]["data"]["where"])
+    assert "account = ***" in (folder / "report.html").read_text()
+    assert [path.name for path in folder.glob("report.*") if digest in path.read_text()] == []  # it would check a guess
     with pytest.raises(InputError, match=r"data\.where"):
         run(settings, where=f"account = {ACCOUNT + 1}", exclude=["account"])
     record["config"]["data"]["where"] = where  # as release 0.1 stored it
