@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mcpbench.pipeline.bias_variance import _decompose
+from mcpbench.analyses.bias_variance import _decompose
 from mcpbench.run_folder.history import history_of
 from mcpbench.run_folder.outline import outline_of
 from mcpbench.run_folder.store import RunFolder
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 STORED = RunFolder(Folder(str(Path(__file__).parents[1] / "tests" / "formats" / "1")))
 

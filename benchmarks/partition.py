@@ -26,12 +26,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tables import make_rows, write_table
 
-from mcpbench.blocks.counts import count_table
-from mcpbench.blocks.cut import cut
 from mcpbench.config.model import DataConfig
-from mcpbench.design.layout import Design
+from mcpbench.partition.cut import cut
+from mcpbench.partition.plan.layout import Design
 from mcpbench.sources.readers import open_source
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
+from mcpbench.table.counts import count_table
 
 BLOCKS = 20
 

@@ -21,7 +21,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
 import mcpbench
-from mcpbench.pipeline.result import Result
+from mcpbench.commands.result import Result
 
 QUICK = {
     "design": {"blocks": 5, "train_rows": 2000, "test_rows": 2000, "curves": False},

@@ -18,7 +18,7 @@ import pyarrow.csv
 from mcpbench.config.model import CsvConfig
 from mcpbench.sources.csv.convert import convert
 from mcpbench.sources.csv.dialect import detect_dialect
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 STEP = 100_000
 

@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 
 import mcpbench
+from mcpbench.analyses.features import test_features
+from mcpbench.commands.run.execute import open_session
+from mcpbench.commands.run.job import prepare
 from mcpbench.config.model import FeatureTestConfig
-from mcpbench.pipeline.experiment import partition
-from mcpbench.pipeline.features import test_features
-from mcpbench.pipeline.job import prepare
-from mcpbench.pipeline.run import open_session
+from mcpbench.evaluation.experiment import partition
 
 ADULT = Path(mcpbench.__file__).parent / "datasets" / "adult.parquet"
 

@@ -4,15 +4,15 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
+from mcpbench.commands.run.job import Job, prepare, run_folder
 from mcpbench.errors import InputError, refuse_windows
 from mcpbench.execution.scheduler import Scheduler
-from mcpbench.pipeline.job import Job, prepare, run_folder
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from mcpbench.commands.result import Result
     from mcpbench.console.preview import Preview
-    from mcpbench.pipeline.result import Result
 
 Location = str | os.PathLike[str]
 Request: TypeAlias = "Location | Mapping[str, Any] | DataFrame"
@@ -61,11 +61,11 @@ def launch(job: Job, *, no_prefect: bool, dry_run: bool) -> "Result | Preview":
 
     with show_progress() as progress:
         if dry_run:
-            from mcpbench.pipeline.dry_run import preview
+            from mcpbench.commands.run.dry_run import preview
 
             return preview(job, progress)
         if no_prefect:
-            from mcpbench.pipeline.run import execute
+            from mcpbench.commands.run.execute import execute
 
             return execute(job, progress)
         from mcpbench.flows.launch import run_as_flow
@@ -100,7 +100,7 @@ def compare(
     and so on stand for, in models that were trained on class numbers. `settings` are other config keys, such as `costs`
     or `where`. Nothing is written unless `out` is given. Raises InputError for bad input.
     """
-    from mcpbench.pipeline.comparison import compare_models
+    from mcpbench.commands.compare import compare_models
 
     settings |= {"target": target, "metric": metric, "positive": positive, "margin": margin, "alpha": alpha}
     settings |= {"group": group, "time": time, "periods": periods, "weight": weight, "segments": segments}
@@ -131,7 +131,7 @@ def analyze(
     The direction is needed unless the score column names a known metric. Values are never rescaled, so `margin` is
     in their units. Nothing is written unless `out` is given.
     """
-    from mcpbench.pipeline.analysis import analyze_scores
+    from mcpbench.commands.analyze import analyze_scores
     from mcpbench.score_tables.roles import Choices
 
     if lower_is_better is not None:

@@ -14,10 +14,10 @@ import mcpbench
 from mcpbench.console.terminal import echo
 from mcpbench.errors import InputError, RunError, refuse_windows
 from mcpbench.redaction import redact
-from mcpbench.temporary import remove_scratch_folders
+from mcpbench.storage.temporary import remove_scratch_folders
 
 if TYPE_CHECKING:
-    from mcpbench.pipeline.result import Result
+    from mcpbench.commands.result import Result
 
 FAILED, BAD_INPUT = 1, 2
 DEMO = {
@@ -116,8 +116,8 @@ def run(
 def _run(what: Any, settings: dict[str, Any], out: str | None, no_prefect: bool, dry_run: bool, **cluster: Any) -> None:
     refuse_windows()
     from mcpbench.api import launch
+    from mcpbench.commands.run.job import prepare
     from mcpbench.console.preview import Preview
-    from mcpbench.pipeline.job import prepare
 
     job = prepare(what, settings, out=out, command=_command(), **cluster)
     result = launch(job, no_prefect=no_prefect, dry_run=dry_run)
@@ -152,7 +152,7 @@ def compare(table: str, predictions: str, champion: str | None, out: str | None,
 
     TABLE is whatever `run` reads, or a YAML config.
     """
-    from mcpbench.pipeline.comparison import compare_models
+    from mcpbench.commands.compare import compare_models
     from mcpbench.run_folder.store import run_folder
 
     if settings["segments"] is not None:
@@ -191,7 +191,7 @@ def analyze(
     """
     if higher_is_better and lower_is_better:
         raise InputError("Give --higher-is-better or --lower-is-better, not both.")
-    from mcpbench.pipeline.analysis import analyze_scores
+    from mcpbench.commands.analyze import analyze_scores
     from mcpbench.run_folder.store import run_folder
     from mcpbench.score_tables.roles import Choices
 
@@ -265,8 +265,8 @@ def _command() -> str:
 
 
 def _finish(result: "Result") -> NoReturn:
+    from mcpbench.commands.result import exit_code
     from mcpbench.console.output import print_run
-    from mcpbench.pipeline.result import exit_code
 
     print_run(result.summary)
     if result._is_published:

@@ -75,7 +75,7 @@ _PRIVATE_NAME = re.compile(
     r"(_?(code|number|num|no|id))?_?\d*$"
 )
 _LARGEST_SETTING = 2**32  # a seed may be this large; a longer whole number that is not round identifies something
-_READ_NO_ROWS = ("mcpbench.config.", "mcpbench.algorithms.", "mcpbench.imports", "mcpbench.run_folder.")
+_READ_NO_ROWS = ("mcpbench.config.", "mcpbench.algorithms.", "mcpbench.utils.imports", "mcpbench.run_folder.")
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SHORTEST = 6  # a shorter value would blank out ordinary words

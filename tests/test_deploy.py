@@ -114,7 +114,7 @@ def test_the_slurm_recipe_writes_a_job_script_of_one_thread_workers():
     "path", [*sorted((ROOT / "conf").glob("*.yaml")), DEPLOY / "kubernetes" / "benchmark.yaml"], ids=lambda p: p.name
 )
 def test_example_configs_are_valid(path):
-    from mcpbench.pipeline.job import provisional_roster
+    from mcpbench.commands.run.job import provisional_roster
 
     config = parse(read_config(path))
     assert len(provisional_roster(config)) >= 2

@@ -15,10 +15,10 @@ from ruamel.yaml import YAML
 import mcpbench
 from mcpbench import limits
 from mcpbench.cli import DEMO, main
+from mcpbench.commands.run.job import prepare
 from mcpbench.config import model
 from mcpbench.config.load import parse
 from mcpbench.notices import Code
-from mcpbench.pipeline.job import prepare
 from tests.support.processes import ROOT
 from tests.support.tables import tickets
 

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import mcpbench
 from mcpbench.cli import main
 from mcpbench.run_folder.store import TABLES, RunFolder
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 from mcpbench.summary import FORMAT
 
 FIXTURES = Path(__file__).parent / "formats"

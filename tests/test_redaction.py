@@ -132,7 +132,7 @@ def test_prefect_is_not_told_the_cell_that_a_refusal_quotes(run, tmp_path):
 
 
 def test_an_unforeseen_exception_in_the_driver_goes_to_the_log(run, data, tmp_path, monkeypatch):
-    monkeypatch.setattr("mcpbench.pipeline.stages.run_stages", lambda *arguments: {}["s3cr3t"])
+    monkeypatch.setattr("mcpbench.commands.run.stages.run_stages", lambda *arguments: {}["s3cr3t"])
     with pytest.raises(
         mcpbench.RunError, match=r"^The run stopped: KeyError; the full error is in work/failures\.txt\. "
     ):

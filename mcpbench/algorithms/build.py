@@ -25,9 +25,9 @@ from mcpbench.algorithms.names import BOOSTERS
 from mcpbench.algorithms.pretrained import holds_fitted
 from mcpbench.algorithms.wrapper import TakesGroups
 from mcpbench.errors import InputError, listing, suggestion
-from mcpbench.imports import resolve
 from mcpbench.redaction import early_cause, is_ours, private_text, with_details
 from mcpbench.routing import asks_for_groups, parts
+from mcpbench.utils.imports import resolve
 
 # Boosting would switch early stopping on at 10,000 rows, and so become another algorithm partway along its curve.
 BUILT_IN: dict[str, dict[str, Callable[..., Any]]] = {

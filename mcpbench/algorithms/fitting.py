@@ -11,10 +11,10 @@ from sklearn.pipeline import Pipeline
 from mcpbench import seeds
 from mcpbench.algorithms.constants import HoldsConstants, with_constants
 from mcpbench.algorithms.roster import Algorithm
-from mcpbench.blocks.load import Rows
-from mcpbench.cpu_time import cpu_seconds
+from mcpbench.partition.store.load import Rows
 from mcpbench.routing import fit_routed
 from mcpbench.selection.models import typical_row
+from mcpbench.utils.cpu_time import cpu_seconds
 
 
 @dataclass(frozen=True)

@@ -21,14 +21,14 @@ from mcpbench.algorithms.names import BOOSTERS, DEFAULTS
 from mcpbench.algorithms.positive_class import with_positive_as_one
 from mcpbench.algorithms.pretrained import pretrained_notices
 from mcpbench.algorithms.selected import PriorIfEmpty
-from mcpbench.blocks.load import as_labels
 from mcpbench.config.model import AlgorithmConfig, Config, FeatureTestConfig
 from mcpbench.errors import InputError
-from mcpbench.imports import resolve
 from mcpbench.notices import Code, Notice
+from mcpbench.partition.store.load import as_labels
 from mcpbench.routing import parts
 from mcpbench.selection import RandomizationSelector
 from mcpbench.sources.schema import Schema
+from mcpbench.utils.imports import resolve
 
 BASELINE = ""  # no algorithm may have this name
 

@@ -10,7 +10,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from mcpbench import limits
 from mcpbench.errors import InputError
-from mcpbench.storage import is_url
+from mcpbench.storage.folder import is_url
 
 _MEANT = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 

@@ -26,8 +26,8 @@ from pydantic import (
 
 from mcpbench import limits
 from mcpbench.config.grid import GridPoint, combinations, grid_values
-from mcpbench.lengths import Length
-from mcpbench.storage import is_url
+from mcpbench.storage.folder import is_url
+from mcpbench.utils.lengths import Length
 
 SIZES = ("blocks", "train_blocks", "test_blocks", "train_rows", "test_rows")
 SWITCHES = ("feature_tests", "final")  # sections that may also be given as true or false

@@ -6,7 +6,7 @@ from mcpbench.report.numbers import Scale
 from mcpbench.run_folder.history import runs_in
 from mcpbench.run_folder.outline import same_question
 from mcpbench.run_folder.record import Outline
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 
 def describe_history(parent: Folder) -> list[str]:

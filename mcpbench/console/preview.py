@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
-from mcpbench.design.layout import Design
+from mcpbench.partition.plan.layout import Design
 from mcpbench.redaction import printable
 from mcpbench.report.sentences import count
 from mcpbench.summary import DesignSection, NoticeEntry

@@ -24,7 +24,7 @@ from mcpbench.execution.failure import Failure, FailureLog
 from mcpbench.execution.local_cluster import local_cluster
 from mcpbench.execution.scheduler import Scheduler, address_of
 from mcpbench.redaction import one_line, private_text, with_details
-from mcpbench.silence import silenced
+from mcpbench.utils.silence import silenced
 
 T = TypeVar("T")
 _PING_SECONDS = 1.0
@@ -33,7 +33,7 @@ _LOGGERS = ("distributed", "distributed.client", "tornado", "tornado.application
 
 
 @dataclass(frozen=True)
-class Task(Generic[T]):
+class Submission(Generic[T]):
     """A unit to send to the cluster, with its timeout and a test of whether it is still wanted."""
 
     unit: Callable[[], T]
@@ -99,13 +99,13 @@ class Cluster:
             lines = [f"worker {self._names.get(worker, worker)} ({worker}) {fault}" for worker, fault in faults.items()]
             raise RunError(f"Not every worker can do this run: {'; '.join(lines)}.")
 
-    def stream(self, tasks: Iterable[Task[T]]) -> Iterator[tuple[int, T | Failure]]:
+    def stream(self, tasks: Iterable[Submission[T]]) -> Iterator[tuple[int, T | Failure]]:
         """Run the tasks, and yield each one's index and result or Failure as it finishes. Unwanted tasks give nothing.
 
         Only a few tasks a worker are submitted at a time, so that stages which run together share the workers.
         """
         waiting = enumerate(tasks)
-        running: dict[futures.Future[Any], tuple[int, Task[T]]] = {}
+        running: dict[futures.Future[Any], tuple[int, Submission[T]]] = {}
         try:
             while True:
                 self._check()
@@ -127,7 +127,7 @@ class Cluster:
     def map(self, units: Sequence[Callable[[], T]], advance: Callable[[], None] = lambda: None) -> list[T]:
         """Run the units and return their results in order. Any failure ends the run."""
         results: dict[int, T] = {}
-        for index, result in self.stream(map(Task, units)):
+        for index, result in self.stream(map(Submission, units)):
             if isinstance(result, Failure):
                 raise RunError(f"A worker's task {result.cause}. Smaller blocks need less memory.")
             results[index] = result

@@ -9,7 +9,7 @@ from typing import Literal
 
 from mcpbench.errors import InputError
 from mcpbench.redaction import is_ours, one_line, private_text
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 LOG = "failures.txt"
 _LONGEST_ENTRY = 20_000

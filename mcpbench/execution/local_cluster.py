@@ -11,7 +11,7 @@ from distributed import LocalCluster
 from distributed.system import MEMORY_LIMIT
 
 from mcpbench.execution.local_worker import interrupts_deferred
-from mcpbench.silence import SILENT
+from mcpbench.utils.silence import SILENT
 
 _WORKER_MEMORY = 1_500_000_000  # the least that a default worker is given
 _SETTINGS = {

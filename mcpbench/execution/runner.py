@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
-from mcpbench.execution.cluster import Cluster, Task
+from mcpbench.execution.cluster import Cluster, Submission
 from mcpbench.execution.failure import Failure
 from mcpbench.execution.units import Unit, stored_outputs
 
@@ -22,7 +22,7 @@ class Runner:
     _done: int = field(default=0, init=False)
     _known: int = field(default=0, init=False)
 
-    def run(self, tasks: Sequence[Task[T]]) -> Iterator[tuple[int, T | Failure]]:
+    def run(self, tasks: Sequence[Submission[T]]) -> Iterator[tuple[int, T | Failure]]:
         """Run the unfinished tasks, and yield each task's index and outcome, stored ones first. Each holds a Unit."""
         stored = list(stored_outputs([cast(Unit[T], task.unit) for task in tasks]))
         missing = [index for index, output in enumerate(stored) if output is None]

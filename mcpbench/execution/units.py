@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from mcpbench.errors import RunError
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 T = TypeVar("T")
 Arrays = dict[str, np.ndarray]

@@ -28,8 +28,8 @@ from mcpbench.redaction import early_cause, private_text, with_details
 from mcpbench.run_folder.exports import ExportFile, remove_killed_exports
 from mcpbench.run_folder.store import RunFolder
 from mcpbench.sources.databases.detection import main_file
-from mcpbench.sources.paths import canonical, lies_in
-from mcpbench.storage import is_url
+from mcpbench.sources.locations.paths import canonical, lies_in
+from mcpbench.storage.folder import is_url
 
 _FORMULA = r"^([=@\t\r]|[-+].*[^\d.])"  # what a spreadsheet would work out instead of showing
 

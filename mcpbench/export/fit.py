@@ -9,13 +9,6 @@ import numpy as np
 
 from mcpbench import seeds
 from mcpbench.algorithms.fitting import train
-from mcpbench.blocks.counts import TableCounts
-from mcpbench.blocks.keys import Keys, Placer
-from mcpbench.blocks.load import Rows
-from mcpbench.blocks.placement import zone_of
-from mcpbench.blocks.shuffle import uniform
-from mcpbench.blocks.write import write_blocks
-from mcpbench.design.periods import moved
 from mcpbench.errors import InputError, RunError
 from mcpbench.execution.units import in_this_process
 from mcpbench.export.bare_booster import sort_classes
@@ -23,8 +16,15 @@ from mcpbench.export.manifest import FinishedRun, Manifest
 from mcpbench.export.raw_columns import RawColumn
 from mcpbench.export.stored_types import StoredTypes
 from mcpbench.export.table_model import TableModel
+from mcpbench.partition.plan.periods import moved
+from mcpbench.partition.rules.keys import Keys, Placer
+from mcpbench.partition.rules.placement import zone_of
+from mcpbench.partition.store.load import Rows
+from mcpbench.partition.store.write import write_blocks
 from mcpbench.redaction import early_cause, private_text, with_details
 from mcpbench.run_folder.store import data_folder
+from mcpbench.table.counts import TableCounts
+from mcpbench.utils.shuffle import uniform
 
 
 @dataclass(frozen=True)

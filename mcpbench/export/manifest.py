@@ -11,15 +11,15 @@ from pydantic import TypeAdapter
 
 from mcpbench.algorithms.identity import import_root
 from mcpbench.algorithms.roster import Algorithm, from_entry
-from mcpbench.blocks.load import StoredBlocks
 from mcpbench.config.model import AlgorithmConfig, DataConfig
-from mcpbench.design.splits import Split
 from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.partition.plan.splits import Split
+from mcpbench.partition.store.load import StoredBlocks
 from mcpbench.run_folder.ownership import MANIFEST
-from mcpbench.sources.files import Fingerprint
+from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.sources.readers import open_source
 from mcpbench.sources.source import Source
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 _AGAIN = "Run its command again first."
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mcpbench.blocks.split_rows import load_test
 from mcpbench.errors import InputError
+from mcpbench.evaluation.predictions import read_predictions
 from mcpbench.export.manifest import FinalFiles, FinishedRun
 from mcpbench.export.stored_types import StoredTypes
-from mcpbench.run_folder.predictions import read_predictions
+from mcpbench.partition.store.split_rows import load_test
 from mcpbench.run_folder.tables import label
 from mcpbench.sources.schema import id_role
 

@@ -7,7 +7,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mcpbench.blocks.counts import TableCounts, count_table
 from mcpbench.config.model import as_text
 from mcpbench.execution.units import in_this_process
 from mcpbench.export.manifest import FinishedRun
@@ -17,9 +16,10 @@ from mcpbench.run_folder.store import data_folder
 from mcpbench.sources.csv.convert import written_type
 from mcpbench.sources.csv.value_formats import ColumnType
 from mcpbench.sources.databases.result import MONEY_DIGITS, WAS_INTERVAL
+from mcpbench.sources.locations.paths import locate
 from mcpbench.sources.parquet import NUMBERS, kind_of
-from mcpbench.sources.paths import locate
 from mcpbench.sources.scan import scan
+from mcpbench.table.counts import TableCounts, count_table
 
 
 class StoredTypes:

@@ -9,8 +9,8 @@ from typing import Any
 
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 
+from mcpbench.commands.run.job import Job
 from mcpbench.execution.runner import Progress
-from mcpbench.pipeline.job import Job
 
 _UPDATE_SECONDS = 5
 

@@ -13,15 +13,15 @@ from prefect.cache_policies import NO_CACHE
 from prefect.exceptions import PrefectException, TerminationSignal
 from prefect.runtime import deployment, flow_run
 
+from mcpbench.commands.result import Result
+from mcpbench.commands.run.execute import execute
+from mcpbench.commands.run.job import Job, prepare
 from mcpbench.errors import InputError, RunError
 from mcpbench.execution.runner import Progress
 from mcpbench.execution.scheduler import address_of
 from mcpbench.flows.artifacts import progress_artifact, publish_verdict
-from mcpbench.pipeline.job import Job, prepare
-from mcpbench.pipeline.result import Result
-from mcpbench.pipeline.run import execute
 from mcpbench.redaction import for_the_record, one_line, printable, redact
-from mcpbench.storage import is_url
+from mcpbench.storage.folder import is_url
 
 T = TypeVar("T")
 

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 
 from prefect.settings import PREFECT_API_URL, PREFECT_LOCAL_STORAGE_PATH, get_current_settings, temporary_settings
 
+from mcpbench.commands.run.job import Job
 from mcpbench.errors import RunError
 from mcpbench.flows.server import Steps, embedded_server
-from mcpbench.pipeline.job import Job
 from mcpbench.redaction import one_line, redact
-from mcpbench.silence import silenced
+from mcpbench.utils.silence import silenced
 
 if TYPE_CHECKING:
+    from mcpbench.commands.result import Result
     from mcpbench.execution.runner import Progress
-    from mcpbench.pipeline.result import Result
 
 
 def run_as_flow(job: Job, progress: "Progress") -> "Result":
@@ -63,7 +63,7 @@ def _server(job: Job) -> Iterator[None]:
 
 def _preparations(job: Job) -> Steps:
     """What the run will need, to be done on the core that the server's start leaves idle."""
-    for module in ("mcpbench.flows.flow", "mcpbench.pipeline.stages"):
+    for module in ("mcpbench.flows.flow", "mcpbench.commands.run.stages"):
         yield partial(import_module, module)
     if job.scheduler is None:  # so the workers share this machine's cache
         from mcpbench.algorithms.compile_kernels import compiling_steps

@@ -18,7 +18,7 @@ from mcpbench.errors import RunError
 from mcpbench.execution.child_process import Child
 from mcpbench.flows import SETTINGS
 from mcpbench.redaction import redact
-from mcpbench.temporary import ScratchFolder
+from mcpbench.storage.temporary import ScratchFolder
 
 Steps = Iterator[Callable[[], object]]
 _START_SECONDS = 300

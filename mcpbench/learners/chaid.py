@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mcpbench.jit import kernel
 from mcpbench.learners.base import check_positive
 from mcpbench.learners.chi_square import log_tail
 from mcpbench.learners.counting import Sample, Table, count_classes, new_table, node_classes, tabulate, total_of
@@ -14,6 +13,7 @@ from mcpbench.learners.encoding import MAX_CODES, MISSING
 from mcpbench.learners.splitting import TIE, Search, best_cut, new_search
 from mcpbench.learners.tree import LEAF, Tree, grow
 from mcpbench.learners.tree_classifier import TreeClassifier
+from mcpbench.utils.jit import kernel
 
 # Kass's three kinds of predictor: neighbours may merge; any two may; neighbours may, and missing with any.
 MONOTONIC, FREE, FLOATING = range(3)

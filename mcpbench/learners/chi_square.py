@@ -2,7 +2,7 @@
 
 import math
 
-from mcpbench.jit import kernel
+from mcpbench.utils.jit import kernel
 
 
 @kernel

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcpbench.jit import kernel
 from mcpbench.learners.encoding import MAX_CODES
+from mcpbench.utils.jit import kernel
 
 _FEW_ROWS = 48  # below this, sorting a node's codes beats scanning their range
 

@@ -6,13 +6,13 @@ from math import log
 import numpy as np
 from scipy.special import ndtri
 
-from mcpbench.jit import kernel
 from mcpbench.learners.base import check_positive
 from mcpbench.learners.counting import Sample, Table, new_table, node_classes, tabulate, total_of
 from mcpbench.learners.encoding import FEW_LEVELS
 from mcpbench.learners.splitting import NO_SPLIT, TIE, Search, best_threshold, new_search, term_of
 from mcpbench.learners.tree import LEAF, Tree, grow, prune
 from mcpbench.learners.tree_classifier import TreeClassifier
+from mcpbench.utils.jit import kernel
 
 
 class GainRatioClassifier(TreeClassifier):

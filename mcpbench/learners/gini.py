@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from mcpbench.jit import kernel
 from mcpbench.learners.base import check_count
 from mcpbench.learners.counting import Sample, Table, new_table, node_classes, tabulate, weight_of
 from mcpbench.learners.splitting import NO_SPLIT, TIE, Search, best_binary_split, new_search
 from mcpbench.learners.tree import LEAF, Tree, descend, grow, lowest_on_path, prune
 from mcpbench.learners.tree_classifier import TreeClassifier
+from mcpbench.utils.jit import kernel
 
 _ENOUGH_HELD_OUT = 50_000  # further folds would each cost a whole tree, and hardly move the choice
 

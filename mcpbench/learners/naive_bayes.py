@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from mcpbench.jit import kernel
 from mcpbench.learners.base import Classifier, check_positive
 from mcpbench.learners.counting import Sample, Table, count_classes, new_table, tabulate
 from mcpbench.learners.encoding import MISSING
 from mcpbench.learners.splitting import Search, best_cut, new_search, term_of
+from mcpbench.utils.jit import kernel
 
 _LEAST_PROBABILITY = 1e-15
 

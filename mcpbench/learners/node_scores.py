@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mcpbench.jit import kernel
 from mcpbench.learners.chi_square import log_tail
 from mcpbench.learners.counting import Sample, Table, new_table, node_classes, tabulate, weight_of
 from mcpbench.learners.encoding import MISSING
 from mcpbench.learners.splitting import NO_SPLIT, Search, best_binary_split, new_search
+from mcpbench.utils.jit import kernel
 
 
 class Scores(NamedTuple):

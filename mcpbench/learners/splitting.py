@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from mcpbench.jit import inline, kernel
 from mcpbench.learners.counting import Table
 from mcpbench.learners.encoding import FEW_LEVELS, MAX_CODES, MISSING, RARE_ROWS
+from mcpbench.utils.jit import inline, kernel
 
 NO_SPLIT = -1.0  # the gain where no split leaves enough rows on both sides
 TIE = 1e-7  # gains this close are equal, so that the first wins whatever the rounding

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcpbench.jit import kernel
 from mcpbench.learners.counting import Sample, Table, tabulate, weight_of
 from mcpbench.learners.encoding import MAX_CODES, MISSING
+from mcpbench.utils.jit import kernel
 
 LEAF = -1
 NO_LIMIT = MAX_CODES  # the code on the last edge of an ordered split

@@ -9,7 +9,7 @@ import numpy as np
 
 from mcpbench.metrics.catalog import metric_named
 from mcpbench.metrics.measure import Predictions, Scoring
-from mcpbench.stats.sample_size import SampleSize
+from mcpbench.stats.intervals.sample_size import SampleSize
 
 SLICES = 40
 SCORER_SLICES = 10  # a user's scorer predicts anew for each

@@ -9,13 +9,13 @@ import pandas as pd
 
 from mcpbench import seeds
 from mcpbench.config.model import Config, as_text
-from mcpbench.cpu_time import cpu_seconds
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.labels import as_class
 from mcpbench.metrics import formulas
 from mcpbench.metrics.catalog import METRICS, Metric, check_metric, is_scorer, metric_named
 from mcpbench.metrics.scorer import load_scorer, own_positive, scorer_name
-from mcpbench.stats.folds import UnseenMistakes
+from mcpbench.stats.intervals.fold_scores import UnseenMistakes
+from mcpbench.utils.cpu_time import cpu_seconds
 
 _NEGATIVE_AND_POSITIVE = (("0", "1"), ("-1", "1"), ("false", "true"))
 

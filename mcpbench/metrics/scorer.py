@@ -8,10 +8,10 @@ from typing import Any
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 from mcpbench.errors import InputError
-from mcpbench.imports import resolve
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.redaction import is_common_setting, names_a_secret
 from mcpbench.routing import takes_weights
+from mcpbench.utils.imports import resolve
 
 _BY_CLASS = {"average": "macro", "pos_label": None, "zero_division": 0}
 _AVERAGES = ("macro", "micro", "weighted", "samples")

@@ -13,9 +13,9 @@ from mcpbench.metrics.catalog import metric_named
 from mcpbench.metrics.deviations import SCORER_SLICES, deviations, jackknife, over_units, sample_size
 from mcpbench.metrics.measure import Predictions, Scoring
 from mcpbench.metrics.replay import replayed_score
-from mcpbench.stats.folds import row_errors
-from mcpbench.stats.gap_interval import Part
-from mcpbench.stats.sample_size import SampleSize
+from mcpbench.stats.intervals.fold_scores import row_errors
+from mcpbench.stats.intervals.folds import Part
+from mcpbench.stats.intervals.sample_size import SampleSize
 
 
 @dataclass(frozen=True)

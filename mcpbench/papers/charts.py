@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from mcpbench.report.svg import COLOURS, INK, MARKERS, figure_svg
+from mcpbench.report.figures.svg import COLOURS, INK, MARKERS, figure_svg
 
 Figures = Mapping[str, Any]
 TESTS = {

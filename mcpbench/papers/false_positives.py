@@ -12,9 +12,9 @@ from mcpbench.papers import equal_learners
 from mcpbench.papers.equal_learners import EQUAL, LEARNERS, REPEATS
 from mcpbench.papers.evidence import Claim, Section, at_most, difference, every, exceeds, percent, rate
 from mcpbench.papers.simulation import Simulation, stacked
-from mcpbench.stats import studentized
-from mcpbench.stats.anova import algorithm_error
-from mcpbench.stats.intervals import pair_intervals
+from mcpbench.stats.classical import studentized
+from mcpbench.stats.classical.anova import algorithm_error
+from mcpbench.stats.intervals.blocks import pair_intervals
 
 ALPHA = 0.05
 # Which algorithms are compared. The last one is really better.

@@ -10,8 +10,11 @@ from typing import Any
 
 from mcpbench import papers, seeds, stats
 from mcpbench.algorithms.identity import module_digest
+from mcpbench.commands.run.execute import execute
+from mcpbench.commands.run.job import Job, prepare
+from mcpbench.commands.run.worker_check import PRELOAD, WorkerCheck
 from mcpbench.errors import RunError
-from mcpbench.execution.cluster import Task, open_cluster
+from mcpbench.execution.cluster import Submission, open_cluster
 from mcpbench.execution.failure import Failure, FailureLog
 from mcpbench.execution.runner import Progress, Runner
 from mcpbench.execution.units import Arrays, Output, Unit, read_arrays
@@ -30,13 +33,10 @@ from mcpbench.papers import (
 )
 from mcpbench.papers.evidence import CONFIDENCE, Section
 from mcpbench.papers.simulation import SEED, joined, scaled
-from mcpbench.pipeline.job import Job, prepare
-from mcpbench.pipeline.run import execute
-from mcpbench.pipeline.worker_check import PRELOAD, WorkerCheck
 from mcpbench.run_folder.ownership import check_folder, held
 from mcpbench.run_folder.publishing import publish
 from mcpbench.run_folder.store import storage_errors
-from mcpbench.storage import Folder, json_bytes
+from mcpbench.storage.folder import Folder, json_bytes
 from mcpbench.summary import Summary
 from mcpbench.versions import result_versions, versions
 
@@ -155,7 +155,7 @@ def _simulate(runner: Runner, work: Folder, plan: Mapping[str, list[Compute]]) -
         ]
         for name, computes in plan.items()
     }
-    for _, outcome in runner.run([Task(unit) for part in units.values() for unit in part]):
+    for _, outcome in runner.run([Submission(unit) for part in units.values() for unit in part]):
         if isinstance(outcome, Failure):
             raise RunError(f"A simulation {outcome.cause}. Finished work is kept; run the same command to resume.")
     return {name: [read_arrays(folder, unit.name) for unit in part] for name, part in units.items()}

@@ -12,7 +12,7 @@ from mcpbench.execution.units import Arrays, Output
 from mcpbench.papers.adult import DATA, DESIGNS, NAMES, TARGET
 from mcpbench.papers.evidence import Claim, Estimate, Section, at_most, every, points
 from mcpbench.papers.simulation import SEED
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 TEST_ROWS = 10_000
 SMALL = DESIGNS["blocked"]["train_rows"]

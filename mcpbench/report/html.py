@@ -4,20 +4,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from mcpbench.report import setting
-from mcpbench.report.block_sections import means_section, pair_section, score_sections, size_section, statistics_section
-from mcpbench.report.calibration import calibration_section
-from mcpbench.report.charts import Charts
-from mcpbench.report.context import context_sections, repeat_section
-from mcpbench.report.dataset_sections import dataset_sections
-from mcpbench.report.features import feature_sections
-from mcpbench.report.first_screen import first_screen
-from mcpbench.report.grids import grid_sections
-from mcpbench.report.minimal_features import minimal_sections
+from mcpbench.report.figures.charts import Charts
 from mcpbench.report.numbers import Scale
 from mcpbench.report.page import render_page
-from mcpbench.report.pairs import MOST_ROWS
-from mcpbench.report.production import over_time_section, segment_section
+from mcpbench.report.sections import setting
+from mcpbench.report.sections.blocks import (
+    means_section,
+    pair_section,
+    score_sections,
+    size_section,
+    statistics_section,
+)
+from mcpbench.report.sections.calibration import calibration_section
+from mcpbench.report.sections.context import context_sections, repeat_section
+from mcpbench.report.sections.datasets import dataset_sections
+from mcpbench.report.sections.features import feature_sections
+from mcpbench.report.sections.first_screen import first_screen
+from mcpbench.report.sections.grids import grid_sections
+from mcpbench.report.sections.minimal_features import minimal_sections
+from mcpbench.report.sections.pairs import MOST_ROWS
+from mcpbench.report.sections.production import over_time_section, segment_section
 from mcpbench.report.standings import Standings, at_design_size, deciding
 from mcpbench.summary import Summary
 

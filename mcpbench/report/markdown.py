@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from mcpbench.report import history, setting, warnings
-from mcpbench.report.leaderboard_text import LeaderboardText, leaderboard_text
+from mcpbench.report import history, warnings
 from mcpbench.report.minimal_text import minimal_lines
+from mcpbench.report.sections import setting
 from mcpbench.report.sentences import capital, clean, name, pieces, sentence
-from mcpbench.report.verdict import compose
+from mcpbench.report.verdict.compose import compose
+from mcpbench.report.verdict.leaderboard_text import LeaderboardText, leaderboard_text
 from mcpbench.summary import Summary
 
 # Emphasis, links, HTML, tables, maths, mentions and bare addresses. An underscore inside a word is inert.

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from rich.cells import cell_len
 
-from mcpbench.report.leaderboard_text import LeaderboardText, leaderboard_text
 from mcpbench.report.minimal_text import minimal_lines
 from mcpbench.report.sentences import plain, shorten
-from mcpbench.report.verdict import compose, verdict
+from mcpbench.report.verdict.compose import compose, verdict
+from mcpbench.report.verdict.leaderboard_text import LeaderboardText, leaderboard_text
 from mcpbench.summary import completed
 
 

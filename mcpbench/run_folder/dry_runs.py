@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from mcpbench.errors import RunError
 from mcpbench.run_folder.lock import LOCK, locked
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 _NAME = re.compile(r"dry-run-[0-9a-f]{8}")
 

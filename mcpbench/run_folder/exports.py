@@ -14,9 +14,9 @@ from typing import IO, Any, cast
 from mcpbench import seeds
 from mcpbench.errors import InputError
 from mcpbench.run_folder.store import RunFolder
-from mcpbench.sources.paths import lies_in
-from mcpbench.sources.run_folders import OWN_NAMES
-from mcpbench.storage import Folder, is_url
+from mcpbench.sources.locations.paths import lies_in
+from mcpbench.sources.locations.run_folders import OWN_NAMES
+from mcpbench.storage.folder import Folder, is_url
 
 
 @dataclass(frozen=True)

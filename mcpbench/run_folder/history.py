@@ -9,7 +9,7 @@ from mcpbench.errors import InputError, RunError
 from mcpbench.run_folder.outline import outline_of, same_question
 from mcpbench.run_folder.record import AnalysisRecord, Outline, RunRecord
 from mcpbench.run_folder.store import RunFolder
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 from mcpbench.summary import HistoryEntry, Summary
 
 T = TypeVar("T")

@@ -13,8 +13,8 @@ from typing import IO, Any
 import psutil
 
 from mcpbench.errors import RunError
-from mcpbench.storage import Folder
-from mcpbench.temporary import lock_file
+from mcpbench.storage.folder import Folder
+from mcpbench.storage.temporary import lock_file
 
 LOCK = "work/lock"
 _RENEW_SECONDS = 10

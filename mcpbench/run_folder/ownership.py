@@ -10,8 +10,8 @@ from mcpbench.run_folder.dry_runs import remove_killed_dry_runs
 from mcpbench.run_folder.lock import locked
 from mcpbench.run_folder.publishing import recover
 from mcpbench.run_folder.record import AnalysisRecord, RunRecord, read_record
-from mcpbench.storage import Folder
-from mcpbench.temporary import remove_scratch_folders
+from mcpbench.storage.folder import Folder
+from mcpbench.storage.temporary import remove_scratch_folders
 
 Command = Literal["run", "compare", "analyze", "report", "reproduce"]
 

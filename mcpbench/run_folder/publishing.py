@@ -10,7 +10,7 @@ The last file is JSON. It is removed before any other is replaced, so a folder t
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 
 def publish(folder: Folder, files: Mapping[str, bytes]) -> None:

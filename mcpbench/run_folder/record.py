@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import NotRequired, TypedDict, cast
 
 from mcpbench.errors import InputError
-from mcpbench.sources.files import Fingerprint
-from mcpbench.storage import Folder
+from mcpbench.sources.locations.files import Fingerprint
+from mcpbench.storage.folder import Folder
 from mcpbench.summary import FORMAT, DesignSection, HistoryEntry, Json
 
 

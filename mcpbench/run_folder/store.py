@@ -18,8 +18,8 @@ from mcpbench.run_folder.outline import outline_of
 from mcpbench.run_folder.ownership import MANIFEST, RESULTS, TABLES, Command
 from mcpbench.run_folder.record import AnalysisRecord, RunRecord, read_record
 from mcpbench.run_folder.shared_sql import shared_data, stands_for
-from mcpbench.sources.files import Fingerprint
-from mcpbench.storage import Folder, json_bytes
+from mcpbench.sources.locations.files import Fingerprint
+from mcpbench.storage.folder import Folder, json_bytes
 from mcpbench.summary import FORMAT, Summary, completed
 from mcpbench.versions import versions
 

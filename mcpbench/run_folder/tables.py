@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from mcpbench.report.leaderboard import leaderboard
+from mcpbench.report.verdict.leaderboard import leaderboard
 from mcpbench.summary import Summary
 
 Tables = dict[str, pd.DataFrame]  # by file stem

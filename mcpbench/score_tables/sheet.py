@@ -22,13 +22,13 @@ from mcpbench.score_tables.column_names import FLAGS
 from mcpbench.sources.csv import header, stream
 from mcpbench.sources.csv.stream import TextRow
 from mcpbench.sources.databases.detection import refuse_database_files
-from mcpbench.sources.download import download
 from mcpbench.sources.formats.columnar import is_columnar, open_batches
 from mcpbench.sources.formats.json_lines import is_json_lines, read_records
 from mcpbench.sources.formats.workbook import is_workbook, visible_sheets
-from mcpbench.sources.lake_folders import refuse_lake_files
-from mcpbench.sources.paths import locate, real_path
-from mcpbench.temporary import ScratchFolder
+from mcpbench.sources.lakes.detection import refuse_lake_files
+from mcpbench.sources.locations.download import download
+from mcpbench.sources.locations.paths import locate, real_path
+from mcpbench.storage.temporary import ScratchFolder
 
 MOST_CELLS = 10_000_000
 HEADER_WORDS = ("algorithm", "model", "learner", "block", "fold")

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcpbench.jit import kernel
 from mcpbench.selection.wide import WORDS, load, store
+from mcpbench.utils.jit import kernel
 
 LANES = 64 * WORDS  # a row's bits fill one cache line
 GROUP = 16

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
-from mcpbench.jit import kernel
 from mcpbench.selection.count import LANES, Schedule, count
 from mcpbench.selection.wide import WORDS, load, repeat, store
+from mcpbench.utils.jit import kernel
 
 
 def draw_class(

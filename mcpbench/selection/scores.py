@@ -7,8 +7,8 @@ instructions, and any search for the best split is made afresh in each lane.
 import numpy as np
 from scipy.special import xlogy
 
-from mcpbench.jit import kernel
 from mcpbench.selection.bins import NOMINAL, ORDERED_THEN_MISSING
+from mcpbench.utils.jit import kernel
 
 SCORE_NAMES = {
     "gain_ratio": "gain ratio",

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from mcpbench.errors import RunError
-from mcpbench.jit import kernel
 from mcpbench.selection.base import Batches, Settings
+from mcpbench.utils.jit import kernel
 
 # Scores this close to the observed one are ties: a share of the score (they are stored as float32) and of its spread.
 SCORE_TOLERANCE = 1e-6

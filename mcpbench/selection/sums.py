@@ -5,9 +5,9 @@ Values and weights are integers, so the sums are exact and no bit depends on the
 
 import numpy as np
 
-from mcpbench.jit import kernel
 from mcpbench.selection.draw import shuffle_front
 from mcpbench.selection.wide import WORDS, load, repeat, store
+from mcpbench.utils.jit import kernel
 
 BLOCK = 32  # permutations that share a random stream, and a pass over the values
 

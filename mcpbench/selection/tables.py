@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from mcpbench import seeds
-from mcpbench.jit import kernel
 from mcpbench.selection.bins import MOST_CELLS
 from mcpbench.selection.count import LANES, Schedule, aligned_zeros, count, schedule
 from mcpbench.selection.draw import draw_class, shuffle_front
 from mcpbench.selection.wide import WORDS
+from mcpbench.utils.jit import kernel
 
 RARE = 512  # a class with under one row in this many is quicker to draw and count row by row than as a mask
 WIDTH = LANES + 16  # with a power of two, one lane of every cell would fall in the same few cache sets

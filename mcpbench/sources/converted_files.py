@@ -10,18 +10,18 @@ from mcpbench.errors import listing
 from mcpbench.execution.units import FanOut, Output, Unit, finish
 from mcpbench.notices import Code, Notice
 from mcpbench.sources.arrow_streams import write_parquet
-from mcpbench.sources.config_checks import check_names, named_columns, open_table
+from mcpbench.sources.checks.config import check_names, named_columns, open_table
+from mcpbench.sources.checks.csv_options import refuse_csv_options
 from mcpbench.sources.csv import header
 from mcpbench.sources.csv.stream import COMPRESSIONS, file_name, suffix
-from mcpbench.sources.csv_options import refuse_csv_options
-from mcpbench.sources.files import File, fingerprint, were_rewritten
 from mcpbench.sources.formats import json_lines, workbook
 from mcpbench.sources.formats.columnar import is_columnar, open_batches
+from mcpbench.sources.locations.files import File, fingerprint, were_rewritten
+from mcpbench.sources.locations.paths import in_threads
 from mcpbench.sources.parquet import ParquetTable
-from mcpbench.sources.paths import in_threads
 from mcpbench.sources.source import Location, Source
 from mcpbench.sources.text_files import TextFiles, refuse_other_files
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 # Converts one file into the open file that it is given. It returns any columns of lists or records that it left empty.
 Writer = Callable[[IO[bytes]], list[str] | None]

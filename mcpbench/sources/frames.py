@@ -15,9 +15,9 @@ import pyarrow as pa
 from mcpbench.config.model import DataConfig, as_text
 from mcpbench.errors import InputError
 from mcpbench.sources.arrow_streams import write_parquet
-from mcpbench.sources.config_checks import column_is_used
+from mcpbench.sources.checks.config import column_is_used
 from mcpbench.sources.local_copy import LocalCopy
-from mcpbench.sources.run_folders import STORED_TABLE
+from mcpbench.sources.locations.run_folders import STORED_TABLE
 from mcpbench.sources.source import Location
 
 if TYPE_CHECKING:

@@ -15,14 +15,14 @@ from mcpbench.errors import InputError
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Notice
 from mcpbench.sources.converted_files import CONVERTED_FILES
-from mcpbench.sources.files import Fingerprint
+from mcpbench.sources.locations.files import Fingerprint
+from mcpbench.sources.locations.run_folders import STORED_TABLE
 from mcpbench.sources.parquet import ParquetTable
 from mcpbench.sources.parquet_files import ParquetFiles
-from mcpbench.sources.run_folders import STORED_TABLE
 from mcpbench.sources.source import Location, Source
 from mcpbench.sources.text_files import TextFiles
-from mcpbench.storage import Folder
-from mcpbench.temporary import ScratchFolder
+from mcpbench.storage.folder import Folder
+from mcpbench.storage.temporary import ScratchFolder
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _unordered_digest(file: IO[bytes]) -> tuple[list[str], int, int]:
     """Return a Parquet file's columns, its number of rows, and the sum of their hashes, which no order changes."""
     import duckdb
 
-    from mcpbench.sources.condition import OFFLINE  # both are slow to load
+    from mcpbench.sources.filters.condition import OFFLINE  # both are slow to load
 
     table, total = pq.ParquetFile(file), 0
     schema = table.schema_arrow

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from mcpbench.execution.units import read_arrays
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 Kind = Literal["empty", "boolean", "integer", "float", "time", "text", "binary", "nested"]
 NUMBERS: tuple[Kind, ...] = ("boolean", "integer", "float")

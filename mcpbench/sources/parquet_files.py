@@ -6,14 +6,14 @@ from typing import Self
 from mcpbench import seeds
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Notice
-from mcpbench.sources.config_checks import open_table
-from mcpbench.sources.csv_options import refuse_csv_options
-from mcpbench.sources.early_checks import check_parquet_target
-from mcpbench.sources.files import Fingerprint, fingerprint, were_rewritten
+from mcpbench.sources.checks.config import open_table
+from mcpbench.sources.checks.csv_options import refuse_csv_options
+from mcpbench.sources.checks.early import check_parquet_target
+from mcpbench.sources.locations.files import Fingerprint, fingerprint, were_rewritten
 from mcpbench.sources.parquet import ParquetTable
 from mcpbench.sources.schema import with_categories
 from mcpbench.sources.source import Location, Source
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 
 @dataclass(frozen=True)

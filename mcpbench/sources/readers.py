@@ -6,15 +6,15 @@ Opening files comes before the heavy imports, so it must not load pandas; `pyarr
 from mcpbench.config.model import DataConfig
 from mcpbench.sources.converted_files import CONVERTED_FILES
 from mcpbench.sources.databases.query import Query
-from mcpbench.sources.delta import DeltaTable
-from mcpbench.sources.download import Download
-from mcpbench.sources.files import Fingerprint
 from mcpbench.sources.frames import Frame
-from mcpbench.sources.iceberg import IcebergTable
+from mcpbench.sources.lakes.delta import DeltaTable
+from mcpbench.sources.lakes.iceberg import IcebergTable
+from mcpbench.sources.locations.download import Download
+from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.sources.parquet_files import ParquetFiles
 from mcpbench.sources.source import Location, Source
 from mcpbench.sources.text_files import TextFiles
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 SOURCES: tuple[type[Source], ...] = (
     Frame,

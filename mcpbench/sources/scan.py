@@ -13,8 +13,8 @@ from fsspec.implementations.local import LocalFileSystem
 
 from mcpbench.errors import InputError
 from mcpbench.sources.footers import Footer, decoding, parse_footer
+from mcpbench.sources.locations.paths import locate
 from mcpbench.sources.parquet import Piece
-from mcpbench.sources.paths import locate
 
 BATCH_ROWS = 1 << 16
 BATCH_BYTES = 16 << 20

@@ -10,9 +10,9 @@ import pyarrow as pa
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError, listing
 from mcpbench.notices import Code, Notice
+from mcpbench.sources.checks.target import LearningTask
 from mcpbench.sources.parquet import NUMBERS, Kind, ParquetTable
 from mcpbench.sources.scan import scan
-from mcpbench.sources.target import LearningTask
 
 Role = Literal["numeric", "nominal", "ordinal"]
 LabelType = Literal["text", "integer", "boolean", "number"]

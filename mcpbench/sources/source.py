@@ -9,12 +9,12 @@ from mcpbench import seeds
 from mcpbench.config.model import DataConfig
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Notice
-from mcpbench.sources import run_folders
-from mcpbench.sources.files import File, Fingerprint, Snapshot, list_files, open_location
-from mcpbench.sources.kept_rows import keep_rows
-from mcpbench.sources.lake_folders import lake_format
+from mcpbench.sources.filters.kept_rows import keep_rows
+from mcpbench.sources.lakes.detection import lake_format
+from mcpbench.sources.locations import run_folders
+from mcpbench.sources.locations.files import File, Fingerprint, Snapshot, list_files, open_location
 from mcpbench.sources.parquet import ParquetTable
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 
 @dataclass(frozen=True)

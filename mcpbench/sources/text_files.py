@@ -11,18 +11,18 @@ from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError, listing
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Code, Notice
-from mcpbench.sources.config_checks import check_names, column_is_used, named_columns, open_table, text_columns
+from mcpbench.sources.checks.config import check_names, column_is_used, named_columns, open_table, text_columns
+from mcpbench.sources.checks.early import check_text_target
 from mcpbench.sources.csv.convert import convert
 from mcpbench.sources.csv.dialect import detect_dialect, is_text
 from mcpbench.sources.csv.header import EmptyFile
 from mcpbench.sources.csv.rows import Dialect
 from mcpbench.sources.csv.stream import WINDOWS, file_name
-from mcpbench.sources.early_checks import check_text_target
-from mcpbench.sources.files import File, fingerprint, were_rewritten
+from mcpbench.sources.locations.files import File, fingerprint, were_rewritten
+from mcpbench.sources.locations.paths import in_threads
 from mcpbench.sources.parquet import ParquetTable
-from mcpbench.sources.paths import in_threads
 from mcpbench.sources.source import Location, Source
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 
 @dataclass(frozen=True)

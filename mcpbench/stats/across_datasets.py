@@ -13,12 +13,12 @@ import numpy as np
 from scipy import stats
 
 from mcpbench.notices import Code
+from mcpbench.stats.classical.letters import letters
 from mcpbench.stats.conclude import Conclusion, conclude
-from mcpbench.stats.letters import letters
+from mcpbench.stats.intervals.signed_ranks import fewest_gaps, signed_rank_test, typical_gap
 from mcpbench.stats.scores import TINY, Rules, Scores
-from mcpbench.stats.signed_ranks import fewest_gaps, signed_rank_test, typical_gap
-from mcpbench.strict_json import strict
 from mcpbench.summary import AcrossDatasets, DatasetDetails, Friedman, Pair, Recommendation, Status
+from mcpbench.utils.strict_json import strict
 
 
 class RankConclusion(NamedTuple):

@@ -10,7 +10,7 @@ from mcpbench import limits
 from mcpbench.stats.comparison import Comparison
 from mcpbench.stats.curve import Curve
 from mcpbench.stats.decision import Choice
-from mcpbench.stats.intervals import differences
+from mcpbench.stats.intervals.blocks import differences
 from mcpbench.stats.power import Noise, noise, smallest_gap
 from mcpbench.summary import Advice
 

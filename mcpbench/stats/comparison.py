@@ -8,9 +8,9 @@ from itertools import combinations
 
 import numpy as np
 
-from mcpbench.stats.intervals import PairTest, pair_differences
+from mcpbench.stats.classical.tukey import tukey
+from mcpbench.stats.intervals.blocks import PairTest, pair_differences
 from mcpbench.stats.scores import Rules, Scores, ranking
-from mcpbench.stats.tukey import tukey
 from mcpbench.summary import Pair, Status
 
 

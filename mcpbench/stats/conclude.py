@@ -8,17 +8,17 @@ import numpy as np
 
 from mcpbench.errors import InputError
 from mcpbench.notices import Notice
-from mcpbench.stats import anova, diagnostics
+from mcpbench.stats import diagnostics
 from mcpbench.stats.advice import advise
-from mcpbench.stats.assumptions import assumptions
+from mcpbench.stats.classical import anova
+from mcpbench.stats.classical.assumptions import assumptions
+from mcpbench.stats.classical.letters import letters
 from mcpbench.stats.comparison import Comparison
 from mcpbench.stats.curve import Curve, size_notices
 from mcpbench.stats.decision import gate, recommend
-from mcpbench.stats.intervals import mean_intervals
-from mcpbench.stats.letters import letters
+from mcpbench.stats.intervals.blocks import mean_intervals
 from mcpbench.stats.scores import Rules, Scores
 from mcpbench.stats.trend import leads_at, trend
-from mcpbench.strict_json import strict
 from mcpbench.summary import (
     Advice,
     AnovaRow,
@@ -37,6 +37,7 @@ from mcpbench.summary import (
     TukeyRow,
     WholeModel,
 )
+from mcpbench.utils.strict_json import strict
 
 __all__ = ["Conclusion", "Rules", "Scores", "conclude"]
 

@@ -8,13 +8,12 @@ from mcpbench.stats import diagnostics
 from mcpbench.stats.cost import first_among_cheapest
 from mcpbench.stats.curve import pair_at, reversal_notice
 from mcpbench.stats.final import Verdict
-from mcpbench.stats.folds import FoldScores
-from mcpbench.stats.gap_interval import effective_folds, too_few_periods
+from mcpbench.stats.intervals.fold_scores import FoldScores
+from mcpbench.stats.intervals.folds import effective_folds, too_few_periods
+from mcpbench.stats.intervals.sample_size import TOO_FEW_UNITS
 from mcpbench.stats.periods import leads_over_time
 from mcpbench.stats.race import Race
-from mcpbench.stats.sample_size import TOO_FEW_UNITS
 from mcpbench.stats.trend import Lead, trend
-from mcpbench.strict_json import strict
 from mcpbench.summary import (
     CurvePoint,
     Final,
@@ -26,6 +25,7 @@ from mcpbench.summary import (
     Times,
     Trend,
 )
+from mcpbench.utils.strict_json import strict
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mcpbench.notices import Code, Notice
 from mcpbench.stats.comparison import Comparison
-from mcpbench.stats.intervals import mean_intervals
+from mcpbench.stats.intervals.blocks import mean_intervals
 from mcpbench.stats.scores import NOISE, TESTABLE_SETS, Scores, ranking
 from mcpbench.summary import CurvePoint, Pair, SizeChange, Status
 

@@ -8,7 +8,7 @@ from scipy import special
 from mcpbench.notices import Code, Notice
 from mcpbench.stats.comparison import Comparison
 from mcpbench.stats.decision import Choice
-from mcpbench.stats.intervals import all_pairs, differences
+from mcpbench.stats.intervals.blocks import all_pairs, differences
 from mcpbench.stats.scores import TINY, Scores
 
 LEAD_OVER_BASELINE = "the best algorithm's whole lead over the baseline"

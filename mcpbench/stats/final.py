@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mcpbench.stats.cost import cost_decides, first_among_cheapest
-from mcpbench.stats.gap_interval import Interval
+from mcpbench.stats.intervals.folds import Interval
 from mcpbench.stats.race import Race
-from mcpbench.strict_json import strict
 from mcpbench.summary import Final, FinalGap, Gate, Recommendation, Rule, Status
+from mcpbench.utils.strict_json import strict
 
 
 @dataclass(frozen=True)
@@ -109,3 +109,9 @@ class Verdict:
         gap, low, high, folds = self.lead(self.race.leader, name)
         status: Status = "equivalent" if name in self.within_margin else "worse" if low > 0 else "undecided"
         return {"algorithm": name, "folds": folds, "gap": gap, "low": low, "high": high, "status": status}
+
+
+def pair_to_compare(verdict: Verdict, champion: str | None) -> tuple[str, str] | None:
+    """The recommended algorithm, and the champion or else the best of the others."""
+    others = [name for name in (verdict.race.leader, *verdict.rivals) if name != verdict.recommended]
+    return (verdict.recommended, champion if champion in others else others[0]) if others else None

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from mcpbench.stats.folds import FoldScores
-from mcpbench.stats.gap_interval import assumed_correlation, widening
+from mcpbench.stats.intervals.fold_scores import FoldScores
+from mcpbench.stats.intervals.folds import assumed_correlation, widening
 from mcpbench.stats.race import Race
 from mcpbench.summary import LeadOverTime
 

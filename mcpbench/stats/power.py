@@ -7,7 +7,7 @@ import numpy as np
 
 from mcpbench import seeds
 from mcpbench.errors import InputError
-from mcpbench.stats.intervals import Differences, all_pairs
+from mcpbench.stats.intervals.blocks import Differences, all_pairs
 from mcpbench.stats.scores import Rules, Scores
 
 DRAWS = 4_000

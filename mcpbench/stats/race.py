@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from mcpbench.stats.folds import NONE_UNSEEN, FoldScores, UnseenMistakes
-from mcpbench.stats.gap_interval import Interval
+from mcpbench.stats.intervals.fold_scores import NONE_UNSEEN, FoldScores, UnseenMistakes
+from mcpbench.stats.intervals.folds import Interval
 from mcpbench.stats.scores import Rules
 
 EARLY_SHARE = 0.2  # of alpha, for leaving early; the last round has the rest

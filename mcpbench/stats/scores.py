@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mcpbench.errors import InputError
-from mcpbench.stats.sample_size import SampleSize
+from mcpbench.stats.intervals.sample_size import SampleSize
 
 TESTABLE_SETS = 5  # fewer training sets hide how much a fit varies
 NOISE = 1e-11  # a difference below this share of the scores' size is rounding

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from mcpbench.jit import kernel
 from mcpbench.metrics import formulas
 from mcpbench.metrics.measure import Predictions
 from mcpbench.trained.sums import Sums
+from mcpbench.utils.jit import kernel
 
 BINS = 2048
 _STEPS = 1 << 14  # of the table that starts each search among the edges

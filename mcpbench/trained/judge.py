@@ -8,29 +8,29 @@ from functools import cache, partial
 import numpy as np
 
 from mcpbench.algorithms.roster import BASELINE
-from mcpbench.blocks.counts import TableCounts
-from mcpbench.blocks.final_cut import SLIVER
-from mcpbench.blocks.load import as_labels
-from mcpbench.blocks.segments import levels_of
+from mcpbench.analyses.calibration.curves import binned, calibration
+from mcpbench.analyses.segments.columns import levels_of
+from mcpbench.analyses.segments.compare import Measured, conclude_segments, gathered
 from mcpbench.config.model import Config
 from mcpbench.errors import InputError
-from mcpbench.metrics.calibration import binned, calibration
 from mcpbench.metrics.catalog import METRICS, Metric
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.ranges import score_range
 from mcpbench.metrics.replay import replayed_score
 from mcpbench.metrics.subsets import Scored
 from mcpbench.notices import Code, Notice
+from mcpbench.partition.final_cut import SLIVER
+from mcpbench.partition.store.load import as_labels
 from mcpbench.redaction import one_line
 from mcpbench.stats.conclude_final import FinalConclusion
-from mcpbench.stats.final import Verdict
-from mcpbench.stats.fixed_models import ModelScores, conclude_models, judge_models
-from mcpbench.stats.folds import NONE_UNSEEN, row_errors
-from mcpbench.stats.gap_interval import Part
+from mcpbench.stats.final import Verdict, pair_to_compare
+from mcpbench.stats.intervals.fixed_models import ModelScores, conclude_models, judge_models
+from mcpbench.stats.intervals.fold_scores import NONE_UNSEEN, row_errors
+from mcpbench.stats.intervals.folds import Part
 from mcpbench.stats.race import Race
 from mcpbench.stats.scores import Rules
-from mcpbench.stats.segments import Measured, conclude_segments, gathered, pair_to_compare
 from mcpbench.summary import Calibration, PredictionKind, Segment
+from mcpbench.table.counts import TableCounts
 from mcpbench.trained.missing import RaceWithMissingRows, confirm_segments, fill_with_baseline
 from mcpbench.trained.predictors import Predictor, Tamed
 from mcpbench.trained.reversed_scores import refuse_reversed

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mcpbench.blocks.counts import TableCounts
-from mcpbench.blocks.load import as_labels
 from mcpbench.config.model import Config
 from mcpbench.errors import InputError, listing
 from mcpbench.metrics.catalog import Metric
 from mcpbench.metrics.direction import with_checked_scorer
 from mcpbench.metrics.measure import Scoring, choose
+from mcpbench.partition.store.load import as_labels
+from mcpbench.table.counts import TableCounts
 from mcpbench.trained.model_classes import in_target_terms
 from mcpbench.trained.model_inputs import ModelInputs, model_inputs
 from mcpbench.trained.predictors import UNSEEN, Fitted, Predictor, column_predictor, holds_labels

@@ -12,7 +12,7 @@ import numpy as np
 
 from mcpbench.metrics.measure import Predictions
 from mcpbench.sources.scan import Batch
-from mcpbench.stats.gap_interval import Interval
+from mcpbench.stats.intervals.folds import Interval
 from mcpbench.stats.race import Race
 from mcpbench.stats.scores import Rules
 from mcpbench.summary import Segment

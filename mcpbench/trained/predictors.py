@@ -9,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mcpbench.blocks.counts import TableCounts
 from mcpbench.errors import InputError, listing
 from mcpbench.labels import alike, class_codes
 from mcpbench.metrics.catalog import Metric
@@ -20,6 +19,7 @@ from mcpbench.sources.infinite_times import finite
 from mcpbench.sources.parquet import NUMBERS
 from mcpbench.sources.scan import Batch, scan
 from mcpbench.summary import PredictionKind
+from mcpbench.table.counts import TableCounts
 from mcpbench.trained.model_inputs import ModelInputs
 
 UNSEEN = "(no class of the target)"  # stands for every predicted label that no row has

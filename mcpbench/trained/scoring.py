@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mcpbench.design.levels import Levels
+from mcpbench.analyses.segments.levels import Levels
 from mcpbench.metrics.deviations import SLICES, centred, reference_class
 from mcpbench.metrics.measure import Predictions, Scoring
 from mcpbench.metrics.subsets import Compared, Scored
 from mcpbench.sources.schema import Carried
-from mcpbench.stats.sample_size import SampleSize
+from mcpbench.stats.intervals.sample_size import SampleSize
 from mcpbench.trained.stream import Predicted, Stream
 from mcpbench.trained.streamed_units import StreamedUnits
 from mcpbench.trained.sums import ByClass, MeanLoss, SquaredError, Sums

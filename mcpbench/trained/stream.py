@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mcpbench.blocks.carried import load_carried, read_carried, table_columns
-from mcpbench.blocks.counts import TableCounts
-from mcpbench.blocks.keys import key_columns, read_keys
 from mcpbench.metrics.measure import Predictions
+from mcpbench.partition.rules.keys import key_columns, read_keys
 from mcpbench.sources.scan import Batch, scan
 from mcpbench.sources.schema import Carried
+from mcpbench.table.carried import load_carried, read_carried, table_columns
+from mcpbench.table.counts import TableCounts
 from mcpbench.trained.predictors import Predictor, plain_frame
 
 

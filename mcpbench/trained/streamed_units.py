@@ -3,7 +3,7 @@
 import numpy as np
 
 from mcpbench.metrics.deviations import SLICES
-from mcpbench.stats.sample_size import SampleSize, UnitWeights
+from mcpbench.stats.intervals.sample_size import SampleSize, UnitWeights
 from mcpbench.trained.stream import Predicted
 
 _MOST_SUMS = 1 << 22

@@ -7,19 +7,19 @@ from itertools import pairwise
 import numpy as np
 
 from mcpbench.algorithms.roster import BASELINE
-from mcpbench.blocks.carried import table_columns
-from mcpbench.blocks.counts import TableCounts
-from mcpbench.blocks.keys import key_columns, read_keys
-from mcpbench.blocks.placement import show_span, zone_of
-from mcpbench.blocks.shuffle import uniform
-from mcpbench.design.levels import ValueCounts
-from mcpbench.design.periods import USUAL_PERIODS, Backtest
+from mcpbench.analyses.segments.levels import ValueCounts
 from mcpbench.metrics.catalog import Metric
 from mcpbench.metrics.measure import Scoring, best_constant
+from mcpbench.partition.plan.periods import USUAL_PERIODS, Backtest
+from mcpbench.partition.rules.keys import key_columns, read_keys
+from mcpbench.partition.rules.placement import show_span, zone_of
 from mcpbench.sources.parquet import NUMBERS
 from mcpbench.sources.scan import scan
+from mcpbench.table.carried import table_columns
+from mcpbench.table.counts import TableCounts
 from mcpbench.trained.predictors import Constant
 from mcpbench.trained.stream import Predicted, segment_values
+from mcpbench.utils.shuffle import uniform
 
 _SAMPLE = 1_000_000  # targets, for the baseline's mean or median
 

@@ -109,7 +109,7 @@ def test_lake_tables_are_read_with_the_same_credentials(s3, tmp_path):
 
 INTERRUPTED_PUBLISHING = """
 import os, pandas as pd, mcpbench
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 def die_at_the_report(folder, name, new_name, move=Folder.move):
     os._exit(9) if new_name == "report.html" else move(folder, name, new_name)

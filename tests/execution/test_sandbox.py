@@ -11,7 +11,7 @@ import pytest
 
 from mcpbench.execution import sandbox
 from mcpbench.execution.failure import Failure, FailureLog, blame_algorithm
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 
 @pytest.fixture

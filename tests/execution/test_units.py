@@ -4,7 +4,7 @@ import pytest
 
 from mcpbench.execution import idle_imports
 from mcpbench.execution.units import Output, Unit
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 
 @pytest.mark.parametrize("files", [2, 100])

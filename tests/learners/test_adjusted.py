@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.learners_calibration import leaf_rate, noise, root_shares
+from benchmarks.simulations.learners import leaf_rate, noise, root_shares
 from mcpbench import AdjustedTreeClassifier
 from mcpbench.learners.adjusted import ADJUSTMENTS, log_bonferroni
 from tests.learners.tables import from_counts

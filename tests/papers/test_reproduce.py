@@ -9,7 +9,7 @@ from mcpbench.errors import InputError
 from mcpbench.papers import reproduce as command
 from mcpbench.papers import training_size
 from mcpbench.papers.simulation import joined
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 from tests.report.cases import Page
 
 SCALE = 0.002

@@ -4,10 +4,10 @@ import json
 
 import numpy as np
 
-from mcpbench.pipeline.assemble import assemble
+from mcpbench.commands.assemble import assemble
 from mcpbench.stats.conclude import Rules, conclude
 from mcpbench.stats.conclude_final import conclude_final
-from mcpbench.stats.folds import FoldScores, RowErrors
+from mcpbench.stats.intervals.fold_scores import FoldScores, RowErrors
 from mcpbench.stats.race import Race
 from tests.report.cases import DATA, scores
 from tests.stats.tables import equal_rows

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from mcpbench.metrics.calibration import calibration
+from mcpbench.analyses.calibration.bins import ProbabilityBins
+from mcpbench.analyses.calibration.curves import calibration
 from mcpbench.metrics.measure import Scoring
 from mcpbench.report.html import html
-from mcpbench.stats.probability_bins import ProbabilityBins
 from tests.report.finals import final
 
 

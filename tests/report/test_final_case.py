@@ -4,11 +4,11 @@ import re
 
 import pytest
 
+from mcpbench.commands.result import Result
 from mcpbench.console.output import print_run
-from mcpbench.pipeline.result import Result
 from mcpbench.report import render
-from mcpbench.report.leaderboard import LeaderboardRow, leaderboard
-from mcpbench.report.verdict import compose, verdict
+from mcpbench.report.verdict.compose import compose, verdict
+from mcpbench.report.verdict.leaderboard import LeaderboardRow, leaderboard
 from mcpbench.run_folder.outline import outline_of
 from mcpbench.stats.scores import Rules
 from mcpbench.summary import empty_summary

@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from mcpbench import report
+from mcpbench.commands.run.grids import grids
 from mcpbench.config.load import parse
-from mcpbench.pipeline.grids import grids
 from mcpbench.report.sentences import shorten
 from tests.report import cases
 

@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from mcpbench.report import render
-from mcpbench.report.verdict import verdict
+from mcpbench.report.verdict.compose import verdict
 from mcpbench.stats.scores import Rules
 from mcpbench.summary import empty_summary
 from tests.report.cases import Page, add_features, analysis, everything, run, score_table, scores

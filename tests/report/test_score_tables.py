@@ -6,7 +6,7 @@ import pytest
 
 from mcpbench import analyze
 from mcpbench.report import render
-from mcpbench.report.leaderboard import leaderboard
+from mcpbench.report.verdict.leaderboard import leaderboard
 from tests.report.cases import Page
 
 AWKWARD = "<i>$a$</i>"

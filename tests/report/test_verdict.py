@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
+from mcpbench.commands.assemble import entries
 from mcpbench.notices import Code, Notice
-from mcpbench.pipeline.assemble import entries
 from mcpbench.report.numbers import Scale
-from mcpbench.report.verdict import verdict
+from mcpbench.report.verdict.compose import verdict
 from tests.report.cases import analysis, run
 
 CLEAR = {"zeta": 0.15, "mid": 0.17, "alpha": 0.2}
@@ -196,7 +196,7 @@ def test_a_name_cannot_send_escapes_to_the_terminal():
 def test_the_verdict_loads_no_heavy_library():
     code = "import sys, mcpbench.console.output, mcpbench.report.history; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "mcpbench.report.verdict" in loaded
+    assert "mcpbench.report.verdict.compose" in loaded
     assert not {"matplotlib", "pandas", "jinja2"} & set(loaded)
 
 

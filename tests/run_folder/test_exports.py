@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 import mcpbench
 from mcpbench.cli import main
-from mcpbench.sources.paths import lies_in
+from mcpbench.sources.locations.paths import lies_in
 from tests.support.processes import until
 from tests.support.tables import config, table
 

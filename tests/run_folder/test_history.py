@@ -11,7 +11,7 @@ import pytest
 from mcpbench.run_folder.history import history_of, runs_in
 from mcpbench.run_folder.outline import outline_of, same_question
 from mcpbench.run_folder.store import RunFolder
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 from tests.support.processes import ROOT
 
 RELEASED = RunFolder(Folder(str(ROOT / "tests" / "formats" / "1")))

@@ -24,7 +24,7 @@ mcpbench.compare("t.csv", target="y", predictions=["a", "b"])
 STALLED_WRITES = """
 import os, time
 from mcpbench.run_folder.dry_runs import dry_run_folder
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 run = Folder(os.path.abspath("run"))
 with dry_run_folder(run) as folder, run.create("work/fits/unit.npz"):

@@ -9,7 +9,7 @@ import pytest
 
 from mcpbench.errors import RunError
 from mcpbench.run_folder.lock import LEASE_SECONDS, LOCK, locked
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 
 def without_locks(monkeypatch, number=errno.ENOSYS):

@@ -17,7 +17,7 @@ from mcpbench.cli import main
 from mcpbench.errors import InputError, RunError
 from mcpbench.run_folder.ownership import RESULTS, check_folder, claim
 from mcpbench.run_folder.store import run_folder
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 from tests.support.processes import ROOT
 from tests.support.tables import FAULTY, config
 
@@ -117,7 +117,7 @@ KILLED_AT_EACH_STEP = """
 import os, shutil, signal, sys
 from mcpbench.run_folder.publishing import publish
 from mcpbench.run_folder.ownership import RESULTS
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 files = {name: open(f"new/{name}", "rb").read() for name in RESULTS.published}
 for step in range(100):

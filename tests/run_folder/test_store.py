@@ -8,7 +8,7 @@ import pytest
 import mcpbench
 from mcpbench.errors import InputError
 from mcpbench.run_folder.store import RunFolder
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 from tests.support.processes import ROOT
 from tests.support.tables import config
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import randomization_calibration as bench
+from benchmarks.simulations import randomization as bench
 
 
 def limit(replicates):

@@ -9,11 +9,11 @@ import pyarrow.parquet.encryption as encryption
 import pytest
 
 from mcpbench.algorithms.roster import roster
-from mcpbench.blocks.counts import count_table
-from mcpbench.blocks.cut import cut
 from mcpbench.config.load import parse
 from mcpbench.errors import InputError
+from mcpbench.partition.cut import cut
 from mcpbench.sources import scan
+from mcpbench.table.counts import count_table
 from tests.sources.test_source import opened, refusal
 from tests.support.cutting import SMALL, Workers, assert_same, blocks_of, messages, people, with_column, work_for, write
 

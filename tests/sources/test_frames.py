@@ -11,11 +11,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from mcpbench.blocks.counts import count_table
-from mcpbench.blocks.cut import cut
+from mcpbench.commands.run.job import prepare
 from mcpbench.errors import InputError
-from mcpbench.pipeline.job import prepare
-from mcpbench.storage import Folder
+from mcpbench.partition.cut import cut
+from mcpbench.storage.folder import Folder
+from mcpbench.table.counts import count_table
 from tests.support.cutting import SMALL, Workers, assert_same, blocks_of, counts_of, messages, people, write
 
 

@@ -15,8 +15,8 @@ import pytest
 from pyiceberg.manifest import DataFileContent
 from pyiceberg.types import DoubleType
 
+from mcpbench.commands.run.job import prepare
 from mcpbench.errors import InputError
-from mcpbench.pipeline.job import prepare
 from mcpbench.sources import parquet
 from mcpbench.sources.readers import open_source
 from tests.sources.test_source import opened, refusal

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from mcpbench.design.layout import Design
 from mcpbench.errors import InputError
-from mcpbench.sources import early_checks
+from mcpbench.partition.plan.layout import Design
+from mcpbench.sources.checks import early as early_checks
 from tests.support.cutting import (
     assert_same,
     blocks_of,

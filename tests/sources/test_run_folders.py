@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
+from mcpbench.commands.run.job import prepare
 from mcpbench.errors import InputError
-from mcpbench.pipeline.job import prepare
 from mcpbench.run_folder.store import RunFolder
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 from tests.sources.test_source import opened, refusal
 from tests.support.cutting import in_parts, people, write, write_parts
 

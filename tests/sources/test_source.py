@@ -15,7 +15,8 @@ import pytest
 from mcpbench import limits
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
-from mcpbench.sources import early_checks, files
+from mcpbench.sources.checks import early as early_checks
+from mcpbench.sources.locations import files
 from mcpbench.sources.readers import open_source
 from tests.support.cutting import counts_of, in_parts, people, with_column, write, write_parts
 

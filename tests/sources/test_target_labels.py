@@ -6,7 +6,7 @@ import pytest
 
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
-from mcpbench.sources import early_checks
+from mcpbench.sources.checks import early as early_checks
 from mcpbench.sources.readers import open_source
 from tests.support.cutting import assert_same, blocks_of, counts_of, in_parts, people, with_column, write, write_parts
 

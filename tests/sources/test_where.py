@@ -11,7 +11,7 @@ from mcpbench.config.load import parse
 from mcpbench.errors import InputError
 from mcpbench.sources import parquet
 from mcpbench.sources.scan import scan
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 from tests.sources.test_source import opened, refusal
 from tests.support.cutting import (
     Workers,

@@ -20,7 +20,7 @@ from mcpbench.sources import values
 from mcpbench.sources.databases import duckdb_file, postgres, sqlite_file
 from mcpbench.sources.databases.query import write_result
 from mcpbench.sources.readers import open_source
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 from tests.sources.test_where import kept
 from tests.support.cutting import write_parts
 from tests.support.lakes import delete_by_vector, delta_actions, delta_commit, iceberg_table

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mcpbench.pipeline.assemble import assemble
+from mcpbench.commands.assemble import assemble
 from mcpbench.stats.conclude import Rules, Scores, conclude
-from mcpbench.stats.sample_size import SampleSize
+from mcpbench.stats.intervals.sample_size import SampleSize
 
 REFERENCE = Path(__file__).parent.parent / "reference"
 LOWER = Rules(higher_is_better=False)

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from mcpbench.stats.across_datasets import conclude_by_ranks, critical_difference, friedman
+from mcpbench.stats.intervals.signed_ranks import fewest_gaps, signed_rank_test, typical_gap
 from mcpbench.stats.scores import Rules, Scores
-from mcpbench.stats.signed_ranks import fewest_gaps, signed_rank_test, typical_gap
 
 
 def judged(values, **rules):

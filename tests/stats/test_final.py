@@ -4,8 +4,8 @@ from scipy import stats
 
 from mcpbench.stats.conclude_final import conclude_final
 from mcpbench.stats.final import Verdict
-from mcpbench.stats.folds import FoldScores, row_errors
-from mcpbench.stats.gap_interval import widening
+from mcpbench.stats.intervals.fold_scores import FoldScores, row_errors
+from mcpbench.stats.intervals.folds import widening
 from mcpbench.stats.race import Race
 from mcpbench.stats.scores import Rules
 from tests.stats.tables import equal_rows

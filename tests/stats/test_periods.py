@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.periods import winners
+from benchmarks.simulations.periods import winners
 from mcpbench.stats.periods import leads_over_time
 from tests.stats.test_final import exact, play
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from statsmodels.stats.power import TTestPower
 
-from mcpbench.design.layout import Design
+from mcpbench.partition.plan.layout import Design
 from mcpbench.stats.conclude import Scores
 from mcpbench.stats.power import Noise, detectable_gap, smallest_gap
 from tests.stats.tables import LOWER, table

@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from mcpbench.stats.classical.letters import letters
 from mcpbench.stats.conclude import Rules, Scores
-from mcpbench.stats.letters import letters
 from tests.stats.tables import summary_of
 
 pytestmark = pytest.mark.filterwarnings("error")

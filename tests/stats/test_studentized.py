@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mcpbench.stats.studentized import critical, tail
+from mcpbench.stats.classical.studentized import critical, tail
 
 
 @pytest.mark.parametrize("k", [3, 10, 100])

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks import uneven_calibration as simulation
+from benchmarks.simulations import uneven_units as simulation
 from mcpbench.stats.cost import cost_decides, first_among_cheapest
-from mcpbench.stats.folds import FoldScores, row_errors
-from mcpbench.stats.gap_interval import period_shares, too_few_periods
-from mcpbench.stats.sample_size import SampleSize
+from mcpbench.stats.intervals.fold_scores import FoldScores, row_errors
+from mcpbench.stats.intervals.folds import period_shares, too_few_periods
+from mcpbench.stats.intervals.sample_size import SampleSize
 
 
 def assert_at_most_alpha(winners):

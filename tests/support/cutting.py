@@ -7,12 +7,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mcpbench.blocks.counts import count_table
-from mcpbench.blocks.cut import cut
 from mcpbench.config.model import DataConfig
-from mcpbench.design.layout import Design
+from mcpbench.partition.cut import cut
+from mcpbench.partition.plan.layout import Design
 from mcpbench.sources.readers import open_source
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
+from mcpbench.table.counts import count_table
 
 SMALL = Design("blocked", 4, 4, 30, 15)
 

@@ -12,7 +12,7 @@ import mcpbench
 from mcpbench.metrics.measure import Predictions, Scoring
 from mcpbench.metrics.subsets import Compared
 from mcpbench.stats.final import Verdict
-from mcpbench.stats.fixed_models import on_rows
+from mcpbench.stats.intervals.fixed_models import on_rows
 from mcpbench.stats.race import Race
 from mcpbench.stats.scores import Rules
 from mcpbench.trained import judge

@@ -22,7 +22,7 @@ from mcpbench.sources.csv.column_types import choose_types
 from mcpbench.sources.csv.rows import Dialect, batches
 from mcpbench.sources.csv.stream import file_name
 from mcpbench.sources.csv.value_formats import ColumnType, FormatCounts, NotADate, count_formats, parse
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 _WRITTEN = b"mcpbench.written"
 _COLUMN_TYPE = TypeAdapter(ColumnType)

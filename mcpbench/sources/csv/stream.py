@@ -16,7 +16,7 @@ import fsspec
 import pyarrow as pa
 
 from mcpbench.errors import InputError
-from mcpbench.sources.paths import locate
+from mcpbench.sources.locations.paths import locate
 
 COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "xz": "xz", "zip": "zip", "zst": "zstd", "lz4": "lz4"}
 WINDOWS = "cp1252"

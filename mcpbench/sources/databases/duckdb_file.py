@@ -13,7 +13,7 @@ import pyarrow as pa
 from mcpbench.errors import InputError, RunError
 from mcpbench.redaction import private_text, with_details
 from mcpbench.sources.databases.result import WAS_INTERVAL, Column, Result, Rows, select, subquery
-from mcpbench.sources.filter_types import filter_type
+from mcpbench.sources.filters.types import filter_type
 
 MEMORY = "400MB"  # a larger sort or join spills to the temporary folder
 BATCH_ROWS = 1 << 15
@@ -87,7 +87,7 @@ def _connect(path: str, scratch: str) -> Any:
     """Open the file, or a copy of it if it is open for writing: DuckDB lets no other process read it then."""
     import duckdb
 
-    from mcpbench.sources.condition import OFFLINE
+    from mcpbench.sources.filters.condition import OFFLINE
 
     config: dict[str, Any] = {"memory_limit": MEMORY, "temp_directory": os.path.join(scratch, "spill"), **OFFLINE}
     try:

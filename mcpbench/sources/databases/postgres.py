@@ -13,7 +13,7 @@ from mcpbench.errors import InputError, RunError
 from mcpbench.limits import EXACT
 from mcpbench.redaction import redact
 from mcpbench.sources.databases.result import MONEY_DIGITS, WAS_INTERVAL, Column, Result, Rows, alias, select, subquery
-from mcpbench.sources.filter_types import MOST_DECIMAL_DIGITS, filter_type
+from mcpbench.sources.filters.types import MOST_DECIMAL_DIGITS, filter_type
 from mcpbench.sources.infinite_times import with_infinities
 from mcpbench.sources.parquet import kind_of
 
@@ -46,8 +46,8 @@ class PostgresResult:
         return list(map(self._column, positions, stored))
 
     def batches(self, columns: Sequence[Column], where: str | None) -> Iterator[Rows]:
-        from mcpbench.sources.condition import columns_of, parse  # these take a while to load
         from mcpbench.sources.databases.pushdown import pushed_conditions
+        from mcpbench.sources.filters.condition import columns_of, parse  # these take a while to load
 
         compared = [] if where is None else columns_of(parse(where))
         inexact = [column for column in columns if column.name in compared and _remainder(column)]

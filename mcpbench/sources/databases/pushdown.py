@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 from sqlglot import exp
 
-from mcpbench.sources.condition import COMPARISONS, parse, parts_of
 from mcpbench.sources.databases.result import Column, alias
+from mcpbench.sources.filters.condition import COMPARISONS, parse, parts_of
 from mcpbench.sources.parquet import kind_of
 
 EXACT_DIGITS = 15  # decimals of up to so many digits keep their order and stay distinct as floats

@@ -20,18 +20,18 @@ from mcpbench.execution.units import FanOut
 from mcpbench.notices import Code, Notice
 from mcpbench.redaction import with_details
 from mcpbench.sources.arrow_streams import write_parquet
-from mcpbench.sources.config_checks import check_names, column_is_used
+from mcpbench.sources.checks.config import check_names, column_is_used
 from mcpbench.sources.databases import duckdb_file, postgres, sqlite_file
 from mcpbench.sources.databases.detection import database_engines
 from mcpbench.sources.databases.result import Result
-from mcpbench.sources.files import Snapshot
-from mcpbench.sources.kept_rows import matcher
+from mcpbench.sources.filters.kept_rows import matcher
 from mcpbench.sources.local_copy import LocalCopy, open_file
+from mcpbench.sources.locations.files import Snapshot
+from mcpbench.sources.locations.paths import locate
+from mcpbench.sources.locations.run_folders import STORED_TABLE
 from mcpbench.sources.parquet import ParquetTable
-from mcpbench.sources.paths import locate
-from mcpbench.sources.run_folders import STORED_TABLE
 from mcpbench.sources.source import Location
-from mcpbench.storage import Folder, is_url
+from mcpbench.storage.folder import Folder, is_url
 
 RunQuery = Callable[[str, str, str], AbstractContextManager[Result]]  # given the address, the query and a folder
 

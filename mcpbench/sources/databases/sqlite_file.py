@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from mcpbench.errors import InputError, RunError
 from mcpbench.sources.databases.result import Column, Result, Rows, alias, quoted, subquery
-from mcpbench.sources.filter_types import filter_type
+from mcpbench.sources.filters.types import filter_type
 
 BATCH_CELLS = 200_000
 MOST_BATCH_ROWS = 2_000  # since a value may be a long text

@@ -21,7 +21,7 @@ from mcpbench.errors import InputError
 from mcpbench.sources.csv import rows as csv_rows
 from mcpbench.sources.csv.convert import convert
 from mcpbench.sources.csv.dialect import detect_dialect, is_text
-from mcpbench.storage import Folder
+from mcpbench.storage.folder import Folder
 
 CLEAN = "city,size,price,y\nZürich,3,12.5,yes\nOslo,4,1250.75,no\nOslo,5,-0.25,no\nRome,6,8.0,yes\n"
 ROWS = {

@@ -9,8 +9,8 @@ import duckdb
 import pytest
 
 import mcpbench
+from mcpbench.commands.run.job import prepare
 from mcpbench.errors import InputError
-from mcpbench.pipeline.job import prepare
 from mcpbench.sources.databases import duckdb_file
 from tests.sources.databases.test_query import QUICK, fetched
 from tests.support.cutting import people, write

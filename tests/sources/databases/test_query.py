@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from mcpbench.commands.run.job import prepare
 from mcpbench.errors import InputError, RunError
-from mcpbench.pipeline.job import prepare
 from mcpbench.sources.databases.pushdown import pushed_conditions
 from mcpbench.sources.databases.result import Column
 from tests.sources.test_frames import staged

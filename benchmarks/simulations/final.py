@@ -1,0 +1,187 @@
+"""How often the final's verdict is wrong, on tables drawn from two real ones.
+
+OMP_NUM_THREADS=1 python benchmarks/simulations/final.py ELECTRICITY.parquet BEMTPL97.parquet [DRAWS]
+
+Each draw is a small table of real rows. The folds, the standard errors, the race and the verdict are the product's.
+Algorithms are equal in two ways: they differ only by seed, or each sees its own noisy copy of the features. The second
+is harder, since what a copy's noise does to a table is shared by all its folds. The true gap is the mean over draws.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn import set_config
+from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.tree import DecisionTreeRegressor
+
+from mcpbench import seeds
+from mcpbench.metrics.catalog import METRICS
+from mcpbench.metrics.deviations import deviations, sample_size
+from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.partition.plan.folds import usual_folds
+from mcpbench.stats.final import Verdict
+from mcpbench.stats.intervals.fold_scores import FoldScores, row_errors
+from mcpbench.stats.race import Race
+from mcpbench.stats.scores import Rules
+
+ALPHA = 0.05
+Learn = Callable[[np.ndarray, np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
+
+
+def ridge(X: np.ndarray, y: np.ndarray, new: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    centre = X.mean(axis=0)
+    X = X - centre
+    return y.mean() + (new - centre) @ np.linalg.solve(X.T @ X + np.eye(X.shape[1]), X.T @ y)
+
+
+def tree(X: np.ndarray, y: np.ndarray, new: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    model = DecisionTreeRegressor(
+        splitter="random", max_features=3, min_samples_leaf=5, random_state=rng.integers(2**31)
+    )
+    return model.fit(X, y).predict(new)
+
+
+@dataclass(frozen=True)
+class Cell:
+    title: str
+    X: np.ndarray
+    y: np.ndarray
+    metric: str
+    algorithms: list[tuple[Learn, float]]  # each with the noise that is added to its copy of the features
+    rows: int = 1000
+    groups: np.ndarray | None = None
+
+    @property
+    def classifies(self) -> bool:
+        return METRICS[self.metric].task == "classification"
+
+    def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray | None]:
+        """Rows with replacement, or whole groups of up to 25 rows."""
+        if self.groups is None:
+            return rng.integers(len(self.y), size=self.rows), None
+        chosen = [np.flatnonzero(self.groups == g) for g in rng.choice(np.unique(self.groups), self.rows // 25)]
+        parts = [rng.permutation(rows)[:25] for rows in chosen]
+        return np.concatenate(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
+
+
+def parts(cell: Cell, y: np.ndarray, groups: np.ndarray | None, count: int) -> list[np.ndarray]:
+    """Disjoint sets of rows that respect groups, or else classes. The rows are in random order already."""
+    if groups is not None:
+        return [np.flatnonzero(groups % count == index) for index in range(count)]
+    return [test for _, test in (StratifiedKFold if cell.classifies else KFold)(count).split(y, y)]
+
+
+def one_table(cell: Cell, rng: np.random.Generator) -> FoldScores:
+    """Every algorithm on every fold, and on five disjoint training sets that share test rows, as the curve has them."""
+    rows, groups = cell.draw(rng)
+    y, scoring = cell.y[rows], Scoring(("0", "1"), "1") if cell.classifies else Scoring(())
+    folds, eighths = parts(cell, y, groups, usual_folds(len(y))), parts(cell, y, groups, 8)
+    values, moves, on_sets = {}, [{} for _ in folds], {}
+    for index, (learn, noise) in enumerate(cell.algorithms):
+        units = np.arange(len(y)) if groups is None else groups  # a group's rows share their noise
+        X = (cell.X[rows] + noise * rng.normal(size=(len(y), cell.X.shape[1]))[units]).astype(np.float32)
+
+        def predict(train: np.ndarray, test: np.ndarray, X: np.ndarray = X, learn: Learn = learn) -> Predictions:
+            found = learn(X[train], y[train].astype(float), X[test], rng)
+            if not cell.classifies:
+                return Predictions(y[test], found)
+            chance = found.clip(0.001, 0.999)
+            return Predictions(y[test], (chance > 0.5).astype(int), np.column_stack([1 - chance, chance]), True)
+
+        name = f"{index:02}"
+        predicted = [predict(np.delete(np.arange(len(y)), test), test) for test in folds]
+        values[name] = [scoring.value(cell.metric, one) for one in predicted]
+        for move, one, test in zip(moves, predicted, folds, strict=True):
+            move[name] = deviations(scoring, cell.metric, one, None if groups is None else groups[test])
+        held_out = np.concatenate(eighths[5:])
+        on_sets[name] = np.array([scoring.value(cell.metric, predict(train, held_out)) for train in eighths[:5]])
+    sign = 1 if METRICS[cell.metric].higher_is_better else -1
+    sizes = [
+        sample_size(scoring, cell.metric, Predictions(y[test], y[test]), None if groups is None else groups[test])
+        for test in folds
+    ]
+    return FoldScores(values, list(map(row_errors, moves, sizes)), len(folds), sign, on_sets)
+
+
+def raced(whole: FoldScores, rules: Rules) -> Race:
+    played = dict.fromkeys(whole.values, 0)
+    while True:
+        race = Race(replace(whole, values={name: whole.values[name][:n] for name, n in played.items()}), rules)
+        if not (turns := race.next_folds()):
+            return race
+        played |= {name: folds.stop for name, folds in turns.items()}
+
+
+def measure(cell: Cell, draws: int) -> str:
+    rng = seeds.generator(0, "final calibration", f"{cell.title} {len(cell.algorithms)}")
+    tables = [one_table(cell, rng) for _ in range(draws)]
+    names, sign = list(tables[0].values), tables[0].sign
+    kinds = dict(zip(names, cell.algorithms, strict=True))
+    alike = {name: [other for other in names if kinds[other] == kinds[name]] for name in names}
+    truth = {name: sign * np.mean([table.mean(one) for table in tables for one in alike[name]]) for name in names}
+    best, rules = max(names, key=truth.__getitem__), Rules(sign > 0, ALPHA)
+    equal = len(alike[best]) > 1
+    count: Counter[str] = Counter()
+    for table in tables:
+        plain = Verdict(Race(replace(table, on_disjoint_sets={}), rules), None, {})
+        race = Verdict(raced(table, rules), None, {})
+        top, second = plain.race.leader, plain.rivals[0]
+        wrong = equal or top != best
+        _, low, high, _ = table.interval(names[0], names[1], ALPHA)
+        count["miss"] += not low <= truth[names[0]] - truth[names[1]] <= high
+        shown = [(race.lead(race.race.leader, name), truth[race.race.leader] - truth[name]) for name in race.rivals]
+        count["any miss"] += any(not lead.low <= gap <= lead.high for lead, gap in shown)
+        count["winner"] += plain.leader_is_proven and wrong
+        count["raced winner"] += race.leader_is_proven and (equal or race.race.leader != best)
+        count["dropped"] += best in race.race.left
+        count["top score"] += wrong
+        count["t-test"] += wrong and stats.ttest_rel(table.values[top], table.values[second]).pvalue < ALPHA
+        _, p = stats.ttest_rel(
+            np.subtract(table.values[names[0]], sign * (truth[names[0]] - truth[names[1]])), table.values[names[1]]
+        )
+        count["t miss"] += p < ALPHA
+    keys = ("miss", "any miss", "winner", "raced winner", "dropped", "top score", "t miss", "t-test")
+    return f"| {cell.title} | {len(names)} | " + " | ".join(f"{count[key] / draws:.3f}" for key in keys) + " |"
+
+
+def cells(electricity: pd.DataFrame, claims: pd.DataFrame) -> Iterator[Cell]:
+    def standard(frame: pd.DataFrame) -> np.ndarray:
+        return stats.zscore(frame.to_numpy(float))
+
+    X, up = standard(electricity.drop(columns="class")), pd.factorize(electricity["class"], sort=True)[0]
+    for count in (2, 5, 20):
+        yield Cell("Electricity, error, noisy copies", X, up, "error", [(ridge, 0.5)] * count)
+    for count in (2, 8):
+        yield Cell("Electricity, error, trees by seed", X, up, "error", [(tree, 0)] * count)
+    yield Cell("Electricity, Brier, trees on noisy copies", X, up, "brier", [(tree, 0.3)] * 2)
+    yield Cell("Electricity, log loss, 10,000 rows", X, up, "log_loss", [(ridge, 0.5)] * 3, rows=10_000)
+    yield Cell("Electricity, error, graded noise", X, up, "error", [(ridge, s) for s in (0.3, 0.35, 0.5, 1, 3)])
+    for title, learn, noise in (("noisy copies", ridge, 0.3), ("trees by seed", tree, 0)):
+        field = [(learn, noise)] * 2 + [(learn, 5)] * 6
+        yield Cell(f"Electricity, Brier, two leading {title}, 4,000 rows", X, up, "brier", field, rows=4000)
+    X = standard(claims[["expo", "ageph", "bm", "power", "agec", "long", "lat"]])
+    claimed, twice = ((claims["nclaims"].to_numpy() >= least).astype(int) for least in (1, 2))
+    yield Cell("Claims, ROC AUC, noisy copies", X, claimed, "roc_auc", [(ridge, 0.5)] * 5)
+    yield Cell("Claims, ROC AUC, a class of 1%", X, twice, "roc_auc", [(ridge, 0.5)] * 2, rows=3000)
+    amount = claims["amount"].to_numpy(float)
+    for count in (2, 5):
+        yield Cell("Claim amounts, RMSE, heavy tails", X, amount, "rmse", [(ridge, 0.5)] * count)
+    yield Cell("Claim amounts, MAE, ridge and trees", X, amount, "mae", [(ridge, 0), (tree, 0), (ridge, 1)])
+    postcodes = pd.factorize(claims["postcode"])[0]
+    for count in (2, 5):
+        yield Cell("Claims by postcode, Brier", X, claimed, "brier", [(ridge, 0.5)] * count, groups=postcodes)
+
+
+if __name__ == "__main__":
+    set_config(assume_finite=True, skip_parameter_validation=True)
+    print(
+        "| Table | Algorithms | An interval misses | Any shown one misses | False winner | False winner, raced "
+        "| Best dropped | Top score is not the sole best | t-test: misses | t-test: false winner |"
+    )
+    for each in cells(*map(pd.read_parquet, sys.argv[1:3])):
+        print(measure(each, int(sys.argv[3]) if sys.argv[3:] else 500), flush=True)

@@ -1,0 +1,1 @@
+"""Analyses that explain a comparison. Each has one section in the report."""

@@ -1,0 +1,1 @@
+"""Checking whether predicted probabilities match how often the event happens."""

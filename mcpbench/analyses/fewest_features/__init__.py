@@ -1,0 +1,1 @@
+"""Finding the smallest set of features that loses less than the margin."""

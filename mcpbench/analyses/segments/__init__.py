@@ -1,0 +1,1 @@
+"""Comparing two candidates within each level of a column."""

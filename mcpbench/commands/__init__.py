@@ -1,0 +1,1 @@
+"""The work behind `run`, `compare` and `analyze`."""

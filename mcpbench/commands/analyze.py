@@ -1,0 +1,103 @@
+"""`mcpbench analyze`: the same statistics and report, for scores made elsewhere."""
+
+import math
+import os
+from numbers import Real
+from typing import Any, cast
+
+import numpy as np
+
+from mcpbench.commands.assemble import assemble
+from mcpbench.commands.default_folders import folder_for_analysis
+from mcpbench.commands.result import Result
+from mcpbench.commands.run_scores import scores_of_runs
+from mcpbench.errors import InputError
+from mcpbench.notices import Code, Notice
+from mcpbench.partition.plan.layout import counts_section
+from mcpbench.run_folder.store import RunFolder, run_folder, storage_errors
+from mcpbench.run_folder.tables import ScoreRow, make_tables
+from mcpbench.score_tables.direction import orient
+from mcpbench.score_tables.read import ScoreTable, read_scores
+from mcpbench.score_tables.roles import Choices
+from mcpbench.score_tables.sheet import is_folder
+from mcpbench.stats.scores import Rules, Scores
+from mcpbench.summary import Json, Summary
+from mcpbench.versions import versions
+
+_INDEPENDENCE = (
+    "These tests take the blocks to be independent. Cross-validation folds and repeated splits share training rows, "
+    "so they are not, and false winners then come more often than alpha says."
+)
+_AS_ASKED = "Leave out --independent unless no two blocks share a row."
+_IF_NOT = "If the blocks are folds, name their column fold; if they are datasets, name it with --dataset."
+
+
+def analyze_scores(
+    scores: Any,
+    choices: Choices,
+    out: RunFolder | None,
+    higher_is_better: bool | None,
+    margin: Any,
+    alpha: Any,
+    command: str | None,
+) -> Result:
+    """Read a table of scores, run the statistics, and publish a run folder if `out` or a `command` is given."""
+    if not isinstance(alpha, Real) or not 0 < float(alpha) <= 0.5:
+        raise InputError(f"alpha must be above 0 and at most 0.5, not {alpha!r}.")
+    if margin is not None and not (isinstance(margin, Real) and 0 <= float(margin) < math.inf):
+        raise InputError(f"The margin must be a number of 0 or more, in the scores' own units, not {margin!r}.")
+    table, higher = orient(_read(scores, choices), higher_is_better)
+    if margin is not None and len(set(table.metrics)) > 1:
+        raise InputError("The datasets are scored by different metrics, so one margin cannot suit them. Leave it out.")
+    rules = Rules(higher, float(alpha), None if margin is None else float(margin))
+    title = os.path.basename(os.fspath(scores).rstrip("/")) if isinstance(scores, str | os.PathLike) else "scores"
+    if out is None and command:
+        out = folder_for_analysis(title, table, rules)
+    if out:
+        with storage_errors():
+            out.check_ours("analyze")
+    summary = _summarize(table, rules, choices, title, command)
+    metric, design = summary["metric"], summary["design"]
+    rows = (
+        ScoreRow(table.names[cell[0]], table.train_labels[cell[1]], table.test_labels[cell[-1]], None, metric, value)
+        for cell, value in np.ndenumerate(table.values)
+    )
+    frames = make_tables(summary, scores=rows)
+    if out:
+        config: dict[str, Json] = {"metric": metric, "higher_is_better": rules.higher_is_better, "alpha": rules.alpha}
+        config |= {"margin": rules.margin, "design": cast(Json, design)}
+        with storage_errors(), out.held("analyze"):
+            out.publish({"config": config, "data": None, "versions": versions()}, summary, frames)
+    return Result(summary, frames, out.url if out else None)
+
+
+def _read(scores: Any, choices: Choices) -> ScoreTable:
+    if isinstance(scores, str | os.PathLike) and is_folder(scores):
+        with storage_errors():
+            if runs := scores_of_runs(run_folder(scores).folder, choices):
+                return runs
+    return read_scores(scores, choices)
+
+
+def _summarize(table: ScoreTable, rules: Rules, choices: Choices, title: str, command: str | None) -> Summary:
+    """Judge the scores by the test that suits what their rows are."""
+    # These load scipy, so they come after the quick checks.
+    from mcpbench.stats.across_datasets import conclude_by_ranks
+    from mcpbench.stats.conclude import conclude
+    from mcpbench.stats.overlapping_folds import conclude_from_folds
+
+    scores = Scores(table.names, table.values, blocks=(table.train_labels, table.test_labels))
+    notices, across, details = table.notices, None, None
+    if table.reading["kind"] == "datasets":
+        conclusion, across, details = conclude_by_ranks(scores, rules)
+    elif folds := table.reading["folds"]:
+        conclusion = conclude_from_folds(scores, folds, rules)
+    else:
+        remedy = _AS_ASKED if choices.independent else _IF_NOT
+        conclusion = conclude(scores, rules)
+        notices = [Notice(Code.INDEPENDENCE_ASSUMED, f"{_INDEPENDENCE} {remedy}"), *notices]
+    design = counts_section(table.values.shape[1:])
+    summary = assemble(table.column or "score", rules, design, conclusion, notices, title=title, command=command)
+    summary["across_datasets"] = across
+    summary["details"]["reading"], summary["details"]["datasets"] = table.reading, details
+    return summary

@@ -1,0 +1,1 @@
+"""The `run` command: checking a request, running its stages, and publishing the results."""

@@ -1,0 +1,103 @@
+"""The stages that need the cluster, in their order. Each takes what earlier ones returned, and changes none of it."""
+
+import contextvars
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Protocol, TypeVar
+
+from mcpbench.algorithms.compile_kernels import compiling_steps
+from mcpbench.analyses.audit import audit_data
+from mcpbench.analyses.bias_variance import split_losses
+from mcpbench.analyses.calibration.stage import Checked, check_calibration
+from mcpbench.analyses.features import test_features
+from mcpbench.analyses.fewest_features.search import find_minimal_features
+from mcpbench.analyses.segments.stage import Segmented, compare_segments
+from mcpbench.commands.run.conclude import Conclusions, conclude_run
+from mcpbench.commands.run.job import Job
+from mcpbench.commands.run.record import run_record
+from mcpbench.commands.run.reserve import score_reserve
+from mcpbench.commands.run.setup import partition
+from mcpbench.commands.run.summarize import Outcomes
+from mcpbench.evaluation.final import Played, play_final
+from mcpbench.evaluation.fits import BlockFits, fit_blocks
+from mcpbench.evaluation.session import CallStage, Session
+from mcpbench.execution.cluster import Submission
+from mcpbench.run_folder.record import RunRecord
+from mcpbench.summary import Reserved
+
+T = TypeVar("T")
+_MOST_AT_ONCE = 8
+
+
+def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, Outcomes]:
+    """Run every stage, and return run.json's content and what the stages returned."""
+    experiment = call("partition", lambda: partition(job, session))
+    record = run_record(job, experiment)
+    if job.out.record() is None:
+        job.out.bind(record)
+    if job.scheduler is None:  # local workers share one cache, so they can share out the compiling
+        list(session.cluster.stream(map(Submission, compiling_steps(job.config, experiment.blocks.schema.task))))
+
+    def compare() -> tuple[BlockFits, Played | None, Conclusions, Reserved | None]:
+        fits = call("fit", lambda: fit_blocks(experiment, session))
+        played = call("final", lambda: play_final(experiment, session, fits))
+        conclusions = call("analyze", lambda: conclude_run(experiment, fits, played))
+        return fits, played, conclusions, call("reserve", lambda: score_reserve(experiment, session, conclusions))
+
+    with _together(session) as start:
+        comparing = start(compare)
+        testing = start(lambda: call("test features", lambda: test_features(experiment, session)))
+        auditing = start(lambda: call("audit", lambda: audit_data(experiment, session)))
+        start(lambda: import_module("mcpbench.report.html"))  # slow to load, and the driver is idle
+    fits, played, conclusions, reserved = comparing.result()
+    losses = call("bias and variance", lambda: split_losses(experiment, session, fits.main))
+    checked = Checked()
+    if played and experiment.scoring.classes:
+        checked = call("calibration", lambda: check_calibration(experiment, session, played))
+    segments = Segmented()
+    if job.config.data.segments:
+        segments = call("segments", lambda: compare_segments(experiment, session, played))
+    minimal = None
+    if job.config.minimal_features:
+        decided = conclusions.final or conclusions.blocks
+        recommended = decided.recommended if decided else None
+        scored = conclusions.final.final["means"] if conclusions.final else fits.main.names
+        minimal = call("fewest features", lambda: find_minimal_features(experiment, session, recommended, scored))
+    return record, Outcomes(
+        experiment,
+        fits,
+        played,
+        testing.result(),
+        auditing.result(),
+        conclusions,
+        reserved,
+        losses,
+        checked,
+        segments,
+        minimal,
+    )
+
+
+class _Start(Protocol):
+    def __call__(self, stage: Callable[[], T]) -> Future[T]: ...
+
+
+@contextmanager
+def _together(session: Session) -> Iterator[_Start]:
+    """Give a function that starts a stage, then wait for all. The first to fail, or an interrupt, stops the rest."""
+    running: list[Future] = []
+    with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
+
+        def start(stage: Callable[[], T]) -> Future[T]:
+            running.append(pool.submit(contextvars.copy_context().run, stage))
+            return running[-1]
+
+        try:
+            yield start
+            for done in wait(running, return_when=FIRST_EXCEPTION).done:
+                done.result()
+        except BaseException:
+            session.cluster.stop()
+            raise

@@ -1,0 +1,91 @@
+"""A folder of finished runs on different tables, as scores from several datasets."""
+
+from mcpbench.errors import InputError, listing
+from mcpbench.labels import natural
+from mcpbench.notices import Code, Notice
+from mcpbench.run_folder.history import runs_in
+from mcpbench.run_folder.store import RunFolder
+from mcpbench.score_tables.datasets import average_by_dataset
+from mcpbench.score_tables.read import ScoreTable
+from mcpbench.score_tables.roles import Choices
+from mcpbench.storage.folder import Folder
+from mcpbench.summary import Reading, Summary
+
+
+def scores_of_runs(parent: Folder, choices: Choices) -> ScoreTable | None:
+    """Each run's means, by its own metric and from its final if it has one. None if the folder holds no runs."""
+    stored = {run["entry"]["run"]: RunFolder(parent / run["entry"]["run"]).summary() for run in runs_in(parent)}
+    every = {
+        name: summary
+        for name, summary in stored.items()
+        if summary and summary["details"]["data"] and not summary["details"]["models"]
+    }
+    if not every:
+        return None
+    if choices != Choices():
+        raise InputError(
+            f"{parent.url} is a folder of runs, each of which is one dataset with its own metric. "
+            "Leave out --score, --algorithm, --block, --dataset and --independent."
+        )
+    runs, notices = _newest_on_each_table(parent, every), []
+    if len(runs) < 2:
+        raise InputError(
+            f"The runs in {parent.url} are all on one table. To see how they differ, use `mcpbench history`."
+        )
+    if older := [name for name in every if name not in runs]:
+        message = f"{listing(older)} were left out: a table counts once, by its newest run."
+        notices.append(Notice(Code.ROWS_DROPPED, message))
+    entered = [{*summary["means"], *summary["failed"]} for summary in runs.values()]
+    names = tuple(sorted(set.intersection(*entered)))
+    if len(names) < 2:
+        raise InputError(f"The runs in {parent.url} have fewer than two algorithms in common, so none can be ranked.")
+    if partial := sorted(set.union(*entered) - set(names)):
+        notices.append(
+            Notice(Code.ROWS_DROPPED, f"Algorithms that are not in every run were left out: {listing(partial)}.")
+        )
+    scores = (
+        (name, run, mean)
+        for run, summary in runs.items()
+        for name, mean in (summary["final"] or summary)["means"].items()
+        if mean is not None
+    )
+    means = average_by_dataset(parent.url, names, sorted(runs, key=natural), scores)
+    metrics = tuple(runs[run]["metric"] for run in means.kept)
+    same_metric = len(set(metrics)) == 1
+    return ScoreTable(
+        names,
+        means.values,
+        means.kept,
+        means.kept,
+        column=metrics[0] if same_metric else None,
+        percent=False,
+        notices=notices + means.notices + _leaks(runs),
+        reading=Reading(kind="datasets", columns=[], folds=None, left_out=means.left_out),
+        metrics=() if same_metric else metrics,
+        directions={summary["metric"]: summary["higher_is_better"] for summary in runs.values()},
+    )
+
+
+def _newest_on_each_table(parent: Folder, runs: dict[str, Summary]) -> dict[str, Summary]:
+    """Keep the last run of those with one target and the same content or place: reruns are not new datasets."""
+    kept, seen = {}, set[tuple[str, str]]()
+    for name, summary in reversed(runs.items()):
+        data, record = summary["details"]["data"], RunFolder(parent / name).run_record()
+        if data and record:
+            snapshot = record["data"].get("snapshot")  # names its table, where a database's path does not
+            place = snapshot["table"] if snapshot else data["path"]
+            marks = {(data["target"], mark) for mark in (record["data"]["digest"], place)}
+            if not marks & seen:
+                kept[name] = summary
+            seen |= marks
+    return kept
+
+
+def _leaks(runs: dict[str, Summary]) -> list[Notice]:
+    """A leak in one run makes its ranks as doubtful as its verdict."""
+    return [
+        Notice(Code.POSSIBLE_LEAK, f"In the run {name!r}: {warning['message']}")
+        for name, summary in runs.items()
+        for warning in summary["warnings"]
+        if warning["code"] == Code.POSSIBLE_LEAK
+    ]

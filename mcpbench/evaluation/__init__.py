@@ -1,0 +1,1 @@
+"""Fitting candidates on the splits of a partition, and keeping their scores and predictions."""

@@ -1,0 +1,184 @@
+"""What a worker does for one split: train a model, then score it."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mcpbench.algorithms.fitting import Trained, train
+from mcpbench.algorithms.roster import BASELINE, Algorithm
+from mcpbench.evaluation.predictions import as_arrays
+from mcpbench.execution.failure import blame_algorithm
+from mcpbench.execution.units import Arrays, Output, read_arrays
+from mcpbench.metrics.deviations import SCORER_SLICES, jackknife, over_units
+from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.partition.plan.splits import Holdout, Split
+from mcpbench.partition.store.load import Rows, StoredBlocks
+from mcpbench.partition.store.split_rows import load_test, load_train
+from mcpbench.stats.intervals.sample_size import SampleSize
+from mcpbench.storage.folder import Folder
+
+Values = dict[str, float]  # by metric; those that are undefined on the rows are left out
+
+_CELLS_A_CALL = 2_000_000  # small test blocks are predicted together, since each call has a fixed cost
+_CACHED_CELLS = 8_000_000
+_cache: OrderedDict[Hashable, Rows] = OrderedDict()
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What a fit gives beside its scores."""
+
+    confusion: bool = False
+    halves: bool = False  # scores on each half of a test block, which show how much test rows make a score vary
+    predictions: bool = False  # stored, for other units to read
+    scorer_deviations: bool = False  # stored too, if the metric is a user's scorer: only the model can give them
+    period_ends: tuple[float, ...] = ()  # scores for the test rows up to each of these times
+
+
+@dataclass(frozen=True)
+class BlockScore:
+    """One model on one test block."""
+
+    place: int
+    values: Values
+    predict_seconds: float
+    confusion: list[tuple[int, int, int]] = field(default_factory=list)  # actual class, predicted class, rows
+    halves: tuple[Values, Values] | None = None
+    size: SampleSize | None = None  # if the rows have weights
+
+
+@dataclass(frozen=True)
+class PeriodScore:
+    rows: int
+    values: Values
+
+
+@dataclass(frozen=True)
+class FitResult:
+    train_rows: int
+    fit_seconds: float  # of CPU time, as are the predictions'
+    elapsed_seconds: float  # of the fit by the wall clock, from which a dry run estimates the wait
+    tests: list[BlockScore]
+    periods: list[PeriodScore]
+    kept: list[int] | None  # the features that it selected, if it selects
+
+
+@dataclass(frozen=True)
+class Fit:
+    blocks: StoredBlocks
+    algorithm: Algorithm
+    scoring: Scoring
+    split: Split
+    extras: Extras
+
+    def __call__(self) -> Output[FitResult]:
+        trained, elapsed = self._fit()
+        tests: list[BlockScore] = []
+        arrays: Arrays = {}
+        timed: list[tuple[Predictions, np.ndarray]] = []
+        for rows, part, predictions, score in self._test(trained.model):
+            tests.append(self._with_extras(score, predictions))
+            if self.extras.predictions:
+                arrays |= as_arrays(score.place, predictions)
+            if self.extras.scorer_deviations and self.scoring.scorer:
+                arrays[f"deviations{score.place}"] = self._scorer_deviations(trained.model, rows.take(part))
+            if self.extras.period_ends and rows.time is not None:
+                timed.append((predictions, rows.time[part]))
+        periods = self._by_period(timed) if timed else []
+        return Output(FitResult(trained.rows, trained.seconds, elapsed, tests, periods, trained.kept), arrays)
+
+    def _fit(self) -> tuple[Trained, float]:
+        split, columns = self.split, () if self.algorithm.name == BASELINE else self._columns
+        key = (self._key, split.train, split.rows, columns)
+        rows = _cached(key, partial(load_train, self.blocks, split, columns))
+        start = time.perf_counter()
+        with blame_algorithm():
+            trained = train(self.algorithm, rows, self.blocks.seed, self.split.stream)
+        return trained, time.perf_counter() - start
+
+    def _test(self, model: Any) -> Iterator[tuple[Rows, slice, Predictions, BlockScore]]:
+        """For each test set: rows that hold it, its part of them, the model's predictions, and its scores."""
+        tests, scoring = self.split.tests, self.scoring
+        columns = self._columns
+        width = len(columns) + len(scoring.classes)
+        together = max(1, _CELLS_A_CALL // (max(map(self._size, tests)) * width))
+        for first in range(0, len(tests), together):
+            some = tests[first : first + together]
+            rows = _cached((self._key, some, columns), partial(load_test, self.blocks, self.split, some, columns))
+            with blame_algorithm():
+                predictions, seconds = scoring.predict(model, rows.X, rows.y, argmax=self.algorithm.predicts_likeliest)
+            predictions, stop = replace(predictions, weights=rows.weight), 0
+            for test in some:
+                size = self._size(test) if len(some) > 1 else len(rows.y)  # keeping groups apart makes one smaller
+                part = slice(stop, stop := stop + size)
+                with blame_algorithm():
+                    values = scoring.score(model, rows.X.iloc[part], rows.y[part], predictions[part].weights)
+                values |= scoring.measure(predictions[part])
+                score = BlockScore(test.place, values, seconds * size / len(rows.y))
+                yield rows, part, predictions[part], score
+
+    def _size(self, test: Holdout) -> int:
+        return test.rows or sum(self.blocks.sizes[block] for block in test.blocks)
+
+    @property
+    def _columns(self) -> tuple[str, ...]:
+        return tuple(self.algorithm.features(self.blocks.schema.features))
+
+    @property
+    def _key(self) -> Hashable:
+        """What decides loaded rows, beside their blocks."""
+        return self.blocks.store.folder.url, self.split if self.split.apart else None
+
+    def _scorer_deviations(self, model: Any, rows: Rows) -> np.ndarray:
+        def score(kept: np.ndarray) -> float:
+            rest = rows.take(kept)
+            with suppress(Exception):  # it scored all the rows, so it is only undefined without these
+                return next(iter(self.scoring.score(model, rest.X, rest.y, rest.weight).values()), np.nan)
+            return np.nan
+
+        measure = partial(jackknife, score, len(rows.y), most=SCORER_SLICES)
+        return over_units(measure, self.scoring, rows.group, recur=self.split.apart)
+
+    def _with_extras(self, score: BlockScore, predictions: Predictions) -> BlockScore:
+        if (weights := predictions.weights) is not None:
+            score = replace(score, size=SampleSize.of(len(weights), weights[None]))
+        if self.extras.confusion:
+            counts = self.scoring.confusion(predictions)
+            score = replace(score, confusion=[(int(a), int(p), int(counts[a, p])) for a, p in np.argwhere(counts)])
+        if self.extras.halves and (middle := len(predictions.actual) // 2):
+            first, second = map(self.scoring.measure, (predictions[:middle], predictions[middle:]))
+            score = replace(score, halves=(first, second))
+        return score
+
+    def _by_period(self, timed: list[tuple[Predictions, np.ndarray]]) -> list[PeriodScore]:
+        joined, ends = Predictions.join([predictions for predictions, _ in timed]), self.extras.period_ends
+        period = np.searchsorted(ends[:-1], np.concatenate([times for _, times in timed]))
+        return [
+            PeriodScore(int(inside.sum()), self.scoring.measure(joined[inside]) if inside.any() else {})
+            for inside in (period == index for index in range(len(ends)))
+        ]
+
+
+def read_scorer_deviations(folder: Folder, unit: str, place: int) -> np.ndarray:
+    return read_arrays(folder, unit, [f"deviations{place}"])[f"deviations{place}"]
+
+
+def _cached(key: Hashable, load: Callable[[], Rows]) -> Rows:
+    """Load rows through a small cache, since every algorithm asks for the same ones in turn.
+
+    Each caller gets a copy, since an estimator may write to its input.
+    """
+    rows = _cache.pop(key, None) or load()
+    if rows.X.size > _CACHED_CELLS // 2:
+        _cache.clear()
+        return rows
+    _cache[key] = rows
+    while sum(kept.X.size for kept in _cache.values()) > _CACHED_CELLS or len(_cache) > 16:
+        _cache.popitem(last=False)
+    return rows.copy()

@@ -1,0 +1,1 @@
+"""Dividing a table's rows into stored blocks, and listing the splits over them."""

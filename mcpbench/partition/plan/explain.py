@@ -1,0 +1,125 @@
+"""Why each size was chosen, or why none can be."""
+
+from dataclasses import replace
+
+from mcpbench.metrics.catalog import Metric
+from mcpbench.partition.plan.classes import rarest_share
+from mcpbench.partition.plan.layout import Design
+from mcpbench.partition.plan.precision import Precision
+from mcpbench.partition.plan.search import (
+    BLOCKS,
+    LEAST_TEST_ROWS,
+    LEAST_TRAIN_ROWS,
+    Request,
+    choose,
+    fill,
+    rounded,
+    works,
+)
+
+
+def refusal(request: Request) -> str:
+    """Say why the table cannot fill the design, and what would fit."""
+    (r, c), rows = request.counts(2), request.rows
+    if request.groups is not None and request.groups < r + c:
+        remedy = "Use a group column with more values."
+        if request.groups >= 4:
+            remedy = f"At most {request.groups // 2} of each would fit."
+        needed = f"{r} training and {c} test blocks need at least {r + c} groups"
+        return f"{needed}, and the table has {request.groups}. {remedy}"
+    least = request.least_test_rows(c)
+    train, test = request.train_rows or LEAST_TRAIN_ROWS, request.test_rows or LEAST_TEST_ROWS
+    fitting = " or ".join(dict.fromkeys(map(_as_config, _alternatives(request))))
+    if test < least and (request.test_rows or r * train + c * test <= rows):
+        rarest = min(request.class_counts, key=lambda label: request.class_counts[label])
+        remedy = f"{fitting} would work." if fitting else "No design of this table has that; choose another metric."
+        label = request.metric.label
+        return (
+            f"{label[:1].upper()}{label[1:]} is undefined on a test block with one class, and {rarest!r} has only "
+            f"{request.class_counts[rarest]:,} of {rows:,} rows, so test blocks need at least {least:,} rows. {remedy}"
+        )
+    bound = "" if request.train_rows and request.test_rows else "at least "
+    remedy = f"{fitting} would fit." if fitting else "That is too few to compare algorithms on separate blocks."
+    return (
+        f"The design needs {bound}{r * train + c * test:,} rows ({r} training blocks of {train:,} and {c} test blocks "
+        f"of {test:,}), and the table has {rows:,}. {remedy}"
+    )
+
+
+def _alternatives(request: Request) -> list[Design]:
+    """What the table can fill if the user gives up the sizes, or the block counts, or failing those, both."""
+    if request.test_rows:
+        least = request.least_test_rows(request.test_blocks or BLOCKS)
+        request = replace(request, test_rows=max(request.test_rows, least))
+        asked = fill(request, *request.counts(BLOCKS), request.budget)
+        if request.train_rows and works(request, asked):
+            return [asked]
+    any_sizes = replace(request, train_rows=None, test_rows=None)
+    any_counts = replace(request, train_blocks=None, test_blocks=None)
+    found = [design for design in map(choose, (any_sizes, any_counts)) if design]
+    anything = choose(replace(any_sizes, train_blocks=None, test_blocks=None))
+    return found or ([anything] if anything else [])
+
+
+def _as_config(design: Design) -> str:
+    keys = ("blocks", "train_blocks", "test_blocks", "train_rows", "test_rows")
+    return "`" + ", ".join(f"{key}: {value}" for key, value in design.section().items() if key in keys) + "`"
+
+
+def size_reasons(request: Request, design: Design, usual: Design) -> list[str]:
+    """Say why each size that was left out is what it is. `usual` is the design without regard to the margin."""
+    reasons = []
+    if request.train_blocks is None or request.test_blocks is None:
+        counts = f"{design.train_blocks} blocks"
+        if design.kind == "crossed":
+            counts = f"{design.train_blocks} training blocks and {design.test_blocks} test blocks"
+        if (design.train_blocks, design.test_blocks) != (usual.train_blocks, usual.test_blocks):
+            why = "more than usual, to find a gap as small as the margin"
+        elif (design.train_blocks, design.test_blocks) == request.counts(BLOCKS):
+            why = "enough to measure how much scores vary"
+        else:
+            groups = "" if request.groups is None else f" in {request.groups:,} groups"
+            why = f"as many of a useful size as {request.rows:,} rows{groups} allow"
+        reasons.append(f"{counts}: {why}.")
+    if request.train_rows is None:
+        why = _size_reason(request, design.train_rows, request.usual_rows)
+        reasons.append(f"{design.train_rows:,} training rows a block: {why}.")
+    if request.test_rows is None:
+        why = _size_reason(request, design.test_rows, request.usual_rows // 2)
+        if design.test_rows > usual.test_rows:
+            why = "more than usual, to find a gap as small as the margin"
+        elif 1 < design.test_rows == request.least_test_rows(design.test_blocks):
+            why = "the fewest that give every test block two classes"
+        reasons.append(f"{design.test_rows:,} test rows a block: {why}.")
+    if None in (request.train_rows, request.test_rows) and request.rows - design.rows >= design.test_rows:
+        slack = ", and as slack, since groups and time make sizes approximate" if request.approximate else ""
+        reasons.append(f"{request.rows - design.rows:,} rows are left unused, to score the recommendation{slack}.")
+    return reasons
+
+
+def _size_reason(request: Request, rows: int, usual: int) -> str:
+    if rows > usual:
+        return f"more than usual, to hold about {rows * rarest_share(request.class_counts):.2g} of the rarest class"
+    if rows == rounded(usual):
+        return f"the usual bound for {request.columns:,} columns, which keeps a run to minutes"
+    return f"what the table's {request.rows:,} rows allow"
+
+
+def margin_reason(design: Design, precision: Precision | None, margin: float, metric: Metric) -> str:
+    """Say how likely the design is to find a gap of the margin."""
+    if precision is None:
+        return (
+            "The margin did not set any size, as this metric's spread is unknown before a fit; --dry-run measures it."
+        )
+    scale, unit = (100, " points") if metric.percent else (1, "")  # as the report shows them
+    power = precision.power(design, margin)
+    chance = "over 99%" if power > 0.99 else f"about {power:.0%}"
+    reason = (
+        f"If the gap between two algorithms varies by {scale * precision.spread(design):.2g}{unit} over blocks (a rule "
+        f"of thumb; --dry-run measures it), a gap of the margin, {scale * margin:g}{unit}, is found with {chance} "
+        "power."
+    )
+    if power < design.power:
+        gap = scale * precision.gap(design)
+        reason += f" That is short of {design.power:.0%}, which this design has for a gap of {gap:.2g}{unit}."
+    return reason

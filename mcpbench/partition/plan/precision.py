@@ -1,0 +1,57 @@
+"""How small a gap a design can find, judged before any model has been fitted."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcpbench.metrics.catalog import ClassMix, Metric
+from mcpbench.partition.plan.classes import rarest_share
+from mcpbench.partition.plan.layout import Design
+from mcpbench.stats.power import Noise, least_gaps, shape_of
+
+DRAWS = 10_000
+TRAINING_NOISE = 0.3  # what a training row adds to the variance of a gap, against a test row
+
+
+def row_variance(metric: Metric, class_counts: Mapping[str, int]) -> float | None:
+    """A rule of thumb for the variance of the gap between two models on one test row; None if units are unknown.
+
+    For error it is the share of rows that just one of the two gets right, taken as a tenth.
+    """
+    if metric.row_variance is None or (metric.task == "classification") != bool(class_counts):
+        return None
+    counts = np.array([count for count in class_counts.values() if count] or [1])  # regression counts as one class
+    shares = counts / counts.sum()
+    imbalance = float(np.mean(1 / shares)) / len(shares)
+    return metric.row_variance(ClassMix(min(0.1, 1 - float(shares.max())), rarest_share(class_counts), imbalance))
+
+
+@dataclass(frozen=True)
+class Precision:
+    """What designs can find, given how much a gap varies on one test row."""
+
+    row_variance: float
+    alpha: float  # for one pair
+
+    def spread(self, design: Design) -> float:
+        """The standard deviation of a gap over blocks."""
+        return float(np.sqrt(sum(self._parts(design))))
+
+    def gap(self, design: Design) -> float:
+        """The gap that the design finds with its stated power."""
+        return float(np.quantile(self._least_gaps(design), design.power))
+
+    def power(self, design: Design, gap: float) -> float:
+        return float(np.mean(self._least_gaps(design) < gap))
+
+    def _parts(self, design: Design) -> tuple[float, float]:
+        return TRAINING_NOISE * self.row_variance / design.train_rows, self.row_variance / design.test_rows
+
+    def _least_gaps(self, design: Design) -> np.ndarray:
+        """The least true gap that each of many simulated runs would have found.
+
+        A crossed design's test noise is taken to be shared by all training sets, which is its worst case.
+        """
+        noise = Noise(*self._parts(design), residual=0.0, scale=1.0)
+        return least_gaps(noise, shape_of(design), self.alpha, purpose="plan", count=DRAWS)

@@ -1,0 +1,175 @@
+"""The search for block counts and sizes that suit a table."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from mcpbench.metrics.catalog import Metric
+from mcpbench.partition.plan.classes import rarest_share, rows_for_two_classes
+from mcpbench.partition.plan.layout import Design
+from mcpbench.partition.plan.precision import Precision
+
+BLOCKS = 20
+CROSSED_TEST_BLOCKS = 10
+MOST_BLOCKS_FOR_A_MARGIN = 100
+TRAIN_ROWS = 20_000
+LEAST_TRAIN_ROWS = 10
+LEAST_TEST_ROWS = 5
+BLOCK_CELLS = 2_000_000
+GROWTH = 5  # how far a rare class or a margin may raise the usual bound on a block's rows
+WANTED_OF_A_CLASS = 10
+USED_SHARE = 0.9  # the rest is left for the reserved score
+SLACK = 0.85  # groups and a cutoff do not divide a table exactly
+
+# Block counts to try, the fewest rows that a chosen test block may have, and the fewest groups for each block.
+# Blocks are given up before they become tiny, but reluctantly below ten, where the tests grow fragile.
+TIERS = ((range(BLOCKS, 9, -1), 50, 5), (range(10, 4, -1), 20, 2), (range(5, 1, -1), 5, 1))
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user fixed (None where it is left to us), and what the table offers."""
+
+    kind: Literal["blocked", "crossed"]
+    train_blocks: int | None
+    test_blocks: int | None
+    train_rows: int | None
+    test_rows: int | None
+    stratify: bool
+    power: float
+    rows: int
+    columns: int
+    class_counts: Mapping[str, int]
+    metric: Metric
+    groups: int | None
+    by_time: bool
+
+    @property
+    def approximate(self) -> bool:
+        return self.by_time or self.groups is not None
+
+    @property
+    def slack(self) -> float:
+        """The share of the rows that blocks can count on.
+
+        With both groups and time, a group that spans the cutoff keeps only its rows on one side.
+        """
+        if self.by_time and self.groups is not None:
+            return SLACK / 2
+        return SLACK if self.approximate else 1
+
+    @property
+    def usual_rows(self) -> int:
+        """The bound on a chosen training block that keeps a run to minutes."""
+        return rounded(min(TRAIN_ROWS, max(500, BLOCK_CELLS // max(self.columns, 1))))
+
+    @property
+    def budget(self) -> int:
+        sizes_given = self.train_rows is not None and self.test_rows is not None
+        return int(self.rows * (1 if sizes_given else USED_SHARE) * self.slack)
+
+    def counts(self, blocks: int) -> tuple[int, int]:
+        test_blocks = blocks if self.kind == "blocked" else min(blocks, CROSSED_TEST_BLOCKS)
+        return self.train_blocks or blocks, self.test_blocks or test_blocks
+
+    def least_test_rows(self, test_blocks: int) -> int:
+        if self.metric.needs != "ranking":
+            return 1
+        exact = self.stratify and not self.approximate
+        return rows_for_two_classes(self.class_counts, test_blocks, exact_shares=exact)
+
+
+def choose(request: Request) -> Design | None:
+    """The design with the most blocks of a useful size, or None if none fits."""
+    for counts, least, groups_a_block in TIERS:
+        for blocks in counts:
+            design = fill(request, *request.counts(blocks), request.budget)
+            if works(request, design, groups_a_block) and _roomy(request, design, least):
+                return design
+    # Last, give up the reserve and the slack, so that nothing the user fixed is refused if it can fit at all.
+    design = fill(request, *request.counts(2), request.rows)
+    too_small = design.train_rows < (request.train_rows or LEAST_TRAIN_ROWS) or design.test_rows < (
+        request.test_rows or LEAST_TEST_ROWS
+    )
+    return design if works(request, design) and not too_small else None
+
+
+def fill(request: Request, train_blocks: int, test_blocks: int, budget: int, test_rows: int | None = None) -> Design:
+    """Share the budget between the sizes left out: two thirds to training, within the bounds on a block."""
+    for_rare_class = rounded(WANTED_OF_A_CLASS / rarest_share(request.class_counts), up=True)
+    if for_rare_class > WANTED_OF_A_CLASS * GROWTH * request.usual_rows:
+        for_rare_class = 0  # even the largest block would not hold one row of it
+    most_train = min(max(request.usual_rows, for_rare_class), GROWTH * request.usual_rows)
+    most_test = min(max(request.usual_rows // 2, for_rare_class), GROWTH * request.usual_rows)
+    train, test = request.train_rows, request.test_rows or test_rows
+    if test is None:
+        room = budget / 3 if train is None else budget - train_blocks * train
+        test = rounded(min(room / test_blocks, most_test))
+        test = max(test, request.least_test_rows(test_blocks))
+    if train is None:
+        train = rounded(min((budget - test_blocks * test) / train_blocks, most_train))
+    design = Design(request.kind, train_blocks, test_blocks, train, test, request.stratify, request.power)
+    if request.test_rows is None and budget < request.rows < design.rows + test:
+        # With very few blocks the reserved share is less than one test block, which is too little to score.
+        test = rounded((request.rows - train_blocks * train) / (test_blocks + 1))
+        return replace(design, test_rows=max(test, request.least_test_rows(test_blocks)))
+    return design
+
+
+def works(request: Request, design: Design, groups_a_block: int = 1) -> bool:
+    """Whether the table can fill the design, and the metric is defined on its test blocks."""
+    blocks = design.train_blocks + design.test_blocks
+    return (
+        design.rows <= request.rows
+        and design.test_rows >= request.least_test_rows(design.test_blocks)
+        and (request.groups is None or request.groups >= groups_a_block * blocks)
+    )
+
+
+def _roomy(request: Request, design: Design, least: int) -> bool:
+    """Whether the design is within the budget, and each chosen size is worth having beside the other."""
+    least_train = max(2 * least, least // 10 * len(request.class_counts), min(design.test_rows // 2, 500))
+    least_test = max(least, min(design.train_rows // 5, 250))
+    return (
+        design.rows <= request.budget
+        and (request.train_rows is not None or design.train_rows >= min(least_train, request.usual_rows))
+        and (request.test_rows is not None or design.test_rows >= least_test)
+    )
+
+
+def for_margin(request: Request, usual: Design, precision: Precision, margin: float) -> Design:
+    """The first design that finds a gap of the margin. If none does, the nearest that gives up no training rows."""
+    nearest = usual
+    for design in _larger(request, usual):
+        if precision.gap(design) <= margin:
+            return design
+        if design.train_rows >= usual.train_rows:
+            nearest = design
+    return nearest
+
+
+def _larger(request: Request, usual: Design) -> Iterator[Design]:
+    """The usual design, then ever more precise ones: test rows first, as they cost no fits, then blocks."""
+    yield usual
+    design = usual
+    while request.test_rows is None:
+        rows = rounded(design.test_rows * 1.05, up=True)
+        larger = fill(request, usual.train_blocks, usual.test_blocks, request.budget, rows)
+        starves_training = larger.train_rows < min(usual.train_rows, rows * usual.test_blocks / usual.train_blocks)
+        if larger.test_rows != rows or rows > GROWTH * request.usual_rows:
+            break
+        if starves_training or larger.rows > request.budget:
+            break
+        yield (design := larger)
+    for blocks in range(BLOCKS + 1, MOST_BLOCKS_FOR_A_MARGIN + 1):
+        larger = replace(design, train_blocks=request.train_blocks or blocks, test_blocks=request.test_blocks or blocks)
+        if larger.rows <= request.budget and works(request, larger, groups_a_block=5):
+            yield larger
+
+
+def rounded(rows: float, *, up: bool = False) -> int:
+    """Round to two significant digits, so that chosen sizes read well and seldom move as a table grows."""
+    whole = max(0, math.ceil(rows) if up else math.floor(rows))
+    step = 10 ** max(0, len(str(whole)) - 2)
+    return -(-whole // step) * step if up else whole // step * step

@@ -1,0 +1,1 @@
+"""The rules that assign each row to a block."""

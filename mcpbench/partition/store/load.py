@@ -1,0 +1,163 @@
+"""Loading numbered blocks as the frame that estimators get."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mcpbench import seeds
+from mcpbench.partition.store.index import TARGET, Store, column_groups, stored_name
+from mcpbench.sources import values
+from mcpbench.sources.schema import Schema
+from mcpbench.table.carried import load_carried
+from mcpbench.utils.shuffle import uniform
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in memory: their features, their target and their carried columns."""
+
+    X: pd.DataFrame
+    y: np.ndarray
+    carried: Mapping[str, np.ndarray]  # by role
+
+    @property
+    def position(self) -> np.ndarray:
+        """Row numbers among the rows of the run, which are those that `data.where` keeps."""
+        return self.carried["position"]
+
+    @property
+    def row(self) -> np.ndarray:
+        """Row numbers in the user's table, before any filter. These are the ones to show."""
+        return self.carried.get("row", self.position)
+
+    @property
+    def group(self) -> np.ndarray | None:
+        return self.carried.get("group")
+
+    @property
+    def time(self) -> np.ndarray | None:
+        return self.carried.get("time")
+
+    @property
+    def weight(self) -> np.ndarray | None:
+        return self.carried.get("weight")
+
+    def copy(self) -> "Rows":
+        """Copy every column, since an estimator may write to its input."""
+        return Rows(self.X.copy(), self.y.copy(), {role: found.copy() for role, found in self.carried.items()})
+
+    def take(self, indices: np.ndarray | Sequence[int] | slice) -> "Rows":
+        """Copy the rows at these indices, or where this mask is true. Nominal features keep all their categories."""
+        chosen = np.arange(len(self.y))[indices]
+        X = self.X.take(chosen).reset_index(drop=True)
+        return Rows(X, self.y[chosen], {role: found[chosen] for role, found in self.carried.items()})
+
+
+@dataclass(frozen=True)
+class StoredBlocks:
+    """The numbered blocks of one cut of a table, whatever rule placed its rows."""
+
+    schema: Schema
+    seed: int
+    stratify: bool  # whether a loaded block has its classes spread evenly
+    sizes: list[int]  # rows of each block, which may be none
+    class_counts: list[list[int]]  # of each block, in the order of the schema's classes
+    infinite: dict[str, int]  # values that were stored as missing, by feature
+    too_large: dict[str, str]  # what a feature loses by its size
+    store: Store
+
+    def load(
+        self,
+        numbers: Sequence[int],
+        *,
+        rows: int | None = None,
+        columns: Sequence[str] | None = None,
+        in_table_order: bool = False,
+        sort_by_time: bool = True,
+    ) -> Rows:
+        """Load these blocks, shuffled and joined or else `in_table_order`, with all features or only `columns`.
+
+        `rows` keeps a random sample of that many from each block. Rows that have a time are then sorted by it, since an
+        estimator may take later rows for later times, as a search with TimeSeriesSplit does. Ties keep their order.
+        """
+        if not all(0 <= number < len(self.sizes) for number in numbers):
+            raise IndexError(f"there are {len(self.sizes)} blocks, and {list(numbers)} were asked for")
+        filled = [int(number) for number in numbers if self.sizes[number]]
+        if not filled:
+            raise IndexError(f"blocks {list(numbers)} hold no rows")
+        names = list(self.schema.features if columns is None else columns)
+        first = self.store.read(0, filled)
+        order = self._order(first, rows)
+        if in_table_order:
+            order = order[np.argsort(_joined(first, "position").to_numpy()[order])]
+        if sort_by_time and self.schema.time is not None:
+            order = order[np.argsort(_joined(first, "time").to_numpy()[order], kind="stable")]
+
+        found: dict[str, np.ndarray | pd.Categorical] = {}
+        wanted = set(names)
+        for group, members in enumerate(column_groups(self.schema)):
+            if members := [name for name in members if name in wanted]:
+                stored = self.store.read(group, filled) if group else first
+                found |= {name: self._feature(name, _joined(stored, stored_name(name)), order) for name in members}
+        return Rows(
+            X=pd.DataFrame({name: found[name] for name in names}, index=pd.RangeIndex(len(order)), copy=False),
+            y=self.labels(_joined(first, TARGET).to_numpy()[order]),
+            carried={entry.role: load_carried(_joined(first, entry.role), order) for entry in self.schema.carried},
+        )
+
+    def _order(self, blocks: Sequence[Sequence[pa.RecordBatch]], rows: int | None) -> np.ndarray:
+        """Shuffle each block, with its classes spread evenly from first row to last."""
+        orders, start = [], 0
+        for block in blocks:
+            position = _joined([block], "position").to_numpy()
+            order = np.argsort(uniform(position, seeds.key(self.seed, "row order")))
+            if self.stratify and self.schema.classes:
+                target = _joined([block], TARGET).to_numpy()
+                order = order[np.argsort(target[order], kind="stable")]
+                counts = np.bincount(target)
+                rank = np.arange(len(order)) - np.repeat(counts.cumsum() - counts, counts)
+                jitter = uniform(position[order], seeds.key(self.seed, "row jitter"))
+                order = order[np.argsort((rank + jitter) / np.repeat(counts, counts), kind="stable")]
+            orders.append(start + order[:rows])
+            start += len(order)
+        return np.concatenate(orders)
+
+    def _feature(self, name: str, column: pa.Array, order: np.ndarray) -> np.ndarray | pd.Categorical:
+        role = self.schema.features[name]
+        if role == "numeric":
+            return values.numbers(column)[order]
+        codes, words = values.codes(column)[order], column.dictionary
+        if role == "ordinal":
+            categories = pa.array(self.schema.levels[name], words.type)
+        else:
+            present = words.filter(np.bincount(codes + 1, minlength=len(words) + 1)[1:] > 0)
+            categories = present.take(pc.sort_indices(present))
+        recoded = np.append(pc.index_in(words, categories).fill_null(-1).to_numpy(), -1)[codes]
+        dtype = pd.CategoricalDtype(pd.Index(categories.to_pylist(), dtype=str), ordered=role == "ordinal")
+        return pd.Categorical.from_codes(recoded, dtype=dtype, validate=False)
+
+    def labels(self, target: np.ndarray) -> np.ndarray:
+        """Stored targets as estimators get them. A class is stored as its index."""
+        return as_labels(self.schema, target)
+
+
+def as_labels(schema: Schema, target: np.ndarray) -> np.ndarray:
+    """Targets, with each class as its index, in the type that the table holds them in."""
+    classes = schema.classes
+    match schema.label_type:
+        case "number":
+            return target
+        case "integer":
+            return np.array([int(label) for label in classes], np.int64)[target]
+        case "boolean":
+            return np.array([label == "true" for label in classes])[target]
+        case "text":
+            return np.array(classes, object)[target]
+
+
+def _joined(blocks: Sequence[Sequence[pa.RecordBatch]], name: str) -> pa.Array:
+    return values.join([chunk.column(name) for block in blocks for chunk in block])

@@ -1,0 +1,1 @@
+"""The data that each section of report.html shows."""

@@ -1,0 +1,195 @@
+"""The sections of report.html on the disjoint blocks: means, pairs, sizes, scores and the papers' tables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from markupsafe import Markup
+
+from mcpbench.report.design_facts import DesignFacts
+from mcpbench.report.figures.bars import Axis
+from mcpbench.report.figures.charts import Charts
+from mcpbench.report.numbers import Scale
+from mcpbench.report.sections.pairs import Pairs, pairs_at
+from mcpbench.report.sections.setting import sampling_error
+from mcpbench.report.standings import Standings, deciding, in_order, ranked, shown_sizes
+from mcpbench.report.verdict.score_reading import extent
+from mcpbench.report.warnings import is_small
+from mcpbench.summary import (
+    AnovaRow,
+    Assumptions,
+    BlockedAssumptions,
+    CurveGap,
+    CurvePoint,
+    Disagreement,
+    NoAssumptions,
+    Period,
+    Summary,
+    TukeyRow,
+    WholeModel,
+)
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class Means(NamedTuple):
+    """Each algorithm's mean at one size, with its own interval."""
+
+    standings: Standings
+    axis: Axis
+
+
+def means_section(summary: Summary) -> list[Means]:
+    return [Means(size, _axis(size)) for size in shown_sizes(summary)]
+
+
+def _axis(standings: Standings) -> Axis:
+    near = standings.ranked[: len(standings.means) - len(standings.runaways())]
+    return Axis.covering(end for name in near for end in (standings.means[name], *standings.intervals.get(name, ())))
+
+
+@dataclass(frozen=True)
+class PairSection:
+    """The interval of each pair."""
+
+    sizes: list[Pairs]  # the deciding size first
+    by_tukey: bool
+    has_advice: bool
+
+
+def pair_section(summary: Summary) -> PairSection | None:
+    scale = Scale.of(summary)
+    sizes = [pairs for size in shown_sizes(summary) if (pairs := pairs_at(summary, size, scale))]
+    has_advice = summary["details"]["advice"] is not None and not summary["final"]
+    return PairSection(sizes, _tukey_decides(summary), has_advice) if sizes else None
+
+
+def _tukey_is_defined(summary: Summary) -> bool:
+    return bool(summary["tukey"]) and summary["tukey"][0]["p"] is not None
+
+
+def _tukey_decides(summary: Summary) -> bool:
+    return summary["comparison"] == "tukey" and _tukey_is_defined(summary)
+
+
+@dataclass(frozen=True)
+class SizeSection:
+    """Scores by training size, and against cost at the deciding size."""
+
+    algorithms: list[str]
+    points: list[CurvePoint]
+    gaps: list[CurveGap]
+    decided: Standings
+    final_rows: int | None  # the size of the point that is the final
+    figure: Markup | None  # whichever the first screen does not have
+    of_cost: bool
+    by_period: bool  # the final has other test rows than these points
+
+
+def opens_with_curves(summary: Summary) -> bool:
+    """Whether the curves go beside the verdict. Periods are not on them, so they could seem to contradict it."""
+    return not is_small(summary) and not _by_period(summary)
+
+
+def _by_period(summary: Summary) -> bool:
+    final = summary["details"]["final"]
+    return bool(final and final["periods"])
+
+
+def size_section(summary: Summary, charts: Charts) -> SizeSection | None:
+    if not charts.has_curves:
+        return None
+    details, decided = summary["details"], deciding(summary)
+    by_period, of_cost = _by_period(summary), opens_with_curves(summary)
+    final_rows = decided.train_rows if summary["final"] and not by_period else None
+    figure = charts.cost(decided) if of_cost else charts.curves()
+    points, gaps = details["curve"], details["gaps"]
+    return SizeSection(in_order(summary), points, gaps, decided, final_rows, figure, of_cost, by_period)
+
+
+class LossParts(NamedTuple):
+    """One algorithm's loss, as bias and variance."""
+
+    algorithm: str
+    loss: float
+    bias: float
+    variance: float
+
+
+class Breakdown(NamedTuple):
+    """Every algorithm's bias and variance, least loss first."""
+
+    scale: Scale
+    rows: list[LossParts]
+    largest: float  # what fills the width of a bar
+
+
+@dataclass(frozen=True)
+class ScoreSections:
+    """The scores at the design's size: by block, by period, by other metrics, and as bias and variance."""
+
+    by_block: list[Markup]
+    sampling_error: str
+    by_period: Markup | None
+    periods: list[tuple[Period, dict[str, float]]]  # each with its means, best first
+    metrics: list[tuple[Scale, dict[str, float]]]  # the deciding one first; empty if there is no other
+    breakdown: Breakdown | None
+
+
+def score_sections(summary: Summary, tables: Mapping[str, "DataFrame"], charts: Charts) -> ScoreSections:
+    return ScoreSections(
+        by_block=[] if summary["across_datasets"] else charts.blocks(tables.get("scores")),
+        sampling_error=sampling_error(summary),
+        by_period=None if summary["details"]["over_time"] else charts.periods(),  # the final's periods say more
+        periods=[(period, ranked(period["means"], summary)) for period in summary["details"]["periods"]],
+        metrics=[(Scale.fitted(name, means.values()), means) for name, means in _means_by_metric(summary).items()],
+        breakdown=_breakdown(tables.get("bias_variance")),
+    )
+
+
+def _means_by_metric(summary: Summary) -> dict[str, dict[str, float]]:
+    others = {name: means for name, means in summary["details"]["metrics"].items() if name != summary["metric"]}
+    return {summary["metric"]: summary["means"]} | others if others and summary["means"] else {}
+
+
+def _breakdown(table: "DataFrame | None") -> Breakdown | None:
+    if table is None or table.empty:
+        return None
+    table = table.sort_values(["loss", "algorithm"])
+    rows = [LossParts(*row) for row in table[list(LossParts._fields)].itertuples(index=False)]
+    largest = max(max(row.loss, row.bias) for row in rows)
+    return Breakdown(Scale.fitted(table["metric"].iloc[0], [row.loss for row in rows]), rows, largest or 1.0)
+
+
+@dataclass(frozen=True)
+class StatisticsSection:
+    """The papers' tables, and the tests of their assumptions."""
+
+    crossed: bool
+    anova: list[AnovaRow]
+    whole_model: WholeModel | None
+    variance_components: Mapping[str, float | None]
+    tukey: list[TukeyRow]
+    tukey_is_defined: bool
+    by_tukey: bool  # it decides the pairs
+    letters: Mapping[str, str | None]
+    disagreements: list[Disagreement]
+    assumptions: Assumptions | BlockedAssumptions | NoAssumptions
+
+
+def statistics_section(summary: Summary) -> StatisticsSection | None:
+    if not summary["anova"] or extent(summary):  # they would be wrong of folds or datasets, and contradict the verdict
+        return None
+    return StatisticsSection(
+        crossed=DesignFacts.of(summary).crossed,
+        anova=summary["anova"],
+        whole_model=summary["whole_model"],
+        variance_components=summary["variance_components"],
+        tukey=summary["tukey"],
+        tukey_is_defined=_tukey_is_defined(summary),
+        by_tukey=_tukey_decides(summary),
+        letters=summary["letters"],
+        disagreements=summary["details"]["disagreements"],
+        assumptions=summary["assumptions"],
+    )

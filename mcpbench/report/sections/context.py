@@ -1,0 +1,77 @@
+"""The sections of report.html that set a run in context: its history, warnings and design, and how to repeat it."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from markupsafe import Markup
+from ruamel.yaml import YAML
+
+from mcpbench.redaction import without_digest
+from mcpbench.report import history, warnings
+from mcpbench.report.figures.charts import Charts
+from mcpbench.report.numbers import Scale
+from mcpbench.report.sections import setting
+from mcpbench.summary import HistoryEntry, Json, Summary
+
+_MOST_RUNS = 30
+
+
+@dataclass(frozen=True)
+class ContextSections:
+    """What moved since the last run, what went wrong, and how the scores were measured."""
+
+    moves: list[str]
+    runs: list[tuple[HistoryEntry, Scale]]  # oldest first
+    by_run: Markup | None
+    failed: dict[str, str]
+    topics: list[warnings.Topic]
+    method: list[str]
+    size_reasons: list[str]
+
+    @property
+    def has_troubles(self) -> bool:
+        return bool(self.topics or self.failed)
+
+
+def context_sections(summary: Summary, charts: Charts) -> ContextSections:
+    runs = summary["details"]["history"][-_MOST_RUNS:]
+    return ContextSections(
+        moves=history.step(*runs[-2:]) if len(runs) > 1 else [],
+        runs=[(run, history.scale_of([run])) for run in runs],
+        by_run=charts.history(runs),
+        failed=summary["failed"],
+        topics=warnings.topics(summary),
+        method=[*setting.scope(summary), *setting.design(summary)],
+        size_reasons=summary["details"]["plan"],
+    )
+
+
+@dataclass(frozen=True)
+class RepeatSection:
+    """What it takes to get the same results again."""
+
+    command: str | None
+    config: str  # as YAML
+    seed: int | None
+    versions: dict[str, str]
+
+
+def repeat_section(summary: Summary) -> RepeatSection | None:
+    details = summary["details"]
+    if not (details["command"] or details["config"] or details["versions"]):
+        return None
+    return RepeatSection(details["command"], _yaml(details["config"]), details["seed"], details["versions"])
+
+
+def _yaml(config: Mapping[str, Json]) -> str:
+    if not config:
+        return ""
+    if isinstance(data := config.get("data"), Mapping):
+        sql = {key: without_digest(text) for key in ("where", "query") if isinstance(text := data.get(key), str)}
+        config = {**config, "data": {**data, **sql}}
+    writer, buffer = YAML(typ="safe", pure=True), io.StringIO()
+    writer.default_flow_style = False
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.dump(config, buffer)
+    return buffer.getvalue()

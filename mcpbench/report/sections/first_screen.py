@@ -1,0 +1,72 @@
+"""The first screen of report.html: the verdict, a figure and the leaderboard."""
+
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from mcpbench.metrics.catalog import metric_named
+from mcpbench.notices import Code
+from mcpbench.report.figures.charts import Charts
+from mcpbench.report.figures.rank_diagram import rank_diagram
+from mcpbench.report.numbers import Scale
+from mcpbench.report.sections.blocks import opens_with_curves
+from mcpbench.report.sections.pairs import Forest, Gap, forest
+from mcpbench.report.standings import Standings, baseline, deciding
+from mcpbench.report.verdict.compose import Verdict, compose
+from mcpbench.report.verdict.leaderboard_text import LeaderboardText, leaderboard_text
+from mcpbench.report.warnings import beside_the_verdict
+from mcpbench.summary import Summary
+
+_FAR = 5  # times the reach of the intervals that matter most
+
+
+@dataclass(frozen=True)
+class FirstScreen:
+    """What a reader sees before scrolling."""
+
+    verdict: Verdict
+    figure: Markup | None
+    board: LeaderboardText | None
+    plot: Forest  # the axis on which the board's gaps are drawn
+    baseline: float | None
+    baseline_description: str
+    aside: frozenset[Code]  # the warnings that are only listed further down
+
+
+def first_screen(summary: Summary, charts: Charts) -> FirstScreen:
+    verdict, standings = compose(summary), deciding(summary)
+    return FirstScreen(
+        verdict=verdict,
+        figure=_figure(summary, standings, charts),
+        board=leaderboard_text(summary, verdict.tone),
+        plot=_plot(summary, standings),
+        baseline=baseline(summary),
+        baseline_description=_baseline_description(summary),
+        aside=beside_the_verdict(summary),
+    )
+
+
+def _figure(summary: Summary, standings: Standings, charts: Charts) -> Markup | None:
+    if across := summary["across_datasets"]:
+        return rank_diagram(summary, across)
+    return (charts.curves() if opens_with_curves(summary) else None) or charts.cost(standings)
+
+
+def _plot(summary: Summary, standings: Standings) -> Forest:
+    """An axis for the gaps to the leader. Those far behind are left off it, lest they squeeze the close ones."""
+    gaps = [Gap(leader, *rival) for leader in standings.ranked[:1] for rival in standings.rivals(leader).items()]
+    if summary["across_datasets"]:  # the margin is not in ranks
+        return forest(gaps, {**summary, "margin": None}, Scale.of(summary))
+    close = [gap for gap in gaps if gap is gaps[0] or gap.lead.status != "better"]
+    reach = max((gap.lead.high or 0 for gap in close), default=0)
+    far = [gap.second for gap in gaps if (gap.lead.low or 0) > _FAR * reach > 0]
+    return forest(gaps, summary, Scale.of(summary), [*far, *standings.runaways()])
+
+
+def _baseline_description(summary: Summary) -> str:
+    metric, data = metric_named(summary["metric"], summary["higher_is_better"]), summary["details"]["data"]
+    if data and data["task"] == "regression":
+        return "one value for every row"
+    if metric.baseline == "prior" and metric.needs == "predictions":
+        return "always the majority class"
+    return "ignores the features"

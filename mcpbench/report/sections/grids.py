@@ -1,0 +1,74 @@
+"""The section on which of a grid's settings mattered."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mcpbench.report.figures.bars import Axis
+from mcpbench.report.numbers import Scale
+from mcpbench.report.sentences import count, name, names
+from mcpbench.report.standings import Standings, at_design_size, deciding
+from mcpbench.summary import Grid, GridSetting, GridValue, Summary
+
+MOST_VALUES = 10  # of one setting, before the rest are folded away
+
+
+@dataclass(frozen=True)
+class SettingRows:
+    """One parameter's values, in the config's order."""
+
+    parameter: str
+    spread: float | None
+    shown: list[GridValue]
+    folded: list[GridValue]
+
+
+@dataclass(frozen=True)
+class GridSection:
+    family: str
+    standings: Standings
+    lines: list[str]
+    axis: Axis
+    settings: list[SettingRows]
+
+
+def grid_sections(summary: Summary) -> list[GridSection]:
+    """A section for each grid, with its settings from the one that moved the score most."""
+    standings = deciding(summary) if summary["final"] else at_design_size(summary)
+    sections = []
+    for grid in summary["details"]["grids"]:
+        ends = (end for one in grid["settings"] for value in one["values"] for end in (value["mean"], value["best"]))
+        lines = list(_lines(grid, Scale.of(summary), standings))
+        rows = [_rows(setting, summary["higher_is_better"]) for setting in grid["settings"]]
+        sections.append(GridSection(grid["family"], standings, lines, Axis.covering(ends), rows))
+    return sections
+
+
+def _rows(setting: GridSetting, higher_is_better: bool) -> SettingRows:
+    values = setting["values"]
+    top = sorted(values, key=lambda value: value["best"], reverse=higher_is_better)[:MOST_VALUES]
+    shown, folded = [value for value in values if value in top], [value for value in values if value not in top]
+    return SettingRows(setting["parameter"], setting["spread"], shown, folded)
+
+
+def _lines(grid: Grid, scale: Scale, standings: Standings) -> Iterator[str]:
+    failed = grid["combinations"] - grid["scored"]
+    yield (
+        f"The best of {count(grid['combinations'], 'combination')} is {name(grid['best'])}, with "
+        f"{scale.score(standings.means[grid['best']])}.{f' {failed} failed.' * bool(failed)}"
+    )
+    first = grid["settings"][0]
+    beaten = sum(value["beaten"] for value in first["values"])
+    if first["spread"] and len(grid["settings"]) > 1:
+        yield f"{name(first['parameter'])} moved the average most, by {scale.gap(first['spread'])}."
+    if not beaten:
+        yield "No combination is shown to be beaten, so these differences may be chance."
+    elif beaten == grid["scored"]:
+        yield "Every combination is shown to be beaten by another algorithm."
+    else:
+        out = [
+            f"{setting['parameter']}={value['value']}"
+            for setting in grid["settings"]
+            for value in setting["values"]
+            if value["beaten"] == value["combinations"]
+        ]
+        yield f"Shown to be beaten in every combination: {names(out)}." if out else "No single value is ruled out."

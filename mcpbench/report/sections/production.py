@@ -1,0 +1,52 @@
+"""The sections of report.html that show where and when the verdict holds: by period, and by segment."""
+
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from mcpbench.report.figures.charts import Charts
+from mcpbench.report.numbers import Scale
+from mcpbench.report.sections.pairs import Forest, Gap, forest
+from mcpbench.report.verdict.periods import turn
+from mcpbench.report.verdict.segments import SegmentColumn, segment_columns
+from mcpbench.summary import LeadOverTime, Summary
+
+_MOST_RIVALS = 4  # in the table
+
+
+@dataclass(frozen=True)
+class OverTime:
+    pick: str | None
+    figure: Markup
+    periods: list[str]
+    leads: list[LeadOverTime]
+    turns: list[str]
+
+
+@dataclass(frozen=True)
+class BySegment:
+    a: str
+    b: str
+    b_is_champion: bool
+    total: int
+    columns: list[tuple[SegmentColumn, Forest]]
+
+
+def over_time_section(summary: Summary, charts: Charts) -> OverTime | None:
+    leads, final = summary["details"]["over_time"], summary["details"]["final"]
+    if not leads or not final:
+        return None
+    turns = [turn(summary, lead) for lead in leads if lead["turn"]][:_MOST_RIVALS]
+    return OverTime(summary["recommended"], charts.leads(leads), final["periods"], leads[:_MOST_RIVALS], turns)
+
+
+def segment_section(summary: Summary) -> BySegment | None:
+    rows, gate, scale = summary["details"]["segments"], summary["gate"], Scale.of(summary)
+    if not rows:
+        return None
+    a, b = rows[0]["a"], rows[0]["b"]
+    columns = [
+        (column, forest([Gap(a, b, lead) for _, lead in column.rows], summary, scale))
+        for column in segment_columns(summary)
+    ]
+    return BySegment(a, b, gate is not None and gate["champion"] == b, len(rows), columns)

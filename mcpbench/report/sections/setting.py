@@ -1,0 +1,134 @@
+"""What was compared on what, and what that means for the inference, in words."""
+
+import math
+from collections.abc import Iterator
+from statistics import NormalDist
+
+from mcpbench.metrics.catalog import metric_named
+from mcpbench.report.design_facts import DesignFacts
+from mcpbench.report.numbers import Scale, level
+from mcpbench.report.sentences import clean, count, name
+from mcpbench.report.standings import at_design_size
+from mcpbench.report.verdict.model_words import model_method
+from mcpbench.report.verdict.score_reading import extent, how_read
+from mcpbench.summary import Summary
+
+
+def title(summary: Summary) -> str:
+    return clean(summary["details"]["title"] or "Comparison of algorithms")
+
+
+def facts(summary: Summary) -> Iterator[str]:
+    """The few phrases that head the page."""
+    if data := summary["details"]["data"]:
+        inferred = " (inferred)" if data["task_inferred"] else ""
+        yield f"{data['task']}{inferred} of {name(data['target'])}"
+        if models := summary["details"]["models"]:
+            yield f"{count(len(models['kinds']), 'trained model')} on {count(data['rows'], 'row')}"
+            return
+        yield f"{count(data['rows'], 'row')}, {count(data['features'], 'feature')}"
+    sizes, final, details = DesignFacts.of(summary), summary["final"], summary["details"]["final"]
+    if final and details:
+        yield count(final["folds"], "period" if details["periods"] else "fold")
+    elif sizes.crossed:
+        yield f"{sizes.train_blocks:,} training by {sizes.test_blocks:,} test blocks"
+    else:
+        yield extent(summary) or count(sizes.train_blocks, "block")
+    if data and data["group"]:
+        yield f"tested on unseen {name(data['group'])}"
+    if data and data["time"]:
+        yield f"tested on later {name(data['time'])}"
+    if data and (weight := data.get("weight")):
+        yield f"scores weighted by {name(weight['column'])}"
+
+
+def design(summary: Summary) -> Iterator[str]:
+    """What was trained and scored on what."""
+    sizes, data = DesignFacts.of(summary), summary["details"]["data"]
+    if not data:
+        yield "These scores were made elsewhere, and are shown in the units in which they were given."
+        yield from filter(None, [how_read(summary)])
+        return
+    if models := summary["details"]["models"]:
+        yield from model_method(summary, data, models)
+        return
+    train, test = sizes.train_rows or 0, sizes.test_rows or 0
+    if (final := summary["final"]) and final["train_rows"]:
+        yield (
+            f"The final decides: all algorithms met on the same folds, with up to {final['train_rows']:,} training "
+            "rows. The blocks give the learning curve and the statistical tables."
+        )
+    if sizes.crossed:
+        yield (
+            f"Every algorithm was trained on each of {sizes.train_blocks:,} blocks of {train:,} rows, and every "
+            f"model was scored on each of {sizes.test_blocks:,} blocks of {test:,} rows. No row is in two blocks."
+        )
+    else:
+        yield (
+            f"Every algorithm was trained and scored on each of {sizes.train_blocks:,} blocks, of {train:,} training "
+            f"and {test:,} test rows. No row is in two blocks."
+        )
+    if data["task_inferred"]:
+        yield f"The task, {data['task']}, was inferred from {name(data['target'])}. Set data.task if that is wrong."
+    if data["positive"] is not None:
+        yield f"The positive class is {name(data['positive'])}."
+    if weight := data.get("weight"):
+        yield (
+            f"Every score, its interval and the baseline are weighted by {name(weight['column'])}, and so is each fit "
+            f"that can take weights. The table is worth about {count(round(weight['effective_rows']), 'row')} of equal "
+            "weight. Counts of rows, the audit and any feature tests or selection give every row the same weight."
+        )
+    if cap := sizes.max_pooled_rows:
+        held = sizes.train_blocks * train
+        effect = f"fewer than the {held:,} in the training blocks" if held > cap else "which this run did not exceed"
+        pooling = "The feature tests" if summary["final"] else "The largest fit and the feature tests"
+        yield f"{pooling} may pool at most {cap:,} training rows, {effect}."
+
+
+def sampling_error(summary: Summary) -> str:
+    """The binomial margin of an error rate: why one block's score is not worth much alone."""
+    means, rows = at_design_size(summary).means, DesignFacts.of(summary).test_rows
+    data, rate = summary["details"]["data"], next(iter(means.values()), 0.0)
+    metric = metric_named(summary["metric"], summary["higher_is_better"])
+    if not data or "weight" in data or not rows or not metric.share_of_rows or not 0 < rate < 1:
+        return ""
+    scale = Scale.of(summary)
+    half = NormalDist().inv_cdf(1 - summary["alpha"] / 2) * math.sqrt(rate * (1 - rate) / rows)
+    grouped = ", and more if rows in a group are alike" if data["group"] else ""
+    return (
+        f"At {scale.score(rate)} error, one test block of {count(rows, 'row')} has a sampling error of about "
+        f"±{scale.gap(half)} at {level(summary['alpha'])}{grouped}. Comparing on the same rows, over many blocks, "
+        "resolves smaller gaps."
+    )
+
+
+def scope(summary: Summary) -> Iterator[str]:
+    """What the verdict generalises to."""
+    if not (data := summary["details"]["data"]) or summary["details"]["models"]:
+        return
+    final = summary["details"]["final"]
+    if data["group"]:
+        yield (
+            f"Rows with one {name(data['group'])} stay together: no group is in two blocks, or in both training and "
+            "test. The scores are those to expect on groups that the model has never seen."
+        )
+    cutoff = f" ({clean(data['cutoff'])})" if data["cutoff"] else ""
+    if data["time"] and final and (periods := final["periods"]):
+        yield (
+            f"The final is a rolling backtest. Its folds are {len(periods)} periods of {name(data['time'])}, the first "
+            f"{clean(periods[0])} and the last {clean(periods[-1])}, each tested on models trained only on earlier "
+            "rows. The intervals assume that neighbouring periods are moderately alike; if a lead lasts for many "
+            "periods and then turns, they are too narrow."
+        )
+        yield f"The blocks have one cutoff{cutoff}, so their tables hold only for the one test period after it."
+    elif data["time"]:
+        yield (
+            f"There is one cutoff in {name(data['time'])}{cutoff}, and every model was tested only on rows later than "
+            "all its training rows. The verdict holds for that test period. The intervals allow for which rows were "
+            "drawn, but not for how another period may differ."
+        )
+    if not data["group"] and not data["time"]:
+        yield (
+            "Rows were dealt out at random, so the verdict holds for new rows like these. If the model will meet "
+            "new customers or the future, set data.group or data.time: the winner can change."
+        )

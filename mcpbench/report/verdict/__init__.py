@@ -1,0 +1,1 @@
+"""The stored verdict and its leaderboard, in words."""

@@ -1,0 +1,1 @@
+"""Refusing a table or a config that cannot give a sound run."""

@@ -1,0 +1,1 @@
+"""Leaving out the rows that `data.where` rejects."""

@@ -1,0 +1,193 @@
+"""`data.where`: sqlglot parses it, so that it is only ever an expression over columns, and DuckDB evaluates it.
+
+Import this only for a run that has a filter, since both libraries take a while to load.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import sqlglot
+from sqlglot import exp
+
+from mcpbench.errors import InputError
+from mcpbench.sources import values
+from mcpbench.sources.csv.value_formats import plain_text
+from mcpbench.sources.databases.result import quoted
+from mcpbench.sources.filters.types import filter_type
+from mcpbench.sources.parquet import kind_of
+
+COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between)
+# Each gives the same answer whenever it is asked, and sees nothing but its own row.
+_ALLOWED = (
+    *COMPARISONS,
+    *(exp.Column, exp.Identifier, exp.Literal, exp.Boolean, exp.Null, exp.Paren, exp.And, exp.Or, exp.Not, exp.Is),
+    *(exp.NullSafeEQ, exp.NullSafeNEQ, exp.Like, exp.ILike, exp.Escape, exp.Case, exp.If, exp.Coalesce, exp.Nullif),
+    *(exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Abs, exp.Round, exp.Floor, exp.Ceil),
+    *(exp.DPipe, exp.Lower, exp.Upper, exp.Trim, exp.Length, exp.Substring, exp.StartsWith, exp.EndsWith),
+    *(exp.Cast, exp.DataType, exp.DataTypeParam, exp.Interval, exp.Var, exp.Extract),
+    *(exp.Year, exp.Month, exp.Day, exp.DayOfWeek),  # sqlglot reads extract(dow from d) as the last
+)
+_CANDIDATE = "mcpbench candidate"  # the name of a column that says which rows to test
+OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}  # it would download them unasked
+
+
+@lru_cache(maxsize=8)
+def parse(where: str) -> exp.Expr:
+    """Parse a filter, and refuse anything in it but operators and plain functions of columns and constants."""
+    try:
+        found = sqlglot.Dialect.get_or_raise("duckdb").parse_into(exp.Condition, where)
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        found = []
+    if len(found) != 1 or (tree := found[0]) is None:
+        raise InputError(
+            f"data.where is not one SQL condition: {where[:200]!r}. Write it like \"year >= 2024 and country = 'NO'\", "
+            "with double quotes around a column name that has spaces."
+        )
+    for node in tree.walk():
+        if not isinstance(node, _ALLOWED) or (isinstance(node, exp.Column) and node.table):
+            raise InputError(
+                f"data.where cannot use {node.sql('duckdb')[:80]}. It takes columns, constants, and, or, not, "
+                "comparisons, arithmetic and the functions that docs/data.md lists."
+            )
+    return tree
+
+
+def columns_of(tree: exp.Expr) -> list[str]:
+    return list(dict.fromkeys(column.name for column in tree.find_all(exp.Column, bfs=False)))
+
+
+def parts_of(tree: exp.Expr) -> list[exp.Expr]:
+    """Split a condition into those that are joined by `and`. A row that fails any of them fails the whole."""
+    parts, waiting = [], [tree]
+    while waiting:
+        node = waiting.pop().unnest()
+        if isinstance(node, exp.And):
+            waiting += [node.right, node.left]
+        else:
+            parts.append(node)
+    return parts
+
+
+def operands(comparison: exp.Expr) -> list[exp.Expr]:
+    return [node.this if isinstance(node, exp.Neg) else node for node in comparison.iter_expressions()]
+
+
+class Matcher:
+    """Tells which rows meet conditions. Making one checks them against the columns' types.
+
+    DuckDB casts whatever form the values arrive in to the table's `types` (see `filter_types`) before it compares them,
+    so a file, a partition and a database give the same answer. `labels` are the columns that the config declares to be
+    labels, which may have been read as text for that reason. If the table is `from_text`, its labels have plain spaces
+    and accents, so the constants and the names of partitions are given them too.
+    """
+
+    def __init__(
+        self,
+        parts: Sequence[exp.Expr],
+        types: Mapping[str, pa.DataType],
+        labels: Collection[str] = (),
+        from_text: bool = False,
+    ) -> None:
+        tree = exp.and_(*parts)
+        self._from_text = from_text
+        for literal in tree.find_all(exp.Literal):
+            if from_text and literal.is_string:
+                literal.set("this", plain_text(pa.array([literal.this]))[0].as_py())
+        self.types = {name: types[name] for name in columns_of(tree)}
+        if nested := [name for name, arrow_type in self.types.items() if kind_of(arrow_type) == "nested"]:
+            raise InputError(f"data.where names {nested[0]!r}, which holds lists or records. Filter on plain columns.")
+        for comparison in list(tree.find_all(*COMPARISONS)):
+            self._compare_as_numbers(comparison, labels)
+        for part in parts_of(tree):
+            if isinstance(part, exp.Column) and kind_of(self.types[part.name]) not in ("boolean", "integer", "empty"):
+                raise InputError(f"data.where must be true or false for each row; compare {part.name!r} with a value.")
+        # DuckDB ignores the case of names, and a table may have both x and X.
+        folded = [name.casefold() for name in self.types]
+        self._aliases = {
+            name: f"{name} {index}" if folded.count(folded[index]) > 1 else name
+            for index, name in enumerate(self.types)
+        }
+        for column in list(tree.find_all(exp.Column)):
+            column.set("this", exp.to_identifier(self._aliases[column.name], quoted=True))
+        self._engine = duckdb.connect(config={"threads": 1, "enable_external_access": False, **OFFLINE})
+        self._engine.execute("set TimeZone = 'UTC'")
+        sample = self._relation({name: pa.nulls(1, arrow_type) for name, arrow_type in self.types.items()}, np.ones(1))
+        self._sql_types = dict(zip(self.types, sample.types, strict=False))
+        try:
+            found = sample.project(tree.sql("duckdb", comments=False)).to_arrow_table().column(0)
+        except duckdb.Error as error:
+            raise InputError(
+                f"data.where does not suit the table: {str(error).splitlines()[0].rstrip('. ')}."
+            ) from None
+        if kind_of(found.type) not in ("boolean", "empty") and not isinstance(tree.unnest(), exp.Column):
+            raise InputError("data.where must be true or false for each row; compare it with a value.")
+        # A part sees only the rows that met those before it, so `kind = 'n' and cast(value as int) > 3` cannot fail.
+        tests = [quoted(_CANDIDATE), *(part.sql("duckdb", comments=False) for part in parts_of(tree))]
+        self._sql = f"case {' '.join(f'when ({test}) is not true then false' for test in tests)} else true end"
+
+    def __call__(self, column: Callable[[str], pa.Array], rows: int, among: np.ndarray | None = None) -> np.ndarray:
+        """Return a mask of the matching rows, given a function from a column's name to its values.
+
+        Rows outside the mask `among` are not tested, and do not match.
+        """
+        columns = {name: _comparable(column(name), arrow_type) for name, arrow_type in self.types.items()}
+        for name, found in columns.items():
+            if self._from_text and pa.types.is_dictionary(found.type):
+                columns[name] = plain_text(found.dictionary).take(found.indices)
+        typed = [self._cast(name, found.type) for name, found in columns.items()]
+        relation = self._relation(columns, np.ones(rows) if among is None else among)
+        try:
+            found = relation.project(", ".join([*typed, quoted(_CANDIDATE)])).project(self._sql).to_arrow_table()
+        except duckdb.Error as error:  # its text would quote the row's value
+            raise InputError(
+                f"data.where fails on some row ({type(error).__name__}). If it converts text, use try_cast."
+            ) from None
+        return found.column(0).to_numpy()
+
+    def _compare_as_numbers(self, comparison: exp.Expr, labels: Collection[str]) -> None:
+        """Refuse text that is compared with a number, unless it is text only for being declared a label."""
+        sides = operands(comparison)
+        for side in sides if any(side.is_number for side in sides) else ():
+            if isinstance(side, exp.Column) and self.types[side.name] == pa.string():
+                if side.name not in labels:
+                    raise InputError(
+                        f"data.where compares {side.name!r}, which holds text, with a number. "
+                        "Put the value in single quotes."
+                    )
+                side.replace(exp.TryCast(this=side.copy(), to=exp.DataType.build("double")))
+
+    def _relation(self, columns: Mapping[str, pa.Array], candidates: np.ndarray) -> duckdb.DuckDBPyRelation:
+        named = {self._aliases[name]: column for name, column in columns.items()}
+        return self._engine.from_arrow(pa.table(named | {_CANDIDATE: candidates.astype(bool)}))
+
+    def _cast(self, name: str, given: pa.DataType) -> str:
+        """Write the SQL that gives a column its type in the table. Nanoseconds stay, since a cast would cut them."""
+        alias = quoted(self._aliases[name])
+        if given == self.types[name] or getattr(given, "unit", None) == "ns":
+            return alias
+        return f"cast({alias} as {self._sql_types[name]}) as {alias}"
+
+
+def _comparable(column: pa.Array, wanted: pa.DataType) -> pa.Array:
+    """Put a column in a form that DuckDB can cast to the wanted type. NaN becomes null, which no comparison matches."""
+    if column.null_count == len(column) or wanted == pa.null():
+        return pa.nulls(len(column), wanted)
+    if column.type == pa.uuid():
+        return column
+    if wanted == pa.string():
+        return values.text(column)
+    column = column.storage if isinstance(column, pa.ExtensionArray) else column
+    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    if pa.types.is_floating(wanted):
+        return pa.array(values.numbers(column), from_pandas=True)
+    if pa.types.is_decimal(column.type):
+        return column.cast(filter_type(column.type))
+    if getattr(column.type, "unit", None) == "ns":
+        # A constant such as '9999-12-31' is out of range in nanoseconds. Arrow refuses a cast that would lose any.
+        with suppress(pa.ArrowInvalid):
+            return column.cast(filter_type(column.type))
+    return column

@@ -1,0 +1,123 @@
+"""A Delta table as a source. deltalake reads its log and deletion vectors."""
+
+import zlib
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+
+from mcpbench.errors import InputError, listing
+from mcpbench.labels import natural
+from mcpbench.sources.lakes.snapshot import LakeColumn, LakeFile, LakeTable, library_errors
+from mcpbench.sources.locations.files import File, Snapshot
+from mcpbench.sources.locations.paths import locate
+from mcpbench.sources.source import Location
+from mcpbench.storage.folder import is_url
+
+if TYPE_CHECKING:
+    import deltalake
+
+# The reader features that change nothing here but which files, columns and rows are read, all of which is followed.
+KNOWN_FEATURES = frozenset(
+    {"columnMapping", "deletionVectors", "timestampNtz", "v2Checkpoint", "vacuumProtocolCheck", "typeWidening"}
+    | {"variantType", "variantType-preview"}
+)
+
+
+@dataclass(frozen=True)
+class DeltaTable(LakeTable):
+    @classmethod
+    def recognises(cls, location: Location) -> bool:
+        return location.lake_format == "Delta"
+
+    @classmethod
+    def open(cls, location: Location) -> Self:
+        fs, path = locate(location.data.path)
+        folder = location.data.path.rstrip("/") if "file" not in fs.protocol else path
+        with library_errors("Delta", folder):
+            import deltalake
+
+            table = deltalake.DeltaTable(folder, storage_options=_storage_options(fs))
+            latest, pinned = table.version(), location.pinned("Delta", str(table.metadata().id))
+            if pinned and pinned["id"] != latest:
+                table.load_as_version(pinned["id"])
+            if unknown := sorted(set(table.protocol().reader_features or ()) - KNOWN_FEATURES):
+                raise InputError(f"Cannot read the Delta table {folder}: it has the feature {listing(unknown)}.")
+            snapshot = Snapshot(format="Delta", table=str(table.metadata().id), id=table.version())
+            columns, files = _columns(table), _files(table, folder)
+        return cls.from_snapshot(location.data, folder, snapshot, snapshot["id"] == latest, columns, files)
+
+
+def _storage_options(fs: Any) -> dict[str, str] | None:
+    """Give deltalake the S3 endpoint and keys that fsspec found, since it does not look in the same places."""
+    if "s3" not in fs.protocol:
+        return None
+    from fsspec.asyn import sync
+
+    async def frozen_credentials() -> Any:
+        found = await fs.session.get_credentials()
+        return found and await found.get_frozen_credentials()
+
+    client = fs.s3.meta
+    options = {"aws_endpoint_url": client.endpoint_url, "aws_region": client.region_name, "aws_allow_http": "true"}
+    if fs.anon:
+        options["aws_skip_signature"] = "true"
+    elif keys := (fs.key, fs.secret, fs.token) if fs.key else sync(fs.loop, frozen_credentials):
+        options |= dict(zip(("aws_access_key_id", "aws_secret_access_key", "aws_session_token"), keys, strict=False))
+    return {name: value for name, value in options.items() if value and value != "aws-global"}
+
+
+def _columns(table: "deltalake.DeltaTable") -> list[LakeColumn]:
+    mode = table.metadata().configuration.get("delta.columnMapping.mode", "none")
+    types = pa.schema(table.schema().to_arrow()).types
+    return [
+        LakeColumn(
+            field.name,
+            arrow_type,
+            int(field.metadata["delta.columnMapping.id"]) if mode == "id" else None,
+            (field.name if mode == "none" else field.metadata["delta.columnMapping.physicalName"],),
+        )
+        for field, arrow_type in zip(table.schema().fields, types, strict=True)
+    ]
+
+
+def _files(table: "deltalake.DeltaTable", folder: str) -> list[LakeFile]:
+    """List the live files by partition, and within one as they were written."""
+    actions = pa.table(table.get_add_actions())
+    wanted = ("path", "size_bytes", "modification_time", "partition", "deletion_vector")
+    rows = actions.select([name for name in wanted if name in actions.column_names]).to_pylist()
+    rows.sort(
+        key=lambda row: (
+            [*map(natural, row.get("partition", {}).values())],
+            row["modification_time"],
+            natural(row["path"]),
+        )
+    )
+    vectors = _deletion_vectors(table) if any(row.get("deletion_vector") for row in rows) else {}
+    files = []
+    for row in rows:
+        path = unquote(row["path"])
+        url = path if is_url(path) or path.startswith(("/", "file:")) else f"{folder}/{path}"
+        deleted = None
+        if row.get("deletion_vector"):
+            deleted = partial(
+                _deleted_rows, vectors[url if url == path else f"{unquote(table.table_uri).rstrip('/')}/{path}"]
+            )
+        files.append(LakeFile(File(url, row["size_bytes"]), row.get("partition", {}), deleted))
+    return files
+
+
+def _deletion_vectors(table: "deltalake.DeltaTable") -> dict[str, bytes]:
+    """Map each file's address to a compressed bit for each row, which is small enough to travel in a task."""
+    return {
+        unquote(url.as_py()): zlib.compress(np.packbits(~kept.values.to_numpy(zero_copy_only=False)).tobytes())
+        for batch in pa.RecordBatchReader.from_stream(table.deletion_vectors())
+        for url, kept in zip(batch["filepath"], batch["selection_vector"], strict=True)
+    }
+
+
+def _deleted_rows(vector: bytes) -> np.ndarray:
+    return np.flatnonzero(np.unpackbits(np.frombuffer(zlib.decompress(vector), np.uint8)))

@@ -1,0 +1,1 @@
+"""Finding a table's files from the address that the user gave."""

@@ -1,0 +1,197 @@
+"""Finding a table's files, in a fixed order, with the values that their Hive folders give them."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NotRequired, TypedDict
+from urllib.parse import unquote
+
+from fsspec.implementations.local import LocalFileSystem
+
+from mcpbench.errors import InputError, suggestion
+from mcpbench.labels import natural
+from mcpbench.sources.databases.detection import refuse_database_files
+from mcpbench.sources.lakes.detection import refuse_lake_files
+from mcpbench.sources.locations.paths import WILDCARD, glob_root, in_threads, locate, parents, real_path
+from mcpbench.sources.locations.run_folders import without_run_files
+from mcpbench.storage.busy_servers import raise_if_temporary
+
+HASHED_BYTES = 64 << 20  # a table up to this size is fingerprinted by all of its content
+END_BYTES = 1 << 16
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+NOT_DATA = re.compile(r"^(readme|licen[cs]e|notice)(\.(txt|rst))?$|\.(md|crc)$|\$folder\$$", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """One data file, with the values that its Hive folders give it."""
+
+    url: str
+    size: int
+    version: str = ""  # ETag or time of last change
+    partitions: tuple[tuple[str, str | None], ...] = ()
+
+
+class Snapshot(TypedDict):
+    """Which state of a changing table a run read. It resumes on that one."""
+
+    format: str
+    table: str  # tells it from another table that is later put in its place
+    id: int
+    schema: NotRequired[int]  # where the format numbers schemas apart from snapshots
+
+
+class Fingerprint(TypedDict):
+    """Identifies a table's content. It is stored in run.json, and is part of the name of every unit."""
+
+    files: int
+    bytes: int
+    digest: str
+    snapshot: NotRequired[Snapshot]
+
+
+class _Info(TypedDict, total=False):
+    """What fsspec's listings say of a file."""
+
+    type: str
+    size: int
+    islink: bool
+
+
+def open_location(location: str) -> tuple[Any, str]:
+    """Do as `locate` does with an address that the user gave, which may name no file system."""
+    try:
+        return locate(location)
+    except (ImportError, ValueError, TypeError) as error:
+        raise InputError(f"Cannot open {location}: {str(error).splitlines()[0].rstrip('.')}.") from None
+
+
+def list_files(location: str) -> list[File]:
+    """List the data files that a file name, folder or glob stands for."""
+    fs, path = open_location(location)
+    try:
+        info = fs.info(path)  # not isfile(), which takes a refused or unreachable store for a missing file
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise_if_temporary(error, location)
+        info = None
+    if info and info["type"] != "directory":
+        found, root, names = {path: info}, path.rpartition("/")[0], [path]
+    else:
+        found, root = (_below(fs, path), path.rstrip("/")) if info else _matches(fs, path, location)
+        names = _data_names(found, root)
+    real = {name: real_path(fs, name) for name in names}
+    names = without_run_files(fs, real, real_path(fs, root), location)
+    refuse_lake_files(fs, map(real.__getitem__, names), found, location)
+    advice = "Say what to read with data.query, such as: select * from t."
+    if names != [path]:
+        advice = "Narrow the path to leave it out, or give that file alone, with data.query."
+    refuse_database_files(fs, map(real.__getitem__, names), advice)
+    files = [
+        File(
+            _url(fs, name, path, location),
+            found[name]["size"],
+            _version(found[name]),
+            _partitions(name[len(root) + 1 :]),
+        )
+        for name in sorted(names, key=lambda path: list(map(natural, path.split("/"))))
+        if found[name]["size"]
+    ]
+    if not files:
+        raise InputError(f"{location} is empty." if names == [path] else f"{location} holds no data files.")
+    return files
+
+
+def _matches(fs: Any, path: str, location: str) -> tuple[dict[str, _Info], str]:
+    """Return everything that a glob matches, and the folder that it all lies in."""
+    if not WILDCARD.search(path):
+        parent, _, name = path.rpartition("/")
+        near = fs.ls(parent, detail=False) if isinstance(fs, LocalFileSystem) and fs.isdir(parent) else []
+        raise InputError(f"{location} does not exist.{suggestion(name, [n.rpartition('/')[2] for n in near])}")
+    found: dict[str, _Info] = {}
+    for name, info in fs.glob(path, detail=True).items():
+        info = _followed(fs, name, info)
+        found |= _below(fs, name) if info["type"] == "directory" else {name: info}
+    if not found:
+        raise InputError(f"No file matches {location}.")
+    return found, glob_root(path)
+
+
+def _followed(fs: Any, name: str, info: _Info) -> _Info:
+    """Describe a link's target in place of the link."""
+    return fs.info(name) if info.get("islink") else info
+
+
+def _below(fs: Any, folder: str) -> dict[str, _Info]:
+    """List everything below a folder, following links."""
+    found: dict[str, _Info] = {}
+    for name, info in fs.find(folder, detail=True).items():
+        info = _followed(fs, name, info)
+        found |= _below(fs, name) if info["type"] == "directory" and info.get("islink") else {name: info}
+    return found
+
+
+def _data_names(found: dict[str, _Info], root: str) -> list[str]:
+    """Leave out folders, hidden files and notes."""
+    names = []
+    for name, info in found.items():
+        parts = name[len(root) + 1 :].split("/")
+        hidden = any(part.startswith(".") or (part.startswith("_") and "=" not in part) for part in parts)
+        if info["type"] != "directory" and not hidden and not NOT_DATA.search(parts[-1]):
+            names.append(name)
+    return names
+
+
+def _url(fs: Any, name: str, path: str, location: str) -> str:
+    """Turn a listed name into an address like the location, whose own path is `path`, with the same host and user."""
+    if isinstance(fs, LocalFileSystem):
+        return name
+    shared = next((folder for folder in parents(name) if f"{path}/".startswith(f"{folder}/")), "")
+    if "::" not in location and (ending := path[len(shared) :].rstrip("/")) and location.rstrip("/").endswith(ending):
+        return location.rstrip("/").removesuffix(ending) + name[len(shared) :]
+    if "::" not in location and shared == path.rstrip("/"):
+        return location.rstrip("/") + name[len(shared) :]
+    first, chained, rest = location.partition("::")
+    if chained and "://" not in first:  # a wrapper such as simplecache::s3://bucket/key
+        return f"{first}::{locate(rest)[0].unstrip_protocol(name)}"
+    return fs.unstrip_protocol(name) + chained + rest
+
+
+def _version(info: _Info) -> str:
+    keys = ("ETag", "etag", "mtime", "LastModified", "last_modified", "updated")
+    return str(next(filter(None, map(info.get, keys)), ""))
+
+
+def _partitions(relative: str) -> tuple[tuple[str, str | None], ...]:
+    """Read the `name=value` folders in a path."""
+    pairs = (folder.partition("=") for folder in relative.split("/")[:-1])
+    return tuple(
+        (unquote(name), None if value in (HIVE_NULL, "") else unquote(value))
+        for name, equals, value in pairs
+        if name and equals
+    )
+
+
+def fingerprint(files: Sequence[File]) -> Fingerprint:
+    """Digest the files, so that the result changes when the rows do, and not when the folder is moved."""
+    total = sum(file.size for file in files)
+
+    def identify(file: File) -> bytes:
+        fs, path = locate(file.url)
+        known = hashlib.sha256(repr((file.size, file.partitions)).encode())
+        if total <= HASHED_BYTES:
+            known.update(fs.cat_file(path))
+        else:
+            known.update(file.version.encode())
+            known.update(fs.cat_file(path, start=max(0, file.size - END_BYTES), end=file.size))
+        return known.digest()
+
+    digest = hashlib.sha256(b"".join(in_threads(identify, files))).hexdigest()[:32]
+    return {"files": len(files), "bytes": total, "digest": digest}
+
+
+def were_rewritten(files: Sequence[File], location: str, known: Fingerprint) -> bool:
+    """Tell whether a file's content has changed since it was listed. Files added since were not read."""
+    listed = {file.url: file for file in list_files(location)}
+    now = [listed.get(file.url, file) for file in files]
+    return now != list(files) and fingerprint(now) != known

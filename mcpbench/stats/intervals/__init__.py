@@ -1,0 +1,1 @@
+"""Confidence intervals for the gap between two candidates, for each kind of evidence."""

@@ -1,0 +1,99 @@
+"""The gap between two trained models. They are fixed, so only the rows that they are judged on make it vary."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from scipy import special
+
+from mcpbench.stats.conclude_final import FinalConclusion, final_details, verdict_notices
+from mcpbench.stats.final import Verdict
+from mcpbench.stats.intervals.fold_scores import FoldScores
+from mcpbench.stats.intervals.folds import Interval, Part, over_folds, over_weighted_folds, rows_critical_value
+from mcpbench.stats.periods import leads_over_time
+from mcpbench.stats.race import Race
+from mcpbench.utils.strict_json import strict
+
+
+def on_rows(parts: Sequence[Part], alpha: float) -> Interval:
+    """The interval of a's score less b's, from the one part that holds all the rows."""
+    (part,) = parts
+    gap, rows = part.gap, part.size.rows
+    if part.differing == 0 and not part.counts_errors:
+        return Interval(gap, gap, gap, 1)
+    # Where the models differ on few rows or groups, only those say how the gap varies.
+    df = part.df if part.counts_errors or part.differing is None else min(part.df, part.differing - 1)
+    half = rows_critical_value(part.size, df, alpha) * part.error
+    half = math.inf if math.isnan(half) else half
+    low, high = gap - half, gap + half
+    if part.differing is not None and 2 * 0.5**part.differing > alpha:  # even the sign test could show nothing
+        low, high = min(low, -abs(gap)), max(high, abs(gap))
+    if part.counts_errors and part.differing is not None:
+        exact = _by_signs(round(gap * rows), part.differing, alpha)
+        low, high = min(low, exact[0] / rows), max(high, exact[1] / rows)
+    return Interval(gap, low, high, 1)
+
+
+def _by_signs(more: int, differing: int, alpha: float) -> tuple[float, float]:
+    """Bounds on how many `more` rows one gets wrong, which exclude zero just when the exact sign test does.
+
+    That test takes the number of `differing` rows as given, so the far end also allows for there being more of them.
+    """
+    if more < 0:
+        low, high = _by_signs(-more, differing, alpha)
+        return -high, -low
+    own, other = (differing + more) // 2, (differing - more) // 2
+    if not differing:
+        return math.log(alpha / 2), -math.log(alpha / 2)
+    least = float(special.betaincinv(own, other + 1, alpha / 2))  # Clopper and Pearson's bound on its share of them
+    near, far = differing * (2 * least - 1), float(special.gammainccinv(own + 1, alpha / 2)) - other
+    return (near, far) if more else (min(near, -far), max(-near, far))
+
+
+def judge_models(parts: Sequence[Part], alpha: float, *, in_time: bool) -> Interval:
+    """The interval of a segment's gap. Over periods the gap varies with time too, as it does in a run's backtest."""
+    return over_weighted_folds(parts, alpha, in_time=True) if in_time else on_rows(parts, alpha)
+
+
+@dataclass(frozen=True)
+class ModelScores(FoldScores):
+    """Scores on one set of rows, or on each of its periods."""
+
+    parts: Callable[[str, str], Sequence[Part]] = field(kw_only=True)  # of a pair, one for each period
+    # For a model with wild predictions: the name, in `parts`, of the same with those cut back to the target's range.
+    tamed: Mapping[str, str] = field(kw_only=True, default_factory=dict)
+
+    def interval(self, a: str, b: str, alpha: float, baseline: str | None = None) -> Interval:
+        """The lead of a over b.
+
+        One wild prediction would widen it until its model seemed that it might be the better. So the end that favours
+        that model is also found with it tamed, which only flatters it.
+        """
+        gap, low, high, folds = self._plain_lead(a, b, alpha)
+        if b in self.tamed:
+            low = max(low, self._plain_lead(a, self.tamed[b], alpha).low)
+        if a in self.tamed:
+            high = min(high, self._plain_lead(self.tamed[a], b, alpha).high)
+        return Interval(gap, low, high, folds)
+
+    def _plain_lead(self, a: str, b: str, alpha: float) -> Interval:
+        parts = self.parts(a, b)
+        difference = over_folds(parts, self.shares, alpha, in_time=True) if self.in_time else on_rows(parts, alpha)
+        return difference.oriented(self.sign)
+
+
+def conclude_models(verdict: Verdict, champion: str | None, periods: Sequence[str], remedy: str) -> FinalConclusion:
+    """What the summary says of trained models. They have no training size and no cost."""
+    race: Race = verdict.race
+    return FinalConclusion(
+        final=verdict.section(),
+        details=strict(final_details(verdict, {}, (), periods)),
+        recommended=verdict.recommended,
+        recommendation=verdict.recommendation(),
+        gate=None if champion is None else verdict.gate(champion),
+        curve=[],
+        size_change=None,
+        trend=None,
+        over_time=strict(leads_over_time(race, verdict.recommended)) if periods else [],
+        notices=verdict_notices(verdict, remedy),
+    )

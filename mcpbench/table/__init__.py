@@ -1,0 +1,1 @@
+"""What is known about a table before it is split: its schema, its counts and its profile."""

@@ -1,0 +1,179 @@
+"""Counting a table: its schema, and the counts that a design is planned from."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mcpbench import limits, seeds
+from mcpbench.config.model import DataConfig
+from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.execution.units import FanOut, Unit, finish
+from mcpbench.notices import Code, Notice
+from mcpbench.sources.checks.magnitudes import LARGEST_TARGET, check_range
+from mcpbench.sources.checks.target import by_class, check_spellings, classes_of, settle_task, stated_task
+from mcpbench.sources.csv.header import MISSING
+from mcpbench.sources.parquet import NUMBERS, Kind, ParquetTable
+from mcpbench.sources.schema import Carried, LabelType, Schema, carried_columns, choose_features, with_categories
+from mcpbench.sources.source import Source
+from mcpbench.storage.folder import Folder
+from mcpbench.table.profile.text import mistyped
+from mcpbench.table.span_counts import CountSpan, SpanCounts
+from mcpbench.table.weight_counts import WeightCounts, check_weights, weight_notices
+
+
+@dataclass(frozen=True)
+class TableCounts:
+    """What one pass over a table found. It stays on the driver, since it lists every file."""
+
+    schema: Schema
+    rows: int  # usable: with a target and with every required carried column
+    class_counts: dict[str, int]
+    weights: WeightCounts | None
+    groups: int | None
+    notices: list[Notice]
+    name: str  # a digest of all that decides these counts
+    table: ParquetTable = field(repr=False)
+    by_span: np.ndarray = field(repr=False, compare=False)  # usable rows by span and class; one class if regression
+    times: np.ndarray = field(repr=False, compare=False)  # sorted; of all rows, or of a random sample
+
+
+def count_table(
+    source: Source, data: DataConfig, seed: int, work: Folder, fan_out: FanOut, *, whole_text: bool = False
+) -> TableCounts:
+    """Settle the table's schema and count its usable rows, once the source has given it as Parquet.
+
+    Long text is shortened in the blocks unless an algorithm needs the `whole_text`.
+    """
+    table, notices = source.read(work, fan_out)
+    data = with_categories(data, table)
+    features, skipped = choose_features(table, data)
+    levels = {name: data.ordinal[name] for name, role in features.items() if role == "ordinal"}
+    kind = table.kinds[data.target]
+    name = seeds.digest(source.fingerprint, data.model_dump(mode="json", exclude={"path", "positive"}), seed)
+    shortened = () if whole_text else tuple(sorted(table.long_text & (features.keys() - levels.keys())))
+    name = seeds.digest(name, shortened) if shortened else name
+
+    carried = carried_columns(data, table.kinds)
+    required = tuple(entry for entry in carried if entry.required)
+    counters = [
+        CountSpan(span, data.target, kind in NUMBERS, required, levels, table.rows, seed) for span in table.spans
+    ]
+    units = [Unit(work / f"counts-{name}", str(index), SpanCounts, counter) for index, counter in enumerate(counters)]
+    total, span_rows, span_labels = SpanCounts(), [], []
+    order: dict[str, int] = {}  # labels as first met, so that each span's counts are one short array
+    for counted in finish(units, fan_out):
+        total.add(counted)
+        span_rows.append(counted.rows)
+        if len(total.labels) <= limits.CLASSES:
+            order |= {label: index for index, label in enumerate(set(counted.labels) - set(order), len(order))}
+            span_labels.append(np.array([counted.labels.get(label, 0) for label in order], np.int64))
+
+    _check(total, data)
+    task = settle_task(data, kind, total.labels, consecutive=total.consecutive, complete=True)
+    if task == "regression":
+        check_range(f"The target {data.target!r}", min(total.bounds), max(total.bounds), LARGEST_TARGET)
+    classes: tuple[str, ...] = ()
+    label_type: LabelType = "number"
+    by_span = np.array(span_rows)[:, None]
+    if task == "classification":
+        check_spellings(data, total.labels)
+        class_of = classes_of(total.labels, data)
+        total.labels = by_class(total.labels, class_of)
+        total.weights.by_label = by_class(total.weights.by_label, class_of)
+        classes, label_type = _classes(total.labels, kind, data)
+        codes = {label: code for code, label in enumerate(classes)}
+        label_codes = np.array([codes[class_of[label]] for label in order])
+        by_span = np.zeros((len(span_labels), len(classes)), np.int64)
+        for span, counts in zip(by_span, span_labels, strict=True):
+            np.add.at(span, label_codes[: len(counts)], counts)
+    inferred = stated_task(data) is None
+    if not source.infers_types and label_type == "text":  # a text file's reader has judged these already
+        notices += [*_missing_as_class(data.target, classes), *mistyped({data.target: classes} if inferred else {})]
+    return TableCounts(
+        schema=Schema(
+            task,
+            inferred,
+            data.target,
+            features,
+            classes,
+            label_type,
+            levels,
+            carried,
+            (*data.categorical, *data.ordinal),
+            shortened,
+            merge_labels=data.labels == "merge",
+        ),
+        rows=total.rows,
+        class_counts={label: total.labels[label] for label in classes},
+        weights=None if data.weight is None else total.weights,
+        groups=None if data.group is None else total.distinct_groups,
+        notices=[
+            *notices,
+            *skipped,
+            *_dropped(total, data.target, required, table.rows),
+            *([] if data.weight is None else weight_notices(total.weights, data.weight, total.rows)),
+        ],
+        name=name,
+        table=table,
+        by_span=by_span,
+        times=np.sort(total.times),
+    )
+
+
+def _check(total: SpanCounts, data: DataConfig) -> None:
+    for name, strays in total.strays.items():
+        raise InputError(
+            f"The ordinal column {name!r} holds {listing(strays)}, which its levels in data.ordinal do not list."
+            + suggestion(strays[0], data.ordinal[name])
+        )
+    if data.weight is not None:
+        check_weights(total.weights, data.weight, total.dropped.get(data.weight, 0))
+    if not total.rows and set(total.dropped) != {data.target}:
+        raise InputError(f"No row has a value in each of {listing(total.dropped)}.")
+    if data.group is not None and total.rows and total.distinct_groups < 4:
+        raise InputError(
+            f"The group column {data.group!r} has {total.distinct_groups} distinct values, and the smallest design "
+            "needs 4 to measure how scores vary between groups. Choose a finer group."
+        )
+    if data.time is not None and total.times and min(total.times) == max(total.times):
+        raise InputError(
+            f"The time column {data.time!r} has one value throughout, so no rows are later than others; "
+            "choose a finer time, or leave data.time out."
+        )
+
+
+def _classes(labels: dict[str, int], kind: Kind, data: DataConfig) -> tuple[tuple[str, ...], LabelType]:
+    """Put the labels in order, and choose the type that estimators get them in."""
+    if kind == "boolean":
+        return tuple(sorted(labels)), "boolean"
+    if kind in NUMBERS and {"true", "false"} & set(labels):
+        raise InputError(f"The target {data.target!r} is true or false in some files and a number in others.")
+    if kind in NUMBERS and all(label.removeprefix("-").isdigit() and abs(int(label)) < 2**63 for label in labels):
+        return tuple(sorted(labels, key=int)), "integer"
+    return tuple(sorted(labels)), "text"
+
+
+def _missing_as_class(target: str, classes: tuple[str, ...]) -> list[Notice]:
+    doubtful = [label for label in classes if label.casefold() in MISSING]
+    message = (
+        f"In the target {target!r}, the text {listing(doubtful)} was scored as a class. "
+        "If it means missing, store it as null, and those rows will be left out."
+    )
+    return [Notice(Code.TEXT_READ_AS, message)] if doubtful else []
+
+
+def _dropped(total: SpanCounts, target: str, required: tuple[Carried, ...], table_rows: int) -> list[Notice]:
+    return [
+        Notice(
+            Code.ROWS_DROPPED,
+            f"Left out {total.dropped[name]:,} of {table_rows:,} rows, whose {role} {name!r} is "
+            + (
+                "0. They would count for nothing in any score."
+                if role == "weight"
+                else "missing or not finite. The results describe only the other rows. "
+                "If these differ from them, fill the values in."
+            ),
+        )
+        for role, name in [("target", target), *((entry.role, entry.column) for entry in required)]
+        if name is not None and name in total.dropped
+    ]
