@@ -52,6 +52,7 @@ def main(name: str, rows: int) -> None:
             "data": {"path": str(path), "target": "y"},
             "algorithms": {name: {}, "prior": {"estimator": "sklearn.dummy.DummyClassifier", "include": NAMES[:1]}},
             "design": {"blocks": 5, "train_rows": 200, "test_rows": 200, "curves": False},
+            "final": False,
             "margin": MARGIN,
             "feature_tests": False,
             "minimal_features": [name],

@@ -53,6 +53,7 @@ def main() -> None:
         config = {
             "data": {"path": str(data), "target": "y"},
             "design": {"blocks": BLOCKS, "train_rows": TRAIN_ROWS, "test_rows": TEST_ROWS, "curves": False},
+            "final": False,
             "algorithms": {name: {"params": params} for name, params in ALGORITHMS.items()},
             "feature_tests": False,
         }

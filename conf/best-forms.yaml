@@ -3,6 +3,7 @@ data:
   path: ../mcpbench/datasets/adult.parquet
   target: income
 design: {blocks: 20, train_rows: 1250, test_rows: 900, curves: false}
+final: false
 algorithms:
   chaid: {}
   chaid_selected: {estimator: chaid, select: true}

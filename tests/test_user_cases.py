@@ -13,7 +13,7 @@ from tests.support.estimators import logged
 from tests.support.tables import CENTROID, config, results, table
 
 ADULT = Path(mcpbench.__file__).parent / "datasets" / "adult.parquet"
-QUICK = {"target": "y", "curves": False, "feature_tests": False}
+QUICK = {"target": "y", "curves": False, "final": False, "feature_tests": False}
 
 
 def warnings(result):
@@ -56,7 +56,8 @@ def test_a_lead_on_random_blocks_reverses_on_later_months_and_no_model_sees_the_
     options = QUICK | {"metric": "roc_auc", "blocks": 5, "train_rows": 2000, "test_rows": 1000}
     random = run(frame, algorithms=algorithms, exclude=["when"], **options)
     algorithms["watcher"] = {"estimator": "tests.support.estimators.ClockWatcher", "preprocess": "none"}
-    future = run(frame, algorithms=algorithms, time="when", out=tmp_path / "future", **options | {"curves": True})
+    at_full_size = options | {"curves": True, "final": True}
+    future = run(frame, algorithms=algorithms, time="when", out=tmp_path / "future", **at_full_size)
     assert (random.best, future.best) == (["boosting"], ["linear"])
     assert (future.summary["failed"], future.summary["details"]["gaps"]) == ({}, [])
     assert set(future.tables["curves"].query("algorithm == 'watcher'").train_rows) == {500, 10_000}
@@ -97,7 +98,7 @@ def test_every_built_in_algorithm_runs_on_many_levels_a_timestamp_a_constant_and
     frame.loc[[5, 1500, 3000], "y"] = "rare"
     algorithms = {name: {} for name in BUILT_IN["classification"]}
     algorithms |= {"boosting": {"params": {"max_iter": 5}}, "forest": {"params": {"n_estimators": 5}}}
-    sizes = {"blocks": 20, "train_rows": 100, "test_rows": 100, "curves": False}
+    sizes = {"blocks": 20, "train_rows": 100, "test_rows": 100, "curves": False, "final": False}
     result = run(
         frame, target="y", algorithms=algorithms, metric="log_loss", feature_tests={"permutations": 99}, **sizes
     )

@@ -301,7 +301,7 @@ class Config(Section):
     feature_tests: FeatureTestConfig | None = FeatureTestConfig()
     gate: GateConfig | None = None
     seed: Whole = Field(default=0, ge=0)
-    final: FinalConfig | None = None  # None if it is off
+    final: FinalConfig | None = FinalConfig()  # None if it is off
     minimal_features: bool | tuple[str, ...] = False  # True is for the recommended algorithm
 
     @model_validator(mode="after")
@@ -339,9 +339,7 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _final_suits_the_rest(self) -> Self:
-        """Switch the final on unless it is set or the curves are off, and refuse keys that would have no effect."""
-        if "final" not in self.model_fields_set and self.design.curves:
-            object.__setattr__(self, "final", FinalConfig())  # the model is frozen only once it is whole
+        """Refuse keys that would have no effect without a final, or without a time column."""
         if self.data.segments and self.final is None:
             raise ValueError("data.segments are compared on the final's predictions; set `final: true`")
         if (final := self.final) and self.data.time is None:

@@ -60,7 +60,7 @@ def reproduce(
 
     def job(kind: str, data: str) -> Job:
         config = adult.config(kind, data)
-        config.update(design=config["design"] | {"curves": False}, feature_tests=False, seed=SEED)
+        config.update(design=config["design"] | {"curves": False}, final=False, feature_tests=False, seed=SEED)
         return prepare(config, {}, out=folder.address(f"adult-{kind}"), workers=workers, scheduler=scheduler)
 
     with storage_errors():

@@ -41,6 +41,7 @@ def test_estimators_score_as_their_twins_do(run):
         "one column": OneColumn(),
     }
     settings = {"metric": "roc_auc", "group": "shop", "design": DESIGN, "feature_tests": {"permutations": 99}}
+    settings["final"] = False
     result = run(frame, target="y", algorithms=algorithms, gate={"champion": "xgboost(max_depth=2)"}, **settings)
     means, scores = result.summary["means"], result.tables["scores"].groupby(["metric", "algorithm"])["value"].mean()
     assert list(result.summary["failed"]) == ["one column"]
@@ -60,7 +61,8 @@ def test_a_frozen_model_that_has_seen_the_rows_is_named_and_not_proven(run):
     X, y = pd.DataFrame(rng.normal(size=(700, 2)), columns=["a", "b"]), rng.integers(2, size=700)
     frozen = CalibratedClassifierCV(FrozenEstimator(DecisionTreeClassifier().fit(X, y)))
     algorithms = {"frozen": frozen, "linear": "linear"}
-    summary = run(X.assign(y=y), target="y", algorithms=algorithms, design=DESIGN, feature_tests=False).summary
+    settings = {"design": DESIGN, "feature_tests": False, "final": False}
+    summary = run(X.assign(y=y), target="y", algorithms=algorithms, **settings).summary
     (warning,) = [found for found in summary["warnings"] if found["code"] == "possible_leak"]
     assert "'frozen'" in warning["message"]
     assert (summary["recommended"], summary["recommendation"]["proven"]) == ("frozen", False)

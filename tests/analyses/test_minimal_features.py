@@ -137,7 +137,7 @@ def test_weights_decide_which_feature_stays(run):
 def test_a_dry_run_counts_the_fits_that_a_run_with_no_final_then_makes(run, tmp_path):
     log = tmp_path / "log"
     algorithms = {"good": {"estimator": CENTROID, "params": {"log": str(log)}}, "poor": "naive_bayes"}
-    settings = QUICK | {"target": "y", "margin": 0.9, "algorithms": algorithms}
+    settings = QUICK | {"target": "y", "margin": 0.9, "final": False, "algorithms": algorithms}
     frame = table(600).drop(columns=["colour"])
     preview = run(frame, dry_run=True, minimal_features=["good"], **settings)
     counted = preview.summary["fits"] - 2 * 2

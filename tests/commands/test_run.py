@@ -102,6 +102,7 @@ def test_a_dataframe_with_live_estimators_and_a_scorer(run):
 
     algorithms = {"z_right": LogisticRegression(), "a_wrong": Contrary()}
     options = {"target": "y", "algorithms": algorithms, "feature_tests": False, "curves": False, "blocks": 10}
+    options["final"] = False
     result = run(table(), metric="tests.support.estimators.recall", **options)
     assert (result.best, result.summary["higher_is_better"]) == (["z_right"], True)
     assert sum(result.summary["means"].values()) == pytest.approx(1)

@@ -67,4 +67,5 @@ def test_a_test_block_stays_shuffled_so_that_its_halves_are_alike(run):
     algorithms = {"linear": "linear", "mean": "sklearn.dummy.DummyRegressor"}
     design = {"blocks": 2, "train_rows": 100, "test_rows": 100, "curves": False}
     settings = {"target": "y", "time": "day", "design": design, "feature_tests": False, "metric": share_in_order}
+    settings["final"] = False
     assert 0.35 < run(newest_first(), algorithms=algorithms, **settings).summary["means"]["linear"] < 0.65

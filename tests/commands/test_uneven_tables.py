@@ -96,7 +96,8 @@ def test_no_interval_leaves_the_range_of_the_metric():
 
 def test_no_interval_of_the_blocks_leaves_the_range_of_the_metric(run, data):
     design = {"blocks": 2, "train_rows": 30, "test_rows": 10, "curves": False}
-    summary = run(data, target="y", algorithms=["linear", "naive_bayes"], design=design, feature_tests=False).summary
+    settings = {"design": design, "feature_tests": False, "final": False}
+    summary = run(data, target="y", algorithms=["linear", "naive_bayes"], **settings).summary
     ends = [row[end] for row in summary["details"]["leaderboard"] for end in ("low", "high")]
     assert min(ends) == 0
     assert max(ends) <= 1

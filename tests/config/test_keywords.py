@@ -95,7 +95,7 @@ def test_a_keyword_overrules_the_file_and_leaves_it_unchanged():
         ({"target": "weak", "labels": "merge"}, "is about classes"),
         ({"target": "weak", "positive": 1}, "task is regression"),
         ({"target": "weak", "costs": {1: {0: 2}}}, "task is regression"),
-        ({"time": "weak", "segments": ["colour"], "design": {"curves": False}}, "set `final: true`"),
+        ({"time": "weak", "segments": ["colour"], "final": False}, "set `final: true`"),
         ({"champion": "linear", "gate": {"champion": "forest"}}, r"gate\.champion is given twice"),
     ],
 )

@@ -95,6 +95,12 @@ def test_an_address_with_a_password_is_refused_without_repeating_it():
     assert "hunter22" not in str(caught.value)
 
 
+def test_only_its_own_switch_turns_the_final_off(tmp_path):
+    assert load(tmp_path, DATA).final == model.FinalConfig()
+    assert load(tmp_path, DATA + "design: {curves: false}").final == model.FinalConfig()
+    assert load(tmp_path, DATA + "final: false").final is None
+
+
 def test_keyword_arguments_reach_into_sections():
     settings = {"data": {"path": "t", "target": "y"}, "design": {"blocks": 5}}
     config = parse(override(settings, {"time": "day", "design": {"curves": False}, "test_rows": 9, "seed": None}))

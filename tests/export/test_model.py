@@ -19,7 +19,11 @@ from sklearn.preprocessing import FunctionTransformer
 from tests.support.tables import table
 
 ROWS = 240
-QUICK = {"design": {"blocks": 2, "train_rows": 30, "test_rows": 20, "curves": False}, "feature_tests": False}
+QUICK = {
+    "design": {"blocks": 2, "train_rows": 30, "test_rows": 20, "curves": False},
+    "feature_tests": False,
+    "final": False,
+}
 
 
 class Keeps(ClassifierMixin, BaseEstimator):

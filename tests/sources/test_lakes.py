@@ -80,6 +80,7 @@ def test_a_run_resumes_on_its_snapshot(run, tmp_path):
         "feature_tests": False,
         "blocks": 3,
         "curves": False,
+        "final": False,
     }
     first = run(path, **settings)
     assert json.loads(Path(first.out, "run.json").read_text())["data"]["snapshot"]["id"] == 0

@@ -81,6 +81,7 @@ def test_a_glob_over_its_own_run_folder_resumes(run, data, tmp_path):
         "feature_tests": False,
         "blocks": 3,
         "curves": False,
+        "final": False,
     }
     first, second = (run(tmp_path / "**" / "*.parquet", **settings) for _ in range(2))
     assert second.summary["means"] == first.summary["means"]

@@ -33,7 +33,14 @@ ROWS = ROWS.append_column(
 )
 ROWS = ROWS.append_column("late", pa.array([None] * 500 + ["a", "b"] * 50))
 QUERY = 'select * from people order by "Key";'
-QUICK = {"target": "y", "algorithms": ["naive_bayes", "gini"], "feature_tests": False, "blocks": 3, "curves": False}
+QUICK = {
+    "target": "y",
+    "algorithms": ["naive_bayes", "gini"],
+    "feature_tests": False,
+    "blocks": 3,
+    "curves": False,
+    "final": False,
+}
 
 
 @pytest.fixture(scope="module")
