@@ -18,7 +18,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from mcpbench.metrics.catalog import METRICS
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.subsets import Compared
 from mcpbench.stats.final import Verdict
 from mcpbench.stats.race import Race
@@ -51,7 +51,7 @@ def names_a_winner(rng: np.random.Generator, models: int, metric: str, mean: flo
     actual, found = (rng.random(rows)[units] < expit(odds)).astype(int), {}
     for name in map(str, range(models)):
         p = expit(odds + rng.normal(0, noise, rows)[units])
-        found[name] = Predictions(actual, (p > 0.5).astype(int), np.column_stack([1 - p, p]), True)
+        found[name] = PredictionArrays(actual, (p > 0.5).astype(int), np.column_stack([1 - p, p]), True)
     groups = units if size > 1 else None
     compared = Compared(Scoring(("0", "1"), "1"), metric, found, groups, False, pd.DataFrame(), np.arange(2), True)
     scores = model_scores([compared.score(np.arange(rows))], rules)

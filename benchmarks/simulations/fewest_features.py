@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from mcpbench.analyses.fewest_features.elimination import find_copies, nested_sets
 from mcpbench.analyses.fewest_features.testing import ALL, SOME, smallest, walk
 from mcpbench.metrics.deviations import deviations
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.partition.plan.feature_search import inner_splits, search_design
 from mcpbench.partition.plan.folds import as_splits, fold_splits
 from mcpbench.stats.intervals.fold_scores import FoldScores, UnseenMistakes, row_errors
@@ -132,7 +132,7 @@ def chosen_set(world, seed, alpha=0.05):
     def measured(features):
         for fitted, (rows, actual) in zip(_solve(moments, world.columns(features)), tests, strict=True):
             sides = (actual, rows @ fitted)
-            predictions = Predictions(*((side > 0).astype(int) if scoring.classes else side for side in sides))
+            predictions = PredictionArrays(*((side > 0).astype(int) if scoring.classes else side for side in sides))
             score = scoring.row_losses(world.metric, predictions).mean()
             yield score, deviations(scoring, world.metric, predictions, None)
 

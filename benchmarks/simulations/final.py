@@ -22,7 +22,7 @@ from sklearn.tree import DecisionTreeRegressor
 from mcpbench import seeds
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.deviations import deviations, sample_size
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.partition.plan.folds import usual_folds
 from mcpbench.stats.final import Verdict
 from mcpbench.stats.intervals.fold_scores import FoldScores, row_errors
@@ -86,12 +86,12 @@ def one_table(cell: Cell, rng: np.random.Generator) -> FoldScores:
         units = np.arange(len(y)) if groups is None else groups  # a group's rows share their noise
         X = (cell.X[rows] + noise * rng.normal(size=(len(y), cell.X.shape[1]))[units]).astype(np.float32)
 
-        def predict(train: np.ndarray, test: np.ndarray, X: np.ndarray = X, learn: Learn = learn) -> Predictions:
+        def predict(train: np.ndarray, test: np.ndarray, X: np.ndarray = X, learn: Learn = learn) -> PredictionArrays:
             found = learn(X[train], y[train].astype(float), X[test], rng)
             if not cell.classifies:
-                return Predictions(y[test], found)
+                return PredictionArrays(y[test], found)
             chance = found.clip(0.001, 0.999)
-            return Predictions(y[test], (chance > 0.5).astype(int), np.column_stack([1 - chance, chance]), True)
+            return PredictionArrays(y[test], (chance > 0.5).astype(int), np.column_stack([1 - chance, chance]), True)
 
         name = f"{index:02}"
         predicted = [predict(np.delete(np.arange(len(y)), test), test) for test in folds]
@@ -102,7 +102,7 @@ def one_table(cell: Cell, rng: np.random.Generator) -> FoldScores:
         on_sets[name] = np.array([scoring.value(cell.metric, predict(train, held_out)) for train in eighths[:5]])
     sign = 1 if METRICS[cell.metric].higher_is_better else -1
     sizes = [
-        sample_size(scoring, cell.metric, Predictions(y[test], y[test]), None if groups is None else groups[test])
+        sample_size(scoring, cell.metric, PredictionArrays(y[test], y[test]), None if groups is None else groups[test])
         for test in folds
     ]
     return FoldScores(values, list(map(row_errors, moves, sizes)), len(folds), sign, on_sets)

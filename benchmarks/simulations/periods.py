@@ -10,7 +10,7 @@ import pandas as pd
 
 from mcpbench.analyses.segments.compare import conclude_segments, gathered
 from mcpbench.metrics.catalog import METRICS
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.subsets import Compared
 from mcpbench.stats.final import Verdict
 from mcpbench.stats.intervals.fold_scores import FoldScores, RowErrors
@@ -69,7 +69,9 @@ def segments(
             spread = 0.7 * (rng.lognormal(0, 0.5, count)[codes] if kind == "unstable" else 1)
             spread = spread * np.where((codes == 0) & (name == "a"), 1 + harm, 1)
             p = 1 / (1 + np.exp(-shared - spread * rng.normal(size=rows)[units]))
-            predictions[name] = Predictions(actual, (p > 0.5).astype(int), np.column_stack([1 - p, p]), True, weights)
+            predictions[name] = PredictionArrays(
+                actual, (p > 0.5).astype(int), np.column_stack([1 - p, p]), True, weights
+            )
         groups = units if kind == "groups" else None
         compared = Compared(scoring, metric, predictions, groups, False, pd.DataFrame(), np.arange(2))
         folds.append({code: scored.part("a", "b") for code, scored in compared.by_level(codes)})

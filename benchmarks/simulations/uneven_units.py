@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from mcpbench.metrics.catalog import METRICS
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.subsets import Compared, Scored
 from mcpbench.partition.plan.folds import usual_folds
 from mcpbench.partition.rules.by_group import deal
@@ -59,7 +59,7 @@ GROUPS: dict[str, Draw] = {
 
 @dataclass(frozen=True)
 class Table:
-    predictions: dict[str, Predictions]
+    predictions: dict[str, PredictionArrays]
     groups: np.ndarray | None
 
     def score(self, metric: str, rows: np.ndarray, *, fixed: bool = False) -> Scored:
@@ -81,7 +81,7 @@ def draw_table(
         luck = 0 if groups is None else rng.uniform(-0.12, 0.12, groups.max() + 1)[groups]
         predicted = actual ^ (rng.random(len(actual)) < 0.2 + luck + sign * lead / 2)
         chance = (predicted + rng.random(len(actual))) / 2
-        predictions[name] = Predictions(actual, predicted, np.column_stack([1 - chance, chance]), True, weights)
+        predictions[name] = PredictionArrays(actual, predicted, np.column_stack([1 - chance, chance]), True, weights)
     return Table(predictions, groups)
 
 

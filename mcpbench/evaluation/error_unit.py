@@ -10,7 +10,7 @@ from mcpbench.evaluation.fit_unit import read_scorer_deviations
 from mcpbench.evaluation.predictions import read_predictions
 from mcpbench.execution.units import Output
 from mcpbench.metrics.deviations import deviations, over_units, sample_size
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.partition.plan.splits import Split
 from mcpbench.partition.store.load import StoredBlocks
 from mcpbench.partition.store.split_rows import load_test
@@ -38,7 +38,7 @@ class MeasureRowErrors:
         size = sample_size(self.scoring, self.metric, self._predictions(any_fit), groups, recur=self.split.apart)
         return Output(row_errors({name: self._deviations(unit, groups) for name, unit in self.fits.items()}, size))
 
-    def _predictions(self, unit: str) -> Predictions:
+    def _predictions(self, unit: str) -> PredictionArrays:
         return read_predictions(self.folder, unit, self.split.tests[0].place)
 
     def _deviations(self, unit: str, groups: np.ndarray | None) -> np.ndarray:

@@ -16,7 +16,7 @@ from mcpbench.evaluation.predictions import as_arrays
 from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Arrays, Output, read_arrays
 from mcpbench.metrics.deviations import SCORER_SLICES, jackknife, over_units
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.partition.plan.splits import Holdout, Split
 from mcpbench.partition.store.load import Rows, StoredBlocks
 from mcpbench.partition.store.split_rows import load_test, load_train
@@ -81,7 +81,7 @@ class Fit:
         trained, elapsed = self._fit()
         tests: list[BlockScore] = []
         arrays: Arrays = {}
-        timed: list[tuple[Predictions, np.ndarray]] = []
+        timed: list[tuple[PredictionArrays, np.ndarray]] = []
         for rows, part, predictions, score in self._test(trained.model):
             tests.append(self._with_extras(score, predictions))
             if self.extras.predictions:
@@ -102,7 +102,7 @@ class Fit:
             trained = train(self.algorithm, rows, self.blocks.seed, self.split.stream)
         return trained, time.perf_counter() - start
 
-    def _test(self, model: Any) -> Iterator[tuple[Rows, slice, Predictions, BlockScore]]:
+    def _test(self, model: Any) -> Iterator[tuple[Rows, slice, PredictionArrays, BlockScore]]:
         """For each test set: rows that hold it, its part of them, the model's predictions, and its scores."""
         tests, scoring = self.split.tests, self.scoring
         columns = self._columns
@@ -145,7 +145,7 @@ class Fit:
         measure = partial(jackknife, score, len(rows.y), most=SCORER_SLICES)
         return over_units(measure, self.scoring, rows.group, recur=self.split.apart)
 
-    def _with_extras(self, score: BlockScore, predictions: Predictions) -> BlockScore:
+    def _with_extras(self, score: BlockScore, predictions: PredictionArrays) -> BlockScore:
         if (weights := predictions.weights) is not None:
             score = replace(score, size=SampleSize.of(len(weights), weights[None]))
         if self.extras.confusion:
@@ -156,8 +156,8 @@ class Fit:
             score = replace(score, halves=(first, second))
         return score
 
-    def _by_period(self, timed: list[tuple[Predictions, np.ndarray]]) -> list[PeriodScore]:
-        joined, ends = Predictions.join([predictions for predictions, _ in timed]), self.extras.period_ends
+    def _by_period(self, timed: list[tuple[PredictionArrays, np.ndarray]]) -> list[PeriodScore]:
+        joined, ends = PredictionArrays.join([predictions for predictions, _ in timed]), self.extras.period_ends
         period = np.searchsorted(ends[:-1], np.concatenate([times for _, times in timed]))
         return [
             PeriodScore(int(inside.sum()), self.scoring.measure(joined[inside]) if inside.any() else {})

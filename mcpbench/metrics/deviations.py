@@ -8,14 +8,14 @@ from collections.abc import Callable
 import numpy as np
 
 from mcpbench.metrics.catalog import metric_named
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.stats.intervals.sample_size import SampleSize
 
 SLICES = 40
 SCORER_SLICES = 10  # a user's scorer predicts anew for each
 
 
-def deviations(scoring: Scoring, metric: str, predictions: Predictions, groups: np.ndarray | None) -> np.ndarray:
+def deviations(scoring: Scoring, metric: str, predictions: PredictionArrays, groups: np.ndarray | None) -> np.ndarray:
     """A built-in metric's deviations: from each row's loss if it has one, and else by the jackknife."""
     losses = scoring.row_losses(metric, predictions)
     if losses is None:
@@ -70,7 +70,7 @@ def reference_class(scoring: Scoring, metric: str, actual: np.ndarray) -> int | 
 
 
 def sample_size(
-    scoring: Scoring, metric: str, predictions: Predictions, groups: np.ndarray | None, *, recur: bool = False
+    scoring: Scoring, metric: str, predictions: PredictionArrays, groups: np.ndarray | None, *, recur: bool = False
 ) -> SampleSize:
     """The effective size of the rows of these predictions. `recur` is as in `over_units`."""
     rows = len(predictions.actual)

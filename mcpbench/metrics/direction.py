@@ -10,7 +10,7 @@ import pandas as pd
 
 from mcpbench.errors import InputError
 from mcpbench.metrics.catalog import Metric
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.replay import Replay
 
 _CONFIDENCE = 0.99  # below 1, so that a wrong prediction has a finite log loss
@@ -64,10 +64,10 @@ def _scores(scorer: Callable[..., float], labels: np.ndarray, features: list[str
     for eighths in _EIGHTHS_WRONG:
         is_wrong = np.arange(len(targets))[:, None] % 8 < eighths
         predicted = np.where(is_wrong, np.roll(targets, 1, axis=1), targets).ravel()
-        predictions = Predictions(actual, predicted)
+        predictions = PredictionArrays(actual, predicted)
         if len(labels):
             probabilities = np.full((len(actual), len(labels)), (1 - _CONFIDENCE) / (len(labels) - 1))
             probabilities[np.arange(len(actual)), predicted] = _CONFIDENCE
-            predictions = Predictions(actual, predicted, probabilities, are_probabilities=True)
+            predictions = PredictionArrays(actual, predicted, probabilities, are_probabilities=True)
         scores.append(float(scorer(Replay(X, predictions, labels), X.copy(), y.copy())))
     return [score for score in scores if not np.isnan(score)]  # a ratio may be undefined without a mistake

@@ -21,7 +21,7 @@ _NEGATIVE_AND_POSITIVE = (("0", "1"), ("-1", "1"), ("false", "true"))
 
 
 @dataclass(frozen=True)
-class Predictions:
+class PredictionArrays:
     """Classes are integer codes. `ranking` is the probabilities, or failing those the decision function."""
 
     actual: np.ndarray
@@ -30,16 +30,16 @@ class Predictions:
     are_probabilities: bool = False
     weights: np.ndarray | None = None  # how much each row counts in every metric; None if all count alike
 
-    def __getitem__(self, rows: Any) -> "Predictions":
+    def __getitem__(self, rows: Any) -> "PredictionArrays":
         ranking = None if self.ranking is None else self.ranking[rows]
         weights = None if self.weights is None else self.weights[rows]
-        return Predictions(self.actual[rows], self.predicted[rows], ranking, self.are_probabilities, weights)
+        return PredictionArrays(self.actual[rows], self.predicted[rows], ranking, self.are_probabilities, weights)
 
     @staticmethod
-    def join(parts: "list[Predictions]") -> "Predictions":
+    def join(parts: "list[PredictionArrays]") -> "PredictionArrays":
         rankings = [part.ranking for part in parts if part.ranking is not None]
         weights = [part.weights for part in parts if part.weights is not None]
-        return Predictions(
+        return PredictionArrays(
             np.concatenate([part.actual for part in parts]),
             np.concatenate([part.predicted for part in parts]),
             np.concatenate(rankings) if rankings else None,
@@ -70,7 +70,7 @@ class Scoring:
         given = self.scorer if self.live_scorer is None else self.live_scorer
         return load_scorer(given, self.scorer_positive, weighted=weighted)[0]
 
-    def predict(self, model: Any, X: pd.DataFrame, y: np.ndarray, *, argmax: bool) -> tuple[Predictions, float]:
+    def predict(self, model: Any, X: pd.DataFrame, y: np.ndarray, *, argmax: bool) -> tuple[PredictionArrays, float]:
         """The predictions and the CPU seconds of one call. `argmax` says that the likeliest class is the prediction.
 
         That spares a second pass, but is known only of some estimators. Any other may also write to its input, so each
@@ -82,25 +82,25 @@ class Scoring:
             found = model.predict_proba(X)
             seconds = cpu_seconds() - start
             probabilities = self._probabilities(model, found, len(y))
-            return Predictions(self._codes(y), probabilities.argmax(axis=1), probabilities, True), seconds
+            return PredictionArrays(self._codes(y), probabilities.argmax(axis=1), probabilities, True), seconds
         predicted = np.asarray(model.predict(given))
         seconds = cpu_seconds() - start
         if predicted.size != len(y):
             raise InputError(f"predict returned shape {predicted.shape} for {len(y):,} rows")
         if not self.classes:
-            return Predictions(y, _finite(predicted.reshape(-1).astype(float), "predict")), seconds
+            return PredictionArrays(y, _finite(predicted.reshape(-1).astype(float), "predict")), seconds
         actual, codes = self._codes(y), self._codes(predicted.reshape(-1))
         if hasattr(model, "predict_proba") and hasattr(model, "classes_"):
             probabilities = self._probabilities(model, model.predict_proba(X.copy()), len(y))
-            return Predictions(actual, codes, probabilities, True), seconds
+            return PredictionArrays(actual, codes, probabilities, True), seconds
         if hasattr(model, "decision_function") and hasattr(model, "classes_"):
             margins = np.asarray(model.decision_function(X.copy()))
             margins = np.column_stack([-margins, margins]) if margins.shape[1:] in ((), (1,)) else margins
             if margins.shape[1] == len(model.classes_):  # not one column for each pair of classes
-                return Predictions(actual, codes, self._by_class(model, margins, len(y), margins.min())), seconds
-        return Predictions(actual, codes), seconds
+                return PredictionArrays(actual, codes, self._by_class(model, margins, len(y), margins.min())), seconds
+        return PredictionArrays(actual, codes), seconds
 
-    def measure(self, predictions: Predictions) -> dict[str, float]:
+    def measure(self, predictions: PredictionArrays) -> dict[str, float]:
         """Every built-in metric that is defined on these rows."""
         if predictions.weights is not None and not predictions.weights.all():
             if not predictions.weights.any():
@@ -120,7 +120,7 @@ class Scoring:
                     values |= formulas.from_probabilities(actual, predictions.ranking, weights)
         return {name: float(value) for name, value in values.items() if np.isfinite(value)}
 
-    def value(self, metric: str, predictions: Predictions) -> float:
+    def value(self, metric: str, predictions: PredictionArrays) -> float:
         """One built-in metric, or NaN if it is undefined on these rows."""
         if METRICS[metric].needs == "predictions":
             predictions = replace(predictions, ranking=None)  # spares sorting the ranking
@@ -146,7 +146,7 @@ class Scoring:
         rarest = min(class_counts[label] for label in needed or class_counts) / sum(class_counts.values())
         return UnseenMistakes(1 / (rows * rarest * (1 if ranked else 2 if needed else len(class_counts))), ranked)
 
-    def row_losses(self, metric: str, predictions: Predictions) -> np.ndarray | None:
+    def row_losses(self, metric: str, predictions: PredictionArrays) -> np.ndarray | None:
         """A number for each row whose weighted mean varies as the metric does, or None if it has no such form."""
         actual, predicted, ranking = predictions.actual, predictions.predicted, np.asarray(predictions.ranking)
         positive = None if self.positive is None else self.classes.index(self.positive)
@@ -169,7 +169,7 @@ class Scoring:
         value = float(scorer(model, X.copy(), y.copy(), **weighing))
         return {self.scorer: value} if np.isfinite(value) else {}
 
-    def confusion(self, predictions: Predictions) -> np.ndarray:
+    def confusion(self, predictions: PredictionArrays) -> np.ndarray:
         """Counts of rows, whatever their weights."""
         return formulas.confusion(predictions.actual, predictions.predicted, len(self.classes))
 

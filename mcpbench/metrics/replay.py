@@ -8,13 +8,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 
 
 class Replay(BaseEstimator):
     """Answers for the rows `X` as the model did, and raises if it is asked about any others."""
 
-    def __init__(self, X: pd.DataFrame, predictions: Predictions, labels: np.ndarray) -> None:
+    def __init__(self, X: pd.DataFrame, predictions: PredictionArrays, labels: np.ndarray) -> None:
         self.X, self.predictions, self.labels = X, predictions, labels
         if len(labels):
             self.classes_ = labels
@@ -40,13 +40,13 @@ class Replay(BaseEstimator):
         margins = np.array(self._asked(X).ranking)
         return margins[:, 1] if margins.shape[1] == 2 else margins
 
-    def _asked(self, X: Any) -> Predictions:
+    def _asked(self, X: Any) -> PredictionArrays:
         if not self.X.equals(X):
             raise ValueError("it asked for predictions on other rows than it was given")
         return self.predictions
 
 
-def replayed_score(scoring: Scoring, X: pd.DataFrame, predictions: Predictions, labels: np.ndarray) -> float:
+def replayed_score(scoring: Scoring, X: pd.DataFrame, predictions: PredictionArrays, labels: np.ndarray) -> float:
     """The user's scorer on stored predictions; NaN if it is undefined. `labels` are the classes as models name them."""
     y = labels[predictions.actual] if len(labels) else predictions.actual
     return next(iter(scoring.score(Replay(X, predictions, labels), X, y, predictions.weights).values()), np.nan)

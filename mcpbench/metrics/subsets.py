@@ -11,7 +11,7 @@ import pandas as pd
 
 from mcpbench.metrics.catalog import metric_named
 from mcpbench.metrics.deviations import SCORER_SLICES, deviations, jackknife, over_units, sample_size
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.replay import replayed_score
 from mcpbench.stats.intervals.fold_scores import row_errors
 from mcpbench.stats.intervals.folds import Part
@@ -52,7 +52,7 @@ class Compared:
 
     scoring: Scoring
     metric: str
-    predictions: Mapping[str, Predictions]
+    predictions: Mapping[str, PredictionArrays]
     groups: np.ndarray | None
     groups_recur: bool  # in other rows, whose scores will be averaged with these
     X: pd.DataFrame  # for a user's scorer

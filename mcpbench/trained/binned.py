@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from mcpbench.metrics import formulas
-from mcpbench.metrics.measure import Predictions
+from mcpbench.metrics.measure import PredictionArrays
 from mcpbench.trained.sums import Sums
 from mcpbench.utils.jit import kernel
 
@@ -36,7 +36,7 @@ class Binned(Sums):
     edges: dict[int, np.ndarray]  # by class
 
     @classmethod
-    def fitted(cls, metric: str, sample: Predictions, codes: list[int], bins: int) -> Self:
+    def fitted(cls, metric: str, sample: PredictionArrays, codes: list[int], bins: int) -> Self:
         ranking = np.asarray(sample.ranking)
         return cls(metric, {code: edges_for(ranking[:, code], sample.actual == code, bins) for code in codes})
 
@@ -63,7 +63,7 @@ class Binned(Sums):
             found[code] = scale, np.searchsorted(steps, np.arange(_STEPS + 1)).astype(np.uint16)
         return found
 
-    def add(self, totals: np.ndarray, cells: np.ndarray, found: Predictions) -> None:
+    def add(self, totals: np.ndarray, cells: np.ndarray, found: PredictionArrays) -> None:
         ranking, weights = np.asarray(found.ranking), np.empty(0) if found.weights is None else found.weights
         by_side = totals.reshape(len(totals), len(self.edges), 2, self._bins)
         for place, (code, edges) in enumerate(self.edges.items()):

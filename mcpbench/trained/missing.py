@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mcpbench.metrics.measure import Predictions
+from mcpbench.metrics.measure import PredictionArrays
 from mcpbench.sources.scan import Batch
 from mcpbench.stats.intervals.folds import Interval
 from mcpbench.stats.race import Race
@@ -32,7 +32,7 @@ class Filled(Predictor):
     def columns(self) -> list[str]:
         return self.model.columns
 
-    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[Predictions, np.ndarray | None]:
+    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[PredictionArrays, np.ndarray | None]:
         found, missing = self.model.predict(batch, rows, actual)
         if missing is None:
             return found, None
@@ -41,11 +41,11 @@ class Filled(Predictor):
             found = replace(found, ranking=np.where(missing[:, None], self.ranking, found.ranking))
         return found, None
 
-    def completed(self, found: Predictions) -> Predictions:
+    def completed(self, found: PredictionArrays) -> PredictionArrays:
         return self.model.completed(found)
 
 
-def fill_with_baseline(model: Predictor, sample: Predictions, baseline: Constant) -> Filled:
+def fill_with_baseline(model: Predictor, sample: PredictionArrays, baseline: Constant) -> Filled:
     """Give a model the baseline's predictions where it has none. `sample` holds some of its own.
 
     A class's share means nothing among scores that are not probabilities, so those get their own median.

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from mcpbench.errors import InputError, listing
 from mcpbench.labels import alike, class_codes
 from mcpbench.metrics.catalog import Metric
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.redaction import one_line
 from mcpbench.sources import values
 from mcpbench.sources.infinite_times import finite
@@ -43,10 +43,10 @@ class Predictor(ABC):
         return [self.name]
 
     @abstractmethod
-    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[Predictions, np.ndarray | None]:
+    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[PredictionArrays, np.ndarray | None]:
         """The predictions for these rows of the batch, and a mask of those that lack one, if any may."""
 
-    def completed(self, found: Predictions) -> Predictions:
+    def completed(self, found: PredictionArrays) -> PredictionArrays:
         """Its predictions with all that any metric or the calibration can use, and not only the deciding metric."""
         return found
 
@@ -69,9 +69,9 @@ class Predictor(ABC):
 class Numbers(Predictor):
     kind = "numbers"
 
-    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[Predictions, np.ndarray | None]:
+    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[PredictionArrays, np.ndarray | None]:
         found, missing, _ = self._numbers(batch, rows)
-        return Predictions(actual, found), missing
+        return PredictionArrays(actual, found), missing
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Labels(Predictor):
     spelling: str | None  # the setting `data.labels`
     kind = "labels"
 
-    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[Predictions, np.ndarray | None]:
+    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[PredictionArrays, np.ndarray | None]:
         coded, classes = values.text(batch.column(self.name)), self.scoring.classes
         words, found = coded.dictionary.to_pylist(), values.filled_codes(coded)[rows]
         merge = self.spelling == "merge"
@@ -100,7 +100,7 @@ class Labels(Predictor):
                     f"{listing(known)}. {advice}"
                 )
             codes[strange] = classes.index(UNSEEN)
-        return Predictions(actual, np.maximum(codes, 0)), codes < 0
+        return PredictionArrays(actual, np.maximum(codes, 0)), codes < 0
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class Scores(Predictor):
     metric: Metric
     kind = "scores"
 
-    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[Predictions, np.ndarray | None]:
+    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[PredictionArrays, np.ndarray | None]:
         numbers, missing, (least, most) = self._numbers(batch, rows)
         if self.metric.needs != "ranking" and not _are_chances(least, most):
             raise InputError(
@@ -119,10 +119,10 @@ class Scores(Predictor):
             )
         predicted = (numbers > 0.5 if self._code else numbers <= 0.5).view(np.int8)
         # Only the positive class's column is ever ranked, so the other is not made until it is needed.
-        found = Predictions(actual, predicted, np.broadcast_to(numbers[:, None], (len(numbers), 2)))
+        found = PredictionArrays(actual, predicted, np.broadcast_to(numbers[:, None], (len(numbers), 2)))
         return self.completed(found) if self.metric.needs == "probabilities" else found, missing
 
-    def completed(self, found: Predictions) -> Predictions:
+    def completed(self, found: PredictionArrays) -> PredictionArrays:
         numbers = np.asarray(found.ranking)[:, self._code]
         if found.are_probabilities or not _are_chances(numbers.min(), numbers.max()):
             return found
@@ -154,7 +154,7 @@ class Fitted(Predictor):
     def columns(self) -> list[str]:
         return self.inputs.columns if self.frame is None else []
 
-    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[Predictions, np.ndarray | None]:
+    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[PredictionArrays, np.ndarray | None]:
         features = self.inputs.columns
         if self.frame is None:
             X = plain_frame(batch, features, rows)
@@ -179,11 +179,11 @@ class Fitted(Predictor):
             raise InputError(f"The model {self.name!r} has no predict_proba, which {self.metric.name} needs.")
         return replace(found, actual=actual), None
 
-    def _ask(self, X: pd.DataFrame, actual: np.ndarray) -> Predictions:
+    def _ask(self, X: pd.DataFrame, actual: np.ndarray) -> PredictionArrays:
         y = np.array(self.scoring.classes, object)[actual] if self.scoring.classes else actual
         return self.scoring.predict(self.model, self.inputs.as_in_training(X), y, argmax=False)[0]
 
-    def _depends_on_order(self, X: pd.DataFrame, found: Predictions) -> bool:
+    def _depends_on_order(self, X: pd.DataFrame, found: PredictionArrays) -> bool:
         """Whether the predictions change when every column moves. A model may pick its columns by name in its code."""
         try:
             moved = self._ask(X.iloc[:, np.roll(np.arange(X.shape[1]), 1)], found.actual)
@@ -212,9 +212,9 @@ class Constant(Predictor):
     def columns(self) -> list[str]:
         return []
 
-    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[Predictions, np.ndarray | None]:
+    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[PredictionArrays, np.ndarray | None]:
         ranking = None if self.shares is None else np.broadcast_to(self.shares, (len(rows), len(self.shares)))
-        return Predictions(actual, np.broadcast_to(self.value, len(rows)), ranking, ranking is not None), None
+        return PredictionArrays(actual, np.broadcast_to(self.value, len(rows)), ranking, ranking is not None), None
 
 
 @dataclass(frozen=True)
@@ -229,10 +229,10 @@ class Tamed(Predictor):
     def columns(self) -> list[str]:
         return self.wild.columns
 
-    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[Predictions, np.ndarray | None]:
+    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[PredictionArrays, np.ndarray | None]:
         found, missing = self.wild.predict(batch, rows, actual)
         least, most = np.minimum(self.span[0], actual), np.maximum(self.span[1], actual)
-        return Predictions(actual, np.clip(found.predicted, least, most)), missing
+        return PredictionArrays(actual, np.clip(found.predicted, least, most)), missing
 
 
 def plain_frame(batch: Batch, names: list[str], rows: np.ndarray) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from scipy.special import ndtr, stdtrit
 
 from mcpbench.errors import InputError, listing
 from mcpbench.metrics import formulas
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.trained.predictors import Fitted, Predictor
 from mcpbench.trained.stream import Predicted
 
@@ -42,7 +42,7 @@ def refuse_reversed(rows: Predicted, predictors: Sequence[Predictor], scoring: S
     )
 
 
-def _auc_if_reversed(found: Predictions, code: int, groups: np.ndarray | None) -> float | None:
+def _auc_if_reversed(found: PredictionArrays, code: int, groups: np.ndarray | None) -> float | None:
     """Return the ROC AUC of scores that are plainly of the other class, and None for any others.
 
     A useless model is not reversed, though on many rows its AUC can be shown to be a little under a half. So the AUC

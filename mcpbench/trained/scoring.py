@@ -9,7 +9,7 @@ import pandas as pd
 
 from mcpbench.analyses.segments.levels import Levels
 from mcpbench.metrics.deviations import SLICES, centred, reference_class
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.subsets import Compared, Scored
 from mcpbench.sources.schema import Carried
 from mcpbench.stats.intervals.sample_size import SampleSize
@@ -117,7 +117,7 @@ class BySums(Scorer):
     def _sums(self, names: Sequence[str], bins: int) -> dict[str, Sums]:
         return {name: self._sums_of(self.sample.predictions[name], bins) for name in names}
 
-    def _sums_of(self, sample: Predictions, bins: int) -> Sums:
+    def _sums_of(self, sample: PredictionArrays, bins: int) -> Sums:
         from mcpbench.trained.binned import Binned
 
         scoring, metric = self.scoring, self.metric

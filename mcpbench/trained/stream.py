@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mcpbench.metrics.measure import Predictions
+from mcpbench.metrics.measure import PredictionArrays
 from mcpbench.partition.rules.keys import key_columns, read_keys
 from mcpbench.sources.scan import Batch, scan
 from mcpbench.sources.schema import Carried
@@ -21,7 +21,7 @@ from mcpbench.trained.predictors import Predictor, plain_frame
 class Predicted:
     """Rows in memory, with every model's predictions."""
 
-    predictions: Mapping[str, Predictions]
+    predictions: Mapping[str, PredictionArrays]
     carried: Mapping[str, np.ndarray]  # by role
     X: pd.DataFrame | None  # the columns that a user's scorer gets
 
@@ -42,7 +42,7 @@ class Predicted:
     def join(parts: "Sequence[Predicted]") -> "Predicted":
         frames = [part.X for part in parts if part.X is not None]
         return Predicted(
-            {name: Predictions.join([part.predictions[name] for part in parts]) for name in parts[0].predictions},
+            {name: PredictionArrays.join([part.predictions[name] for part in parts]) for name in parts[0].predictions},
             {role: np.concatenate([part.carried[role] for part in parts]) for role in parts[0].carried},
             pd.concat(frames, ignore_index=True) if frames else None,
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcpbench.metrics import formulas
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 
 
 class Sums(ABC):
@@ -17,7 +17,7 @@ class Sums(ABC):
     def size(self) -> int: ...
 
     @abstractmethod
-    def add(self, totals: np.ndarray, cells: np.ndarray, found: Predictions) -> None:
+    def add(self, totals: np.ndarray, cells: np.ndarray, found: PredictionArrays) -> None:
         """Add each row to its cell, which is a row of `totals`."""
 
     @abstractmethod
@@ -35,7 +35,7 @@ class MeanLoss(Sums):
     metric: str
     size = 1
 
-    def add(self, totals: np.ndarray, cells: np.ndarray, found: Predictions) -> None:
+    def add(self, totals: np.ndarray, cells: np.ndarray, found: PredictionArrays) -> None:
         losses = self.scoring.row_losses(self.metric, found)
         assert losses is not None
         _add(totals[:, 0], cells, losses, found.weights)
@@ -51,7 +51,7 @@ class SquaredError(Sums):
     centre: float | None
     size = 3
 
-    def add(self, totals: np.ndarray, cells: np.ndarray, found: Predictions) -> None:
+    def add(self, totals: np.ndarray, cells: np.ndarray, found: PredictionArrays) -> None:
         _add(totals[:, 0], cells, (found.predicted - found.actual) ** 2, found.weights)
         if self.centre is not None:
             _add(totals[:, 1], cells, off := found.actual - self.centre, found.weights)
@@ -76,7 +76,7 @@ class ByClass(Sums):
     def size(self) -> int:
         return 3 * self.classes
 
-    def add(self, totals: np.ndarray, cells: np.ndarray, found: Predictions) -> None:
+    def add(self, totals: np.ndarray, cells: np.ndarray, found: PredictionArrays) -> None:
         first, each = cells * self.size, 1.0 if found.weights is None else found.weights
         np.add.at(totals.reshape(-1), first + found.actual + self.classes * (found.actual == found.predicted), each)
         np.add.at(totals.reshape(-1), first + 2 * self.classes + found.predicted, each)

@@ -11,7 +11,7 @@ from sklearn.metrics import balanced_accuracy_score, confusion_matrix, f1_score,
 from mcpbench.analyses.calibration.bins import THRESHOLDS, ProbabilityBins
 from mcpbench.analyses.calibration.curves import binned, calibration
 from mcpbench.analyses.calibration.reliability import reliability
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 
 TWO = Scoring(("no", "yes"), "yes")
 
@@ -63,7 +63,7 @@ def test_weighted_metrics_at_thresholds_match_scikit_learn(metric, positive):
     chance, actual, weights = expit(odds).round(2), happened.astype(int), rng.exponential(size=600)  # on the edges
     both = np.column_stack([(1 - chance).round(2), chance])
     scoring = Scoring(("no", "yes"), ("no", "yes")[positive], {"yes": {"no": 5}, "no": {"no": 0.1}})
-    bins = binned(scoring, Predictions(actual, both.argmax(axis=1), both, True, weights))
+    bins = binned(scoring, PredictionArrays(actual, both.argmax(axis=1), both, True, weights))
     found = calibration(scoring, metric, {"a": bins}, 0.05)
     oracle = {
         "error": zero_one_loss,
@@ -110,13 +110,13 @@ def test_many_classes_are_judged_by_the_likeliest():
     scores = rng.normal(0, 1.5, (20_000, 5))
     actual, predicted = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1), scores.argmax(axis=1)
     models = {"true": softmax(scores, axis=1), "sure": softmax(3 * scores, axis=1)}
-    bins = {name: binned(scoring, Predictions(actual, predicted, given, True)) for name, given in models.items()}
+    bins = {name: binned(scoring, PredictionArrays(actual, predicted, given, True)) for name, given in models.items()}
     found = calibration(scoring, "log_loss", bins, 0.05)
     assert [own["status"] for own in found["algorithms"].values()] == ["good", "bad"]
     kept = models["true"].max(axis=1) > 0.7
     at = found["algorithms"]["true"]["values"][found["thresholds"].index(0.7)]
     assert at == pytest.approx(zero_one_loss(actual[kept], predicted[kept]))
-    assert binned(scoring, Predictions(actual, predicted, scores)) is None
+    assert binned(scoring, PredictionArrays(actual, predicted, scores)) is None
 
 
 def mostly_easy(rng, rows, hard_rate):

@@ -6,7 +6,7 @@ from scipy import stats
 
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.deviations import deviations
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 
 BINARY = Scoring(("a", "b"), "b", {"a": {"b": 3}})
 
@@ -15,12 +15,12 @@ def two_models(rng, rows, task="classification"):
     signal = rng.normal(size=rows)
     if task == "regression":
         y = signal + rng.normal(size=rows)
-        return [Predictions(y, signal + noise * rng.normal(size=rows)) for noise in (0.4, 0.6)]
+        return [PredictionArrays(y, signal + noise * rng.normal(size=rows)) for noise in (0.4, 0.6)]
     y = (signal + rng.logistic(size=rows) > 0.5).astype(int)
     chances = [
         (1 / (1 + np.exp(0.5 - signal - s * rng.normal(size=rows)))).round(2).clip(0.01, 0.99) for s in (0.4, 0.8)
     ]
-    return [Predictions(y, (p > 0.5).astype(int), np.column_stack([1 - p, p]), True) for p in chances]
+    return [PredictionArrays(y, (p > 0.5).astype(int), np.column_stack([1 - p, p]), True) for p in chances]
 
 
 def standard_error(scoring, metric, models, groups=None):

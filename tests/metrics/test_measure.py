@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 from mcpbench import InputError
 from mcpbench.config.load import parse
 from mcpbench.metrics.catalog import METRICS, direction_of
-from mcpbench.metrics.measure import Predictions, Scoring, choose
+from mcpbench.metrics.measure import PredictionArrays, Scoring, choose
 from mcpbench.metrics.scorer import load_scorer
 
 
@@ -154,9 +154,9 @@ def test_scikit_learns_recall_is_of_the_positive_class():
 @pytest.mark.parametrize("metric", ["error", "balanced_error", "f1", "cost"])
 def test_the_size_of_a_mistake_is_what_the_worst_one_does_to_a_perfect_score(metric):
     actual, scoring = np.repeat([0, 1], [950, 50]), Scoring(("no", "yes"), "yes", {"yes": {"no": 5}})
-    perfect = scoring.value(metric, Predictions(actual, actual))
+    perfect = scoring.value(metric, PredictionArrays(actual, actual))
     moves = [
-        scoring.value(metric, Predictions(actual, actual ^ (np.arange(1000) == row))) - perfect for row in (0, 999)
+        scoring.value(metric, PredictionArrays(actual, actual ^ (np.arange(1000) == row))) - perfect for row in (0, 999)
     ]
     size = scoring.unseen_mistakes(METRICS[metric], {"no": 950, "yes": 50}, 1000).size
     assert size == pytest.approx(np.abs(moves).max(), rel=0.02)

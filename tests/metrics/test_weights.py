@@ -5,7 +5,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 from mcpbench.errors import InputError
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.stats.bias_variance import decompose
 
 
@@ -23,7 +23,7 @@ def test_every_metric_of_classes_is_scikit_learns(classes):
     scoring = Scoring(tuple("abc"[:classes]), "b" if classes == 2 else None, {"a": {"b": 3}})
     given, weighing = chances[:, 1] if classes == 2 else chances, {"sample_weight": weights}
     counts = metrics.confusion_matrix(y, predicted, **weighing)
-    assert scoring.measure(Predictions(y, predicted, chances, True, weights)) == pytest.approx(
+    assert scoring.measure(PredictionArrays(y, predicted, chances, True, weights)) == pytest.approx(
         {
             "error": 1 - metrics.accuracy_score(y, predicted, **weighing),
             "balanced_error": 1 - metrics.balanced_accuracy_score(y, predicted, **weighing),
@@ -42,7 +42,7 @@ def test_every_metric_of_numbers_is_scikit_learns():
     y, weights = rng.normal(size=300), uneven(rng, 300)
     predicted = y + rng.normal(size=300)
     oracles = {"rmse": metrics.root_mean_squared_error, "mae": metrics.mean_absolute_error, "r2": metrics.r2_score}
-    assert Scoring(()).measure(Predictions(y, predicted, weights=weights)) == pytest.approx(
+    assert Scoring(()).measure(PredictionArrays(y, predicted, weights=weights)) == pytest.approx(
         {name: oracle(y, predicted, sample_weight=weights) for name, oracle in oracles.items()}
     )
 
@@ -50,8 +50,8 @@ def test_every_metric_of_numbers_is_scikit_learns():
 def test_rows_without_weight_define_no_metric():
     y = np.array([0, 1, 1])
     scoring, chances = Scoring(("a", "b"), "b"), np.eye(2)[y]
-    assert scoring.measure(Predictions(y, y, chances, True, np.zeros(3))) == {}
-    assert "roc_auc" not in scoring.measure(Predictions(y, y, chances, True, np.array([0.0, 1, 1])))
+    assert scoring.measure(PredictionArrays(y, y, chances, True, np.zeros(3))) == {}
+    assert "roc_auc" not in scoring.measure(PredictionArrays(y, y, chances, True, np.array([0.0, 1, 1])))
 
 
 def test_a_users_scorer_is_weighted_or_refused():

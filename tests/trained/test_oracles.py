@@ -9,7 +9,7 @@ from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.contingency_tables import mcnemar
 
 import mcpbench
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.subsets import Compared
 from mcpbench.stats.final import Verdict
 from mcpbench.stats.intervals.fixed_models import on_rows
@@ -21,7 +21,7 @@ from tests.trained.tables import gap, predictions
 
 
 def scored(actual, predicted, groups=None):
-    found = {name: Predictions(actual, one) for name, one in predicted.items()}
+    found = {name: PredictionArrays(actual, one) for name, one in predicted.items()}
     compared = Compared(Scoring(("0", "1"), "1"), "error", found, groups, False, pd.DataFrame(), np.arange(2), True)
     return compared.score(np.arange(len(actual)))
 

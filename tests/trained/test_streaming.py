@@ -69,7 +69,7 @@ def test_the_kernel_counts_as_a_search_does(power):
     edges = binned.edges_for(scores[:1000], actual[:1000] == 1, 64)
     sums, cells = binned.Binned("roc_auc", {1: edges}), rng.integers(3, size=5000)
     totals, expected = np.zeros((3, sums.size)), np.zeros((3, 2, len(edges) + 1))
-    sums.add(totals, cells, binned.Predictions(actual, actual, np.column_stack([-scores, scores])))
+    sums.add(totals, cells, binned.PredictionArrays(actual, actual, np.column_stack([-scores, scores])))
     np.add.at(expected, (cells, actual, np.searchsorted(edges, scores, side="right")), 1)
     assert (totals == expected.reshape(3, -1)).all()
 

@@ -11,7 +11,7 @@ from mcpbench.analyses.calibration.bins import THRESHOLDS, ProbabilityBins
 from mcpbench.analyses.calibration.reliability import reliability
 from mcpbench.metrics import formulas
 from mcpbench.metrics.catalog import METRICS
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.summary import Calibrated, Calibration
 
 # The error that is tolerated, in variances of the event. It is about what odds that are off by a fifth give.
@@ -19,7 +19,9 @@ _TOLERANCE = 0.2
 _RARE = 0.1  # below this share, the error rate hardly moves with the threshold
 
 
-def binned(scoring: Scoring, predictions: Predictions, group_rows: np.ndarray | None = None) -> ProbabilityBins | None:
+def binned(
+    scoring: Scoring, predictions: PredictionArrays, group_rows: np.ndarray | None = None
+) -> ProbabilityBins | None:
     """One batch of a model's predictions. None if it gives no probabilities."""
     if predictions.ranking is None or not predictions.are_probabilities:
         return None

@@ -14,7 +14,7 @@ from mcpbench.analyses.fewest_features.elimination import FEW, Features, find_co
 from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Output, read_arrays
 from mcpbench.metrics.catalog import Metric
-from mcpbench.metrics.measure import Predictions, Scoring
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.partition.plan.feature_search import inner_splits
 from mcpbench.partition.plan.splits import Split
 from mcpbench.partition.store.load import Rows, StoredBlocks
@@ -146,7 +146,7 @@ class Trial:
             raise ValueError(f"{self.metric.name} is undefined on {size:,} of the search rows")
         return losses
 
-    def _loss(self, predictions: Predictions) -> float:
+    def _loss(self, predictions: PredictionArrays) -> float:
         """The metric, or the Brier score in place of a count of wrong labels, which is too coarse to order by.
 
         Not if the metric favours some of many classes, as the Brier score heeds them all.
