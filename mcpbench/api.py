@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from mcpbench.commands.run.job import Job, prepare, run_folder
 from mcpbench.errors import InputError, refuse_windows
-from mcpbench.execution.scheduler import Scheduler
+from mcpbench.execution.cluster import Scheduler
 
 if TYPE_CHECKING:
     from pandas import DataFrame

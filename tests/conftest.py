@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from contextlib import closing
@@ -26,9 +27,24 @@ for name in list(os.environ):
         del os.environ[name]
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector away from imported modules, which it would otherwise search again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def pytest_collection_modifyitems(items):
+    """Mark as slow each test that starts a process, and each that makes a whole run unless it is marked `quick`."""
     for item in items:
-        if {"scheduler", "processes", "chromium"} & set(item.fixturenames):
+        fixtures = set(item.fixturenames)
+        if fixtures & {"scheduler", "processes", "chromium"} or (
+            "in_process" in fixtures and not item.get_closest_marker("quick")
+        ):
             item.add_marker(pytest.mark.slow)
 
 
@@ -52,12 +68,27 @@ def scheduler(tmp_path_factory):
         yield cluster.address
 
 
+@pytest.fixture(scope="session")
+def in_process():
+    """What to pass as `scheduler` for a run that starts no cluster and no child process."""
+    import mcpbench.report.html  # noqa: F401  # else a run imports it during the fits, and it counts as their CPU time
+    from mcpbench.execution.cluster import InProcessCluster
+
+    return InProcessCluster
+
+
 @pytest.fixture
-def run(scheduler, tmp_path):
-    """`mcpbench.run` on that cluster."""
+def run(in_process, tmp_path):
+    """`mcpbench.run`, in this process."""
     import mcpbench
 
-    return partial(mcpbench.run, scheduler=scheduler, no_prefect=True, out=tmp_path / "runs" / "run")
+    return partial(mcpbench.run, scheduler=in_process, no_prefect=True, out=tmp_path / "runs" / "run")
+
+
+@pytest.fixture
+def run_on_dask(run, scheduler):
+    """`mcpbench.run` on a real worker, for tests of crashes, hangs, memory, CPU time and what workers import."""
+    return partial(run, scheduler=scheduler)
 
 
 @pytest.fixture(scope="session")
@@ -70,9 +101,10 @@ def data(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def undisturbed(data, scheduler, tmp_path_factory):
-    """The usual small run, on one worker and with no fault."""
+def undisturbed(data, in_process, tmp_path_factory):
+    """The usual small run, in this process and with no fault."""
     import mcpbench
     from tests.support.tables import config
 
-    return mcpbench.run(config(data), scheduler=scheduler, no_prefect=True, out=tmp_path_factory.mktemp("calm") / "run")
+    out = tmp_path_factory.mktemp("undisturbed") / "run"
+    return mcpbench.run(config(data), scheduler=in_process, no_prefect=True, out=out)

@@ -38,12 +38,12 @@ def test_a_newer_format_is_refused(tmp_path):
     assert (done.exit_code, "newer mcpbench" in done.output) == (2, True)
 
 
-def test_a_half_done_run_resumes_in_its_default_folder_to_the_same_results(scheduler, tmp_path, monkeypatch):
+def test_a_half_done_run_resumes_in_its_default_folder_to_the_same_results(in_process, tmp_path, monkeypatch):
     """The release was interrupted while fitting. expected.json is from its uninterrupted run of the same config."""
     monkeypatch.chdir(shutil.copytree(FIXTURES / "1-half-done", tmp_path / "old"))
     (folder,) = Path("runs").absolute().iterdir()
     started = json.loads((folder / "run.json").read_text())["started"]
-    result = mcpbench.run("config.json", scheduler=scheduler, no_prefect=True)
+    result = mcpbench.run("config.json", scheduler=in_process, no_prefect=True)
     expected, summary = json.loads(Path("expected.json").read_text()), result.summary
     assert (result.out, summary["details"]["started"]) == (str(folder), started)
     assert (summary["design"], summary["means"]) == (expected["design"], pytest.approx(expected["means"]))

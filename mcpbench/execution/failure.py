@@ -44,6 +44,10 @@ class Failure:
             return cls("algorithm", f"{cause}: check its params and its columns" if unexplained else cause, detail)
         return cls("input" if isinstance(error, InputError) and is_ours(error) else "system", cause, detail)
 
+    @classmethod
+    def timed_out(cls, seconds: float) -> "Failure":
+        return cls("process", f"timed out after {seconds:g} s")
+
 
 class FailureLog:
     """work/failures.txt, begun afresh by each run. Safe to use from several threads at once."""

@@ -65,7 +65,7 @@ class Sandbox:
             if self._process.poll() is not None:
                 raise EOFError
             if timeout is not None and time.monotonic() - start > timeout:
-                return Failure("process", f"timed out after {timeout:g} s")
+                return Failure.timed_out(timeout)
             if memory and psutil.Process(self._process.pid).memory_info().rss > memory:
                 return Failure("process", f"ran out of memory: it passed the worker's limit of {memory / 1e9:.2g} GB")
             if abandoned():

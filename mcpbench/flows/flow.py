@@ -17,8 +17,8 @@ from mcpbench.commands.result import Result
 from mcpbench.commands.run.execute import execute
 from mcpbench.commands.run.job import Job, prepare
 from mcpbench.errors import InputError, RunError
+from mcpbench.execution.cluster import address_of
 from mcpbench.execution.runner import Progress
-from mcpbench.execution.scheduler import address_of
 from mcpbench.flows.artifacts import progress_artifact, publish_verdict
 from mcpbench.redaction import for_the_record, one_line, printable, redact
 from mcpbench.storage.folder import is_url

@@ -53,10 +53,10 @@ def test_changed_source_is_refitted_on_a_worker_that_ran_the_old_one(processes, 
     assert errors[1] == pytest.approx(1 - errors[0])
 
 
-def test_data_that_is_replaced_after_its_fingerprint_is_never_filed_under_it(run, scheduler, undisturbed, tmp_path):
+def test_data_that_is_replaced_after_its_fingerprint_is_never_filed_under_it(run, in_process, undisturbed, tmp_path):
     path, out = tmp_path / "t.parquet", tmp_path / "run"
     table().to_parquet(path)
-    job = prepare(config(path), {}, out=out, scheduler=scheduler)
+    job = prepare(config(path), {}, out=out, scheduler=in_process)
     table().assign(strong=0.0).to_parquet(path)
     with pytest.raises(RunError, match="changed while it was being read"):
         execute(job, lambda *progress: None)

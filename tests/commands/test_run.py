@@ -41,18 +41,18 @@ def test_confusion_counts_give_the_scores(undisturbed):
     assert (wrong / 120).to_dict() == errors.to_dict()
 
 
-def test_one_worker_and_two_give_identical_scores_and_p_values(run, data, tmp_path):
+def test_one_worker_and_two_give_identical_scores_and_p_values(run_on_dask, data, tmp_path):
     algorithms = {"gini": {}, "gini_selected": {"estimator": "gini", "select": True}, "linear": {}}
     algorithms["forest"] = {"params": {"n_estimators": 5}}
     settings = config(data, algorithms=algorithms, feature_tests={"permutations": 999})
-    one = run(settings)
+    one = run_on_dask(settings)
     two = mcpbench.run(settings, workers=2, no_prefect=True, out=tmp_path / "two")
     assert results(one.tables) == results(two.tables)
     assert one.tables["features"]["p"].nunique() > 3
 
 
-def test_fits_and_feature_tests_overlap_and_no_fit_exceeds_a_block(run, data, tmp_path):
-    run(config(data, algorithms=tables.slow(tmp_path / "log", delay=0.02), final=False))
+def test_fits_and_feature_tests_overlap_and_no_fit_exceeds_a_block(run_on_dask, data, tmp_path):
+    run_on_dask(config(data, algorithms=tables.slow(tmp_path / "log", delay=0.02), final=False))
     fits = estimators.logged(tmp_path / "log")
     whole, single = ([fit["start"] for fit in fits if (fit["shape"][1] > 3) == wide] for wide in (True, False))
     assert min(single) < max(sorted(whole)[:20])
@@ -124,9 +124,9 @@ def test_regression_is_inferred_and_scored_in_the_right_direction(run):
     assert set(result.tables["features"].query("selected").feature) == {"weak"}
 
 
-def test_with_a_margin_the_cheaper_of_two_equals_is_recommended(run, data):
+def test_with_a_margin_the_cheaper_of_two_equals_is_recommended(run_on_dask, data):
     algorithms = {"a_slow": estimators.Costly(delay=0.1), "quick": {"estimator": CENTROID}}
-    result = run(config(data, algorithms=algorithms, margin=0.01, feature_tests=False))
+    result = run_on_dask(config(data, algorithms=algorithms, margin=0.01, feature_tests=False))
     assert [pair["status"] for pair in result.summary["pairs"]] == ["equivalent"]
     assert result.recommended == "quick"
 

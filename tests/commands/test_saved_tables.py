@@ -33,19 +33,19 @@ def respelled(labels, start=0):
 
 
 @pytest.fixture(scope="module")
-def clean_run(scheduler, tmp_path_factory):
+def clean_run(in_process, tmp_path_factory):
     folder = tmp_path_factory.mktemp("clean")
     costs = {"yes": {"no": 5}}
     path = saved(folder, "parquet", CLEAN)
-    return mcpbench.run(path, positive="no", costs=costs, out=folder / "run", scheduler=scheduler, **SETTINGS)
+    return mcpbench.run(path, positive="no", costs=costs, out=folder / "run", scheduler=in_process, **SETTINGS)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["xlsx", "jsonl", "feather"])
-def test_merged_labels_in_another_format_give_the_clean_run_and_model(clean_run, scheduler, tmp_path, kind):
+def test_merged_labels_in_another_format_give_the_clean_run_and_model(clean_run, in_process, tmp_path, kind):
     path = saved(tmp_path, kind, CLEAN.assign(y=respelled(CLEAN["y"])))
     named = {"positive": "NO.", "costs": {"Yes": {"no ": 5}}, "labels": "merge"}
-    result = mcpbench.run(path, out=tmp_path / "run", scheduler=scheduler, **named, **SETTINGS)
+    result = mcpbench.run(path, out=tmp_path / "run", scheduler=in_process, **named, **SETTINGS)
     assert result.summary["means"] == clean_run.summary["means"]
     assert result.summary["details"]["data"]["positive"] == "no"
     model, clean_model = result.model("linear"), clean_run.model("linear")

@@ -104,11 +104,11 @@ def test_no_interval_of_the_blocks_leaves_the_range_of_the_metric(run, data):
 
 
 @pytest.mark.parametrize(("leader", "pick"), [(Centroid(delay=0.06), "leader"), (Costly(delay=0.06), "other")])
-def test_within_the_margin_the_leader_stays_unless_another_takes_clearly_less_cpu_time(run, data, leader, pick):
+def test_within_the_margin_the_leader_stays_unless_another_takes_clearly_less_cpu_time(run_on_dask, data, leader, pick):
     design = {"blocks": 2, "train_rows": 100, "test_rows": 100}
     algorithms = {"leader": leader, "other": {"estimator": Centroid(), "include": ["strong"]}}
     settings = {"metric": "log_loss", "margin": 0.1, "design": design, "final": {"folds": 5}, "feature_tests": False}
-    summary = run(data, target="y", algorithms=algorithms, **settings).summary
+    summary = run_on_dask(data, target="y", algorithms=algorithms, **settings).summary
     assert summary["final"]["leader"] == "leader"
     assert sorted(summary["recommendation"]["within_margin"]) == ["leader", "other"]
     assert summary["recommended"] == pick

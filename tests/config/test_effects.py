@@ -78,9 +78,9 @@ def outcomes(folder, base, command):
 
 
 @pytest.fixture(scope="module")
-def run_with(folder, scheduler):
+def run_with(folder, in_process):
     def run(config):
-        return mcpbench.run(config, scheduler=scheduler, no_prefect=True, out=folder / "runs" / uuid.uuid4().hex)
+        return mcpbench.run(config, scheduler=in_process, no_prefect=True, out=folder / "runs" / uuid.uuid4().hex)
 
     return outcomes(folder, RUN, run)
 

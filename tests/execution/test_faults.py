@@ -76,14 +76,14 @@ def test_failing_algorithms_are_named_and_the_others_compared(processes, schedul
     assert "Traceback" not in driver.output
 
 
-def test_an_algorithm_is_not_blamed_for_what_another_left_in_its_process(run, data):
+def test_an_algorithm_is_not_blamed_for_what_another_left_in_its_process(run_on_dask, data):
     """The worker has 1 GB. Ten fits that each keep 60 MB leave too little for one that needs 400."""
     hungry = "tests.support.estimators.Hungry"
     algorithms = {
         "keeps": {"estimator": hungry, "params": {"keeps": 60}},
         "needs": {"estimator": hungry, "params": {"needs": 400}},
     }
-    summary = run(config(data, algorithms=algorithms, feature_tests=False)).summary
+    summary = run_on_dask(config(data, algorithms=algorithms, feature_tests=False)).summary
     assert (summary["failed"], summary["means"].keys()) == ({}, {"keeps", "needs"})
 
 
@@ -99,12 +99,12 @@ def test_an_adaptive_cluster_that_starts_with_no_workers_and_is_given_as_a_clien
         run(config(data), scheduler=client)
 
 
-def test_a_timeout_repeats_no_finished_fit_on_the_next_run(run, data, tmp_path):
+def test_a_timeout_repeats_no_finished_fit_on_the_next_run(run_on_dask, data, tmp_path):
     settings = config(data, algorithms=tables.slow(tmp_path / "log", delay=0))
     settings["algorithms"]["hang"] = {"estimator": FAULTY, "params": {"fault": "hang"}, "timeout": 0.3}
-    assert "timed out" in run(settings).summary["failed"]["hang"]
+    assert "timed out" in run_on_dask(settings).summary["failed"]["hang"]
     (tmp_path / "log").unlink()
-    assert run(settings).best == ["good"]
+    assert run_on_dask(settings).best == ["good"]
     assert not logged(tmp_path / "log")
 
 

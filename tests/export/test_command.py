@@ -20,7 +20,7 @@ PARAMS = {"class_weight": {0: 1, 1: 3}, "C": float("inf")}
 
 
 @pytest.fixture(scope="module")
-def original(scheduler, tmp_path_factory):
+def original(in_process, tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
     frame = table(500).assign(key=[f"=cmd({row})" if row == 0 else f"-{row}" for row in range(500)])
     frame.assign(y=(frame["y"] == "yes").astype(int)).to_parquet(folder / "table.parquet")
@@ -31,7 +31,7 @@ def original(scheduler, tmp_path_factory):
         "lightgbm": {"params": {"n_estimators": 5}, "grid": {"num_leaves": [2, 3]}},
     }
     settings = {"design": {"blocks": 2, "train_rows": 80, "test_rows": 50}, "final": {"folds": 2}, "id": "key"}
-    settings |= {"feature_tests": False, "scheduler": scheduler, "no_prefect": True}
+    settings |= {"feature_tests": False, "scheduler": in_process, "no_prefect": True}
     return mcpbench.run(folder / "table.parquet", target="y", algorithms=algorithms, out=folder / "run", **settings)
 
 

@@ -16,9 +16,9 @@ SCALE = 0.002
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory, scheduler):
+def finished(tmp_path_factory, in_process):
     out = tmp_path_factory.mktemp("papers")
-    lines = command.reproduce(Folder(str(out)), scheduler=scheduler, scale=SCALE)
+    lines = command.reproduce(Folder(str(out)), scheduler=in_process, scale=SCALE)
     return out, lines, json.loads((out / "results.json").read_text(), parse_constant=pytest.fail)
 
 
@@ -60,13 +60,13 @@ def test_the_cluster_gives_what_one_process_gives(finished, module):
     assert json.loads(json.dumps(asdict(section)["figures"])) == finished[2]["figures"][module.SIMULATION.name]
 
 
-def test_only_lost_units_are_run_again(finished, scheduler):
+def test_only_lost_units_are_run_again(finished, in_process):
     units = finished[0] / "work" / "units"
     lost = next(units.glob("maxima-*.npz"))
     lost.write_bytes(b"cut short")
     before = {file: file.stat().st_mtime_ns for file in units.glob("*.npz")}
     work = Folder(str(units.parent))
-    with command._open_runner(work, None, scheduler, lambda *_: None) as runner:
+    with command._open_runner(work, None, in_process, lambda *_: None) as runner:
         command._simulate(runner, work, command.planned(work, SCALE))
     assert [file for file in units.glob("*.npz") if file.stat().st_mtime_ns != before.get(file)] == [lost]
 

@@ -26,7 +26,7 @@ def export(*arguments, code=0):
 
 
 @pytest.fixture(scope="module")
-def lake(scheduler, tmp_path_factory):
+def lake(in_process, tmp_path_factory):
     """A run on a glob, one of whose two files is a link to another folder."""
     root = tmp_path_factory.mktemp("exports")
     (root / "my data").mkdir()
@@ -34,7 +34,7 @@ def lake(scheduler, tmp_path_factory):
     table()[2000:].to_parquet(root / "elsewhere.parquet", index=False)
     (root / "my data" / "b.parquet").symlink_to(root / "elsewhere.parquet")
     settings = config(f"file://{root}/my data/*.parquet", feature_tests=False)
-    mcpbench.run(settings, scheduler=scheduler, no_prefect=True, out=root / "run")
+    mcpbench.run(settings, scheduler=in_process, no_prefect=True, out=root / "run")
     return root
 
 

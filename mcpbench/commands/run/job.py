@@ -16,7 +16,7 @@ from mcpbench.config.file import absolute, is_config_file, read_config
 from mcpbench.config.load import override, parse
 from mcpbench.config.model import Config
 from mcpbench.errors import InputError, listing, suggestion
-from mcpbench.execution.scheduler import Scheduler, address_of
+from mcpbench.execution.cluster import Scheduler, address_of
 from mcpbench.metrics.catalog import METRICS, check_metric, is_import_path, is_scorer
 from mcpbench.partition.plan.sizes import SizedDesign, plan
 from mcpbench.run_folder.store import RunFolder, run_folder, storage_errors
