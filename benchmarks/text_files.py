@@ -17,7 +17,7 @@ import pyarrow.csv
 
 from mcpbench.config.model import CsvConfig
 from mcpbench.sources.csv.convert import convert
-from mcpbench.sources.csv.dialect import detect_dialect
+from mcpbench.sources.csv.rows import detect_dialect
 from mcpbench.storage.folder import Folder
 
 STEP = 100_000

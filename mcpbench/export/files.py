@@ -27,7 +27,7 @@ from mcpbench.export.table_model import TableModel
 from mcpbench.redaction import early_cause, private_text, with_details
 from mcpbench.run_folder.exports import ExportFile, remove_killed_exports
 from mcpbench.run_folder.store import RunFolder
-from mcpbench.sources.databases.detection import main_file
+from mcpbench.sources.locations.detection import main_file
 from mcpbench.sources.locations.paths import canonical, lies_in
 from mcpbench.storage.folder import is_url
 

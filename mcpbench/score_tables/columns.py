@@ -1,12 +1,12 @@
 """Tell what each column of a score table is, and list its scores one to a cell."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from mcpbench import limits
 from mcpbench.errors import InputError, listing
 from mcpbench.notices import Code
-from mcpbench.score_tables.cell import Cell
 from mcpbench.score_tables.column_names import (
     FLAGS,
     MEASURE,
@@ -18,22 +18,24 @@ from mcpbench.score_tables.column_names import (
     name_matches,
     plain_number,
 )
-from mcpbench.score_tables.lookalikes import refuse_lookalikes, refuse_mixed_metrics, refuse_predictions
-from mcpbench.score_tables.roles import Choices, Roles, assign_roles
-from mcpbench.score_tables.rows import (
+from mcpbench.score_tables.lookalikes import (
     drop_summaries,
+    refuse_lookalikes,
     refuse_metrics_as_blocks,
+    refuse_mixed_metrics,
     refuse_other_rows,
+    refuse_predictions,
     refuse_unlabelled_mean,
 )
-from mcpbench.score_tables.search_results import is_search, search_cells
-from mcpbench.score_tables.sheet import Sheet
+from mcpbench.score_tables.roles import Choices, Roles, assign_roles, find_column
+from mcpbench.score_tables.sheet import ScoreCell, Sheet
 from mcpbench.sources.csv.header import MISSING_NUMBER, plain_name, repeated_names
 
 _SHAPES = f"A table of scores has the columns algorithm, block and a score, or a column for each algorithm. {FLAGS}"
+_SPLIT = re.compile(r"split\d+_test_(.+)")
 
 
-def list_cells(sheet: Sheet, choices: Choices) -> tuple[list[Cell], str | None, Roles]:
+def list_cells(sheet: Sheet, choices: Choices) -> tuple[list[ScoreCell], str | None, Roles]:
     """Return every score, the name of the score column if the table is long, and what each column was taken for."""
     if repeated := repeated_names(sheet.headers):
         raise InputError(f"{sheet.name} has more than one column named {repeated}. Give each its own name.")
@@ -72,7 +74,7 @@ def _find_algorithm_rows(sheet: Sheet, roles: Roles) -> None:
         )
 
 
-def _note_scales(sheet: Sheet, cells: Sequence[Cell]) -> None:
+def _note_scales(sheet: Sheet, cells: Sequence[ScoreCell]) -> None:
     """Warn if some scores look like percentages and others like fractions. A model that diverged looks the same."""
     scores = defaultdict(list)
     for cell in cells:
@@ -126,7 +128,7 @@ def _skip(sheet: Sheet, indices: Sequence[int]) -> None:
         )
 
 
-def _long(sheet: Sheet, roles: Roles) -> tuple[list[Cell], str | None]:
+def _long(sheet: Sheet, roles: Roles) -> tuple[list[ScoreCell], str | None]:
     """List the scores of a table that has a column of algorithms."""
     algorithms = sheet.labels(roles["algorithm"])
     blocks, others = roles["block"], roles["other"]
@@ -142,7 +144,9 @@ def _long(sheet: Sheet, roles: Roles) -> tuple[list[Cell], str | None]:
             names = [(i, sheet.headers[i]) for i in folds]  # a row for each algorithm, a column for each block
             prefixes = [label and f"{label}/" for label in sheet.labels(blocks)]
             rows = enumerate(zip(algorithms, prefixes, sheet.rows, strict=True))
-            return [Cell(name, p + b, p + b, row.cells[i], r) for r, (name, p, row) in rows for i, b in names], None
+            return [
+                ScoreCell(name, p + b, p + b, row.cells[i], r) for r, (name, p, row) in rows for i, b in names
+            ], None
     if not has_blocks:
         # Under another name, a block column is known by giving every algorithm the same labels.
         shared = len(sheet.rows) / len(set(algorithms))
@@ -167,10 +171,10 @@ def _long(sheet: Sheet, roles: Roles) -> tuple[list[Cell], str | None]:
     parts = zip(
         algorithms, *_blocks(sheet, roles, blocks), sheet.column(scores[0]), range(len(algorithms)), strict=True
     )
-    return [Cell(*row) for row in parts], sheet.headers[scores[0]]
+    return [ScoreCell(*row) for row in parts], sheet.headers[scores[0]]
 
 
-def _wide(sheet: Sheet, roles: Roles) -> list[Cell]:
+def _wide(sheet: Sheet, roles: Roles) -> list[ScoreCell]:
     """List the scores of a table that has a column for each algorithm."""
     refuse_predictions(sheet, roles)
     for i in roles["index"]:
@@ -206,4 +210,60 @@ def _wide(sheet: Sheet, roles: Roles) -> list[Cell]:
     else:
         refuse_unlabelled_mean(sheet, scores)
         train = test = [str(row + 1) for row in range(len(sheet.rows))]
-    return [Cell(sheet.headers[i], train[r], test[r], text, r) for i in scores for r, text in enumerate(columns[i])]
+    return [
+        ScoreCell(sheet.headers[i], train[r], test[r], text, r) for i in scores for r, text in enumerate(columns[i])
+    ]
+
+
+def is_search(sheet: Sheet) -> bool:
+    has_parameters = any(header == "params" or header.startswith("param_") for header in sheet.headers)
+    return has_parameters and any(_SPLIT.fullmatch(header) for header in sheet.headers)
+
+
+def search_cells(sheet: Sheet, choices: Choices) -> tuple[list[ScoreCell], str | None]:
+    """Every test score of one metric, and that metric's name if it has one. A candidate is named by its parameters."""
+    if choices.block or choices.dataset is not None:
+        raise InputError(
+            f"{sheet.name} holds one search, whose blocks are its splits. Leave out --block and --dataset."
+        )
+    if "n_resources" in sheet.headers and len(set(sheet.column(sheet.headers.index("n_resources")))) > 1:
+        raise InputError(
+            f"{sheet.name} is from a halving search, whose rounds cannot be compared. Keep the rows of one 'iter'."
+        )
+    splits = defaultdict(list)
+    for i, header in enumerate(sheet.headers):
+        if found := _SPLIT.fullmatch(header):
+            splits[found[1]].append(i)
+    metric = next(iter(splits)) if choices.score is None else str(choices.score).removeprefix("mean_test_")
+    if metric not in splits or (choices.score is None and len(splits) > 1):
+        raise InputError(f"{sheet.name} has scores by {listing(splits)}. Choose one with --score.")
+    names, columns = _candidates(sheet, choices), splits[metric]
+    failed = {r for r, row in enumerate(sheet.rows) if any(row.cells[i].casefold() in MISSING_NUMBER for i in columns)}
+    if len(failed) == len(names):
+        raise InputError(f"No candidate in {sheet.name} has a score on every split.")
+    if failed:
+        which = listing((names[r] for r in sorted(failed)), 3)
+        sheet.remark(f"candidates that lack a score on some split were left out: {which}.", Code.ROWS_DROPPED)
+    if len(columns) in (4, 6, 8, 9, 10):  # a prime number cannot be repeats, and more get the remark of any folds
+        sheet.remark(
+            f"the {len(columns)} splits were taken for one cross-validation. If they are repeats of fewer folds, the "
+            "intervals are too narrow: give a long table with the columns repeat and fold."
+        )
+    rows = [(r, row) for r, row in enumerate(sheet.rows) if r not in failed]
+    cells = [
+        ScoreCell(names[r], sheet.headers[i], sheet.headers[i], row.cells[i], r) for r, row in rows for i in columns
+    ]
+    return cells, None if metric == "score" else metric
+
+
+def _candidates(sheet: Sheet, choices: Choices) -> list[str]:
+    if choices.algorithm is not None:
+        return sheet.labels([find_column(sheet, str(choices.algorithm), "--algorithm")])
+    if "params" in sheet.headers:
+        names = sheet.labels([sheet.headers.index("params")])
+    else:
+        columns = {i: name.removeprefix("param_") for i, name in enumerate(sheet.headers) if name.startswith("param_")}
+        names = [", ".join(f"{name}={row.cells[i]}" for i, name in columns.items()) for row in sheet.rows]
+    # A random search can draw the same parameters twice.
+    counts = Counter(names)
+    return [name if counts[name] == 1 else f"{name} #{r}" for r, name in enumerate(names)]

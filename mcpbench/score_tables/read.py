@@ -13,14 +13,11 @@ from mcpbench import limits
 from mcpbench.errors import InputError, listing
 from mcpbench.labels import ALIKE, alike, natural
 from mcpbench.notices import Code, Notice
-from mcpbench.score_tables.cell import Cell
 from mcpbench.score_tables.column_names import FLAGS
-from mcpbench.score_tables.columns import list_cells
-from mcpbench.score_tables.datasets import average_by_dataset
+from mcpbench.score_tables.columns import is_search, list_cells
+from mcpbench.score_tables.datasets import average_by_dataset, dataset_labels, find_folds
 from mcpbench.score_tables.roles import Choices, Roles
-from mcpbench.score_tables.row_kinds import dataset_labels, find_folds
-from mcpbench.score_tables.search_results import is_search
-from mcpbench.score_tables.sheet import Sheet, load_sheet
+from mcpbench.score_tables.sheet import ScoreCell, Sheet, load_sheet
 from mcpbench.sources.csv.header import MISSING_NUMBER
 from mcpbench.sources.csv.value_formats import SYMBOLS, ColumnType, count_formats, parse
 from mcpbench.summary import Reading
@@ -84,7 +81,12 @@ def read_scores(source: "str | os.PathLike[str] | pd.DataFrame", choices: Choice
 
 
 def _by_dataset(
-    sheet: Sheet, roles: Roles, cells: Sequence[Cell], labels: Sequence[str], names: tuple[str, ...], column: str | None
+    sheet: Sheet,
+    roles: Roles,
+    cells: Sequence[ScoreCell],
+    labels: Sequence[str],
+    names: tuple[str, ...],
+    column: str | None,
 ) -> ScoreTable:
     """One score for each algorithm and dataset. `labels` has each cell's dataset."""
     scored = list(
@@ -151,7 +153,7 @@ def _describe(algorithm: str, train: str, test: str) -> str:
     return f"{algorithm!r} on " + (f"train {train!r} and test {test!r}" if test else f"block {train!r}")
 
 
-def _scored(sheet: Sheet, cells: Sequence[Cell]) -> dict[tuple[str, str, str], int]:
+def _scored(sheet: Sheet, cells: Sequence[ScoreCell]) -> dict[tuple[str, str, str], int]:
     """The index of each cell that has a score, by its algorithm and block. A repeat is refused."""
     places: dict[tuple[str, str, str], int] = {}
     for i, cell in enumerate(cells):
@@ -165,7 +167,7 @@ def _scored(sheet: Sheet, cells: Sequence[Cell]) -> dict[tuple[str, str, str], i
 
 
 def _arrange(
-    sheet: Sheet, cells: Sequence[Cell], names: Sequence[str], trains: Sequence[str], tests: Sequence[str]
+    sheet: Sheet, cells: Sequence[ScoreCell], names: Sequence[str], trains: Sequence[str], tests: Sequence[str]
 ) -> list[int]:
     """The index of the one cell for each algorithm and block, in the order of the array."""
     places = _scored(sheet, cells)
@@ -180,7 +182,7 @@ def _arrange(
     return [places[key] for key in product(names, trains, tests)]
 
 
-def _numbers(sheet: Sheet, cells: Sequence[Cell]) -> tuple[np.ndarray, bool]:
+def _numbers(sheet: Sheet, cells: Sequence[ScoreCell]) -> tuple[np.ndarray, bool]:
     """The scores as written, and whether they had percent signs."""
     texts = pa.array([cell.text for cell in cells], pa.string())
     formats = count_formats(texts)

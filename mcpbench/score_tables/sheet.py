@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,17 +21,24 @@ from mcpbench.notices import Code, Notice
 from mcpbench.score_tables.column_names import FLAGS
 from mcpbench.sources.csv import header, stream
 from mcpbench.sources.csv.stream import TextRow
-from mcpbench.sources.databases.detection import refuse_database_files
-from mcpbench.sources.formats.columnar import is_columnar, open_batches
-from mcpbench.sources.formats.json_lines import is_json_lines, read_records
-from mcpbench.sources.formats.workbook import is_workbook, visible_sheets
-from mcpbench.sources.lakes.detection import refuse_lake_files
-from mcpbench.sources.locations.download import download
+from mcpbench.sources.formats import is_columnar, is_json_lines, is_workbook, open_batches, read_records, visible_sheets
+from mcpbench.sources.local_copy import download
+from mcpbench.sources.locations.detection import refuse_database_files, refuse_lake_files
 from mcpbench.sources.locations.paths import locate, real_path
 from mcpbench.storage.temporary import ScratchFolder
 
 MOST_CELLS = 10_000_000
 HEADER_WORDS = ("algorithm", "model", "learner", "block", "fold")
+
+
+class ScoreCell(NamedTuple):
+    """One score as it was written, with its algorithm and block."""
+
+    algorithm: str
+    train: str
+    test: str
+    text: str
+    row: int  # its place in the sheet
 
 
 @dataclass

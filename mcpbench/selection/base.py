@@ -16,7 +16,7 @@ BATCH_SCORES = 1_000_000  # permutations times features in one batch: 4 MB for e
 
 @dataclass(frozen=True)
 class Settings:
-    task: Literal["classification", "regression"]
+    task: str  # a value of `Task`
     test: Literal["association", "reliance"]
     permutations: int
     alpha: float

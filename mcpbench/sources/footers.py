@@ -13,11 +13,9 @@ import pyarrow.parquet as pq
 
 from mcpbench import limits
 from mcpbench.errors import InputError, listing
-from mcpbench.sources.filters.types import common_type
-from mcpbench.sources.locations.files import END_BYTES, File
-from mcpbench.sources.locations.hive import partition_columns
+from mcpbench.sources.locations.files import END_BYTES, File, partition_columns
 from mcpbench.sources.locations.paths import in_threads, locate
-from mcpbench.sources.parquet import WIDENING, Kind, ParquetTable, Piece, divide_into_spans, kind_of
+from mcpbench.sources.parquet import WIDENING, Kind, ParquetTable, Piece, common_type, divide_into_spans, kind_of
 
 OTHER_FORMATS = re.compile(
     r"\.(xlsb?|ods|avro|pkl|pickle|h5|hdf5|np[yz]|arff|dta|sav|rds|sqlite)$",

@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import IO, Self
+from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,15 +16,18 @@ from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Notice
-from mcpbench.sources.converted_files import CONVERTED_FILES
+from mcpbench.redaction import one_line
+from mcpbench.sources.file_sources import FILE_SOURCES
 from mcpbench.sources.locations.files import Fingerprint
+from mcpbench.sources.locations.paths import WILDCARD, locate
 from mcpbench.sources.locations.run_folders import STORED_TABLE
 from mcpbench.sources.parquet import ParquetTable
-from mcpbench.sources.parquet_files import ParquetFiles
 from mcpbench.sources.source import Location, Source
-from mcpbench.sources.text_files import TextFiles
+from mcpbench.storage.busy_servers import raise_if_temporary
 from mcpbench.storage.folder import Folder
 from mcpbench.storage.temporary import ScratchFolder
+
+STALLED_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -79,8 +84,7 @@ class LocalCopy(Source):
 def open_file(data: DataConfig, path: str, *, filtered: bool = False) -> Source:
     """Open the copy at `path` with the settings of the table that it was copied from."""
     location = Location(data.model_copy(update={"path": path, "where": None if filtered else data.where}))
-    kinds: tuple[type[Source], ...] = (*CONVERTED_FILES, TextFiles, ParquetFiles)
-    return next(kind for kind in kinds if kind.recognises(location)).open(location)
+    return next(kind for kind in FILE_SOURCES if kind.recognises(location)).open(location)
 
 
 def _unordered_digest(file: IO[bytes]) -> tuple[list[str], int, int]:
@@ -98,3 +102,48 @@ def _unordered_digest(file: IO[bytes]) -> tuple[list[str], int, int]:
             rows = engine.from_arrow(pa.Table.from_arrays(batch.columns, places))
             total += rows.aggregate(sum_of_hashes).fetchall()[0][0]
     return [f"{field.name}: {field.type}" for field in schema], table.metadata.num_rows, total
+
+
+@dataclass(frozen=True)
+class Download(LocalCopy):
+    @classmethod
+    def recognises(cls, location: Location) -> bool:
+        url = location.data.path
+        if not url.startswith(("http://", "https://")):
+            return False
+        return bool(urlsplit(url).query) or not (WILDCARD.search(url) or url.endswith("/") or _serves_ranges(url))
+
+    @classmethod
+    def open(cls, location: Location) -> Self:
+        return cls.write(location.data, lambda folder: download(location.data.path, folder))
+
+
+def _serves_ranges(url: str) -> bool:
+    """Tell whether the server gives the file's size and any part of it, as reading it in place needs."""
+    fs, path = locate(url)
+    try:
+        if not (size := fs.info(path)["size"]):
+            return False
+        with fs.open(path, "rb", cache_type="none", size=size) as file:
+            file.seek(1)
+            return len(file.read(1)) == 1
+    except (FileNotFoundError, ValueError) as error:
+        raise_if_temporary(error, url)
+        return False
+
+
+def download(url: str, folder: str) -> str:
+    """Fetch the file under its own name, whose ending says how it is read, and return its path."""
+    from aiohttp import ClientError, ClientTimeout
+
+    fs, path = locate(url)
+    local = os.path.join(folder, re.sub(r"[^\w.-]|^\.*$", "_", unquote(urlsplit(url).path).rpartition("/")[2])[-100:])
+    patience = ClientTimeout(sock_connect=30, sock_read=STALLED_SECONDS)  # by default, five minutes for the whole file
+    try:
+        type(fs)(**fs.storage_options | {"timeout": patience}).get_file(path, local)
+    except FileNotFoundError:
+        raise InputError(f"{url} does not exist.") from None
+    except (ClientError, TimeoutError) as error:
+        raise_if_temporary(error, url)
+        raise InputError(f"Cannot download {url} ({one_line(error)}).") from None
+    return local

@@ -1,6 +1,6 @@
 """A table as pieces of Parquet files, which is the form that every source takes."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, Literal
@@ -18,10 +18,21 @@ WIDENING: tuple[tuple[Kind, ...], ...] = (NUMBERS, ("text", "binary"))  # files 
 SPAN_ROWS = 2_000_000
 SPAN_FILES = 200
 MOST_SPANS = 4096
+_WIDEST: dict[Kind, pa.DataType] = {
+    "boolean": pa.bool_(),
+    "integer": pa.int64(),
+    "float": pa.float64(),
+    "time": pa.timestamp("us"),
+    "text": pa.string(),
+    "binary": pa.string(),
+    "empty": pa.null(),
+    "nested": pa.list_(pa.null()),
+}
+MOST_DECIMAL_DIGITS = 38  # in DuckDB
 
 
 @dataclass(frozen=True, slots=True)
-class Kept:
+class RowMask:
     """Where a unit stored two bits for each row of a piece: whether it is live, and whether it is in the run."""
 
     folder: Folder
@@ -48,7 +59,7 @@ class Piece:
     stored_names: Mapping[str, str] | None = None  # a lake table's columns, and what this file calls them
     deleted: Callable[[], np.ndarray] | None = None  # reads the numbers of the file's rows that a lake table deleted
     ruled_out: bool = False  # by its partition values
-    kept: Kept | None = None  # None if every row is; `keep_rows` works it out from the two fields above
+    kept: RowMask | None = None  # None if every row is; `keep_rows` works it out from the two fields above
 
 
 Span = tuple[Piece, ...]  # consecutive rows that one unit of work reads
@@ -124,3 +135,39 @@ def divide_into_spans(files: Sequence[Piece], row_groups: Sequence[Sequence[int]
                 spans.append(tuple(pieces))
                 pieces, span_start = [], position
     return (*spans, tuple(pieces)) if pieces else tuple(spans)
+
+
+def filter_type(stored: pa.DataType) -> pa.DataType:
+    """Return the type in which a column is compared. It is the column's own, less how it is encoded.
+
+    Durations are seconds, and bytes are text, since older writers store text so.
+    """
+    if pa.types.is_dictionary(stored):
+        return filter_type(stored.value_type)
+    if isinstance(stored, pa.BaseExtensionType):
+        return stored if stored == pa.uuid() else filter_type(stored.storage_type)
+    if pa.types.is_timestamp(stored):
+        return pa.timestamp("us", "UTC" if stored.tz else None)
+    if pa.types.is_date(stored):
+        return pa.date32()
+    if pa.types.is_time(stored):
+        return pa.time64("us")
+    if pa.types.is_float16(stored) or pa.types.is_float32(stored):
+        return pa.float32()
+    if pa.types.is_decimal(stored) and 0 <= stored.scale <= stored.precision <= MOST_DECIMAL_DIGITS:
+        return pa.decimal128(stored.precision, stored.scale)
+    return stored if pa.types.is_integer(stored) else _WIDEST[kind_of(stored)]
+
+
+def common_type(stored: Collection[pa.DataType], kind: Kind) -> pa.DataType:
+    """Return the type in which a column is compared, given the types that files have for it and its settled kind."""
+    types = {filter_type(one) for one in stored}
+    if kind == "empty":
+        # Writers give a column without values an arbitrary type. Only a date's is kept: year() needs it.
+        types = {one for one in types if kind_of(one) == "time"}
+    if not types or (kind == "text" and len(types) > 1):
+        return _WIDEST[kind]
+    try:
+        return pa.unify_schemas([pa.schema({"": one}) for one in types], promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return _WIDEST[kind]

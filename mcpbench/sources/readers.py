@@ -4,28 +4,17 @@ Opening files comes before the heavy imports, so it must not load pandas; `pyarr
 """
 
 from mcpbench.config.model import DataConfig
-from mcpbench.sources.converted_files import CONVERTED_FILES
 from mcpbench.sources.databases.query import Query
+from mcpbench.sources.file_sources import FILE_SOURCES
 from mcpbench.sources.frames import Frame
 from mcpbench.sources.lakes.delta import DeltaTable
 from mcpbench.sources.lakes.iceberg import IcebergTable
-from mcpbench.sources.locations.download import Download
+from mcpbench.sources.local_copy import Download
 from mcpbench.sources.locations.files import Fingerprint
-from mcpbench.sources.parquet_files import ParquetFiles
 from mcpbench.sources.source import Location, Source
-from mcpbench.sources.text_files import TextFiles
 from mcpbench.storage.folder import Folder
 
-SOURCES: tuple[type[Source], ...] = (
-    Frame,
-    Query,
-    Download,
-    DeltaTable,
-    IcebergTable,
-    *CONVERTED_FILES,
-    TextFiles,
-    ParquetFiles,
-)
+SOURCES: tuple[type[Source], ...] = (Frame, Query, Download, DeltaTable, IcebergTable, *FILE_SOURCES)
 
 
 def open_source(

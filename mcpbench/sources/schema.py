@@ -10,9 +10,9 @@ import pyarrow as pa
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError, listing
 from mcpbench.notices import Code, Notice
-from mcpbench.sources.checks.target import LearningTask
 from mcpbench.sources.parquet import NUMBERS, Kind, ParquetTable
 from mcpbench.sources.scan import scan
+from mcpbench.task import Task
 
 Role = Literal["numeric", "nominal", "ordinal"]
 LabelType = Literal["text", "integer", "boolean", "number"]
@@ -28,7 +28,7 @@ SKIPPED = {
 
 
 @dataclass(frozen=True)
-class Carried:
+class CarriedColumn:
     """A column that travels with the rows through every cut, but is not given to estimators as a feature."""
 
     role: str  # its key in `Rows.carried` and its name in messages; unique, and not "target"
@@ -39,23 +39,23 @@ class Carried:
     also_feature: bool = False  # the column stays among the features as well
 
 
-def carried_columns(data: DataConfig, kinds: Mapping[str, Kind] | None = None) -> tuple[Carried, ...]:
+def carried_columns(data: DataConfig, kinds: Mapping[str, Kind] | None = None) -> tuple[CarriedColumn, ...]:
     """List what this run carries. Counting, writing and loading all follow the list, so a new role is one entry.
 
     Until the columns' `kinds` are known, segments are listed as text.
     """
-    carried = [Carried("position", None, "number", required=True)]
+    carried = [CarriedColumn("position", None, "number", required=True)]
     if data.where is not None:
-        carried.append(Carried("row", None, "number", required=False))
+        carried.append(CarriedColumn("row", None, "number", required=False))
     if data.group is not None:
-        carried.append(Carried("group", data.group, "hash", required=True))
+        carried.append(CarriedColumn("group", data.group, "hash", required=True))
     if data.time is not None:
-        carried.append(Carried("time", data.time, "time", required=True))
+        carried.append(CarriedColumn("time", data.time, "time", required=True))
     if data.weight is not None:  # a row of weight 0 is left out, so no block or fold can be without weight
-        carried.append(Carried("weight", data.weight, "positive", required=True))
-    carried += [Carried(id_role(name), name, "text", required=False) for name in data.id]
+        carried.append(CarriedColumn("weight", data.weight, "positive", required=True))
+    carried += [CarriedColumn(id_role(name), name, "text", required=False) for name in data.id]
     for index, name in enumerate(dict.fromkeys(data.segments)):
-        carried.append(Carried(f"{SEGMENT}{index}", name, _segment_as(name, data, kinds or {}), False, True))
+        carried.append(CarriedColumn(f"{SEGMENT}{index}", name, _segment_as(name, data, kinds or {}), False, True))
     return tuple(carried)
 
 
@@ -74,14 +74,14 @@ def id_role(column: str) -> str:
 class Schema:
     """What each of a table's columns is to a run."""
 
-    task: LearningTask
+    task: Task
     task_inferred: bool
     target: str
     features: dict[str, Role]
     classes: tuple[str, ...]  # as text, in the order of their own type; empty for regression
     label_type: LabelType
     levels: dict[str, tuple[str, ...]]  # of each ordinal feature
-    carried: tuple[Carried, ...]
+    carried: tuple[CarriedColumn, ...]
     declared: tuple[str, ...] = ()  # the columns that the config or the table says are labels
     shortened: tuple[str, ...] = ()  # features of long text, of which no algorithm needs more than to tell them apart
     merge_labels: bool = False  # labels that differ from a class only by case or a full stop belong to it
@@ -103,7 +103,7 @@ class Schema:
         return self.column("weight")
 
     @property
-    def segments(self) -> list[Carried]:
+    def segments(self) -> list[CarriedColumn]:
         return [entry for entry in self.carried if entry.role.startswith(SEGMENT)]
 
 

@@ -10,8 +10,8 @@ from mcpbench.config.model import DataConfig
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Notice
 from mcpbench.sources.filters.kept_rows import keep_rows
-from mcpbench.sources.lakes.detection import lake_format
 from mcpbench.sources.locations import run_folders
+from mcpbench.sources.locations.detection import lake_format
 from mcpbench.sources.locations.files import File, Fingerprint, Snapshot, list_files, open_location
 from mcpbench.sources.parquet import ParquetTable
 from mcpbench.storage.folder import Folder

@@ -9,17 +9,17 @@ import pyarrow as pa
 
 from mcpbench.sources import values
 from mcpbench.sources.scan import Batch
-from mcpbench.sources.schema import Carried
+from mcpbench.sources.schema import CarriedColumn
 
 Values: TypeAlias = np.ndarray | pa.DictionaryArray  # text stays coded until it is loaded
 
 
-def table_columns(carried: Iterable[Carried]) -> list[str]:
+def table_columns(carried: Iterable[CarriedColumn]) -> list[str]:
     """The table's columns that these are read from."""
     return [entry.column for entry in carried if entry.column is not None]
 
 
-def read_carried(batch: Batch, carried: Carried) -> tuple[Values, np.ndarray]:
+def read_carried(batch: Batch, carried: CarriedColumn) -> tuple[Values, np.ndarray]:
     """Read the column's value for every row of the batch, and whether each row has one."""
     if carried.column is None:
         numbers = batch.positions if carried.role == "row" else np.arange(batch.start, batch.start + len(batch))

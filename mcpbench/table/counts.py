@@ -13,12 +13,11 @@ from mcpbench.sources.checks.magnitudes import LARGEST_TARGET, check_range
 from mcpbench.sources.checks.target import by_class, check_spellings, classes_of, settle_task, stated_task
 from mcpbench.sources.csv.header import MISSING
 from mcpbench.sources.parquet import NUMBERS, Kind, ParquetTable
-from mcpbench.sources.schema import Carried, LabelType, Schema, carried_columns, choose_features, with_categories
+from mcpbench.sources.schema import CarriedColumn, LabelType, Schema, carried_columns, choose_features, with_categories
 from mcpbench.sources.source import Source
 from mcpbench.storage.folder import Folder
 from mcpbench.table.profile.text import mistyped
-from mcpbench.table.span_counts import CountSpan, SpanCounts
-from mcpbench.table.weight_counts import WeightCounts, check_weights, weight_notices
+from mcpbench.table.span_counts import CountSpan, SpanCounts, WeightCounts, check_weights, weight_notices
 
 
 @dataclass(frozen=True)
@@ -70,12 +69,10 @@ def count_table(
 
     _check(total, data)
     task = settle_task(data, kind, total.labels, consecutive=total.consecutive, complete=True)
-    if task == "regression":
-        check_range(f"The target {data.target!r}", min(total.bounds), max(total.bounds), LARGEST_TARGET)
     classes: tuple[str, ...] = ()
     label_type: LabelType = "number"
     by_span = np.array(span_rows)[:, None]
-    if task == "classification":
+    if task.has_classes:
         check_spellings(data, total.labels)
         class_of = classes_of(total.labels, data)
         total.labels = by_class(total.labels, class_of)
@@ -86,6 +83,8 @@ def count_table(
         by_span = np.zeros((len(span_labels), len(classes)), np.int64)
         for span, counts in zip(by_span, span_labels, strict=True):
             np.add.at(span, label_codes[: len(counts)], counts)
+    else:
+        check_range(f"The target {data.target!r}", min(total.bounds), max(total.bounds), LARGEST_TARGET)
     inferred = stated_task(data) is None
     if not source.infers_types and label_type == "text":  # a text file's reader has judged these already
         notices += [*_missing_as_class(data.target, classes), *mistyped({data.target: classes} if inferred else {})]
@@ -162,7 +161,7 @@ def _missing_as_class(target: str, classes: tuple[str, ...]) -> list[Notice]:
     return [Notice(Code.TEXT_READ_AS, message)] if doubtful else []
 
 
-def _dropped(total: SpanCounts, target: str, required: tuple[Carried, ...], table_rows: int) -> list[Notice]:
+def _dropped(total: SpanCounts, target: str, required: tuple[CarriedColumn, ...], table_rows: int) -> list[Notice]:
     return [
         Notice(
             Code.ROWS_DROPPED,

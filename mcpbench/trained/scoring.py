@@ -11,7 +11,7 @@ from mcpbench.analyses.segments.levels import Levels
 from mcpbench.metrics.deviations import SLICES, centred, reference_class
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.subsets import Compared, Scored
-from mcpbench.sources.schema import Carried
+from mcpbench.sources.schema import CarriedColumn
 from mcpbench.stats.intervals.sample_size import SampleSize
 from mcpbench.trained.stream import Predicted, Stream
 from mcpbench.trained.streamed_units import StreamedUnits
@@ -34,7 +34,7 @@ class Scorer(ABC):
     def by_period(self) -> Cells: ...
 
     @abstractmethod
-    def by_segment(self, pair: Sequence[str], entry: Carried, levels: Levels) -> Cells: ...
+    def by_segment(self, pair: Sequence[str], entry: CarriedColumn, levels: Levels) -> Cells: ...
 
     def other_metrics(self, period: int) -> dict[str, dict[str, float]]:
         """Every built-in metric on a period, by model, if they come cheap."""
@@ -63,7 +63,7 @@ class Whole(Scorer):
     def by_period(self) -> Cells:
         return dict(self._compared(list(self.rows.predictions)).by_level(self.periods.codes(self.rows)))
 
-    def by_segment(self, pair: Sequence[str], entry: Carried, levels: Levels) -> Cells:
+    def by_segment(self, pair: Sequence[str], entry: CarriedColumn, levels: Levels) -> Cells:
         cells = self.periods.codes(self.rows) * len(levels.labels) + levels.codes(self.rows.carried[entry.role])
         return dict(self._compared(pair).by_level(cells))
 
@@ -103,7 +103,7 @@ class BySums(Scorer):
                 return self._cells(self.stream, better, len(self.periods.starts), self.periods.codes)  # it is sorted
         return cells
 
-    def by_segment(self, pair: Sequence[str], entry: Carried, levels: Levels) -> Cells:
+    def by_segment(self, pair: Sequence[str], entry: CarriedColumn, levels: Levels) -> Cells:
         def codes(rows: Predicted) -> np.ndarray:
             return self.periods.codes(rows) * len(levels.labels) + levels.codes(rows.carried[entry.role])
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from mcpbench.metrics.measure import PredictionArrays
 from mcpbench.partition.rules.keys import key_columns, read_keys
 from mcpbench.sources.scan import Batch, scan
-from mcpbench.sources.schema import Carried
+from mcpbench.sources.schema import CarriedColumn
 from mcpbench.table.carried import load_carried, read_carried, table_columns
 from mcpbench.table.counts import TableCounts
 from mcpbench.trained.predictors import Predictor, plain_frame
@@ -66,7 +66,7 @@ class Stream:
 
     counts: TableCounts
     predictors: Sequence[Predictor]
-    segments: Sequence[Carried] = ()
+    segments: Sequence[CarriedColumn] = ()
     features: list[str] | None = None  # for a user's scorer
     lacking: Lacking = field(default_factory=Lacking)
 
@@ -99,6 +99,6 @@ class Stream:
         return Predicted(predictions, carried, X).take(np.flatnonzero(~lacks))
 
 
-def segment_values(batch: Batch, entry: Carried, rows: np.ndarray) -> np.ndarray:
+def segment_values(batch: Batch, entry: CarriedColumn, rows: np.ndarray) -> np.ndarray:
     found = read_carried(batch, entry)[0]
     return load_carried(found, rows) if isinstance(found, pa.Array) else found[rows]

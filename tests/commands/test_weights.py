@@ -5,7 +5,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.neighbors import KNeighborsClassifier
 
 from mcpbench import InputError
-from mcpbench.table.weight_counts import count_weights, weight_notices
+from mcpbench.table.span_counts import count_weights, weight_notices
 
 DESIGN = {"blocks": 4, "train_rows": 100, "test_rows": 100}
 

@@ -9,7 +9,7 @@ from mcpbench.partition.plan.layout import Design
 from mcpbench.partition.rules.placement import read_placement
 from mcpbench.partition.store.write import write_blocks
 from mcpbench.sources import parquet
-from mcpbench.sources.schema import Carried, carried_columns
+from mcpbench.sources.schema import CarriedColumn, carried_columns
 from mcpbench.table import counts as counts_module
 from tests.support.cutting import Workers, blocks_of, counts_of, messages, people, with_column, work_for, write
 
@@ -55,7 +55,7 @@ def test_a_second_cut_under_another_rule_can_leave_out_the_reserve(tmp_path, rol
 
 
 def test_one_more_entry_carries_a_column_of_numbers_or_text(tmp_path, monkeypatch):
-    more = (Carried("weight", "w", "number", required=True), Carried("id", "name", "text", required=False))
+    more = (CarriedColumn("weight", "w", "number", required=True), CarriedColumn("id", "name", "text", required=False))
     more += (replace(more[1], role="segment", column="city", required=True),)
     monkeypatch.setattr(counts_module, "carried_columns", lambda *given: (*carried_columns(*given), *more))
     table = with_column(people(600), "w", pa.array(np.arange(600) / 2, mask=np.arange(600) % 10 == 0))

@@ -14,7 +14,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 import mcpbench
 from mcpbench.commands.run.job import prepare
 from mcpbench.errors import InputError, RunError
-from mcpbench.sources.locations.download import Download
+from mcpbench.sources.local_copy import Download
 from tests.sources.test_frames import staged
 from tests.sources.test_source import opened, refusal
 from tests.support.cutting import assert_same, blocks_of, people, write

@@ -10,6 +10,7 @@ import pytest
 from mcpbench.table.profile import checks as audit_module
 from mcpbench.table.profile.checks import audit
 from mcpbench.table.profile.leaks import find_leaks
+from mcpbench.task import Task
 
 ROWS = 4_000
 
@@ -31,7 +32,7 @@ def run(frame, task="classification", group=None, has_time=False, seed=0, loaded
     notices = audit(
         lambda blocks: load(*blocks),
         lambda blocks: load(5 + blocks[0]),
-        task=task,
+        task=Task(task),
         features=[name for name in frame if name != "y"],
         target="y",
         train_blocks=5,

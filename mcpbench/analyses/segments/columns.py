@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from mcpbench.analyses.segments.levels import Levels, ValueCounts, choose_levels
 from mcpbench.config.model import as_text
-from mcpbench.sources.schema import Carried
+from mcpbench.sources.schema import CarriedColumn
 from mcpbench.sources.values import moment
 
 
-def levels_of(entry: Carried, counts: Sequence[ValueCounts]) -> Levels:
+def levels_of(entry: CarriedColumn, counts: Sequence[ValueCounts]) -> Levels:
     """A column's segments, from the counts of its values in each part of the rows."""
     total, dated = ValueCounts(), entry.read_as == "time"
     for found in counts:

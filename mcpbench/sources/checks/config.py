@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
-from mcpbench.config.model import DataConfig
+from mcpbench.config.model import CsvConfig, DataConfig
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.sources.checks.target import check_kind
 from mcpbench.sources.filters.kept_rows import rule_out_partitions
@@ -12,6 +12,7 @@ from mcpbench.sources.footers import check_width, read_footers
 from mcpbench.sources.locations.files import File
 from mcpbench.sources.parquet import NUMBERS, ParquetTable
 from mcpbench.sources.schema import carried_columns, choose_features
+from mcpbench.task import Task
 
 
 def text_columns(data: DataConfig) -> list[str]:
@@ -24,7 +25,7 @@ def text_columns(data: DataConfig) -> list[str]:
         for name, levels in data.ordinal.items()
         if not all(re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?", level) for level in levels)
     ]
-    measured = (data.time, data.target if data.task == "regression" else None)
+    measured = (data.time, data.target if data.task == Task.REGRESSION else None)
     return [name for name in (*data.categorical, *worded) if name not in measured]
 
 
@@ -102,3 +103,10 @@ def check_names(data: DataConfig, columns: Collection[str]) -> None:
             hint = suggestion(name, columns) or f" Its columns are {listing(columns, 20)}."
             hint += " Text values take single quotes." if key == "where" else ""
             raise InputError(f"data.{key} names {name!r}, but the table has no such column.{hint}")
+
+
+def refuse_csv_options(data: DataConfig, options: Collection[str] = tuple(CsvConfig.model_fields)) -> None:
+    """Refuse any of these options that the config gives. By default that is all of them."""
+    for option in options:
+        if getattr(data.csv, option) is not None:
+            raise InputError(f"data.csv.{option} has no effect on {data.path}, which is not a CSV file. Leave it out.")

@@ -18,8 +18,7 @@ from mcpbench import limits
 from mcpbench.config.model import DataConfig, as_text
 from mcpbench.sources.checks.target import check_kind, check_spellings, settle_task, stated_task
 from mcpbench.sources.csv import value_formats
-from mcpbench.sources.csv.dialect import holds_only
-from mcpbench.sources.csv.rows import Dialect
+from mcpbench.sources.csv.rows import Dialect, holds_only
 from mcpbench.sources.footers import read_footer
 from mcpbench.sources.locations.files import File
 from mcpbench.sources.locations.paths import in_threads

@@ -2,23 +2,25 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from mcpbench import limits
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError, listing
 from mcpbench.labels import ID_NAME, alike, label_key
 from mcpbench.sources.parquet import Kind
+from mcpbench.task import Task
 
-LearningTask = Literal["classification", "regression"]
 Total = TypeVar("Total", int, float)
 MOST_NUMERIC_CLASSES = 20
 ID_SHARE = 0.9  # of rows with a label of their own
 
 
-def stated_task(data: DataConfig) -> LearningTask | None:
+def stated_task(data: DataConfig) -> Task | None:
     """Return the task if the config settles it."""
-    return data.task or ("classification" if data.target in (*data.categorical, *data.ordinal) else None)
+    if data.task is not None:
+        return Task(data.task)
+    return Task.CLASSIFICATION if data.target in (*data.categorical, *data.ordinal) else None
 
 
 def check_kind(data: DataConfig, kind: Kind) -> None:
@@ -29,13 +31,11 @@ def check_kind(data: DataConfig, kind: Kind) -> None:
     if kind in ("nested", "time"):
         what = "lists or records" if kind == "nested" else "dates or times"
         raise InputError(f"The target {name!r} holds {what}; it must hold labels or numbers.")
-    if kind in ("text", "binary") and data.task == "regression":
+    if kind in ("text", "binary") and data.task == Task.REGRESSION:
         raise InputError(f"The target {name!r} holds text, but data.task is regression, which needs numbers.")
 
 
-def settle_task(
-    data: DataConfig, kind: Kind, labels: Mapping[str, int], *, consecutive: bool, complete: bool
-) -> LearningTask:
+def settle_task(data: DataConfig, kind: Kind, labels: Mapping[str, int], *, consecutive: bool, complete: bool) -> Task:
     """Choose classification or regression, and refuse a target that suits neither.
 
     `labels` counts the rows seen by their label, and may stop growing once it is past the limit on classes.
@@ -59,8 +59,8 @@ def settle_task(
             f"The target {name!r} looks like an id, by its name and its many values. Choose another column, or set "
             "data.task: to classification if the numbers stand for classes, or to regression if they are a quantity."
         )
-    task = stated_task(data) or ("regression" if numeric and many else "classification")
-    if task == "regression":
+    task = stated_task(data) or (Task.REGRESSION if numeric and many else Task.CLASSIFICATION)
+    if not task.has_classes:
         return task
     decided = complete or distinct > limits.CLASSES
     advice = "Choose another column" + (", or set data.task to regression" if numeric else "")

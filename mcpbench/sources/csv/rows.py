@@ -4,23 +4,30 @@ Arrow parses each run of lines. Where one line is not exactly one row, Python's 
 follows a quoted value over line ends, and it knows which line to blame.
 """
 
+import codecs
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import chain
+from itertools import chain, islice
 from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from mcpbench.sources.csv.header import FOOT_ROWS, TOTALS, count_totals, fit_row, is_remark, named_width
-from mcpbench.sources.csv.stream import file_name, open_text, read_lines, split_rows
+from mcpbench.config.model import CsvConfig
+from mcpbench.errors import InputError
+from mcpbench.sources.csv import header, stream
+from mcpbench.sources.csv.stream import TextRow, file_name, open_text, read_lines, split_rows
 
 CHUNK = 1 << 22  # characters; a wide table takes up to 8 times as many, to keep its row groups from being tiny
+SUFFIXES = frozenset({"csv", "tsv", "tab", "psv", "txt", "data", "dat"})
+SAMPLE_ROWS = 2_000
+SAMPLE_CELLS = 100_000
+FULL_READ_CELLS = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -56,25 +63,27 @@ def batches(url: str, dialect: Dialect, left_out: Counter[str]) -> Iterator[pa.R
         if _filled(batch[0]).false_count:
             batch = batch.filter(reduce(pc.or_, map(_filled, batch.columns)))
         # Files that were joined end to end repeat their byte-order mark too, ahead of any quote.
-        header = pc.equal(pc.utf8_trim(batch[0], '\ufeff"'), dialect.columns[0])
-        if header.true_count:
-            header = reduce(pc.and_, (pc.equal(batch[name], name) for name in dialect.columns[1:]), header)
-            left_out["header"] += header.true_count
-            batch = batch.filter(pc.invert(header))
+        is_header = pc.equal(pc.utf8_trim(batch[0], '\ufeff"'), dialect.columns[0])
+        if is_header.true_count:
+            is_header = reduce(pc.and_, (pc.equal(batch[name], name) for name in dialect.columns[1:]), is_header)
+            left_out["header"] += is_header.true_count
+            batch = batch.filter(pc.invert(is_header))
         if len(batch):
             if held is not None:
                 labels |= _total_words(held[0])
                 yield held
             held = batch
     if held is not None:
-        if totals := count_totals(held[0][-FOOT_ROWS:].to_pylist(), labels | _total_words(held[0][:-FOOT_ROWS])):
+        if totals := header.count_totals(
+            held[0][-header.FOOT_ROWS :].to_pylist(), labels | _total_words(held[0][: -header.FOOT_ROWS])
+        ):
             left_out["total"] += totals
             held = held[:-totals]
         yield held
 
 
 def _total_words(column: pa.Array) -> set[str]:
-    return set(column.filter(pc.is_in(pc.ascii_lower(column), pa.array(sorted(TOTALS)))).unique().to_pylist())
+    return set(column.filter(pc.is_in(pc.ascii_lower(column), pa.array(sorted(header.TOTALS)))).unique().to_pylist())
 
 
 def _filled(column: pa.Array) -> pa.Array:
@@ -127,7 +136,7 @@ def _parse_irregular(
 
     It reads on into the file if the text ends inside quotes.
     """
-    width, wanted, taken = named_width(dialect.fields), text.count("\n"), 0
+    width, wanted, taken = header.named_width(dialect.fields), text.count("\n"), 0
 
     def lines() -> Iterator[str]:
         nonlocal taken
@@ -137,13 +146,100 @@ def _parse_irregular(
 
     rows = []
     for row in split_rows(lines(), dialect.delimiter, name, first_line):
-        if is_remark(row.cells):
+        if header.is_remark(row.cells):
             left_out["remark"] += 1
         elif any(row.cells):
             if any(row.cells[width : len(dialect.fields)]) and len(row.cells) == len(dialect.fields):
                 left_out["unnamed"] = 1
                 del row.cells[width:]
-            rows.append(fit_row(row, width, name))
+            rows.append(header.fit_row(row, width, name))
         if taken >= wanted:
             break
     return [pa.array([row[i] for row in rows], pa.string()) for i in range(width)], taken
+
+
+def is_text(url: str) -> bool:
+    """Whether the name is that of a delimited file. Any compressed file but Parquet is taken for one."""
+    if stream.suffix(url) in stream.COMPRESSIONS:
+        return stream.suffix(url.rpartition(".")[0]) not in ("parquet", "parq", "pq")
+    return stream.suffix(url) in SUFFIXES
+
+
+def detect_dialect(url: str, options: CsvConfig, wanted: Sequence[str]) -> Dialect:
+    """Find a file's encoding, delimiter and header. `wanted` are the config's columns, which help to find the last."""
+    if options.delimiter in ('"', "\n", "\r"):
+        raise InputError(f"data.csv.delimiter cannot be {options.delimiter!r}.")
+    encoding = _known_encoding(options.encoding) if options.encoding else stream.detect_encoding(url)
+    name = file_name(url)
+    with open_text(url, encoding) as file:
+        head = read_lines(file, stream.HEAD, name)
+    if head.startswith(('{"', '[{"')):
+        raise InputError(f"{name} holds JSON. Save it with one record on each line, under a name that ends in .jsonl.")
+    delimiter = options.delimiter or header.find_delimiter(head, wanted, len(options.columns or ()))
+    width = max(line.count(delimiter) + 1 for line in islice(io.StringIO(head + "\n"), header.TITLE_ROWS))
+    most = min(SAMPLE_ROWS, max(SAMPLE_CELLS // width, 20))
+    with open_text(url, encoding) as file:
+        rows = list(islice(split_rows(file, delimiter, name), most + 1))
+    layout = header.find_table(rows, name, wanted, options.columns)
+    if options.columns is None and (cell := header.lacks_header(layout, wanted)):
+        raise InputError(
+            f"{name} seems to have no header, since its first row has the value {cell!r}. "
+            f"Name its {header.named_width(layout.names)} columns in data.csv.columns."
+        )
+    if repeated := header.repeated_names(layout.names):
+        raise InputError(
+            f"{name} has more than one column named {repeated}. Rename them, in the file or in data.csv.columns."
+        )
+    complete = len(rows) <= most
+    return Dialect(
+        fields=tuple(layout.names),
+        delimiter=delimiter,
+        encoding=encoding,
+        first_line=layout.body[0].line if layout.body else _line_after(rows[-1]),
+        decimal=options.decimal,
+        skipped=tuple(layout.skipped),
+        complete=complete,
+        sample=_sample(layout, name, complete),
+    )
+
+
+def holds_only(url: str, dialect: Dialect, column: str, values: Collection[str | None]) -> bool:
+    """Whether the column has nothing but these values and gaps. False too if the file is too long to tell at once."""
+    index, allowed = dialect.fields.index(column), {*values, ""}
+    most = FULL_READ_CELLS // len(dialect.fields)
+    with open_text(url, dialect.encoding) as file:
+        rows = split_rows(
+            islice(file, dialect.first_line - 1, None), dialect.delimiter, file_name(url), dialect.first_line
+        )
+        return all(count < most and set(row.cells[index : index + 1]) <= allowed for count, row in enumerate(rows))
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)  # refuses codecs such as base64 too
+    except LookupError:
+        raise InputError(f"data.csv.encoding {name!r} is unknown; try cp1252 or utf-16.") from None
+    return codecs.lookup(name).name
+
+
+def _line_after(row: TextRow) -> int:
+    return row.line + 1 + sum(cell.count("\n") for cell in row.cells)
+
+
+def _sample(layout: header.HeaderAndRows, name: str, complete: bool) -> dict[str, list[str | None]]:
+    """Return each column's first values, with None for those that are plainly missing."""
+    width = header.named_width(layout.names)
+    rows = [
+        row.cells if len(row.cells) == len(layout.names) else header.fit_row(row, width, name)
+        for row in layout.body
+        if not header.is_remark(row.cells) and row.cells != layout.names
+    ]
+    firsts = [row[0] for row in rows]
+    if complete and (totals := header.count_totals(firsts[-header.FOOT_ROWS :], firsts[: -header.FOOT_ROWS])):
+        del rows[-totals:]
+    gaps = header.MISSING - {"na"}  # whether NA is a label is settled only over all the rows
+    return {
+        column: [None if row[i].casefold() in gaps else row[i] for row in rows]
+        for i, column in enumerate(layout.names)
+        if column
+    }

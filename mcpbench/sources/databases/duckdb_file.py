@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from mcpbench.errors import InputError, RunError
 from mcpbench.redaction import private_text, with_details
-from mcpbench.sources.databases.result import WAS_INTERVAL, Column, Result, Rows, select, subquery
-from mcpbench.sources.filters.types import filter_type
+from mcpbench.sources.databases.result import WAS_INTERVAL, QueryBatch, QueryColumn, QueryResult, select, subquery
+from mcpbench.sources.parquet import filter_type
 
 MEMORY = "400MB"  # a larger sort or join spills to the temporary folder
 BATCH_ROWS = 1 << 15
@@ -36,10 +36,10 @@ class DuckDBResult:
         self.names = described.columns
         self._type_names = [sql_type.id for sql_type in described.types]
 
-    def columns(self, positions: Sequence[int]) -> list[Column]:
+    def columns(self, positions: Sequence[int]) -> list[QueryColumn]:
         stored = self._connection.sql(f"{self._select(positions)} limit 0").to_arrow_table().schema.types
         return [
-            Column(
+            QueryColumn(
                 self.names[position],
                 position,
                 arrow_type,
@@ -49,12 +49,12 @@ class DuckDBResult:
             for position, arrow_type in zip(positions, stored, strict=True)
         ]
 
-    def batches(self, columns: Sequence[Column], where: str | None) -> Iterator[Rows]:
+    def batches(self, columns: Sequence[QueryColumn], where: str | None) -> Iterator[QueryBatch]:
         from mcpbench.sources.databases.pushdown import pushed_conditions  # it takes a while to load
 
         sql = self._select([column.position for column in columns], pushed_conditions(where, columns))
         for batch in self._connection.sql(sql).to_arrow_reader(BATCH_ROWS):
-            yield Rows(batch.rename_columns([column.name for column in columns]))
+            yield QueryBatch(batch.rename_columns([column.name for column in columns]))
 
     def _select(self, positions: Sequence[int], conditions: Sequence[str] = ()) -> str:
         casts = {position: _CASTS.get(self._type_names[position], "{0}") for position in positions}
@@ -62,7 +62,7 @@ class DuckDBResult:
 
 
 @contextmanager
-def run_query(path: str, query: str, scratch: str) -> Iterator[Result]:
+def run_query(path: str, query: str, scratch: str) -> Iterator[QueryResult]:
     import duckdb
 
     try:

@@ -12,10 +12,10 @@ import pyarrow as pa
 from mcpbench.errors import InputError, RunError
 from mcpbench.limits import EXACT
 from mcpbench.redaction import redact
-from mcpbench.sources.databases.result import MONEY_DIGITS, WAS_INTERVAL, Column, Result, Rows, alias, select, subquery
-from mcpbench.sources.filters.types import MOST_DECIMAL_DIGITS, filter_type
+from mcpbench.sources.databases import result
+from mcpbench.sources.databases.result import QueryBatch, QueryColumn, QueryResult, alias, select, subquery
 from mcpbench.sources.infinite_times import with_infinities
-from mcpbench.sources.parquet import kind_of
+from mcpbench.sources.parquet import MOST_DECIMAL_DIGITS, filter_type, kind_of
 
 ADDRESS = re.compile(r"postgres(ql)?(\+\w+)?://")  # SQLAlchemy's addresses name a driver too
 CONNECT_SECONDS = 20
@@ -40,12 +40,12 @@ class PostgresResult:
         self._fields = list(self._describe(f"select * from {subquery(query)} as given"))
         self.names = [field.name for field in self._fields]
 
-    def columns(self, positions: Sequence[int]) -> list[Column]:
+    def columns(self, positions: Sequence[int]) -> list[QueryColumn]:
         casts = {position: _cast(self._fields[position]) for position in positions}
         stored = self._describe(select(self._query, len(self.names), casts)).types
         return list(map(self._column, positions, stored))
 
-    def batches(self, columns: Sequence[Column], where: str | None) -> Iterator[Rows]:
+    def batches(self, columns: Sequence[QueryColumn], where: str | None) -> Iterator[QueryBatch]:
         from mcpbench.sources.databases.pushdown import pushed_conditions
         from mcpbench.sources.filters.condition import columns_of, parse  # these take a while to load
 
@@ -66,24 +66,26 @@ class PostgresResult:
             for name in numeric:
                 _refuse_lost_digits(name, stored.column(name))
             extra = zip(inexact, batch.columns[len(columns) :], strict=True)
-            yield Rows(stored, {column.name: _exact(stored.column(column.name), more) for column, more in extra})
+            yield QueryBatch(stored, {column.name: _exact(stored.column(column.name), more) for column, more in extra})
 
-    def _column(self, position: int, stored: pa.DataType) -> Column:
+    def _column(self, position: int, stored: pa.DataType) -> QueryColumn:
         field = self._fields[position]
         if _type_name(field) != "money":
-            metadata = {WAS_INTERVAL: b""} if _type_name(field) == "interval" else None
-            return Column(field.name, position, stored, _filter_type(field, stored), metadata)
+            metadata = {result.WAS_INTERVAL: b""} if _type_name(field) == "interval" else None
+            return QueryColumn(field.name, position, stored, _filter_type(field, stored), metadata)
         # The server's locale sets the smallest unit. ADBC gives users a count of those, so an exported model needs it.
         self._cursor.execute("select scale(1::money::numeric)")
         digits = self._cursor.fetch_arrow_table()[0][0].as_py()
-        return Column(field.name, position, stored, pa.decimal128(19, digits), {MONEY_DIGITS: str(digits).encode()})
+        return QueryColumn(
+            field.name, position, stored, pa.decimal128(19, digits), {result.MONEY_DIGITS: str(digits).encode()}
+        )
 
     def _describe(self, sql: str) -> pa.Schema:
         self._cursor.execute(f"{sql} limit 0")
         return self._cursor.fetch_arrow_table().schema
 
 
-def _remainder(column: Column) -> str:
+def _remainder(column: QueryColumn) -> str:
     """Write the SQL for what a column loses on being stored: a decimal's digits, or a date's infinity."""
     if pa.types.is_decimal(column.filter_type):
         return "nullif({0}::numeric, 'NaN')::text"
@@ -132,7 +134,7 @@ def _filter_type(field: pa.Field, stored: pa.DataType) -> pa.DataType:
 
 
 @contextmanager
-def run_query(address: str, query: str, scratch: str) -> Iterator[Result]:
+def run_query(address: str, query: str, scratch: str) -> Iterator[QueryResult]:
     """Run a query in a transaction that cannot write."""
     try:
         from adbc_driver_postgresql import dbapi

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 from sqlglot import exp
 
-from mcpbench.sources.databases.result import Column, alias
+from mcpbench.sources.databases.result import QueryColumn, alias
 from mcpbench.sources.filters.condition import COMPARISONS, parse, parts_of
 from mcpbench.sources.parquet import kind_of
 
@@ -20,7 +20,7 @@ _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # as the column is written
 _SIGNS = {exp.EQ: "=", exp.NEQ: "<>", exp.GT: ">", exp.GTE: ">=", exp.LT: "<", exp.LTE: "<="}
 
 
-def pushed_conditions(where: str | None, columns: Sequence[Column]) -> list[str]:
+def pushed_conditions(where: str | None, columns: Sequence[QueryColumn]) -> list[str]:
     """Return conditions in standard SQL, on the columns' aliases, that every row which meets the filter meets."""
     if where is None:
         return []
@@ -28,7 +28,7 @@ def pushed_conditions(where: str | None, columns: Sequence[Column]) -> list[str]
     return [sql for part in parts_of(parse(where)) if (sql := _condition(part, by_name))]
 
 
-def _condition(node: exp.Expr, columns: Mapping[str, Column]) -> str | None:
+def _condition(node: exp.Expr, columns: Mapping[str, QueryColumn]) -> str | None:
     node = node.unnest()
     if isinstance(node, exp.And | exp.Or):
         sides = [_condition(side, columns) for side in node.flatten()]

@@ -22,10 +22,10 @@ from mcpbench.redaction import with_details
 from mcpbench.sources.arrow_streams import write_parquet
 from mcpbench.sources.checks.config import check_names, column_is_used
 from mcpbench.sources.databases import duckdb_file, postgres, sqlite_file
-from mcpbench.sources.databases.detection import database_engines
-from mcpbench.sources.databases.result import Result
+from mcpbench.sources.databases.result import QueryResult
 from mcpbench.sources.filters.kept_rows import matcher
 from mcpbench.sources.local_copy import LocalCopy, open_file
+from mcpbench.sources.locations.detection import database_engines
 from mcpbench.sources.locations.files import Snapshot
 from mcpbench.sources.locations.paths import locate
 from mcpbench.sources.locations.run_folders import STORED_TABLE
@@ -33,7 +33,7 @@ from mcpbench.sources.parquet import ParquetTable
 from mcpbench.sources.source import Location
 from mcpbench.storage.folder import Folder, is_url
 
-RunQuery = Callable[[str, str, str], AbstractContextManager[Result]]  # given the address, the query and a folder
+RunQuery = Callable[[str, str, str], AbstractContextManager[QueryResult]]  # given the address, the query and a folder
 
 _NOT_RUN_AGAIN = Notice(
     Code.EARLIER_DATA,

@@ -12,7 +12,7 @@ WAS_INTERVAL = b"mcpbench:interval"  # on a stored field of seconds that was an 
 
 
 @dataclass(frozen=True)
-class Column:
+class QueryColumn:
     """A column of a query's result."""
 
     name: str
@@ -23,7 +23,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Rows:
+class QueryBatch:
     """Consecutive rows of a query's result."""
 
     stored: pa.RecordBatch
@@ -34,14 +34,14 @@ class Rows:
         return self.exact[name] if name in self.exact else self.stored.column(name)
 
 
-class Result(Protocol):
+class QueryResult(Protocol):
     names: list[str]
 
-    def columns(self, positions: Sequence[int]) -> list[Column]:
+    def columns(self, positions: Sequence[int]) -> list[QueryColumn]:
         """Describe the columns at these positions in `names`."""
 
-    def batches(self, columns: Sequence[Column], where: str | None) -> Iterator[Rows]:
-        """Stream those columns. Rows that fail `where` may be left out, and the caller still applies it."""
+    def batches(self, columns: Sequence[QueryColumn], where: str | None) -> Iterator[QueryBatch]:
+        """Stream those columns. QueryBatch that fail `where` may be left out, and the caller still applies it."""
 
 
 def alias(position: int) -> str:

@@ -13,8 +13,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from mcpbench.errors import InputError, RunError
-from mcpbench.sources.databases.result import Column, Result, Rows, alias, quoted, subquery
-from mcpbench.sources.filters.types import filter_type
+from mcpbench.sources.databases.result import QueryBatch, QueryColumn, QueryResult, alias, quoted, subquery
+from mcpbench.sources.parquet import filter_type
 
 BATCH_CELLS = 200_000
 MOST_BATCH_ROWS = 2_000  # since a value may be a long text
@@ -40,7 +40,7 @@ class SQLiteResult:
             base if (base := re.sub(r":\d+$", "", name)).lower() in folded else name for name in self._view_names
         ]
 
-    def columns(self, positions: Sequence[int]) -> list[Column]:
+    def columns(self, positions: Sequence[int]) -> list[QueryColumn]:
         # The + keeps values as they are.
         listed = ", ".join(f"+{quoted(self._view_names[position])} as {alias(position)}" for position in positions)
         self._connection.execute(f"create temp table mcpbench_result as select {listed} from mcpbench_query")
@@ -51,13 +51,13 @@ class SQLiteResult:
             for position, value_types in zip(positions, row, strict=True)
         ]
 
-    def batches(self, columns: Sequence[Column], where: str | None) -> Iterator[Rows]:
+    def batches(self, columns: Sequence[QueryColumn], where: str | None) -> Iterator[QueryBatch]:
         casts = {pa.string(): "cast({} as text)", pa.binary(): "cast({} as blob)", pa.float64(): "cast({} as real)"}
         listed = ", ".join(casts.get(column.stored_type, "{}").format(alias(column.position)) for column in columns)
         schema = pa.schema({column.name: column.stored_type for column in columns})
         cursor = self._connection.execute(f"select {listed} from mcpbench_result")
         while rows := cursor.fetchmany(min(MOST_BATCH_ROWS, BATCH_CELLS // len(schema))):
-            yield Rows(pa.record_batch(list(map(_array, zip(*rows, strict=True), schema.types)), schema=schema))
+            yield QueryBatch(pa.record_batch(list(map(_array, zip(*rows, strict=True), schema.types)), schema=schema))
 
     def _is_dated(self, position: int) -> bool:
         return self._declared[position].startswith(("DATE", "TIMESTAMP"))
@@ -71,14 +71,14 @@ class SQLiteResult:
         is_time = f"date({day}, '+0 days') = {day} and julianday({column}) not null"
         return f"iif({is_time}, iif({column} = {day}, 'date', 'time'), typeof({column}))"
 
-    def _column(self, position: int, value_types: set[str]) -> Column:
+    def _column(self, position: int, value_types: set[str]) -> QueryColumn:
         """Describe a column, given the types of its values."""
         name = self.names[position]
         if self._is_dated(position) and value_types <= {"date", "time"}:
             is_date = self._declared[position] == "DATE" and "time" not in value_types
-            return Column(name, position, _TIME if value_types else pa.null(), pa.date32() if is_date else _TIME)
+            return QueryColumn(name, position, _TIME if value_types else pa.null(), pa.date32() if is_date else _TIME)
         stored = next((arrow_type for kind, arrow_type in _WIDEST_FIRST.items() if kind in value_types), pa.null())
-        return Column(name, position, stored, filter_type(stored))
+        return QueryColumn(name, position, stored, filter_type(stored))
 
 
 def _array(values: Sequence[object], arrow_type: pa.DataType) -> pa.Array:
@@ -90,7 +90,7 @@ def _array(values: Sequence[object], arrow_type: pa.DataType) -> pa.Array:
 
 
 @contextmanager
-def run_query(path: str, query: str, scratch: str) -> Iterator[Result]:
+def run_query(path: str, query: str, scratch: str) -> Iterator[QueryResult]:
     try:
         with closing(sqlite3.connect(f"{Path(path).as_uri()}?mode=ro", uri=True)) as connection:
             yield SQLiteResult(connection, query)

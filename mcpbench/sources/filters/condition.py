@@ -17,8 +17,7 @@ from mcpbench.errors import InputError
 from mcpbench.sources import values
 from mcpbench.sources.csv.value_formats import plain_text
 from mcpbench.sources.databases.result import quoted
-from mcpbench.sources.filters.types import filter_type
-from mcpbench.sources.parquet import kind_of
+from mcpbench.sources.parquet import filter_type, kind_of
 
 COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between)
 # Each gives the same answer whenever it is asked, and sees nothing but its own row.

@@ -14,7 +14,7 @@ import pyarrow as pa
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
 from mcpbench.execution.units import FanOut, Output, Unit, finish
-from mcpbench.sources.parquet import Kept, ParquetTable, Span
+from mcpbench.sources.parquet import ParquetTable, RowMask, Span
 from mcpbench.sources.scan import constant_column, scan
 from mcpbench.storage.folder import Folder
 
@@ -74,7 +74,7 @@ def keep_rows(table: ParquetTable, data: DataConfig, folder: Folder, fan_out: Fa
     for span, unit, counts in zip(table.spans, units, finish(units, fan_out), strict=True):
         pieces = []
         for index, (piece, (live, kept)) in enumerate(zip(span, counts, strict=True)):
-            marks = Kept(folder, unit.name, str(index), piece.rows) if kept < piece.rows else None
+            marks = RowMask(folder, unit.name, str(index), piece.rows) if kept < piece.rows else None
             pieces.append(replace(piece, start=start, rows=kept, position=position, deleted=None, kept=marks))
             start, position = start + kept, position + live
         spans.append(tuple(piece for piece in pieces if piece.rows))

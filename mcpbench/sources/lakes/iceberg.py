@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 
 from mcpbench.errors import InputError
 from mcpbench.labels import natural
-from mcpbench.sources.lakes.detection import iceberg_metadata
 from mcpbench.sources.lakes.snapshot import LakeColumn, LakeFile, LakeTable, library_errors
+from mcpbench.sources.locations.detection import iceberg_metadata
 from mcpbench.sources.locations.files import File, Snapshot
 from mcpbench.sources.locations.paths import locate
 from mcpbench.sources.source import Location

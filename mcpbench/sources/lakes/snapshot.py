@@ -14,15 +14,13 @@ from mcpbench.errors import InputError, RunError
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Code, Notice
 from mcpbench.redaction import redact
-from mcpbench.sources.checks.config import check_table, column_is_used
-from mcpbench.sources.checks.csv_options import refuse_csv_options
+from mcpbench.sources.checks.config import check_table, column_is_used, refuse_csv_options
 from mcpbench.sources.checks.early import check_parquet_target
-from mcpbench.sources.filters.types import filter_type
 from mcpbench.sources.footers import Footer, has_values, long_columns, read_footer, refuse_encrypted
 from mcpbench.sources.locations import run_folders
 from mcpbench.sources.locations.files import File, Fingerprint, Snapshot
 from mcpbench.sources.locations.paths import in_threads
-from mcpbench.sources.parquet import Kind, ParquetTable, Piece, divide_into_spans, kind_of
+from mcpbench.sources.parquet import Kind, ParquetTable, Piece, divide_into_spans, filter_type, kind_of
 from mcpbench.sources.source import Source
 from mcpbench.storage.busy_servers import raise_if_temporary
 from mcpbench.storage.folder import Folder

@@ -20,6 +20,7 @@ from mcpbench.labels import ID_NAME
 from mcpbench.notices import Code, Notice
 from mcpbench.table.profile.leaks import find_leaks
 from mcpbench.table.profile.text import free_text_notices, is_free_text, mistyped, respelled
+from mcpbench.task import Task
 
 SAMPLE_ROWS = 60_000  # of each side
 SAMPLE_CELLS = 2_000_000
@@ -37,7 +38,7 @@ _Loader = Callable[[Sequence[int]], Any]
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _ProfileSample:
     """Training rows, then test rows."""
 
     columns: dict[str, np.ndarray]  # floats, or for labels integer codes with 0 for missing
@@ -53,7 +54,7 @@ def audit(
     load_train: _Loader,
     load_test: _Loader,
     *,
-    task: str,
+    task: Task,
     features: Iterable[str],
     target: str,
     train_blocks: int,
@@ -70,9 +71,7 @@ def audit(
     `users` names the algorithms that get each set of features, if they do not all get every one.
     """
     rng = seeds.generator(seed, "audit")
-    sample = _draw_sample(
-        (load_train, load_test), (train_blocks, test_blocks), list(features), task == "classification", rng
-    )
+    sample = _draw_sample((load_train, load_test), (train_blocks, test_blocks), list(features), task.has_classes, rng)
     if len(sample.y) < FEWEST_ROWS:
         return []
     ids = [name for name, values in sample.columns.items() if _is_row_id(name, values, sample.position, table_rows)]
@@ -92,7 +91,7 @@ def audit(
 
 def _draw_sample(
     loaders: Sequence[_Loader], blocks: Sequence[int], features: list[str], classify: bool, rng: np.random.Generator
-) -> _Sample:
+) -> _ProfileSample:
     """Sample rows from the first training and test blocks, with one block in memory at a time.
 
     Blocks are random samples themselves, so the first few will do.
@@ -122,11 +121,11 @@ def _draw_sample(
     y, labels = pd.factorize(np.concatenate(targets), sort=True) if classify else (np.concatenate(targets), np.empty(0))
     group = None if groups[0] is None else np.concatenate(groups)
     classes = [as_text(label) for label in labels.tolist()]
-    return _Sample(columns, y, classes, np.concatenate(positions), group, taken[0], levels)
+    return _ProfileSample(columns, y, classes, np.concatenate(positions), group, taken[0], levels)
 
 
 def _leaks(
-    sample: _Sample, target: str, users: Mapping[tuple[str, ...], Sequence[str]], rng: np.random.Generator
+    sample: _ProfileSample, target: str, users: Mapping[tuple[str, ...], Sequence[str]], rng: np.random.Generator
 ) -> list[Notice]:
     """Look for leaks in each set of features, since one leak can hide another.
 
@@ -202,7 +201,7 @@ def _row_hashes(columns: Iterable[np.ndarray], rows: int) -> np.ndarray:
     return hashes
 
 
-def _duplicates(sample: _Sample, ids: Sequence[str], rng: np.random.Generator) -> list[Notice]:
+def _duplicates(sample: _ProfileSample, ids: Sequence[str], rng: np.random.Generator) -> list[Notice]:
     """Warn of test rows with a copy in training, ids apart, beyond those that shuffled columns give by chance."""
     columns = [values for name, values in sample.columns.items() if name not in ids]
     rows, train_rows = len(sample.y), sample.train_rows
@@ -230,7 +229,7 @@ def _duplicates(sample: _Sample, ids: Sequence[str], rng: np.random.Generator) -
     return [Notice(Code.DUPLICATE_ROWS, message)]
 
 
-def _drift(sample: _Sample, target: str, table_rows: int) -> list[Notice]:
+def _drift(sample: _ProfileSample, target: str, table_rows: int) -> list[Notice]:
     """Compare the target across tenths of the file. A change must be both beyond chance and large enough to matter."""
     # The rows of a group are not independent evidence, so one speaks for each.
     rows = np.arange(len(sample.y)) if sample.group is None else np.unique(sample.group, return_index=True)[1]

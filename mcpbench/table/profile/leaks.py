@@ -24,7 +24,7 @@ _REMEDY = "If it is not known at the time of prediction, list it under data.excl
 
 
 @dataclass(frozen=True)
-class Holdout:
+class _ProbeSplit:
     """A target and which of its rows are fitted on; the others are scored."""
 
     y: np.ndarray  # class codes from 0, or numbers
@@ -53,7 +53,7 @@ def find_leaks(
         return []
     if not classify:
         y = np.clip(y, *np.quantile(y, [0.002, 0.998]))  # a few extremes would otherwise decide every squared error
-    holdout = Holdout(y, int(y.max()) + 1 if classify else 0, fit)
+    holdout = _ProbeSplit(y, int(y.max()) + 1 if classify else 0, fit)
     if np.ptp(holdout.y[fit]) == 0 or np.ptp(holdout.y[~fit]) == 0:
         return []
     baseline = holdout.baseline_losses().mean()
@@ -69,7 +69,7 @@ def find_leaks(
     return _dominant_column({name: columns[name] for name in ranked[:MODEL_COLUMNS]}, alone, holdout, target, seed)
 
 
-def _losses_alone(values: np.ndarray, holdout: Holdout) -> np.ndarray:
+def _losses_alone(values: np.ndarray, holdout: _ProbeSplit) -> np.ndarray:
     """Each scored row's loss under a look-up table. Coarse bins suit a weak column and fine ones a sharp one."""
     if values.dtype.kind != "f":
         return _lookup_losses(values, holdout)
@@ -84,7 +84,7 @@ def _losses_alone(values: np.ndarray, holdout: Holdout) -> np.ndarray:
     return min(losses, key=np.sum)
 
 
-def _lookup_losses(codes: np.ndarray, holdout: Holdout) -> np.ndarray:
+def _lookup_losses(codes: np.ndarray, holdout: _ProbeSplit) -> np.ndarray:
     """Return each scored row's loss when a bin predicts its rows' average, drawn to the overall one by half a row."""
     seen, new, y_seen, y_new = codes[holdout.fit], codes[~holdout.fit], holdout.y[holdout.fit], holdout.y[~holdout.fit]
     sizes = np.bincount(seen, minlength=codes.max() + 1)[new]
@@ -97,7 +97,7 @@ def _lookup_losses(codes: np.ndarray, holdout: Holdout) -> np.ndarray:
 
 
 def _dominant_column(
-    columns: Mapping[str, np.ndarray], alone: Mapping[str, float], holdout: Holdout, target: str, seed: int
+    columns: Mapping[str, np.ndarray], alone: Mapping[str, float], holdout: _ProbeSplit, target: str, seed: int
 ) -> list[Notice]:
     """Warn of a column without which a small boosted model loses most of its skill, if no other comes near it."""
     columns = {name: values for name, values in columns.items() if len(np.unique(values[holdout.fit])) > 1}
@@ -105,7 +105,7 @@ def _dominant_column(
         return []
     if holdout.classes:
         order = np.argsort(np.argsort(-holdout.shares(), kind="stable"))
-        holdout = Holdout(
+        holdout = _ProbeSplit(
             np.minimum(order[holdout.y], MODEL_CLASSES - 1), min(holdout.classes, MODEL_CLASSES), holdout.fit
         )
     names = list(columns)
@@ -155,7 +155,7 @@ def _above_zero(differences: np.ndarray) -> bool:
     return bool(differences.mean() > 3 * differences.std() / np.sqrt(len(differences)))
 
 
-def _as_numbers(values: np.ndarray, holdout: Holdout) -> np.ndarray:
+def _as_numbers(values: np.ndarray, holdout: _ProbeSplit) -> np.ndarray:
     """Replace labels by their average target, so that trees can order them. Rare ones share one, lest they overfit."""
     if values.dtype.kind == "f":
         return values
@@ -167,7 +167,7 @@ def _as_numbers(values: np.ndarray, holdout: Holdout) -> np.ndarray:
     return np.where(common, means, y[holdout.fit].mean())[values]
 
 
-def _fit_boosting(matrix: np.ndarray, holdout: Holdout, seed: int) -> Callable[[np.ndarray], np.ndarray]:
+def _fit_boosting(matrix: np.ndarray, holdout: _ProbeSplit, seed: int) -> Callable[[np.ndarray], np.ndarray]:
     """Fit, and return the function from the scored rows' features to their losses."""
     kind = HistGradientBoostingClassifier if holdout.classes else HistGradientBoostingRegressor
     model = kind(

@@ -20,7 +20,7 @@ from mcpbench.config.model import CsvConfig
 from mcpbench.errors import InputError
 from mcpbench.sources.csv import rows as csv_rows
 from mcpbench.sources.csv.convert import convert
-from mcpbench.sources.csv.dialect import detect_dialect, is_text
+from mcpbench.sources.csv.rows import detect_dialect, is_text
 from mcpbench.storage.folder import Folder
 
 CLEAN = "city,size,price,y\nZürich,3,12.5,yes\nOslo,4,1250.75,no\nOslo,5,-0.25,no\nRome,6,8.0,yes\n"
@@ -268,7 +268,7 @@ def test_sample_stays_on_the_driver_which_needs_no_pandas(tmp_path):
     assert b"Oslo" not in pickle.dumps(dialect)
     assert "Oslo" not in repr(dialect)
     code = (
-        "import sys; from mcpbench.sources.csv.dialect import CsvConfig, detect_dialect; "
+        "import sys; from mcpbench.sources.csv.rows import CsvConfig, detect_dialect; "
         "detect_dialect(sys.argv[1], CsvConfig(), ['y']); sys.exit('pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code, str(path)]).returncode == 0

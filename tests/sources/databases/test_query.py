@@ -16,8 +16,9 @@ import pytest
 
 from mcpbench.commands.run.job import prepare
 from mcpbench.errors import InputError, RunError
+from mcpbench.sources.databases import query as query_module
 from mcpbench.sources.databases.pushdown import pushed_conditions
-from mcpbench.sources.databases.result import Column
+from mcpbench.sources.databases.result import QueryColumn
 from tests.sources.test_frames import staged
 from tests.sources.test_source import opened, refusal
 from tests.sources.test_where import kept
@@ -62,9 +63,26 @@ def files(tmp_path_factory):
     return {"duckdb": folder / "duck.db", "sqlite": folder / "lite.db"}
 
 
-@pytest.fixture(params=["postgres", "duckdb", "sqlite"])
+@pytest.fixture
+def in_this_process(monkeypatch):
+    """Query a database file without starting a child process, whose imports take far longer than the query."""
+    monkeypatch.setattr(query_module, "_write_in_child", query_module.write_result)
+
+
+@pytest.fixture(
+    params=[
+        "duckdb",
+        "sqlite",
+        *(
+            pytest.param(name, marks=pytest.mark.slow)
+            for name in ("postgres", "duckdb in a child", "sqlite in a child")
+        ),
+    ]
+)
 def database(request, files):
-    return files.get(request.param) or request.getfixturevalue("postgres")
+    if request.param in files:
+        request.getfixturevalue("in_this_process")
+    return files.get(request.param.split()[0]) or request.getfixturevalue("postgres")
 
 
 def fetched(path, query, **data):
@@ -72,6 +90,7 @@ def fetched(path, query, **data):
     return pq.read_table(source.copy.data.path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "asked", [{}, {"where": "city = 'Oslo' or n / 2 > 10.2 and \"Key\" >= 40", "include": ["x", "seen", "late"]}]
 )
@@ -90,6 +109,7 @@ def test_the_same_rows_from_every_source_give_the_same_blocks(postgres, files, t
             assert list(one.row) == list(other.position if query else other.row)
 
 
+@pytest.mark.slow
 def test_a_run_keeps_its_rows_and_not_the_password(postgres, run, tmp_path):
     with connect(postgres) as connection, connection.cursor() as cursor:
         cursor.execute("create table live as select * from people")
@@ -131,12 +151,17 @@ def test_a_mistake_gets_one_line_and_changes_nothing(database, data, message):
     assert len(fetched(database, "select x, y from people -- all of them")) == 600
 
 
+def test_a_mistake_in_the_child_process_reaches_the_caller(files):
+    assert "no such table" in refusal(files["sqlite"], query="select * from peple")
+
+
 def test_a_query_needs_a_database(tmp_path):
     assert "must be a postgresql:// address" in refusal(write(tmp_path / "t.parquet", ROWS), query=QUERY)
     assert "must be a postgresql:// address" in refusal(tmp_path / "new.db", query=QUERY)
     assert not (tmp_path / "new.db").exists()
 
 
+@pytest.mark.slow
 def test_postgres_faults_leave_nothing_behind(postgres, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
@@ -159,6 +184,7 @@ def test_postgres_faults_leave_nothing_behind(postgres, tmp_path, monkeypatch):
     assert "password authentication failed" in failure(InputError, QUERY)
 
 
+@pytest.mark.slow
 def test_each_databases_own_types(postgres, files, tmp_path):
     uuid = "00000000-0000-0000-0000-000000000001"
     with connect(postgres) as connection, connection.cursor() as cursor:
@@ -191,13 +217,14 @@ TYPED = pa.table(
 )
 
 
+@pytest.mark.slow
 def test_a_filter_means_the_same_whether_or_not_the_database_applies_it(postgres, tmp_path):
     table = pa.concat_tables(TYPED.append_column("y", [[label] * 4]) for label in "ab")
     with connect(postgres) as connection, connection.cursor() as cursor:
         cursor.adbc_ingest("typed", table)
     with duckdb.connect(tmp_path / "t.duckdb") as connection:
         connection.from_arrow(table).create("typed")
-    columns = [Column(field.name, index, field.type, field.type) for index, field in enumerate(table.schema)]
+    columns = [QueryColumn(field.name, index, field.type, field.type) for index, field in enumerate(table.schema)]
     for where, pushed, rows in [
         ("n >= -1 and n <> 3 and n / 2 < 1", 2, [-1, 0]),
         ("n / 2 > 1.2", 0, [3, 4]),
@@ -215,6 +242,7 @@ def test_a_filter_means_the_same_whether_or_not_the_database_applies_it(postgres
     assert len(fetched(postgres, "select y, n, 12 / n x from typed", where="n > 0")) == 4
 
 
+@pytest.mark.slow
 def test_values_that_would_change_on_the_way_are_kept_right_or_refused(postgres, files, tmp_path):
     for kind in ("date", "timestamp", "timestamptz"):
         query = f"select y, (case when n < 50 then 'infinity' else '2022-01-01' end)::{kind} until from people"
@@ -233,6 +261,7 @@ def test_columns_whose_names_differ_in_case_are_both_read(database):
     assert set(zip(*found.select(["x", "X"]).to_pydict().values(), strict=True)) == {(n, -n) for n in range(91, 95)}
 
 
+@pytest.mark.slow
 def test_a_column_that_parquet_cannot_store_is_skipped_with_a_warning(postgres, files, tmp_path):
     for path, odd in [
         (files["duckdb"], "union_value(number := n) a, [interval 1 day] b"),
@@ -242,11 +271,12 @@ def test_a_column_that_parquet_cannot_store_is_skipped_with_a_warning(postgres, 
         assert list(counts.schema.features) == ["x"] and "Left out 'a', 'b'" in messages(counts, "column_skipped")
 
 
-def test_a_duckdb_file_goes_by_its_own_name(files):
+def test_a_duckdb_file_goes_by_its_own_name(files, in_this_process):
     for table in ("duck.people", "duck.main.people"):
         assert len(fetched(files["duckdb"].as_uri(), f"select x, y from {table}")) == 600
 
 
+@pytest.mark.slow
 def test_rows_that_were_filtered_in_the_databases_types_are_not_filtered_again(postgres, tmp_path):
     source = opened(postgres, query="select n, y, 'infinity'::date until from people", where="until = 'infinity'")
     assert len(kept(source, tmp_path)[0]) == 600

@@ -1,0 +1,316 @@
+"""Parquet files as a source. They are read where they lie."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from typing import IO, ClassVar, Self
+
+from mcpbench import seeds
+from mcpbench.config.model import DataConfig
+from mcpbench.errors import InputError, listing
+from mcpbench.execution.units import FanOut, Output, Unit, finish
+from mcpbench.notices import Code, Notice
+from mcpbench.sources import formats
+from mcpbench.sources.arrow_streams import write_parquet
+from mcpbench.sources.checks.config import (
+    check_names,
+    column_is_used,
+    named_columns,
+    open_table,
+    refuse_csv_options,
+    text_columns,
+)
+from mcpbench.sources.checks.early import check_parquet_target, check_text_target
+from mcpbench.sources.csv import header
+from mcpbench.sources.csv.convert import convert
+from mcpbench.sources.csv.header import EmptyFile
+from mcpbench.sources.csv.rows import Dialect, detect_dialect, is_text
+from mcpbench.sources.csv.stream import COMPRESSIONS, WINDOWS, file_name, suffix
+from mcpbench.sources.locations.files import File, Fingerprint, fingerprint, were_rewritten
+from mcpbench.sources.locations.paths import in_threads
+from mcpbench.sources.parquet import ParquetTable
+from mcpbench.sources.schema import with_categories
+from mcpbench.sources.source import Location, Source
+from mcpbench.storage.folder import Folder
+
+# Converts one file into the open file that it is given. It returns any columns of lists or records that it left empty.
+Writer = Callable[[IO[bytes]], list[str] | None]
+
+
+@dataclass(frozen=True)
+class FileSource(Source):
+    """Files of one format, which is recognised by their names."""
+
+    description: ClassVar[str]  # what messages call these files
+    has_format: ClassVar[Callable[[str], bool]]  # a test of a file's URL
+
+    @classmethod
+    def recognises(cls, location: Location) -> bool:
+        return any(cls.has_format(file.url) for file in location.files)
+
+    @classmethod
+    def open(cls, location: Location) -> Self:
+        matching = [cls.has_format(file.url) for file in location.files]
+        if not all(matching):
+            first, other = (location.files[matching.index(match)].url for match in (True, False))
+            raise InputError(
+                f"{location.data.path} holds both {cls.description} ({first}) and others ({other}); "
+                "choose some with a glob such as *.parquet."
+            )
+        return cls.from_files(location.data, location.files)
+
+    @classmethod
+    @abstractmethod
+    def from_files(cls, data: DataConfig, files: Sequence[File]) -> Self:
+        """Open these files in this format, whatever their names."""
+
+    def has_changed(self) -> bool:
+        return were_rewritten(self.files, self.data.path, self.fingerprint)
+
+
+@dataclass(frozen=True)
+class ParquetFiles(Source):
+    """Parquet files, which the workers read in place."""
+
+    table: ParquetTable = field(repr=False)
+    content: Fingerprint = field(repr=False)  # of `files` alone
+
+    @classmethod
+    def recognises(cls, location: Location) -> bool:
+        return True  # Parquet files may have any name, and the footer shows if a file is something else
+
+    @classmethod
+    def open(cls, location: Location) -> Self:
+        data, files = location.data, location.files
+        table = open_table(files, data)
+        refuse_csv_options(data)
+        check_parquet_target(files, table, with_categories(data, table))
+        unread = {piece.url for piece in table.pieces if piece.ruled_out}
+        read = tuple(file for file in files if file.url not in unread)
+        content = fingerprint(read)
+        if not unread:
+            return cls(data, content, table.rows, read, table, content)
+        # Of a partition that is ruled out only its length matters, since it moves the positions of later rows.
+        digest = seeds.digest(content["digest"], [piece.position for piece in table.pieces if not piece.ruled_out])
+        return cls(data, content | {"digest": digest}, table.rows, read, table, content)
+
+    def to_parquet(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
+        return self.table, []
+
+    def has_changed(self) -> bool:
+        return were_rewritten(self.files, self.data.path, self.content)
+
+
+@dataclass(frozen=True)
+class TextFiles(FileSource):
+    """CSV and other delimited text files, which the workers convert to Parquet."""
+
+    dialects: tuple[Dialect, ...] = field(repr=False)
+
+    description = "text files"
+    has_format = is_text
+    infers_types = True
+
+    @classmethod
+    def from_files(cls, data: DataConfig, files: Sequence[File]) -> Self:
+        from_folders = dict.fromkeys(name for file in files for name, _ in file.partitions)
+        wanted = [name for name in named_columns(data) if name not in from_folders]
+        files, dialects = _detect_dialects(files, data, wanted)
+        check_names(data, _columns(dialects) | from_folders)
+        check_text_target(files, dialects, data)
+        return cls(data, fingerprint(files), None, tuple(files), tuple(dialects))
+
+    def to_parquet(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
+        data = self.data
+        as_text = text_columns(data)
+        is_used = column_is_used(data)
+        ignored = [name for name in _columns(self.dialects) if not is_used(name)]
+        ids = [name for name in (data.group, *data.id) if name is not None]
+        out = work / f"text-{seeds.digest(self.fingerprint, data.csv.model_dump(mode='json'), as_text, ignored)}"
+        pairs = [(file.url, dialect) for file, dialect in zip(self.files, self.dialects, strict=True)]
+        urls, notices = convert(pairs, as_text, out, fan_out, ignored, ids)
+        sizes = {out.address(name): size for name, size in out.sizes().items()}
+        converted = [File(url, sizes[url], "", file.partitions) for url, file in zip(urls, self.files, strict=True)]
+        return open_table(converted, data, from_text=True), self._encoding_notices() + notices
+
+    def _encoding_notices(self) -> list[Notice]:
+        """Warn of the files taken for Windows-1252, since text in any other code page is taken for it too."""
+        pairs = zip(self.files, self.dialects, strict=True)
+        names = [file_name(file.url) for file, dialect in pairs if dialect.encoding == WINDOWS]
+        if self.data.csv.encoding or not names:
+            return []
+        message = (
+            f"In {listing(names)}, the text is not UTF-8 and was read as Windows-1252. "
+            "If letters look wrong, set data.csv.encoding."
+        )
+        return [Notice(Code.TEXT_READ_AS, message)]
+
+
+def _columns(dialects: Sequence[Dialect]) -> dict[str, None]:
+    return dict.fromkeys(chain.from_iterable(dialect.columns for dialect in dialects))
+
+
+def _detect_dialects(
+    files: Sequence[File], data: DataConfig, wanted: Sequence[str]
+) -> tuple[list[File], list[Dialect]]:
+    """Return the text files that are not empty, and how each is written. A compressed empty file still has a size."""
+
+    def detect(file: File) -> Dialect | None:
+        with suppress(EmptyFile):
+            return detect_dialect(file.url, data.csv, wanted)
+        return None
+
+    found: dict[File, Dialect] = {}
+    for file, dialect in zip(files, in_threads(detect, files), strict=True):
+        if dialect is not None:
+            if found:
+                dialect.sample.clear()  # only the first is looked at, and thousands would fill the driver
+            found[file] = dialect
+    if not found:
+        raise InputError(f"{data.path} is empty.")
+    return list(found), list(found.values())
+
+
+@dataclass(frozen=True)
+class ConvertedFiles(FileSource):
+    """Files that the workers must first write again, as Parquet or as CSV."""
+
+    def convert(self, writers: Sequence[Writer], out: Folder, fan_out: FanOut) -> tuple[list[File], set[str]]:
+        """Run each file's writer on a worker, and return the new files and the columns of lists or records.
+
+        Each new file is named like its original, so that a message about it names the user's file.
+        """
+        names = [f"{index:05d}/{_unpacked_name(file.url)}" for index, file in enumerate(self.files)]
+        units = [
+            Unit(out, f"{index:05d}-written", list[str], partial(_write, writer, out, name))
+            for index, (writer, name) in enumerate(zip(writers, names, strict=True))
+        ]
+        nested = set().union(*finish(units, fan_out))
+        sizes = out.sizes()
+        pairs = zip(names, self.files, strict=True)
+        return [File(out.address(name), sizes[name], "", file.partitions) for name, file in pairs], nested
+
+    def read_as_csv(
+        self, writers: Sequence[Writer], work: Folder, fan_out: FanOut
+    ) -> tuple[ParquetTable, list[Notice]]:
+        """Write the files as CSV, and leave their types and their layout to the reader of text files."""
+        out = work / f"csv-{seeds.digest(self.fingerprint, self.data.target, self.decimal)}"
+        files, nested = self.convert(writers, out, fan_out)
+        options = self.data.csv.model_copy(update={"delimiter": ",", "encoding": "utf-8"})
+        text = TextFiles.from_files(self.data.model_copy(update={"csv": options}), files)
+        table, notices = text.to_parquet(work, fan_out)
+        table = replace(table, kinds={name: "nested" if name in nested else kind for name, kind in table.kinds.items()})
+        return table, notices
+
+    @property
+    def decimal(self) -> str:
+        """The mark that real numbers are written with, so that they agree with those typed as text."""
+        return self.data.csv.decimal or "."
+
+
+@dataclass(frozen=True)
+class ArrowFiles(ConvertedFiles):
+    """Feather and ORC files, which state their types."""
+
+    description = "Feather or ORC files"
+    has_format = formats.is_columnar
+
+    @classmethod
+    def from_files(cls, data: DataConfig, files: Sequence[File]) -> Self:
+        refuse_csv_options(data)
+        _check_names(data, files, list(in_threads(_column_names, files)))
+        return cls(data, fingerprint(files), None, tuple(files))
+
+    def to_parquet(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
+        writers = [partial(_write_parquet, file.url) for file in self.files]
+        files, _ = self.convert(writers, work / f"parquet-{seeds.digest(self.fingerprint)}", fan_out)
+        return open_table(files, self.data), []
+
+
+@dataclass(frozen=True)
+class JsonLines(ConvertedFiles):
+    """JSON Lines files. They are read as CSV, since JSON holds dates, and often numbers, as text."""
+
+    description = "JSON Lines files"
+    has_format = formats.is_json_lines
+    infers_types = True
+
+    @classmethod
+    def from_files(cls, data: DataConfig, files: Sequence[File]) -> Self:
+        refuse_csv_options(data, ["delimiter", "encoding", "columns"])
+        # Any line may bring a new field, so the config's names are checked only after the conversion.
+        return cls(data, fingerprint(files), None, tuple(files))
+
+    def to_parquet(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
+        writers = [partial(formats.write_json_lines_as_csv, file.url, self.decimal) for file in self.files]
+        return self.read_as_csv(writers, work, fan_out)
+
+
+@dataclass(frozen=True)
+class Workbooks(ConvertedFiles):
+    """One sheet of each xlsx file. It is read as CSV, since it may have the same titles, totals and typed text."""
+
+    sheets: tuple[str, ...] = field(repr=False)  # the title of each file's sheet, which the target decides
+
+    description = "workbooks"
+    has_format = formats.is_workbook
+    infers_types = True
+
+    @classmethod
+    def from_files(cls, data: DataConfig, files: Sequence[File]) -> Self:
+        refuse_csv_options(data, ["delimiter", "encoding"])
+        # Excel keeps a lock file beside a workbook that is open.
+        books = [file for file in files if not file_name(file.url).startswith("~$")] or files
+        titles, columns, notices = [], [], []
+        for file in books:
+            name = file_name(file.url)
+            sheet, *others = formats.sheets_with(file.url, data.target)
+            layout = header.find_table(sheet.rows, name, list(named_columns(data)), data.csv.columns)
+            titles.append(sheet.title)
+            columns.append([column for column in layout.names if column])
+            if unread := [other.title for other in others if other.filled_cells]:
+                message = (
+                    f"In {name}, the sheet {sheet.title!r} was read, and not {listing(unread)}. "
+                    "To use another sheet, save it as a file of its own."
+                )
+                notices.append(Notice(Code.TEXT_READ_AS, message))
+        _check_names(data, files, columns)
+        return cls(data, fingerprint(books), None, tuple(books), tuple(titles), notices=tuple(notices))
+
+    def to_parquet(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
+        pairs = zip(self.files, self.sheets, strict=True)
+        writers = [partial(formats.write_sheet_as_csv, file.url, title, self.decimal) for file, title in pairs]
+        return self.read_as_csv(writers, work, fan_out)
+
+
+FILE_SOURCES: tuple[type[Source], ...] = (Workbooks, JsonLines, ArrowFiles, TextFiles, ParquetFiles)
+
+
+def _check_names(data: DataConfig, files: Sequence[File], columns: Sequence[Sequence[str]]) -> None:
+    """Check the config against the columns of each file and those that Hive folders give."""
+    from_folders = [name for file in files for name, _ in file.partitions]
+    check_names(data, dict.fromkeys(chain(*columns, from_folders)))
+
+
+def _column_names(file: File) -> list[str]:
+    with formats.open_batches(file.url) as (schema, _):
+        return schema.names
+
+
+def _write_parquet(url: str, sink: IO[bytes]) -> None:
+    with formats.open_batches(url) as (schema, batches):
+        write_parquet(batches, schema, sink)
+
+
+def _unpacked_name(url: str) -> str:
+    name = file_name(url)
+    return name.rpartition(".")[0] if suffix(name) in COMPRESSIONS else name
+
+
+def _write(writer: Writer, out: Folder, name: str) -> Output[list[str]]:
+    with out.create(name) as sink:
+        nested = writer(sink)
+    return Output(nested or [], files=(name,))
