@@ -112,6 +112,7 @@ LACKS = {
     "sqlite": {"single", "price", "clock", "u", "until", "expires"},
 }
 QUERY_ENGINES = {"sqlite": sqlite_file, "duckdb": duckdb_file, "postgres": postgres}
+SOURCES = ["parquet", "hive", "csv", "pandas", "polars", "delta", "iceberg", *QUERY_ENGINES]
 
 
 def statements():
@@ -233,9 +234,14 @@ def kept_ids(kind, given, where, folder):
 
 
 @pytest.mark.parametrize(
-    "source", ["parquet", "hive", "csv", "pandas", "polars", "delta", "iceberg", *QUERY_ENGINES], indirect=True
+    ("source", "step"),
+    [
+        *(pytest.param(kind, 1, marks=pytest.mark.slow, id=kind) for kind in SOURCES),
+        *(pytest.param(kind, 15, id=f"{kind}, a few conditions") for kind in SOURCES if kind != "postgres"),
+    ],
+    indirect=["source"],
 )
-def test_a_filter_keeps_the_rows_that_duckdb_keeps(source, reference, tmp_path):
+def test_a_filter_keeps_the_rows_that_duckdb_keeps(source, step, reference, tmp_path):
     kind, given = source
     generated = conditions(LACKS.get(kind, set()), seed=kind)
     expected = {
@@ -243,7 +249,7 @@ def test_a_filter_keeps_the_rows_that_duckdb_keeps(source, reference, tmp_path):
         for where in generated
     }
     assert sum(0 < len(ids) < ROWS for ids in expected.values()) > len(expected) / 2
-    assert [where for where, ids in expected.items() if kept_ids(kind, given, where, tmp_path) != ids] == []
+    assert [where for where in generated[::step] if kept_ids(kind, given, where, tmp_path) != expected[where]] == []
 
 
 def test_a_column_that_was_widened_is_compared_in_its_wide_type(tmp_path):
