@@ -133,7 +133,7 @@ def chosen_set(world, seed, alpha=0.05):
         for fitted, (rows, actual) in zip(_solve(moments, world.columns(features)), tests, strict=True):
             sides = (actual, rows @ fitted)
             predictions = PredictionArrays(*((side > 0).astype(int) if scoring.classes else side for side in sides))
-            score = scoring.row_losses(world.metric, predictions).mean()
+            score = scoring.value(world.metric, predictions)
             yield score, deviations(scoring, world.metric, predictions, None)
 
     with_all = list(measured(world.features))

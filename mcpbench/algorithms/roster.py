@@ -172,10 +172,10 @@ def _naming(name: str) -> Iterator[None]:
         raise
 
 
-def baseline(task: str, kind: str, constant: Any) -> Algorithm:
+def baseline(task: str, quantile: float | None, constant: Any) -> Algorithm:
     """What can be predicted with no features: the constant if given, else the majority class or the target's centre."""
     if task == "regression":
-        estimator = DummyRegressor(strategy="median" if kind == "median" else "mean")
+        estimator = DummyRegressor(strategy="mean" if quantile is None else "quantile", quantile=quantile)
     else:
         estimator = DummyClassifier() if constant is None else DummyClassifier(strategy="constant", constant=[constant])
     return _algorithm(BASELINE, AlgorithmConfig(estimator=estimator, preprocess="none"), task)

@@ -8,7 +8,6 @@ from mcpbench.config.model import Config
 from mcpbench.limits import SMALL_TABLE
 from mcpbench.metrics.catalog import Metric
 from mcpbench.metrics.measure import Scoring
-from mcpbench.metrics.ranges import score_range
 from mcpbench.notices import Notice
 from mcpbench.partition.final_cut import FinalCut
 from mcpbench.partition.plan.layout import Design
@@ -90,5 +89,5 @@ class Experiment:
             config.margin,
             config.comparison,
             self.design.power,
-            score_range=score_range(self.metric, self.scoring),
+            score_range=self.scoring.score_range(self.metric),
         )

@@ -1,1 +1,1 @@
-"""What is measured on a test block, and in which direction it is good."""
+"""The metrics, and scoring a model's predictions with them."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mcpbench.metrics.catalog import metric_named
+from mcpbench.metrics.catalog import METRICS, metric_named
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.stats.intervals.sample_size import SampleSize
 
@@ -17,7 +17,7 @@ SCORER_SLICES = 10  # a user's scorer predicts anew for each
 
 def deviations(scoring: Scoring, metric: str, predictions: PredictionArrays, groups: np.ndarray | None) -> np.ndarray:
     """A built-in metric's deviations: from each row's loss if it has one, and else by the jackknife."""
-    losses = scoring.row_losses(metric, predictions)
+    losses = METRICS[metric].row_losses(predictions, scoring.class_info)
     if losses is None:
         rows = len(predictions.actual)
         return jackknife(lambda kept: scoring.value(metric, predictions[kept]), rows, groups, SLICES)

@@ -1,25 +1,45 @@
-"""A metric of the user's own: a live scorer, or the import path of one."""
+"""Loading a user's own scorer, which is given live or by its import path."""
 
 import copy
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+from sklearn import metrics
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 from mcpbench.errors import InputError
-from mcpbench.metrics.catalog import METRICS
+from mcpbench.metrics.catalog import METRICS, metric_named
+from mcpbench.metrics.metric import Metric
 from mcpbench.redaction import is_common_setting, names_a_secret
 from mcpbench.routing import takes_weights
 from mcpbench.utils.imports import resolve
 
 _BY_CLASS = {"average": "macro", "pos_label": None, "zero_division": 0}
 _AVERAGES = ("macro", "micro", "weighted", "samples")
+_FRACTIONS = (
+    *(metrics.accuracy_score, metrics.balanced_accuracy_score, metrics.precision_score, metrics.recall_score),
+    *(metrics.f1_score, metrics.fbeta_score, metrics.jaccard_score),
+    *(metrics.average_precision_score, metrics.roc_auc_score),
+)
 
 
 def as_object(metric: Any) -> Any:
     """Return a live scorer as it is, or else the object at that import path."""
     return resolve(metric) if isinstance(metric, str) else metric
+
+
+def scorer_metric(given: Any) -> Metric:
+    """Return the facts of a user's scorer. Its range is known only if it is one of scikit-learn's from 0 to 1."""
+    scorer, higher_is_better = load_scorer(given)
+    metric = metric_named(scorer_name(given), higher_is_better)
+    arguments = getattr(scorer, "_kwargs", {})
+    is_rescaled = arguments.get("adjusted") or not arguments.get("normalize", True)
+    is_known = not isinstance(given, str) or given.startswith("sklearn.metrics")
+    if is_known and getattr(scorer, "_score_func", None) in _FRACTIONS and not is_rescaled:
+        return replace(metric, bounds=(0.0, 1.0))
+    return metric
 
 
 def scorer_name(metric: Any) -> str:
@@ -42,7 +62,7 @@ def scorer_name(metric: Any) -> str:
 
 
 def _is_plain(value: Any) -> bool:
-    """Whether an argument is a number or a word that cannot be a secret."""
+    """Return whether an argument is a number or a word that cannot be a secret."""
     if isinstance(value, str):
         return value in _AVERAGES or is_common_setting(value)
     return isinstance(value, int | float)
@@ -53,9 +73,10 @@ def load_scorer(metric: Any, positive: Any = None, *, weighted: bool = False) ->
 
     `positive` is a label as the target holds it. If `weighted`, the function takes `sample_weight` too.
     """
-    found, name = as_object(metric), scorer_name(metric)
-    scorer, higher_is_better = _as_scorer(found, name, positive)
-    if weighted and not takes_weights(found):
+    given = as_object(metric)
+    name = scorer_name(metric)
+    scorer, higher_is_better = _as_scorer(given, name, positive)
+    if weighted and not takes_weights(given):
         raise InputError(
             f"metric {name!r} has no `sample_weight` parameter, so its scores cannot be weighted. "
             "Give it one, choose a built-in metric, or leave the weight out."
@@ -75,7 +96,7 @@ def own_positive(metric: Any) -> tuple[Any, bool]:
 
 
 def _takes_positive(scorer: Any) -> bool:
-    """Whether this is a scorer from `make_scorer` whose value is about the class in its `pos_label`."""
+    """Return whether this is a scorer from `make_scorer` whose value is about the class in its `pos_label`."""
     return (
         hasattr(scorer, "_score_func")
         and "pos_label" in inspect.signature(scorer._score_func).parameters
@@ -83,37 +104,38 @@ def _takes_positive(scorer: Any) -> bool:
     )
 
 
-def _as_scorer(found: Any, shown: str, positive: Any) -> tuple[Callable[..., float], bool]:
-    if positive is not None and _takes_positive(found):
-        scorer = copy.copy(found)
-        scorer._kwargs = found._kwargs | {"pos_label": positive}
+def _as_scorer(given: Any, shown: str, positive: Any) -> tuple[Callable[..., float], bool]:
+    """Return a scorer or a metric function of scikit-learn as a scorer, and whether higher is better."""
+    if positive is not None and _takes_positive(given):
+        scorer = copy.copy(given)
+        scorer._kwargs = given._kwargs | {"pos_label": positive}
         return scorer, True
-    if getattr(found, "__module__", "").startswith("sklearn.metrics") and inspect.isfunction(found):
-        name = found.__name__.removesuffix("_score")
-        parameters = inspect.signature(found).parameters
+    if getattr(given, "__module__", "").startswith("sklearn.metrics") and inspect.isfunction(given):
+        name = given.__name__.removesuffix("_score")
+        parameters = inspect.signature(given).parameters
         if name in ("precision", "recall", "f1", "jaccard"):  # left alone, these take the label 1 for positive
-            return make_scorer(found, labels=None if positive is None else [positive], **_BY_CLASS), True
+            return make_scorer(given, labels=None if positive is None else [positive], **_BY_CLASS), True
         if name in ("roc_auc", "average_precision", "brier_score_loss"):
             raise InputError(f"metric {shown!r} is built in: use roc_auc, average_precision or brier.")
-        if known := {name, found.__name__} & set(get_scorer_names()):
+        if known := {name, given.__name__} & set(get_scorer_names()):
             return get_scorer(known.pop()), True
         if f"neg_{name}" in get_scorer_names():
             negated = get_scorer(f"neg_{name}")
             return lambda *arguments, **weighing: -negated(*arguments, **weighing), False
         needed = [key for key, parameter in parameters.items() if parameter.default is parameter.empty]
-        ending = found.__name__.rpartition("_")[2]  # scikit-learn's convention for the direction
+        ending = given.__name__.rpartition("_")[2]  # scikit-learn's convention for the direction
         if needed in (["y_true", "y_pred"], ["y1", "y2"]) and ending in ("score", "loss", "error"):
-            return make_scorer(found), ending == "score"
+            return make_scorer(given), ending == "score"
     try:
-        signature = inspect.signature(found)
+        signature = inspect.signature(given)
         signature.bind("estimator", "X", "y")
         is_scorer = not next(iter(signature.parameters)).startswith("y")
     except (TypeError, ValueError):
         is_scorer = False
     if not is_scorer:
-        # A bare function of (y_true, y_pred) does not say which way is good, and a guess could crown the worst.
+        # A bare function of (y_true, y_pred) does not say which way is good, and a guess could pick the worst model.
         raise InputError(
             f"metric {shown!r} is not a scorer of (estimator, X, y), where higher is better. Wrap a plain metric: "
             "scorer = sklearn.metrics.make_scorer(metric, greater_is_better=...)."
         )
-    return found, True
+    return given, True

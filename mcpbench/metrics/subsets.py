@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from mcpbench.metrics.catalog import metric_named
+from mcpbench.metrics.catalog import METRICS, metric_named
 from mcpbench.metrics.deviations import SCORER_SLICES, deviations, jackknife, over_units, sample_size
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.replay import replayed_score
@@ -84,7 +84,8 @@ class Compared:
         if not self.fixed or size.slice_weights:
             return Scored(size, values, moved)
         marks = {name: self._marks(name, rows, groups) for name in values}
-        return Scored(size, values, moved, marks, self.metric == "error" and groups is None and first.weights is None)
+        counts_errors = metric_named(self.metric, True).share_of_rows and groups is None and first.weights is None
+        return Scored(size, values, moved, marks, counts_errors)
 
     def _can_score(self, rows: np.ndarray) -> bool:
         needed = self.scoring.needed_classes(metric_named(self.metric, True))
@@ -105,8 +106,8 @@ class Compared:
     def _marks(self, name: str, rows: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
         found = self.predictions[name][rows]
         marks = found.predicted
-        if self.metric == "error":
-            marks = found.predicted != found.actual
+        if metric_named(self.metric, True).share_of_rows:
+            marks = np.asarray(METRICS[self.metric].row_losses(found, self.scoring.class_info))
         elif found.ranking is not None and metric_named(self.metric, True).needs != "predictions":
             marks = marks + found.ranking @ np.sqrt(np.arange(2, 2 + found.ranking.shape[1]))
         if groups is None:

@@ -12,7 +12,7 @@ from mcpbench.summary import Summary
 
 MISSING = "–"
 # Bias and variance are parts of the squared error, which is no metric that a user can choose.
-_KNOWN = METRICS | {"mse": Metric("mse", "mean squared error", "regression", False)}
+_KNOWN = METRICS | {"mse": Metric("mse", "mean squared error", None, False)}
 
 
 def is_percent(metric: str) -> bool:

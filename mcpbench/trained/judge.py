@@ -15,7 +15,6 @@ from mcpbench.config.model import Config
 from mcpbench.errors import InputError
 from mcpbench.metrics.catalog import METRICS, Metric
 from mcpbench.metrics.measure import Scoring
-from mcpbench.metrics.ranges import score_range
 from mcpbench.metrics.replay import replayed_score
 from mcpbench.metrics.subsets import Scored
 from mcpbench.notices import Code, Notice
@@ -62,7 +61,7 @@ class Judged:
 def judge(
     config: Config, counts: TableCounts, predictors: Sequence[Predictor], scoring: Scoring, metric: Metric
 ) -> Judged:
-    rules = Rules(metric.higher_is_better, config.alpha, config.margin, score_range=score_range(metric, scoring))
+    rules = Rules(metric.higher_is_better, config.alpha, config.margin, score_range=scoring.score_range(metric))
     periods = lay_out_periods(counts, config.final.periods if config.final else None)
     surveyed = survey(counts, scoring, metric)
     scorer = _scorer(Stream(counts, [*predictors, surveyed.baseline]), periods, scoring, metric)

@@ -10,8 +10,9 @@ import pandas as pd
 from mcpbench.config.model import Config
 from mcpbench.errors import InputError, listing
 from mcpbench.metrics.catalog import Metric
+from mcpbench.metrics.choose import choose
 from mcpbench.metrics.direction import with_checked_scorer
-from mcpbench.metrics.measure import Scoring, choose
+from mcpbench.metrics.measure import Scoring
 from mcpbench.partition.store.load import as_labels
 from mcpbench.table.counts import TableCounts
 from mcpbench.trained.model_classes import in_target_terms

@@ -1,12 +1,14 @@
 """Refusing probabilities of the wrong class, against which any other model would win."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from mcpbench.errors import InputError, listing
-from mcpbench.metrics import formulas
+from mcpbench.metrics.arrays import ClassInfo, MetricInput
+from mcpbench.metrics.catalog import ROC_AUC, auc_influences
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.trained.predictors import Fitted, Predictor
 from mcpbench.trained.stream import Predicted
@@ -55,14 +57,15 @@ def _auc_if_reversed(found: PredictionArrays, code: int, groups: np.ndarray | No
     positives = int(is_positive.sum())
     if not 1 < positives < rows - 1:
         return None
-    area = formulas.from_ranking(found.actual, ranking, code, None)["roc_auc"]
+    found = replace(found, weights=None)
+    area = ROC_AUC.value(MetricInput(found, ClassInfo(2, code)))
     if area >= 0.5:
         return None
 
     error = np.sqrt((rows + 1) / (12 * positives * (rows - positives)))  # of Mann and Whitney's statistic
     reach = -stdtrit(rows - 1, _ALPHA) * error
     if groups is not None:
-        influences = formulas.auc_influences(found.actual, ranking, code, None)
+        influences = auc_influences(found, code)
         by_group = np.bincount(np.unique(groups, return_inverse=True)[1], influences) / rows
         if len(by_group) > 1:
             reach = max(reach, -stdtrit(len(by_group) - 1, _ALPHA) * np.linalg.norm(by_group))

@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 
 from mcpbench.analyses.segments.levels import Levels
+from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.deviations import SLICES, centred, reference_class
-from mcpbench.metrics.measure import PredictionArrays, Scoring
+from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.subsets import Compared, Scored
+from mcpbench.metrics.sums import COARSE_BINS, FINE_BINS, Sums
 from mcpbench.sources.schema import CarriedColumn
 from mcpbench.stats.intervals.sample_size import SampleSize
 from mcpbench.trained.stream import Predicted, Stream
 from mcpbench.trained.streamed_units import StreamedUnits
-from mcpbench.trained.sums import ByClass, MeanLoss, SquaredError, Sums
 from mcpbench.trained.survey import Periods
 
 Cells = dict[int, Scored]  # those that have rows, by period; or by period * levels + level
 MOST_SUMS = 1 << 24  # in memory at once; more cells than that take more passes
 _SAMPLE_CELLS = 12_000_000
-_SEGMENT_BINS = 256
 
 
 class Scorer(ABC):
@@ -93,13 +93,11 @@ class BySums(Scorer):
         return self.sample.completed(self.stream.predictors)
 
     def by_period(self) -> Cells:
-        from mcpbench.trained.binned import BINS, Binned  # loads numba
-
-        sums = self._sums(list(self.sample.predictions), BINS)
+        sums = self._sums(list(self.sample.predictions), FINE_BINS)
         cells = self._cells(self.stream, sums, len(self.periods.starts), self.periods.codes, resample=True)
-        better = self._sums(list(sums), BINS)
+        better = self._sums(list(sums), FINE_BINS)
         for used, ideal in zip(sums.values(), better.values(), strict=True):
-            if isinstance(used, Binned) and isinstance(ideal, Binned) and not used.is_as_fine_as(ideal):
+            if not used.is_as_fine_as(ideal):
                 return self._cells(self.stream, better, len(self.periods.starts), self.periods.codes)  # it is sorted
         return cells
 
@@ -110,27 +108,13 @@ class BySums(Scorer):
         # The other columns are read too, since a row that lacks any prediction is left out. A fitted model lacks none.
         needed = [one for one in self.stream.predictors if one.name in pair or one.name in self.stream.lacking.by_model]
         stream = replace(self.stream, predictors=needed, segments=[entry])
-        return self._cells(
-            stream, self._sums(pair, _SEGMENT_BINS), len(self.periods.starts) * len(levels.labels), codes
-        )
+        return self._cells(stream, self._sums(pair, COARSE_BINS), len(self.periods.starts) * len(levels.labels), codes)
 
     def _sums(self, names: Sequence[str], bins: int) -> dict[str, Sums]:
-        return {name: self._sums_of(self.sample.predictions[name], bins) for name in names}
+        metric = METRICS[self.metric]
+        return {name: metric.sums(self.sample.predictions[name], self.scoring.class_info, bins) for name in names}
 
-    def _sums_of(self, sample: PredictionArrays, bins: int) -> Sums:
-        from mcpbench.trained.binned import Binned
-
-        scoring, metric = self.scoring, self.metric
-        positive = None if scoring.positive is None else scoring.classes.index(scoring.positive)
-        if metric in ("roc_auc", "average_precision"):
-            codes = list(range(len(scoring.classes))) if positive is None else [positive]
-            return Binned.fitted(metric, sample, codes, bins if len(codes) <= 10 else _SEGMENT_BINS)
-        if metric in ("rmse", "r2"):
-            return SquaredError(float(sample.actual.mean()) if metric == "r2" else None)
-        if metric in ("f1", "balanced_error"):
-            return ByClass(metric, len(scoring.classes), positive)
-        return MeanLoss(scoring, metric)
-
+    @np.errstate(all="ignore")  # a formula gives NaN or infinity where it is undefined
     def _cells(
         self,
         stream: Stream,

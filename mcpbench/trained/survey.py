@@ -9,7 +9,7 @@ import numpy as np
 from mcpbench.algorithms.roster import BASELINE
 from mcpbench.analyses.segments.levels import ValueCounts
 from mcpbench.metrics.catalog import Metric
-from mcpbench.metrics.measure import Scoring, best_constant
+from mcpbench.metrics.measure import Scoring
 from mcpbench.partition.plan.periods import USUAL_PERIODS, Backtest
 from mcpbench.partition.rules.keys import key_columns, read_keys
 from mcpbench.partition.rules.placement import show_span, zone_of
@@ -73,12 +73,12 @@ def survey(counts: TableCounts, scoring: Scoring, metric: Metric) -> Survey:
                 targets.append(keys.target[kept])
                 weights.append(weight[kept])
     if classes:
-        label = best_constant(metric, scoring, dict(zip(scoring.classes, mass.tolist(), strict=True)))
+        label = scoring.baseline_class(metric, dict(zip(scoring.classes, mass.tolist(), strict=True)))
         code = int(mass.argmax()) if label is None else scoring.classes.index(label)
         return Survey(found, Constant(BASELINE, scoring, code, mass / mass.sum()))
     target, weight = np.concatenate(targets), np.concatenate(weights)
-    if metric.baseline == "median":
-        value = np.quantile(target, 0.5, weights=weight, method="inverted_cdf")
+    if metric.baseline_quantile is not None:
+        value = np.quantile(target, metric.baseline_quantile, weights=weight, method="inverted_cdf")
     else:
         value = np.average(target, weights=weight)
     return Survey(found, Constant(BASELINE, scoring, float(value), None))

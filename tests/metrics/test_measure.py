@@ -11,7 +11,8 @@ from sklearn.tree import DecisionTreeClassifier
 from mcpbench import InputError
 from mcpbench.config.load import parse
 from mcpbench.metrics.catalog import METRICS, direction_of
-from mcpbench.metrics.measure import PredictionArrays, Scoring, choose
+from mcpbench.metrics.choose import choose
+from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.scorer import load_scorer
 
 

@@ -11,9 +11,8 @@ from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 from mcpbench import InputError
 from mcpbench.config.load import parse
+from mcpbench.metrics.choose import choose
 from mcpbench.metrics.direction import with_checked_scorer
-from mcpbench.metrics.measure import choose
-from mcpbench.metrics.ranges import score_range
 from mcpbench.metrics.scorer import scorer_name
 
 NUMBERS, TWO, THREE = [], [0, 1], ["a", "b", "c"]
@@ -139,5 +138,5 @@ def test_a_live_scorer_is_named_by_its_function_and_its_plain_arguments():
 )
 def test_the_range_of_scikit_learns_fractions_is_known(scorer, is_fraction):
     config = parse({"data": {"path": "t", "target": "y"}, "metric": scorer})
-    found = score_range(*choose(config, "classification", {"0": 9, "1": 3}, ("0", "1")))
-    assert found == ((0, 1) if is_fraction else (-np.inf, np.inf))
+    metric, scoring = choose(config, "classification", {"0": 9, "1": 3}, ("0", "1"))
+    assert scoring.score_range(metric) == ((0, 1) if is_fraction else (-np.inf, np.inf))

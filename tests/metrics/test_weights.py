@@ -14,39 +14,6 @@ def uneven(rng, rows):
     return 1e-4 * rng.lognormal(sigma=1.5, size=rows) * (rng.random(rows) > 0.1)
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-def test_every_metric_of_classes_is_scikit_learns(classes):
-    rng = np.random.default_rng(classes)
-    y, weights = rng.integers(classes, size=300), uneven(rng, 300)
-    votes = rng.integers(1, 5, (300, classes)) + np.eye(classes)[y]  # with ties
-    chances, predicted = votes / votes.sum(axis=1, keepdims=True), votes.argmax(axis=1)
-    scoring = Scoring(tuple("abc"[:classes]), "b" if classes == 2 else None, {"a": {"b": 3}})
-    given, weighing = chances[:, 1] if classes == 2 else chances, {"sample_weight": weights}
-    counts = metrics.confusion_matrix(y, predicted, **weighing)
-    assert scoring.measure(PredictionArrays(y, predicted, chances, True, weights)) == pytest.approx(
-        {
-            "error": 1 - metrics.accuracy_score(y, predicted, **weighing),
-            "balanced_error": 1 - metrics.balanced_accuracy_score(y, predicted, **weighing),
-            "f1": metrics.f1_score(y, predicted, average="binary" if classes == 2 else "macro", **weighing),
-            "cost": (counts * scoring.cost_matrix()).sum() / weights.sum(),
-            "roc_auc": metrics.roc_auc_score(y, given, multi_class="ovr", **weighing),
-            "average_precision": metrics.average_precision_score(y, given, **weighing),
-            "log_loss": metrics.log_loss(y, given, **weighing),
-            "brier": metrics.brier_score_loss(y, given, **weighing),
-        }
-    )
-
-
-def test_every_metric_of_numbers_is_scikit_learns():
-    rng = np.random.default_rng(0)
-    y, weights = rng.normal(size=300), uneven(rng, 300)
-    predicted = y + rng.normal(size=300)
-    oracles = {"rmse": metrics.root_mean_squared_error, "mae": metrics.mean_absolute_error, "r2": metrics.r2_score}
-    assert Scoring(()).measure(PredictionArrays(y, predicted, weights=weights)) == pytest.approx(
-        {name: oracle(y, predicted, sample_weight=weights) for name, oracle in oracles.items()}
-    )
-
-
 def test_rows_without_weight_define_no_metric():
     y = np.array([0, 1, 1])
     scoring, chances = Scoring(("a", "b"), "b"), np.eye(2)[y]

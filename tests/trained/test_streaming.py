@@ -5,7 +5,11 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import mcpbench
-from mcpbench.trained import binned, judge, scoring
+from mcpbench.metrics.arrays import PredictionArrays
+from mcpbench.metrics.binned import BinnedSums, bin_edges
+from mcpbench.metrics.catalog import METRICS, ROC_AUC
+from mcpbench.task import Task
+from mcpbench.trained import judge, scoring
 from tests.trained.tables import gap, predictions
 
 PAIR = ["good", "poor"]
@@ -26,14 +30,12 @@ def both_ways(monkeypatch, table, **settings):
     return whole, streamed
 
 
-@pytest.mark.parametrize(
-    "metric",
-    ["error", "balanced_error", "f1", "log_loss", "brier", "roc_auc", "average_precision", "rmse", "r2", "mae"],
-)
+@pytest.mark.parametrize("metric", METRICS)
 def test_streaming_gives_the_same_scores_and_like_intervals(monkeypatch, table, metric):
-    target = "amount" if metric in ("rmse", "r2", "mae") else "y"
-    whole, streamed = both_ways(monkeypatch, table, target=target, metric=metric, weight="exposure")
-    close = 1e-3 if metric in ("roc_auc", "average_precision") else 1e-12
+    target = "amount" if METRICS[metric].task is Task.REGRESSION else "y"
+    costs = {1: {0: 4}} if METRICS[metric].needs_costs else None
+    whole, streamed = both_ways(monkeypatch, table, target=target, metric=metric, weight="exposure", costs=costs)
+    close = 1e-3 if METRICS[metric].needs == "ranking" else 1e-12
     assert streamed.summary["means"] == pytest.approx(whole.summary["means"], abs=close)
     # An error from 40 slices is itself uncertain by a ninth.
     assert gap(streamed)["high"] - gap(streamed)["low"] == pytest.approx(
@@ -66,10 +68,10 @@ def test_a_sorted_table_is_binned_as_finely_as_any(monkeypatch):
 def test_the_kernel_counts_as_a_search_does(power):
     rng = np.random.default_rng(0)
     scores, actual = np.round(rng.normal(size=5000), 2) ** power * rng.choice([-1, 1], 5000), rng.integers(2, size=5000)
-    edges = binned.edges_for(scores[:1000], actual[:1000] == 1, 64)
-    sums, cells = binned.Binned("roc_auc", {1: edges}), rng.integers(3, size=5000)
+    edges = bin_edges(scores[:1000], actual[:1000] == 1, 64)
+    sums, cells = BinnedSums(ROC_AUC.formula, {1: edges}), rng.integers(3, size=5000)
     totals, expected = np.zeros((3, sums.size)), np.zeros((3, 2, len(edges) + 1))
-    sums.add(totals, cells, binned.PredictionArrays(actual, actual, np.column_stack([-scores, scores])))
+    sums.add(totals, cells, PredictionArrays(actual, actual, np.column_stack([-scores, scores])))
     np.add.at(expected, (cells, actual, np.searchsorted(edges, scores, side="right")), 1)
     assert (totals == expected.reshape(3, -1)).all()
 

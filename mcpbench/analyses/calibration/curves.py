@@ -9,8 +9,7 @@ import numpy as np
 
 from mcpbench.analyses.calibration.bins import THRESHOLDS, ProbabilityBins
 from mcpbench.analyses.calibration.reliability import reliability
-from mcpbench.metrics import formulas
-from mcpbench.metrics.catalog import METRICS
+from mcpbench.metrics.catalog import COST, ERROR, F1, METRICS
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.summary import Calibrated, Calibration
 
@@ -71,16 +70,14 @@ def calibration(scoring: Scoring, metric: str, bins: Mapping[str, ProbabilityBin
 def _threshold_metric(scoring: Scoring, metric: str, rate: float) -> str:
     """The deciding metric if a threshold settles it, or else the most telling one that it does."""
     if len(scoring.classes) > 2:
-        return "error" if scoring.positive is None else "f1"
+        return ERROR.name if scoring.positive is None else F1.name
     if metric in METRICS and METRICS[metric].needs == "predictions":
         return metric
-    return "cost" if scoring.costs else "f1" if rate < _RARE else "error"
+    return COST.name if scoring.costs else F1.name if rate < _RARE else ERROR.name
 
 
 def _at_threshold(scoring: Scoring, metric: str, counts: np.ndarray) -> float | None:
     """The metric if rows above the threshold are called positive. With no positive class, the error of those rows."""
     if scoring.positive is None:
         return float(counts[0, 1] / kept) if (kept := counts[:, 1].sum()) else None
-    code = scoring.classes.index(scoring.positive)
-    costs = scoring.cost_matrix()[np.ix_([1 - code, code], [1 - code, code])] if metric == "cost" else None
-    return float(formulas.from_confusion(counts, 1, costs)[metric])
+    return scoring.value_of_table(metric, counts)

@@ -13,7 +13,7 @@ from mcpbench.algorithms.roster import Algorithm
 from mcpbench.analyses.fewest_features.elimination import FEW, Features, find_copies
 from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Output, read_arrays
-from mcpbench.metrics.catalog import Metric
+from mcpbench.metrics.catalog import BRIER, Metric
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.partition.plan.feature_search import inner_splits
 from mcpbench.partition.plan.splits import Split
@@ -154,7 +154,7 @@ class Trial:
         scoring = self.scoring
         heeds_all = len(scoring.classes) == 2 or not (scoring.positive or scoring.costs)
         if self.metric.needs == "predictions" and predictions.are_probabilities and heeds_all:
-            return float(np.average(np.asarray(scoring.row_losses("brier", predictions)), weights=predictions.weights))
+            return scoring.value(BRIER.name, predictions)
         return self._as_loss(scoring.value(self.metric.name, predictions))
 
     def _as_loss(self, value: float) -> float:

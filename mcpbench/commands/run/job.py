@@ -17,7 +17,7 @@ from mcpbench.config.load import override, parse
 from mcpbench.config.model import Config
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.execution.cluster import Scheduler, address_of
-from mcpbench.metrics.catalog import METRICS, check_metric, is_import_path, is_scorer
+from mcpbench.metrics.catalog import ERROR, check_metric, is_import_path, is_scorer
 from mcpbench.partition.plan.sizes import SizedDesign, plan
 from mcpbench.run_folder.store import RunFolder, run_folder, storage_errors
 from mcpbench.sources.databases.query import Query
@@ -149,7 +149,7 @@ def stem(location: str) -> str:
 def _check_size(job: Job) -> None:
     """Refuse a design that the footers' rows cannot fill, since the usable rows are no more."""
     if job.source.rows is not None:
-        job.plan(rows=job.source.rows, columns=1, class_counts={}, metric=METRICS["error"], algorithms=2, groups=None)
+        job.plan(rows=job.source.rows, columns=1, class_counts={}, metric=ERROR, algorithms=2, groups=None)
 
 
 def _check_algorithms(config: Config) -> None:

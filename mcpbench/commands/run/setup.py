@@ -16,8 +16,8 @@ from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.session import Session
 from mcpbench.limits import SMALL_TABLE
 from mcpbench.metrics.catalog import Metric
+from mcpbench.metrics.choose import choose
 from mcpbench.metrics.direction import check_direction, with_checked_scorer
-from mcpbench.metrics.measure import best_constant, choose
 from mcpbench.metrics.scorer import as_object
 from mcpbench.notices import Code, Notice
 from mcpbench.partition.cut import are_far_too_small, cut
@@ -51,7 +51,7 @@ def partition(job: Job, session: Session) -> Experiment:
         scoring = replace(scoring, scorer_key=seeds.digest(identify(as_object(config.metric))))
         scoring = with_checked_scorer(scoring, metric, _labels(counts.schema), counts.schema.features)
     _check_code_unchanged(config, session)
-    constant = best_constant(metric, scoring, counts.weights.by_label if counts.weights else counts.class_counts)
+    constant = scoring.baseline_class(metric, counts.weights.by_label if counts.weights else counts.class_counts)
     _check_algorithms(config, algorithms, metric, counts)
     plan = _plan(job, counts, metric, len(algorithms))
     # Where the final decides, blocks of sizes that we chose must not keep it from giving its verdict.
@@ -78,7 +78,7 @@ def partition(job: Job, session: Session) -> Experiment:
         folds=folds,
         plan=plan,
         algorithms=algorithms,
-        baseline=baseline(counts.schema.task, metric.baseline, _native(constant, counts.schema)),
+        baseline=baseline(counts.schema.task, metric.baseline_quantile, _native(constant, counts.schema)),
         metric=metric,
         scoring=scoring,
         rows=counts.rows,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcpbench.metrics.catalog import ClassMix, Metric
+from mcpbench.metrics.metric import ClassMix, Metric
 from mcpbench.partition.plan.classes import rarest_share
 from mcpbench.partition.plan.layout import Design
 from mcpbench.stats.power import Noise, least_gaps, shape_of
