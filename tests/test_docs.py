@@ -80,6 +80,6 @@ def test_the_manual_explains_every_warning():
 
 def test_the_reference_has_every_key_and_limit():
     reference = (ROOT / "docs" / "config.md").read_text()
-    keys = [key for section in model.Section.__subclasses__() for key in section.model_fields]
+    keys = [key for section in model.ConfigSection.__subclasses__() for key in section.model_fields]
     assert [key for key in keys if not re.search(rf"[`{{ ]{key}\b", reference)] == []
     assert all(f"{limit:,}" in reference for limit in (limits.COLUMNS, limits.PERMUTATIONS, limits.CONFIG_VALUES))

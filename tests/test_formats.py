@@ -11,7 +11,10 @@ from click.testing import CliRunner
 
 import mcpbench
 from mcpbench.cli import main
+from mcpbench.config.load import parse
+from mcpbench.config.model import DataConfig
 from mcpbench.run_folder.store import TABLES, RunFolder
+from mcpbench.sources.databases.query import result_name
 from mcpbench.storage.folder import Folder
 from mcpbench.summary import FORMAT
 
@@ -38,17 +41,18 @@ def test_a_newer_format_is_refused(tmp_path):
     assert (done.exit_code, "newer mcpbench" in done.output) == (2, True)
 
 
-def test_a_half_done_run_resumes_in_its_default_folder_to_the_same_results(in_process, tmp_path, monkeypatch):
-    """The release was interrupted while fitting. expected.json is from its uninterrupted run of the same config."""
-    monkeypatch.chdir(shutil.copytree(FIXTURES / "1-half-done", tmp_path / "old"))
-    (folder,) = Path("runs").absolute().iterdir()
-    started = json.loads((folder / "run.json").read_text())["started"]
-    result = mcpbench.run("config.json", scheduler=in_process, no_prefect=True)
-    expected, summary = json.loads(Path("expected.json").read_text()), result.summary
-    assert (result.out, summary["details"]["started"]) == (str(folder), started)
-    assert (summary["design"], summary["means"]) == (expected["design"], pytest.approx(expected["means"]))
-    assert summary["pairs"] == [pytest.approx(pair) for pair in expected["pairs"]]
-    assert result.tables["features"]["p"].tolist() == pytest.approx(expected["p"])
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_each_format_is_the_same_experiment_as_its_own_config(number):
+    folder = RunFolder(Folder(str(FIXTURES / str(number))))
+    record = folder.run_record()
+    folder.check_resumes(parse(record["config"]), record["data"])
+    with pytest.raises(mcpbench.InputError, match="What changed: seed"):
+        folder.check_resumes(parse(record["config"] | {"seed": 1}), record["data"])
+
+
+def test_a_querys_stored_rows_keep_the_name_that_earlier_releases_gave_them():
+    data = DataConfig(path="postgresql://db.example/shop", target="y", query="select * from t", weight="w")
+    assert result_name(data) == "6a00996f7aff68c74d2ba96f9ad1c99d"
 
 
 @pytest.fixture

@@ -70,7 +70,7 @@ def test_commands_and_flags():
 
 
 def test_config_keys():
-    assert {section.__name__: " ".join(section.model_fields) for section in model.Section.__subclasses__()} == {
+    assert {section.__name__: " ".join(section.model_fields) for section in model.ConfigSection.__subclasses__()} == {
         "Config": "data design algorithms metric costs comparison margin alpha feature_tests gate seed final "
         "minimal_features",
         "DataConfig": "path target task positive labels query where include exclude categorical ordinal csv "

@@ -23,14 +23,14 @@ DEFAULT_PARENT = "runs"
 
 
 def folder_for_run(title: str, config: Config, fingerprint: Fingerprint) -> RunFolder:
-    """Name a folder after all that cannot change within one. A run with other algorithms resumes in it."""
+    """Return a folder named after the data, the design and the seed. A run with other algorithms resumes in it."""
     data = config.data.identity(without=["path"])
     digest = seeds.digest(fingerprint, data, config.design.identity(), config.seed)
     return _folder(f"{title}-{config.data.target}", digest[:6])
 
 
 def folder_for_comparison(title: str, config: Config, fingerprint: Fingerprint, models: Sequence[str]) -> RunFolder:
-    """Name a folder after the rows, the models and every setting."""
+    """Return a folder named after the rows, the models and every setting."""
     settings = config.model_dump(mode="json", exclude={"data"}, exclude_defaults=True)
     scorer_code = identify(resolve(config.metric))[1] if is_import_path(config.metric) else None
     digest = seeds.digest(fingerprint, config.data.identity(without=["path"]), list(models), settings, scorer_code)
@@ -38,7 +38,7 @@ def folder_for_comparison(title: str, config: Config, fingerprint: Fingerprint, 
 
 
 def folder_for_analysis(title: str, table: "ScoreTable", rules: "Rules") -> RunFolder:
-    """Name a folder after the scores, how they were read and the rules that judge them."""
+    """Return a folder named after the scores, how they were read and the rules that judge them."""
     labels = [list(map(str, part)) for part in (table.names, table.train_labels, table.test_labels)]
     scores = repr(table.values.tolist())
     digest = seeds.digest(

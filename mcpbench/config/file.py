@@ -1,4 +1,4 @@
-"""Reading a config file: within limits, and without YAML's silent changes of meaning."""
+"""Read a config file within size limits, and stop YAML from silently changing what a value means."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from mcpbench import limits
 from mcpbench.errors import InputError
 from mcpbench.storage.folder import is_url
 
-_MEANT = {"yes": "true", "on": "true", "no": "false", "off": "false"}
+_YAML_BOOLEANS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
 def is_config_file(location: str) -> bool:
@@ -25,7 +25,7 @@ def absolute(location: str, base: Path) -> str:
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """The file's settings, not yet checked, with a relative `data.path` taken from the file's own folder."""
+    """Return the file's settings, unvalidated. A relative `data.path` is resolved against the file's folder."""
     try:
         with path.open("rb") as file:
             content = file.read(limits.CONFIG_BYTES + 1)
@@ -36,8 +36,12 @@ def read_config(path: Path) -> dict[str, Any]:
     if len(content) > limits.CONFIG_BYTES:
         raise InputError(f"The config {path} is over the limit of {limits.CONFIG_BYTES:,} bytes.")
     try:
-        _check_extent(content, path)
-        settings = _load(content, path)
+        _check_size(content, path)
+        yaml = YAML(typ="safe", pure=True)
+        settings = None
+        if (root := yaml.compose(content)) is not None:
+            _keep_meanings(root, (), path)
+            settings = yaml.constructor.construct_document(root)
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = " ".join(str(error.problem).split()).partition(" with value ")[0]  # a value may be a secret
@@ -55,8 +59,8 @@ def read_config(path: Path) -> dict[str, Any]:
     return settings
 
 
-def _check_extent(content: bytes, path: Path) -> None:
-    """Measure depth and size from the parser's events, before aliases can multiply in memory."""
+def _check_size(content: bytes, path: Path) -> None:
+    """Refuse a config that is too deep or too large. Parser events show this before aliases fill the memory."""
     open_collections: list[tuple[str | None, int]] = []
     anchored: dict[str, int] = {}
     values = 0
@@ -78,14 +82,6 @@ def _check_extent(content: bytes, path: Path) -> None:
             raise InputError(f"The config {path} expands to more than the limit of {limits.CONFIG_VALUES:,} values.")
 
 
-def _load(content: bytes, path: Path) -> Any:
-    yaml = YAML(typ="safe", pure=True)
-    if (root := yaml.compose(content)) is None:
-        return None
-    _keep_meanings(root, (), path)
-    return yaml.constructor.construct_document(root)
-
-
 def _keep_meanings(node: Any, keys: tuple[Any, ...], path: Path, *, is_key: bool = False) -> None:
     """Keep or refuse values that YAML would change. Only its nodes know how a value was quoted and spelled."""
     if isinstance(node, nodes.MappingNode):
@@ -96,10 +92,11 @@ def _keep_meanings(node: Any, keys: tuple[Any, ...], path: Path, *, is_key: bool
         for item in node.value:
             _keep_meanings(item, keys, path)
     elif not node.style:
-        text, where = node.value, f"{path}, line {node.start_mark.line + 1}"
+        text = node.value
+        where = f"{path}, line {node.start_mark.line + 1}"
         if keys[:1] == ("algorithms",) and "params" in keys[2:]:
-            if not is_key and (meant := "null" if text == "None" else _MEANT.get(text.lower())):
-                raise InputError(f'{where}: {text} would reach the estimator as text. Write {meant}, or "{text}".')
+            if not is_key and (intended := "null" if text == "None" else _YAML_BOOLEANS.get(text.lower())):
+                raise InputError(f'{where}: {text} would reach the estimator as text. Write {intended}, or "{text}".')
         elif re.fullmatch(r"0[0-9]+", text):
             node.tag = "tag:yaml.org,2002:str"  # a label such as 01
         elif keys[:1] in (("design",), ("feature_tests",), ("final",)) and re.fullmatch(r"[1-9][0-9]{0,2}\.000", text):

@@ -1,4 +1,4 @@
-"""Making one algorithm of each combination in a `grid`, with a readable name."""
+"""Expand a `grid` into one algorithm for each combination of values, with a readable name."""
 
 import itertools
 import json
@@ -14,7 +14,7 @@ LONGEST_LABEL = 30
 
 @dataclass(frozen=True)
 class GridPoint:
-    """Where in a grid an algorithm comes from."""
+    """One combination of a grid's values."""
 
     family: str  # the name of the entry that has the grid
     settings: Mapping[str, str]  # each parameter that varies, and its value as the name shows it
@@ -26,16 +26,16 @@ class GridPoint:
 
 
 def combinations(family: str, grid: Mapping[str, Sequence[Any]]) -> Iterator[tuple[GridPoint, dict[str, Any]]]:
-    """Yield each combination's place and its parameters. The last parameter varies fastest."""
+    """Yield each grid point with its parameters. The last parameter varies fastest."""
     labels = {parameter: _labels(parameter, values) for parameter, values in grid.items() if len(values) > 1}
-    for places in itertools.product(*(range(len(values)) for values in grid.values())):
-        chosen = dict(zip(grid, places, strict=True))
+    for indices in itertools.product(*(range(len(values)) for values in grid.values())):
+        chosen = dict(zip(grid, indices, strict=True))
         point = GridPoint(family, {parameter: shown[chosen[parameter]] for parameter, shown in labels.items()})
-        yield point, {parameter: grid[parameter][place] for parameter, place in chosen.items()}
+        yield point, {parameter: grid[parameter][index] for parameter, index in chosen.items()}
 
 
 def grid_values(given: Any) -> list[Any]:
-    """One parameter's values, from a list, a range or an array."""
+    """Return one parameter's values as a list, from a list, a range or an array."""
     values = given.tolist() if hasattr(given, "tolist") else given
     if not isinstance(values, list | tuple | range) or not values:
         raise ValueError("give a list of the values to try, such as [15, 63]")
@@ -48,7 +48,7 @@ def grid_values(given: Any) -> list[Any]:
 
 
 def _labels(parameter: str, values: Sequence[Any]) -> list[str]:
-    """The values as short text, or else numbered: names are shared, so they must differ and hold no secret."""
+    """Return the values as short text, or else numbered: names are shown, so must differ and hold no secret."""
     labels = [_label(value) for value in values]
     readable = all(0 < len(label) <= LONGEST_LABEL for label in labels)
     if readable and len(set(labels)) == len(labels) and not names_a_secret(parameter):
@@ -57,7 +57,7 @@ def _labels(parameter: str, values: Sequence[Any]) -> list[str]:
 
 
 def _label(value: Any) -> str:
-    """A value as text; empty if it has no short form that is safe to share."""
+    """Return a value as text, or "" if it has no short form that is safe to share."""
     if isinstance(value, bool | None):
         return json.dumps(value)
     if isinstance(value, str):

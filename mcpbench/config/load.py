@@ -1,4 +1,4 @@
-"""From a mapping of settings to a checked Config, with one plain line for each mistake."""
+"""Merge and validate settings into a Config, and explain any mistake in one line."""
 
 import itertools
 import typing
@@ -16,7 +16,7 @@ _BARE_SECTIONS = ("data", "design", "final", "gate")  # a key that two of them h
 
 
 def override(settings: Mapping[str, Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """Lay keyword arguments over a config's settings, key by key, so that their order never matters.
+    """Return the settings overridden by keyword arguments, key by key, so that their order never matters.
 
     A key of `data`, `design`, `final` or `gate` may be given bare. A keyword that is None counts as not given, and
     two keywords that contradict each other are refused.
@@ -37,7 +37,10 @@ def override(settings: Mapping[str, Any], keywords: Mapping[str, Any]) -> dict[s
         merged = _with_value(merged, path, value)
     defined = settings.get("algorithms")
     if isinstance(defined, Mapping) and not isinstance(merged["algorithms"], Mapping):
-        merged["algorithms"] = {name: defined.get(name) for name in _algorithm_names(merged["algorithms"])}
+        try:
+            merged["algorithms"] = {name: defined.get(name) for name in algorithm_names(merged["algorithms"])}
+        except ValueError as error:
+            raise InputError(f"algorithms: {error}.") from None
     return merged
 
 
@@ -46,7 +49,7 @@ def _path_of(keyword: str) -> KeyPath:
     paths: dict[str, KeyPath] = {key: (name, key) for name in reversed(_BARE_SECTIONS) for key in _keys_at((name,))}
     paths |= {key: (key,) for key in Config.model_fields}
     if keyword not in paths:
-        raise InputError(f"Unknown setting {keyword!r}.{_home_of(keyword) or suggestion(keyword, paths)}")
+        raise InputError(f"Unknown setting {keyword!r}.{_placement_hint(keyword) or suggestion(keyword, paths)}")
     return paths[keyword]
 
 
@@ -63,7 +66,8 @@ def _flattened(path: KeyPath, value: Any) -> Iterator[tuple[KeyPath, Any]]:
 
 def _with_value(settings: Any, path: KeyPath, value: Any, depth: int = 0) -> dict[str, Any]:
     """Return a copy of the settings with the value at that path. The other keys of its section stay."""
-    merged, key = dict(settings) if isinstance(settings, Mapping) else {}, path[depth]
+    merged = dict(settings) if isinstance(settings, Mapping) else {}
+    key = path[depth]
     if depth + 1 < len(path):
         merged[key] = _with_value(merged.get(key), path, value, depth + 1)
     elif not (_keys_at(path) and value == {} and isinstance(merged.get(key), Mapping)):
@@ -82,25 +86,19 @@ def _keys_at(path: KeyPath) -> list[str]:
     return list(model.model_fields)
 
 
-def _home_of(key: str, section: KeyPath = ()) -> str:
-    """Say where a misplaced key belongs, if some section has it."""
+def _placement_hint(key: str, section: KeyPath = ()) -> str:
+    """Return a sentence that says where a misplaced key belongs, or "" if no section has it."""
     if key in _keys_at(section):
         return f" It belongs under `{_dotted(section)}`." if section else " It belongs at the top level."
-    return next(filter(None, (_home_of(key, (*section, inner)) for inner in _keys_at(section))), "")
+    return next(filter(None, (_placement_hint(key, (*section, inner)) for inner in _keys_at(section))), "")
 
 
 def _dotted(path: KeyPath) -> str:
     return ".".join(map(str, path))
 
 
-def _algorithm_names(names: Any) -> list[str]:
-    try:
-        return algorithm_names(names)
-    except ValueError as error:
-        raise InputError(f"algorithms: {error}.") from None
-
-
 def parse(settings: Mapping[str, Any]) -> Config:
+    """Return the validated config, or raise InputError for its first mistake."""
     given = {key: value for key, value in settings.items() if value is not None or key not in Config.model_fields}
     try:
         return Config.model_validate(given)
@@ -142,9 +140,8 @@ def _nearest_key(location: tuple[Any, ...]) -> str:
         if part in model.model_fields and (inner := _model_in(model.model_fields[part].annotation)):
             model = inner
     key = str(location[-1])
-    return (
-        _home_of(key) or suggestion(key, model.model_fields) or f" The keys here are {listing(model.model_fields, 12)}."
-    )
+    known = model.model_fields
+    return _placement_hint(key) or suggestion(key, known) or f" The keys here are {listing(known, 12)}."
 
 
 def _model_in(annotation: Any) -> type[BaseModel] | None:

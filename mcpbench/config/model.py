@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import date
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -14,7 +14,6 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    JsonValue,
     PrivateAttr,
     TypeAdapter,
     ValidationError,
@@ -27,6 +26,7 @@ from pydantic import (
 from mcpbench import limits
 from mcpbench.config.grid import GridPoint, combinations, grid_values
 from mcpbench.storage.folder import is_url
+from mcpbench.task import Task
 from mcpbench.utils.lengths import Length
 
 SIZES = ("blocks", "train_blocks", "test_blocks", "train_rows", "test_rows")
@@ -34,7 +34,7 @@ SWITCHES = ("feature_tests", "final")  # sections that may also be given as true
 
 
 def as_text(value: Any) -> Any:
-    """A label or name as text, whatever type YAML or Python gave it: 1, 1.0 and "1" are one label."""
+    """Return a label or name as text, whatever type YAML or Python gave it: 1, 1.0 and "1" are the same label."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float) and value.is_integer():
@@ -43,7 +43,7 @@ def as_text(value: Any) -> Any:
 
 
 def as_switch(value: Any) -> bool | None:
-    """Return what a switch says, in any spelling such as `no` or `off`, or None if the value is no switch."""
+    """Return the value as a boolean, accepting spellings such as `no` and `off`. Return None if it is not one."""
     if isinstance(value, bool | str):
         with suppress(ValidationError):
             return TypeAdapter(bool).validate_python(value)
@@ -60,7 +60,7 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
-# What an address may say after its `?`. Any other key may be a signature's.
+# The query keys that a URL may have. Any other key could be part of a signature.
 _PLAIN_QUERY_KEYS = frozenset(
     {"download", "dl", "raw", "inline", "format", "ref", "ref_type", "version", "versionid"}
     | {"host", "port", "user", "dbname", "service", "application_name", "connect_timeout", "target_session_attrs"}
@@ -69,31 +69,29 @@ _PLAIN_QUERY_KEYS = frozenset(
 
 
 def refuse_credentials(location: str) -> str:
-    """Refuse an address that holds a secret, since addresses are written to logs and to the run folder."""
+    """Raise ValueError if an address holds a secret, since addresses are written to logs and to the run folder."""
     for link in location.split("::"):
         if is_url(link) and _holds_credentials(link):
-            home = "PGPASSWORD or ~/.pgpass" if link.startswith("postgres") else "fsspec's configuration"
-            raise ValueError(f"holds a password or a signed query; put credentials in {home}")
+            place = "PGPASSWORD or ~/.pgpass" if link.startswith("postgres") else "fsspec's configuration"
+            raise ValueError(f"holds a password or a signed query; put credentials in {place}")
     return location
 
 
 def _holds_credentials(url: str) -> bool:
     parts = urlsplit(url)
-    web, database = parts.scheme in ("http", "https"), parts.scheme.startswith("postgres")
-    # A password may hold a #, a ? or a /, at which urlsplit would end the host. A web user may be a token.
-    if (
-        re.match(r"[^:]*://[^/@:?\[]*:(?!\d+/).*@", url)
-        or parts.password is not None
-        or (web and parts.username is not None)
-    ):
+    is_web = parts.scheme in ("http", "https")
+    # A password may hold a #, a ? or a /, at which urlsplit would end the host.
+    has_password = parts.password is not None or re.match(r"[^:]*://[^/@:?\[]*:(?!\d+/).*@", url)
+    if has_password or (is_web and parts.username is not None):  # a web user name may be a token
         return True
-    is_query = web or database or re.match(r"([\w-]+=[^&]*(&|$))+$", parts.query) is not None  # else the ? is a glob's
+    has_pairs = re.match(r"([\w-]+=[^&]*(&|$))+$", parts.query) is not None
+    is_query = is_web or parts.scheme.startswith("postgres") or has_pairs  # otherwise the ? is a glob's wildcard
     keys = {part.partition("=")[0] for part in parts.query.lower().split("&") if part}
     return is_query and not keys <= _PLAIN_QUERY_KEYS
 
 
 def algorithm_names(value: Any) -> list[str]:
-    """The names in a list, or in the command line's `a,b`."""
+    """Return the names in a list or in comma-separated text. Raise ValueError if one is repeated."""
     names = [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
         raise ValueError("give a list of names, or a mapping from name to estimator")
@@ -104,33 +102,22 @@ def algorithm_names(value: Any) -> list[str]:
 
 Text = Annotated[str, BeforeValidator(as_text)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(_as_list)]
-Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Integer = Annotated[int, BeforeValidator(_not_boolean)]
 Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
-Values = Annotated[list[Any], BeforeValidator(grid_values)]
+GridValues = Annotated[list[Any], BeforeValidator(grid_values)]
 
 
-class Section(BaseModel):
+class ConfigSection(BaseModel):
+    """A part of the config: immutable, and with no unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    # The keys that every run folder's name and record hold. Never add to these: see `identity`.
-    first_keys: ClassVar[tuple[str, ...]] = ()
-
-    def identity(self, without: Collection[str] = ()) -> dict[str, JsonValue]:
-        """The settings that tell one experiment from another. A later key is left out while it has its default.
-
-        So adding a key neither renames a default folder nor refuses a stored run.
-        """
-        dumped, fields = self.model_dump(mode="json"), type(self).model_fields
-        return {
-            key: value.identity() if isinstance(value, Section) else dumped[key]
-            for key, value in self
-            if key not in without and (key in self.first_keys or value != fields[key].default)
-        }
+    def identity(self, without: Collection[str] = ()) -> dict[str, Any]:
+        """Return the keys that differ from their defaults, so that adding a key renames no default folder."""
+        return self.model_dump(mode="json", exclude=set(without), exclude_defaults=True)
 
 
-class CsvConfig(Section):
-    first_keys = ("delimiter", "decimal", "encoding", "columns")
-
+class CsvConfig(ConfigSection):
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
@@ -139,16 +126,14 @@ class CsvConfig(Section):
     @field_validator("delimiter", mode="before")
     @classmethod
     def _tab(cls, value: Any) -> Any:
-        """Take \\t and `tab` for a tab, which YAML gives only inside double quotes."""
+        """Accept \\t and `tab` for the tab character, which YAML gives only inside double quotes."""
         return "\t" if value in ("\\t", "tab") else value
 
 
-class DataConfig(Section):
-    first_keys = ("path", "target", "task", "positive", "exclude", "categorical", "ordinal", "csv", "group", "time")
-
+class DataConfig(ConfigSection):
     path: str = Field(min_length=1)
     target: Text
-    task: Literal["classification", "regression"] | None = None
+    task: Task | None = None
     positive: Text | None = None
     labels: Literal["exact", "merge"] | None = None  # for target classes that differ only by case or a full stop
     query: str | None = Field(default=None, min_length=1)
@@ -170,10 +155,11 @@ class DataConfig(Section):
     def _roles_differ(self) -> Self:
         if self.target in (self.group, self.time, *self.exclude):
             raise ValueError(f"the target {self.target!r} cannot also be the group, the time or an excluded column")
-        if both := [name for name in self.include or () if name in (self.target, self.group, self.time, *self.exclude)]:
-            raise ValueError(
-                f"`include` lists features, but {both[0]!r} is the target, the group, the time or excluded"
-            )
+        for name in self.include or ():
+            if name in (self.target, self.group, self.time, *self.exclude):
+                raise ValueError(
+                    f"`include` lists features, but {name!r} is the target, the group, the time or excluded"
+                )
         if {self.target, *(self.include or ())} & set(self.id) or len(set(self.id)) < len(self.id):
             raise ValueError("`id` must list each of its columns once, and neither the target nor one in `include`")
         if self.group is not None and self.group == self.time:
@@ -197,19 +183,17 @@ class DataConfig(Section):
         return self
 
 
-class DesignConfig(Section):
-    first_keys = ("kind", *SIZES, "stratify", "power", "curves", "max_pooled_rows")
-
+class DesignConfig(ConfigSection):
     kind: Literal["blocked", "crossed"] = "blocked"
-    blocks: Whole | None = Field(default=None, le=limits.BLOCKS)
-    train_blocks: Whole | None = Field(default=None, le=limits.BLOCKS)
-    test_blocks: Whole | None = Field(default=None, le=limits.BLOCKS)
-    train_rows: Whole | None = Field(default=None, ge=2)
-    test_rows: Whole | None = Field(default=None, ge=1)
+    blocks: Integer | None = Field(default=None, le=limits.BLOCKS)
+    train_blocks: Integer | None = Field(default=None, le=limits.BLOCKS)
+    test_blocks: Integer | None = Field(default=None, le=limits.BLOCKS)
+    train_rows: Integer | None = Field(default=None, ge=2)
+    test_rows: Integer | None = Field(default=None, ge=1)
     stratify: bool = True
     power: Number = Field(default=0.8, ge=0.5, lt=1)
     curves: bool = True
-    max_pooled_rows: Whole | None = Field(default=None, ge=2)
+    max_pooled_rows: Integer | None = Field(default=None, ge=2)
 
     @model_validator(mode="after")
     def _counts_suit_the_kind(self) -> Self:
@@ -223,18 +207,18 @@ class DesignConfig(Section):
         return self
 
 
-class FinalConfig(Section):
-    train_rows: Whole | None = Field(default=None, ge=2)
-    folds: Whole | None = Field(default=None, ge=2, le=limits.FOLDS)
+class FinalConfig(ConfigSection):
+    train_rows: Integer | None = Field(default=None, ge=2)
+    folds: Integer | None = Field(default=None, ge=2, le=limits.FOLDS)
     race: bool = True
-    periods: Annotated[Whole, Field(ge=2, le=limits.FOLDS)] | str | None = None
+    periods: Annotated[Integer, Field(ge=2, le=limits.FOLDS)] | str | None = None
     window: Annotated[Number, Field(gt=0)] | str | None = None
     gap: Annotated[Number, Field(ge=0)] | str | None = None
 
     @field_validator("periods", "window", "gap", mode="wrap")
     @classmethod
     def _number_or_length(cls, value: Any, check: ValidatorFunctionWrapHandler) -> Any:
-        """Check text as a length of time, and give a number's own fault and not also that it is no text."""
+        """Parse text as a length of time. For a bad number, report only its own fault, not the union's two."""
         if isinstance(value, str):
             return str(Length.parse(value))
         try:
@@ -244,13 +228,13 @@ class FinalConfig(Section):
             raise ValueError(f"{value!r} {fault}, or a length such as '1 month'") from None
 
 
-class AlgorithmConfig(Section):
+class AlgorithmConfig(ConfigSection):
     estimator: Any = None  # a built-in name, an import path or a live estimator; by default the algorithm's own name
     params: dict[str, Any] = {}
     preprocess: Literal["auto", "none"] = "auto"
     select: bool = False
     timeout: Number | None = Field(default=None, gt=0)
-    grid: dict[str, Values] = {}  # empty in a Config, which holds one entry for each combination instead
+    grid: dict[str, GridValues] = {}  # empty in a Config, which holds one entry for each combination instead
     include: Names | None = None  # the only features that it gets
     exclude: Names = ()
     _point: GridPoint | None = PrivateAttr(default=None)
@@ -265,11 +249,11 @@ class AlgorithmConfig(Section):
 
     @property
     def point(self) -> GridPoint | None:
-        """Where in a grid this entry comes from, if it does."""
+        """The grid combination that this entry was expanded from, if any."""
         return self._point
 
     def expanded(self, name: str) -> Iterator[tuple[str, Self]]:
-        """Yield the name and entry of each algorithm that this entry stands for."""
+        """Yield the name and entry of each algorithm that this entry expands to: one for each grid point."""
         if not self.grid:
             yield name, self
             return
@@ -280,16 +264,16 @@ class AlgorithmConfig(Section):
             yield point.name, entry
 
 
-class FeatureTestConfig(Section):
-    permutations: Whole = Field(default=9999, ge=1, le=limits.PERMUTATIONS)
+class FeatureTestConfig(ConfigSection):
+    permutations: Integer = Field(default=9999, ge=1, le=limits.PERMUTATIONS)
     test: Literal["association", "reliance"] = "association"
 
 
-class GateConfig(Section):
+class GateConfig(ConfigSection):
     champion: Text
 
 
-class Config(Section):
+class Config(ConfigSection):
     data: DataConfig
     design: DesignConfig = DesignConfig()
     algorithms: dict[Text, AlgorithmConfig] | None = None
@@ -300,15 +284,9 @@ class Config(Section):
     alpha: Number = Field(default=0.05, gt=0, le=0.5)
     feature_tests: FeatureTestConfig | None = FeatureTestConfig()
     gate: GateConfig | None = None
-    seed: Whole = Field(default=0, ge=0)
+    seed: Integer = Field(default=0, ge=0)
     final: FinalConfig | None = FinalConfig()  # None if it is off
-    minimal_features: bool | tuple[str, ...] = False  # True is for the recommended algorithm
-
-    @model_validator(mode="after")
-    def _minimal_features_has_a_margin(self) -> Self:
-        if self.minimal_features and not self.margin:
-            raise ValueError("minimal_features needs a `margin` above 0: the most that dropping features may lose")
-        return self
+    minimal_features: bool | tuple[str, ...] = False  # True means the recommended algorithm
 
     @model_validator(mode="after")
     def _declared_columns_can_be_labels(self) -> Self:
@@ -319,7 +297,7 @@ class Config(Section):
         data = self.data
         for key, columns in (("categorical", data.categorical), ("ordinal", data.ordinal)):
             roles = {data.time: "the time"}
-            if data.task == "regression":
+            if data.task is Task.REGRESSION:
                 roles[data.target] = "the target of a regression"
             if key == "ordinal":  # `categorical` keeps the spelling of these
                 roles |= {data.group: "the group"} | dict.fromkeys(data.id, "an id")
@@ -338,8 +316,10 @@ class Config(Section):
         return tuple(algorithm_names([as_text(name) for name in _as_list(value)]))
 
     @model_validator(mode="after")
-    def _final_suits_the_rest(self) -> Self:
-        """Refuse keys that would have no effect without a final, or without a time column."""
+    def _keys_have_what_they_need(self) -> Self:
+        """Refuse keys that would have no effect without a margin, a final or a time column."""
+        if self.minimal_features and not self.margin:
+            raise ValueError("minimal_features needs a `margin` above 0: the most that dropping features may lose")
         if self.data.segments and self.final is None:
             raise ValueError("data.segments are compared on the final's predictions; set `final: true`")
         if (final := self.final) and self.data.time is None:
@@ -389,10 +369,10 @@ class Config(Section):
             return None
         count = sum(math.prod(map(len, entry.grid.values())) for entry in entries.values())
         if count > limits.ALGORITHMS:
-            how = ", one for each combination in a grid," * any(entry.grid for entry in entries.values())
-            raise ValueError(f"{count:,} algorithms{how} is over the limit of {limits.ALGORITHMS}")
+            note = ", one for each combination in a grid," * any(entry.grid for entry in entries.values())
+            raise ValueError(f"{count:,} algorithms{note} is over the limit of {limits.ALGORITHMS}")
         if count < 2:
             raise ValueError(f"a comparison needs at least two algorithms, and {count} is given")
-        expanded = [one for name, entry in entries.items() for one in entry.expanded(name)]
-        algorithm_names([name for name, _ in expanded])
+        expanded = [named for name, entry in entries.items() for named in entry.expanded(name)]
+        algorithm_names([name for name, _ in expanded])  # refuses a repeated name
         return dict(expanded)

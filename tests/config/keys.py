@@ -3,7 +3,7 @@
 import typing
 from typing import Any, NamedTuple
 
-from mcpbench.config.model import Config, Section
+from mcpbench.config.model import Config, ConfigSection
 
 
 def _keys_of(model, prefix):
@@ -16,7 +16,7 @@ def _keys_of(model, prefix):
 
 
 def _section_in(annotation):
-    if isinstance(annotation, type) and issubclass(annotation, Section):
+    if isinstance(annotation, type) and issubclass(annotation, ConfigSection):
         return annotation
     return next(filter(None, map(_section_in, typing.get_args(annotation))), None)
 

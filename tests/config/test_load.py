@@ -130,7 +130,12 @@ def test_a_later_key_is_no_part_of_a_runs_identity_until_it_is_used():
     class Later(model.DataConfig):
         later: int = 3
 
-    first = model.DataConfig(path="t", target="y").identity()
-    assert list(first) == list(model.DataConfig.first_keys)
-    assert Later(path="t", target="y").identity() == first
-    assert Later(path="t", target="y", later=4).identity() == first | {"later": 4}
+    assert Later(path="t", target="y", exclude=[]).identity() == {"path": "t", "target": "y"}
+    assert Later(path="t", target="y", later=4).identity(without=["path"]) == {"target": "y", "later": 4}
+
+
+def test_a_task_is_stored_and_refused_as_plain_text():
+    data = {"path": "t", "target": "y"}
+    assert '"task":"regression"' in parse({"data": data | {"task": "regression"}}).model_dump_json()
+    with pytest.raises(InputError, match=r"^data\.task: 'rank' should be 'classification' or 'regression'\.$"):
+        parse({"data": data | {"task": "rank"}})

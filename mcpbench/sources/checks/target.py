@@ -19,7 +19,7 @@ ID_SHARE = 0.9  # of rows with a label of their own
 def stated_task(data: DataConfig) -> Task | None:
     """Return the task if the config settles it."""
     if data.task is not None:
-        return Task(data.task)
+        return data.task
     return Task.CLASSIFICATION if data.target in (*data.categorical, *data.ordinal) else None
 
 

@@ -58,7 +58,7 @@ class Query(LocalCopy):
             )
         if data.query is None:
             raise InputError(f"{data.path} is a database. Say what to read with data.query, such as: select * from t.")
-        name = seeds.digest(data.identity(without=["positive", "labels"]))
+        name = result_name(data)
         earlier, work = location.earlier, location.work
         if earlier and work and location.pinned("query", name) and work.size(STORED_TABLE) == earlier["bytes"]:
             copy = open_file(data, work.address(STORED_TABLE), filtered=True)
@@ -72,6 +72,12 @@ class Query(LocalCopy):
         """Return all the stored rows. They met `data.where` in the database's types, which the copy may not have."""
         table, notices = self.to_parquet(work, fan_out)
         return table, [*self.notices, *notices]
+
+
+def result_name(data: DataConfig) -> str:
+    """Return the name under which run.json records a query's result. A stored run finds its rows by this name."""
+    always = {"task", "exclude", "categorical", "ordinal", "csv", "group", "time"}  # stored names hold their defaults
+    return seeds.digest(data.identity(without=["positive", "labels"]) | data.model_dump(mode="json", include=always))
 
 
 def _database(path: str) -> RunQuery | None:
