@@ -11,6 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from mcpbench.analyses.bias_variance import _decompose
+from mcpbench.evaluation.predictions import Predictions
+from mcpbench.partition.plan.layout import Design
+from mcpbench.partition.plan.splits import design_splits
 from mcpbench.run_folder.history import history_of
 from mcpbench.run_folder.outline import outline_of
 from mcpbench.run_folder.store import RunFolder
@@ -36,7 +39,9 @@ def bias_and_variance(folder: Folder, cells: int) -> Callable[[], object]:
         keys = [f"{kind}{block}" for kind in ("actual", "predicted") for block in range(blocks)]
         with folder.create(f"{fit}.npz") as file:
             np.savez(file, **{key: rng.integers(3, size=1000, dtype=np.int16) for key in keys})
-    return lambda: _decompose(folder, [str(fit) for fit in range(blocks)], blocks, "error", False)
+    splits = design_splits(Design("crossed", blocks, blocks, 1000, 1000))
+    predictions = Predictions(None, splits, {"a": [str(fit) for fit in range(blocks)]}, folder)
+    return lambda: _decompose(predictions, "a", "error")
 
 
 def main() -> None:

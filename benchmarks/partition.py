@@ -27,7 +27,7 @@ import pyarrow.parquet as pq
 from tables import make_rows, write_table
 
 from mcpbench.config.model import DataConfig
-from mcpbench.partition.cut import cut
+from mcpbench.partition.cut import Cutter
 from mcpbench.partition.plan.layout import Design
 from mcpbench.sources.readers import open_source
 from mcpbench.storage.folder import Folder
@@ -49,7 +49,7 @@ def blocks(table: str, out: str, block_rows: int | None = None, **roles: str) ->
     data = DataConfig(path=table, target="y", **roles)
     counts = count_table(open_source(data), data, 0, Folder(out), in_turn)
     rows = block_rows or counts.rows // BLOCKS
-    cut(counts, Design("blocked", BLOCKS, BLOCKS, rows - rows // 3, rows // 3), 0, Folder(out), in_turn)
+    Cutter(counts, 0, Folder(out), in_turn).blocks(Design("blocked", BLOCKS, BLOCKS, rows - rows // 3, rows // 3))
 
 
 def partition_on(table: str, out: str) -> None:

@@ -61,7 +61,6 @@ def test_a_lead_on_random_blocks_reverses_on_later_months_and_no_model_sees_the_
     assert (random.best, future.best) == (["boosting"], ["linear"])
     assert (future.summary["failed"], future.summary["details"]["gaps"]) == ({}, [])
     assert set(future.tables["curves"].query("algorithm == 'watcher'").train_rows) == {500, 10_000}
-    assert sum(period["rows"] for period in future.summary["details"]["periods"]) == 5000
     assert "watcher" in run(frame, algorithms=algorithms, exclude=["when"], **options).summary["failed"]
 
 

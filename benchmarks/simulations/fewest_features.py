@@ -9,16 +9,18 @@ true score follows from its coefficients. For contrast, a tenth as many tables a
 import sys
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from types import SimpleNamespace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mcpbench.analyses.fewest_features.elimination import find_copies, nested_sets
+from mcpbench.analyses.fewest_features.search_units import SearchDesign, inner_splits
 from mcpbench.analyses.fewest_features.testing import ALL, SOME, smallest, walk
 from mcpbench.metrics.deviations import deviations
 from mcpbench.metrics.measure import PredictionArrays, Scoring
-from mcpbench.partition.plan.feature_search import inner_splits, search_design
-from mcpbench.partition.plan.folds import as_splits, fold_splits
+from mcpbench.partition.partition import Partition
+from mcpbench.partition.plan.splits import fold_splits
 from mcpbench.stats.intervals.fold_scores import FoldScores, UnseenMistakes, row_errors
 from mcpbench.stats.intervals.sample_size import SampleSize
 
@@ -121,9 +123,10 @@ def chosen_set(world, seed, alpha=0.05):
     X, y = world.table(np.random.default_rng(seed), world.rows)
     block = np.arange(world.rows) % FOLDS
     sizes = np.bincount(block).tolist()
-    splits = as_splits(fold_splits(FOLDS), world.rows - sizes[0])
-    design = search_design(splits, sizes, in_time=False)
-    searched, tested = np.isin(block, design.searched.train), [splits.splits[fold] for fold in design.tested]
+    folds = Partition(stored=SimpleNamespace(sizes=sizes), splits=fold_splits(FOLDS), train_rows=world.rows - sizes[0])
+    design = SearchDesign.of(folds)
+    searched = np.isin(block, design.searched.train)
+    tested = design.tested.splits
     trains = (np.isin(block, split.train) for split in tested)
     moments = tuple(map(np.array, zip(*(_moments(X[mask], y[mask]) for mask in trains), strict=True)))
     tests = [(X[mask], y[mask]) for mask in (np.isin(block, split.tests[0].blocks) for split in tested)]

@@ -23,7 +23,7 @@ from mcpbench import seeds
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.deviations import deviations, sample_size
 from mcpbench.metrics.measure import PredictionArrays, Scoring
-from mcpbench.partition.plan.folds import usual_folds
+from mcpbench.partition.plan.layout import usual_folds
 from mcpbench.stats.final import Verdict
 from mcpbench.stats.intervals.fold_scores import FoldScores, row_errors
 from mcpbench.stats.race import Race

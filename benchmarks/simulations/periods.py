@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from mcpbench.analyses.segments.compare import conclude_segments, gathered
+from mcpbench.analyses.segments import conclude_segments, gathered
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.subsets import Compared

@@ -17,7 +17,7 @@ import pandas as pd
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.subsets import Compared, Scored
-from mcpbench.partition.plan.folds import usual_folds
+from mcpbench.partition.plan.layout import usual_folds
 from mcpbench.partition.rules.by_group import deal
 from mcpbench.stats.comparison import Comparison
 from mcpbench.stats.final import Verdict

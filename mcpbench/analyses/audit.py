@@ -9,16 +9,16 @@ from mcpbench.execution.cluster import Submission
 from mcpbench.execution.failure import Failure
 from mcpbench.execution.units import Output, Unit
 from mcpbench.notices import Code, Notice
-from mcpbench.partition.sides import Blocks
+from mcpbench.partition.partition import DesignPartition
 from mcpbench.table.profile.checks import audit
 
 STAGE = "Auditing"
 
 
 def audit_data(experiment: Experiment, session: Session) -> list[Notice]:
-    """The audit's warnings, or one that says why there was no audit."""
-    users = {features: [one.name for one in found] for features, found in experiment.by_features().items()}
-    compute = partial(_audit, experiment.blocks, users)
+    """Return the audit's warnings, or one that says why there was no audit."""
+    users = {features: [a.name for a in algorithms] for features, algorithms in experiment.by_features().items()}
+    compute = partial(_audit, experiment.blocks, experiment.table_rows, users)
     name = seeds.digest(experiment.key, sorted(users.items()) if len(users) > 1 else list(users))
     unit = Unit(experiment.work / "checks", f"audit-{name}", list[Notice], compute)
     ((_, outcome),) = session.runner(STAGE).run([Submission(unit)])
@@ -28,9 +28,10 @@ def audit_data(experiment: Experiment, session: Session) -> list[Notice]:
     return outcome
 
 
-def _audit(blocks: Blocks, users: dict[tuple[str, ...], list[str]]) -> Output[list[Notice]]:
+def _audit(blocks: DesignPartition, table_rows: int, users: dict[tuple[str, ...], list[str]]) -> Output[list[Notice]]:
     """Audit the features that some algorithm gets. `users` names the algorithms that get each set of them."""
-    schema, used = blocks.schema, set().union(*users)
+    schema = blocks.schema
+    used = set().union(*users)
     features = [name for name in schema.features if name in used]
     notices = audit(
         partial(blocks.load, "train", columns=features),
@@ -40,8 +41,8 @@ def _audit(blocks: Blocks, users: dict[tuple[str, ...], list[str]]) -> Output[li
         target=schema.target,
         train_blocks=blocks.design.train_blocks,
         test_blocks=blocks.design.test_blocks,
-        table_rows=blocks.table_rows,
-        seed=blocks.seed,
+        table_rows=table_rows,
+        seed=blocks.stored.seed,
         has_time=schema.time is not None,
         has_group=schema.group is not None,
         declared=schema.declared,

@@ -1,30 +1,53 @@
 """The stage that tests each algorithm's features, on training rows only."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache, partial
 from types import NoneType
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from mcpbench import seeds
 from mcpbench.algorithms.roster import Algorithm
-from mcpbench.analyses import feature_units
-from mcpbench.analyses.feature_units import StoredFindings
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.session import Session
 from mcpbench.execution.cluster import Submission
-from mcpbench.execution.failure import Failure
-from mcpbench.execution.units import Output, Unit
+from mcpbench.execution.failure import Failure, blame_algorithm
+from mcpbench.execution.units import Output, Unit, read_arrays
+from mcpbench.partition.partition import DesignPartition
 from mcpbench.selection.study import Settings, Study, studies
 from mcpbench.storage.folder import Folder
+from mcpbench.utils.strict_json import strict
 
 STAGE = "Testing features"
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class StoredFindings:
+    """The fields of `selection.Findings` as plain values, with None for what is undefined."""
+
+    features: list[str]
+    score: list[float | None]
+    effect_size: list[float | None]
+    p_raw: list[float]
+    p: list[float]
+    at_floor: list[bool]
+    selected: list[bool]
+    z: list[float]
+    rows: int
+    null_max: dict[str, list[float]]
+    critical: float
+    score_name: str
+    effect_name: str
+    hypothesis: str
+
+
+@dataclass(frozen=True)
 class FeatureTests:
-    """What the stage returns, by algorithm."""
+    """Each algorithm's findings, or the reason that it has none."""
 
     findings: Mapping[str, StoredFindings]
     failures: Mapping[str, Failure]
@@ -53,28 +76,28 @@ class StudyUnits:
         return self.study.batches(sum(blocks.train_sizes[: blocks.design.pooled_blocks]), len(self.features))
 
     def preparing(self) -> list[Unit[None]]:
-        prepare = partial(feature_units.prepare, self.study, self.experiment.blocks)
-        return [self._unit(NoneType, partial(prepare, part), "prepare", part) for part in self.parts]
+        compute = partial(prepare, self.study, self.experiment.blocks)
+        return [self._unit(NoneType, partial(compute, part), "prepare", part) for part in self.parts]
 
     def permuting(self) -> list[Unit[None]]:
-        permute = partial(feature_units.permute, self._prepared())
-        return [self._unit(NoneType, partial(permute, *span), "permute", span) for span in self.ranges]
+        compute = partial(_permute, self._prepared())
+        return [self._unit(NoneType, partial(compute, *span), "permute", span) for span in self.ranges]
 
     def concluding(self) -> list[Unit[dict[str, StoredFindings]]]:
         batches = [unit.name for unit in self.permuting()]
-        conclude = partial(feature_units.conclude, self._prepared(), batches)
+        compute = partial(_conclude, self._prepared(), batches)
         return [
-            self._unit(dict[str, StoredFindings], partial(conclude, study, keys), "conclude", study.names)
+            self._unit(dict[str, StoredFindings], partial(compute, study, keys), "conclude", study.names)
             for study, keys in self.study.split()
         ]
 
     def fit_timeout(self) -> float | None:
-        """The timeout for preparing a part, which holds two fits for each of its features."""
+        """Return the timeout for preparing a part, which holds two fits for each of its features."""
         timeouts = [algorithm.entry.timeout for algorithm in self.algorithms if algorithm.entry.timeout]
         return 2 * len(self.parts[0]) * max(timeouts) if timeouts and self.study.fits_estimator else None
 
-    def _prepared(self) -> feature_units.Prepared:
-        return feature_units.Prepared(self.folder, tuple(unit.name for unit in self.preparing()), self.study)
+    def _prepared(self) -> "_PreparedStudy":
+        return _PreparedStudy(self.folder, tuple(unit.name for unit in self.preparing()), self.study)
 
     def _unit(self, returns: type[T], compute: Callable[[], Output[T]], *step: object) -> Unit[T]:
         study = (self.study.names, asdict(self.study.settings), self.experiment.design.pooled_blocks)
@@ -82,11 +105,11 @@ class StudyUnits:
 
 
 def study_units(experiment: Experiment) -> list[StudyUnits]:
-    """The run's studies. They know an algorithm by its plain form's key, so selected and renamed forms share one."""
-    config, blocks = experiment.config, experiment.blocks
-    if config.feature_tests is None:
+    """Return the run's studies. They name an algorithm by its `plain_key`, so selected and renamed forms share one."""
+    config = experiment.config
+    blocks = experiment.blocks
+    if (tests := config.feature_tests) is None:
         return []
-    tests = config.feature_tests
     settings = Settings(
         blocks.schema.task, tests.test, tests.permutations, config.alpha, config.seed, blocks.design.train_rows
     )
@@ -98,18 +121,19 @@ def study_units(experiment: Experiment) -> list[StudyUnits]:
 
 
 def test_features(experiment: Experiment, session: Session) -> FeatureTests:
-    """Run every study's three steps. A study that fails at one is given up."""
+    """Run every study's three steps. A study that fails at one skips the rest."""
     findings: dict[str, StoredFindings] = {}
     failures: dict[str, Failure] = {}
-    everyone, runner = study_units(experiment), session.runner(STAGE)
+    all_units = study_units(experiment)
+    runner = session.runner(STAGE)
 
-    def wanted(one: StudyUnits) -> bool:
-        return any(algorithm.name not in failures for algorithm in one.algorithms)
+    def wanted(units: StudyUnits) -> bool:
+        return any(algorithm.name not in failures for algorithm in units.algorithms)
 
     def run(step: Callable[[StudyUnits], list[Submission[T]]]) -> list[tuple[Algorithm, T]]:
-        work = [(one, task) for one in everyone if wanted(one) for task in step(one)]
+        work = [(units, task) for units in all_units if wanted(units) for task in step(units)]
         values = []
-        tasks = [replace(task, wanted=partial(wanted, one), subject=one.algorithms[0].name) for one, task in work]
+        tasks = [replace(task, wanted=partial(wanted, u), subject=u.algorithms[0].name) for u, task in work]
         for position, outcome in runner.run(tasks):
             for algorithm in work[position][0].algorithms:
                 if isinstance(outcome, Failure):
@@ -118,9 +142,45 @@ def test_features(experiment: Experiment, session: Session) -> FeatureTests:
                     values.append((algorithm, outcome))
         return values
 
-    run(lambda one: [Submission(unit, one.fit_timeout()) for unit in one.preparing()])
-    run(lambda one: list(map(Submission, one.permuting())))
-    for algorithm, found in run(lambda one: list(map(Submission, one.concluding()))):
-        if algorithm.plain_key in found:
-            findings[algorithm.name] = found[algorithm.plain_key]
+    run(lambda units: [Submission(unit, units.fit_timeout()) for unit in units.preparing()])
+    run(lambda units: list(map(Submission, units.permuting())))
+    for algorithm, by_key in run(lambda units: list(map(Submission, units.concluding()))):
+        if algorithm.plain_key in by_key:
+            findings[algorithm.name] = by_key[algorithm.plain_key]
     return FeatureTests(findings, failures)
+
+
+def prepare(study: Study, blocks: DesignPartition, columns: tuple[str, ...]) -> Output[None]:
+    """Do the work on these columns that all permutations share."""
+    rows = blocks.load("train", range(blocks.design.pooled_blocks), columns=columns)
+    np.random.seed(study.settings.seed % 2**32)  # for estimators that draw from the global generator
+    with blame_algorithm() if study.fits_estimator else nullcontext():
+        return Output(None, study.prepare(rows.X, rows.y, rows.group))
+
+
+@dataclass(frozen=True)
+class _PreparedStudy:
+    """The location of a study's prepared parts. It is compared by their names alone, as the key of a cache."""
+
+    folder: Folder
+    parts: tuple[str, ...]
+    study: Study = field(compare=False)
+
+
+@lru_cache(maxsize=1)
+def _loaded(prepared: _PreparedStudy) -> Any:
+    return prepared.study.load([read_arrays(prepared.folder, name) for name in prepared.parts])
+
+
+def _permute(prepared: _PreparedStudy, start: int, stop: int) -> Output[None]:
+    """Score every feature under a range of permutations."""
+    return Output(None, prepared.study.permute(_loaded(prepared), start, stop))
+
+
+def _conclude(
+    prepared: _PreparedStudy, batches: list[str], study: Study, keys: list[str] | None
+) -> Output[dict[str, StoredFindings]]:
+    """Return the findings for each of the study's algorithms, from the stored permutations."""
+    by_key = study.conclude(_loaded(prepared), lambda: (read_arrays(prepared.folder, name, keys) for name in batches))
+    _loaded.cache_clear()
+    return Output({name: StoredFindings(**strict(asdict(findings))) for name, findings in by_key.items()})

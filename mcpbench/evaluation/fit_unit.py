@@ -1,4 +1,4 @@
-"""What a worker does for one split: train a model, then score it."""
+"""The work for one algorithm on one split: train a model, then score it on each test set."""
 
 import time
 from collections import OrderedDict
@@ -14,14 +14,12 @@ from mcpbench.algorithms.fitting import Trained, train
 from mcpbench.algorithms.roster import BASELINE, Algorithm
 from mcpbench.evaluation.predictions import as_arrays
 from mcpbench.execution.failure import blame_algorithm
-from mcpbench.execution.units import Arrays, Output, read_arrays
+from mcpbench.execution.units import Arrays, Output
 from mcpbench.metrics.deviations import SCORER_SLICES, jackknife, over_units
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.partition.plan.splits import Holdout, Split
 from mcpbench.partition.store.load import Rows, StoredBlocks
-from mcpbench.partition.store.split_rows import load_test, load_train
 from mcpbench.stats.intervals.sample_size import SampleSize
-from mcpbench.storage.folder import Folder
 
 Values = dict[str, float]  # by metric; those that are undefined on the rows are left out
 
@@ -32,18 +30,17 @@ _cache: OrderedDict[Hashable, Rows] = OrderedDict()
 
 @dataclass(frozen=True)
 class Extras:
-    """What a fit gives beside its scores."""
+    """The optional outputs of a fit, beside its scores."""
 
     confusion: bool = False
     halves: bool = False  # scores on each half of a test block, which show how much test rows make a score vary
     predictions: bool = False  # stored, for other units to read
     scorer_deviations: bool = False  # stored too, if the metric is a user's scorer: only the model can give them
-    period_ends: tuple[float, ...] = ()  # scores for the test rows up to each of these times
 
 
 @dataclass(frozen=True)
 class BlockScore:
-    """One model on one test block."""
+    """One model's scores on one test set."""
 
     place: int
     values: Values
@@ -54,25 +51,22 @@ class BlockScore:
 
 
 @dataclass(frozen=True)
-class PeriodScore:
-    rows: int
-    values: Values
-
-
-@dataclass(frozen=True)
 class FitResult:
+    """One candidate's scores and times on one split."""
+
     train_rows: int
     fit_seconds: float  # of CPU time, as are the predictions'
     elapsed_seconds: float  # of the fit by the wall clock, from which a dry run estimates the wait
     tests: list[BlockScore]
-    periods: list[PeriodScore]
     kept: list[int] | None  # the features that it selected, if it selects
 
 
 @dataclass(frozen=True)
 class Fit:
-    blocks: StoredBlocks
+    """A call that trains an algorithm on a split and scores it."""
+
     algorithm: Algorithm
+    blocks: StoredBlocks
     scoring: Scoring
     split: Split
     extras: Extras
@@ -81,41 +75,41 @@ class Fit:
         trained, elapsed = self._fit()
         tests: list[BlockScore] = []
         arrays: Arrays = {}
-        timed: list[tuple[PredictionArrays, np.ndarray]] = []
         for rows, part, predictions, score in self._test(trained.model):
             tests.append(self._with_extras(score, predictions))
             if self.extras.predictions:
-                arrays |= as_arrays(score.place, predictions)
-            if self.extras.scorer_deviations and self.scoring.scorer:
-                arrays[f"deviations{score.place}"] = self._scorer_deviations(trained.model, rows.take(part))
-            if self.extras.period_ends and rows.time is not None:
-                timed.append((predictions, rows.time[part]))
-        periods = self._by_period(timed) if timed else []
-        return Output(FitResult(trained.rows, trained.seconds, elapsed, tests, periods, trained.kept), arrays)
+                is_needed = self.extras.scorer_deviations and self.scoring.scorer
+                deviations = self._scorer_deviations(trained.model, rows.take(part)) if is_needed else None
+                arrays |= as_arrays(score.place, predictions, deviations)
+        return Output(FitResult(trained.rows, trained.seconds, elapsed, tests, trained.kept), arrays)
 
     def _fit(self) -> tuple[Trained, float]:
-        split, columns = self.split, () if self.algorithm.name == BASELINE else self._columns
-        key = (self._key, split.train, split.rows, columns)
-        rows = _cached(key, partial(load_train, self.blocks, split, columns))
+        columns = () if self.algorithm.name == BASELINE else self._columns
+        key = (self._key, self.split.train, self.split.rows, columns)
+        rows = _cached(key, partial(self.blocks.load_train, self.split, columns))
         start = time.perf_counter()
         with blame_algorithm():
             trained = train(self.algorithm, rows, self.blocks.seed, self.split.stream)
         return trained, time.perf_counter() - start
 
     def _test(self, model: Any) -> Iterator[tuple[Rows, slice, PredictionArrays, BlockScore]]:
-        """For each test set: rows that hold it, its part of them, the model's predictions, and its scores."""
-        tests, scoring = self.split.tests, self.scoring
+        """For each test set, yield a batch of rows, its slice of them, the model's predictions, and its scores."""
+        tests = self.split.tests
+        scoring = self.scoring
         columns = self._columns
         width = len(columns) + len(scoring.classes)
-        together = max(1, _CELLS_A_CALL // (max(map(self._size, tests)) * width))
-        for first in range(0, len(tests), together):
-            some = tests[first : first + together]
-            rows = _cached((self._key, some, columns), partial(load_test, self.blocks, self.split, some, columns))
+        at_once = max(1, _CELLS_A_CALL // (max(map(self._size, tests)) * width))
+        for first in range(0, len(tests), at_once):
+            batch = tests[first : first + at_once]
+            rows = _cached(
+                (self._key, batch, columns), partial(self.blocks.load_test, replace(self.split, tests=batch), columns)
+            )
             with blame_algorithm():
                 predictions, seconds = scoring.predict(model, rows.X, rows.y, argmax=self.algorithm.predicts_likeliest)
-            predictions, stop = replace(predictions, weights=rows.weight), 0
-            for test in some:
-                size = self._size(test) if len(some) > 1 else len(rows.y)  # keeping groups apart makes one smaller
+            predictions = replace(predictions, weights=rows.weight)
+            stop = 0
+            for test in batch:
+                size = self._size(test) if len(batch) > 1 else len(rows.y)  # keeping groups apart makes one smaller
                 part = slice(stop, stop := stop + size)
                 with blame_algorithm():
                     values = scoring.score(model, rows.X.iloc[part], rows.y[part], predictions[part].weights)
@@ -132,7 +126,7 @@ class Fit:
 
     @property
     def _key(self) -> Hashable:
-        """What decides loaded rows, beside their blocks."""
+        """The part of a cache key that decides the loaded rows, beside their block numbers."""
         return self.blocks.store.folder.url, self.split if self.split.apart else None
 
     def _scorer_deviations(self, model: Any, rows: Rows) -> np.ndarray:
@@ -155,18 +149,6 @@ class Fit:
             first, second = map(self.scoring.measure, (predictions[:middle], predictions[middle:]))
             score = replace(score, halves=(first, second))
         return score
-
-    def _by_period(self, timed: list[tuple[PredictionArrays, np.ndarray]]) -> list[PeriodScore]:
-        joined, ends = PredictionArrays.join([predictions for predictions, _ in timed]), self.extras.period_ends
-        period = np.searchsorted(ends[:-1], np.concatenate([times for _, times in timed]))
-        return [
-            PeriodScore(int(inside.sum()), self.scoring.measure(joined[inside]) if inside.any() else {})
-            for inside in (period == index for index in range(len(ends)))
-        ]
-
-
-def read_scorer_deviations(folder: Folder, unit: str, place: int) -> np.ndarray:
-    return read_arrays(folder, unit, [f"deviations{place}"])[f"deviations{place}"]
 
 
 def _cached(key: Hashable, load: Callable[[], Rows]) -> Rows:

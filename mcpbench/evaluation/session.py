@@ -1,4 +1,4 @@
-"""What the stages of one run work with. None of it changes while they run."""
+"""The cluster, work folder and progress display that the stages of one run share."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class CallStage(Protocol):
-    """Calls a stage, given its name: directly, or as a Prefect task."""
+    """A function that calls a named stage: directly, or as a Prefect task."""
 
     def __call__(self, name: str, stage: Callable[[], T]) -> T: ...
 
@@ -25,5 +25,5 @@ class Session:
     sources: Mapping[str, str]  # digests of the user's modules, as the workers loaded them
 
     def runner(self, stage: str) -> Runner:
-        """A runner of units whose progress is shown under this name."""
+        """Return a runner of units whose progress is shown under this name."""
         return Runner(self.cluster, stage, self.progress)

@@ -1,6 +1,7 @@
 """What a run leaves in work/ for export. It is private: an algorithm's parameters may hold secrets."""
 
 import ast
+import json
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,8 +14,7 @@ from mcpbench.algorithms.identity import import_root
 from mcpbench.algorithms.roster import Algorithm, from_entry
 from mcpbench.config.model import AlgorithmConfig, DataConfig
 from mcpbench.errors import InputError, listing, suggestion
-from mcpbench.partition.plan.splits import Split
-from mcpbench.partition.store.load import StoredBlocks
+from mcpbench.evaluation.predictions import FOLDER, Predictions
 from mcpbench.run_folder.ownership import MANIFEST
 from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.sources.readers import open_source
@@ -45,16 +45,9 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class FinalFiles:
-    """Where the final's rows and predictions are."""
-
-    blocks: StoredBlocks
-    splits: tuple[Split, ...]
-    fits: dict[str, list[str]]  # each algorithm's unit for each fold that it played
-
-
-@dataclass(frozen=True)
 class Manifest:
+    """The content of work/export.json. It is read by field name, also from the folders of earlier releases."""
+
     work: Folder
     data: DataConfig
     fingerprint: Mapping[str, object]
@@ -64,7 +57,7 @@ class Manifest:
     window: float | str | None  # of time, before the last row, that it is fitted on
     recommended: str | None
     recipes: dict[str, Recipe]
-    final: FinalFiles | None
+    final: Predictions | None
 
     def to_json(self) -> bytes:
         return TypeAdapter(Manifest).dump_json(self)
@@ -73,23 +66,24 @@ class Manifest:
     def read(cls, work: Folder) -> "Manifest":
         """Read it from a run folder, which may have been moved or copied since."""
         try:
-            found = TypeAdapter(cls).validate_json(work.read(MANIFEST))
-        except (FileNotFoundError, ValueError):
+            content = json.loads(work.read(MANIFEST))
+            old_url = content["work"]["url"]
+
+            def moved(url: str) -> str:
+                return work.url + url.removeprefix(old_url) if url.startswith(f"{old_url}/") else url
+
+            content["work"]["url"] = work.url
+            content["data"]["path"] = moved(content["data"]["path"])
+            content["data"].setdefault("labels", "exact")  # 0.1.0 had no such key, and kept `Yes` apart from `yes`
+            if final := content["final"]:
+                final["folder"] = {"url": (work / FOLDER).url}
+                blocks_folder = final["blocks"]["store"]["folder"]
+                blocks_folder["url"] = moved(blocks_folder["url"])
+            return TypeAdapter(cls).validate_json(json.dumps(content))
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
             raise InputError(
                 f"{work.url} has nothing to export from: it was deleted, or an earlier mcpbench made the run. {_AGAIN}"
             ) from None
-
-        def moved(url: str) -> str:
-            return work.url + url.removeprefix(found.work.url) if url.startswith(f"{found.work.url}/") else url
-
-        final = found.final
-        if final:
-            store = replace(final.blocks.store, folder=Folder(moved(final.blocks.store.folder.url)))
-            final = replace(final, blocks=replace(final.blocks, store=store))
-        changes = {"path": moved(found.data.path)}
-        if "labels" not in found.data.model_fields_set:  # 0.1.0 had no such key, and kept `Yes` apart from `yes`
-            changes["labels"] = "exact"
-        return replace(found, work=work, data=found.data.model_copy(update=changes), final=final)
 
 
 @dataclass(frozen=True)
@@ -101,7 +95,8 @@ class FinishedRun:
 
     def source(self) -> Source:
         """Open the table, on the run's snapshot if it has one, and refuse if it or work/ has changed."""
-        manifest, fingerprint = self.manifest, cast(Fingerprint, self.manifest.fingerprint)
+        manifest = self.manifest
+        fingerprint = cast(Fingerprint, manifest.fingerprint)
         if not manifest.work.exists(MANIFEST):
             raise InputError(f"{manifest.work.url} has nothing to export from: it was deleted. {_AGAIN}")
         try:
@@ -118,8 +113,9 @@ class FinishedRun:
         return source
 
     def name(self, asked: str | None) -> str:
-        """The algorithm that was asked for, or else the recommended one."""
-        name, known = asked or self.manifest.recommended, self.manifest.recipes
+        """Return the algorithm that was asked for, or else the recommended one."""
+        name = asked or self.manifest.recommended
+        known = self.manifest.recipes
         if name is None:
             raise InputError("The run recommends no algorithm, as none finished. Name one with --algorithm.")
         if name not in known:
@@ -127,7 +123,7 @@ class FinishedRun:
         return name
 
     def algorithm(self, name: str) -> Algorithm:
-        """The algorithm, built as it was in the run."""
+        """Return the algorithm, built as it was in the run."""
         if name in self.live:
             return self.live[name]
         recipe = self.manifest.recipes[name]

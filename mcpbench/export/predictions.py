@@ -7,59 +7,55 @@ import pandas as pd
 import pyarrow as pa
 
 from mcpbench.errors import InputError
-from mcpbench.evaluation.predictions import read_predictions
-from mcpbench.export.manifest import FinalFiles, FinishedRun
+from mcpbench.evaluation.predictions import Predictions
+from mcpbench.export.manifest import FinishedRun
 from mcpbench.export.stored_types import StoredTypes
-from mcpbench.partition.store.split_rows import load_test
 from mcpbench.run_folder.tables import label
 from mcpbench.sources.schema import id_role
 
 
 def predictions_frame(run: FinishedRun, asked: str | None) -> pd.DataFrame:
-    """All of `prediction_parts` in memory."""
+    """Return all of `prediction_parts` as one frame."""
     # An id with gaps would otherwise become a float, and lose digits.
     return pa.concat_tables(prediction_parts(run, asked)).to_pandas(integer_object_nulls=True)
 
 
 def prediction_parts(run: FinishedRun, asked: str | None) -> Iterator[pa.Table]:
-    """Yield a table for each fold and each algorithm that played it, or the one asked for. All have one schema."""
-    final, folder = run.manifest.final, run.manifest.work / "fits"
-    if final is None:
+    """Yield a table for each fold and each algorithm scored on it, or the one asked for. All have one schema."""
+    if (final := run.manifest.final) is None:
         raise InputError("Predictions come from the final, and this run had none. Run again with `final: true`.")
     names = list(final.fits) if asked is None else [run.name(asked)]
     if not names or not all(name in final.fits for name in names):
         raise InputError(f"{'No algorithm has' if asked is None else f'{asked!r} has no'} predictions: it failed.")
     types = StoredTypes(run)
     try:
-        firsts = (read_predictions(folder, final.fits[name][0], place=0) for name in names)
+        firsts = map(final.folds[0].read, names)
         margins = any(first.ranking is not None and not first.are_probabilities for first in firsts)
-        yield from _parts(run, final, names, types, ["p", "margin"] if margins else ["p"])
+        yield from _parts(run, final.only(names), types, ["p", "margin"] if margins else ["p"])
     except FileNotFoundError:
         raise InputError(f"Files are missing from {run.manifest.work.url}. Run its command again first.") from None
 
 
-def _parts(
-    run: FinishedRun, final: FinalFiles, names: list[str], types: StoredTypes, prefixes: list[str]
-) -> Iterator[pa.Table]:
+def _parts(run: FinishedRun, final: Predictions, types: StoredTypes, prefixes: list[str]) -> Iterator[pa.Table]:
     classes = final.blocks.schema.classes
-    labels = pa.array(list(types.labels().values()) or final.blocks.labels(np.arange(len(classes))))
+    labels = pa.array(list(types.labels().values()) or final.blocks.class_labels)
     by_class = [(f"{prefix}_{name}", prefix, code) for prefix in prefixes for code, name in enumerate(classes)]
     own = {"row", "fold", "algorithm", "actual", "predicted", *(column for column, *_ in by_class)}
-    for fold, split in enumerate(final.splits):
-        rows = load_test(final.blocks, split, split.tests, [])
+    for index, fold in enumerate(final.folds):
+        rows = fold.rows()
         order = np.argsort(rows.row)
         keys = {"row": pa.array(rows.row[order])}
         for name in run.manifest.data.id:
             text = pa.array(rows.carried[id_role(name)][order], pa.string())
             keys[f"id_{name}" if name in own else name] = types.restored(name, text)
-        for name in (name for name in names if fold < len(final.fits[name])):
-            found = read_predictions(run.manifest.work / "fits", final.fits[name][fold], split.tests[0].place)[order]
-            columns = keys | {"fold": pa.repeat(label(fold), len(order)), "algorithm": pa.repeat(name, len(order))}
-            for column, values in (("actual", found.actual), ("predicted", found.predicted)):
+        for name in fold.units:
+            stored = fold.read(name)[order]
+            columns = keys | {"fold": pa.repeat(label(index), len(order)), "algorithm": pa.repeat(name, len(order))}
+            for column, values in (("actual", stored.actual), ("predicted", stored.predicted)):
                 columns[column] = labels.take(values) if classes else pa.array(values, pa.float64())
             for column, prefix, code in by_class:
-                if found.ranking is not None and found.are_probabilities == (prefix == "p"):
-                    columns[column] = pa.array(found.ranking[:, code], pa.float64())
+                if stored.ranking is not None and stored.are_probabilities == (prefix == "p"):
+                    columns[column] = pa.array(stored.ranking[:, code], pa.float64())
                 else:
                     columns[column] = pa.nulls(len(order), pa.float64())
             yield pa.table(columns)

@@ -8,9 +8,9 @@ from functools import cache, partial
 import numpy as np
 
 from mcpbench.algorithms.roster import BASELINE
-from mcpbench.analyses.calibration.curves import binned, calibration
-from mcpbench.analyses.segments.columns import levels_of
-from mcpbench.analyses.segments.compare import Measured, conclude_segments, gathered
+from mcpbench.analyses.calibration import binned, calibration
+from mcpbench.analyses.segment_levels import levels_of
+from mcpbench.analyses.segments import Measured, conclude_segments, gathered
 from mcpbench.config.model import Config
 from mcpbench.errors import InputError
 from mcpbench.metrics.catalog import METRICS, Metric
@@ -18,7 +18,7 @@ from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.replay import replayed_score
 from mcpbench.metrics.subsets import Scored
 from mcpbench.notices import Code, Notice
-from mcpbench.partition.final_cut import SLIVER
+from mcpbench.partition.cut import LEAST_PERIOD_SHARE
 from mcpbench.partition.store.load import as_labels
 from mcpbench.redaction import one_line
 from mcpbench.stats.conclude_final import FinalConclusion
@@ -242,7 +242,7 @@ def _scored_periods(cells: Cells, periods: Periods, metric: Metric) -> tuple[lis
                 f"{metric.name} is undefined or infinite on the {cells[0].rows:,} rows that can be judged."
             )
         return [0], []
-    least, faults = SLIVER * np.median([one.rows for one in cells.values()]), {}
+    least, faults = LEAST_PERIOD_SHARE * np.median([one.rows for one in cells.values()]), {}
     for period, label in enumerate(periods.labels):
         if (one := cells.get(period)) is None or one.rows < least:
             faults[period] = f"{label} has {f'only {one.rows:,}' if one else 'no'} rows"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mcpbench.analyses.segments.levels import Levels
+from mcpbench.analyses.segment_levels import Levels
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.deviations import SLICES, centred, reference_class
 from mcpbench.metrics.measure import Scoring

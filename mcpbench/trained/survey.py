@@ -7,12 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from mcpbench.algorithms.roster import BASELINE
-from mcpbench.analyses.segments.levels import ValueCounts
+from mcpbench.analyses.segment_levels import ValueCounts
 from mcpbench.metrics.catalog import Metric
 from mcpbench.metrics.measure import Scoring
 from mcpbench.partition.plan.periods import USUAL_PERIODS, Backtest
+from mcpbench.partition.rules.by_time import show_span, zone_of
 from mcpbench.partition.rules.keys import key_columns, read_keys
-from mcpbench.partition.rules.placement import show_span, zone_of
 from mcpbench.sources.parquet import NUMBERS
 from mcpbench.sources.scan import scan
 from mcpbench.table.carried import table_columns

@@ -8,9 +8,8 @@ from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix, f1_score, zero_one_loss
 
-from mcpbench.analyses.calibration.bins import THRESHOLDS, ProbabilityBins
-from mcpbench.analyses.calibration.curves import binned, calibration
-from mcpbench.analyses.calibration.reliability import reliability
+from mcpbench.analyses.calibration import binned, calibration
+from mcpbench.analyses.reliability import THRESHOLDS, ProbabilityBins, reliability
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 
 TWO = Scoring(("no", "yes"), "yes")
@@ -32,7 +31,7 @@ def test_bins_fed_in_batches_give_scikit_learns_curve():
     odds, happened = draw(np.random.default_rng(0), 5000)
     probability = expit(2 * odds)
     batches = [ProbabilityBins.of(probability[rows], happened[rows]) for rows in np.array_split(np.arange(5000), 7)]
-    bins = reduce(add, batches, ProbabilityBins.empty())
+    bins = reduce(add, batches)
     starts = [0, *(np.searchsorted(THRESHOLDS, np.arange(1, 10) / 10) + 1)]
     weights, _, sums = np.add.reduceat(bins.array(), starts, axis=2)
     observed, predicted = calibration_curve(happened, probability, n_bins=10)

@@ -2,7 +2,7 @@ from collections import Counter
 
 import numpy as np
 
-from mcpbench.analyses.segments.levels import ValueCounts, choose_levels
+from mcpbench.analyses.segment_levels import ValueCounts, choose_levels
 from mcpbench.config.model import as_text
 
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.simulations.periods import segments
-from mcpbench.analyses.segments.compare import Measured, conclude_segments
+from mcpbench.analyses.segments import Measured, conclude_segments
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.subsets import Compared
 from mcpbench.stats.intervals.folds import Part, over_weighted_folds

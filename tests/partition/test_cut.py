@@ -110,7 +110,7 @@ def test_large_blocks_load_from_their_parts_without_being_joined(tmp_path, monke
     monkeypatch.setattr(table_module, "SPAN_ROWS", 20_000)
     narrow = with_column(table[20_000:], "n", table["n"][20_000:].combine_chunks().cast(pa.int8()))
     parts = blocks_of(write_parts(tmp_path / "parts", [table[:20_000], narrow]), design)
-    assert (parts.store.spans, parts.store.first_blocks) == (2, None)
+    assert (parts.stored.store.spans, parts.stored.store.first_blocks) == (2, None)
     assert_same(whole, parts)
 
 

@@ -5,11 +5,9 @@ import pytest
 
 from mcpbench.config.model import FinalConfig
 from mcpbench.errors import InputError
-from mcpbench.partition.cut import cut
-from mcpbench.partition.final_cut import FinalCutter, NoFinal
+from mcpbench.partition.cut import Cutter, NoFinalError
 from mcpbench.partition.plan.layout import Design
 from mcpbench.partition.rules import placement
-from mcpbench.partition.store.split_rows import load_test, load_train
 from tests.support.cutting import Workers, counts_of, in_parts, people, with_column, work_for, write, write_parts
 
 DESIGN = Design("blocked", 4, 4, 60, 60)
@@ -18,12 +16,13 @@ DAY = 86_400
 
 def final_of(path, *, design=DESIGN, needed=None, data=None, **settings):
     counts = counts_of(path, **data or {})
-    blocks = cut(counts, design, 0, work_for(path), Workers())
-    return blocks, FinalCutter(counts, blocks, FinalConfig(**settings), needed, work_for(path), Workers()).cut()
+    cutter = Cutter(counts, 0, work_for(path), Workers())
+    blocks = cutter.blocks(design)
+    return blocks, cutter.final(blocks, FinalConfig(**settings), needed)
 
 
 def sides(final):
-    return [(load_train(final.stored, s), load_test(final.stored, s, s.tests)) for s in final.splits.splits]
+    return [(final.stored.load_train(s), final.stored.load_test(s)) for s in final.splits]
 
 
 def reserve(final):
@@ -35,8 +34,8 @@ def test_each_row_is_tested_once_and_the_reserve_is_one_that_no_fit_sees(tmp_pat
     folds, reserved = sides(final), set(reserve(final).position)
     assert sorted([*(row for _, test in folds for row in test.position), *reserved]) == list(range(3003))
     assert all(sorted([*train.position, *test.position, *reserved]) == list(range(3003)) for train, test in folds)
-    assert (len(folds), final.reserved_rows, final.splits.train_rows) == (10, 300, 2433)
-    assert reserved <= set(blocks.load("reserved", [0]).position)
+    assert (len(folds), final.reserved_rows, final.train_rows) == (10, 300, 2433)
+    assert reserved <= set(reserve(blocks).position)
     assert np.ptp([(test.y == "yes").sum() for _, test in folds]) <= 1
 
 
@@ -45,14 +44,14 @@ def test_a_small_table_has_no_reserve_and_folds_do_not_depend_on_files(tmp_path)
     one, many = (
         final_of(p)[1] for p in (write(tmp_path / "t.parquet", table), write_parts(tmp_path / "p", in_parts(table, 7)))
     )
-    assert (one.reserved_rows, one.splits.train_rows) == (0, 630)
+    assert (one.reserved_rows, one.train_rows) == (0, 630)
     assert [test.position.tolist() for _, test in sides(one)] == [test.position.tolist() for _, test in sides(many)]
 
 
 @pytest.mark.parametrize("most", [400, 1001])
 def test_the_cap_is_the_training_size(tmp_path, most):
     _, final = final_of(write(tmp_path / "t.parquet", people(3000)), train_rows=most, folds=5)
-    assert max(len(train.y) for train, _ in sides(final)) == final.splits.train_rows == most
+    assert max(len(train.y) for train, _ in sides(final)) == final.train_rows == most
 
 
 @pytest.mark.parametrize("most", [None, 5000])
@@ -70,7 +69,7 @@ def test_no_group_is_in_two_folds_or_in_the_reserve_too(tmp_path, monkeypatch, l
     assert np.ptp([len(test.y) for test in tests]) < 0.05 * len(tests[0].y)
     assert np.ptp([np.mean(test.y == "yes") for test in tests]) < 0.02
     if most:
-        assert 0.97 * most < final.splits.train_rows <= most
+        assert 0.97 * most < final.train_rows <= most
     else:
         assert sum(final.stored.sizes) == 30_000
 
@@ -80,7 +79,7 @@ def test_a_ranking_metric_gets_as_many_folds_as_its_rare_class_can_fill(tmp_path
     _, final = final_of(path, needed=["yes"])
     assert len(sides(final)) == 6
     assert all("yes" in test.y for _, test in sides(final))
-    with pytest.raises(NoFinal, match=r"holds only 'no'.*fewer final\.folds"):
+    with pytest.raises(NoFinalError, match=r"holds only 'no'.*fewer final\.folds"):
         final_of(path, needed=["yes"], folds=10)
 
 
@@ -121,7 +120,7 @@ def test_counted_periods_keep_each_time_whole_and_stay_under_the_cap(tmp_path):
     held = [set(test.time) for _, test in sides(final)]
     assert (len(held), sum(map(len, held))) == (6, len(set().union(*held)))
     assert all(train.time.max() == test.time.min() - 3 for train, test in sides(final))
-    assert 900 < max(len(train.y) for train, _ in sides(final)) == final.splits.train_rows <= 1000
+    assert 900 < max(len(train.y) for train, _ in sides(final)) == final.train_rows <= 1000
 
 
 def test_with_groups_only_those_on_both_sides_of_a_period_give_up_rows(tmp_path):
@@ -132,7 +131,7 @@ def test_with_groups_only_those_on_both_sides_of_a_period_give_up_rows(tmp_path)
         assert set(groups[train.position]).isdisjoint(groups[test.position])
         assert set(range(1, int(test.time.min()) - 10, 2)) <= set(train.position)
         assert (test.position % 2 == 0).any()
-    assert final.splits.train_rows == len(sides(final)[-1][0].y)
+    assert final.train_rows == len(sides(final)[-1][0].y)
 
 
 def test_periods_that_cannot_be_scored_are_named(tmp_path):
@@ -142,7 +141,7 @@ def test_periods_that_cannot_be_scored_are_named(tmp_path):
     _, final = final_of(timed(tmp_path, times, y=y), data={"time": "t"}, needed=["yes"], periods="month")
     (notice,) = final.notices
     assert "2024-06-01 has no rows; 2024-09-01 to 2024-09-30 holds only 'no'" in notice.message
-    assert [split.place for split in final.splits.splits] == list(range(len(final.periods)))
+    assert [split.place for split in final.splits] == list(range(len(final.periods)))
 
 
 @pytest.mark.parametrize(

@@ -116,11 +116,6 @@ def test_every_test_row_is_later_than_every_training_row(tmp_path, distinct):
         assert np.ptp(rows.time) > 0.55 * distinct and np.array_equal(rows.time, times[rows.position])
     assert np.ptp([counts["yes"] for counts in blocks.test_class_counts]) <= 1
 
-    tested = blocks.load("test", range(4)).time
-    period = np.searchsorted([bound for _, bound in blocks.periods], tested)
-    assert len(blocks.periods) == min(6, len(set(tested)))
-    assert np.allclose(np.bincount(period), len(tested) / len(blocks.periods), rtol=0.2)
-
 
 def test_a_cutoff_from_a_sample_of_times_does_not_depend_on_the_files(tmp_path, monkeypatch):
     monkeypatch.setattr(span_counts, "TIME_SAMPLE", 500)
@@ -142,7 +137,7 @@ def test_timestamps_dates_and_iso_text_give_the_same_blocks(tmp_path):
         [time.isoformat() if row % 2 else f" {days[row]} " for row, time in enumerate(zoned)],
     ]
     expected = blocks_of(saved(tmp_path, t=pa.array(days)), DESIGN, time="t")
-    assert expected.cutoff.startswith("2024-07-") and expected.periods[-1][0].endswith(" to 2024-10-26")
+    assert expected.cutoff.startswith("2024-07-")
     for index, form in enumerate(forms):
         assert_same(expected, blocks_of(saved(tmp_path, f"{index}.parquet", t=form), DESIGN, time="t"))
 

@@ -38,8 +38,8 @@ def test_a_second_cut_under_another_rule_can_leave_out_the_reserve(tmp_path, rol
     counts, blocks = counts_of(path, **roles), blocks_of(path, Design("blocked", 2, 2, 60, 20), **roles)
     placement = read_placement(blocks)
     rules = [FoldsBesideReserve(rule, placement.reserve) for rule in placement.rules]
-    options = {"schema": counts.schema, "seed": 0, "stratify": True, "folder": work_for(path) / "folds"}
-    folds = write_blocks(counts.table.spans, rules, 4, fan_out=Workers(), **options)
+    options = {"seed": 0, "stratify": True, "folder": work_for(path) / "folds"}
+    folds = write_blocks(counts, rules, 4, fan_out=Workers(), **options)
 
     reserved = set(blocks.stored.load([placement.reserve]).position)
     assert reserved and sum(folds.sizes) == 600 - len(reserved) and folds.sizes[2] == 0
@@ -51,7 +51,7 @@ def test_a_second_cut_under_another_rule_can_leave_out_the_reserve(tmp_path, rol
     with pytest.raises(IndexError, match="hold no rows"):
         folds.load([2])
     again = Workers()
-    assert write_blocks(counts.table.spans, rules, 4, fan_out=again, **options) == folds and not again.sent
+    assert write_blocks(counts, rules, 4, fan_out=again, **options) == folds and not again.sent
 
 
 def test_one_more_entry_carries_a_column_of_numbers_or_text(tmp_path, monkeypatch):

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from mcpbench.analyses.calibration.bins import ProbabilityBins
-from mcpbench.analyses.calibration.curves import calibration
+from mcpbench.analyses.calibration import calibration
+from mcpbench.analyses.reliability import ProbabilityBins
 from mcpbench.metrics.measure import Scoring
 from mcpbench.report.html import html
 from tests.report.finals import final

@@ -11,7 +11,7 @@ import pytest
 from mcpbench.algorithms.roster import roster
 from mcpbench.config.load import parse
 from mcpbench.errors import InputError
-from mcpbench.partition.cut import cut
+from mcpbench.partition.cut import Cutter
 from mcpbench.sources import scan
 from mcpbench.table.counts import count_table
 from tests.sources.test_source import opened, refusal
@@ -77,7 +77,7 @@ def test_long_text_is_stored_short_unless_an_algorithm_may_read_it(tmp_path):
     def loaded(whole_text):
         source, work = opened(path), work_for(path)
         counts = count_table(source, source.data, 0, work, Workers(), whole_text=whole_text)
-        return cut(counts, SMALL, 0, work, Workers()).load("train", range(4))
+        return Cutter(counts, 0, work, Workers()).blocks(SMALL).load("train", range(4))
 
     short, whole = loaded(False), loaded(True)
     assert whole.X["text"].dropna().tolist() == [texts[row] for row in whole.position if texts[row]]

@@ -13,7 +13,7 @@ import pytest
 
 from mcpbench.commands.run.job import prepare
 from mcpbench.errors import InputError
-from mcpbench.partition.cut import cut
+from mcpbench.partition.cut import Cutter
 from mcpbench.storage.folder import Folder
 from mcpbench.table.counts import count_table
 from tests.support.cutting import SMALL, Workers, assert_same, blocks_of, counts_of, messages, people, write
@@ -24,7 +24,7 @@ def staged(given, folder, **settings):
     work = Folder(str(folder / f"run-{len(list(folder.iterdir()))}" / "work"))
     job = prepare(given, {"target": "y", **settings}).staged(work)
     counts = count_table(job.source, job.config.data, 0, work, Workers())
-    return counts, cut(counts, SMALL, 0, work, Workers())
+    return counts, Cutter(counts, 0, work, Workers()).blocks(SMALL)
 
 
 def test_other_frames_and_streams_give_the_blocks_of_the_file(tmp_path):

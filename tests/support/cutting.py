@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mcpbench.config.model import DataConfig
-from mcpbench.partition.cut import cut
+from mcpbench.partition.cut import Cutter
 from mcpbench.partition.plan.layout import Design
 from mcpbench.sources.readers import open_source
 from mcpbench.storage.folder import Folder
@@ -75,12 +75,13 @@ def counts_of(path, *, seed=0, workers=None, **data):
 
 def blocks_of(path, design=SMALL, *, seed=0, workers=None, **data):
     counts = counts_of(path, seed=seed, workers=workers, **data)
-    return cut(counts, design, seed, work_for(path), workers or Workers())
+    return Cutter(counts, seed, work_for(path), workers or Workers()).blocks(design)
 
 
 def each(blocks, side):
-    counts = {"train": len(blocks.train_sizes), "test": len(blocks.test_sizes), "reserved": blocks.reserved_rows > 0}
-    return [blocks.load(side, [index]) for index in range(counts[side])]
+    if side == "reserved":
+        return [blocks.stored.load_test(blocks.on_reserve().splits[0])] if blocks.reserved_rows else []
+    return [blocks.load(side, [index]) for index in range(len(getattr(blocks, f"{side}_sizes")))]
 
 
 def every_block(blocks):
@@ -92,7 +93,7 @@ def assert_same(one, other):
         pd.testing.assert_frame_equal(first.X, second.X, check_exact=True)
         for name in ("y", "position", "group", "time"):
             np.testing.assert_array_equal(getattr(first, name), getattr(second, name), strict=True)
-    for name in ("train_sizes", "test_sizes", "reserved_rows", "test_class_counts", "cutoff", "periods"):
+    for name in ("train_sizes", "test_sizes", "reserved_rows", "test_class_counts", "cutoff"):
         assert getattr(one, name) == getattr(other, name)
 
 

@@ -14,20 +14,21 @@ Features = tuple[str, ...]
 
 FEW = 20  # up to this many, features go one at a time, by refitting without each
 REMEASURED = 4  # of the few, at each step after the first
-LEAST_SHARE, MOST_SHARE = 0.2, 0.5  # dropped at a step while there are more
+LEAST_SHARE = 0.2  # is dropped at each step while there are more
+MOST_SHARE = 0.5
 MOST_SHUFFLES = 500  # at a step; beyond that, features are shuffled several at a time
 ALIKE = 0.98  # the correlation from which two features count as copies
 _COLUMNS_AT_ONCE = 500
 
 
 class Search(Protocol):
-    """Fits models on some of the search rows and scores them on the others. Lower is better."""
+    """A way to fit models on some of the search rows and to score them on the others."""
 
     def losses(self, sets: Sequence[Features]) -> Sequence[float]:
-        """The loss of a model fitted on each set; infinite if there can be none."""
+        """Return the loss of a model fitted on each set, or infinity if it cannot be fitted."""
 
     def shuffle_costs(self, features: Features, bundles: Sequence[Features], step: int) -> Sequence[Sequence[float]]:
-        """How much one model loses when each bundle of its features is shuffled: on other rows, then on its own."""
+        """Return the permutation importance of each bundle of features: on held-out rows, then on training rows."""
 
 
 class NestedSets(NamedTuple):
@@ -38,7 +39,7 @@ class NestedSets(NamedTuple):
 
 
 def nested_sets(features: Features, copies: Sequence[Features], search: Search) -> NestedSets:
-    """Order the features. If they are many, `copies` must divide them all into lots that are alike."""
+    """Order the features. If they are many, `copies` must divide them all into clusters that are alike."""
     large: list[Features] = []
     while len(features) > FEW:
         large.append(features := _without_many(features, copies, search, len(large)))
@@ -47,7 +48,7 @@ def nested_sets(features: Features, copies: Sequence[Features], search: Search) 
 
 
 def most_sizes(features: int) -> list[int]:
-    """The sizes of the sets if every step drops as few as it may, which costs the most."""
+    """Return the sizes of the sets if every step drops as few as it may, which costs the most."""
     sizes = [features]
     while (size := sizes[-1]) > 1:
         sizes.append(size - 1 if size <= FEW else max(FEW, size - math.ceil(LEAST_SHARE * size)))
@@ -55,17 +56,17 @@ def most_sizes(features: int) -> list[int]:
 
 
 def _without_many(features: Features, copies: Sequence[Features], search: Search, step: int) -> Features:
-    """Drop the weakest features, or else half of each lot of copies if a refit shows that to lose no more.
+    """Drop the weakest features, or else half of each cluster of copies if a refit shows that to lose no more.
 
     Copies are shuffled together, since each alone would look weaker than the two are. A feature's cost on the model's
     own rows counts too: on other rows alone, chance often puts a weak feature below those that the model never uses.
     """
     present = set(features)
-    lots = [own for lot in copies if (own := tuple(name for name in lot if name in present))]
-    thinned = _without(features, [lot[(len(lot) + 1) // 2 :] for lot in lots])
-    if len(lots) == 1:
+    clusters = [own for cluster in copies if (own := tuple(name for name in cluster if name in present))]
+    thinned = _without(features, [cluster[(len(cluster) + 1) // 2 :] for cluster in clusters])
+    if len(clusters) == 1:
         return thinned
-    bundles = [tuple(chain(*lots[first::MOST_SHUFFLES])) for first in range(min(len(lots), MOST_SHUFFLES))]
+    bundles = [tuple(chain(*clusters[first::MOST_SHUFFLES])) for first in range(min(len(clusters), MOST_SHUFFLES))]
     costs, on_own_rows = np.array(search.shuffle_costs(features, bundles, step))
     order = np.lexsort((-np.arange(len(costs)), costs + on_own_rows))
     # On other rows the costs of useless features scatter about zero, so their running sum stays below it.
@@ -88,12 +89,14 @@ def _one_at_a_time(features: Features, search: Search) -> Iterator[Features]:
     if len(features) < 2:
         return
     (loss,) = search.losses([features])
-    candidates, costs = features[::-1], dict[str, float]()
+    candidates = features[::-1]
+    costs: dict[str, float] = {}
     while len(features) > 1:
         losses = dict(zip(candidates, search.losses([_without(features, [(n,)]) for n in candidates]), strict=True))
-        costs |= {name: found - loss if found < math.inf else found for name, found in losses.items()}
+        costs |= {name: new - loss if new < math.inf else new for name, new in losses.items()}
         dropped = min(losses, key=losses.__getitem__)
-        features, loss = _without(features, [(dropped,)]), losses[dropped]
+        features = _without(features, [(dropped,)])
+        loss = losses[dropped]
         yield features
         candidates = tuple(sorted((name for name in costs if name in features), key=costs.__getitem__)[:REMEASURED])
 
@@ -104,7 +107,7 @@ def _without(features: Features, bundles: Sequence[Features]) -> Features:
 
 
 def find_copies(features: Features, values: np.ndarray) -> list[Features]:
-    """Divide features into lots whose columns of `values`, rows by features, are almost perfectly correlated."""
+    """Divide features into clusters whose columns of `values`, rows by features, are almost perfectly correlated."""
     centred = values - values.mean(axis=0)
     scaled = centred / np.maximum(np.linalg.norm(centred, axis=0), np.finfo(float).tiny)
     first_alike = np.arange(len(features))
@@ -113,7 +116,7 @@ def find_copies(features: Features, values: np.ndarray) -> list[Features]:
         for index, row in enumerate(alike, start):
             if row[:index].any():
                 first_alike[index] = first_alike[row.argmax()]
-    lots: dict[int, Features] = {}
+    clusters: dict[int, Features] = {}
     for name, first in zip(features, first_alike.tolist(), strict=True):
-        lots[first] = (*lots.get(first, ()), name)
-    return list(lots.values())
+        clusters[first] = (*clusters.get(first, ()), name)
+    return list(clusters.values())

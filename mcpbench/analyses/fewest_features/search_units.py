@@ -1,4 +1,4 @@
-"""What workers do to order features: divide the search rows, refit on a set, and shuffle each feature."""
+"""The search rows, and the work on them that orders features: refitting on a set, and shuffling each feature."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,12 +15,15 @@ from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Output, read_arrays
 from mcpbench.metrics.catalog import BRIER, Metric
 from mcpbench.metrics.measure import PredictionArrays, Scoring
-from mcpbench.partition.plan.feature_search import inner_splits
+from mcpbench.partition.partition import Partition
 from mcpbench.partition.plan.splits import Split
-from mcpbench.partition.store.load import Rows, StoredBlocks
-from mcpbench.partition.store.split_rows import load_test, load_train
+from mcpbench.partition.store.load import Rows
 from mcpbench.storage.folder import Folder
 
+SEARCH_SHARE = 0.2  # of the folds
+MOST_SEARCH_ROWS = 100_000
+FEWEST_TESTS = 2
+PARTS = 3  # of the search rows; one is scored, and the others train
 SMALL_SEARCH = 3_000  # with fewer rows, a refit is scored on every inner split and not just the first
 _COMPARED_ROWS = 1_000  # for finding copies
 _PREDICTIONS_A_ROW = 100  # at a step, for each search row; that costs about as much as one of the final's fits
@@ -29,27 +32,42 @@ _CELLS_A_CALL = 8_000_000
 
 
 @dataclass(frozen=True)
-class Divided:
-    rows: int
-    splits: int  # inner ones that have rows on both sides
+class SearchRows:
+    """How the search rows were divided. The unit's arrays are the masks of the inner splits."""
+
+    count: int
+    splits: int  # the inner splits that have rows on both sides
     copies: list[Features]
 
 
 @dataclass(frozen=True)
-class Divide:
-    """Stores the masks of the inner splits."""
+class SearchDesign:
+    """The rows that order the features, and the folds that then test the order. No row is scored in both."""
 
-    blocks: StoredBlocks
-    searched: Split
-    tested: Sequence[Split]
-    features: Features
+    searched: Split  # its training rows are the search rows, and it has no tests
+    tested: Partition  # its models may train on search rows, as a user's will
 
-    def __call__(self) -> Output[Divided]:
-        rows = load_train(self.blocks, self.searched, [])
+    @staticmethod
+    def of(folds: Partition) -> "SearchDesign":
+        """Search the first fifth of the folds and test on the rest, or search before all periods and test on all."""
+        spent = 0 if folds.periods else max(1, round(SEARCH_SHARE * len(folds.splits)))
+        first = folds.splits[0]
+        blocks = first.train if folds.periods else tuple(b for s in folds.splits[:spent] for b in s.tests[0].blocks)
+        # Shuffled, since the inner splits are consecutive rows and the table may be sorted by its target.
+        searched = replace(first, train=blocks, tests=(), rows=None, apart=False, in_table_order=False)
+        searched = searched.capped(folds.stored.sizes, min(MOST_SEARCH_ROWS, folds.train_rows))
+        return SearchDesign(searched, replace(folds, splits=folds.splits[spent:]))
+
+    def load(self, columns: Sequence[str]) -> Rows:
+        return self.tested.stored.load_train(self.searched, columns)
+
+    def divide(self, features: Features) -> Output[SearchRows]:
+        """Store the masks of the inner splits, and find the features that are copies of each other."""
+        rows = self.load([])
         free = np.ones(len(rows.y), bool)
-        for split in self.tested:
-            if split.apart:  # a group that any period tests has no say in the order
-                later = load_test(self.blocks, split, split.tests, [])
+        for split in self.tested.splits:
+            if split.apart:  # a group that any period tests must not affect the order
+                later = self.tested.stored.load_test(split, [])
                 assert rows.group is not None and later.group is not None
                 free &= ~np.isin(rows.group, later.group)
         rows = rows.take(free)
@@ -57,35 +75,50 @@ class Divide:
         inner = inner[:, inner.any(axis=2).all(axis=0)]
         masks = np.zeros((*inner.shape[:2], len(free)), bool)
         masks[:, :, free] = inner
-        return Output(Divided(len(rows.y), masks.shape[1], self._copies(free)), {"masks": masks})
+        return Output(SearchRows(len(rows.y), masks.shape[1], self._copies(features, free)), {"masks": masks})
 
-    def _copies(self, free: np.ndarray) -> list[Features]:
-        """Ranks make a copy in other units alike, and codes in order of appearance do so for one with other labels."""
-        if len(self.features) <= FEW or not free.any():
+    def _copies(self, features: Features, free: np.ndarray) -> list[Features]:
+        """Compare numbers by rank and categories by order of appearance, so that units and labels do not matter."""
+        if len(features) <= FEW or not free.any():
             return []
         chosen = np.flatnonzero(free)
-        X = load_train(self.blocks, self.searched, self.features).X.take(chosen[:: -(-len(chosen) // _COMPARED_ROWS)])
+        X = self.load(features).X.take(chosen[:: -(-len(chosen) // _COMPARED_ROWS)])
         columns = [
             pd.factorize(column)[0] if column.dtype == "category" else column.rank(na_option="top")
             for _, column in X.items()
         ]
-        return find_copies(self.features, np.column_stack(columns).astype(float))
+        return find_copies(features, np.column_stack(columns).astype(float))
+
+
+def inner_splits(rows: int, groups: np.ndarray | None, times: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return masks, shaped (splits, rows), of the search rows that train and of those that are scored.
+
+    Each third is scored in turn, or with times only the latest third. No group is on both sides.
+    """
+    part = np.arange(rows) * PARTS // max(rows, 1)
+    if groups is not None:
+        part = np.unique(groups, return_inverse=True)[1] % PARTS
+    if times is None or not rows or np.ptp(times) == 0:
+        scored = part == np.arange(PARTS)[:, None]
+        return ~scored, scored
+    late = (times >= np.quantile(times, 1 - 1 / PARTS)) & (times > times.min())
+    both = np.zeros(rows, bool) if groups is None else np.isin(groups, np.intersect1d(groups[late], groups[~late]))
+    return (~late & (~both | (part > 0)))[None], (late & (~both | (part == 0)))[None]
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One algorithm on the search rows. Its methods are the units."""
+    """One algorithm on the search rows. Its public methods are the work of units."""
 
-    blocks: StoredBlocks
-    searched: Split
+    design: SearchDesign
     folder: Folder
-    divided: str  # the name of the unit in that folder
+    masks_unit: str  # the name of the unit in that folder that divided the rows
     algorithm: Algorithm
     scoring: Scoring
     metric: Metric
 
     def can_fit(self) -> Output[bool]:
-        """Whether the estimator takes these columns. A refusal is an answer here, and no failure."""
+        """Return whether the estimator accepts these columns. If it raises, that is the answer and not a failure."""
         rows, masks = self._load()
         trains, held = (rows.take(mask) for mask in masks[:, 0])
         try:
@@ -97,24 +130,25 @@ class Trial:
         return Output(True)
 
     def refit(self) -> Output[float]:
-        """The mean loss on the inner splits."""
+        """Return the mean loss on the inner splits."""
         rows, masks = self._load()
         losses = []
         for trains, scored in zip(*masks[:, : None if len(rows.y) < SMALL_SEARCH else 1], strict=True):
             with blame_algorithm():
-                model, held = self._fit(rows.take(trains)), rows.take(scored)
-                losses += self._losses(model, held, held.X)
+                held = rows.take(scored)
+                losses += self._losses(self._fit(rows.take(trains)), held, held.X)
         return Output(float(np.mean(losses)))
 
     def shuffle(self, bundles: Sequence[Features], step: int) -> Output[list[list[float]]]:
-        """The rise in loss from shuffling each bundle, on scored rows and then on training rows.
+        """Return the rise in loss from shuffling each bundle, on scored rows and then on training rows.
 
-        Steps take the inner splits in turn, so that no feature's luck lasts.
+        Steps take the inner splits in turn, so that chance does not favour one feature at every step.
         """
         rows, masks = self._load()
         trains, scored = masks[:, step % masks.shape[1]]
-        most, rises = shuffled_rows(len(rows.y), len(bundles)), []
-        rng = seeds.generator(self.blocks.seed, "search shuffle", index=step)
+        most = shuffled_rows(len(rows.y), len(bundles))
+        rises = []
+        rng = seeds.generator(self.design.tested.stored.seed, "search shuffle", index=step)
         with blame_algorithm():
             model = self._fit(rows.take(trains))
             for side, count in ((scored, most), (trains, most // 2)):
@@ -125,15 +159,16 @@ class Trial:
         return Output(rises)
 
     def _load(self) -> tuple[Rows, np.ndarray]:
-        rows = load_train(self.blocks, self.searched, self.algorithm.features(self.blocks.schema.features))
-        return rows, read_arrays(self.folder, self.divided)["masks"]
+        rows = self.design.load(self.algorithm.features(self.design.tested.schema.features))
+        return rows, read_arrays(self.folder, self.masks_unit)["masks"]
 
     def _fit(self, rows: Rows) -> Any:
-        return train(self.algorithm, rows, self.blocks.seed, self.searched.stream).model
+        return train(self.algorithm, rows, self.design.tested.stored.seed, self.design.searched.stream).model
 
     def _losses(self, model: Any, held: Rows, X: pd.DataFrame) -> list[float]:
-        """The loss on each version of the held rows. `X` stacks them, since each prediction has a fixed cost."""
-        scoring, size = self.scoring, len(held.y)
+        """Return the loss on each version of the held-out rows. `X` stacks them, as each call has a fixed cost."""
+        scoring = self.scoring
+        size = len(held.y)
         parts = [slice(start, start + size) for start in range(0, len(X), size)]
         if scoring.scorer:
             scores = [scoring.score(model, X.iloc[part], held.y, held.weight) for part in parts]
@@ -147,13 +182,13 @@ class Trial:
         return losses
 
     def _loss(self, predictions: PredictionArrays) -> float:
-        """The metric, or the Brier score in place of a count of wrong labels, which is too coarse to order by.
+        """Return the metric as a loss. A metric of labels is too coarse to order by, so the Brier score replaces it.
 
-        Not if the metric favours some of many classes, as the Brier score heeds them all.
+        It does not if the metric favours some of many classes, as the Brier score treats them all alike.
         """
         scoring = self.scoring
-        heeds_all = len(scoring.classes) == 2 or not (scoring.positive or scoring.costs)
-        if self.metric.needs == "predictions" and predictions.are_probabilities and heeds_all:
+        classes_alike = len(scoring.classes) == 2 or not (scoring.positive or scoring.costs)
+        if self.metric.needs == "predictions" and predictions.are_probabilities and classes_alike:
             return scoring.value(BRIER.name, predictions)
         return self._as_loss(scoring.value(self.metric.name, predictions))
 
@@ -162,7 +197,7 @@ class Trial:
 
 
 def shuffled_rows(search_rows: int, bundles: int) -> int:
-    """The most scored rows that are predicted for each bundle."""
+    """Return the most scored rows that are predicted for each bundle."""
     return int(np.clip(_PREDICTIONS_A_ROW * search_rows // bundles, *_SHUFFLED_ROWS))
 
 
@@ -171,12 +206,13 @@ def _shuffled(X: pd.DataFrame, bundles: Sequence[Features]) -> Iterator[pd.DataF
 
     The rows are in random order, so that shuffles them.
     """
-    arrays, together = {name: column.array for name, column in X.items()}, max(1, _CELLS_A_CALL // X.size)
+    arrays = {name: column.array for name, column in X.items()}
+    together = max(1, _CELLS_A_CALL // X.size)
     for first in range(0, len(bundles), together):
-        some = bundles[first : first + together]
-        unmoved = np.tile(np.arange(len(X)), (len(some), 1))
+        batch = bundles[first : first + together]
+        unmoved = np.tile(np.arange(len(X)), (len(batch), 1))
         rows: dict[Hashable, np.ndarray] = {}
-        for place, bundle in enumerate(some):
+        for place, bundle in enumerate(batch):
             moved = unmoved.copy()
             moved[place] = np.roll(moved[place], 1)
             rows |= dict.fromkeys(bundle, moved)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from mcpbench.algorithms.roster import BASELINE, twins
+from mcpbench.evaluation.blocks import BlockFits
 from mcpbench.evaluation.experiment import Experiment
-from mcpbench.evaluation.final import Played
-from mcpbench.evaluation.fits import BlockFits, median_times
+from mcpbench.evaluation.final import FinalEvaluation
 from mcpbench.stats.conclude import Conclusion, conclude
 from mcpbench.stats.conclude_final import FinalConclusion, conclude_final
 
@@ -18,14 +18,14 @@ class Conclusions:
     final: FinalConclusion | None
 
 
-def conclude_run(experiment: Experiment, fits: BlockFits, played: Played | None) -> Conclusions:
+def conclude_run(experiment: Experiment, fits: BlockFits, played: FinalEvaluation | None) -> Conclusions:
     blocks = _conclude_blocks(experiment, fits)
     if played is None or experiment.final is None or not played.race.names:
         return Conclusions(blocks, None)
     final = conclude_final(
         played.race,
-        experiment.final.splits.train_rows,
-        {name: median_times(played.results[name]) for name in played.race.names},
+        experiment.final.train_rows,
+        {name: played.times(name) for name in played.race.names},
         failed=sorted(set(played.stopped(fits)) - {BASELINE}),
         champion=experiment.champion,
         periods=experiment.final.periods,

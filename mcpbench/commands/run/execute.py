@@ -47,13 +47,13 @@ def execute(job: Job, progress: Progress, call: CallStage = directly) -> Result:
 
 
 def _publish(job: Job, record: RunRecord, outcomes: "Outcomes") -> Result:
-    from mcpbench.commands.run.manifest import finished_run
+    from mcpbench.commands.run.record import finished_run
     from mcpbench.commands.run.summarize import summarize
     from mcpbench.commands.run.tabulate import tabulate
 
     summary = summarize(job, record, outcomes)
     tables = tabulate(summary, outcomes)
-    finished = finished_run(job, outcomes, summary["recommended"])
+    finished = finished_run(job, outcomes.experiment, outcomes.played, summary["recommended"])
     is_published = job.out.publish(record, summary, tables, finished.manifest.to_json())
     return Result(summary, tables, job.out.url, finished, is_published)
 

@@ -1,4 +1,4 @@
-"""run.json: what a run folder was made from."""
+"""What a run folder was made from: run.json, which may be shared, and the private manifest for export."""
 
 from datetime import UTC, datetime
 from typing import Any, cast
@@ -8,7 +8,9 @@ from mcpbench.algorithms.names import BOOSTERS
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.commands.run.job import Job
 from mcpbench.commands.run.setup import left_out
+from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.evaluation.experiment import Experiment
+from mcpbench.export.manifest import FinishedRun, Manifest, Recipe
 from mcpbench.redaction import documented_words, plain_parameters, plain_settings
 from mcpbench.run_folder.record import RunRecord
 from mcpbench.run_folder.shared_sql import shared_data
@@ -17,27 +19,27 @@ from mcpbench.versions import versions
 
 
 def run_record(job: Job, experiment: Experiment) -> RunRecord:
-    """The content of run.json. A resumed run keeps its first start."""
+    """Return the content of run.json. A resumed run keeps its first start."""
     before = job.out.run_record()
     return {
         "started": (before and before.get("started")) or datetime.now(UTC).isoformat(timespec="milliseconds"),
         "config": resolved_config(experiment),
         "data": job.source.fingerprint,
         "versions": versions(),
-        "planned": experiment.plan.design.section(),
+        "planned": experiment.sizes.design.section(),
         "left_out": left_out(job.config),
-        "reasons": experiment.plan.reasons,
+        "reasons": experiment.sizes.reasons,
     }
 
 
 def resolved_config(experiment: Experiment) -> dict[str, Json]:
-    """A config with nothing left to choose, which repeats the run unless it held live estimators or hidden text."""
+    """Return the config with every choice filled in. It repeats the run, but for live estimators and hidden text."""
     config = experiment.config
     schema = experiment.blocks.schema
     names = {*schema.features, *experiment.scoring.classes, *BUILT_IN[schema.task], *BOOSTERS}
     return config.model_dump(mode="json", exclude={"algorithms"}) | {
         "data": shared_data(config.data),
-        "design": cast(Json, experiment.plan.design.section()),
+        "design": cast(Json, experiment.sizes.design.section()),
         "metric": experiment.metric.name,
         "feature_tests": config.feature_tests.model_dump() if config.feature_tests else False,
         "final": config.final.model_dump() if config.final and experiment.final else False,
@@ -46,7 +48,7 @@ def resolved_config(experiment: Experiment) -> dict[str, Json]:
 
 
 def _shown(algorithm: Algorithm, names: set[str]) -> Any:
-    """An algorithm's settings as they may be shared. `names` are those that the report shows anyway."""
+    """Return an algorithm's settings as they may be shared. `names` are those that the report shows anyway."""
     entry = algorithm.entry
     words = names | documented_words(as_given(entry.estimator, entry.params, algorithm.task))
     shown = entry.model_dump(mode="json", exclude={"estimator", "params", "grid"})
@@ -55,3 +57,22 @@ def _shown(algorithm: Algorithm, names: set[str]) -> Any:
         "params": plain_parameters(entry.params, words),
         **shown,
     }
+
+
+def finished_run(job: Job, experiment: Experiment, final: Evaluation | None, recommended: str | None) -> FinishedRun:
+    """Return the manifest for work/, with the algorithms as they are in this process."""
+    config = experiment.config
+    algorithms = {algorithm.name: algorithm for algorithm in experiment.algorithms}
+    manifest = Manifest(
+        work=experiment.work,
+        data=config.data,
+        fingerprint=job.source.fingerprint,
+        seed=config.seed,
+        task=experiment.blocks.schema.task,
+        most_rows=(config.final and config.final.train_rows) or experiment.design.max_pooled_rows,
+        window=config.final.window if config.final else None,
+        recommended=recommended,
+        recipes={name: Recipe.of(algorithm) for name, algorithm in algorithms.items()},
+        final=final.predictions.only(name for name in algorithms if final.results.get(name)) if final else None,
+    )
+    return FinishedRun(manifest, algorithms)

@@ -1,144 +1,162 @@
-"""The first stage: count the table, settle the design, and cut the blocks."""
+"""The first stage: read the table, plan the run, and cut the table for that plan."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from mcpbench import seeds
 from mcpbench.algorithms.checks import check_on_table, unused_weights
 from mcpbench.algorithms.identity import identify
 from mcpbench.algorithms.roster import Algorithm, baseline, for_target, roster
+from mcpbench.analyses.fewest_features.search_units import FEWEST_TESTS
 from mcpbench.commands.run.job import Job, check_named_algorithms, provisional_roster, user_code
 from mcpbench.config.model import SIZES, Config, FeatureTestConfig, FinalConfig
 from mcpbench.errors import InputError, RunError, listing
-from mcpbench.evaluation.experiment import Experiment
+from mcpbench.evaluation.experiment import Experiment, RunPlan
 from mcpbench.evaluation.session import Session
+from mcpbench.execution.units import FanOut
 from mcpbench.limits import SMALL_TABLE
 from mcpbench.metrics.catalog import Metric
 from mcpbench.metrics.choose import choose
 from mcpbench.metrics.direction import check_direction, with_checked_scorer
 from mcpbench.metrics.scorer import as_object
 from mcpbench.notices import Code, Notice
-from mcpbench.partition.cut import are_far_too_small, cut
-from mcpbench.partition.final_cut import FinalCut, FinalCutter, NoFinal
-from mcpbench.partition.plan.feature_search import FEWEST_TESTS
-from mcpbench.partition.plan.layout import Design
+from mcpbench.partition.cut import Cutter, NoFinalError, are_far_too_small
+from mcpbench.partition.partition import DesignPartition, Partition
 from mcpbench.partition.plan.sizes import SizedDesign
-from mcpbench.partition.sides import Blocks
-from mcpbench.partition.store.load import as_labels
+from mcpbench.partition.store.load import class_labels
 from mcpbench.routing import parts
 from mcpbench.run_folder.store import data_folder
 from mcpbench.selection.study import check_settings
-from mcpbench.sources.schema import Schema
 from mcpbench.table.counts import TableCounts, count_table
+from mcpbench.table.table import Table
 from mcpbench.versions import result_versions
 
 STAGE = "Cutting blocks"
 
 
-def partition(job: Job, session: Session) -> Experiment:
-    """Count the table, check the config against it, settle the design, and cut the blocks and the final's folds."""
-    config, fan_out = job.config, session.runner(STAGE).fan_out
-    work = data_folder(session.work)
-    # The roster is built first, so that a wrong parameter is refused before a long scan.
+def prepare_experiment(job: Job, session: Session) -> Experiment:
+    """Do all that comes before the first fit. Only the last step divides the rows."""
+    runner = session.runner(STAGE)
+    table = read_table(job, session, runner.fan_out)
+    plan = plan_run(job, session, table)
+    return cut_table(table, plan, session, runner.fan_out)
+
+
+def read_table(job: Job, session: Session, fan_out: FanOut) -> Table:
+    """Settle the table's schema and count its rows. Its group and time columns are those that the job declares."""
+    config = job.config
+    # The algorithms are built first, so that a wrong parameter is refused before a long scan.
     whole_text = any(algorithm.reads_text for algorithm in provisional_roster(config))
-    counts = count_table(job.source, config.data, config.seed, work, fan_out, whole_text=whole_text)
-    algorithms = roster(config, counts.schema.task)
-    metric, scoring = choose(config, counts.schema.task, counts.class_counts, counts.schema.classes)
-    algorithms = for_target(algorithms, counts.schema, scoring.positive)
+    counts = count_table(
+        job.source, config.data, config.seed, data_folder(session.work), fan_out, whole_text=whole_text
+    )
+    return Table(job.source, counts)
+
+
+def plan_run(job: Job, session: Session, table: Table) -> RunPlan:
+    """Check the config against the table, and choose the algorithms, the metric and the sizes."""
+    config = job.config
+    counts = table.counts
+    schema = table.schema
+    algorithms = roster(config, schema.task)
+    metric, scoring = choose(config, schema.task, counts.class_counts, schema.classes)
+    algorithms = for_target(algorithms, schema, scoring.positive)
     if scoring.scorer:
         scoring = replace(scoring, scorer_key=seeds.digest(identify(as_object(config.metric))))
-        scoring = with_checked_scorer(scoring, metric, _labels(counts.schema), counts.schema.features)
+        scoring = with_checked_scorer(scoring, metric, class_labels(schema), schema.features)
     _check_code_unchanged(config, session)
-    constant = scoring.baseline_class(metric, counts.weights.by_label if counts.weights else counts.class_counts)
+    label = scoring.baseline_class(metric, counts.weights.by_label if counts.weights else counts.class_counts)
+    constant = None if label is None else class_labels(schema).tolist()[schema.classes.index(label)]
     _check_algorithms(config, algorithms, metric, counts)
-    plan = _plan(job, counts, metric, len(algorithms))
+    sizes = _choose_sizes(job, counts, metric, len(algorithms))
+    return RunPlan(
+        config, algorithms, baseline(schema.task, metric.baseline_quantile, constant), metric, scoring, sizes
+    )
+
+
+def cut_table(table: Table, plan: RunPlan, session: Session, fan_out: FanOut) -> Experiment:
+    """Cut the design's blocks and the final's folds, and check that they can be scored."""
+    config = plan.config
+    counts = table.counts
+    cutter = Cutter(counts, config.seed, data_folder(session.work), fan_out)
     # Where the final decides, blocks of sizes that we chose must not keep it from giving its verdict.
     any_size = config.final is not None and config.design.train_rows is None and config.design.test_rows is None
-    blocks = cut(counts, plan.design, config.seed, work, fan_out, any_size=any_size)
+    blocks = cutter.blocks(plan.sizes.design, any_size=any_size)
     came_out_small = any_size and any(notice.code == Code.SMALLER_BLOCKS for notice in blocks.notices)
-    cutter = FinalCutter(counts, blocks, config.final or FinalConfig(), scoring.needed_classes(metric), work, fan_out)
-    final, final_notices = _cut_final(config, cutter if config.final else None, plan.design)
-    if metric.needs == "ranking" and not (final and (came_out_small or _blocks_are_optional(config, counts))):
-        _check_two_classes(blocks, metric, scoring.positive)
-    folds = _folds_for_features(final, cutter) if config.minimal_features else None
-    if job.source.has_changed():
-        work.remove()  # its rows are filed under the old fingerprint
+    cut_final = partial(cutter.final, blocks, config.final or FinalConfig(), plan.scoring.needed_classes(plan.metric))
+    notices = [*counts.notices, *blocks.notices, *plan.sizes.notices]
+    final = None
+    try:
+        if config.final:
+            final = cut_final()
+            notices += final.notices
+    except NoFinalError as fault:
+        notices.append(_without_final(plan, blocks, fault))
+    if plan.metric.needs == "ranking" and not (final and (came_out_small or _blocks_are_optional(config, counts))):
+        _check_two_classes(blocks, plan.metric, plan.scoring.positive)
+    feature_folds = _feature_folds(final, cut_final) if config.minimal_features else None
+    if table.source.has_changed():
+        cutter.work.remove()  # its rows are filed under the old fingerprint
         raise RunError(f"The data at {config.data.path} changed while it was being read.")
-    shape = {name: size for name, size in plan.design.section().items() if name in (*SIZES, "kind", "stratify")}
-    of_algorithms = [notice for algorithm in algorithms for notice in algorithm.notices]
+
+    notices += [notice for algorithm in plan.algorithms for notice in algorithm.notices]
     if config.data.weight is not None:
-        of_algorithms += unused_weights(algorithms, config.data.weight, config.data.group is not None)
+        notices += unused_weights(plan.algorithms, config.data.weight, table.schema.group is not None)
+    shape = {name: size for name, size in plan.sizes.design.section().items() if name in (*SIZES, "kind", "stratify")}
     return Experiment(
-        config=config,
+        **vars(plan),
         work=session.work,
         blocks=blocks,
         final=final,
-        folds=folds,
-        plan=plan,
-        algorithms=algorithms,
-        baseline=baseline(counts.schema.task, metric.baseline_quantile, _native(constant, counts.schema)),
-        metric=metric,
-        scoring=scoring,
+        feature_folds=feature_folds,
         rows=counts.rows,
+        table_rows=counts.table.rows,
         effective_rows=counts.weights.effective_rows if counts.weights else None,
         class_counts=counts.class_counts,
-        notices=list(dict.fromkeys([*counts.notices, *blocks.notices, *plan.notices, *final_notices, *of_algorithms])),
+        notices=list(dict.fromkeys(notices)),
         key=seeds.digest(counts.name, shape, config.seed, result_versions()),
     )
 
 
-def _cut_final(config: Config, cutter: FinalCutter | None, planned: Design) -> tuple[FinalCut | None, list[Notice]]:
-    """The final's cut and its warnings. A table that cannot fill one is refused, unless the blocks can decide."""
-    try:
-        return (final := cutter.cut(), final.notices) if cutter else (None, [])
-    except NoFinal as fault:
-        if "final" in config.model_fields_set:
-            raise InputError(str(fault)) from None
-        if cutter and are_far_too_small(cutter.blocks, planned):
-            raise InputError(f"The groups or times are too uneven for blocks, and for a final. {fault}") from None
-        if config.data.segments:
-            raise InputError(f"data.segments are compared on the final, and this table has none. {fault}") from None
-        return None, [Notice(Code.CHECK_FAILED, f"There is no final, so the verdict is from the blocks. {fault}")]
+def _without_final(plan: RunPlan, blocks: DesignPartition, fault: NoFinalError) -> Notice:
+    """Return the warning for a table that cannot fill a final, or refuse it if the blocks cannot decide instead."""
+    if "final" in plan.config.model_fields_set:
+        raise InputError(str(fault)) from None
+    if are_far_too_small(blocks, plan.sizes.design):
+        raise InputError(f"The groups or times are too uneven for blocks, and for a final. {fault}") from None
+    if plan.config.data.segments:
+        raise InputError(f"data.segments are compared on the final, and this table has none. {fault}") from None
+    return Notice(Code.CHECK_FAILED, f"There is no final, so the verdict is from the blocks. {fault}")
 
 
-def _folds_for_features(final: FinalCut | None, cutter: FinalCutter) -> FinalCut:
+def _feature_folds(final: Partition | None, cut_final: Callable[[], Partition]) -> Partition:
     try:
-        folds = final or cutter.cut()
-    except NoFinal as fault:
+        folds = final or cut_final()
+    except NoFinalError as fault:
         raise InputError(f"minimal_features tests on the final's folds, and this table has none. {fault}") from None
-    if not folds.periods and (count := len(folds.splits.splits)) <= FEWEST_TESTS:
+    if not folds.periods and len(folds.splits) <= FEWEST_TESTS:
         raise InputError(
             f"minimal_features needs one fold to order the features and {FEWEST_TESTS} to test them, but the final has "
-            f"{count}. Raise final.folds."
+            f"{len(folds.splits)}. Raise final.folds."
         )
     return folds
 
 
 def _check_code_unchanged(config: Config, session: Session) -> None:
-    """Stop if the user's code was edited since the workers loaded it, lest old fits be stored as the new code's."""
+    """Stop if the user's code was edited since the workers loaded it, or old fits would pass for the new code's."""
     now = user_code(config)[1]
     if edited := [module for module, digest in session.sources.items() if now.get(module) != digest]:
         raise RunError(f"The source code of {listing(edited)} changed during the run.")
 
 
-def _labels(schema: Schema) -> np.ndarray:
-    """The classes in the type that the target has."""
-    return as_labels(schema, np.arange(len(schema.classes)))
-
-
-def _native(label: str | None, schema: Schema) -> Any:
-    """A label in the type that the target has."""
-    return None if label is None else _labels(schema).tolist()[schema.classes.index(label)]
-
-
 def _blocks_are_optional(config: Config, counts: TableCounts) -> bool:
-    """On a small table, blocks that nobody asked for must not keep the final from giving its verdict."""
+    """Return whether the table is so small that blocks of default size must not keep the final from deciding."""
     return bool(config.final) and counts.rows < SMALL_TABLE and config.design.test_rows is None
 
 
-def _plan(job: Job, counts: TableCounts, metric: Metric, algorithms: int) -> SizedDesign:
+def _choose_sizes(job: Job, counts: TableCounts, metric: Metric, algorithms: int) -> SizedDesign:
     facts: dict[str, Any] = {
         "rows": counts.rows,
         "columns": len(counts.schema.features),
@@ -163,12 +181,12 @@ def _plan(job: Job, counts: TableCounts, metric: Metric, algorithms: int) -> Siz
 
 
 def left_out(config: Config) -> list[str]:
-    """The sizes that the config leaves to us."""
+    """Return the sizes that the config leaves to us."""
     return [key for key in SIZES if getattr(config.design, key) is None]
 
 
 def _check_algorithms(config: Config, algorithms: list[Algorithm], metric: Metric, counts: TableCounts) -> None:
-    """Refuse, before any training, an algorithm that cannot serve this counts, metric or feature test."""
+    """Refuse, before any training, an algorithm that cannot serve this table, metric or feature test."""
     check_named_algorithms(config, [algorithm.name for algorithm in algorithms])
     methods = {"probabilities": ["predict_proba"], "ranking": ["predict_proba", "decision_function"]}.get(metric.needs)
     tests = config.feature_tests or FeatureTestConfig()
@@ -183,26 +201,25 @@ def _check_algorithms(config: Config, algorithms: list[Algorithm], metric: Metri
         for part in parts(estimator):
             if callable(own_scorer := getattr(part, "scoring", None)):
                 subject = f"In algorithm {algorithm.name!r}, the `scoring` of {type(part).__name__}"
-                check_direction(subject, own_scorer, True, _labels(counts.schema), counts.schema.features)
+                check_direction(subject, own_scorer, True, class_labels(counts.schema), counts.schema.features)
         if config.feature_tests or algorithm.selection:
             check_settings(tests.permutations, config.alpha, tests.test, fitted=not hasattr(estimator, "feature_score"))
 
 
-def _check_two_classes(blocks: Blocks, metric: Metric, positive: str | None) -> None:
-    """Refuse a test block with one class. The sizes allow for it, but groups and time have the last word."""
-    for index, classes in enumerate(blocks.test_class_counts):
-        present = [label for label, count in classes.items() if count]
-        if len(present) < 2 or (positive is not None and positive not in present):
-            design = blocks.design
-            rarest = min(classes, key=lambda label: sum(c.get(label, 0) for c in blocks.test_class_counts))
-            if positive is not None and positive not in present:
-                rarest = positive
-            seen = sum(block.get(rarest, 0) for block in blocks.test_class_counts)
+def _check_two_classes(blocks: DesignPartition, metric: Metric, positive: str | None) -> None:
+    """Refuse a test block with one class. The sizes allow for it, but groups and time can still cause one."""
+    by_block = blocks.test_class_counts
+    totals = {label: sum(counts[label] for counts in by_block) for label in blocks.schema.classes}
+    for index, counts in enumerate(by_block):
+        present = [label for label, count in counts.items() if count]
+        lacking = positive if positive not in present else None
+        if len(present) < 2 or lacking is not None:
+            rarest = min(totals, key=totals.__getitem__) if lacking is None else lacking
             remedy = "Choose another metric."
-            if seen:
-                enough = 5 * design.test_blocks * design.test_rows // seen
+            if totals[rarest]:
+                enough = 5 * blocks.design.test_blocks * blocks.design.test_rows // totals[rarest]
                 remedy = f"Test blocks of {enough:,} rows would each hold about five; or choose another metric."
             raise InputError(
                 f"{metric.name} is undefined on test block {index + 1}, which holds only {listing(present)}. "
-                f"All test blocks together hold {seen:,} of {rarest!r}. {remedy}"
+                f"All test blocks together hold {totals[rarest]:,} of {rarest!r}. {remedy}"
             )

@@ -10,18 +10,18 @@ from typing import Protocol, TypeVar
 from mcpbench.algorithms.compile_kernels import compiling_steps
 from mcpbench.analyses.audit import audit_data
 from mcpbench.analyses.bias_variance import split_losses
-from mcpbench.analyses.calibration.stage import Checked, check_calibration
+from mcpbench.analyses.calibration import CalibrationCheck, check_calibration
 from mcpbench.analyses.features import test_features
 from mcpbench.analyses.fewest_features.search import find_minimal_features
-from mcpbench.analyses.segments.stage import Segmented, compare_segments
+from mcpbench.analyses.segments import SegmentComparison, compare_segments
 from mcpbench.commands.run.conclude import Conclusions, conclude_run
 from mcpbench.commands.run.job import Job
 from mcpbench.commands.run.record import run_record
 from mcpbench.commands.run.reserve import score_reserve
-from mcpbench.commands.run.setup import partition
+from mcpbench.commands.run.setup import prepare_experiment
 from mcpbench.commands.run.summarize import Outcomes
-from mcpbench.evaluation.final import Played, play_final
-from mcpbench.evaluation.fits import BlockFits, fit_blocks
+from mcpbench.evaluation.blocks import BlockFits, fit_blocks
+from mcpbench.evaluation.final import FinalEvaluation, run_final
 from mcpbench.evaluation.session import CallStage, Session
 from mcpbench.execution.cluster import Submission
 from mcpbench.run_folder.record import RunRecord
@@ -33,16 +33,16 @@ _MOST_AT_ONCE = 8
 
 def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, Outcomes]:
     """Run every stage, and return run.json's content and what the stages returned."""
-    experiment = call("partition", lambda: partition(job, session))
+    experiment = call("partition", lambda: prepare_experiment(job, session))
     record = run_record(job, experiment)
     if job.out.record() is None:
         job.out.bind(record)
     if job.scheduler is None:  # local workers share one cache, so they can share out the compiling
         list(session.cluster.stream(map(Submission, compiling_steps(job.config, experiment.blocks.schema.task))))
 
-    def compare() -> tuple[BlockFits, Played | None, Conclusions, Reserved | None]:
+    def compare() -> tuple[BlockFits, FinalEvaluation | None, Conclusions, Reserved | None]:
         fits = call("fit", lambda: fit_blocks(experiment, session))
-        played = call("final", lambda: play_final(experiment, session, fits))
+        played = call("final", lambda: run_final(experiment, session, fits))
         conclusions = call("analyze", lambda: conclude_run(experiment, fits, played))
         return fits, played, conclusions, call("reserve", lambda: score_reserve(experiment, session, conclusions))
 
@@ -53,10 +53,10 @@ def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, 
         start(lambda: import_module("mcpbench.report.html"))  # slow to load, and the driver is idle
     fits, played, conclusions, reserved = comparing.result()
     losses = call("bias and variance", lambda: split_losses(experiment, session, fits.main))
-    checked = Checked()
+    checked = CalibrationCheck()
     if played and experiment.scoring.classes:
         checked = call("calibration", lambda: check_calibration(experiment, session, played))
-    segments = Segmented()
+    segments = SegmentComparison()
     if job.config.data.segments:
         segments = call("segments", lambda: compare_segments(experiment, session, played))
     minimal = None

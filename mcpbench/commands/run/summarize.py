@@ -7,24 +7,24 @@ import numpy as np
 
 from mcpbench.algorithms.roster import BASELINE
 from mcpbench.analyses.bias_variance import LossParts
-from mcpbench.analyses.calibration.stage import Checked
-from mcpbench.analyses.feature_units import StoredFindings
-from mcpbench.analyses.features import FeatureTests
+from mcpbench.analyses.calibration import CalibrationCheck
+from mcpbench.analyses.features import FeatureTests, StoredFindings
 from mcpbench.analyses.fewest_features.search import MinimalFeatures
-from mcpbench.analyses.segments.stage import Segmented
+from mcpbench.analyses.segments import SegmentComparison
 from mcpbench.commands.assemble import assemble
 from mcpbench.commands.run.conclude import Conclusions
 from mcpbench.commands.run.grids import grids
 from mcpbench.commands.run.job import Job
+from mcpbench.evaluation.blocks import BlockFits
+from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.evaluation.experiment import Experiment
-from mcpbench.evaluation.final import Played
-from mcpbench.evaluation.fits import BlockFits, Fitted, median_times
+from mcpbench.evaluation.final import FinalEvaluation
 from mcpbench.execution.failure import Failure
 from mcpbench.notices import ABOUT_BLOCKS, Code, Notice
 from mcpbench.partition.plan.classes import rare_in_table_notices
 from mcpbench.run_folder.history import history_of
 from mcpbench.run_folder.record import RunRecord
-from mcpbench.summary import DataFacts, FeatureTest, Period, Reserved, Summary
+from mcpbench.summary import DataFacts, FeatureTest, Reserved, Summary
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,14 @@ class Outcomes:
 
     experiment: Experiment
     fits: BlockFits
-    played: Played | None
+    played: FinalEvaluation | None
     feature_tests: FeatureTests
     audit: Sequence[Notice]
     conclusions: Conclusions
     reserved: Reserved | None
     losses: Mapping[str, LossParts]
-    probabilities: Checked
-    segments: Segmented
+    probabilities: CalibrationCheck
+    segments: SegmentComparison
     minimal: MinimalFeatures | None
 
     @property
@@ -84,7 +84,7 @@ def summarize(job: Job, record: RunRecord, outcomes: Outcomes) -> Summary:
     summary = assemble(metric, rules, design, blocks, notices, title=job.title, command=job.command, final=final)
     all_failed = not final and (outcomes.played is not None or not blocks)  # at the size that was to decide
     if all_failed and (champion := experiment.champion):
-        summary["gate"] = {"champion": champion, "passed": False, "beaten_by": [], "train_rows": main.splits.train_rows}
+        summary["gate"] = {"champion": champion, "passed": False, "beaten_by": [], "train_rows": main.train_rows}
     if summary["recommendation"] and pick and experiment.algorithm(pick).is_frozen:
         summary["recommendation"]["proven"] = False  # no test row is known to be new to it
     if all_failed and summary["recommendation"]:
@@ -95,17 +95,16 @@ def summarize(job: Job, record: RunRecord, outcomes: Outcomes) -> Summary:
     details = summary["details"]
     details["started"], details["seed"], details["config"] = record["started"], job.config.seed, record["config"]
     details["data"], details["plan"] = _data(experiment), experiment.explanation()
-    details["times"] = {name: median_times(main.results[name]) for name in main.names}
+    details["times"] = {name: main.times(name) for name in main.names}
     details["segments"] = outcomes.segments.rows
     details["calibration"] = outcomes.probabilities.calibration
     details["metrics"] = _metrics(main)
     details["gaps"] = [
-        {"algorithm": name, "train_rows": fitted.splits.train_rows, "cause": failure.cause}
+        {"algorithm": name, "train_rows": fitted.train_rows, "cause": failure.cause}
         for fitted in outcomes.fits.curve
         for name, failure in sorted(fitted.failures.items())
         if name in main.results
     ]
-    details["periods"] = list(_periods(experiment, main))
     details["feature_tests"], details["feature_failures"] = _feature_tests(experiment, outcomes.findings), untested
     details["selected"] = {
         name: [feature for feature, kept in zip(found.features, found.selected, strict=True) if kept]
@@ -158,24 +157,13 @@ def _data(experiment: Experiment) -> DataFacts:
     return facts
 
 
-def _metrics(main: Fitted) -> dict[str, dict[str, float]]:
+def _metrics(main: Evaluation) -> dict[str, dict[str, float]]:
     """The mean of every metric that was measured, for each algorithm that has it on every block."""
     measured = dict.fromkeys(metric for name in main.names for metric in main.results[name][0].tests[0].values)
     return {
         metric: {name: float(mean) for name in main.names if np.isfinite(mean := main.matrix(name, metric).mean())}
         for metric in measured
     }
-
-
-def _periods(experiment: Experiment, main: Fitted) -> Iterator[Period]:
-    """The mean scores in each part of the test time."""
-    metric = experiment.metric.name
-    for index, (label, _) in enumerate(experiment.blocks.periods if main.names else ()):
-        parts = {name: [result.periods[index] for result in main.results[name]] for name in main.names}
-        rows = [part.rows for part in parts[main.names[0]]]
-        values = {name: [p.values[metric] for p in own if metric in p.values] for name, own in parts.items()}
-        if means := {name: float(np.mean(found)) for name, found in values.items() if found}:
-            yield {"label": label, "rows": rows[0] if main.splits.share_tests else sum(rows), "means": means}
 
 
 def _feature_tests(experiment: Experiment, findings: Mapping[str, StoredFindings]) -> dict[str, FeatureTest]:

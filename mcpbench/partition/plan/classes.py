@@ -1,4 +1,4 @@
-"""What the class counts of a table demand of its blocks."""
+"""The block sizes that a table's classes need, and warnings about rare classes."""
 
 import math
 from collections.abc import Mapping
@@ -12,13 +12,13 @@ ONE_CLASS_RISK = 0.001
 
 
 def rarest_share(class_counts: Mapping[str, int]) -> float:
-    """The rarest class's share of the rows; 1 for regression."""
+    """Return the rarest class's share of the rows, or 1 for regression."""
     counts = [count for count in class_counts.values() if count]
     return min(counts) / sum(counts) if counts else 1.0
 
 
 def rows_for_two_classes(class_counts: Mapping[str, int], test_blocks: int, *, exact_shares: bool) -> int:
-    """The smallest test block that holds two classes: surely if stratified exactly, else in 999 runs of 1,000."""
+    """Return the fewest rows that give each test block two classes: always if stratified, else 99.9% of the time."""
     total = sum(class_counts.values())
     others = total - max(class_counts.values(), default=0)
     if not others:

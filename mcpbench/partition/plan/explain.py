@@ -1,4 +1,4 @@
-"""Why each size was chosen, or why none can be."""
+"""The text that explains why each size was chosen, or why the table cannot fill a design."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from mcpbench.partition.plan.search import (
     BLOCKS,
     LEAST_TEST_ROWS,
     LEAST_TRAIN_ROWS,
-    Request,
+    SizeRequest,
     choose,
     fill,
     rounded,
@@ -18,19 +18,24 @@ from mcpbench.partition.plan.search import (
 )
 
 
-def refusal(request: Request) -> str:
+def refusal(request: SizeRequest) -> str:
     """Say why the table cannot fill the design, and what would fit."""
-    (r, c), rows = request.counts(2), request.rows
-    if request.groups is not None and request.groups < r + c:
+    train_blocks, test_blocks = request.counts(2)
+    rows = request.rows
+    if request.groups is not None and request.groups < train_blocks + test_blocks:
         remedy = "Use a group column with more values."
         if request.groups >= 4:
             remedy = f"At most {request.groups // 2} of each would fit."
-        needed = f"{r} training and {c} test blocks need at least {r + c} groups"
-        return f"{needed}, and the table has {request.groups}. {remedy}"
-    least = request.least_test_rows(c)
-    train, test = request.train_rows or LEAST_TRAIN_ROWS, request.test_rows or LEAST_TEST_ROWS
+        return (
+            f"{train_blocks} training and {test_blocks} test blocks need at least {train_blocks + test_blocks} groups, "
+            f"and the table has {request.groups}. {remedy}"
+        )
+    least = request.least_test_rows(test_blocks)
+    train = request.train_rows or LEAST_TRAIN_ROWS
+    test = request.test_rows or LEAST_TEST_ROWS
+    needed_rows = train_blocks * train + test_blocks * test
     fitting = " or ".join(dict.fromkeys(map(_as_config, _alternatives(request))))
-    if test < least and (request.test_rows or r * train + c * test <= rows):
+    if test < least and (request.test_rows or needed_rows <= rows):
         rarest = min(request.class_counts, key=lambda label: request.class_counts[label])
         remedy = f"{fitting} would work." if fitting else "No design of this table has that; choose another metric."
         label = request.metric.label
@@ -41,13 +46,13 @@ def refusal(request: Request) -> str:
     bound = "" if request.train_rows and request.test_rows else "at least "
     remedy = f"{fitting} would fit." if fitting else "That is too few to compare algorithms on separate blocks."
     return (
-        f"The design needs {bound}{r * train + c * test:,} rows ({r} training blocks of {train:,} and {c} test blocks "
-        f"of {test:,}), and the table has {rows:,}. {remedy}"
+        f"The design needs {bound}{needed_rows:,} rows ({train_blocks} training blocks of {train:,} and "
+        f"{test_blocks} test blocks of {test:,}), and the table has {rows:,}. {remedy}"
     )
 
 
-def _alternatives(request: Request) -> list[Design]:
-    """What the table can fill if the user gives up the sizes, or the block counts, or failing those, both."""
+def _alternatives(request: SizeRequest) -> list[Design]:
+    """Return the designs that fit if the user gives up the sizes or the block counts, or failing that, both."""
     if request.test_rows:
         least = request.least_test_rows(request.test_blocks or BLOCKS)
         request = replace(request, test_rows=max(request.test_rows, least))
@@ -56,9 +61,9 @@ def _alternatives(request: Request) -> list[Design]:
             return [asked]
     any_sizes = replace(request, train_rows=None, test_rows=None)
     any_counts = replace(request, train_blocks=None, test_blocks=None)
-    found = [design for design in map(choose, (any_sizes, any_counts)) if design]
+    designs = [design for design in map(choose, (any_sizes, any_counts)) if design]
     anything = choose(replace(any_sizes, train_blocks=None, test_blocks=None))
-    return found or ([anything] if anything else [])
+    return designs or ([anything] if anything else [])
 
 
 def _as_config(design: Design) -> str:
@@ -66,7 +71,7 @@ def _as_config(design: Design) -> str:
     return "`" + ", ".join(f"{key}: {value}" for key, value in design.section().items() if key in keys) + "`"
 
 
-def size_reasons(request: Request, design: Design, usual: Design) -> list[str]:
+def size_reasons(request: SizeRequest, design: Design, usual: Design) -> list[str]:
     """Say why each size that was left out is what it is. `usual` is the design without regard to the margin."""
     reasons = []
     if request.train_blocks is None or request.test_blocks is None:
@@ -97,7 +102,7 @@ def size_reasons(request: Request, design: Design, usual: Design) -> list[str]:
     return reasons
 
 
-def _size_reason(request: Request, rows: int, usual: int) -> str:
+def _size_reason(request: SizeRequest, rows: int, usual: int) -> str:
     if rows > usual:
         return f"more than usual, to hold about {rows * rarest_share(request.class_counts):.2g} of the rarest class"
     if rows == rounded(usual):

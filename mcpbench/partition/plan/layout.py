@@ -1,14 +1,18 @@
-"""The shape of an experiment: how many blocks, of how many rows."""
+"""The shape of an experiment: how many blocks and folds it has, and how many rows they hold."""
 
 from dataclasses import dataclass
 from typing import Literal
 
+from mcpbench.limits import SMALL_TABLE
 from mcpbench.summary import DesignSection
+
+TEN_FOLDS_BELOW = 10_000
+RESERVE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Design:
-    """Blocked pairs training block i with test block i. Crossed scores every model on every test block."""
+    """Block counts and sizes. If blocked, model i is scored on test block i; if crossed, on every test block."""
 
     kind: Literal["blocked", "crossed"]
     train_blocks: int
@@ -25,12 +29,16 @@ class Design:
         return self.train_blocks * self.train_rows + self.test_blocks * self.test_rows
 
     @property
+    def block_sizes(self) -> list[int]:
+        return [self.train_rows] * self.train_blocks + [self.test_rows] * self.test_blocks
+
+    @property
     def pooled_blocks(self) -> int:
         """How many whole training blocks a pooled stage may read."""
         return max(1, min(self.train_blocks, self.max_pooled_rows // self.train_rows))
 
     def section(self) -> DesignSection:
-        """The `design` section of a config that gives this design."""
+        """Return the `design` section of a config that gives this design."""
         return {
             **counts_section((self.train_blocks,) if self.kind == "blocked" else (self.train_blocks, self.test_blocks)),
             "train_rows": self.train_rows,
@@ -43,7 +51,29 @@ class Design:
 
 
 def counts_section(shape: tuple[int, ...]) -> DesignSection:
-    """The kind and block counts of the design in which an algorithm's scores have this shape."""
+    """Return the kind and block counts of the design in which an algorithm's scores have this shape."""
     if len(shape) == 1:
         return {"kind": "blocked", "blocks": shape[0]}
     return {"kind": "crossed", "train_blocks": shape[0], "test_blocks": shape[1]}
+
+
+@dataclass(frozen=True)
+class FoldSizes:
+    """The number of the final's folds, and the limits on its rows."""
+
+    folds: int
+    most_train_rows: int
+    most_reserved_rows: int
+
+    def rows(self, available: int) -> int:
+        """Return how many of the available rows go into the folds."""
+        return min(available, self.most_train_rows * self.folds // (self.folds - 1))
+
+
+def usual_folds(rows: int) -> int:
+    """Return the default number of folds. A small table has more, since each fit needs all the rows it can get."""
+    return 10 if rows < TEN_FOLDS_BELOW else 5
+
+
+def most_reserved(rows: int) -> int:
+    return 0 if rows < SMALL_TABLE else int(rows * RESERVE_SHARE)

@@ -27,7 +27,7 @@ _FIRST_OF = {
 
 
 class Period(NamedTuple):
-    """Rows from `train_from` to before `train_to` train, and those from `start` to before `stop` test."""
+    """The half-open ranges of time that train (`train_from` to `train_to`) and that test (`start` to `stop`)."""
 
     train_from: float
     train_to: float
@@ -37,7 +37,7 @@ class Period(NamedTuple):
 
 @dataclass(frozen=True)
 class Backtest:
-    """Lengths are text such as "1 month" if the times are dates, and else numbers in the times' own units."""
+    """A backtest's settings. Lengths are text such as "1 month" for dates, and otherwise plain numbers."""
 
     periods: int | str
     window: float | str | None
@@ -56,7 +56,7 @@ class Backtest:
                 raise InputError(f"final.{key} is {value:g}, but {column!r} holds dates. Give a unit: {value:g} days.")
 
     def lay_out(self, times: np.ndarray) -> list[Period]:
-        """The periods in order. They start once a quarter of the rows, or a whole window, can be trained on."""
+        """Return the periods in order. They start once a quarter of the rows, or a whole window, can be trained on."""
         trained_to = max(float(times[int(len(times) * FIRST_SHARE)]), np.nextafter(times[0], np.inf))
         if self.window:
             trained_to = min(trained_to, moved(times[0], self.window, 1, self.zone))
@@ -65,15 +65,15 @@ class Backtest:
             starts = _by_calendar(earliest, times[-1], Length.parse(self.periods), self.zone)
         else:
             starts = _by_rows(times[times >= earliest], self.periods)
-        found = []
+        periods = []
         for start, stop in pairwise([*starts, np.inf]):
             train_to = moved(start, self.gap, -1, self.zone)
             train_from = moved(train_to, self.window, -1, self.zone) if self.window else -np.inf
-            found.append(Period(train_from, train_to, start, stop))
-        return found
+            periods.append(Period(train_from, train_to, start, stop))
+        return periods
 
     def covering(self, times: np.ndarray) -> list[float]:
-        """The starts of periods that hold every row, for models that are trained already."""
+        """Return the starts of periods that hold every row, for models that are trained already."""
         if not isinstance(self.periods, str):
             return _by_rows(times, self.periods)
         length = Length.parse(self.periods)
@@ -81,7 +81,7 @@ class Backtest:
 
 
 def edges(periods: list[Period]) -> list[float]:
-    """Every time at which a training or test set starts or stops. Block i holds the rows from edge i to edge i + 1."""
+    """Return every time at which a training or test set starts or stops. Block i runs from edge i to edge i + 1."""
     return sorted({float(edge) for period in periods for edge in period})
 
 
@@ -102,7 +102,7 @@ def period_splits(periods: list[Period], *, apart: bool) -> list[Split]:
 
 
 def _by_rows(times: np.ndarray, count: int) -> list[float]:
-    """The starts of up to `count` periods of about equal rows. Rows with one time are in one period."""
+    """Return the starts of up to `count` periods of about equal rows. Rows with one time are in one period."""
     distinct, first = np.unique(times, return_index=True)
     if len(distinct) <= count:
         return distinct.tolist()
@@ -114,7 +114,7 @@ def _by_rows(times: np.ndarray, count: int) -> list[float]:
 
 
 def _by_calendar(earliest: float, latest: float, length: Length, zone: str | None) -> list[float]:
-    """The starts of periods of this length, from the first whole unit that begins at or after `earliest`."""
+    """Return the starts of periods of this length, from the first whole unit that begins at or after `earliest`."""
     if not length.number:
         raise InputError(f"final.periods cannot be {str(length)!r}.")
     first = _start_of(earliest, length, zone)
@@ -131,29 +131,29 @@ def _by_calendar(earliest: float, latest: float, length: Length, zone: str | Non
 
 
 def _start_of(time: float, length: Length, zone: str | None) -> float:
-    """When the day, month or other unit began that holds this time."""
+    """Return the start of the day, month or other unit that holds this time."""
     return _instant(wall_clock(time, zone).to_period(_FIRST_OF[length.unit]).start_time, zone)
 
 
 def moved(time: float, length: float | str | None, times: int, zone: str | None = None) -> float:
-    """The time that many lengths later. Days and longer lengths follow the calendar."""
+    """Return the time that many lengths later. Days and longer lengths follow the calendar."""
     if not isinstance(length, str):
         return float(time + times * (length or 0))
     number, unit = Length.parse(length)
     step = {"months": 3 * number * times} if unit == "quarter" else {f"{unit}s": number * times}
     zone = None if unit in ("second", "minute", "hour") else zone
     try:
-        # By the difference, so that the part of a second which a timestamp would round stays as it is.
+        # Adding the difference keeps the fraction of a second, which a timestamp would round.
         return float(time + (_instant(wall_clock(time, zone) + pd.DateOffset(**step), zone) - np.floor(time)))
     except (OverflowError, ValueError):
         raise InputError(f"A length of {length} in `final` reaches beyond the calendar. Give a shorter one.") from None
 
 
 def wall_clock(time: float, zone: str | None) -> pd.Timestamp:
-    """What a clock in the zone shows at this time, to the second."""
+    """Return what a clock in the zone shows at this time, to the second."""
     return pd.Timestamp(int(np.floor(time)), unit="s", tz=zone).tz_localize(None)
 
 
 def _instant(clock: pd.Timestamp, zone: str | None) -> float:
-    """The first time at which a clock in the zone shows this, or passes it."""
+    """Return the first time at which a clock in the zone shows this, or passes it."""
     return clock.tz_localize(zone, ambiguous=True, nonexistent="shift_forward").timestamp()

@@ -15,9 +15,9 @@ TRAINING_NOISE = 0.3  # what a training row adds to the variance of a gap, again
 
 
 def row_variance(metric: Metric, class_counts: Mapping[str, int]) -> float | None:
-    """A rule of thumb for the variance of the gap between two models on one test row; None if units are unknown.
+    """Estimate the variance of the gap between two models on one test row. Return None if its units are unknown.
 
-    For error it is the share of rows that just one of the two gets right, taken as a tenth.
+    This is a rule of thumb. For error it is the share of rows that just one of the two gets right, taken as a tenth.
     """
     if metric.row_variance is None or (metric.task == "classification") != bool(class_counts):
         return None
@@ -29,17 +29,17 @@ def row_variance(metric: Metric, class_counts: Mapping[str, int]) -> float | Non
 
 @dataclass(frozen=True)
 class Precision:
-    """What designs can find, given how much a gap varies on one test row."""
+    """A power calculation for designs, from the variance of a gap on one test row."""
 
     row_variance: float
     alpha: float  # for one pair
 
     def spread(self, design: Design) -> float:
-        """The standard deviation of a gap over blocks."""
+        """Return the standard deviation of a gap over blocks."""
         return float(np.sqrt(sum(self._parts(design))))
 
     def gap(self, design: Design) -> float:
-        """The gap that the design finds with its stated power."""
+        """Return the gap that the design detects with its stated power."""
         return float(np.quantile(self._least_gaps(design), design.power))
 
     def power(self, design: Design, gap: float) -> float:
@@ -49,7 +49,7 @@ class Precision:
         return TRAINING_NOISE * self.row_variance / design.train_rows, self.row_variance / design.test_rows
 
     def _least_gaps(self, design: Design) -> np.ndarray:
-        """The least true gap that each of many simulated runs would have found.
+        """Return the smallest true gap that each of many simulated runs would have detected.
 
         A crossed design's test noise is taken to be shared by all training sets, which is its worst case.
         """

@@ -23,13 +23,13 @@ USED_SHARE = 0.9  # the rest is left for the reserved score
 SLACK = 0.85  # groups and a cutoff do not divide a table exactly
 
 # Block counts to try, the fewest rows that a chosen test block may have, and the fewest groups for each block.
-# Blocks are given up before they become tiny, but reluctantly below ten, where the tests grow fragile.
+# Fewer blocks are preferred to tiny ones, but less so below ten blocks, where the statistical tests are weak.
 TIERS = ((range(BLOCKS, 9, -1), 50, 5), (range(10, 4, -1), 20, 2), (range(5, 1, -1), 5, 1))
 
 
 @dataclass(frozen=True)
-class Request:
-    """What the user fixed (None where it is left to us), and what the table offers."""
+class SizeRequest:
+    """The counts and sizes that the user set, which are None if left out, and the facts about the table."""
 
     kind: Literal["blocked", "crossed"]
     train_blocks: int | None
@@ -80,29 +80,31 @@ class Request:
         return rows_for_two_classes(self.class_counts, test_blocks, exact_shares=exact)
 
 
-def choose(request: Request) -> Design | None:
-    """The design with the most blocks of a useful size, or None if none fits."""
+def choose(request: SizeRequest) -> Design | None:
+    """Return the design with the most blocks of a useful size, or None if none fits."""
     for counts, least, groups_a_block in TIERS:
         for blocks in counts:
             design = fill(request, *request.counts(blocks), request.budget)
-            if works(request, design, groups_a_block) and _roomy(request, design, least):
+            if works(request, design, groups_a_block) and _is_balanced(request, design, least):
                 return design
     # Last, give up the reserve and the slack, so that nothing the user fixed is refused if it can fit at all.
     design = fill(request, *request.counts(2), request.rows)
-    too_small = design.train_rows < (request.train_rows or LEAST_TRAIN_ROWS) or design.test_rows < (
-        request.test_rows or LEAST_TEST_ROWS
-    )
-    return design if works(request, design) and not too_small else None
+    enough_train = design.train_rows >= (request.train_rows or LEAST_TRAIN_ROWS)
+    enough_test = design.test_rows >= (request.test_rows or LEAST_TEST_ROWS)
+    return design if works(request, design) and enough_train and enough_test else None
 
 
-def fill(request: Request, train_blocks: int, test_blocks: int, budget: int, test_rows: int | None = None) -> Design:
+def fill(
+    request: SizeRequest, train_blocks: int, test_blocks: int, budget: int, test_rows: int | None = None
+) -> Design:
     """Share the budget between the sizes left out: two thirds to training, within the bounds on a block."""
     for_rare_class = rounded(WANTED_OF_A_CLASS / rarest_share(request.class_counts), up=True)
     if for_rare_class > WANTED_OF_A_CLASS * GROWTH * request.usual_rows:
         for_rare_class = 0  # even the largest block would not hold one row of it
     most_train = min(max(request.usual_rows, for_rare_class), GROWTH * request.usual_rows)
     most_test = min(max(request.usual_rows // 2, for_rare_class), GROWTH * request.usual_rows)
-    train, test = request.train_rows, request.test_rows or test_rows
+    train = request.train_rows
+    test = request.test_rows or test_rows
     if test is None:
         room = budget / 3 if train is None else budget - train_blocks * train
         test = rounded(min(room / test_blocks, most_test))
@@ -117,8 +119,8 @@ def fill(request: Request, train_blocks: int, test_blocks: int, budget: int, tes
     return design
 
 
-def works(request: Request, design: Design, groups_a_block: int = 1) -> bool:
-    """Whether the table can fill the design, and the metric is defined on its test blocks."""
+def works(request: SizeRequest, design: Design, groups_a_block: int = 1) -> bool:
+    """Return whether the table can fill the design, and the metric is defined on its test blocks."""
     blocks = design.train_blocks + design.test_blocks
     return (
         design.rows <= request.rows
@@ -127,8 +129,8 @@ def works(request: Request, design: Design, groups_a_block: int = 1) -> bool:
     )
 
 
-def _roomy(request: Request, design: Design, least: int) -> bool:
-    """Whether the design is within the budget, and each chosen size is worth having beside the other."""
+def _is_balanced(request: SizeRequest, design: Design, least: int) -> bool:
+    """Return whether the design is within the budget, and no chosen size is too small for the other."""
     least_train = max(2 * least, least // 10 * len(request.class_counts), min(design.test_rows // 2, 500))
     least_test = max(least, min(design.train_rows // 5, 250))
     return (
@@ -138,8 +140,8 @@ def _roomy(request: Request, design: Design, least: int) -> bool:
     )
 
 
-def for_margin(request: Request, usual: Design, precision: Precision, margin: float) -> Design:
-    """The first design that finds a gap of the margin. If none does, the nearest that gives up no training rows."""
+def for_margin(request: SizeRequest, usual: Design, precision: Precision, margin: float) -> Design:
+    """Return the first design that can detect a gap of the margin, or else the closest that keeps its training rows."""
     nearest = usual
     for design in _larger(request, usual):
         if precision.gap(design) <= margin:
@@ -149,17 +151,17 @@ def for_margin(request: Request, usual: Design, precision: Precision, margin: fl
     return nearest
 
 
-def _larger(request: Request, usual: Design) -> Iterator[Design]:
-    """The usual design, then ever more precise ones: test rows first, as they cost no fits, then blocks."""
+def _larger(request: SizeRequest, usual: Design) -> Iterator[Design]:
+    """Yield the usual design, then more precise ones. Test rows are added before blocks, as they cost no fits."""
     yield usual
     design = usual
     while request.test_rows is None:
         rows = rounded(design.test_rows * 1.05, up=True)
         larger = fill(request, usual.train_blocks, usual.test_blocks, request.budget, rows)
-        starves_training = larger.train_rows < min(usual.train_rows, rows * usual.test_blocks / usual.train_blocks)
+        too_few_train_rows = larger.train_rows < min(usual.train_rows, rows * usual.test_blocks / usual.train_blocks)
         if larger.test_rows != rows or rows > GROWTH * request.usual_rows:
             break
-        if starves_training or larger.rows > request.budget:
+        if too_few_train_rows or larger.rows > request.budget:
             break
         yield (design := larger)
     for blocks in range(BLOCKS + 1, MOST_BLOCKS_FOR_A_MARGIN + 1):

@@ -12,7 +12,7 @@ from mcpbench.partition.plan.classes import rare_class_notices
 from mcpbench.partition.plan.explain import margin_reason, refusal, size_reasons
 from mcpbench.partition.plan.layout import Design
 from mcpbench.partition.plan.precision import Precision, row_variance
-from mcpbench.partition.plan.search import Request, choose, for_margin
+from mcpbench.partition.plan.search import SizeRequest, choose, for_margin
 
 POOLED_ROWS = 1_000_000
 POOLED_CELLS = 20_000_000
@@ -31,7 +31,7 @@ class SizedDesign:
     notices: list[Notice]
 
     def explanation(self, *, gap_measured: bool = False) -> list[str]:
-        """The reasons and then the remarks, without a guess at the gap if that has been measured."""
+        """Return the reasons and then the remarks, without a guess at the gap if that has been measured."""
         outdated = gap_measured and self.margin_is_guess
         margin = [self.margin_remark] if self.margin_remark and not outdated else []
         return [*self.reasons, *margin, *self.remarks]
@@ -64,7 +64,7 @@ def plan(
         train_blocks = test_blocks = blocks
     if any(count is not None and count < 2 for count in (train_blocks, test_blocks)):
         raise InputError("It takes at least 2 training blocks and 2 test blocks to measure how much scores vary.")
-    request = Request(
+    request = SizeRequest(
         kind, train_blocks, test_blocks, train_rows, test_rows, stratify, power,
         rows, columns, class_counts, metric, groups, by_time,
     )  # fmt: skip

@@ -1,23 +1,26 @@
 """Placing whole groups, when there may be too many to list.
 
-Groups are hashed into a bounded number of buckets. The workers count each bucket's rows, and the driver deals the
-buckets, which are in random order, to the blocks.
+Groups are hashed into a bounded number of buckets. The workers count each bucket's rows, and the driver assigns the
+buckets, which are in random order, to the blocks. So all rows of a group go to the same block.
 """
 
 import heapq
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from mcpbench import seeds
-from mcpbench.execution.units import Output, read_arrays
+from mcpbench.execution.units import FanOut, Output, Unit, finish, read_arrays
 from mcpbench.partition.plan.layout import Design
 from mcpbench.partition.rules.by_row import reserved_size
 from mcpbench.partition.rules.keys import Keys, Placer, key_columns, read_keys
+from mcpbench.sources.locations.paths import in_threads
 from mcpbench.sources.parquet import Span
 from mcpbench.sources.scan import scan
 from mcpbench.sources.schema import Schema
 from mcpbench.storage.folder import Folder
+from mcpbench.table.counts import TableCounts
 from mcpbench.utils.shuffle import uniform
 
 BUCKETS = 1 << 19
@@ -26,7 +29,7 @@ OVERFULL = 1.5  # a block whose groups hold more than this times its size keeps 
 
 @dataclass(frozen=True)
 class Buckets:
-    """The hash of groups to buckets. A design that uses a sample looks only at a share of the groups."""
+    """The hash of groups to buckets. A design that needs only some of the rows counts a `share` of the groups."""
 
     share: float
     cutoff: float | None
@@ -44,8 +47,22 @@ class Buckets:
         cells = (place[rows] * BUCKETS).astype(np.int64)
         return rows, cells if keys.time is None else cells + BUCKETS * (keys.time[rows] >= self.cutoff)
 
+    def count(self, counts: TableCounts, stratify: bool, folder: Folder, fan_out: FanOut) -> np.ndarray:
+        """Count all rows and the rows of the rarest class. The result has the shape (2, periods, buckets)."""
+        rarest = int(np.argmin(list(counts.class_counts.values()))) if stratify and counts.class_counts else None
+        folder = folder / f"buckets-{self.share:.3e}"
+        units = [
+            Unit(folder, str(index), int, partial(_count_span, span, counts.schema, self, rarest))
+            for index, span in enumerate(counts.table.spans)
+        ]
+        with_rows = [unit.name for unit, rows in zip(units, finish(units, fan_out), strict=True) if rows]
+        total = np.zeros((2, self.periods * BUCKETS), np.int64)
+        for arrays in in_threads(partial(read_arrays, folder), with_rows):
+            total[:, arrays["cells"]] += arrays["rows"]
+        return total.reshape(2, self.periods, BUCKETS)
 
-def count_buckets(span: Span, schema: Schema, buckets: Buckets, rarest: int | None) -> Output[int]:
+
+def _count_span(span: Span, schema: Schema, buckets: Buckets, rarest: int | None) -> Output[int]:
     """Count the span's rows that fall in a bucket.
 
     The arrays are the `cells` that have rows, and their `rows`: all of them, then those of the rarest class.
@@ -62,9 +79,9 @@ def count_buckets(span: Span, schema: Schema, buckets: Buckets, rarest: int | No
 
 
 def choose_sides(sizes: np.ndarray, design: Design) -> np.ndarray:
-    """Remove from the rows by period and bucket those that would put a group on both sides of the cutoff.
+    """Return the row counts by period and bucket, without the rows that would put a group on both sides of the cutoff.
 
-    A bucket with rows in both periods gives up one of them, so that both sides get the same share of their need.
+    A bucket with rows in both periods keeps only one, chosen so that both sides get the same share of their rows.
     """
     early, late = sizes
     both = np.flatnonzero((early > 0) & (late > 0))
@@ -89,30 +106,32 @@ def deal(
     With `everything`, no bucket is left over.
     """
     present = np.flatnonzero(sizes)
-    need, typical = sum(wanted), np.median(sizes[present])
+    need = sum(wanted)
+    typical = np.median(sizes[present])
     count = len(present)
     if typical <= min(wanted) / 2 and not everything:
         useful = np.minimum(sizes[present], OVERFULL * max(wanted))
         count = max(len(wanted), int(np.searchsorted(useful.cumsum() - useful / 2, need)))
-    # Larger groups cannot be kept whole. All are used, thinned, so that no block is one group when it could be many.
+    # These groups are too large for a block. All are used, and sampled, so that each block holds as many as it can.
     elif reserve and count > 2 * len(wanted) and sizes.sum() >= need + reserve:
-        wanted, reserve = [*wanted, reserve], None
+        wanted = [*wanted, reserve]
+        reserve = None
 
-    # Each goes to the emptiest block. Taking those richest in the rarest class first spreads that class evenly.
+    # Each bucket goes to the emptiest block. Those with the most of the rarest class go first, which spreads it evenly.
     first = present[:count]
     order = np.append(first[np.argsort(-rare[first] / sizes[first], kind="stable")], present[count:])
     emptiest = [(0.0, index) for index in range(len(wanted))]
-    homes: list[int] = []
+    assigned: list[int] = []
     for size in sizes[order].tolist():
         filled, index = emptiest[0]
-        if len(homes) >= count and (1 - filled) * wanted[index] <= typical / 2:
+        if len(assigned) >= count and (1 - filled) * wanted[index] <= typical / 2:
             break
         heapq.heapreplace(emptiest, (filled + size / wanted[index], index))
-        homes.append(index)
+        assigned.append(index)
 
     block = np.full(len(sizes), -1, np.int16)
-    block[order[: len(homes)]] = homes
-    rest = order[len(homes) :]
+    block[order[: len(assigned)]] = assigned
+    rest = order[len(assigned) :]
     if reserve and (spare := reserved_size(int(sizes[rest].sum()), reserve)):
         block[rest[: max(1, np.searchsorted(sizes[rest].cumsum(), spare, side="right"))]] = len(wanted)
     return block
@@ -120,7 +139,8 @@ def deal(
 
 def deal_all(sizes: np.ndarray, rare: np.ndarray, design: Design) -> np.ndarray:
     """Give each period and bucket its block number."""
-    train, test = [design.train_rows] * design.train_blocks, [design.test_rows] * design.test_blocks
+    train = [design.train_rows] * design.train_blocks
+    test = [design.test_rows] * design.test_blocks
     if len(sizes) == 1:
         return deal(sizes[0], rare[0], train + test, design.test_rows)[None]
     late = deal(sizes[1], rare[1], test, design.test_rows)
@@ -129,22 +149,22 @@ def deal_all(sizes: np.ndarray, rare: np.ndarray, design: Design) -> np.ndarray:
 
 @dataclass(frozen=True)
 class ByGroup:
-    """The placing rule that puts a row where its group's bucket was dealt, and thins overfull blocks."""
+    """The placing rule that puts a row in the block of its group's bucket, and samples from overfull blocks."""
 
     buckets: Buckets
     folder: Folder
-    unit: str  # whose arrays are the deal, which is too large to send with every unit
+    unit: str  # whose arrays give each bucket's block; they are too large to send with every unit
 
     def placer(self) -> Placer:
-        deal = read_arrays(self.folder, self.unit)
-        homes, kept_share = deal["block"], np.append(deal["kept_share"], 0)
+        arrays = read_arrays(self.folder, self.unit)
+        kept_share = np.append(arrays["kept_share"], 0)
         key = seeds.key(self.buckets.seed, "thinning")
 
         def place(keys: Keys) -> np.ndarray:
             rows, cells = self.buckets.cells(keys)
-            home = homes[cells]
+            bucket_block = arrays["block"][cells]
             block = np.full(len(keys.rows), -1, np.int16)
-            block[rows] = np.where(uniform(keys.position[rows], key) < kept_share[home], home, -1)
+            block[rows] = np.where(uniform(keys.position[rows], key) < kept_share[bucket_block], bucket_block, -1)
             return block
 
         return place

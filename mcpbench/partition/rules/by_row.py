@@ -1,7 +1,7 @@
 """Placing single rows: blocks of exact size, each with its share of every class.
 
-A stratum is a class within a period. A row's rank in its stratum goes through that stratum's keyed permutation, and
-the result says which block it is in. So a worker needs only the number of such rows before its span.
+A stratum is a class on one side of the time cutoff. A seeded permutation turns a row's rank in its stratum into a
+random slot, and the slot decides its block. So a worker needs only each stratum's count of rows before its span.
 """
 
 from collections.abc import Callable
@@ -10,15 +10,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcpbench import seeds
+from mcpbench.execution.units import Output
 from mcpbench.partition.plan.layout import Design
-from mcpbench.partition.rules.keys import Keys, Placer, changed_data
+from mcpbench.partition.rules.keys import Keys, Placer, changed_data, key_columns, read_keys
+from mcpbench.sources.parquet import Span
+from mcpbench.sources.scan import scan
+from mcpbench.sources.schema import Schema
 from mcpbench.utils.shuffle import Permutation
 
 MOST_RESERVED_BLOCKS = 10
 
 
 def reserved_size(spare_rows: int, test_rows: int) -> int:
-    """How many of the spare rows become the reserve: none if they would not fill a test block."""
+    """Return how many of the spare rows become the reserve: none if they would not fill a test block."""
     return min(spare_rows, MOST_RESERVED_BLOCKS * test_rows) if spare_rows >= test_rows else 0
 
 
@@ -34,20 +38,16 @@ def apportion(total: int, counts: np.ndarray) -> np.ndarray:
 
 def strata(keys: Keys, classes: int, cutoff: float | None) -> np.ndarray:
     """Give each row its stratum. `classes` is 1 when blocks are not stratified."""
-    found = keys.target if classes > 1 else np.zeros(len(keys.rows), np.int16)
-    return found if keys.time is None else found + np.int16(classes) * (keys.time >= cutoff)
+    codes = keys.target if classes > 1 else np.zeros(len(keys.rows), np.int16)
+    return codes if keys.time is None else codes + np.int16(classes) * (keys.time >= cutoff)
 
 
-def quotas(counts: np.ndarray, design: Design) -> np.ndarray:
-    """Share each stratum's rows among training, testing and reserve. `counts` is by period (one or two) and class."""
-    left = counts.copy()
-    taken = np.zeros((3, *counts.shape), np.int64)
-    sizes = [design.train_blocks * design.train_rows, design.test_blocks * design.test_rows, None]
-    for side, (size, period) in enumerate(zip(sizes, (0, -1, -1), strict=True)):
-        size = reserved_size(int(left[period].sum()), design.test_rows) if size is None else size
-        taken[side, period] = apportion(size, left[period])
-        left -= taken[side]
-    return taken.reshape(3, -1)
+def count_strata(span: Span, schema: Schema, classes: int, cutoff: float) -> Output[list[int]]:
+    """Count the span's usable rows in each stratum."""
+    counts = np.zeros(2 * classes, np.int64)
+    for batch in scan(span, key_columns(schema)):
+        counts += np.bincount(strata(read_keys(batch, schema), classes, cutoff), minlength=len(counts))
+    return Output(counts.tolist())
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,16 @@ class ByRow:
     seed: int
 
     def quotas(self) -> np.ndarray:
-        """The slots of each stratum that train, that test and that are reserved, in that order."""
-        return quotas(self.counts.reshape(-1, self.classes), self.design)
+        """Return how many slots of each stratum train, test and are reserved, in the shape (3, strata)."""
+        design = self.design
+        left = self.counts.reshape(-1, self.classes).copy()  # by side of the cutoff, if there is one
+        taken = np.zeros((3, *left.shape), np.int64)
+        sizes = [design.train_blocks * design.train_rows, design.test_blocks * design.test_rows, None]
+        for side, (size, period) in enumerate(zip(sizes, (0, -1, -1), strict=True)):
+            size = reserved_size(int(left[period].sum()), design.test_rows) if size is None else size
+            taken[side, period] = apportion(size, left[period])
+            left -= taken[side]
+        return taken.reshape(3, -1)
 
     def slotter(self) -> Callable[[Keys], list[tuple[int, np.ndarray, np.ndarray]]]:
         """Start a pass over the span. The function gives each stratum in a batch, its rows, and their random slots."""
@@ -74,20 +82,22 @@ class ByRow:
         ]
 
         def slots_of(keys: Keys) -> list[tuple[int, np.ndarray, np.ndarray]]:
-            found = strata(keys, self.classes, self.cutoff)
-            sizes, first = np.bincount(found, minlength=len(seen)), seen.copy()
+            row_strata = strata(keys, self.classes, self.cutoff)
+            sizes = np.bincount(row_strata, minlength=len(seen))
+            first = seen.copy()
             seen[:] += sizes
             if (seen > self.counts).any():
                 raise changed_data()
-            members = np.split(np.argsort(found, kind="stable"), sizes.cumsum()[:-1])
+            members = np.split(np.argsort(row_strata, kind="stable"), sizes.cumsum()[:-1])
             return [(s, members[s], orders[s](np.arange(first[s], seen[s]))) for s in np.flatnonzero(sizes).tolist()]
 
         return slots_of
 
     def placer(self) -> Placer:
-        taken, slots_of = self.quotas(), self.slotter()
+        taken = self.quotas()
+        slots_of = self.slotter()
         ends = taken.cumsum(axis=0)
-        # A side's rows are lined up by class and dealt round its blocks, so class counts differ by at most one.
+        # A side's rows are sorted by class and go to its blocks in turn, so class counts differ by at most one.
         shift = (taken.cumsum(axis=1) - taken) - (ends - taken)
         blocks = np.array([self.design.train_blocks, self.design.test_blocks, 1])
         first = blocks.cumsum() - blocks

@@ -1,12 +1,20 @@
-"""Placing rows by their time."""
+"""Placing rows by their time, and writing times for people to read."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from mcpbench import seeds
+from mcpbench.config.model import as_text
+from mcpbench.partition.plan.periods import wall_clock
 from mcpbench.partition.rules.keys import Keys, Placer
+from mcpbench.sources.parquet import NUMBERS
+from mcpbench.sources.scan import scan
+from mcpbench.sources.values import moment, time_zone
+from mcpbench.table.counts import TableCounts
 from mcpbench.utils.shuffle import uniform
+
+DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -26,3 +34,46 @@ class ByTime:
             return np.where(uniform(keys.position, key) < self.kept_share, block, -1).astype(np.int16)
 
         return place
+
+
+@dataclass(frozen=True)
+class SampleAfter:
+    """The placing rule that puts a random share of the rows in block 0. Rows with a time must be later than `after`."""
+
+    share: float
+    after: float
+    seed: int
+
+    def placer(self) -> Placer:
+        def place(keys: Keys) -> np.ndarray:
+            kept = uniform(keys.position, seeds.key(self.seed, "export")) < self.share
+            return np.where(kept if keys.time is None else kept & (keys.time > self.after), 0, -1).astype(np.int16)
+
+        return place
+
+
+def zone_of(counts: TableCounts) -> str | None:
+    """Return the time column's zone, if its type in the first rows has one."""
+    column = counts.schema.time
+    if column is None or counts.table.kinds[column] != "time":
+        return None
+    return next((time_zone(batch.column(column)) for batch in scan(counts.table.pieces, [column], 1024)), None)
+
+
+def show_time(counts: TableCounts, time: float, timespec: str = "auto") -> str:
+    """Write a time as its column holds it: as a number or as a date."""
+    return moment(time, timespec) if _has_dates(counts) else as_text(float(time))
+
+
+def show_span(counts: TableCounts, start: float, stop: float, zone: str | None) -> str:
+    """Write the first and last sampled time from `start` to before `stop`. A span of several days shows no hours."""
+    first, end = np.searchsorted(counts.times, [start, stop])
+    times = [counts.times[first], counts.times[end - 1]] if end > first else [start]
+    times = [wall_clock(time, zone).timestamp() for time in times] if zone else times
+    if _has_dates(counts) and times[-1] - times[0] > 2 * DAY:
+        times = [time - time % DAY for time in times]
+    return " to ".join(dict.fromkeys(show_time(counts, time, "seconds") for time in times))
+
+
+def _has_dates(counts: TableCounts) -> bool:
+    return counts.table.kinds[str(counts.schema.time)] not in NUMBERS

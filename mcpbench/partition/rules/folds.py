@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from mcpbench.execution.units import FanOut, Output, Unit, read_arrays
-from mcpbench.partition.plan.folds import FoldSizes
+from mcpbench.partition.partition import DesignPartition
+from mcpbench.partition.plan.layout import FoldSizes
 from mcpbench.partition.rules.by_group import BUCKETS, ByGroup, deal
 from mcpbench.partition.rules.by_row import ByRow, apportion
 from mcpbench.partition.rules.keys import Keys, Placer, PlacingRule
-from mcpbench.partition.rules.placement import Placement, count_by_bucket, read_placement
-from mcpbench.partition.sides import Blocks
+from mcpbench.partition.rules.placement import Placement, read_placement
 from mcpbench.storage.folder import Folder
 from mcpbench.table.counts import TableCounts
 
@@ -19,9 +19,9 @@ _DEAL = "deal"
 
 
 def fold_rules(
-    counts: TableCounts, blocks: Blocks, sizes: FoldSizes, folder: Folder, fan_out: FanOut
+    counts: TableCounts, blocks: DesignPartition, sizes: FoldSizes, folder: Folder, fan_out: FanOut
 ) -> list[PlacingRule]:
-    """A rule for each span, which gives the folds the first block numbers and the reserve the last."""
+    """Return a rule for each span, which gives the folds the first block numbers and the reserve the last."""
     placement = read_placement(blocks)
     sizes = replace(sizes, most_reserved_rows=min(sizes.most_reserved_rows, blocks.reserved_rows))
     if not isinstance(rule := placement.rules[0], ByGroup):
@@ -33,14 +33,16 @@ def fold_rules(
 
 @dataclass(frozen=True)
 class FoldsByRow:
-    """The placing rule that deals rows round the folds, class by class, in the order that placed the blocks."""
+    """The placing rule that gives rows to the folds in turn, class by class, by the slots that placed the blocks."""
 
     blocks: ByRow
     sizes: FoldSizes
 
     def placer(self) -> Placer:
         train, test, spare = self.blocks.quotas()
-        folds, first_reserved, slots_of = self.sizes.folds, train + test, self.blocks.slotter()
+        folds = self.sizes.folds
+        first_reserved = train + test
+        slots_of = self.blocks.slotter()
         reserved = apportion(self.sizes.most_reserved_rows, spare)
         free = self.blocks.counts - reserved
         taken = apportion(self.sizes.rows(int(free.sum())), free)
@@ -62,28 +64,29 @@ class FoldsByRow:
 def _deal_groups(
     counts: TableCounts, placement: Placement, rule: ByGroup, sizes: FoldSizes, fan_out: FanOut
 ) -> Output[float]:
-    """Deal buckets of groups to the folds and the reserve. The value is the share of the groups that are looked at.
+    """Assign buckets of groups to the folds and the reserve. The value is the share of the groups that were counted.
 
-    If the blocks looked at too few groups, each bucket here is several of theirs and as many new ones again.
+    If the blocks counted too few groups, each bucket here joins several of theirs, and the buckets cover more groups.
     """
-    wanted, joined = sizes.rows(counts.rows) + sizes.most_reserved_rows, 1
+    wanted = sizes.rows(counts.rows) + sizes.most_reserved_rows
+    joined = 1
     while True:
         buckets = replace(rule.buckets, share=rule.buckets.share * joined)
         if buckets.share >= min(1, wanted / counts.rows):
-            (rows,), (rare,) = count_by_bucket(counts, placement.design, buckets, rule.folder, fan_out)
+            (rows,), (rare,) = buckets.count(counts, placement.design.stratify, rule.folder, fan_out)
             if buckets.share >= 1 or rows.sum() >= wanted:
                 break
         joined *= 2
-    homes = read_arrays(rule.folder, rule.unit, ["block"])["block"].reshape(-1, min(joined, BUCKETS))
-    in_a_block = ((homes >= 0) & (homes < placement.reserve)).any(axis=1)
-    spare = np.flatnonzero((homes == placement.reserve).any(axis=1) & ~in_a_block)
+    assigned = read_arrays(rule.folder, rule.unit, ["block"])["block"].reshape(-1, min(joined, BUCKETS))
+    in_a_block = ((assigned >= 0) & (assigned < placement.reserve)).any(axis=1)
+    spare = np.flatnonzero((assigned == placement.reserve).any(axis=1) & ~in_a_block)
     reserved = spare[rows[spare].cumsum() <= sizes.most_reserved_rows]
     if np.count_nonzero(rows) - len(reserved) < sizes.folds:
         reserved = reserved[:0]
     rows[reserved] = 0
     total = sizes.rows(int(rows.sum()))
     block = deal(rows, rare, [-(-total // sizes.folds)] * sizes.folds, None, everything=total == rows.sum())
-    held = np.bincount(block + 1, rows, minlength=sizes.folds + 1)[1:]
-    kept = min(1.0, sizes.most_train_rows / (held.sum() - held.min()))
+    fold_rows = np.bincount(block + 1, rows, minlength=sizes.folds + 1)[1:]
+    kept = min(1.0, sizes.most_train_rows / (fold_rows.sum() - fold_rows.min()))
     block[reserved] = sizes.folds
     return Output(buckets.share, {"block": block, "kept_share": np.array([*[kept] * sizes.folds, 1.0])})

@@ -39,21 +39,21 @@ Placer = Callable[[Keys], np.ndarray]  # gives each usable row its block number,
 
 
 class PlacingRule(Protocol):
-    """Says which block each row of one span goes to. It is pickled into units, so it must be small."""
+    """A rule for which block each row of one span goes to. It is pickled into units, so it must be small."""
 
     def placer(self) -> Placer:
         """Start a pass over the span. The function is then called with each batch in order, and may keep count."""
 
 
 def key_columns(schema: Schema) -> list[str]:
-    """The table's columns that `read_keys` needs."""
+    """Return the table's columns that `read_keys` needs."""
     return [schema.target, *table_columns(entry for entry in schema.carried if entry.required)]
 
 
 def read_keys(batch: Batch, schema: Schema) -> Keys:
     """Find the batch's usable rows, and read their keys."""
     column = batch.column(schema.target)
-    if schema.task == "regression":
+    if not schema.classes:
         target = values.numbers(column)
         usable = np.isfinite(target)
     else:
@@ -69,9 +69,9 @@ def read_keys(batch: Batch, schema: Schema) -> Keys:
     rows = np.flatnonzero(usable)
     if len(rows) == len(batch):
         return Keys(rows, target, carried)
-    return Keys(rows, target[rows], {role: found.take(rows) for role, found in carried.items()})
+    return Keys(rows, target[rows], {role: column.take(rows) for role, column in carried.items()})
 
 
 def changed_data() -> InputError:
-    """The error for a table that no longer holds the rows that were counted."""
+    """Return the error for a table that no longer holds the rows that were counted."""
     return InputError("The data changed while it was being read; run again on a copy that nothing writes to.")

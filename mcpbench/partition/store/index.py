@@ -27,12 +27,12 @@ def column_groups(schema: Schema) -> list[list[str]]:
 
 
 def stored_name(feature: str) -> str:
-    """A feature's name in a row file. The prefix keeps it from clashing with the target or a role."""
+    """Return a feature's name in a row file. The prefix keeps it from clashing with the target or a role."""
     return f"x:{feature}"
 
 
 def file_name(column_group: int, index: int) -> str:
-    """The name of a column group's row file, given the index of its span or of its run of joined blocks."""
+    """Return the name of a column group's row file, given the index of its span or of its run of joined blocks."""
     return f"{column_group}-{index}.rows"
 
 
@@ -54,7 +54,7 @@ class Store:
         return PARTS if self.first_blocks is None else JOINED
 
     def files(self, column_group: int, blocks: Sequence[int]) -> list[str]:
-        """The files in the subfolder that hold a column group of these blocks."""
+        """Return the files in the subfolder that hold a column group of these blocks."""
         if self.first_blocks is None:
             return [file_name(column_group, span) for span in range(self.spans)]
         indices = {bisect_right(self.first_blocks, block) - 1 for block in blocks}
@@ -62,5 +62,5 @@ class Store:
 
     def read(self, column_group: int, blocks: Sequence[int]) -> list[list[pa.RecordBatch]]:
         """Read a column group's chunks for each of these blocks, in the table's order."""
-        found = read_chunks(self.folder / self.subfolder, self.files(column_group, blocks), blocks)
-        return [found[block] for block in blocks]
+        chunks = read_chunks(self.folder / self.subfolder, self.files(column_group, blocks), blocks)
+        return [chunks[block] for block in blocks]

@@ -9,11 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mcpbench import seeds
+from mcpbench.partition.plan.splits import Split
 from mcpbench.partition.store.index import TARGET, Store, column_groups, stored_name
 from mcpbench.sources import values
 from mcpbench.sources.schema import Schema
 from mcpbench.table.carried import load_carried
 from mcpbench.utils.shuffle import uniform
+
+TRAINING_SHARE = 2 / 3  # of the groups that have rows on both sides of a split
 
 
 @dataclass(frozen=True)
@@ -48,13 +51,13 @@ class Rows:
 
     def copy(self) -> "Rows":
         """Copy every column, since an estimator may write to its input."""
-        return Rows(self.X.copy(), self.y.copy(), {role: found.copy() for role, found in self.carried.items()})
+        return Rows(self.X.copy(), self.y.copy(), {role: column.copy() for role, column in self.carried.items()})
 
     def take(self, indices: np.ndarray | Sequence[int] | slice) -> "Rows":
         """Copy the rows at these indices, or where this mask is true. Nominal features keep all their categories."""
         chosen = np.arange(len(self.y))[indices]
         X = self.X.take(chosen).reset_index(drop=True)
-        return Rows(X, self.y[chosen], {role: found[chosen] for role, found in self.carried.items()})
+        return Rows(X, self.y[chosen], {role: column[chosen] for role, column in self.carried.items()})
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,34 @@ class StoredBlocks:
     sizes: list[int]  # rows of each block, which may be none
     class_counts: list[list[int]]  # of each block, in the order of the schema's classes
     infinite: dict[str, int]  # values that were stored as missing, by feature
-    too_large: dict[str, str]  # what a feature loses by its size
+    too_large: dict[str, str]  # the precision that a feature loses because its values are huge
     store: Store
+
+    @property
+    def class_labels(self) -> np.ndarray:
+        return class_labels(self.schema)
+
+    def load_train(self, split: Split, columns: Sequence[str] | None = None) -> Rows:
+        """Load the split's training rows, with all features or only `columns`. Rows with a time are sorted by it."""
+        rows = self.load(split.train, rows=split.rows, columns=columns, in_table_order=split.in_table_order)
+        if not split.apart:
+            return rows
+        others = self.load([block for test in split.tests for block in test.blocks], columns=[])
+        return self._without_shared_groups(rows, others, training=True)
+
+    def load_test(self, split: Split, columns: Sequence[str] | None = None) -> Rows:
+        """Load the split's test sets in order. Each block stays shuffled, so that its halves are random samples."""
+        numbers = [block for test in split.tests for block in test.blocks]
+        rows = self.load(numbers, rows=split.tests[0].rows, columns=columns, sort_by_time=False)
+        if not split.apart:
+            return rows
+        return self._without_shared_groups(rows, self.load(split.train, rows=split.rows, columns=[]), training=False)
+
+    def _without_shared_groups(self, rows: Rows, others: Rows, *, training: bool) -> Rows:
+        """Drop rows from one side of a split. A group that is on both sides stays on one, chosen by its hash."""
+        assert rows.group is not None and others.group is not None
+        trains = uniform(rows.group, seeds.key(self.seed, "sides")) < TRAINING_SHARE
+        return rows.take(~np.isin(rows.group, others.group) | (trains == training))
 
     def load(
         self,
@@ -97,21 +126,22 @@ class StoredBlocks:
         if sort_by_time and self.schema.time is not None:
             order = order[np.argsort(_joined(first, "time").to_numpy()[order], kind="stable")]
 
-        found: dict[str, np.ndarray | pd.Categorical] = {}
+        features: dict[str, np.ndarray | pd.Categorical] = {}
         wanted = set(names)
         for group, members in enumerate(column_groups(self.schema)):
             if members := [name for name in members if name in wanted]:
                 stored = self.store.read(group, filled) if group else first
-                found |= {name: self._feature(name, _joined(stored, stored_name(name)), order) for name in members}
+                features |= {name: self._feature(name, _joined(stored, stored_name(name)), order) for name in members}
         return Rows(
-            X=pd.DataFrame({name: found[name] for name in names}, index=pd.RangeIndex(len(order)), copy=False),
-            y=self.labels(_joined(first, TARGET).to_numpy()[order]),
+            X=pd.DataFrame({name: features[name] for name in names}, index=pd.RangeIndex(len(order)), copy=False),
+            y=as_labels(self.schema, _joined(first, TARGET).to_numpy()[order]),
             carried={entry.role: load_carried(_joined(first, entry.role), order) for entry in self.schema.carried},
         )
 
     def _order(self, blocks: Sequence[Sequence[pa.RecordBatch]], rows: int | None) -> np.ndarray:
         """Shuffle each block, with its classes spread evenly from first row to last."""
-        orders, start = [], 0
+        orders = []
+        start = 0
         for block in blocks:
             position = _joined([block], "position").to_numpy()
             order = np.argsort(uniform(position, seeds.key(self.seed, "row order")))
@@ -130,7 +160,8 @@ class StoredBlocks:
         role = self.schema.features[name]
         if role == "numeric":
             return values.numbers(column)[order]
-        codes, words = values.codes(column)[order], column.dictionary
+        codes = values.codes(column)[order]
+        words = column.dictionary
         if role == "ordinal":
             categories = pa.array(self.schema.levels[name], words.type)
         else:
@@ -140,13 +171,14 @@ class StoredBlocks:
         dtype = pd.CategoricalDtype(pd.Index(categories.to_pylist(), dtype=str), ordered=role == "ordinal")
         return pd.Categorical.from_codes(recoded, dtype=dtype, validate=False)
 
-    def labels(self, target: np.ndarray) -> np.ndarray:
-        """Stored targets as estimators get them. A class is stored as its index."""
-        return as_labels(self.schema, target)
+
+def class_labels(schema: Schema) -> np.ndarray:
+    """Return the classes in the type that the table holds them in, which is how estimators get them."""
+    return as_labels(schema, np.arange(len(schema.classes)))
 
 
 def as_labels(schema: Schema, target: np.ndarray) -> np.ndarray:
-    """Targets, with each class as its index, in the type that the table holds them in."""
+    """Convert stored targets, in which a class is its index, to the type that the table holds them in."""
     classes = schema.classes
     match schema.label_type:
         case "number":

@@ -21,7 +21,7 @@ Index = list[tuple[int, int, int]]  # each chunk's block, first byte and end
 
 
 class RowFileWriter:
-    """Appends chunks to an open file, and keeps their index."""
+    """An open row file, with the index of the chunks that were added to it."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self.file = file
@@ -54,12 +54,12 @@ def write_row_file(folder: Folder, name: str) -> Iterator[RowFileWriter]:
 
 def read_chunks(folder: Folder, names: Sequence[str], blocks: Sequence[int]) -> dict[int, list[pa.RecordBatch]]:
     """Read each block's chunks from these row files, in the order of the files and as written within each."""
-    found: dict[int, list[pa.RecordBatch]] = {block: [] for block in blocks}
+    by_block: dict[int, list[pa.RecordBatch]] = {block: [] for block in blocks}
     read = map if folder.is_local or len(names) == 1 else in_threads
     for chunks in read(lambda name: _read_file(folder, name, set(blocks)), names):
         for block, rows in chunks:
-            found[block].append(rows)
-    return found
+            by_block[block].append(rows)
+    return by_block
 
 
 def _read_file(folder: Folder, name: str, blocks: set[int]) -> list[tuple[int, pa.RecordBatch]]:

@@ -23,15 +23,15 @@ from mcpbench.table.carried import Values, read_carried, table_columns
 FLUSH_BYTES = 32 << 20
 FLUSH_BATCHES = 512
 
-Placed = tuple[pa.RecordBatch, np.ndarray]  # rows, and the block of each
+PlacedRows = tuple[pa.RecordBatch, np.ndarray]  # rows, and the block of each
 
 
 @dataclass(frozen=True)
-class Scattered:
+class SpanContents:
     """What one span's row file holds. Only the first column group counts chunks and rows."""
 
     infinite: dict[str, int]  # values stored as missing, by feature
-    too_large: dict[str, str]  # what a feature loses by its size
+    too_large: dict[str, str]  # the precision that a feature loses because its values are huge
     chunks: int
     cells: list[int]  # block * classes + class, for each pair that has rows; a regression counts as one class
     rows: list[int]  # in each of those cells
@@ -39,7 +39,7 @@ class Scattered:
 
 @dataclass(frozen=True)
 class Scatter:
-    """Write one column group of a span's placed rows to a row file, sorted by block."""
+    """The work of writing one column group of a span's placed rows to a row file, sorted by block."""
 
     span: Span
     schema: Schema  # with only the column group's features
@@ -49,7 +49,7 @@ class Scatter:
     folder: Folder
     file: str
 
-    def __call__(self) -> Output[Scattered]:
+    def __call__(self) -> Output[SpanContents]:
         infinite: Counter[str] = Counter()
         too_large: dict[str, str] = {}
         classes = max(1, len(self.schema.classes))
@@ -63,12 +63,13 @@ class Scatter:
         cells = np.flatnonzero(counts)
         chunks = len(writer.index) if self.first_group else 0
         return Output(
-            Scattered(dict(infinite), too_large, chunks, cells.tolist(), counts[cells].tolist()), files=(self.file,)
+            SpanContents(dict(infinite), too_large, chunks, cells.tolist(), counts[cells].tolist()), files=(self.file,)
         )
 
-    def _placed(self, infinite: Counter[str], too_large: dict[str, str]) -> Iterator[Placed]:
+    def _placed(self, infinite: Counter[str], too_large: dict[str, str]) -> Iterator[PlacedRows]:
         """Read each batch's rows that have a block, in their stored form, and count their infinite values."""
-        schema, place = self.schema, self.rule.placer()
+        schema = self.schema
+        place = self.rule.placer()
         carried = table_columns(schema.carried) if self.first_group else []
         for batch in scan(self.span, {*key_columns(schema), *carried, *schema.features}):
             keys = read_keys(batch, schema)
@@ -77,10 +78,8 @@ class Scatter:
             if len(chosen):
                 columns = self._target_and_carried(batch, keys, chosen) if self.first_group else {}
                 rows = None if len(chosen) == len(batch) else pa.array(keys.rows[chosen])
-                yield (
-                    pa.RecordBatch.from_pydict(columns | self._features(batch, rows, infinite, too_large)),
-                    block[chosen],
-                )
+                columns |= self._features(batch, rows, infinite, too_large)
+                yield pa.RecordBatch.from_pydict(columns), block[chosen]
 
     def _target_and_carried(self, batch: Batch, keys: Keys, chosen: np.ndarray) -> dict[str, Values]:
         columns = {TARGET: keys.target[chosen]}
@@ -109,29 +108,28 @@ class Scatter:
             if loss := magnitudes.check_feature(name, column):
                 too_large[name] = loss
             # Plain numbers keep their stored type until they are loaded: most are narrower than float64.
-            columns[stored_name(name)] = (
-                column if pa.types.is_primitive(column.type) else pa.array(values.numbers(column))
-            )
+            is_plain = pa.types.is_primitive(column.type)
+            columns[stored_name(name)] = column if is_plain else pa.array(values.numbers(column))
         return columns
 
 
-def _in_bulk(batches: Iterator[Placed]) -> Iterator[Placed]:
+def _in_bulk(batches: Iterator[PlacedRows]) -> Iterator[PlacedRows]:
     """Join consecutive batches up to a bounded size, so that each block gets few, large chunks."""
 
-    def joined() -> Placed:
-        found = _join([rows for rows, _ in held]), np.concatenate([block for _, block in held])
-        held.clear()
-        return found
+    def joined() -> PlacedRows:
+        bulk = _join([rows for rows, _ in pending]), np.concatenate([block for _, block in pending])
+        pending.clear()
+        return bulk
 
-    held: list[Placed] = []
+    pending: list[PlacedRows] = []
     size = 0
     for placed in batches:
-        held.append(placed)
+        pending.append(placed)
         size += placed[0].get_total_buffer_size()
-        if size >= FLUSH_BYTES or len(held) >= FLUSH_BATCHES:
+        if size >= FLUSH_BYTES or len(pending) >= FLUSH_BATCHES:
             yield joined()
             size = 0
-    if held:
+    if pending:
         yield joined()
 
 
@@ -161,7 +159,7 @@ def _add_by_block(rows: pa.RecordBatch, block: np.ndarray, writer: RowFileWriter
 
 @dataclass(frozen=True)
 class Gather:
-    """Join each of a few blocks into one chunk, so that a fit reads one range of one file. Its value is their rows."""
+    """The work of joining each of a few blocks into one chunk, so that a fit reads one range of one file."""
 
     parts: Store
     column_group: int

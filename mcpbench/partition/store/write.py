@@ -12,10 +12,9 @@ from mcpbench.execution.units import FanOut, Output, Unit, finish
 from mcpbench.partition.rules.keys import PlacingRule, changed_data
 from mcpbench.partition.store.index import JOINED, PARTS, Store, column_groups, file_name
 from mcpbench.partition.store.load import StoredBlocks
-from mcpbench.partition.store.scatter import Gather, Scatter, Scattered
-from mcpbench.sources.parquet import Span
-from mcpbench.sources.schema import Schema
+from mcpbench.partition.store.scatter import Gather, Scatter, SpanContents
 from mcpbench.storage.folder import Folder
+from mcpbench.table.counts import TableCounts
 
 GATHER_ROWS = 100_000  # small blocks are joined several to a file
 LARGE_CHUNK_ROWS = 2048  # a local block in chunks this large loads as fast as if it were joined
@@ -23,7 +22,7 @@ FEW_SPANS = 16
 
 
 @dataclass(frozen=True)
-class Written:
+class CutContents:
     """What a finished cut holds."""
 
     counts: list[list[int]]  # rows by block and class; a regression counts as one class
@@ -33,86 +32,91 @@ class Written:
 
 
 def write_blocks(
-    spans: Sequence[Span],
+    table: TableCounts,
     rules: Sequence[PlacingRule],
     blocks: int,
-    *,
-    schema: Schema,
-    seed: int,
-    stratify: bool,
     folder: Folder,
     fan_out: FanOut,
+    *,
+    seed: int,
+    stratify: bool,
 ) -> StoredBlocks:
     """Write blocks 0 to `blocks` - 1, placing each span's rows by its rule. Finished work is not repeated.
 
     The folder's name must be a digest of all that decides the rows and their blocks. `seed` and `stratify` decide only
     the order in which rows are loaded.
     """
-    # The whole is a unit too, which the driver runs: once the parts are removed, only it shows that they were done.
-    written = Unit(folder, "written", Written, partial(_write, spans, rules, blocks, schema, folder, fan_out))()
+    # The driver runs the whole cut as a unit too, since the parts' own records are removed once they are joined.
+    written = Unit(folder, "written", CutContents, partial(_write, table, rules, blocks, folder, fan_out))()
     if written.first_blocks is not None:
         folder.remove(PARTS)
     return StoredBlocks(
-        schema=schema,
+        schema=table.schema,
         seed=seed,
         stratify=stratify,
         sizes=[sum(counts) for counts in written.counts],
-        class_counts=[counts if schema.classes else [] for counts in written.counts],
+        class_counts=[counts if table.schema.classes else [] for counts in written.counts],
         infinite=written.infinite,
         too_large=written.too_large,
-        store=Store(folder, len(spans), written.first_blocks),
+        store=Store(folder, len(rules), written.first_blocks),
     )
 
 
 def _write(
-    spans: Sequence[Span], rules: Sequence[PlacingRule], blocks: int, schema: Schema, folder: Folder, fan_out: FanOut
-) -> Output[Written]:
+    table: TableCounts, rules: Sequence[PlacingRule], blocks: int, folder: Folder, fan_out: FanOut
+) -> Output[CutContents]:
     """Scatter every span, then join the blocks unless they load as fast from their parts."""
-    counts, chunks = np.zeros((blocks, max(1, len(schema.classes))), np.int64), 0
+    schema = table.schema
+    counts = np.zeros((blocks, max(1, len(schema.classes))), np.int64)
+    chunks = 0
     infinite: Counter[str] = Counter()
     too_large: dict[str, str] = {}
-    for scattered in finish(_scatter_units(spans, rules, blocks, schema, folder / PARTS), fan_out):
+    for scattered in finish(_scatter_units(table, rules, blocks, folder / PARTS), fan_out):
         counts.reshape(-1)[scattered.cells] += np.array(scattered.rows, np.int64)
         chunks += scattered.chunks
         infinite.update(scattered.infinite)
         too_large |= scattered.too_large
 
-    store, groups = Store(folder, len(spans)), len(column_groups(schema))
-    large_chunks = folder.is_local and len(spans) <= FEW_SPANS and counts.sum() >= LARGE_CHUNK_ROWS * chunks
-    if not large_chunks and (len(spans) > 1 or chunks > blocks):
+    store = Store(folder, len(rules))
+    groups = len(column_groups(schema))
+    large_chunks = folder.is_local and store.spans <= FEW_SPANS and counts.sum() >= LARGE_CHUNK_ROWS * chunks
+    if not large_chunks and (store.spans > 1 or chunks > blocks):
         store = _gather(store, groups, counts.sum(axis=1).tolist(), fan_out)
 
     files = tuple(f"{store.subfolder}/{file}" for group in range(groups) for file in store.files(group, range(blocks)))
     by_feature = {name: infinite[name] for name in schema.features if name in infinite}
-    return Output(Written(counts.tolist(), by_feature, too_large, store.first_blocks), files=files)
+    return Output(CutContents(counts.tolist(), by_feature, too_large, store.first_blocks), files=files)
 
 
 def _scatter_units(
-    spans: Sequence[Span], rules: Sequence[PlacingRule], blocks: int, schema: Schema, folder: Folder
-) -> list[Unit[Scattered]]:
+    table: TableCounts, rules: Sequence[PlacingRule], blocks: int, folder: Folder
+) -> list[Unit[SpanContents]]:
     groups = [
-        replace(schema, features={name: schema.features[name] for name in names}, levels={})
-        for names in column_groups(schema)
+        replace(table.schema, features={name: table.schema.features[name] for name in names}, levels={})
+        for names in column_groups(table.schema)
     ]
     units = []
-    for index, (span, rule) in enumerate(
-        zip(spans, rules, strict=True)
-    ):  # span by span: a worker keeps its last footer
+    # The units go span by span, since a worker caches the last footer that it read.
+    for index, (span, rule) in enumerate(zip(table.table.spans, rules, strict=True)):
         for group, narrow in enumerate(groups):
             file = file_name(group, index)
-            units.append(Unit(folder, file, Scattered, Scatter(span, narrow, group == 0, rule, blocks, folder, file)))
+            units.append(
+                Unit(folder, file, SpanContents, Scatter(span, narrow, group == 0, rule, blocks, folder, file))
+            )
     return units
 
 
 def _gather(parts: Store, groups: int, sizes: list[int], fan_out: FanOut) -> Store:
     """Join the parts into files that each hold a run of whole blocks, and return the store of those files."""
-    first_blocks, held = [0], 0
+    first_blocks = [0]
+    file_rows = 0
     for block, size in enumerate(sizes):
-        if held and held + size > GATHER_ROWS:
+        if file_rows and file_rows + size > GATHER_ROWS:
             first_blocks.append(block)
-            held = 0
-        held += size
-    folder, units = parts.folder / JOINED, []
+            file_rows = 0
+        file_rows += size
+    folder = parts.folder / JOINED
+    units = []
     for group in range(groups):
         for index, (first, stop) in enumerate(pairwise([*first_blocks, len(sizes)])):
             file = file_name(group, index)

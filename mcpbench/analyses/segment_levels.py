@@ -1,12 +1,16 @@
 """Dividing a column's values into segments: numbers are binned, small levels pooled, and missing values a level."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+
+from mcpbench.config.model import as_text
+from mcpbench.sources.schema import CarriedColumn
+from mcpbench.sources.values import moment
 
 LEAST_ROWS = 50  # of a level that is not pooled
 MOST_LEVELS = 100
@@ -48,8 +52,10 @@ class ValueCounts:
         if len(numbers) > _KEPT:
             upto = rows.cumsum()
             kept = np.unique(np.searchsorted(upto, np.linspace(1, upto[-1], _KEPT)))
-            numbers, rows = numbers[kept], np.diff(upto[kept], prepend=0)
-        self.numbers, self.rows = numbers.tolist(), rows.tolist()
+            numbers = numbers[kept]
+            rows = np.diff(upto[kept], prepend=0)
+        self.numbers = numbers.tolist()
+        self.rows = rows.tolist()
 
 
 @dataclass(frozen=True)
@@ -61,24 +67,33 @@ class Levels:
     edges: tuple[float, ...] | None = None  # if numbers are binned: the least value of each bin but the first
 
     def codes(self, values: np.ndarray) -> np.ndarray:
-        """The index of each value's label."""
+        """Return the index of each value's label."""
         missing = ~np.isfinite(values) if values.dtype.kind == "f" else pd.isna(values)
         if self.edges is None:
-            found = pd.Index(self.values, dtype=values.dtype).get_indexer(pd.Index(values, dtype=values.dtype))
+            index = pd.Index(self.values, dtype=values.dtype).get_indexer(pd.Index(values, dtype=values.dtype))
         else:
-            found = np.searchsorted(self.edges, values, side="right")
-        return np.where(missing, len(self.labels) - 1, np.where(found < 0, len(self.labels) - 2, found))
+            index = np.searchsorted(self.edges, values, side="right")
+        return np.where(missing, len(self.labels) - 1, np.where(index < 0, len(self.labels) - 2, index))
+
+
+def levels_of(entry: CarriedColumn, counts: Sequence[ValueCounts]) -> Levels:
+    """Return a column's segments, from the counts of its values in each part of the rows."""
+    total = ValueCounts()
+    for part in counts:
+        total.add(part)
+    dated = entry.read_as == "time"
+    return choose_levels(total, moment if dated else as_text, dated=dated)
 
 
 def choose_levels(counts: ValueCounts, write: Callable[[float], str], *, dated: bool = False) -> Levels:
-    """The segments of a column, from its values alone, so that no score has a say. `write` labels a number."""
+    """Choose a column's segments from its values alone, without regard to scores. `write` labels a number."""
     if len(counts.numbers) > FEW_NUMBERS:
         edges = _edges(np.array(counts.numbers), np.array(counts.rows), dated)
         shown = list(map(write, edges))
         between = (f"{low} to under {high}" for low, high in pairwise(shown))
         return Levels(_with_rest([f"under {shown[0]}", *between, f"{shown[-1]} and over"]), edges=edges)
     if counts.numbers:
-        numbers = tuple(one for one, rows in zip(counts.numbers, counts.rows, strict=True) if rows >= LEAST_ROWS)
+        numbers = tuple(value for value, rows in zip(counts.numbers, counts.rows, strict=True) if rows >= LEAST_ROWS)
         return Levels(_with_rest(list(map(write, numbers))), numbers)
     words = tuple(word for word, rows in counts.words.items() if rows >= LEAST_ROWS)[:MOST_LEVELS]
     return Levels(_with_rest(list(words)), words)
@@ -93,8 +108,9 @@ def _with_rest(labels: list[str]) -> tuple[str, ...]:
 
 
 def _edges(numbers: np.ndarray, rows: np.ndarray, dated: bool) -> tuple[float, ...]:
-    """The edges of bins of about equal rows, each rounded as far as leaves its bins nearly as they are."""
-    before, total = rows.cumsum() - rows, rows.sum()
+    """Return the edges of bins of about equal rows. Each is rounded as far as it can be without moving many rows."""
+    before = rows.cumsum() - rows
+    total = rows.sum()
     bins = int(np.clip(total // BIN_ROWS, 2, MOST_BINS))
     places = np.unique(np.searchsorted(before, np.arange(1, bins) * total / bins).clip(1, len(numbers) - 1))
     edges = set()

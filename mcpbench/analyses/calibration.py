@@ -1,0 +1,121 @@
+"""Checking whether predicted probabilities are calibrated, and scoring them at every threshold.
+
+The event is the positive class. With many classes and no positive one, it is that the likeliest class is correct.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from mcpbench.analyses.reliability import THRESHOLDS, ProbabilityBins, reliability
+from mcpbench.evaluation.evaluate import Evaluation
+from mcpbench.evaluation.experiment import Experiment
+from mcpbench.evaluation.predictions import FoldPredictions
+from mcpbench.evaluation.session import Session
+from mcpbench.execution.failure import Failure
+from mcpbench.metrics.catalog import COST, ERROR, F1, METRICS
+from mcpbench.metrics.measure import PredictionArrays, Scoring
+from mcpbench.notices import Code, Notice
+from mcpbench.summary import Calibrated, Calibration
+
+STAGE = "Checking calibration"
+# The error that is tolerated, in variances of the event. It is about what odds that are off by a fifth give.
+_TOLERANCE = 0.2
+_RARE = 0.1  # below this share, the error rate hardly moves with the threshold
+
+
+@dataclass(frozen=True)
+class CalibrationCheck:
+    """The summary's section on calibration, or a warning that says why there is none."""
+
+    calibration: Calibration | None = None
+    notices: list[Notice] = field(default_factory=list)
+
+
+def check_calibration(experiment: Experiment, session: Session, final: Evaluation) -> CalibrationCheck:
+    """Check each algorithm on the folds that it was scored on. Nothing is fitted, and the driver gets only bins."""
+    scoring = experiment.scoring
+    folds = final.predictions.only(final.names).map(
+        session.runner(STAGE), partial(_bin_fold, scoring), dict[str, ProbabilityBins], "bins", THRESHOLDS.tolist()
+    )
+    if isinstance(folds, Failure):
+        return CalibrationCheck(notices=[Notice(Code.CHECK_FAILED, f"Calibration was not checked: {folds.cause}.")])
+    totals: dict[str, ProbabilityBins] = {}
+    for fold in folds:
+        totals |= {name: totals[name] + bins if name in totals else bins for name, bins in fold.items()}
+    return CalibrationCheck(calibration(scoring, experiment.metric.name, totals, experiment.rules.alpha))
+
+
+def _bin_fold(scoring: Scoring, fold: FoldPredictions) -> dict[str, ProbabilityBins]:
+    group_rows = None
+    if (groups := fold.groups()) is not None:
+        _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        group_rows = sizes[group]
+    return {name: bins for name in fold.units if (bins := binned(scoring, fold.read(name), group_rows))}
+
+
+def binned(
+    scoring: Scoring, predictions: PredictionArrays, group_rows: np.ndarray | None = None
+) -> ProbabilityBins | None:
+    """Bin one batch of a model's predictions. Return None if it gives no probabilities."""
+    if predictions.ranking is None or not predictions.are_probabilities:
+        return None
+    if scoring.positive is None:
+        probability = predictions.ranking.max(axis=1)
+        happened = predictions.ranking.argmax(axis=1) == predictions.actual
+    else:
+        code = scoring.classes.index(scoring.positive)
+        probability = predictions.ranking[:, code]
+        happened = predictions.actual == code
+    return ProbabilityBins.of(probability, happened, predictions.weights, group_rows)
+
+
+def calibration(scoring: Scoring, metric: str, bins: Mapping[str, ProbabilityBins], alpha: float) -> Calibration | None:
+    """Return the summary's section, or None if it would be empty. The algorithms' intervals hold jointly."""
+    bins = {name: own for name, own in bins.items() if any(own.weights)}
+    if not bins:
+        return None
+    outcomes = max(bins.values(), key=lambda own: own.rows).array()[0].sum(axis=1)
+    rate = float(outcomes[1] / outcomes.sum())
+    if scoring.positive is not None and not 0 < rate < 1:
+        return None
+    tolerance = _TOLERANCE * (0.25 if scoring.positive is None else rate * (1 - rate))
+    shown = _threshold_metric(scoring, metric, rate)
+    algorithms = {}
+    for name, own in bins.items():
+        curve = reliability(own, alpha / len(bins))
+        algorithms[name] = Calibrated(
+            rows=own.rows,
+            points=curve.points,
+            error=curve.error,
+            low=curve.low,
+            high=curve.high,
+            status=curve.status(tolerance),
+            values=[_at_threshold(scoring, shown, counts) for counts in own.confusions()],
+        )
+    return {
+        "positive": scoring.positive,
+        "rate": rate,
+        "tolerance": tolerance,
+        "metric": shown,
+        "thresholds": THRESHOLDS.tolist(),
+        "algorithms": algorithms,
+    }
+
+
+def _threshold_metric(scoring: Scoring, metric: str, rate: float) -> str:
+    """Return the deciding metric if it depends on a threshold, or else the most useful metric that does."""
+    if len(scoring.classes) > 2:
+        return ERROR.name if scoring.positive is None else F1.name
+    if metric in METRICS and METRICS[metric].needs == "predictions":
+        return metric
+    return COST.name if scoring.costs else F1.name if rate < _RARE else ERROR.name
+
+
+def _at_threshold(scoring: Scoring, metric: str, counts: np.ndarray) -> float | None:
+    """Return the metric when rows above a threshold are predicted positive. With no positive class, their error."""
+    if scoring.positive is None:
+        return float(counts[0, 1] / kept) if (kept := counts[:, 1].sum()) else None
+    return scoring.value_of_table(metric, counts)

@@ -1,1 +1,0 @@
-"""Checking whether predicted probabilities match how often the event happens."""

@@ -1,1 +1,0 @@
-"""Comparing two candidates within each level of a column."""

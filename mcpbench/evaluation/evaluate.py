@@ -1,0 +1,177 @@
+"""Scoring candidates on the splits of a partition. Every fit that is scored on test blocks is submitted here."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from mcpbench import seeds
+from mcpbench.algorithms.roster import BASELINE, Algorithm
+from mcpbench.evaluation.experiment import Experiment
+from mcpbench.evaluation.fit_unit import Extras, Fit, FitResult
+from mcpbench.evaluation.predictions import FOLDER, Predictions
+from mcpbench.execution.cluster import Submission
+from mcpbench.execution.failure import Failure
+from mcpbench.execution.runner import Runner
+from mcpbench.execution.units import Output, Unit
+from mcpbench.metrics.measure import Scoring
+from mcpbench.partition.partition import Partition
+from mcpbench.partition.plan.splits import Split
+from mcpbench.partition.store.load import StoredBlocks
+from mcpbench.run_folder.tables import label
+from mcpbench.stats.scores import Scores
+from mcpbench.summary import Times
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Something that can predict a split's test rows. Nothing that reads its results needs to know how."""
+
+    name: str
+    key: str  # a digest of all that decides its predictions on a given split
+    timeout: float | None
+    work: Callable[[StoredBlocks, Scoring, Split, Extras], Callable[[], Output[FitResult]]]  # what a worker calls
+
+    @staticmethod
+    def of(algorithm: Algorithm) -> "Candidate":
+        """Return the candidate that fits this algorithm on each split's training rows."""
+        return Candidate(algorithm.name, algorithm.key, algorithm.entry.timeout, partial(Fit, algorithm))
+
+
+def by_name(algorithms: Iterable[Algorithm]) -> dict[str, Candidate]:
+    return {algorithm.name: Candidate.of(algorithm) for algorithm in algorithms}
+
+
+@dataclass(frozen=True)
+class EvaluationRequest:
+    """The candidates to score on a partition, under the names that their results are to have."""
+
+    partition: Partition
+    candidates: Mapping[str, Candidate]
+    extras: Extras = field(default_factory=Extras)
+    splits: Mapping[str, range] | None = None  # the indices of each candidate's splits; by default all
+    where: str = ""  # added to the cause of a failure, with the split's number in place of `{}`
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Candidates' scores, times, failures and predictions on one partition."""
+
+    partition: Partition
+    results: Mapping[str, Sequence[FitResult]]  # for each candidate that has not failed, one for each of its splits
+    failures: Mapping[str, Failure]
+    predictions: Predictions  # readable only if the request's extras asked for them
+
+    @property
+    def names(self) -> list[str]:
+        """The candidates that have not failed, without the baseline."""
+        return sorted(name for name in self.results if name != BASELINE)
+
+    @property
+    def train_rows(self) -> int:
+        return self.partition.train_rows
+
+    def values(self, name: str, metric: str) -> list[float]:
+        """Return a candidate's score on each test set of each of its splits, or NaN where the metric is undefined."""
+        return [test.values.get(metric, np.nan) for result in self.results[name] for test in result.tests]
+
+    def matrix(self, name: str, metric: str) -> np.ndarray:
+        """Return a candidate's scores in the partition's shape."""
+        return np.reshape(self.values(name, metric), self.partition.shape)
+
+    def times(self, name: str) -> Times:
+        """Return the median CPU time of one fit, and of predicting one test set."""
+        results = self.results[name]
+        return {
+            "fit": float(np.median([result.fit_seconds for result in results])),
+            "predict": float(np.median([test.predict_seconds for result in results for test in result.tests])),
+        }
+
+    def elapsed_times(self, name: str) -> Times:
+        """Return `times` with the fit's wall-clock time, which can be longer than its CPU time, as on a GPU."""
+        return {**self.times(name), "fit": float(np.median([result.elapsed_seconds for result in self.results[name]]))}
+
+    def seconds(self) -> dict[str, float]:
+        """Return each candidate's median CPU time to fit and predict."""
+        return {name: (times := self.times(name))["fit"] + times["predict"] for name in self.names}
+
+    def scores(self, metric: str) -> Scores:
+        """Return the scores as the statistics of blocks take them."""
+        values = np.array([self.matrix(name, metric) for name in self.names])
+        labels = ([label(i) for i in range(values.shape[1])], [label(i) for i in range(values.shape[-1])])
+        halves = {name: self._halves(name, metric) for name in self.names}
+        results = self.results[self.names[0]]
+        tests = results[0].tests if values.ndim == 3 else [result.tests[0] for result in results]
+        sizes = [test.size for test in tests if test.size]
+        return Scores(tuple(self.names), values, self.train_rows, self.seconds(), labels, halves, sizes)
+
+    def followed_by(self, later: "Evaluation") -> "Evaluation":
+        """Join this with an evaluation of the same candidates on their next splits."""
+        names = [name for name in self.results if name not in later.failures]
+        results = {name: [*self.results[name], *later.results[name]] for name in names}
+        fits = {name: self.predictions.fits[name] + later.predictions.fits[name] for name in names}
+        failures = {**self.failures, **later.failures}
+        return Evaluation(self.partition, results, failures, replace(self.predictions, fits=fits))
+
+    def _halves(self, name: str, metric: str) -> np.ndarray:
+        measured = [result.tests[0].halves or ({}, {}) for result in self.results[name]]
+        return np.array([[half.get(metric, np.nan) for half in both] for both in measured])
+
+
+def evaluate(experiment: Experiment, runner: Runner, *requests: EvaluationRequest) -> list[Evaluation]:
+    """Score each request's candidates on its splits. Requests are submitted together, so that no worker is idle.
+
+    A candidate that fails on a split, or lacks the deciding metric there, is dropped from that request. If that is the
+    first request, it is dropped from all of them.
+    """
+    results: list[dict[tuple[str, int], FitResult]] = [{} for _ in requests]
+    failures: list[dict[str, Failure]] = [{} for _ in requests]
+
+    def is_wanted(number: int, name: str) -> bool:
+        return name not in failures[0] and name not in failures[number]
+
+    units = {
+        (number, name, index): _unit(experiment, request, candidate, split)
+        for number, request in enumerate(requests)
+        for index, split in enumerate(request.partition.splits)
+        for name, candidate in request.candidates.items()
+        if request.splits is None or index in request.splits.get(name, ())
+    }
+    tasks = []
+    for (number, name, _), unit in units.items():
+        candidate = requests[number].candidates[name]
+        tasks.append(Submission(unit, candidate.timeout, partial(is_wanted, number, name), candidate.name))
+    slots = list(units)
+    metric = experiment.metric.name
+    for position, outcome in runner.run(tasks):
+        number, name, index = slots[position]
+        if not isinstance(outcome, Failure):
+            results[number][name, index] = outcome
+            outcome = next((undefined(metric, t.place) for t in outcome.tests if metric not in t.values), outcome)
+        if isinstance(outcome, Failure):
+            cause = outcome.cause + requests[number].where.format(index + 1)
+            failures[number].setdefault(name, replace(outcome, cause=cause))
+
+    evaluations = []
+    for number, request in enumerate(requests):
+        partition = request.partition
+        names = [name for name in request.candidates if is_wanted(number, name)]
+        done = {name: [i for i in range(len(partition.splits)) if (name, i) in results[number]] for name in names}
+        by_candidate = {name: [results[number][name, index] for index in done[name]] for name in names}
+        fits = {name: [units[number, name, index].name for index in done[name]] for name in names}
+        predictions = Predictions(partition.stored, partition.splits, fits, experiment.work / FOLDER)
+        evaluations.append(Evaluation(partition, by_candidate, failures[number], predictions))
+    return evaluations
+
+
+def undefined(metric: str, place: int) -> Failure:
+    """Return the failure of a candidate that lacks the deciding metric on the test set at this place."""
+    return Failure("algorithm", f"{metric} is undefined or infinite on test block {place + 1}")
+
+
+def _unit(experiment: Experiment, request: EvaluationRequest, candidate: Candidate, split: Split) -> Unit[FitResult]:
+    stored = request.partition.stored
+    decides = (candidate.name, candidate.key, experiment.scoring.key, vars(split), vars(request.extras))
+    work = candidate.work(stored, experiment.scoring, split, request.extras)
+    return Unit(experiment.work / FOLDER, seeds.digest(experiment.key, stored.store.name, decides), FitResult, work)

@@ -1,0 +1,84 @@
+"""The result of cutting a table: stored blocks of rows, and the splits over them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from mcpbench.notices import Notice
+from mcpbench.partition.plan.layout import Design
+from mcpbench.partition.plan.splits import Holdout, Split
+from mcpbench.partition.store.load import Rows, StoredBlocks
+from mcpbench.sources.schema import Schema
+
+
+@dataclass(frozen=True, kw_only=True)
+class Partition:
+    """Stored blocks, and the splits over them at one training size. Its size does not grow with the table's files."""
+
+    stored: StoredBlocks
+    splits: tuple[Split, ...]
+    train_rows: int  # the planned size for a design's blocks, and the largest training set for the final
+    reserved_rows: int = 0  # in the last block, which no split uses
+    periods: Sequence[str] = ()  # a label for each split, if the splits are the periods of a backtest
+    notices: Sequence[Notice] = ()
+
+    @property
+    def schema(self) -> Schema:
+        return self.stored.schema
+
+    @property
+    def shares_tests(self) -> bool:
+        """Whether every split is scored on the same several test sets."""
+        return len(self.splits[0].tests) > 1
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one candidate's scores: (splits,), or (splits, test sets) if the splits share their tests."""
+        return (len(self.splits), len(self.splits[0].tests)) if self.shares_tests else (len(self.splits),)
+
+    @property
+    def test_rows(self) -> int:
+        """The number of test rows, summed over the splits."""
+        return sum(split.test_rows(self.stored.sizes) for split in self.splits)
+
+    def on_reserve(self) -> "Partition":
+        """Return a partition with one split, which trains as the first split does and tests on the reserve."""
+        reserve = Holdout((len(self.stored.sizes) - 1,), 0, self.reserved_rows)
+        return replace(self, splits=(replace(self.splits[0], tests=(reserve,)),))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DesignPartition(Partition):
+    """The partition of a design, whose blocks are numbered in order: training blocks, test blocks, the reserve."""
+
+    design: Design  # as cut: too few rows on one side of the cutoff make blocks smaller than planned
+    cutoff: str | None  # the first test time
+
+    @property
+    def train_sizes(self) -> list[int]:
+        return self.stored.sizes[: self.design.train_blocks]
+
+    @property
+    def test_sizes(self) -> list[int]:
+        return self.stored.sizes[self.design.train_blocks : -1]
+
+    @property
+    def test_class_counts(self) -> list[dict[str, int]]:
+        test_blocks = self.stored.class_counts[self.design.train_blocks : -1]
+        return [dict(zip(self.schema.classes, counts, strict=True)) for counts in test_blocks]
+
+    def with_splits(self, splits: tuple[Split, ...]) -> "DesignPartition":
+        """Return the same blocks under other splits, such as those of one size on the learning curve."""
+        train_rows = len(splits[0].train) * (splits[0].rows or self.design.train_rows)
+        return replace(self, splits=splits, train_rows=train_rows)
+
+    def load(
+        self, side: Literal["train", "test"], indices: Sequence[int], *,
+        rows: int | None = None, columns: Sequence[str] | None = None,
+    ) -> Rows:  # fmt: skip
+        """Load training or test blocks by their index on that side. The options are those of `StoredBlocks.load`."""
+        first = 0 if side == "train" else self.design.train_blocks
+        count = self.design.train_blocks if side == "train" else self.design.test_blocks
+        if not len(indices) or not all(0 <= index < count for index in indices):
+            raise IndexError(f"there are {count} {side} blocks, and {list(indices)} were asked for")
+        return self.stored.load([first + int(index) for index in indices], rows=rows, columns=columns)
