@@ -19,7 +19,8 @@ from mcpbench.storage.temporary import remove_scratch_folders
 if TYPE_CHECKING:
     from mcpbench.commands.result import Result
 
-FAILED, BAD_INPUT = 1, 2
+FAILED = 1
+BAD_INPUT = 2
 DEMO = {
     "data": {"path": str(Path(__file__).parent / "datasets" / "adult.parquet"), "target": "income"},
     "design": {"blocks": 20, "train_rows": 1250, "test_rows": 1000},
@@ -27,6 +28,8 @@ DEMO = {
 
 
 class _Commands(click.Group):
+    """The command group, which turns errors into exit codes and lists commands in the order of their definition."""
+
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a stopped job cleans up as on Ctrl-C
         gc.set_threshold(50_000)  # by default it collects so often that imports take a tenth longer
@@ -35,7 +38,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except (InputError, RunError) as error:
             message = "\n".join([*getattr(error, "__notes__", []), f"Error: {error}"])  # notes need MCPBENCH_DEBUG
-            _quit(message, BAD_INPUT if isinstance(error, InputError) else FAILED)
+            echo(*redact(message).split("\n"), err=True)
+            sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
         except KeyboardInterrupt:
             # Imports nothing: the interrupt may have left a library half loaded.
             echo("Interrupted. Finished work is kept; run the same command to resume.", err=True)
@@ -43,11 +47,6 @@ class _Commands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
-
-
-def _quit(message: str, code: int) -> NoReturn:
-    echo(*redact(message).split("\n"), err=True)
-    sys.exit(code)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -63,6 +62,8 @@ def _out(default: str) -> Callable[[Any], Any]:
     return click.option("--out", metavar="DIR", help=f"The folder to write, local or a URL.  [default: {default}]")
 
 
+_scheduler = click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster.")
+_workers = click.option("--workers", type=int, metavar="N", help="Local worker processes.  [default: one a core]")
 _labels = click.option(
     "--labels",
     type=click.Choice(["exact", "merge"]),
@@ -74,8 +75,8 @@ def _run_options(command: Any) -> Any:
     for option in (
         click.option("--dry-run", is_flag=True, help="Print the design, the expected time and the detectable gap."),
         click.option("--no-prefect", is_flag=True, help="Call the stages directly. The results are the same."),
-        click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster."),
-        click.option("--workers", type=int, metavar="N", help="Local worker processes.  [default: one a core]"),
+        _scheduler,
+        _workers,
         click.option("--seed", type=int, metavar="N", help="Decides the blocks and every other draw.  [default: 0]"),
     ):
         command = option(command)
@@ -97,29 +98,23 @@ def demo(out: str | None, seed: int | None, **options: Any) -> None:
 @_labels
 @_out("a folder in runs/")
 @_run_options
-def run(
-    config_or_data: str,
-    target: str | None,
-    algorithms: str | None,
-    labels: str | None,
-    seed: int | None,
-    **options: Any,
-) -> None:
+def run(config_or_data: str, **options: Any) -> None:
     """Compare algorithms, from a YAML config or from a table and --target.
 
     A table is a Parquet, CSV, xlsx, JSON Lines, Feather or ORC file, a folder, a glob, a URL, or a Delta or Iceberg
     table. A config may also query a database. Running into the same folder resumes.
     """
-    _run(config_or_data, {"target": target, "algorithms": algorithms, "labels": labels, "seed": seed}, **options)
+    settings = {key: options.pop(key) for key in ("target", "algorithms", "labels", "seed")}
+    _run(config_or_data, settings, **options)
 
 
-def _run(what: Any, settings: dict[str, Any], out: str | None, no_prefect: bool, dry_run: bool, **cluster: Any) -> None:
+def _run(data: Any, settings: dict[str, Any], out: str | None, no_prefect: bool, dry_run: bool, **cluster: Any) -> None:
     refuse_windows()
     from mcpbench.api import launch
     from mcpbench.commands.run.job import prepare
     from mcpbench.console.preview import Preview
 
-    job = prepare(what, settings, out=out, command=_command(), **cluster)
+    job = prepare(data, settings, out=out, command=_command(), **cluster)
     result = launch(job, no_prefect=no_prefect, dry_run=dry_run)
     if isinstance(result, Preview):
         echo(*repr(result).split("\n"))
@@ -175,20 +170,14 @@ def compare(table: str, predictions: str, champion: str | None, out: str | None,
 @click.option("--block", metavar="C,D", help="The columns that number the folds, repeats or seeds.")
 @click.option("--dataset", metavar="COLUMN", help="The column that names the datasets, which are then ranked.")
 @click.option("--independent", is_flag=True, help="Take the rows for independent blocks, not folds or datasets.")
-def analyze(
-    scores: str,
-    out: str | None,
-    higher_is_better: bool,
-    lower_is_better: bool,
-    margin: float | None,
-    alpha: float,
-    **columns: Any,
-) -> None:
+def analyze(scores: str, out: str | None, margin: float | None, alpha: float, **options: Any) -> None:
     """Compare algorithms from scores made elsewhere.
 
     SCORES is a CSV, xlsx or Parquet table: algorithm,fold,error, or algorithm,dataset,error, or a column for each
     algorithm. Or it is a folder of runs on different tables.
     """
+    higher_is_better = options.pop("higher_is_better")
+    lower_is_better = options.pop("lower_is_better")
     if higher_is_better and lower_is_better:
         raise InputError("Give --higher-is-better or --lower-is-better, not both.")
     from mcpbench.commands.analyze import analyze_scores
@@ -197,7 +186,7 @@ def analyze(
 
     direction = higher_is_better if higher_is_better or lower_is_better else None
     folder = None if out is None else run_folder(out)
-    _finish(analyze_scores(scores, Choices(**columns), folder, direction, margin, alpha, _command()))
+    _finish(analyze_scores(scores, Choices(**options), folder, direction, margin, alpha, _command()))
 
 
 @main.command()
@@ -243,8 +232,8 @@ def history(folder: str) -> None:
 
 @main.command()
 @_out("runs/papers")
-@click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster.")
-@click.option("--workers", type=int, metavar="N", help="Local worker processes.  [default: one a core]")
+@_scheduler
+@_workers
 def reproduce(out: str | None, scheduler: str | None, workers: int | None) -> None:
     """Recompute the two papers' tables and figures."""
     refuse_windows()

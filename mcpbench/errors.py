@@ -1,4 +1,4 @@
-"""What mcpbench tells a user when something is wrong: two exceptions, and parts for their messages."""
+"""The two exceptions that users see, and helpers for their messages."""
 
 import difflib
 import sys
@@ -14,20 +14,20 @@ class RunError(RuntimeError):
 
 
 def refuse_windows() -> None:
-    """Stop before a cluster's modules are imported: they need POSIX signals, locks and process groups."""
+    """Raise on Windows, before importing the cluster's modules, which need POSIX signals, locks and process groups."""
     if sys.platform == "win32":
         raise RunError("mcpbench needs Linux or macOS to fit models. On Windows, run it in WSL (`wsl --install`).")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, with a leading space; empty if none is near."""
+    """Return a sentence that suggests the closest known word, with a leading space, or "" if none is close."""
     folded = {name.strip().casefold(): name for name in known}
     near = difflib.get_close_matches(word.strip().casefold(), folded, n=1)
     return f" Did you mean {folded[near[0]]!r}?" if near else ""
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:
-    """Quote names for a message, cut short when there are many."""
+    """Return quoted names for a message, cut short when there are more than `most`."""
     quoted = [repr(name) for name in names]
     rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest

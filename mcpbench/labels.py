@@ -1,4 +1,4 @@
-"""Ordering and comparing the names that users give to files, blocks, classes and columns."""
+"""Sort and compare the names that users give to files, blocks, classes and columns."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key))$|[a-z](Id|ID)$|^(?i:id[\
 
 
 def natural(label: object) -> tuple[list[Any], str]:
-    """A sort key that puts block 2 before block 10."""
+    """Return a sort key that puts block 2 before block 10."""
     runs = re.split(r"([0-9]+)", str(label))
     return [run.zfill(40) if index % 2 else run for index, run in enumerate(runs)], str(label)
 
@@ -18,7 +18,7 @@ def natural(label: object) -> tuple[list[Any], str]:
 def label_key(label: str, *, merge: bool = False) -> str:
     """Return the text that all spellings of one class share.
 
-    Spacing and the way that accents are stored never tell classes apart, since a reader cannot see them. With `merge`,
+    Spacing and Unicode normalization never distinguish classes, since a reader cannot see them. With `merge`,
     neither do case and a final full stop.
     """
     if merge:
@@ -27,13 +27,13 @@ def label_key(label: str, *, merge: bool = False) -> str:
 
 
 def class_codes(labels: Iterable[str], classes: Sequence[str], *, merge: bool) -> list[int]:
-    """Return the index in `classes` of the class that each label spells, or -1 if it spells none."""
+    """Return the index in `classes` of each label's class, or -1 if it matches none."""
     codes = {label_key(name, merge=merge): code for code, name in enumerate(classes)}
     return [codes.get(label_key(label, merge=merge), -1) for label in labels]
 
 
 def as_class(label: str, classes: Sequence[str], *, merge: bool) -> str:
-    """Return the class that a label spells, or the label itself if it spells none."""
+    """Return the class that a label matches, or the label itself if it matches none."""
     (code,) = class_codes([label], classes, merge=merge)
     return label if code < 0 else classes[code]
 
@@ -43,4 +43,4 @@ def alike(labels: Iterable[str]) -> list[list[str]]:
     sets: dict[str, list[str]] = {}
     for label in labels:
         sets.setdefault(label_key(label, merge=True), []).append(label)
-    return [found for found in sets.values() if len(found) > 1]
+    return [spellings for spellings in sets.values() if len(spellings) > 1]

@@ -1,4 +1,4 @@
-"""Sizes past which input is refused at once, each well above real use, and the size under which a table is small."""
+"""Limits on the size of the input, each well above real use, and two thresholds that several packages share."""
 
 COLUMNS = 10_000
 CLASSES = 1_000
@@ -10,5 +10,5 @@ CONFIG_BYTES = 1_000_000
 CONFIG_DEPTH = 32
 CONFIG_VALUES = 200_000
 
-SMALL_TABLE = 2_000  # a tenth of fewer rows is too few to check a score on, and too many to spare
+SMALL_TABLE = 2_000  # below this many rows, a 10% holdout is too small to confirm a score, and costly to give up
 EXACT = 2**53  # a float holds every whole number up to this

@@ -1,8 +1,8 @@
-"""What may be shown or stored outside `work/`.
+"""Keep secrets and row values out of whatever is shown or stored outside `work/`.
 
 Reports, summaries, run.json, the terminal and Prefect are read by people who may see neither the user's secrets nor
 their rows. Text that mcpbench did not write gets there only through `one_line` and `plain_settings`, which let through
-what they know to be safe and nothing else. `redact` is a second net, for our own sentences and for addresses.
+what they know to be safe and nothing else. `redact` is a second check, for our own messages and for addresses.
 """
 
 import math
@@ -23,7 +23,7 @@ HIDDEN = "***"
 _NAME = r"[A-Za-z_][\w.]*"
 _ENCODE = "use `preprocess: auto`, or exclude those columns"
 
-# What is said of an exception whose text matches. A group may capture only the name of something in the code.
+# The message to show for an exception whose text matches. A regex group may capture only a name from the code.
 _KNOWN_ERRORS = {
     r"could not convert string to float|invalid literal for|Cannot convert to 'float'|pandas dtypes must be|"
     r"dtypes for data must be": f"it was given text where it needs numbers; {_ENCODE}",
@@ -87,25 +87,25 @@ _IN_ADDRESS = re.compile(
 
 
 def one_line(error: BaseException) -> str:
-    """Say what an exception was, in words that are safe to share. Its own text may quote a secret or a row.
+    """Describe an exception in words that are safe to share. Its own text may quote a secret or a row.
 
-    mcpbench's own refusals keep their words. Of any other exception, the type is named, with the cause and the remedy
-    where its text is one that is known.
+    mcpbench's own errors keep their messages. Any other exception is given by its type, with the cause and the remedy
+    if its text matches a known error.
     """
     if is_ours(error):
         return redact(str(error))
     name = type(error).__name__
     text = "".join(traceback.format_exception_only(error)).partition(": ")[2][:5000]  # str(error) itself may raise
     for pattern, sentence in _KNOWN_ERRORS.items():
-        if found := re.search(pattern, text):
-            return f"{name}: {redact(found.expand(sentence))}"
+        if match := re.search(pattern, text):
+            return f"{name}: {redact(match.expand(sentence))}"
     if isinstance(error, OSError) and isinstance(error.errno, int) and error.errno > 0 and "SSL" not in name:
         return f"{name}: {os.strerror(error.errno)}"
     return name
 
 
 def is_ours(error: BaseException) -> bool:
-    """Whether mcpbench wrote this exception's text. A user's code may raise our types too."""
+    """Return whether mcpbench wrote this exception's text. A user's code may raise our types too."""
     return isinstance(error, InputError | RunError) and _raised_in(error).startswith("mcpbench.")
 
 
@@ -115,7 +115,7 @@ def _raised_in(error: BaseException) -> str:
 
 
 def private_text(error: BaseException) -> str:
-    """An exception's own text and traceback. For `work/` and MCPBENCH_DEBUG only."""
+    """Return an exception's own text and traceback, for `work/` and MCPBENCH_DEBUG only."""
     described = traceback.TracebackException.from_exception(error)
     described.__suppress_context__ = False  # our refusals are raised `from None`, to keep their causes off the screen
     return redact("".join(described.format()))
@@ -129,15 +129,15 @@ def with_details(error: E, private: str) -> E:
 
 
 def early_cause(error: BaseException) -> str:
-    """`one_line`, for the user's code that fails before there is a `work/`. Raise it `with_details`."""
+    """Return `one_line` and a hint, for user code that fails before `work/` exists. Raise it through `with_details`."""
     return one_line(error).rstrip(".") + ("" if is_ours(error) else " (MCPBENCH_DEBUG=1 shows the full error)")
 
 
 def for_the_record(error: BaseException) -> InputError | RunError:
-    """A bare copy of an error, with no causes or notes, for a service that stores it.
+    """Return a copy of an error, with no causes or notes, for a service that stores it.
 
-    A refusal of the table may quote the cell at fault. That is for whoever typed the command, so here it is hidden,
-    with all else that the refusal quotes.
+    An error about the table may quote a cell, which only the person who ran the command may see. So all quoted text
+    is hidden.
     """
     message = printable(one_line(error))
     if not is_ours(error):
@@ -150,12 +150,12 @@ def for_the_record(error: BaseException) -> InputError | RunError:
 
 
 def printable(text: str) -> str:
-    """Spell out the characters that a terminal would obey and not show, such as an escape or a line break."""
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    """Escape control characters, such as ESC or a line break, which a terminal would act on and not show."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def plain_settings(value: Any, words: Collection[str] = ()) -> Any:
-    """Give an estimator, or its parameters, as JSON values in which all that could be a secret is hidden.
+    """Return an estimator, or its parameters, as JSON values in which anything that could be a secret is hidden.
 
     Numbers and booleans show, unless their name or their length says that they are secret. Text shows if it is one of
     `words`, a common setting, or the import path of something that is loaded. Any other object shows as its type.
@@ -186,7 +186,7 @@ def plain_settings(value: Any, words: Collection[str] = ()) -> Any:
 
 
 def plain_parameters(parameters: Mapping[str, Any], words: Collection[str] = ()) -> dict[str, Any]:
-    """`plain_settings` of each value, under names that are known to be those of parameters."""
+    """Apply `plain_settings` to each value. The keys are known to be parameter names, so they are shown."""
     return {
         name: HIDDEN if names_a_secret(name) and value is not None else plain_settings(value, words)
         for name, value in parameters.items()
@@ -198,19 +198,19 @@ def is_common_setting(text: str) -> bool:
 
 
 def names_a_secret(name: str) -> bool:
-    """Whether a value of this name is hidden even if it looks plain."""
+    """Return whether a value with this name must be hidden even if it looks harmless."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).strip("_").lower()
     return bool(_SECRET_NAME.search(name) or _PRIVATE_NAME.search(words))
 
 
 def looks_like_an_identifier(number: Any) -> bool:
-    """Tell whether a number is too long to be a setting, as that of a card or an account is."""
+    """Return whether a number is too long to be a setting, like a card or account number."""
     is_large = _LARGEST_SETTING < abs(number) < 1e20
     return bool(is_large and number == int(number) and len(str(abs(int(number))).rstrip("0")) > 3)
 
 
 def documented_words(estimator: Any) -> set[str]:
-    """The names of an estimator's parameters and steps, and every word in its documentation and that of its parts."""
+    """Return the names of an estimator's parameters and steps, and every word in its and its parts' docstrings."""
     parameters = estimator.get_params(deep=True) if _is_estimator(estimator) else {}
     parts = [estimator, *filter(_is_estimator, parameters.values())]
     names = {word for name in parameters for word in name.split("__")}
@@ -233,14 +233,14 @@ def _is_plain(text: str, words: Collection[str]) -> bool:
 
 
 def _is_loaded(path: str) -> bool:
-    """Whether the text names something in a module that is already imported. Nothing is imported to find out."""
+    """Return whether the text names something in a module that is already imported. It imports nothing."""
     module, _, name = path.replace(":", ".").rpartition(".")
     return module in sys.modules and name in dir(sys.modules[module])
 
 
 def redact(text: str) -> str:
     """Blank out every secret that this process was given, and any in an address."""
-    storage = getattr(sys.modules.get("fsspec.config"), "conf", {})  # the methods import this module, and not fsspec
+    storage = getattr(sys.modules.get("fsspec.config"), "conf", {})  # the statistics may not import fsspec
     for secret in sorted({*_secrets(os.environ), *_secrets(storage)}, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
     return _IN_ADDRESS.sub(HIDDEN, text)

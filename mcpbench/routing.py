@@ -1,8 +1,8 @@
-"""Finding the parts of a composite estimator, and fitting it so that groups and weights reach the right ones."""
+"""Walk the parts of a composite estimator, and fit it so that groups and weights reach the right ones."""
 
 import copy
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -22,52 +22,60 @@ WEIGHTS = "sample_weight"
 
 def parts(value: Any) -> Iterator[Any]:
     """Yield an estimator and every object in its parameters, at any depth. A frozen model is not opened."""
-    for part in _values(value):
+    for part in _leaves(value):
         yield part
         if hasattr(part, "get_params") and not isinstance(part, FrozenEstimator):
             yield from parts(part.get_params(deep=False))
 
 
-def _values(value: Any) -> Iterator[Any]:
-    """Yield the objects in any nest of mappings and lists."""
+def _leaves(value: Any) -> Iterator[Any]:
+    """Yield the objects inside nested mappings and lists, skipping classes, numbers and text."""
     if isinstance(value, Mapping):
         value = list(value.values())
     if isinstance(value, list | tuple):
         for item in value:
-            yield from _values(item)
+            yield from _leaves(item)
     elif not isinstance(value, type | str | int | float | None):
         yield value
 
 
+def is_search(part: Any) -> bool:
+    """Return whether this is a parameter search, such as GridSearchCV."""
+    return hasattr(part, "param_grid") or hasattr(part, "param_distributions")
+
+
+def search_grids(part: Any) -> Sequence[Mapping[str, Any]]:
+    """Return a search's parameter grids. Any other estimator has none, and nor has a frozen search."""
+    grids = getattr(part, "param_grid", None) or getattr(part, "param_distributions", None)
+    if not grids or isinstance(part, FrozenEstimator):
+        return []
+    return [grids] if isinstance(grids, Mapping) else grids
+
+
 def splits_by_group(part: Any) -> bool:
-    """Whether this is a splitter that needs groups, such as GroupKFold."""
+    """Return whether this is a splitter that needs groups, such as GroupKFold."""
     return hasattr(part, "get_n_splits") and bool(get_routing_for_object(part).consumes("split", ["groups"]))
 
 
-def asks_for_groups(part: Any) -> bool:
-    """Whether its `fit` has a parameter for groups."""
-    return callable(getattr(part, "fit", None)) and has_fit_parameter(part, "groups")
+def fit_takes(part: Any, parameter: str) -> bool:
+    """Return whether the part has a `fit` method with this parameter."""
+    return callable(getattr(part, "fit", None)) and has_fit_parameter(part, parameter)
 
 
 def takes_weights(scorer: Any) -> bool:
-    """Whether a metric or a scorer names `sample_weight`. One that only takes any keyword might drop it unseen."""
+    """Return whether a metric or scorer names `sample_weight`. One with only **kwargs might silently drop it."""
     return WEIGHTS in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
 
 
-def asks_for_weights(part: Any) -> bool:
-    """Whether its `fit` has a parameter for weights."""
-    return callable(getattr(part, "fit", None)) and has_fit_parameter(part, WEIGHTS)
-
-
 class Forwarder:
-    """A stand-in of ours, whose `fit` hands groups and weights on to its `estimator` through `fit_routed`."""
+    """A mixin for our wrappers whose `fit` passes groups and weights to their `estimator` through `fit_routed`."""
 
     __metadata_request__fit: ClassVar = {WEIGHTS: True}
     estimator: Any
 
 
-class _TakesPartInRouting:
-    """Lets AdaBoost be part of a composite that routes groups or weights. scikit-learn's own classes raise there."""
+class _RoutingMixin:
+    """A mixin that lets AdaBoost work under metadata routing, where scikit-learn's own classes raise."""
 
     get_metadata_routing = BaseEstimator.get_metadata_routing
 
@@ -76,11 +84,11 @@ class _TakesPartInRouting:
             return super().fit(X, y, sample_weight)  # type: ignore[misc]
 
 
-class AdaBoostClassifier(_TakesPartInRouting, ensemble.AdaBoostClassifier):
+class AdaBoostClassifier(_RoutingMixin, ensemble.AdaBoostClassifier):
     """scikit-learn's classifier, with routing. Exported models name this class."""
 
 
-class AdaBoostRegressor(_TakesPartInRouting, ensemble.AdaBoostRegressor):
+class AdaBoostRegressor(_RoutingMixin, ensemble.AdaBoostRegressor):
     """scikit-learn's regressor, with routing. Exported models name this class."""
 
 
@@ -118,10 +126,10 @@ def _stack_split_by_group(estimator: Any, X: Any, y: Any, groups: np.ndarray | N
 
 
 def without_weights(estimator: Any, *, grouped: bool) -> list[str]:
-    """Name the parts to which `fit_routed` cannot bring weights. It may change the estimator's requests."""
+    """Return the names of the parts that `fit_routed` cannot pass weights to. It may change routing requests."""
     try:
         return list(dict.fromkeys(_route(estimator, grouped=grouped, weighted=True).unweighted))
-    except Exception:  # its fit meets the same fault and reports it, which leaves the other algorithms to run
+    except Exception:  # its fit will hit the same error and report it, and the other algorithms can still run
         return []
 
 
@@ -132,14 +140,14 @@ class _Route(NamedTuple):
 
 
 def _route(estimator: Any, *, grouped: bool, weighted: bool) -> _Route:
-    """Find the way for groups and weights, and set the requests that it needs."""
-    direct = grouped and asks_for_groups(estimator)
+    """Decide how to pass groups and weights to `fit`, and set the routing requests that this needs."""
+    direct = grouped and fit_takes(estimator, "groups")
     by_request = grouped and not direct and _request_groups(estimator)
     keywords = ["groups"] if direct or by_request else []
     if not weighted:
         return _Route(keywords, by_request, [])
-    own_requests = any("_metadata_request" in getattr(part, "__dict__", ()) for part in parts(estimator))
-    if not by_request and not (own_requests and _members(estimator)) and (keyword := _weight_keyword(estimator)):
+    has_requests = any("_metadata_request" in getattr(part, "__dict__", ()) for part in parts(estimator))
+    if not by_request and not (has_requests and _members(estimator)) and (keyword := _weight_keyword(estimator)):
         return _Route([*keywords, keyword], False, _unweighted(estimator, grouped, by_request=False))
     with config_context(enable_metadata_routing=True):
         _prepare_for_routing(estimator)
@@ -151,10 +159,10 @@ def _route(estimator: Any, *, grouped: bool, weighted: bool) -> _Route:
 
 
 def _request_groups(estimator: Any) -> bool:
-    """Make each part that has a parameter for groups request them, and tell whether any request can be met."""
-    found = list(parts(estimator))
-    asking = [part for part in found if hasattr(part, "set_fit_request") and asks_for_groups(part)]
-    if not asking and not any(map(splits_by_group, found)):
+    """Make each part that has a parameter for groups request them, and return whether any part gets them."""
+    all_parts = list(parts(estimator))
+    asking = [part for part in all_parts if hasattr(part, "set_fit_request") and fit_takes(part, "groups")]
+    if not asking and not any(map(splits_by_group, all_parts)):
         return False
     with config_context(enable_metadata_routing=True):
         _prepare_for_routing(estimator)
@@ -164,13 +172,13 @@ def _request_groups(estimator: Any) -> bool:
 
 
 def _uses_groups(part: Any) -> bool:
-    """Whether groups would be of use to this part, or to one that it stands in for.
+    """Return whether this part, or the estimator that it wraps, uses groups.
 
-    A stack hands all that its members ask for to its last estimator too, which then fails on groups.
+    A stack passes whatever its members request to its final estimator too, which then fails on groups.
     """
     if isinstance(part, Forwarder):
         return any(map(_uses_groups, parts(part.estimator)))
-    return asks_for_groups(part) or splits_by_group(part)
+    return fit_takes(part, "groups") or splits_by_group(part)
 
 
 def _prepare_for_routing(estimator: Any) -> None:
@@ -179,76 +187,73 @@ def _prepare_for_routing(estimator: Any) -> None:
         if type(part) in _WITH_ROUTING:
             part.__class__ = _WITH_ROUTING[type(part)]  # in place, since it may sit at any depth of the parameters
         elif isinstance(part, RidgeCV | RidgeClassifierCV):  # these hand their scorer weights even if there are none
-            part.scoring = _requesting(part.scoring)
+            part.scoring = _with_weight_requests(part.scoring)
 
 
 def _members(part: Any) -> list[Any]:
-    """The predictors that a Pipeline or one of scikit-learn's composites fits. Any other estimator answers for itself.
+    """Return the predictors that a Pipeline or one of scikit-learn's composites fits.
 
-    So does bagging, which draws rows by their weights.
+    Other estimators have none, since they handle weights themselves. So does bagging, which samples rows by weight.
     """
     if isinstance(part, Pipeline):
         return [part.steps[-1][1]]
     if not _is_composite(part) or isinstance(part, BaggingClassifier | BaggingRegressor | FrozenEstimator):
         return []
-    return [found for found in _values(part.get_params(deep=False)) if _predicts(found)]
+    values = _leaves(part.get_params(deep=False))
+    return [inner for inner in values if hasattr(inner, "fit") and hasattr(inner, "predict")]
 
 
 def _is_composite(part: Any) -> bool:
-    """Whether its `fit` is scikit-learn's own, so that we know what it hands on."""
+    """Return whether its `fit` is scikit-learn's own, so that we know what it passes on."""
     return str(getattr(getattr(type(part), "fit", None), "__module__", "")).startswith("sklearn.")
 
 
-def _predicts(value: Any) -> bool:
-    return not isinstance(value, type) and hasattr(value, "fit") and hasattr(value, "predict")
-
-
-def _is_search(part: Any) -> bool:
-    return _is_composite(part) and (hasattr(part, "param_grid") or hasattr(part, "param_distributions"))
+def _is_sklearn_search(part: Any) -> bool:
+    return _is_composite(part) and is_search(part)
 
 
 def _weight_keyword(part: Any) -> str | None:
-    """The keyword that takes weights to all of its members with scikit-learn's routing off, if there is one."""
+    """Return the keyword that passes weights to all of its members with scikit-learn's routing off, if there is one."""
     if isinstance(part, Pipeline):
         name, last = part.steps[-1]
         return f"{name}__{inner}" if (inner := _weight_keyword(last)) else None
-    takes = asks_for_weights(part) or _is_search(part) or (_is_composite(part) and hasattr(part, "named_estimators"))
+    takes = fit_takes(part, WEIGHTS) or (_is_composite(part) and (is_search(part) or hasattr(part, "named_estimators")))
     return WEIGHTS if takes and all(_weight_keyword(member) == WEIGHTS for member in _members(part)) else None
 
 
 def _request_weights(estimator: Any, grouped: bool) -> None:
-    """Settle every request for weights that the user left open."""
+    """Set every routing request for weights that the user left unset."""
 
-    def settle(part: Any, method: str, wanted: bool) -> None:
+    def set_if_unset(part: Any, method: str, wanted: bool) -> None:
         setter = getattr(part, f"set_{method}_request", None)
         if setter and getattr(part._get_metadata_request(), method).requests.get(WEIGHTS, False) is None:
             setter(sample_weight=wanted)
 
-    def ask(part: Any, wanted: bool) -> None:
+    def request(part: Any, wanted: bool) -> None:
         members = _members(part)
-        if _is_search(part) and len(members) > 1:  # it hands every candidate the same arguments
+        if _is_sklearn_search(part) and len(members) > 1:  # it hands every candidate the same arguments
             wanted &= not any(_unweighted(member, grouped, by_request=False) for member in members)
-        settle(part, "fit", wanted)
-        settle(part, "score", True)
+        set_if_unset(part, "fit", wanted)
+        set_if_unset(part, "score", True)
         if isinstance(part, LogisticRegressionCV) and part.scoring in (None, "warn"):
             part.scoring = "accuracy"  # what both defaults stand for
         if _is_composite(part) and getattr(part, "scoring", None) is not None:
-            part.scoring = _requesting(part.scoring)
+            part.scoring = _with_weight_requests(part.scoring)
         for member in members:
-            ask(member, wanted)
+            request(member, wanted)
 
-    ask(estimator, True)
+    request(estimator, True)
     forwarded = {id(inner) for part in parts(estimator) if isinstance(part, Forwarder) for inner in parts(part)}
     for part in parts(estimator):
         if id(part) not in forwarded:
-            settle(part, "fit", False)
+            set_if_unset(part, "fit", False)
 
 
-def _requesting(scoring: Any) -> Any:
-    """A `scoring` parameter in which each scorer that can take weights requests them."""
+def _with_weight_requests(scoring: Any) -> Any:
+    """Return a `scoring` parameter in which each scorer that can take weights requests them."""
     if isinstance(scoring, Mapping | list | tuple | set):
         named = scoring if isinstance(scoring, Mapping) else {name: name for name in scoring}
-        return {name: _requesting(one) for name, one in named.items()}
+        return {name: _with_weight_requests(scorer) for name, scorer in named.items()}
     if isinstance(scoring, str) and scoring not in get_scorer_names():
         return scoring  # a word of the estimator's own, such as histogram boosting's "loss"
     scorer = get_scorer(scoring) if isinstance(scoring, str) else copy.copy(scoring)
@@ -261,15 +266,15 @@ def _unweighted(part: Any, grouped: bool, *, by_request: bool) -> list[str]:
     if isinstance(part, Forwarder):
         return without_weights(clone(part.estimator, safe=False), grouped=grouped)
     if not (members := _members(part)):
-        found = [] if (_consumes(part, WEIGHTS) if by_request else asks_for_weights(part)) else [_name(part)]
+        names = [] if (_consumes(part, WEIGHTS) if by_request else fit_takes(part, WEIGHTS)) else [_name(part)]
     else:
-        found = [name for member in members for name in _unweighted(member, grouped, by_request=by_request)]
-        if by_request and not found and not _consumes(part, WEIGHTS):
-            found = [_name(part)]
-    for scorer in _values(getattr(part, "scoring", None) if _is_search(part) else None):
+        names = [name for member in members for name in _unweighted(member, grouped, by_request=by_request)]
+        if by_request and not names and not _consumes(part, WEIGHTS):
+            names = [_name(part)]
+    for scorer in _leaves(getattr(part, "scoring", None) if _is_sklearn_search(part) else None):
         if not takes_weights(scorer) or (by_request and not hasattr(scorer, "set_score_request")):
-            found.append(f"the scoring of {_name(part)}")
-    return found
+            names.append(f"the scoring of {_name(part)}")
+    return names
 
 
 def _consumes(part: Any, parameter: str) -> bool:

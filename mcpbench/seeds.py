@@ -1,4 +1,4 @@
-"""Random streams keyed by what they are for, so that no result depends on order, batching or workers."""
+"""Random streams keyed by their purpose, so that no result depends on order, batching or workers."""
 
 import hashlib
 import json
@@ -7,18 +7,18 @@ import numpy as np
 
 
 def digest(*parts: object) -> str:
-    """A stable 128-bit name for JSON-like values."""
+    """Return a stable 128-bit digest of JSON-like values."""
     text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
     return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
 
 def key(seed: int, purpose: str, name: str = "", index: int = 0) -> int:
-    """A 63-bit key for a kernel's own generator."""
+    """Return a 63-bit key, for the generator inside a numba kernel."""
     return int(digest(int(seed), purpose, name, int(index))[:16], 16) >> 1
 
 
 def random_state(seed: int, purpose: str, name: str = "", index: int = 0) -> int:
-    """A 31-bit seed, the widest that every estimator library accepts."""
+    """Return a 31-bit seed, the widest that every estimator library accepts."""
     return key(seed, purpose, name, index) >> 32
 
 

@@ -14,18 +14,18 @@ _DECIDE_RESULTS = ("numpy", "scipy", "pandas", "scikit-learn", "mcpbench")
 
 @cache
 def versions() -> dict[str, str]:
-    """Each version by name. mcpbench's carries a digest of its code, since commits share a number."""
+    """Return each version by name. mcpbench's includes a digest of its code, since many commits share a number."""
     files = sorted(Path(__file__).parent.rglob("*.py"))
     code = hashlib.blake2b(b"".join(file.read_bytes() for file in files), digest_size=5).hexdigest()
-    found = {"mcpbench": f"{mcpbench.__version__}+{code}", "python": ".".join(platform.python_version_tuple()[:2])}
+    by_name = {"mcpbench": f"{mcpbench.__version__}+{code}", "python": ".".join(platform.python_version_tuple()[:2])}
     for library in _LIBRARIES:
         try:
-            found[library] = version(library)
+            by_name[library] = version(library)
         except PackageNotFoundError:
-            found[library] = "missing"
-    return found
+            by_name[library] = "missing"
+    return by_name
 
 
 def result_versions() -> dict[str, str]:
-    """The versions that decide a result. A finished unit is reused only under the same ones."""
+    """Return the versions that can change a result. A finished unit is reused only under the same ones."""
     return {name: versions()[name] for name in _DECIDE_RESULTS}

@@ -1,1 +1,1 @@
-"""From an algorithm's config entry to an estimator that takes a block as it is."""
+"""Turn an algorithm's config entry into an estimator that can be fitted on a block of rows as it is."""

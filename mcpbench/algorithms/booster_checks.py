@@ -1,4 +1,4 @@
-"""Refusing, before any fit, a booster's parameter that its library would accept and then ignore."""
+"""Refuse, before any fit, a booster's parameter that its library would accept and then ignore."""
 
 import inspect
 import re
@@ -13,10 +13,10 @@ from sklearn.model_selection import ParameterSampler
 
 from mcpbench.algorithms import lightgbm_parameters
 from mcpbench.algorithms.boosters import CatBoost, LightGBM, XGBoost, wrapper_for
-from mcpbench.algorithms.column_parameters import POINT_AT_COLUMNS
+from mcpbench.algorithms.encoding import COLUMN_PARAMETERS
 from mcpbench.algorithms.names import BOOSTERS
 from mcpbench.errors import InputError, suggestion
-from mcpbench.routing import parts
+from mcpbench.routing import parts, search_grids
 
 CANDIDATES = 30  # of a search, that are checked
 _NO_VALIDATION_SET = "asks for early stopping, which needs a validation set, and fits here have none"
@@ -42,7 +42,7 @@ def check_boosters(estimator: Any, written: Collection[str], classes: int | None
     `written` are the names in the entry's `params`, which count as given even at their defaults. `classes` is the
     number of classes, or None while the table has not been read.
     """
-    searches = [part for part in parts(estimator) if _grid(part) and _boosters(part)]
+    searches = [part for part in parts(estimator) if search_grids(part) and _boosters(part)]
     searched = {id(booster) for search in searches for booster in _boosters(search)}
     for booster in _boosters(estimator):
         if id(booster) not in searched:
@@ -55,14 +55,10 @@ def _boosters(estimator: Any) -> list[Any]:
     return [part for part in parts(estimator) if wrapper_for(part)]
 
 
-def _grid(part: Any) -> Any:
-    return getattr(part, "param_grid", None) or getattr(part, "param_distributions", None)
-
-
 def _candidates(search: Any) -> list[Any]:
-    """Some of the estimators that a search would fit. A grid that cannot be read is left for the fit to refuse."""
+    """Return a sample of the estimators that a search would fit. An invalid grid is left for the fit to refuse."""
     with suppress(TypeError, ValueError, RuntimeError), warnings.catch_warnings(action="ignore"):
-        drawn = ParameterSampler(_grid(search), CANDIDATES, random_state=0)
+        drawn = ParameterSampler(search_grids(search), CANDIDATES, random_state=0)
         return [clone(search.estimator).set_params(**clone(settings, safe=False)) for settings in drawn]
     return []
 
@@ -74,9 +70,9 @@ def _check(boosters: list[Any], written: Collection[str], classes: int | None) -
     for booster in boosters:
         library = wrapper_for(booster)
         assert library is not None
-        given = _given(booster, written)
-        found = _FAULTS[library](booster, given, classes)
-        faults = {name: fault for name, fault in found if not _is_harmless(name, given[name])}
+        given = _user_parameters(booster, written)
+        ignored = _FAULTS[library](booster, given, classes)
+        faults = {name: fault for name, fault in ignored if not _is_harmless(name, given[name])}
         if classes and given.get("num_class", classes) not in (classes, 1 if classes == 2 else classes):
             faults["num_class"] = f"does not match the target, which has {classes} classes"
         effective |= {(library, name) for name in given if name not in faults}
@@ -88,12 +84,12 @@ def _check(boosters: list[Any], written: Collection[str], classes: int | None) -
 
 
 def _is_harmless(name: str, value: Any) -> bool:
-    """Whether ignoring a parameter gives the very model that it asks for."""
-    return name in _ONLY_FOR_LOGS or (name in _NEUTRAL and _same(value, _NEUTRAL[name]))
+    """Return whether the model is the same with this parameter ignored."""
+    return name in _ONLY_FOR_LOGS or (name in _NEUTRAL and _equal(value, _NEUTRAL[name]))
 
 
-def _given(booster: Any, written: Collection[str]) -> dict[str, Any]:
-    """The parameters that the user set, without those that a subclass of theirs adds."""
+def _user_parameters(booster: Any, written: Collection[str]) -> dict[str, Any]:
+    """Return the parameters that the user set, without those that a subclass of theirs adds."""
     defaults = lightgbm_parameters.defaults() if wrapper_for(booster) is LightGBM else {}
     library = next(base for base in type(booster).__mro__ if base.__module__.partition(".")[0] in BOOSTERS)
     subclasses = type(booster).__mro__[: type(booster).__mro__.index(library)]
@@ -102,12 +98,12 @@ def _given(booster: Any, written: Collection[str]) -> dict[str, Any]:
     return {
         name: value
         for name, value in booster.get_params(deep=False).items()
-        if value is not None and name not in added and (name in written or not _same(value, defaults.get(name)))
+        if value is not None and name not in added and (name in written or not _equal(value, defaults.get(name)))
     }
 
 
-def _same(one: Any, other: Any) -> bool:
-    return bool(np.array_equal(np.asarray(one, object), np.asarray(other, object)))
+def _equal(first: Any, second: Any) -> bool:
+    return bool(np.array_equal(np.asarray(first, object), np.asarray(second, object)))
 
 
 def _unknown(name: str, known: Iterable[str]) -> tuple[str, str]:
@@ -118,7 +114,7 @@ def _given_twice(given: Mapping[str, Any], aliases: Iterable[Iterable[str]]) -> 
     for names in aliases:
         used = [name for name in names if name in given]
         for name in used:
-            if others := [other for other in used if not _same(given[other], given[name])]:
+            if others := [other for other in used if not _equal(given[other], given[name])]:
                 yield name, f"and {others[0]!r} are one parameter, and only one value would count. Give one of them."
 
 
@@ -146,18 +142,17 @@ def _xgboost(booster: Any, given: Mapping[str, Any], classes: int | None) -> Fau
     import xgboost
 
     known = list(xgboost.XGBModel().get_params())
-    ours = ["class_weight"] if is_classifier(booster) else []
     for name in _unused_by_xgboost(booster, classes):
-        if name in given and name not in ours:
+        if name in given and not (name == "class_weight" and is_classifier(booster)):  # our wrapper applies that
             hint = "" if name in known else suggestion(name, known)
             yield name, f"is unknown, or is not used with this booster and objective, so it would be ignored.{hint}"
 
 
 def _unused_by_xgboost(booster: Any, classes: int | None) -> list[str]:
-    """Ask the library, which names the parameters that it does not use when it is configured."""
+    """Return the parameters that XGBoost itself warns are unused when it is configured."""
     import xgboost
 
-    left_out = {*POINT_AT_COLUMNS, "device", "eval_metric"}
+    left_out = {*COLUMN_PARAMETERS, "device", "eval_metric"}
     params = {name: value for name, value in booster.get_xgb_params().items() if name not in left_out}
     if callable(params.get("objective")):
         params["objective"] = "binary:logistic" if is_classifier(booster) else "reg:squarederror"
@@ -176,7 +171,7 @@ def _unused_by_xgboost(booster: Any, classes: int | None) -> list[str]:
 
 
 def _catboost(booster: Any, given: Mapping[str, Any], classes: int | None) -> Faults:
-    """It refuses unknown names, and most that do not go together, by itself."""
+    """Yield the few ignored parameters. CatBoost itself refuses unknown names and most bad combinations."""
     yield from _given_twice(given, [("loss_function", "objective")])
     if not given.get("eval_fraction"):
         fault = f"{_NO_VALIDATION_SET}. Set eval_fraction too, or leave it out."

@@ -1,4 +1,4 @@
-"""LightGBM, XGBoost and CatBoost, each given a frame in the form that its native categories need."""
+"""Wrappers that give LightGBM, XGBoost and CatBoost a frame in the form that their native categories need."""
 
 import copy
 import inspect
@@ -23,7 +23,7 @@ _SEEDS = ("seed", "random_seed")
 
 
 class Booster(Wrapper):
-    """Takes any labels and column names, and frames that each list levels of their own. Arrays pass unchanged.
+    """A wrapper that accepts any labels and column names, and frames whose categories differ. Arrays pass unchanged.
 
     Columns stay in their order. An ordinal column becomes its rank, and a level that training lacked is missing.
     """
@@ -33,9 +33,9 @@ class Booster(Wrapper):
 
     @classmethod
     def settings(cls, given: Mapping[str, Any], seed: int) -> dict[str, Any]:
-        """The parameters to set on top of those given, for one thread, a seed, no output and no files."""
+        """Return the parameters to set on top of those given, for one thread, a seed, no output and no files."""
         own = [given[name] for name in _SEEDS if given.get(name) is not None]
-        own_seed = {"random_state": own[0]} if own else {}  # or ours, under that name, would overrule it
+        own_seed = {"random_state": own[0]} if own else {}  # otherwise our random_state would override their seed
         return {"n_jobs": 1} | {name: 1 for name in _THREADS if name in given} | own_seed
 
     @classmethod
@@ -43,7 +43,7 @@ class Booster(Wrapper):
         return clone(estimator)
 
     def declared_categories(self) -> list[tuple[str, Any]]:
-        """Each column, by name or position, that a parameter calls categorical, after that parameter's name."""
+        """Return a (parameter, column) pair for each column, by name or position, that is declared categorical."""
         return []
 
     @property
@@ -51,8 +51,8 @@ class Booster(Wrapper):
         return True
 
     @property
-    def is_the_librarys_own(self) -> bool:
-        """Whether the estimator's class is not a user's subclass, which might predict by a rule of its own."""
+    def is_library_class(self) -> bool:
+        """Whether the estimator is of the library's own class. A user's subclass might predict differently."""
         return type(self.estimator).__module__.partition(".")[0] in _WRAPPERS
 
     def __sklearn_clone__(self) -> Self:
@@ -65,7 +65,7 @@ class Booster(Wrapper):
             self.names_ = _accepted_names(list(X.columns), self.refused_in_names)
             self.levels_ = {name: column.astype("category").dtype for name, column in X.items() if _is_text(column)}
             self._describe_columns(X, self.names_)
-        if is_classifier(self) and len(pd.unique(np.ravel(y))) == 1:  # each library fails on it in a way of its own
+        if is_classifier(self) and len(pd.unique(np.ravel(y))) == 1:  # each library fails differently on one class
             self.model_ = DummyClassifier().fit(X, y)
         else:
             self._fit(self.library_frame(X), y, sample_weight)
@@ -86,7 +86,7 @@ class Booster(Wrapper):
         """Tell `model_` about the columns of the training frame. `names` are those that it will get them under."""
 
     def library_frame(self, X: Any) -> Any:
-        """The frame as the library's own `model_` takes it. A frame that is already in that form stays the same."""
+        """Return the frame in the form that the library's `model_` takes. A frame in that form stays the same."""
         if self.names_ is None:
             return X
         columns = {new: self._column(name, X[name if name in X else new]) for name, new in self.names_.items()}
@@ -137,9 +137,9 @@ class LightGBM(Booster):
         super()._fit(X, y, weight)
 
     def _predict(self, method: str, X: Any) -> Any:
-        found = super()._predict(method, X)
-        is_pair = method == "decision_function" and found.shape[1:] == (2,)  # scikit-learn expects one margin for two
-        return found[:, 1] - found[:, 0] if is_pair else found
+        output = super()._predict(method, X)
+        is_pair = method == "decision_function" and output.shape[1:] == (2,)  # scikit-learn expects one margin for two
+        return output[:, 1] - output[:, 0] if is_pair else output
 
 
 class XGBoost(Booster):
@@ -158,8 +158,8 @@ class XGBoost(Booster):
         elif isinstance(signs, list):  # YAML has no tuples
             changed["monotone_constraints"] = tuple(signs)
         if isinstance(sets := given.get("interaction_constraints"), list | tuple):
-            by_position = dict(enumerate(names.values()))  # with a frame, it takes only names
-            changed["interaction_constraints"] = [[(by_position | {**names}).get(c, c) for c in one] for one in sets]
+            renamed = dict(enumerate(names.values())) | dict(names)  # with a frame, it takes only names
+            changed["interaction_constraints"] = [[renamed.get(column, column) for column in group] for group in sets]
         self.model_.set_params(**changed)
 
     def _fit(self, X: Any, y: Any, weight: Any) -> None:
@@ -173,11 +173,11 @@ class XGBoost(Booster):
         super()._fit(X, y, weight)
 
     def _predict(self, method: str, X: Any) -> Any:
-        found = super()._predict(method, X)
+        output = super()._predict(method, X)
         if method != "predict" or not is_classifier(self):
-            return found
+            return output
         # With multi:softprob and two classes, it marks the predicted class in a column for each.
-        return self.classes_[found.argmax(axis=1) if found.ndim == 2 else found]
+        return self.classes_[output.argmax(axis=1) if output.ndim == 2 else output]
 
 
 class CatBoost(Booster):
@@ -199,15 +199,15 @@ class CatBoost(Booster):
         return [("cat_features", column) for column in self.get_params().get("cat_features", ())]
 
     def _describe_columns(self, X: pd.DataFrame, names: Mapping[Any, str]) -> None:
-        given, columns = self.get_params(), list(names)
+        columns = list(names)
 
         def listed(parameter: str) -> list[Any]:
-            return [c if isinstance(c, str) else columns[c] for c in given.get(parameter, ())]
+            return [item if isinstance(item, str) else columns[item] for item in self.get_params().get(parameter, ())]
 
         self.texts_ = set(listed("text_features"))
         nominal = {name for name, dtype in self.levels_.items() if not dtype.ordered}
         self.nominal_ = (nominal | set(listed("cat_features"))) - self.texts_
-        self.model_.set_params(cat_features=[place for place, name in enumerate(columns) if name in self.nominal_])
+        self.model_.set_params(cat_features=[index for index, name in enumerate(columns) if name in self.nominal_])
 
     def _column(self, name: Any, column: pd.Series) -> Any:
         if name not in self.nominal_ and name not in self.texts_:
@@ -221,43 +221,43 @@ class CatBoost(Booster):
 
     def _predict(self, method: str, X: Any) -> Any:
         predict = getattr(self.model_, method)
-        found = predict(X, **({"thread_count": 1} if "thread_count" in inspect.signature(predict).parameters else {}))
-        return found.ravel() if method == "predict" and found.shape[1:] == (1,) else found
+        output = predict(X, thread_count=1) if "thread_count" in inspect.signature(predict).parameters else predict(X)
+        return output.ravel() if method == "predict" and output.shape[1:] == (1,) else output
 
 
 _WRAPPERS: dict[str, type[Booster]] = {"lightgbm": LightGBM, "xgboost": XGBoost, "catboost": CatBoost}
 
 
 def wrapper_for(value: Any) -> type[Booster] | None:
-    """The class that wraps this object, if it is an estimator of one of the libraries or of a subclass."""
+    """Return the wrapper class for an estimator of one of the three libraries, or for a subclass. Else None."""
     libraries = (base.__module__.partition(".")[0] for base in type(value).__mro__)
     return next(filter(None, map(_WRAPPERS.get, libraries)), None) if hasattr(value, "fit") else None
 
 
 def wrap_boosters(value: Any) -> Any:
-    """The value with each booster in it wrapped. The original is not changed."""
-    return _replaced(value, lambda part: wrapper(part) if (wrapper := wrapper_for(part)) else part)
+    """Return the value with each booster in it wrapped. The original is not changed."""
+    return _map_parts(value, lambda part: wrapper(part) if (wrapper := wrapper_for(part)) else part)
 
 
 def unwrap_boosters(value: Any) -> Any:
-    """The reverse of `wrap_boosters`."""
-    return _replaced(value, lambda part: part.estimator if isinstance(part, Booster) else part)
+    """Undo `wrap_boosters`."""
+    return _map_parts(value, lambda part: part.estimator if isinstance(part, Booster) else part)
 
 
-def _replaced(value: Any, replace: Callable[[Any], Any]) -> Any:
-    """A shallow copy of the value, with `replace` applied to each of its innermost parts.
+def _map_parts(value: Any, replace: Callable[[Any], Any]) -> Any:
+    """Return a shallow copy of the value, with `replace` applied to each of its innermost parts.
 
     Only scikit-learn's composites and our selector are opened: the user's may call more than `fit` and `predict`.
     """
     if type(value) in (list, tuple):
-        return type(value)(_replaced(item, replace) for item in value)
+        return type(value)(_map_parts(item, replace) for item in value)
     if type(value) is dict:
-        return {key: _replaced(item, replace) for key, item in value.items()}
+        return {key: _map_parts(item, replace) for key, item in value.items()}
     composite = isinstance(value, Pipeline) or type(value).__module__.startswith(("sklearn.", "mcpbench.selection"))
     if not composite or not hasattr(value, "fit") or isinstance(value, FrozenEstimator):
         return replace(value)
     value = copy.copy(value)
-    vars(value).update(_replaced(value.get_params(deep=False), replace))
+    vars(value).update(_map_parts(value.get_params(deep=False), replace))
     return value
 
 
@@ -266,7 +266,7 @@ def _is_text(column: pd.Series) -> bool:
 
 
 def _is_coded(column: pd.Series, known: pd.CategoricalDtype) -> bool:
-    """Whether the column holds the numbers that stand for these levels, and could not hold the levels themselves."""
+    """Return whether the column already holds the codes of these levels, and cannot be the levels themselves."""
     if known.ordered:
         return not _is_text(column) and not pd.api.types.is_numeric_dtype(known.categories)
     if not isinstance(column.dtype, pd.CategoricalDtype) or known.categories.dtype.kind in "iu":
@@ -276,8 +276,9 @@ def _is_coded(column: pd.Series, known: pd.CategoricalDtype) -> bool:
 
 
 def _accepted_names(columns: list[Any], refused: str) -> dict[Any, str]:
-    """A name that the library accepts for each column: its own where possible, and never another column's."""
-    taken, names = set(columns), {}
+    """Map each column to a name that the library accepts: its own where possible, and never another column's."""
+    taken = set(columns)
+    names = {}
     for column in columns:
         name = re.sub(refused, "_", str(column)) or "_"
         while name != column and name in taken:

@@ -1,4 +1,4 @@
-"""Built-in names, import paths and live objects, made into estimators."""
+"""Build an unfitted estimator from a built-in name, an import path or a live object, which may be fitted."""
 
 import importlib.util
 import inspect
@@ -8,87 +8,82 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from sklearn import ensemble
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.ensemble import (
-    HistGradientBoostingClassifier,
-    HistGradientBoostingRegressor,
-    RandomForestClassifier,
-    RandomForestRegressor,
-    StackingClassifier,
-    StackingRegressor,
-)
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
 from mcpbench import learners
-from mcpbench.algorithms.boosters import unwrap_boosters, wrap_boosters
+from mcpbench.algorithms.boosters import unwrap_boosters, wrap_boosters, wrapper_for
 from mcpbench.algorithms.names import BOOSTERS
-from mcpbench.algorithms.pretrained import holds_fitted
 from mcpbench.algorithms.wrapper import TakesGroups
 from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.notices import Code, Notice
 from mcpbench.redaction import early_cause, is_ours, private_text, with_details
-from mcpbench.routing import asks_for_groups, parts
+from mcpbench.routing import fit_takes, parts
+from mcpbench.task import Task
 from mcpbench.utils.imports import resolve
 
 # Boosting would switch early stopping on at 10,000 rows, and so become another algorithm partway along its curve.
-BUILT_IN: dict[str, dict[str, Callable[..., Any]]] = {
-    "classification": {
+BUILT_IN: dict[Task, dict[str, Callable[..., Any]]] = {
+    Task.CLASSIFICATION: {
         "gain_ratio": learners.GainRatioClassifier,
         "gini": learners.GiniClassifier,
         "chaid": learners.CHAIDClassifier,
         "naive_bayes": learners.NaiveBayesClassifier,
         "adjusted_tree": learners.AdjustedTreeClassifier,
         "linear": partial(LogisticRegression, max_iter=1000),
-        "boosting": partial(HistGradientBoostingClassifier, early_stopping=False),
-        "forest": RandomForestClassifier,
+        "boosting": partial(ensemble.HistGradientBoostingClassifier, early_stopping=False),
+        "forest": ensemble.RandomForestClassifier,
     },
-    "regression": {
+    Task.REGRESSION: {
         "linear": Ridge,
-        "boosting": partial(HistGradientBoostingRegressor, early_stopping=False),
-        "forest": partial(RandomForestRegressor, min_samples_leaf=5, max_features=1 / 3),
+        "boosting": partial(ensemble.HistGradientBoostingRegressor, early_stopping=False),
+        "forest": partial(ensemble.RandomForestRegressor, min_samples_leaf=5, max_features=1 / 3),
     },
 }
 
 
-def build(estimator: Any, params: Mapping[str, Any], task: str) -> Any:
-    """A fresh, unfitted estimator for the task, with each booster in it wrapped."""
+def build(estimator: Any, params: Mapping[str, Any], task: Task) -> Any:
+    """Return a new, unfitted estimator for the task, with each booster in it wrapped."""
     given = as_given(estimator, params, task)
-    with _blaming_the_entry():
-        made = wrap_boosters(given)
-        # Not every class can be cloned, so one that was just made from plain values is left as it is.
-        live = _is_instance(_maker(estimator, task)) or any(hasattr(part, "fit") for part in parts(params))
-        if live or holds_fitted(given):
-            made = clone(made, safe=False)
-    for part in parts(made):  # a stack hides its methods until it knows its last estimator, so name the default
-        if isinstance(part, StackingClassifier | StackingRegressor) and part.final_estimator is None:
+    with _as_input_errors():
+        built = wrap_boosters(given)
+        # Not every class can be cloned, so one that was just created from plain values is left as it is.
+        live = _is_instance(_factory(estimator, task)) or any(hasattr(part, "fit") for part in parts(params))
+        if live or _holds_fitted(given):
+            built = clone(built, safe=False)
+    for part in parts(built):  # a stack hides its methods until its final estimator is set, so set the default
+        if isinstance(part, ensemble.StackingClassifier | ensemble.StackingRegressor) and part.final_estimator is None:
             part.final_estimator = LogisticRegression() if is_classifier(part) else RidgeCV()
-    if not (hasattr(made, "fit") and hasattr(made, "predict")):
+    if not (hasattr(built, "fit") and hasattr(built, "predict")):
         raise InputError(f"{type(given).__name__} is not an estimator: it needs `fit` and `predict` methods.")
-    wrong_kind = is_regressor if task == "classification" else is_classifier
-    if hasattr(made, "__sklearn_tags__") and wrong_kind(made):
+    wrong_kind = is_regressor if task == Task.CLASSIFICATION else is_classifier
+    if hasattr(built, "__sklearn_tags__") and wrong_kind(built):
         raise InputError(f"{type(given).__name__} cannot do {task}. If the task is wrong, set data.task.")
-    return TakesGroups(made) if asks_for_groups(made) and not hasattr(made, "set_fit_request") else made
+    return TakesGroups(built) if fit_takes(built, "groups") and not hasattr(built, "set_fit_request") else built
 
 
-def as_given(estimator: Any, params: Mapping[str, Any], task: str) -> Any:
-    """The estimator that the entry describes. It may be the user's own object, and may be fitted."""
-    maker = _maker(estimator, task)
+def as_given(estimator: Any, params: Mapping[str, Any], task: Task) -> Any:
+    """Return the estimator that the entry describes. It may be the user's own object, and may be fitted."""
+    factory = _factory(estimator, task)
     arguments = {name: _argument(value, task) for name, value in params.items()}
-    with _blaming_the_entry(lambda: _nearest_parameter(maker, params)):
-        if _is_instance(maker):
-            return unfitted(maker).set_params(**arguments) if arguments else maker
-        of_parts = {name: value for name, value in arguments.items() if "__" in name}
-        made = maker(**{name: value for name, value in arguments.items() if name not in of_parts})
-        return unfitted(made).set_params(**of_parts) if of_parts else made
+    with _as_input_errors(lambda: _nearest_parameter(factory, params)):
+        if _is_instance(factory):
+            return unfitted(factory).set_params(**arguments) if arguments else factory
+        nested = {name: value for name, value in arguments.items() if "__" in name}
+        built = factory(**{name: value for name, value in arguments.items() if name not in nested})
+        return unfitted(built).set_params(**nested) if nested else built
 
 
 def unfitted(estimator: Any) -> Any:
-    """A copy of a live estimator without what it has learnt, unless it is frozen."""
-    with _blaming_the_entry():
+    """Return an unfitted copy of a live estimator. A frozen one keeps its fit."""
+    with _as_input_errors():
         return unwrap_boosters(clone(wrap_boosters(estimator), safe=False))
 
 
 @contextmanager
-def _blaming_the_entry(hint: Callable[[], str] = str) -> Iterator[None]:
+def _as_input_errors(hint: Callable[[], str] = str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # a constructor is the user's code
@@ -97,31 +92,30 @@ def _blaming_the_entry(hint: Callable[[], str] = str) -> Iterator[None]:
         raise with_details(InputError(f"{early_cause(error)}.{hint()}"), private_text(error)) from None
 
 
-def _is_instance(maker: Any) -> bool:
-    return not isinstance(maker, type) and (hasattr(maker, "fit") or not callable(maker))
+def _is_instance(factory: Any) -> bool:
+    return not isinstance(factory, type) and (hasattr(factory, "fit") or not callable(factory))
 
 
-def _maker(estimator: Any, task: str) -> Any:
-    """The class, function or object that an entry's `estimator` stands for."""
-    if not isinstance(estimator, str):
-        return estimator
-    name = estimator
+def _factory(name: Any, task: Task) -> Any:
+    """Return the class, function or object that an entry's `estimator` refers to."""
+    if not isinstance(name, str):
+        return name
     if name in BUILT_IN[task]:
         return BUILT_IN[task][name]
     if (library := re.split("[.:]", name)[0]) in BOOSTERS and importlib.util.find_spec(library) is None:
         raise InputError(f"{library} is not installed. Install it with: pip install {library}")
     if name in BOOSTERS:
-        return resolve(f"{name}:{BOOSTERS[name][task == 'regression']}")
+        return resolve(f"{name}:{BOOSTERS[name][task == Task.REGRESSION]}")
     if "." in name or ":" in name:
         return resolve(name)
     known = [*BUILT_IN[task], *BOOSTERS]
     choices = f"The built-in ones are {listing(known, len(known))}; any other needs an import path."
-    if name in BUILT_IN["classification"]:
+    if name in BUILT_IN[Task.CLASSIFICATION]:
         raise InputError(f"{name!r} only classifies, and the task is regression (see data.task). {choices}")
     raise InputError(f"Unknown estimator {name!r}.{suggestion(name, known)} {choices}")
 
 
-def _argument(value: Any, task: str) -> Any:
+def _argument(value: Any, task: Task) -> Any:
     """Build the estimators nested in a parameter, written {estimator, params}."""
     if isinstance(value, dict):
         if isinstance(value.get("estimator"), str) and set(value) <= {"estimator", "params"}:
@@ -134,9 +128,65 @@ def _argument(value: Any, task: str) -> Any:
     return value
 
 
-def _nearest_parameter(maker: Any, params: Mapping[str, Any]) -> str:
+def _nearest_parameter(factory: Any, params: Mapping[str, Any]) -> str:
     try:
-        known = (maker if _is_instance(maker) else maker()).get_params() or inspect.signature(maker).parameters
+        known = (factory if _is_instance(factory) else factory()).get_params() or inspect.signature(factory).parameters
     except Exception:
         return ""
     return next((suggestion(name, known) for name in params if name not in known), "")
+
+
+def _holds_fitted(estimator: Any) -> bool:
+    """Return whether the estimator or a part of it has been fitted, and is not frozen."""
+    return any(_is_fitted(part) for part in parts(estimator) if hasattr(part, "fit") and not _is_frozen(part))
+
+
+def pretrained_notices(name: str, given: Any) -> list[Notice]:
+    """Return warnings for a fitted model that will be refitted, and for a frozen one. Refuse `prefit`."""
+    estimators = [part for part in parts(given) if hasattr(part, "fit")]
+    for part in estimators:
+        if (isinstance(cv := getattr(part, "cv", None), str) and cv == "prefit") or getattr(part, "prefit", 0) is True:
+            raise InputError(
+                f"{type(part).__name__} expects a model that is already fitted, but every fit here starts afresh. "
+                "To score fitted models on rows that they have not seen, use mcpbench.compare."
+            )
+    notices = []
+    if any(map(_is_frozen, estimators)):
+        message = (
+            f"{name!r} holds a frozen model, which was fitted before this run. If it was trained on any of this "
+            "table's rows, it is tested on rows that it has seen, and its score is too good. Give it unfitted, or "
+            "score it on new rows with mcpbench.compare."
+        )
+        notices.append(Notice(Code.POSSIBLE_LEAK, message))
+    if _holds_fitted(given):
+        message = (
+            f"{name!r} was given already fitted. It was fitted again from its settings, so its scores are not those "
+            "of the model that you hold. To score that model as it is, use mcpbench.compare."
+        )
+        notices.append(Notice(Code.REFITTED, message))
+    return notices
+
+
+def _is_frozen(part: Any) -> bool:
+    """Return whether the part keeps its fit when it is cloned."""
+    if isinstance(part, FrozenEstimator):
+        return True
+    own_clone = getattr(getattr(type(part), "__sklearn_clone__", None), "__module__", "sklearn.")
+    return not own_clone.startswith(("sklearn.", "mcpbench.")) and bool(_fitted_attributes(clone(part)))
+
+
+def _is_fitted(part: Any) -> bool:
+    if wrapper_for(part):
+        return bool(part.is_fitted() if hasattr(part, "is_fitted") else part.__sklearn_is_fitted__())
+    if not (attributes := _fitted_attributes(part)) or not hasattr(part, "get_params"):
+        return bool(attributes)
+    try:
+        return bool(attributes - _fitted_attributes(clone(part)))  # some constructors set such attributes too
+    except (RuntimeError, TypeError, AttributeError):  # it does not follow scikit-learn's conventions
+        return False
+
+
+def _fitted_attributes(part: Any) -> set[str]:
+    """Return the attributes that, by scikit-learn's convention, only `fit` sets."""
+    attributes = getattr(part, "__dict__", {})
+    return {name for name, value in attributes.items() if name[-1] == "_" and name[0] != "_" and value is not None}

@@ -1,25 +1,33 @@
-"""Refusing, before any fit, an algorithm that would not mean on this table what it means outside."""
+"""Refuse, before any fit, an algorithm that would behave differently on this table than in a plain script."""
 
+import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.pipeline import Pipeline
 
 from mcpbench.algorithms.boosters import Booster
-from mcpbench.algorithms.column_parameters import by_position, column_parameters
-from mcpbench.algorithms.column_types import check_selectors
-from mcpbench.algorithms.encoding import behind_one_hot
+from mcpbench.algorithms.encoding import behind_one_hot, column_parameters
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.notices import Code, Notice
 from mcpbench.routing import parts, splits_by_group, without_weights
+from mcpbench.selection import RandomizationSelector
+
+_PANDAS_DTYPES = {"boolean": "bool", "integer": "int64", "time": "datetime64[us]", "text": "str", "binary": "object"}
 
 
 def check_on_table(algorithm: Algorithm, roles: Mapping[str, str], kinds: Mapping[str, str], has_group: bool) -> None:
     """Check an algorithm against each feature's role and stored kind, and against whether rows have groups."""
-    name, estimator = algorithm.name, replace(algorithm, labels=None).plain(seed=0)
+    name = algorithm.name
+    estimator = replace(algorithm, labels=None).plain(seed=0)
     _check_own_columns(algorithm, roles, kinds)
     roles = {column: roles[column] for column in algorithm.features(roles)}
     labels = {column for column, role in roles.items() if role != "numeric"}
-    check_selectors(name, estimator, {column: kinds[column] for column in roles}, labels)
+    check_dtype_selectors(name, estimator, {column: kinds[column] for column in roles}, labels)
     if not has_group and (splitter := next(filter(splits_by_group, parts(estimator)), None)):
         raise InputError(f"Algorithm {name!r} splits with {type(splitter).__name__}, which needs data.group.")
     if nominal := [column for column, role in roles.items() if role == "nominal"]:
@@ -30,7 +38,7 @@ def check_on_table(algorithm: Algorithm, roles: Mapping[str, str], kinds: Mappin
                 "estimator with native categories: boosting, lightgbm, xgboost or catboost."
             )
     for parameter, value in column_parameters(estimator):
-        if algorithm.selection and by_position(value):
+        if algorithm.selection and _is_by_position(value):
             raise InputError(
                 f"Algorithm {name!r} sets {parameter} by position, but `select: true` moves the columns. "
                 "Drop one of the two."
@@ -43,9 +51,9 @@ def check_on_table(algorithm: Algorithm, roles: Mapping[str, str], kinds: Mappin
 
 
 def _check_own_columns(algorithm: Algorithm, features: Collection[str], columns: Collection[str]) -> None:
-    """Refuse an `include` or `exclude` that names what is not there, or that leaves nothing."""
-    name, entry = algorithm.name, algorithm.entry
-    for key, named in (("include", entry.include or ()), ("exclude", entry.exclude)):
+    """Refuse an `include` or `exclude` that names an unknown column, or that leaves no features."""
+    name = algorithm.name
+    for key, named in (("include", algorithm.entry.include or ()), ("exclude", algorithm.entry.exclude)):
         for column in named:
             if column not in columns:
                 hint = suggestion(column, features)
@@ -57,6 +65,59 @@ def _check_own_columns(algorithm: Algorithm, features: Collection[str], columns:
                 )
     if not algorithm.features(features):
         raise InputError(f"Algorithm {name!r} is left with no features by its own include or exclude.")
+
+
+def _is_by_position(value: Any) -> bool:
+    """Return whether a column parameter's value refers to columns by position, and not by name."""
+    if isinstance(value, str):
+        return not value.startswith("name:")  # such as "(0,1,-1)"
+    return any(
+        _is_by_position(item) if isinstance(item, list | tuple | set) else not isinstance(item, str) for item in value
+    )
+
+
+def check_dtype_selectors(name: str, estimator: Any, kinds: Mapping[str, str], labels: Collection[str]) -> None:
+    """Refuse a dtype selector that would miss columns which it picks in a frame as pandas reads it.
+
+    It would silently drop those columns, and lose. `kinds` are as stored; `labels` arrive as categories.
+    """
+    selectors = [selector for selector in _dtype_selectors(estimator) if selector.dtype_include is not None]
+    if not selectors:
+        return
+    in_pandas = _empty_frame({column: _PANDAS_DTYPES.get(kind, "float64") for column, kind in kinds.items()})
+    in_run = _empty_frame({column: "category" if column in labels else "float64" for column in kinds})
+    # A numeric column that the config declares categorical is meant to change its dtype.
+    declared = {column for column in labels if kinds[column] not in ("text", "binary")}
+    for selector in selectors:
+        with warnings.catch_warnings(action="ignore"):  # pandas warns when `object` is used to select text
+            missed = sorted(set(selector(in_pandas)) - set(selector(in_run)) - declared)
+        if missed:
+            raise InputError(
+                f"Algorithm {name!r} picks columns with dtype_include={selector.dtype_include!r}, which would miss "
+                f"{listing(missed)}: text arrives as category, and all else as float64. "
+                'Use "category" and "number", or name the columns.'
+            )
+
+
+def _empty_frame(dtypes: Mapping[str, str]) -> pd.DataFrame:
+    return pd.DataFrame({column: pd.Series([], dtype=dtype) for column, dtype in dtypes.items()})
+
+
+def _dtype_selectors(value: Any) -> Iterator[make_column_selector]:
+    """Yield the dtype selectors that see the frame as it arrives.
+
+    Later ones are left alone, since an earlier step may change the dtypes.
+    """
+    if isinstance(value, ColumnTransformer):
+        yield from (columns for *_, columns in value.transformers if isinstance(columns, make_column_selector))
+    elif isinstance(value, Pipeline):
+        steps = [step for _, step in value.steps if not isinstance(step, RandomizationSelector)]
+        yield from _dtype_selectors(steps[:1])
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _dtype_selectors(item)
+    elif hasattr(value, "get_params") and not isinstance(value, type):
+        yield from _dtype_selectors(list(value.get_params(deep=False).values()))
 
 
 def unused_weights(algorithms: Sequence[Algorithm], column: str, has_group: bool) -> Iterator[Notice]:

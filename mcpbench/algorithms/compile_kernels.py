@@ -1,4 +1,4 @@
-"""Filling numba's cache on disk, so that each worker does not compile the same kernels for itself.
+"""Fill numba's cache on disk, so that each worker does not compile the same kernels for itself.
 
 `python -m mcpbench.algorithms.compile_kernels` compiles them all, as an image's build does.
 """
@@ -13,10 +13,11 @@ from mcpbench.algorithms.build import build
 from mcpbench.algorithms.names import DEFAULTS, LEARNERS
 from mcpbench.config.model import Config
 from mcpbench.selection import RandomizationSelector
+from mcpbench.task import Task
 
 
-def compiling_steps(config: Config, task: str) -> list[Callable[[], None]]:
-    """Small fits that compile the kernels which a run will need, if it uses any of our learners."""
+def compiling_steps(config: Config, task: Task) -> list[Callable[[], None]]:
+    """Return small fits that compile the kernels which a run will need, if it uses any of our learners."""
     given = [name if entry.estimator is None else entry.estimator for name, entry in (config.algorithms or {}).items()]
     names = [name for name in given or DEFAULTS[task] if isinstance(name, str)]
     return _steps([name for name in LEARNERS if name in names], bool(config.feature_tests))
@@ -28,11 +29,11 @@ def _steps(learners: Sequence[str], feature_tests: bool) -> list[Callable[[], No
     y = X["number"] + (X["level"] == "a") + rng.normal(size=300) > 0
 
     def fit(name: str) -> None:
-        build(name, {}, "classification").fit(X, y).predict_proba(X)
+        build(name, {}, Task.CLASSIFICATION).fit(X, y).predict_proba(X)
 
     def test_features() -> None:
         for name in learners:
-            RandomizationSelector(build(name, {}, "classification"), n_permutations=99).fit(X, y)
+            RandomizationSelector(build(name, {}, Task.CLASSIFICATION), n_permutations=99).fit(X, y)
 
     steps: list[Callable[[], None]] = [partial(fit, name) for name in learners]
     if learners and feature_tests:

@@ -20,9 +20,9 @@ CELLS_AT_ONCE = 1_000_000
 
 
 class CommonLevels(TransformerMixin, BaseEstimator):
-    """Number each nominal column's commonest levels, pool the rest with unseen ones, and rank ordinal columns.
+    """An encoder that numbers each nominal column's commonest levels, pools the others, and ranks ordinal columns.
 
-    scikit-learn's encoders look up text row by row. Working on the category codes is many times faster.
+    Unseen levels join the pooled ones. It works on category codes, many times faster than scikit-learn's encoders.
     With `in_all`, each column keeps fewer than `most` levels if one-hot encoding would make more columns than that.
     """
 
@@ -38,7 +38,8 @@ class CommonLevels(TransformerMixin, BaseEstimator):
                 counts = column.value_counts(sort=False).sort_values(ascending=False, kind="stable")
                 self.levels_[name] = pd.Index(counts.index[counts > 0][: self.most].to_numpy())
         if self.in_all is not None:
-            most, sizes = self.most, np.array([len(levels) for levels in self.levels_.values()])
+            most = self.most
+            sizes = np.array([len(levels) for levels in self.levels_.values()])
             while most > FEWEST_LEVELS and np.minimum(sizes, most).sum() > self.in_all:
                 most -= 1
             self.levels_ = {name: levels[:most] for name, levels in self.levels_.items()}
@@ -56,16 +57,16 @@ class CommonLevels(TransformerMixin, BaseEstimator):
         if name not in self.levels_:
             return np.where(codes < 0, np.nan, codes)
         other = len(self.levels_[name])
-        found = self.levels_[name].get_indexer(column.cat.categories)
-        recode = np.append(np.where(found < 0, other, found), other + 1)  # missing is code -1, so the last entry
+        known = self.levels_[name].get_indexer(column.cat.categories)
+        recode = np.append(np.where(known < 0, other, known), other + 1)  # missing is code -1, so the last entry
         return pd.Categorical.from_codes(recode[codes], categories=pd.RangeIndex(other + 2))
 
 
 class OneHot(TransformerMixin, BaseEstimator):
-    """The numbers as `numbers` transforms them, then a column for each level of each nominal column.
+    """An encoder that outputs the numeric columns as `numbers` transforms them, then one-hot nominal columns.
 
     `numbers` must treat each column by itself, and put any columns that it adds last: on a large table, a copy of it is
-    fitted to each run of columns.
+    fitted to each batch of columns.
     """
 
     def __init__(self, numbers: Any, sparse: Literal["always", "if large", "never"]) -> None:
@@ -73,14 +74,15 @@ class OneHot(TransformerMixin, BaseEstimator):
         self.sparse = sparse
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        numbers, levels = X.select_dtypes(exclude="category"), X.select_dtypes("category")
+        numbers = X.select_dtypes(exclude="category")
+        levels = X.select_dtypes("category")
         width = sum(len(dtype.categories) for dtype in levels.dtypes)
         large = width > DENSE_COLUMNS or width * len(X) > DENSE_CELLS
         may_be_sparse = self.sparse == "always" or (self.sparse == "if large" and large)
         for_numbers = FunctionTransformer() if self.numbers == "passthrough" else self.numbers
         at_once = max(1, FITTED_CELLS // len(X))
-        runs = [numbers.iloc[:, start : start + at_once] for start in range(0, numbers.shape[1], at_once)]
-        self.numbers_ = [(clone(for_numbers).fit(run), list(run)) for run in runs]
+        batches = [numbers.iloc[:, start : start + at_once] for start in range(0, numbers.shape[1], at_once)]
+        self.numbers_ = [(clone(for_numbers).fit(batch), list(batch)) for batch in batches]
         encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=may_be_sparse)
         self.levels_ = [(encoder.fit(levels), list(levels))] if levels.shape[1] else []
         parts = self._parts(X.iloc[:1])
@@ -91,14 +93,14 @@ class OneHot(TransformerMixin, BaseEstimator):
     def transform(self, X: pd.DataFrame) -> Any:
         """Encode some rows at a time, straight into the result: joining whole parts takes four times its memory."""
         step = max(1, CELLS_AT_ONCE // X.shape[1])
-        chunks = (self._joined(X.iloc[start : start + step]) for start in range(0, len(X), step))
         if len(X) <= step:
             return self._joined(X)
+        chunks = (self._joined(X.iloc[start : start + step]) for start in range(0, len(X), step))
         return _stacked_sparse(chunks, len(X), 2 * X.size) if self.sparse_ else _stacked_dense(chunks, len(X))
 
     def _parts(self, X: pd.DataFrame) -> list[Any]:
-        runs = [np.hsplit(np.asarray(step.transform(X[columns])), [len(columns)]) for step, columns in self.numbers_]
-        numbers = [np.hstack([*(own for own, _ in runs), *(added for _, added in runs)])] if runs else []
+        batches = [np.hsplit(np.asarray(step.transform(X[columns])), [len(columns)]) for step, columns in self.numbers_]
+        numbers = [np.hstack([*(own for own, _ in batches), *(added for _, added in batches)])] if batches else []
         return numbers + [step.transform(X[columns]) for step, columns in self.levels_]
 
     def _joined(self, X: pd.DataFrame) -> Any:
@@ -109,18 +111,22 @@ class OneHot(TransformerMixin, BaseEstimator):
 
 def _stacked_dense(chunks: Iterator[np.ndarray], rows: int) -> np.ndarray:
     first = next(chunks)
-    whole, stop = np.empty((rows, first.shape[1]), first.dtype), 0
+    stacked = np.empty((rows, first.shape[1]), first.dtype)
+    stop = 0
     for chunk in chain([first], chunks):
-        whole[stop : (stop := stop + len(chunk))] = chunk
-    return whole
+        stacked[stop : (stop := stop + len(chunk))] = chunk
+    return stacked
 
 
 def _stacked_sparse(chunks: Iterator[sparse.csr_matrix], rows: int, most_entries: int) -> sparse.csr_matrix:
-    """Room is taken for the most entries that there could be. What is never written takes no memory."""
-    values, columns, starts = np.empty(most_entries), np.empty(most_entries, np.int32), [np.zeros(1, np.int64)]
+    """Stack the chunks in arrays sized for the worst case. Pages that are never written take no memory."""
+    values = np.empty(most_entries)
+    columns = np.empty(most_entries, np.int32)
+    starts = [np.zeros(1, np.int64)]
     for chunk in chunks:
         filled = slice(starts[-1][-1], starts[-1][-1] + chunk.nnz)
-        values[filled], columns[filled] = chunk.data, chunk.indices
+        values[filled] = chunk.data
+        columns[filled] = chunk.indices
         starts.append(filled.start + chunk.indptr[1:])
     for array in (values, columns):
         array.resize(filled.stop, refcheck=False)  # scipy would copy a view that is this much shorter than its array

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from mcpbench import seeds
-from mcpbench.algorithms.constants import HoldsConstants, with_constants
 from mcpbench.algorithms.roster import Algorithm
+from mcpbench.algorithms.wrapper import Wrapper
 from mcpbench.partition.store.load import Rows
 from mcpbench.routing import fit_routed
 from mcpbench.selection.models import typical_row
@@ -18,14 +19,34 @@ from mcpbench.utils.cpu_time import cpu_seconds
 
 
 @dataclass(frozen=True)
-class Trained:
+class FittedModel:
+    """A fitted model, with the number of its training rows and the CPU time of the fit."""
+
     model: Any
     rows: int
     seconds: float
     kept: list[int] | None  # the positions of the selected features among its own, if the algorithm selects
 
 
-def train(algorithm: Algorithm, rows: Rows, seed: int, index: int) -> Trained:
+def _with_constants(X: pd.DataFrame, constants: pd.DataFrame) -> pd.DataFrame:
+    """Return `X` with each column of the single row `constants` set to that row's value."""
+    first = np.zeros(len(X), np.intp)
+    held = {name: column.array.take(first) for name, column in constants.items()}
+    return pd.DataFrame({name: held.get(name, column) for name, column in X.items()}, index=X.index)
+
+
+class ConstantFeatureModel(Wrapper):
+    """A model with some features held constant, which drops them for an estimator that needs all its columns."""
+
+    def __init__(self, estimator: Any, constants: pd.DataFrame) -> None:
+        self.estimator = self.model_ = estimator
+        self.constants = constants
+
+    def _call(self, method: str, X: pd.DataFrame) -> Any:
+        return super()._call(method, _with_constants(X, self.constants))
+
+
+def train(algorithm: Algorithm, rows: Rows, seed: int, index: int) -> FittedModel:
     """Fit a new model, seeded by the run's `seed` and the training block's `index`. It may write to `rows`.
 
     `rows` must hold just the algorithm's own features, as must the rows that the model is later given.
@@ -34,30 +55,32 @@ def train(algorithm: Algorithm, rows: Rows, seed: int, index: int) -> Trained:
     np.random.seed(seeds.random_state(seed, "global", index=index))
     random.seed(seeds.key(seed, "global", index=index))
     model = algorithm.estimator(seed, index)
-    groups, weights = (None if carried is None else carried.copy() for carried in (rows.group, rows.weight))
+    groups = None if rows.group is None else rows.group.copy()
+    weights = None if rows.weight is None else rows.weight.copy()
     constants = typical_row(rows.X[list(algorithm.constant)]) if algorithm.constant else None
-    X = rows.X if constants is None else with_constants(rows.X, constants)
+    X = rows.X if constants is None else _with_constants(rows.X, constants)
     start = cpu_seconds()
     fit_routed(model, X, rows.y, groups, weights)
     seconds = cpu_seconds() - start
-    _one_margin_a_class(model)
+    _use_one_margin_per_class(model)
     kept = np.flatnonzero(model["select"].get_support()).tolist() if algorithm.selection else None
-    return Trained(model if constants is None else HoldsConstants(model, constants), len(rows.y), seconds, kept)
+    if constants is not None:
+        model = ConstantFeatureModel(model, constants)
+    return FittedModel(model, len(rows.y), seconds, kept)
 
 
-def _one_margin_a_class(model: Any) -> None:
-    """Make the SVM that gives the model's margins, if any, give one for each class and not for each pair.
+def _use_one_margin_per_class(model: Any) -> None:
+    """Make an SVM's `decision_function` return a column for each class, and not for each pair of classes.
 
-    Three classes make three pairs, so the shape could not tell. The setting changes neither the fit nor `predict`.
+    Three classes make three pairs, so the shape is ambiguous. The setting changes neither the fit nor `predict`.
     """
     if isinstance(model, Pipeline):
-        _one_margin_a_class(model[-1])
+        _use_one_margin_per_class(model[-1])
     elif isinstance(model, FrozenEstimator):
-        _one_margin_a_class(model.estimator)
+        _use_one_margin_per_class(model.estimator)
     elif getattr(model, "decision_function_shape", None) == "ovo":
         model.decision_function_shape = "ovr"
     else:
-        for name in {"best_estimator_", "final_estimator_", "estimator_", "model_"} & set(
-            getattr(model, "__dict__", ())
-        ):
-            _one_margin_a_class(getattr(model, name))
+        attributes = set(getattr(model, "__dict__", ()))
+        for name in attributes & {"best_estimator_", "final_estimator_", "estimator_", "model_"}:
+            _use_one_margin_per_class(getattr(model, name))

@@ -1,4 +1,4 @@
-"""What decides an estimator's behaviour: its parameters and its source code. Resuming compares these."""
+"""Identify an estimator by its parameters and its source code, so that resuming can tell whether it changed."""
 
 import ast
 import functools
@@ -15,27 +15,27 @@ _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
 def identify(value: Any) -> tuple[Any, dict[str, str]]:
-    """A JSON-like description of the value, and the digest of each module that its code comes from."""
-    walk = _Walk()
-    description = walk.describe(value)
-    return description, {name: module_digest(name) or "" for name in sorted(walk.modules)}
+    """Return a JSON-like description of the value, and the digest of each module that its code comes from."""
+    describer = _Describer()
+    description = describer.describe(value)
+    return description, {name: module_digest(name) or "" for name in sorted(describer.modules)}
 
 
 def module_digest(name: str) -> str | None:
-    """A digest of a module's source.
+    """Return a digest of a module's source, or None if there is no such module.
 
-    Read from disk, not from memory: the workers import the file as it is now. None if there is no such module.
+    The source is read from disk and not from memory, since the workers import the file as it is now.
     """
     file = _source_file(name)
     if file is None:
         return None
     # An installed package counts whole: an in-house one often keeps its version number when its code changes.
     files = sorted(file.parent.rglob("*.py")) if _installed(file) and file.name == "__init__.py" else [file]
-    return hashlib.blake2b(b"".join(one.read_bytes() for one in files), digest_size=8).hexdigest()
+    return hashlib.blake2b(b"".join(path.read_bytes() for path in files), digest_size=8).hexdigest()
 
 
 def import_root(name: str) -> str | None:
-    """The folder that must be on `sys.path` for a module of the user's own. None if it is installed."""
+    """Return the folder that must be on `sys.path` for a module of the user's own. None if it is installed."""
     file = _source_file(name)
     if file is None or _installed(file):
         return None
@@ -54,22 +54,24 @@ def _installed(file: Path) -> bool:
     return not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
 
 
-class _Walk:
+class _Describer:
+    """A recursive description of a value, which collects the modules that its code comes from."""
+
     def __init__(self) -> None:
         self.modules: set[str] = set()
-        self._whole: set[str] = set()  # installed, so digested with all that is in them
-        self._open: set[int] = set()
+        self._installed_packages: set[str] = set()  # each is digested with all its submodules
+        self._in_progress: set[int] = set()
 
     def describe(self, value: Any) -> Any:
         if value is None or isinstance(value, str | bool | int | float | bytes):
             return repr(value)
-        if id(value) in self._open:
+        if id(value) in self._in_progress:
             return "cycle"
-        self._open.add(id(value))
+        self._in_progress.add(id(value))
         try:
             return self._describe_object(value)
         finally:
-            self._open.discard(id(value))
+            self._in_progress.discard(id(value))
 
     def _describe_object(self, value: Any) -> Any:
         if isinstance(value, list | tuple):
@@ -104,19 +106,19 @@ class _Walk:
             return kind
 
     def _describe_code(self, value: type | types.FunctionType) -> Any:
-        home = value.__module__ or "__main__"  # None for code that was run by `exec`
-        name = f"{home}.{value.__qualname__}"
+        module = value.__module__ or "__main__"  # None for code that was run by `exec`
+        name = f"{module}.{value.__qualname__}"
         bases = [self.describe(base) for base in getattr(value, "__bases__", ())]
-        if home != "__main__" and "<" not in value.__qualname__ and _source_file(home):
-            self._add_module(home)
+        if module != "__main__" and "<" not in value.__qualname__ and _source_file(module):
+            self._add_module(module)
             return name
-        if home.partition(".")[0] in sys.stdlib_module_names:
+        if module.partition(".")[0] in sys.stdlib_module_names:
             return name
         # Defined in a notebook, a script or a function: its code travels with the task, so describe the code itself.
         if isinstance(value, type):
             skipped = ("__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl")
             return [name, bases, self.describe({k: v for k, v in vars(value).items() if k not in skipped})]
-        used = {key: value.__globals__[key] for key in _names(value.__code__) if key in value.__globals__}
+        used = {key: value.__globals__[key] for key in names_used(value.__code__) if key in value.__globals__}
         closure = [cell.cell_contents for cell in value.__closure__ or ()]
         return self.describe([value.__code__, value.__defaults__, value.__kwdefaults__, closure, used])
 
@@ -129,7 +131,7 @@ class _Walk:
         # Importing a module runs its parents too. Those of a namespace package have no file.
         if parent:
             self._add_module(parent)
-        if any(name.startswith(f"{whole}.") for whole in self._whole):
+        if any(name.startswith(f"{installed}.") for installed in self._installed_packages):
             return
         file = _source_file(name)
         if file is None or (str(file).startswith(_STANDARD_LIBRARY) and not _installed(file)):
@@ -137,14 +139,14 @@ class _Walk:
         self.modules.add(name)
         imports = _imports(file, name) if file.suffix == ".py" else set()
         if _installed(file):
-            self._whole.add(name)
+            self._installed_packages.add(name)
             imports = {imported for imported in imports if parent and imported.startswith(f"{package}.")}
         for imported in imports:
             self._add_module(imported)
 
 
 def _is_unfitted(estimator: Any) -> bool:
-    """Whether the parameters are all there is to know of an estimator.
+    """Return whether an estimator is fully described by its parameters.
 
     A frozen, already fitted model keeps its state through cloning, so its parameters do not describe it.
     """
@@ -153,23 +155,25 @@ def _is_unfitted(estimator: Any) -> bool:
     )
 
 
-def _names(code: types.CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(inner) for inner in code.co_consts if isinstance(inner, types.CodeType)))
+def names_used(code: types.CodeType) -> set[str]:
+    """Return the global and attribute names that code uses, with those of its comprehensions and inner functions."""
+    inner = [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
+    return set(code.co_names).union(*map(names_used, inner))
 
 
 def _imports(file: Path, module: str) -> set[str]:
     package = module if file.name == "__init__.py" else module.rpartition(".")[0]
-    found = set()
+    imported = set()
     try:
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import):
-                found |= {alias.name for alias in node.names}
+                imported |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
                 parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-                found |= {parent, *(f"{parent}.{alias.name}" for alias in node.names)}
+                imported |= {parent, *(f"{parent}.{alias.name}" for alias in node.names)}
             elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
                 named = [argument.value for argument in node.args[:1] if isinstance(argument, ast.Constant)]
-                found |= {importlib.util.resolve_name(name, package) for name in named if isinstance(name, str)}
+                imported |= {importlib.util.resolve_name(name, package) for name in named if isinstance(name, str)}
     except (SyntaxError, ImportError):  # a module that cannot be imported is still known by its bytes
         pass
-    return found
+    return imported

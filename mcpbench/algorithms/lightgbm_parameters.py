@@ -45,7 +45,7 @@ _NEUTRAL = {"task": "train", "tree_learner": "serial"} | dict.fromkeys(_BAGGING,
 
 @cache
 def aliases() -> dict[str, list[str]]:
-    """All the names of each parameter, by its main name."""
+    """Return all the names of each parameter, by its main name."""
     from lightgbm.basic import _ConfigAliases
 
     return _ConfigAliases._get_all_param_aliases()
@@ -53,7 +53,7 @@ def aliases() -> dict[str, list[str]]:
 
 @cache
 def defaults() -> dict[str, Any]:
-    """The parameters that the scikit-learn classes always send to the library, with their default values."""
+    """Return the parameters that the scikit-learn classes always send to the library, with their default values."""
     from lightgbm import LGBMModel
 
     named = inspect.signature(LGBMModel).parameters.values()
@@ -61,27 +61,27 @@ def defaults() -> dict[str, Any]:
 
 
 def overruled_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The value for each of the class's own parameters that is given under an alias.
+    """Return the value for each of the class's own parameters that is given under an alias.
 
     Otherwise the class sends its default beside the alias, and the library often prefers the default.
     """
-    found: dict[str, Any] = {}
+    overrides: dict[str, Any] = {}
     for names in aliases().values():
         values = [given[name] for name in names if name not in defaults() and given.get(name) is not None]
-        found |= {name: values[0] for name in names if name in defaults() and values}
-    return found
+        overrides |= {name: values[0] for name in names if name in defaults() and values}
+    return overrides
 
 
 def forwarded(given: Mapping[str, Any]) -> list[str]:
-    """The given names that the scikit-learn class alone might ignore. A main name always reaches the library."""
+    """Return the given aliases that the scikit-learn class might ignore. A main name always reaches the library."""
     handled = ("seed", "num_threads", "num_iterations", "objective")  # the class looks for their aliases itself
     shadowed = [names for main, names in aliases().items() if main not in handled and defaults().keys() & names]
-    found = {name for names in shadowed for name in names if name not in aliases() and name not in defaults()}
-    return sorted((found | set(aliases()["categorical_feature"])) & given.keys())
+    at_risk = {name for names in shadowed for name in names if name not in aliases() and name not in defaults()}
+    return sorted((at_risk | set(aliases()["categorical_feature"])) & given.keys())
 
 
 def declared_categories(given: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    """Each column that `categorical_feature` lists, by name or position, after the alias that was used."""
+    """Return an (alias, column) pair for each column, by name or position, that `categorical_feature` lists."""
     return [(name, column) for name in aliases()["categorical_feature"] for column in _columns(given.get(name))]
 
 
@@ -98,7 +98,7 @@ def _columns(value: Any) -> list[Any]:
 
 
 def has_output_for_each_class(given: Mapping[str, Any]) -> bool:
-    """Whether the objective is one that is meant for three or more classes."""
+    """Return whether the objective is meant for three or more classes."""
     return _by_main_name(given).get("objective") in ("multiclass", "softmax", *_ONE_AGAINST_REST)
 
 

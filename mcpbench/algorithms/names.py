@@ -1,6 +1,7 @@
-"""The built-in algorithms' names, apart from the libraries that they are slow to load."""
+"""The names of the built-in algorithms, in a module that imports no slow library."""
 
 from mcpbench.config.model import Config
+from mcpbench.task import Task
 
 PRESETS = ("linear", "boosting", "forest")
 LEARNERS = ("gain_ratio", "gini", "chaid", "naive_bayes", "adjusted_tree")
@@ -11,13 +12,13 @@ BOOSTERS = {
     "catboost": ("CatBoostClassifier", "CatBoostRegressor"),
 }
 DEFAULTS = {
-    "classification": ("gain_ratio", "gini", "chaid", "naive_bayes", "linear", "boosting"),
-    "regression": PRESETS,
+    Task.CLASSIFICATION: ("gain_ratio", "gini", "chaid", "naive_bayes", "linear", "boosting"),
+    Task.REGRESSION: PRESETS,
 }
 
 
 def only_built_in(config: Config) -> bool:
-    """Whether it is plain, without building them, that no algorithm brings the user's code or an optional library."""
+    """Return whether the config alone shows that no algorithm uses the user's code or an optional library."""
     return all(
         isinstance(estimator := name if entry.estimator is None else entry.estimator, str)
         and estimator in (*LEARNERS, *PRESETS)

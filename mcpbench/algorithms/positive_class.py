@@ -1,4 +1,4 @@
-"""Giving an estimator two classes as 0 and 1, with 1 for the positive class.
+"""Give an estimator two classes as 0 and 1, with 1 for the positive class.
 
 Libraries take the label 1, or the last label in sorted order, for the positive class. That decides what
 `scale_pos_weight`, a monotone constraint, a threshold and a search's `scoring="f1"` mean.
@@ -16,6 +16,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metaestimators import available_if
 
+from mcpbench.algorithms.identity import names_used
 from mcpbench.algorithms.wrapper import Wrapper
 from mcpbench.config.model import as_text
 from mcpbench.errors import InputError, listing
@@ -36,7 +37,7 @@ def _if_estimator_has(method: str) -> Any:
 
 
 class PositiveAsOne(Forwarder, Wrapper):
-    """Fits its estimator on 0 and 1, and answers in the table's labels, with their columns in sorted order.
+    """A wrapper that fits its estimator on 0 and 1, and predicts the table's labels, with columns in sorted order.
 
     Like a Pipeline, it fits `estimator` in place. `labels_` holds the labels that the estimator knows as 0 and 1. Any
     other attribute, and any step of a Pipeline, is the fitted estimator's.
@@ -47,21 +48,17 @@ class PositiveAsOne(Forwarder, Wrapper):
         self.negative = negative
         self.positive = positive
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        own = {"estimator": self.estimator, "negative": self.negative, "positive": self.positive}
-        return super().get_params() if deep else own
-
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         y = np.ravel(y)
-        places, found = pd.factorize(y, use_na_sentinel=False)
+        inverse, distinct = pd.factorize(y, use_na_sentinel=False)
         labels = [self.negative, self.positive]
-        codes = [_code(label, labels) for label in found.tolist()]
+        codes = [_code(label, labels) for label in distinct.tolist()]
         if None in codes:
-            raise ValueError(f"The target must hold {labels[0]!r} and {labels[1]!r}, not {listing(found.tolist())}.")
+            raise ValueError(f"The target must hold {labels[0]!r} and {labels[1]!r}, not {listing(distinct.tolist())}.")
         # An exported model may be fitted again on labels as pandas reads them, such as 1 for "1".
-        as_given = dict(zip(codes, found.tolist(), strict=True))
+        as_given = dict(zip(codes, distinct.tolist(), strict=True))
         self.labels_ = np.array([as_given.get(code, label) for code, label in enumerate(labels)], _dtype(y))
-        fit_routed(self.estimator, X, np.array(codes, np.int64)[places], groups, sample_weight)
+        fit_routed(self.estimator, X, np.array(codes, np.int64)[inverse], groups, sample_weight)
         return self
 
     @property
@@ -80,7 +77,7 @@ class PositiveAsOne(Forwarder, Wrapper):
         return self._in_sorted_order(self.estimator.decision_function(X))
 
     def _labels(self, codes: Any) -> np.ndarray:
-        """The labels for the estimator's zeros and ones. Anything else is left for the caller to refuse."""
+        """Return the labels for the estimator's zeros and ones. Anything else is left for the caller to refuse."""
         codes = np.asarray(codes)
         is_coded = codes.dtype.kind not in "US" and np.isin(codes, (0, 1)).all()
         return self.labels_[codes.astype(np.intp)] if is_coded else codes
@@ -107,7 +104,7 @@ class PositiveAsOne(Forwarder, Wrapper):
 
 
 def with_positive_as_one(estimator: Any, negative: Any, positive: Any) -> Any:
-    """The estimator, made to get the positive class as 1. Parameters that refer to classes are changed in place.
+    """Wrap the estimator so that it gets the positive class as 1. Parameters that name classes are changed in place.
 
     An estimator that can work only with the table's own labels is returned as it is.
     """
@@ -141,13 +138,13 @@ def _translate_parameters(part: Any, labels: list[Any]) -> None:
 
 
 def _needs_own_labels(estimator: Any, labels: list[Any]) -> bool:
-    """Whether a part was fitted on the table's labels before the run, or is the user's own code and names one."""
-    words = {label for label in labels if isinstance(label, str)}
-    return any(isinstance(part, FrozenEstimator) or words & set(_words_of_user(part)) for part in parts(estimator))
+    """Return whether a part was fitted on the table's labels before the run, or is user code that names a label."""
+    texts = {label for label in labels if isinstance(label, str)}
+    return any(isinstance(part, FrozenEstimator) or texts & set(_user_strings(part)) for part in parts(estimator))
 
 
 def _translated(name: str, value: Any, labels: list[Any]) -> Any:
-    """A parameter's value for classes that are 0 and 1. It is the same object if it does not refer to classes."""
+    """Return a parameter's value for the classes 0 and 1, or the same object if it does not refer to classes."""
     if name in GRIDS and isinstance(value, list | tuple):
         return [_translated(name, grid, labels) for grid in value]
     if name in GRIDS and isinstance(value, Mapping):
@@ -168,7 +165,7 @@ def _translated(name: str, value: Any, labels: list[Any]) -> Any:
 
 
 def _as_codes(value: Any, labels: list[Any]) -> Any:
-    """A label or a list of labels as 0 and 1. Anything else is returned as it is."""
+    """Return a label or a list of labels as 0 and 1. Anything else is returned as it is."""
     if isinstance(value, list | tuple | np.ndarray):
         return [_as_codes(item, labels) for item in value]
     code = _code(value, labels)
@@ -182,18 +179,18 @@ def _translated_choices(name: str, choices: Any, labels: list[Any]) -> Any:
 
 
 def _keys_as_codes(name: str, by_class: Mapping[Any, Any], labels: list[Any]) -> list[Any]:
-    """Keys are labels where all of them can be. Otherwise they may be the 0 and 1 that the estimator gets."""
+    """Return the keys as 0 and 1. They are read as labels if all can be; otherwise they must be 0 and 1 already."""
     codes = [_code(key, labels) for key in by_class]
     if None not in codes:
         return codes
     if not set(by_class) <= {0, 1}:
-        stranger = next(key for key, code in zip(by_class, codes, strict=True) if code is None)
-        raise InputError(f"{name} names {stranger!r}, but the classes are {listing(sorted(labels))}.")
+        unknown = next(key for key, code in zip(by_class, codes, strict=True) if code is None)
+        raise InputError(f"{name} names {unknown!r}, but the classes are {listing(sorted(labels))}.")
     return list(by_class)
 
 
 def _code(value: Any, labels: list[Any]) -> int | None:
-    """The place of a value among the labels, whatever type YAML or pandas gave it. None if it is no label."""
+    """Return the value's index among the labels, whatever type YAML or pandas gave it. None if it is not a label."""
     value = value.item() if isinstance(value, np.generic) else value
     if not isinstance(value, str | int | float):
         return None
@@ -205,49 +202,44 @@ def _dtype(y: np.ndarray) -> Any:
     return object if y.dtype.kind in "US" else y.dtype  # a fixed width could cut the label that `y` lacks
 
 
-def _words_of_user(part: Any) -> Iterator[str]:
+def _user_strings(part: Any) -> Iterator[str]:
     """Yield the text constants in a part's code and parameters, if that code is the user's own."""
     if hasattr(part, "_score_func"):  # from make_scorer
-        yield from _words([value for name, value in part._kwargs.items() if name not in _SCORER_LABELS])
+        yield from _strings([value for name, value in part._kwargs.items() if name not in _SCORER_LABELS])
         part = part._score_func
     if isinstance(part, partial):
-        yield from _words([part.args, part.keywords])
+        yield from _strings([part.args, part.keywords])
         part = part.func
     if isinstance(part, MethodType):
         part = part.__self__
     if isinstance(part, FunctionType):
-        yield from _words(part)
-    elif own_classes := [base for base in type(part).__mro__ if _is_users(base)]:
+        yield from _strings(part)
+    elif own_classes := [base for base in type(part).__mro__ if _is_user_code(base)]:
         attributes = getattr(part, "__dict__", {})
-        yield from _words([value for name, value in attributes.items() if name not in _REFER_TO_CLASSES])
-        yield from _words([list(vars(base).values()) for base in own_classes])
+        yield from _strings([value for name, value in attributes.items() if name not in _REFER_TO_CLASSES])
+        yield from _strings([list(vars(base).values()) for base in own_classes])
 
 
-def _is_users(code: type | FunctionType) -> bool:
+def _is_user_code(code: type | FunctionType) -> bool:
     return (code.__module__ or "").partition(".")[0] not in KNOWN_LIBRARIES
 
 
-def _words(value: Any, depth: int = 10) -> Iterator[str]:
+def _strings(value: Any, depth: int = 10) -> Iterator[str]:
     """Yield the text in a value, a function, and the globals that a function uses. `depth` ends any cycle."""
-    if depth < 0 or (isinstance(value, FunctionType) and not _is_users(value)):
+    if depth < 0 or (isinstance(value, FunctionType) and not _is_user_code(value)):
         return
     if isinstance(value, str):
         yield value
     elif isinstance(value, Mapping):
-        yield from _words([*value, *value.values()], depth)
+        yield from _strings([*value, *value.values()], depth)
     elif isinstance(value, list | tuple | set | frozenset):
         for item in value:
-            yield from _words(item, depth - 1)
+            yield from _strings(item, depth - 1)
     elif isinstance(value, CodeType):
-        yield from _words(value.co_consts, depth)
+        yield from _strings(value.co_consts, depth)
     elif isinstance(value, staticmethod | classmethod):
-        yield from _words(value.__func__, depth)
+        yield from _strings(value.__func__, depth)
     elif isinstance(value, FunctionType):
-        named = [value.__globals__.get(name) for name in _names_in(value.__code__)]
+        named = [value.__globals__.get(name) for name in names_used(value.__code__)]
         enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
-        yield from _words([value.__code__, value.__defaults__, value.__kwdefaults__, named, enclosed], depth - 1)
-
-
-def _names_in(code: CodeType) -> set[str]:
-    """The names that code uses, with those of its comprehensions and inner functions."""
-    return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+        yield from _strings([value.__code__, value.__defaults__, value.__kwdefaults__, named, enclosed], depth - 1)

@@ -1,4 +1,4 @@
-"""The algorithms of a run."""
+"""The algorithms of a run: each one's recipe, checked and given a key."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,12 +14,11 @@ from mcpbench import seeds
 from mcpbench.algorithms import lightgbm_parameters
 from mcpbench.algorithms.booster_checks import check_boosters
 from mcpbench.algorithms.boosters import Booster, LightGBM, XGBoost, wrapper_for
-from mcpbench.algorithms.build import BUILT_IN, as_given, build, unfitted
+from mcpbench.algorithms.build import BUILT_IN, as_given, build, pretrained_notices, unfitted
 from mcpbench.algorithms.encoding import with_encoding
 from mcpbench.algorithms.identity import identify
 from mcpbench.algorithms.names import BOOSTERS, DEFAULTS
 from mcpbench.algorithms.positive_class import with_positive_as_one
-from mcpbench.algorithms.pretrained import pretrained_notices
 from mcpbench.algorithms.selected import PriorIfEmpty
 from mcpbench.config.model import AlgorithmConfig, Config, FeatureTestConfig
 from mcpbench.errors import InputError
@@ -28,6 +27,7 @@ from mcpbench.partition.store.load import as_labels
 from mcpbench.routing import parts
 from mcpbench.selection import RandomizationSelector
 from mcpbench.sources.schema import Schema
+from mcpbench.task import Task
 from mcpbench.utils.imports import resolve
 
 BASELINE = ""  # no algorithm may have this name
@@ -35,11 +35,11 @@ BASELINE = ""  # no algorithm may have this name
 
 @dataclass(frozen=True)
 class Algorithm:
-    """A recipe, not a model: workers build the estimator from it."""
+    """A named recipe from which workers build an unfitted estimator."""
 
     name: str
     entry: AlgorithmConfig
-    task: str
+    task: Task
     plain_key: str  # a digest of the parameters, source and columns, without the name or the selection
     sources: Mapping[str, str] = field(default_factory=dict)
     selection: tuple[int, float, Any] | None = None  # permutations, alpha and test
@@ -63,7 +63,7 @@ class Algorithm:
 
     @property
     def reads_text(self) -> bool:
-        """Whether it may look inside a text value, where others only tell one value from another."""
+        """Whether it may read the words in a text value. Other algorithms treat text only as a category."""
         if self.is_built_in:
             return False
         estimator = build(self.entry.estimator, self.entry.params, self.task)
@@ -72,42 +72,41 @@ class Algorithm:
         return self.entry.preprocess == "none" or with_encoding(estimator) is estimator
 
     def features(self, of_table: Iterable[str]) -> list[str]:
-        """Those of the table's features that it gets, in the table's order."""
-        include, exclude = self.entry.include, set(self.entry.exclude)
-        wanted = None if include is None else set(include)
-        return [name for name in of_table if name not in exclude and (wanted is None or name in wanted)]
+        """Return those of the table's features that it gets, in the table's order."""
+        excluded = set(self.entry.exclude)
+        included = None if self.entry.include is None else set(self.entry.include)
+        return [name for name in of_table if name not in excluded and (included is None or name in included)]
 
     def including(self, features: Sequence[str]) -> Self:
-        """The algorithm with these features as its own `include`."""
+        """Return the algorithm with these features as its own `include`."""
         entry = self.entry.model_copy(update={"include": tuple(features), "exclude": ()})
         return replace(self, entry=entry, plain_key=seeds.digest(self.plain_key, "include", features))
 
     def holding_constant(self, features: Sequence[str]) -> Self:
-        """The algorithm with nothing to learn from these features, though it still gets their columns."""
+        """Return the algorithm with these features held constant: it gets their columns, but cannot learn from them."""
         return replace(self, constant=tuple(features), plain_key=seeds.digest(self.plain_key, "constant", features))
 
     def with_labels(self, labels: tuple[Any, Any] | None) -> Self:
-        """The algorithm for a table with this negative and this positive class."""
+        """Return the algorithm for a table with this negative and this positive class."""
         if labels is None or (self.is_built_in and not self.entry.params):  # these treat both classes alike
             return self
         return replace(self, labels=labels, plain_key=seeds.digest(self.plain_key, "labels", labels))
 
     def plain(self, seed: int, index: int = 0) -> Any:
-        """The estimator with its preprocessing. Seeds ignore the name, so that renaming changes no score."""
+        """Return the estimator with its preprocessing. Seeds ignore the name, so that renaming changes no score."""
         estimator = build(self.entry.estimator, self.entry.params, self.task)
         if hasattr(estimator, "get_params"):
-            unseeded = [
-                name
+            unseeded = {
+                name: seeds.random_state(seed, "fit", name, index)
                 for name, value in estimator.get_params(deep=True).items()
                 if name.rpartition("__")[2] == "random_state" and value is None
-            ]
+            }
             if unseeded:
-                estimator.set_params(**{name: seeds.random_state(seed, "fit", name, index) for name in unseeded})
+                estimator.set_params(**unseeded)
+        booster_seed = seeds.random_state(seed, "fit", "booster", index)
         for part in parts(estimator):
             if wrapper := wrapper_for(part):
-                part.set_params(
-                    **wrapper.settings(part.get_params(), seeds.random_state(seed, "fit", "booster", index))
-                )
+                part.set_params(**wrapper.settings(part.get_params(), booster_seed))
         if self.entry.preprocess == "auto":
             estimator = with_encoding(estimator)
         # Our learners treat both classes alike, and the feature tests must see their `feature_score`.
@@ -116,21 +115,17 @@ class Algorithm:
         return with_positive_as_one(estimator, *self.labels)
 
     def estimator(self, seed: int, index: int) -> Any:
+        """Return the estimator with its preprocessing and, if the algorithm selects features, with its selector."""
         plain = self.plain(seed, index)
         if self.selection is None:
             return plain
         permutations, alpha, test = self.selection
-        selector = RandomizationSelector(
-            plain,
-            n_permutations=permutations,
-            alpha=alpha,
-            test=test,
-            random_state=seeds.random_state(seed, "select", index=index),
-        )
-        return Pipeline([("select", selector), ("model", PriorIfEmpty(plain, self.task))])
+        state = seeds.random_state(seed, "select", index=index)
+        selector = RandomizationSelector(plain, n_permutations=permutations, alpha=alpha, test=test, random_state=state)
+        return Pipeline([("select", selector), ("model", PriorIfEmpty(plain, str(self.task)))])
 
 
-def roster(config: Config, task: str) -> list[Algorithm]:
+def roster(config: Config, task: Task) -> list[Algorithm]:
     """Build each algorithm once, so that a mistake in it is refused before any training."""
     entries = config.algorithms or {name: AlgorithmConfig() for name in DEFAULTS[task]}
     tests = config.feature_tests or FeatureTestConfig()
@@ -138,8 +133,8 @@ def roster(config: Config, task: str) -> list[Algorithm]:
     return [from_entry(name, entry, task, selection if entry.select else None) for name, entry in entries.items()]
 
 
-def from_entry(name: str, entry: AlgorithmConfig, task: str, selection: tuple[int, float, Any] | None) -> Algorithm:
-    """One algorithm, from its entry and its settings for selection."""
+def from_entry(name: str, entry: AlgorithmConfig, task: Task, selection: tuple[int, float, Any] | None) -> Algorithm:
+    """Return the algorithm for one config entry. `selection` holds its settings for feature selection, if any."""
     if not name.strip():
         raise InputError("algorithms: a name cannot be empty.")
     with _naming(name):
@@ -147,23 +142,23 @@ def from_entry(name: str, entry: AlgorithmConfig, task: str, selection: tuple[in
 
 
 def for_target(algorithms: Sequence[Algorithm], schema: Schema, positive: str | None) -> list[Algorithm]:
-    """The algorithms, told which of two classes is positive. A parameter that does not suit the classes is refused."""
+    """Return the algorithms with their positive class set. Refuse a parameter that does not suit the classes."""
     labels = None
     if positive is not None and len(schema.classes) == 2:
-        place = schema.classes.index(positive)
-        labels = tuple(as_labels(schema, np.array([1 - place, place])).tolist())
-    told = [algorithm.with_labels(labels) for algorithm in algorithms]
-    for algorithm in told:
+        index = schema.classes.index(positive)
+        labels = tuple(as_labels(schema, np.array([1 - index, index])).tolist())
+    labelled = [algorithm.with_labels(labels) for algorithm in algorithms]
+    for algorithm in labelled:
         entry = algorithm.entry
         with _naming(algorithm.name):
             check_boosters(build(entry.estimator, entry.params, algorithm.task), entry.params, len(schema.classes))
             algorithm.plain(seed=0)
-    return told
+    return labelled
 
 
 @contextmanager
 def _naming(name: str) -> Iterator[None]:
-    """Put the algorithm's name before any refusal."""
+    """Prefix any InputError with the algorithm's name."""
     try:
         with warnings.catch_warnings(action="ignore"):  # they may quote its params; workers ignore them too
             yield
@@ -172,9 +167,9 @@ def _naming(name: str) -> Iterator[None]:
         raise
 
 
-def baseline(task: str, quantile: float | None, constant: Any) -> Algorithm:
-    """What can be predicted with no features: the constant if given, else the majority class or the target's centre."""
-    if task == "regression":
+def baseline(task: Task, quantile: float | None, constant: Any) -> Algorithm:
+    """Return the model that uses no features: `constant` if given, else the majority class, mean or median."""
+    if task == Task.REGRESSION:
         estimator = DummyRegressor(strategy="mean" if quantile is None else "quantile", quantile=quantile)
     else:
         estimator = DummyClassifier() if constant is None else DummyClassifier(strategy="constant", constant=[constant])
@@ -182,13 +177,13 @@ def baseline(task: str, quantile: float | None, constant: Any) -> Algorithm:
 
 
 def twins(algorithms: list[Algorithm]) -> dict[str, str]:
-    """Each selected form that has its plain form in the run, and that form's name."""
+    """Map each algorithm with `select` to the one in the run that differs from it only by not selecting."""
     plain = {algorithm.plain_key: algorithm.name for algorithm in reversed(algorithms) if not algorithm.selection}
     return {a.name: plain[a.plain_key] for a in algorithms if a.selection and a.plain_key in plain}
 
 
 def _forwarded_parameters(estimator: Any) -> list[str]:
-    """The LightGBM parameters that take effect only because we forward them.
+    """Return the LightGBM parameters that take effect only because we forward them.
 
     They are part of an algorithm's key, so that a stored run in which they had no effect cannot export a model that
     it never scored.
@@ -197,7 +192,7 @@ def _forwarded_parameters(estimator: Any) -> list[str]:
     return [name for booster in boosters for name in lightgbm_parameters.forwarded(booster.get_params())]
 
 
-def _algorithm(name: str, entry: AlgorithmConfig, task: str) -> Algorithm:
+def _algorithm(name: str, entry: AlgorithmConfig, task: Task) -> Algorithm:
     estimator = name if entry.estimator is None else entry.estimator
     built = build(estimator, entry.params, task)
     check_boosters(built, entry.params, classes=None)
@@ -213,8 +208,7 @@ def _algorithm(name: str, entry: AlgorithmConfig, task: str) -> Algorithm:
         key = seeds.digest(key, forwarded)
     if entry.include is not None or entry.exclude:
         key = seeds.digest(key, sorted(entry.include or ()), sorted(entry.exclude))
-    made = Algorithm(
-        name, entry.model_copy(update={"estimator": estimator}), task, key, sources, notices=tuple(notices)
-    )
-    plain_booster = isinstance(built, Booster) and built.is_the_librarys_own
-    return replace(made, predicts_likeliest=made.is_built_in or plain_booster)
+    entry = entry.model_copy(update={"estimator": estimator})
+    algorithm = Algorithm(name, entry, task, key, sources, notices=tuple(notices))
+    is_plain_booster = isinstance(built, Booster) and built.is_library_class
+    return replace(algorithm, predicts_likeliest=algorithm.is_built_in or is_plain_booster)

@@ -14,7 +14,6 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    PrivateAttr,
     TypeAdapter,
     ValidationError,
     ValidatorFunctionWrapHandler,
@@ -237,7 +236,7 @@ class AlgorithmConfig(ConfigSection):
     grid: dict[str, GridValues] = {}  # empty in a Config, which holds one entry for each combination instead
     include: Names | None = None  # the only features that it gets
     exclude: Names = ()
-    _point: GridPoint | None = PrivateAttr(default=None)
+    _point: GridPoint | None = None
 
     @model_validator(mode="after")
     def _set_once(self) -> Self:

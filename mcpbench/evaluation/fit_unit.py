@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mcpbench.algorithms.fitting import Trained, train
+from mcpbench.algorithms.fitting import FittedModel, train
 from mcpbench.algorithms.roster import BASELINE, Algorithm
 from mcpbench.evaluation.predictions import as_arrays
 from mcpbench.execution.failure import blame_algorithm
@@ -83,7 +83,7 @@ class Fit:
                 arrays |= as_arrays(score.place, predictions, deviations)
         return Output(FitResult(trained.rows, trained.seconds, elapsed, tests, trained.kept), arrays)
 
-    def _fit(self) -> tuple[Trained, float]:
+    def _fit(self) -> tuple[FittedModel, float]:
         columns = () if self.algorithm.name == BASELINE else self._columns
         key = (self._key, self.split.train, self.split.rows, columns)
         rows = _cached(key, partial(self.blocks.load_train, self.split, columns))

@@ -1,1 +1,1 @@
-"""Taking a fitted model and the final's predictions out of a finished run."""
+"""Export a fitted model and the final's predictions from a finished run."""

@@ -1,8 +1,8 @@
-"""Making the library's own object inside an exported booster give the same probabilities as the model.
+"""Make the library's own object inside an exported booster give the same probabilities as the model.
 
 A booster is fitted with the positive class as 1, so it scores that class. The model's columns follow the sorted
 labels, as scikit-learn's metrics assume. Where the positive class sorts first, the two would be mirror images, so
-the sign of the booster's score is changed. That is the same model, told from the side of the other class.
+the sign of the booster's score is changed. The model is the same, but it scores the other class.
 """
 
 import json
@@ -23,7 +23,7 @@ _SYMMETRIC = {
 
 
 def booster_in(estimator: Any) -> Booster | None:
-    """The booster that a fitted algorithm is, or None if it is anything else, such as a Pipeline."""
+    """Return the booster if the fitted algorithm is one, or None for anything else, such as a Pipeline."""
     inner = estimator.estimator if isinstance(estimator, PositiveAsOne) else estimator
     return inner if isinstance(inner, Booster) else None
 
@@ -35,7 +35,7 @@ def sort_classes(estimator: Any) -> None:
     score is itself taken for a probability, as with squared error.
     """
     booster = booster_in(estimator)
-    if not isinstance(estimator, PositiveAsOne) or booster is None or not booster.is_the_librarys_own:
+    if not isinstance(estimator, PositiveAsOne) or booster is None or not booster.is_library_class:
         return
     if isinstance(booster.model_, DummyClassifier) or estimator.has_sorted_columns or not _is_symmetric(booster):
         return
@@ -55,8 +55,7 @@ def _is_symmetric(booster: Booster) -> bool:
 
 def _negate_lightgbm(model: Any) -> None:
     def negated(line: re.Match[str]) -> str:
-        numbers = re.sub(r"\S+", lambda number: repr(-float(number[0])), line[2])
-        return line[1] + numbers
+        return line[1] + re.sub(r"\S+", lambda number: repr(-float(number[0])), line[2])
 
     text = model.booster_.model_to_string()
     text = re.sub(r"(?m)^((?:leaf_value|internal_value|leaf_const|leaf_coeff)=)(.*)$", negated, text)

@@ -1,4 +1,4 @@
-"""Writing a model and predictions to files, and saying what was written."""
+"""Write a model and predictions to files, and report what was written."""
 
 import io
 import re
@@ -8,7 +8,7 @@ from importlib.metadata import packages_distributions, version
 from itertools import chain
 from pathlib import Path
 from types import FunctionType
-from typing import IO, Any
+from typing import Any
 
 import cloudpickle
 import joblib
@@ -31,7 +31,7 @@ from mcpbench.sources.locations.detection import main_file
 from mcpbench.sources.locations.paths import canonical, lies_in
 from mcpbench.storage.folder import is_url
 
-_FORMULA = r"^([=@\t\r]|[-+].*[^\d.])"  # what a spreadsheet would work out instead of showing
+_FORMULA = r"^([=@\t\r]|[-+].*[^\d.])"  # text that a spreadsheet would evaluate as a formula
 
 
 def export(
@@ -90,16 +90,16 @@ def _write_model(run: FinishedRun, algorithm: str | None, target: ExportFile) ->
 
 
 def requirements(model: TableModel) -> tuple[list[str], list[str]]:
-    """What loading the model imports: installed packages, as pip names them, and the user's own modules."""
+    """Return what loading the model imports: installed packages, as pip names them, and the user's own modules."""
     imported = {"mcpbench", "numpy", "pandas", "sklearn"}
 
-    class Watcher(cloudpickle.Pickler):
+    class ImportRecorder(cloudpickle.Pickler):
         def reducer_override(self, value: Any) -> Any:
             if isinstance(value, type | FunctionType):
                 imported.add((value.__module__ or "__main__").partition(".")[0])
             return super().reducer_override(value)
 
-    Watcher(io.BytesIO()).dump(model.get_params(deep=False))
+    ImportRecorder(io.BytesIO()).dump(model.get_params(deep=False))
     imported -= {"__main__", *sys.stdlib_module_names}
     installed = {**packages_distributions(), "mcpbench": ["mcpbench"]}  # an editable install lists no modules
     packages = sorted({f"{name}=={version(name)}" for module in imported for name in installed.get(module, ())})
@@ -108,22 +108,21 @@ def requirements(model: TableModel) -> tuple[list[str], list[str]]:
 
 def _write_predictions(run: FinishedRun, algorithm: str | None, target: ExportFile) -> Iterator[str]:
     parts = prediction_parts(run, algorithm)
-    first, rows, quoted = next(parts), 0, False
+    first = next(parts)
+    rows = 0
+    quoted = False
     as_csv = target.given.lower().endswith(".csv")
-    with target.create() as file, _writer(file, first, as_csv) as writer:
+    writer_class = pyarrow.csv.CSVWriter if as_csv else pq.ParquetWriter
+    schema = _no_formulas(first[:0]).schema if as_csv else first.schema
+    with target.create() as file, writer_class(file, schema) as writer:
         for part in chain([first], parts):
             safe = _no_formulas(part) if as_csv else part
-            rows, quoted = rows + len(part), quoted or (as_csv and not safe.equals(part))
+            rows += len(part)
+            quoted = quoted or (as_csv and not safe.equals(part))
             writer.write_table(safe)
     yield f"Predictions: {target.url} has {rows:,} rows."
     if quoted:
         yield "Text that a spreadsheet would take for a formula has a ' before it. A .parquet file keeps it as it is."
-
-
-def _writer(file: IO[bytes], first: pa.Table, as_csv: bool) -> Any:
-    return (
-        pyarrow.csv.CSVWriter(file, _no_formulas(first[:0]).schema) if as_csv else pq.ParquetWriter(file, first.schema)
-    )
 
 
 def _no_formulas(table: pa.Table) -> pa.Table:

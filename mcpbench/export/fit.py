@@ -55,7 +55,7 @@ def fit_model(run: FinishedRun, asked: str | None) -> ExportedModel:
             types.written(column),
             column in schema.shortened,
             trained=types.trained(column),
-        ).knowing(rows.X[column])
+        ).with_training_values(rows.X[column])
         for column in features
     ]
     try:

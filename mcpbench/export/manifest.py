@@ -20,6 +20,7 @@ from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.sources.readers import open_source
 from mcpbench.sources.source import Source
 from mcpbench.storage.folder import Folder
+from mcpbench.task import Task
 
 _AGAIN = "Run its command again first."
 
@@ -52,7 +53,7 @@ class Manifest:
     data: DataConfig
     fingerprint: Mapping[str, object]
     seed: int
-    task: str
+    task: Task
     most_rows: int  # that a model may be fitted on
     window: float | str | None  # of time, before the last row, that it is fitted on
     recommended: str | None

@@ -1,4 +1,4 @@
-"""Turning a column as pandas reads it into the column that estimators got in the run."""
+"""Convert a column as pandas reads it into the column that estimators got in the run."""
 
 import csv
 import io
@@ -14,8 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mcpbench.config.model import as_text
-from mcpbench.export.spellings import UUID_BYTES, as_bytes, as_seen
-from mcpbench.export.trained_types import TRUTHS, TrainedType, value_kind
+from mcpbench.export.trained_types import BOOLEANS, UUID_BYTES, TrainedType, as_bytes, as_seen, value_kind
 from mcpbench.limits import EXACT
 from mcpbench.sources import values
 from mcpbench.sources.csv.header import MISSING_NUMBER
@@ -25,7 +24,7 @@ from mcpbench.sources.schema import Role
 
 @dataclass(frozen=True)
 class RawColumn:
-    """How to read one feature."""
+    """The rules for reading one feature from new data."""
 
     name: str
     role: Role
@@ -33,16 +32,16 @@ class RawColumn:
     ranks: tuple[str, ...] = ()  # an ordinal feature's levels
     written: ColumnType | None = None  # if the table was a text file
     shortened: bool = False  # long text was cut down to a label
-    # In a text file, pandas takes the label 007 for the number 7, and the label None for a gap.
+    # In a text file, pandas takes the label 007 for the number 7, and the label None for a missing value.
     respelled: Mapping[str, str] = field(default_factory=dict)
-    gap: str | None = None
+    gap: str | None = None  # the label that pandas reads as missing
     trained: TrainedType | None = None  # None in a model file from release 0.1
     seen: frozenset[str] = frozenset()  # the levels of a text column in training
     held_numbers: bool = True  # some of those levels read as numbers or truth values
 
-    def knowing(self, seen: pd.Series) -> "RawColumn":
-        """With what training has seen: its range, its levels, and those that pandas would not read as written."""
-        trained = self.trained and self.trained.knowing(seen)
+    def with_training_values(self, seen: pd.Series) -> "RawColumn":
+        """Return a copy with the training range and levels, and the levels that pandas would not read as written."""
+        trained = self.trained and self.trained.with_training_values(seen)
         if self.role == "numeric" or trained is None or trained.kind != "text":
             return replace(self, trained=trained)
         levels = list(seen.cat.categories)
@@ -59,26 +58,23 @@ class RawColumn:
         )
 
     def read(self, column: pd.Series) -> np.ndarray | pd.Categorical:
-        """Floats for a numeric feature, else categories. Each distinct value is converted once."""
-        if (
-            self.role == "numeric"
-            and column.dtype.kind in "fiub"
-            and (not self.trained or self.trained.takes_any_number)
-        ):
+        """Return floats for a numeric feature, else categories. Each distinct value is converted once."""
+        takes_any_number = self.role == "numeric" and (not self.trained or self.trained.takes_any_number)
+        if takes_any_number and column.dtype.kind in "fiub":
             return _finite(column.to_numpy(float, na_value=np.nan))
         codes, distinct = self._distinct(column)
         size = len(distinct) + 1  # the last entry is for missing values
-        found = np.full(size, np.nan) if self.role == "numeric" else np.full(size, self.gap, object)
+        converted = np.full(size, np.nan) if self.role == "numeric" else np.full(size, self.gap, object)
         for alike in _by_type(distinct):
-            found[alike] = self._convert(self._as_arrow(distinct[alike]), has_gaps=bool((codes < 0).any()))
+            converted[alike] = self._convert(self._as_arrow(distinct[alike]), has_gaps=bool((codes < 0).any()))
         if self.role == "numeric":
-            return _finite(found[codes])
-        levels = pd.Index(self.ranks or sorted({label for label in found if label is not None}), dtype=str)
+            return _finite(converted[codes])
+        levels = pd.Index(self.ranks or sorted({label for label in converted if label is not None}), dtype=str)
         dtype = pd.CategoricalDtype(levels, ordered=self.role == "ordinal")
-        return pd.Categorical.from_codes(levels.get_indexer(pd.Index(found, dtype=str))[codes], dtype=dtype)
+        return pd.Categorical.from_codes(levels.get_indexer(pd.Index(converted, dtype=str))[codes], dtype=dtype)
 
     def _distinct(self, column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-        """Each row's code, with -1 for missing, and the values that the codes stand for."""
+        """Return each row's code, with -1 for missing, and the values that the codes stand for."""
         if isinstance(column.dtype, pd.ArrowDtype) and isinstance(column.dtype.pyarrow_dtype, pa.BaseExtensionType):
             column = column.astype(object)
         if column.dtype == object and column.notna().any():
@@ -94,7 +90,7 @@ class RawColumn:
         return codes, distinct
 
     def _as_arrow(self, distinct: pd.Index) -> pa.Array:
-        """Values of one type. Periods and intervals become what a run makes of them."""
+        """Convert values of one type to Arrow. Periods become timestamps and intervals become text, as in a run."""
         if isinstance(distinct[0], pd.Period):
             return pa.array([period.to_timestamp() for period in distinct])
         if isinstance(distinct[0], pd.Interval | UUID):
@@ -155,12 +151,12 @@ class RawColumn:
         if kind != "text" and not (kind in ("number", "boolean") and self.held_numbers):
             raise self.trained.mismatch(kind)
         # A UUID as bytes may be a new level. Other bytes are a driver's own form, such as ADBC's for an inet.
-        raw = [found for found in map(as_bytes, unseen) if found is not None and len(found) != UUID_BYTES]
+        raw = [value for value in map(as_bytes, unseen) if value is not None and len(value) != UUID_BYTES]
         if kind == "text" and raw and not any(map(as_bytes, self.seen)):
             raise ValueError(f"The column {self.name!r} held text in training, and now holds bytes. Cast it to text.")
 
     def _parse(self, text: pa.Array, written: ColumnType) -> pa.Array:
-        """Read text as the file's was. New rows may have a fraction, a time of day or a word where those had none."""
+        """Parse text in the training file's format. New rows may have fractions, times or words that it lacked."""
         kind = {"integer": "float", "date": "local_time"}.get(written.kind, written.kind)
         if self.trained:
             self.trained.check_zone(text)
@@ -169,7 +165,7 @@ class RawColumn:
         except NotADate as error:
             raise ValueError(f"The column {self.name!r} holds {str(error)[:60]!r}, which is not a date.") from None
         if kind == "boolean":
-            parsed = pa.array([TRUTHS.get(word.lower()) for word in text.to_pylist()], pa.bool_())
+            parsed = pa.array([BOOLEANS.get(word.lower()) for word in text.to_pylist()], pa.bool_())
         if kind == "float":  # a column of whole numbers never showed its decimal mark, and 1,5 must not become 15
             digits = pc.replace_substring_regex(text, r"[^\d.,]", "")
 
@@ -180,16 +176,14 @@ class RawColumn:
             by_own_mark = pc.if_else(has("comma"), by_comma, by_point)
             parsed = pc.if_else(has("comma_or_thousands", "point_or_thousands"), parsed, by_own_mark)
         lost = [word for word in text.filter(parsed.is_null()).to_pylist() if word.casefold() not in MISSING_NUMBER]
-        if lost := [word for word in lost if word not in written.missing]:
-            message = (
-                f"In the column {self.name!r}, text such as {lost[0][:60]!r} cannot be read, and counts as missing."
-            )
+        if lost := [word[:60] for word in lost if word not in written.missing]:
+            message = f"In the column {self.name!r}, text such as {lost[0]!r} cannot be read, and counts as missing."
             warnings.warn(message, UserWarning, stacklevel=2)
         return parsed
 
 
 def as_pandas_reads(labels: Sequence[str]) -> list[Any]:
-    """What `read_csv` makes of each label in a column of others like it: a number, a truth value, NaN or the text."""
+    """Return each label as `read_csv` reads it in a column of others like it: a number, a boolean, NaN or text."""
     text = pd.Series(labels, dtype=object)
     written = text.to_csv(index=False, quoting=csv.QUOTE_ALL)  # or a carriage return would start another row
     read = pd.read_csv(io.StringIO(written), dtype=str, skip_blank_lines=False).iloc[:, 0]
@@ -202,7 +196,7 @@ def as_pandas_reads(labels: Sequence[str]) -> list[Any]:
 
 
 def _by_type(distinct: pd.Index) -> list[np.ndarray]:
-    """The places of the values of each type. Objects may mix text and numbers, which Arrow takes only apart."""
+    """Return the indices of the values of each type. Arrow cannot convert objects that mix text and numbers."""
     if distinct.dtype != object:
         return [np.arange(len(distinct))] if len(distinct) else []
     # Arrow would give every time the zone of the first, or none.

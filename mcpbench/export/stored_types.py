@@ -23,17 +23,13 @@ from mcpbench.table.counts import TableCounts, count_table
 
 
 class StoredTypes:
-    """Opens the run's table, which must be unchanged. Its counts are read from work/."""
+    """The column types of a run's table, which must be unchanged. Its counts are read from work/."""
 
     def __init__(self, run: FinishedRun, *, whole_text: bool = False) -> None:
         manifest = run.manifest
+        work = data_folder(manifest.work)
         self.counts: TableCounts = count_table(
-            run.source(),
-            manifest.data,
-            manifest.seed,
-            data_folder(manifest.work),
-            in_this_process,
-            whole_text=whole_text,
+            run.source(), manifest.data, manifest.seed, work, in_this_process, whole_text=whole_text
         )
         piece = next(self.counts.table.pieces)
         fs, path = locate(piece.url)
@@ -43,17 +39,17 @@ class StoredTypes:
         self._fields = {name: fields[stored] for name, stored in names.items() if stored in fields}
 
     def written(self, column: str) -> ColumnType | None:
-        """How the column was written, if the table is a text file."""
+        """Return how the column was written, if the table is a text file."""
         return written_type(self._fields[column]) if column in self._fields else None
 
     def trained(self, column: str) -> TrainedType:
-        """The kind of value that the column holds."""
+        """Return the kind of value that the column holds."""
         kind = self.counts.table.kinds[column]
         field = self._fields.get(column, pa.field(column, pa.null()))
         if kind_of(field.type) != kind:  # it comes from folder names, or the first file has it in another type
             types = (batch.column(column).type for batch in scan(self.counts.table.pieces, [column]))
-            otherwise = pa.float64() if kind in NUMBERS else pa.string()
-            field = field.with_type(next((found for found in types if kind_of(found) == kind), otherwise))
+            fallback = pa.float64() if kind in NUMBERS else pa.string()
+            field = field.with_type(next((other for other in types if kind_of(other) == kind), fallback))
         metadata = field.metadata or {}
         digits = metadata.get(MONEY_DIGITS)
         return TrainedType(
@@ -65,7 +61,7 @@ class StoredTypes:
         )
 
     def labels(self) -> dict[str, Any]:
-        """Each class as pandas reads it, if estimators got as text what is not text to pandas. Else nothing."""
+        """Map each class to the value that pandas reads, if estimators got as text what pandas does not. Else empty."""
         schema = self.counts.schema
         if schema.label_type != "text":
             return {}
@@ -78,7 +74,7 @@ class StoredTypes:
         return {}
 
     def restored(self, column: str, text: pa.Array) -> pa.Array:
-        """A column that was carried as text, in the table's own type if the text can be cast to that."""
+        """Cast a column that was carried as text back to the table's own type, if that is possible."""
         wanted = self._fields[column].type if column in self._fields else None
         if wanted is None:  # it comes from folder names
             wanted = pa.int64() if self.counts.table.kinds[column] == "integer" else text.type

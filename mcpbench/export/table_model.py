@@ -45,7 +45,8 @@ class TableModel(Wrapper):
 
     def fit(self, X: pd.DataFrame, y: Any, **params: Any) -> Self:
         """Fit the same algorithm afresh, on a frame that has every feature."""
-        self.unused, self.labels = (), {}
+        self.unused = ()
+        self.labels = {}
         self.estimator = clone(self.estimator, safe=False)
         self.estimator.fit(self._read(X), np.asarray(y), **params)
         sort_classes(self.estimator)
@@ -55,30 +56,25 @@ class TableModel(Wrapper):
         return self._original(np.ravel(super().predict(X)))
 
     def features(self, X: pd.DataFrame) -> pd.DataFrame:
-        """The frame that `estimator` takes. For a booster it is also the one that the library's own object takes."""
+        """Return the frame that `estimator` takes. For a booster, the library's own object takes it too."""
         booster = booster_in(self.estimator)
         return self._read(X) if booster is None else booster.library_frame(self._read(X))
 
     def _read(self, X: pd.DataFrame) -> pd.DataFrame:
-        """The features as the run's estimators got them: in the table's order, as floats and categories."""
+        """Return the features as the run's estimators got them: in the table's order, as floats and categories."""
         if not isinstance(X, pd.DataFrame):
             raise TypeError(
                 f"Give a pandas DataFrame with the table's column names, not a {type(X).__module__} object."
             )
         # A text file's names were trimmed, and a DataFrame's were made text. An exact name comes last, and wins.
-        places = {trim(str(name)): place for trim in (str.strip, str) for place, name in enumerate(X.columns)}
-        if absent := [name for name in self.feature_names_in_ if name not in places]:
+        positions = {trim(str(name)): index for trim in (str.strip, str) for index, name in enumerate(X.columns)}
+        if absent := [name for name in self.feature_names_in_ if name not in positions]:
             raise ValueError(f"The DataFrame lacks {listing(absent)}, which the model was trained on.")
-        if twice := [name for name in X.columns[X.columns.duplicated()] if name in self.feature_names_in_]:
-            raise ValueError(f"The DataFrame has more than one column named {listing(twice)}.")
-        nothing = pd.Series(np.nan, index=X.index)
-        return pd.DataFrame(
-            {c.name: c.read(nothing if c.name in self.unused else X.iloc[:, places[c.name]]) for c in self.columns}
-        )
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        own = {"estimator": self.estimator, "columns": self.columns, "unused": self.unused, "labels": self.labels}
-        return super().get_params() if deep else own
+        if repeated := [name for name in X.columns[X.columns.duplicated()] if name in self.feature_names_in_]:
+            raise ValueError(f"The DataFrame has more than one column named {listing(repeated)}.")
+        missing = pd.Series(np.nan, index=X.index)
+        raw = {name: X.iloc[:, positions[name]] for name in self.feature_names_in_}
+        return pd.DataFrame({column.name: column.read(raw.get(column.name, missing)) for column in self.columns})
 
     def _call(self, method: str, X: Any) -> Any:
         return super()._call(method, self._read(X))

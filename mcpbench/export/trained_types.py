@@ -1,9 +1,15 @@
-"""Reading a value as the kind that its column had in training, whichever form a driver or JSON gave it.
+"""Convert a value to the type and spelling that its column had in training, whichever form a driver or JSON gave it.
 
 A form that could mean two values is refused with a ValueError that names the column.
 """
 
+import ast
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal, Self
 
 import numpy as np
@@ -20,8 +26,11 @@ ValueKind = Literal["text", "boolean", "number", "zoned time", "local time", "du
 DAY = 86_400
 YEAR = 365.25 * DAY
 EPOCH_MARGIN = 10 * YEAR  # how far outside training's times a count since 1970 may lie
-TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True)
-TRUTHS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False)
+BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True)
+BOOLEANS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False)
+UUID_BYTES = 16
+_UUID = re.compile(r"[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}")
+_BYTES = re.compile(r"""b'([^'\\]|\\.)*'|b"([^"\\]|\\.)*\"""")
 _WITH_ZONE = r"\d:?\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)$"
 _WITH_TIME = r"\d[T ]+\d"
 _HELD = {
@@ -36,7 +45,7 @@ _HELD = {
 
 
 def value_kind(arrow_type: pa.DataType) -> ValueKind:
-    """The kind of value that an Arrow type holds. Bytes count as text."""
+    """Return the kind of value that an Arrow type holds. Bytes count as text."""
     if pa.types.is_dictionary(arrow_type):
         return value_kind(arrow_type.value_type)
     if pa.types.is_duration(arrow_type) or pa.types.is_interval(arrow_type):
@@ -55,7 +64,7 @@ def value_kind(arrow_type: pa.DataType) -> ValueKind:
 
 @dataclass(frozen=True)
 class TrainedType:
-    """What a column held in training."""
+    """The kind and range of the values that a column held in training."""
 
     column: str
     kind: ValueKind
@@ -66,8 +75,8 @@ class TrainedType:
     is_float32: bool = False
     money_digits: int | None = None  # for PostgreSQL's money, the decimal digits of its smallest unit
 
-    def knowing(self, seen: pd.Series) -> Self:
-        """With the range of the values that training has seen, as floats or as levels."""
+    def with_training_values(self, seen: pd.Series) -> Self:
+        """Return a copy with the range of the training values, which are given as floats or as categories."""
         if self.kind == "text":
             return self
         if not isinstance(seen.dtype, pd.CategoricalDtype):
@@ -103,7 +112,7 @@ class TrainedType:
         if kind == self.kind:
             return given
         if self.kind == "boolean" and kind in ("number", "text"):
-            return self._truths(given)
+            return self._booleans(given)
         if self.kind in ("zoned time", "local time") and kind == "number":
             return self._from_epoch(values.numbers(given))
         if self.kind in ("zoned time", "local time") and kind == "text":
@@ -145,13 +154,13 @@ class TrainedType:
         return pa.array(values.numbers(given)) if kind in ("boolean", "duration") else given
 
     def _money(self, given: pa.Array, has_gaps: bool) -> np.ndarray:
-        """ADBC returns money as a whole number of cents, and pandas makes those floats if any is missing."""
+        """Return money as amounts. ADBC gives whole cents, which pandas turns into floats if any value is missing."""
         numbers = values.numbers(given)
         if (numbers != np.floor(numbers)).any() or not numbers.any():
             return numbers
         from_cents = numbers / 10 ** (self.money_digits or 0)
-        may_be_amounts = self._spans(numbers)
-        may_be_cents = self._spans(from_cents)
+        may_be_amounts = self._in_range(numbers)
+        may_be_cents = self._in_range(from_cents)
         if pa.types.is_integer(given.type):
             if may_be_cents or not may_be_amounts:
                 return from_cents
@@ -164,16 +173,16 @@ class TrainedType:
             "Cast it to numeric in the query, or give it as Decimal or as text."
         )
 
-    def _spans(self, numbers: np.ndarray, margin: float = 0) -> bool:
+    def _in_range(self, numbers: np.ndarray, margin: float = 0) -> bool:
         return bool(self.low - margin <= numbers.min() and numbers.max() <= self.high + margin)
 
-    def _truths(self, given: pa.Array) -> pa.Array:
+    def _booleans(self, given: pa.Array) -> pa.Array:
         words = [(word or "").lower() for word in _trimmed(given).to_pylist()]
-        if strange := [word for word in words if word and word not in TRUTHS]:
+        if invalid := [word for word in words if word and word not in BOOLEANS]:
             raise ValueError(
-                f"The column {self.column!r} held true and false in training, and now holds {strange[0][:60]!r}."
+                f"The column {self.column!r} held true and false in training, and now holds {invalid[0][:60]!r}."
             )
-        return pa.array([TRUTHS.get(word) for word in words], pa.bool_())
+        return pa.array([BOOLEANS.get(word) for word in words], pa.bool_())
 
     def _from_epoch(self, counts: np.ndarray) -> pa.Array:
         """Read counts since 1970 in the one unit, from days to nanoseconds, that puts them near training's times."""
@@ -181,7 +190,7 @@ class TrainedType:
         if missing.all():
             return pa.nulls(len(counts))
         readings = [counts * DAY, *(counts / per_second for per_second in values.PER_SECOND.values())]
-        near = [seconds for seconds in readings if self._spans(seconds[~missing], EPOCH_MARGIN)]
+        near = [seconds for seconds in readings if self._in_range(seconds[~missing], EPOCH_MARGIN)]
         if len(near) != 1:
             raise ValueError(
                 f"The column {self.column!r} held times in training, and now holds numbers whose unit cannot be told. "
@@ -226,9 +235,46 @@ def _parsed_numbers(text: pa.Array) -> pa.Array:
 
 
 def _as_duration(intervals: pa.Array) -> pa.Array:
-    """A database's interval, with the lengths of a month and a year that its `epoch` has."""
+    """Convert a database's intervals to durations, with the month and year lengths that SQL's `epoch` uses."""
     seconds = []
     for months, days, nanoseconds in intervals.to_pylist():
         years = int(months / 12)
         seconds.append(years * YEAR + (30 * (months - 12 * years) + days) * DAY + nanoseconds / 10**9)
     return pa.array(np.round(np.array(seconds) * 10**6).astype(np.int64)).cast(pa.duration("us"))
+
+
+def as_seen(labels: Sequence[str | None], seen: frozenset[str]) -> list[str | None]:
+    """Replace each label that training lacked by the one level that is the same value, if there is exactly one."""
+    unseen = {label for label in labels if label is not None and label not in seen}
+    if not unseen:
+        return list(labels)
+    by_spelling = _by_canonical_spelling(seen)
+    matches = {label: by_spelling.get(_canonical(label), []) for label in unseen}
+    respelled: dict[str | None, str] = {label: levels[0] for label, levels in matches.items() if len(levels) == 1}
+    return [respelled.get(label, label) for label in labels]
+
+
+@lru_cache(maxsize=256)  # a service predicts one row at a time, and a column may have very many levels
+def _by_canonical_spelling(seen: frozenset[str]) -> dict[str, list[str]]:
+    levels: dict[str, list[str]] = {}
+    for level in seen:
+        levels.setdefault(_canonical(level), []).append(level)
+    return levels
+
+
+def as_bytes(label: str) -> bytes | None:
+    """Return the bytes that a label encodes, if it is how a run writes unprintable bytes. Otherwise return None."""
+    if _BYTES.fullmatch(label):
+        with suppress(ValueError, SyntaxError):
+            return bytes(ast.literal_eval(label))
+    return None if label.isprintable() else label.encode(errors="replace")
+
+
+def _canonical(label: str) -> str:
+    """Return one spelling for a UUID as text or bytes, for `char(n)` with or without padding, and for a boolean."""
+    if (raw := as_bytes(label)) is not None and len(raw) == UUID_BYTES:
+        return raw.hex()
+    if _UUID.fullmatch(label):
+        return label.replace("-", "").lower()
+    label = unicodedata.normalize("NFC", label).rstrip(" ")
+    return label.lower() if label.lower() in ("true", "false") else label

@@ -15,6 +15,7 @@ from mcpbench.commands.run.job import Job
 from mcpbench.errors import RunError
 from mcpbench.flows.server import Steps, embedded_server
 from mcpbench.redaction import one_line, redact
+from mcpbench.task import Task
 from mcpbench.utils.silence import silenced
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def _preparations(job: Job) -> Steps:
     if job.scheduler is None:  # so the workers share this machine's cache
         from mcpbench.algorithms.compile_kernels import compiling_steps
 
-        yield from compiling_steps(job.config, job.config.data.task or "classification")
+        yield from compiling_steps(job.config, job.config.data.task or Task.CLASSIFICATION)
 
 
 def _check_reachable(address: str) -> None:

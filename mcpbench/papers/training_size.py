@@ -13,6 +13,7 @@ from mcpbench.papers.adult import DATA, DESIGNS, NAMES, TARGET
 from mcpbench.papers.evidence import Claim, Estimate, Section, at_most, every, points
 from mcpbench.papers.simulation import SEED
 from mcpbench.storage.folder import Folder
+from mcpbench.task import Task
 
 TEST_ROWS = 10_000
 SMALL = DESIGNS["blocked"]["train_rows"]
@@ -35,7 +36,7 @@ class Fits:
         y = table.pop(TARGET).cat.codes.to_numpy()
 
         def mistakes(start: int, stop: int) -> np.ndarray:
-            model = build(self.algorithm, {}, "classification")
+            model = build(self.algorithm, {}, Task.CLASSIFICATION)
             if "random_state" in model.get_params():
                 model.set_params(random_state=seeds.random_state(SEED, "papers", self.algorithm, start))
             model.fit(table.iloc[start:stop], y[start:stop])

@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 from mcpbench import InputError
 from mcpbench.algorithms.build import BUILT_IN
-from mcpbench.algorithms.column_types import check_selectors
+from mcpbench.algorithms.checks import check_dtype_selectors
 from mcpbench.algorithms.names import LEARNERS, PRESETS
 from mcpbench.algorithms.roster import roster, twins
 from mcpbench.config.load import parse
@@ -105,7 +105,7 @@ def test_a_selector_that_would_silently_miss_columns_is_refused(include, missed)
     search = GridSearchCV(make_pipeline(columns, LogisticRegression()), {})
     kinds = {"age": "integer", "height": "float", "city": "text", "postcode": "integer"}
     with pytest.raises(InputError, match=f"would miss '{missed}':") if missed else nullcontext():
-        check_selectors("it", search, kinds, {"city", "postcode"})
+        check_dtype_selectors("it", search, kinds, {"city", "postcode"})
 
 
 def test_selecting_nothing_predicts_the_prior():

@@ -24,6 +24,7 @@ from mcpbench.sources.databases.query import Query
 from mcpbench.sources.readers import open_source
 from mcpbench.sources.source import Source
 from mcpbench.storage.folder import Folder, is_url
+from mcpbench.task import Task
 from mcpbench.utils.imports import resolve
 
 if TYPE_CHECKING:
@@ -178,11 +179,11 @@ def provisional_roster(config: Config) -> "list[Algorithm]":
     from mcpbench.algorithms.roster import roster  # loads scikit-learn, so it comes after the quick checks
 
     try:
-        return roster(config, config.data.task or "classification")
+        return roster(config, config.data.task or Task.CLASSIFICATION)
     except InputError:
         if config.data.task is None:
             with suppress(InputError):
-                return roster(config, "regression")
+                return roster(config, Task.REGRESSION)
         raise
 
 
