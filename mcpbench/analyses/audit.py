@@ -21,7 +21,7 @@ def audit_data(experiment: Experiment, session: Session) -> list[Notice]:
     compute = partial(_audit, experiment.blocks, experiment.table_rows, users)
     name = seeds.digest(experiment.key, sorted(users.items()) if len(users) > 1 else list(users))
     unit = Unit(experiment.work / "checks", f"audit-{name}", list[Notice], compute)
-    ((_, outcome),) = session.runner(STAGE).run([Submission(unit)])
+    (outcome,) = session.runner(STAGE).run_in_order([Submission(unit)])
     if isinstance(outcome, Failure):
         message = f"The audit for leaks, ids, duplicates and drift {outcome.cause}. Check for these yourself."
         return [Notice(Code.CHECK_FAILED, message)]

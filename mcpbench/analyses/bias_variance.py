@@ -44,8 +44,8 @@ def split_losses(experiment: Experiment, session: Session, main: Evaluation) -> 
         unit_name = f"bias-{seeds.digest(main.predictions.fits[name], loss)}"
         compute = partial(_decompose, main.predictions.only([name]), name, loss)
         tasks.append(Submission(Unit(experiment.work / "checks", unit_name, LossParts, compute)))
-    outcomes = dict(session.runner(STAGE).run(tasks))
-    return {name: parts for index, name in enumerate(names) if not isinstance(parts := outcomes[index], Failure)}
+    outcomes = zip(names, session.runner(STAGE).run_in_order(tasks), strict=True)
+    return {name: parts for name, parts in outcomes if not isinstance(parts, Failure)}
 
 
 def _decompose(predictions: Predictions, name: str, loss: Loss) -> Output[LossParts]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -99,13 +99,8 @@ class Predictions:
             Unit(folder, seeds.digest(list(fold.units.items()), key), returns, partial(_call, function, fold))
             for fold in chosen
         ]
-        outcomes = dict(runner.run([Submission(unit) for unit in units]))
-        values = []
-        for position in range(len(units)):
-            if isinstance(outcome := outcomes[position], Failure):
-                return outcome
-            values.append(outcome)
-        return values
+        outcomes = runner.run_in_order([Submission(unit) for unit in units])
+        return next((outcome for outcome in outcomes if isinstance(outcome, Failure)), cast(list[T], outcomes))
 
     def by_test_set(
         self, name: str, *, probabilities: bool

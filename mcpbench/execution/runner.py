@@ -35,6 +35,11 @@ class Runner:
             yield missing[position], outcome
         self._count(0, -left)
 
+    def run_in_order(self, tasks: Sequence[Submission[T]]) -> list[T | Failure]:
+        """Run the unfinished tasks, and return every task's outcome in the order of the tasks."""
+        outcomes = dict(self.run(tasks))
+        return [outcomes[index] for index in range(len(tasks))]
+
     def fan_out(self, units: Sequence[Callable[[], Any]]) -> list[Any]:
         """Run the units and return their results in order. Any failure ends the run."""
         self._count(0, len(units))

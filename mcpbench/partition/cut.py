@@ -20,7 +20,7 @@ from mcpbench.partition.plan.layout import Design, FoldSizes, most_reserved, usu
 from mcpbench.partition.plan.periods import USUAL_PERIODS, Backtest, edges, moved, period_splits
 from mcpbench.partition.plan.splits import Split, design_splits, fold_splits
 from mcpbench.partition.rules.by_row import apportion, reserved_size
-from mcpbench.partition.rules.by_time import ByTime, SampleAfter, show_span, show_time, zone_of
+from mcpbench.partition.rules.by_time import ByTime, show_span, show_time, zone_of
 from mcpbench.partition.rules.folds import fold_rules
 from mcpbench.partition.rules.keys import PlacingRule, changed_data
 from mcpbench.partition.rules.placement import PlacementSolver
@@ -98,7 +98,8 @@ class Cutter:
         counts = self.counts
         after = moved(counts.times[-1], window, -1, zone_of(counts)) if window else -np.inf
         available = counts.rows * (np.mean(counts.times > after) if window else 1.0)
-        rule = SampleAfter(min(1.0, (1.05 * rows + 5 * rows**0.5) / available), after, self.seed)
+        share = min(1.0, (1.05 * rows + 5 * rows**0.5) / available)
+        rule = ByTime((float(np.nextafter(after, np.inf)), np.inf), share, seeds.key(self.seed, "export"))
         folder = self.work / f"export-{seeds.digest(counts.name, counts.schema.shortened, vars(rule))}"
         return self._write([rule] * len(counts.table.spans), 1, folder, stratify=True)
 
@@ -148,7 +149,7 @@ class Cutter:
             raise NoFinalError(f"{too_few}. {remedy}")
         most_sampled = np.diff(np.searchsorted(counts.times, [period[:2] for period in periods])).max()
         share = min(1.0, most_rows / max(1, most_sampled * counts.rows / len(counts.times)))
-        rule = ByTime(tuple(edges(periods)), share, self.seed)
+        rule = ByTime(tuple(edges(periods)), share, seeds.key(self.seed, "periods"))
         folder = self.work / f"final-{seeds.digest(blocks.stored.store.name, vars(rule))}"
         stored = self._write([rule] * len(counts.table.spans), len(rule.edges) - 1, folder, blocks.design.stratify)
         splits = [s.capped(stored.sizes, most_rows) for s in period_splits(periods, apart=counts.groups is not None)]

@@ -1,4 +1,4 @@
-"""Who plays which fold of the final. It follows from the scores so far alone, so timing and resuming cannot move it."""
+"""Dropping algorithms early during cross-validation. Only the scores so far decide, so timing has no effect."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,18 +7,19 @@ from mcpbench.stats.intervals.fold_scores import NONE_UNSEEN, FoldScores, Unseen
 from mcpbench.stats.intervals.folds import Interval
 from mcpbench.stats.scores import Rules
 
-EARLY_SHARE = 0.2  # of alpha, for leaving early; the last round has the rest
+EARLY_SHARE = 0.2  # of alpha, for dropping an algorithm early; the last round has the rest
 # In every fold. With fewer, the first folds may lack the large groups or heavy rows that would decide.
 FEWEST_UNITS_TO_RACE = 20
 
 
 @dataclass(frozen=True)
 class Race:
-    """An algorithm is out while the leader is shown to beat it, by more than the margin, on the folds it has played.
+    """The state of a cross-validation in which clearly worse algorithms skip the remaining folds.
 
-    So a champion, or a candidate that could still be within the margin, stays. One that left comes back if the lead
-    passes to another that is not shown to beat it, or if the leader fails. Putting one out is a claim among many, and
-    shares alpha. That the leader beats them all is a single claim, as it is after the last fold.
+    An algorithm is dropped while the leader is shown to beat it, by more than the margin, on the folds that it has. So
+    one that could still be within the margin stays. A dropped one returns if the leader fails, or if a new leader is
+    not shown to beat it. Dropping one algorithm is one claim among many, and shares alpha. That the leader beats all
+    the others is a single claim, as it is after the last fold.
     """
 
     scores: FoldScores
@@ -28,7 +29,7 @@ class Race:
 
     @property
     def is_on(self) -> bool:
-        """Whether anyone can leave early."""
+        """Whether algorithms can be dropped early."""
         return bool(self.scores.on_disjoint_sets)
 
     @cached_property
@@ -37,19 +38,20 @@ class Race:
 
     @cached_property
     def rounds(self) -> int:
-        """The most folds that any algorithm has played."""
+        """The most folds that any algorithm has been scored on."""
         return max(map(self.played, self.names), default=0)
 
     @cached_property
     def leader(self) -> str:
-        """The best mean among those that have played the most. Names decide between means equal but for rounding."""
+        """The algorithm with the best mean among those with the most folds. Names break ties within rounding error."""
         front = [name for name in self.names if self.played(name) == self.rounds]
         return min(front, key=lambda name: float(f"{-self.scores.sign * self.scores.mean(name):.11e}"))
 
     @cached_property
     def left(self) -> list[str]:
-        """Those that are out before the last fold."""
-        rivals, margin = [name for name in self.names if name != self.leader], self.rules.margin or 0
+        """The algorithms that are dropped before the last fold."""
+        rivals = [name for name in self.names if name != self.leader]
+        margin = self.rules.margin or 0
         early = [name for name in rivals if self.played(name) < self.scores.folds]
         if early and all(self.lead(self.leader, name, among=1).low > margin for name in rivals):
             return early
@@ -63,7 +65,7 @@ class Race:
         return len(self.scores.values[name])
 
     def lead(self, a: str, b: str, among: int | None = None) -> Interval:
-        """The lead of a over b. Alpha is shared `among` that many claims: by default, one for each other algorithm."""
+        """Return the lead of a over b. Alpha is shared `among` that many claims, by default one for each rival."""
         early = min(self.played(a), self.played(b)) < self.scores.folds
         share = EARLY_SHARE if early else 1 - EARLY_SHARE if self.is_on else 1
         alpha = share * self.rules.alpha / (among or max(1, len(self.names) - 1))
@@ -71,23 +73,23 @@ class Race:
         return lead.within(self.rules.widest_gap)
 
     def lead_over_baseline(self, name: str) -> Interval | None:
-        """Alpha is shared among all the algorithms, since this one was picked for its score."""
+        """Return a lead for which alpha is shared among all the algorithms, since this one was picked for its score."""
         if self.baseline is None or self.baseline not in self.scores.values:
             return None
         return self.lead(name, self.baseline, among=len(self.names))
 
     def next_folds(self) -> dict[str, range]:
-        """The folds that each algorithm is to play next. Empty when the race is over."""
-        folds, everyone = self.scores.folds, list(self.scores.values)
+        """Return the folds on which each algorithm is to be scored next. There are none when the race is over."""
+        folds = self.scores.folds
         if not self.names:
             return {}
         if not self.rounds:
-            return dict.fromkeys(everyone, range(1 if self.is_on else folds))
-        playing = [name for name in everyone if name not in self.left]
-        if behind := [name for name in playing if self.played(name) < self.rounds]:
+            return dict.fromkeys(self.scores.values, range(1 if self.is_on else folds))
+        active = [name for name in self.scores.values if name not in self.left]
+        if behind := [name for name in active if self.played(name) < self.rounds]:
             return {name: range(self.played(name), self.played(name) + 1) for name in behind}
         over_baseline = self.lead_over_baseline(self.leader)
         settled = self.finalists == [self.leader] and (over_baseline is None or over_baseline.low > 0)
         if settled or self.rounds == folds:
             return {}
-        return {name: range(self.rounds, self.rounds + 1) for name in playing if self.played(name) == self.rounds}
+        return {name: range(self.rounds, self.rounds + 1) for name in active if self.played(name) == self.rounds}

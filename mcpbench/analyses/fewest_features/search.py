@@ -184,9 +184,7 @@ class _Search:
         return Submission(Unit(trial.folder, name, returns, compute), timeout and timeout * fits)
 
     def _run(self, tasks: Sequence[Submission[T]]) -> list[T | Failure]:
-        named = [replace(task, subject=self.algorithm.name) for task in tasks]
-        outcomes = dict(self.runner.run(named))
-        return [outcomes[position] for position in range(len(tasks))]
+        return self.runner.run_in_order([replace(task, subject=self.algorithm.name) for task in tasks])
 
 
 def _in_batches(sets: Iterable[Features], size: int) -> Iterator[list[Features]]:

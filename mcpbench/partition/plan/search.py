@@ -69,6 +69,10 @@ class SizeRequest:
         sizes_given = self.train_rows is not None and self.test_rows is not None
         return int(self.rows * (1 if sizes_given else USED_SHARE) * self.slack)
 
+    @property
+    def least_sizes(self) -> tuple[int, int]:
+        return self.train_rows or LEAST_TRAIN_ROWS, self.test_rows or LEAST_TEST_ROWS
+
     def counts(self, blocks: int) -> tuple[int, int]:
         test_blocks = blocks if self.kind == "blocked" else min(blocks, CROSSED_TEST_BLOCKS)
         return self.train_blocks or blocks, self.test_blocks or test_blocks
@@ -89,9 +93,8 @@ def choose(request: SizeRequest) -> Design | None:
                 return design
     # Last, give up the reserve and the slack, so that nothing the user fixed is refused if it can fit at all.
     design = fill(request, *request.counts(2), request.rows)
-    enough_train = design.train_rows >= (request.train_rows or LEAST_TRAIN_ROWS)
-    enough_test = design.test_rows >= (request.test_rows or LEAST_TEST_ROWS)
-    return design if works(request, design) and enough_train and enough_test else None
+    train, test = request.least_sizes
+    return design if works(request, design) and design.train_rows >= train and design.test_rows >= test else None
 
 
 def fill(

@@ -1,18 +1,16 @@
-"""Choose the sizes that a config leaves out, and refuse a design that the table cannot fill."""
+"""Completing a design from a config, and explaining each size that was chosen or why the table cannot fill it."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any
 
 from mcpbench.errors import InputError
 from mcpbench.metrics.catalog import Metric
 from mcpbench.notices import Notice
-from mcpbench.partition.plan.classes import rare_class_notices
-from mcpbench.partition.plan.explain import margin_reason, refusal, size_reasons
+from mcpbench.partition.plan.classes import rare_class_notices, rarest_share
 from mcpbench.partition.plan.layout import Design
 from mcpbench.partition.plan.precision import Precision, row_variance
-from mcpbench.partition.plan.search import SizeRequest, choose, for_margin
+from mcpbench.partition.plan.search import BLOCKS, SizeRequest, choose, fill, for_margin, rounded, works
 
 POOLED_ROWS = 1_000_000
 POOLED_CELLS = 20_000_000
@@ -25,53 +23,37 @@ class SizedDesign:
     design: Design
     reasons: list[str]  # why each size that was left out is what it is
     # The margin and the pooled cap can change while the sizes stay, so what is said of them is kept apart.
-    margin_remark: str | None
-    margin_is_guess: bool  # that remark rests on no fit, so a gap measured by a pilot replaces it
+    margin_remark: str | None  # a guess, which a gap that is measured by a pilot replaces
     remarks: list[str]  # on the pooled cap
     notices: list[Notice]
 
     def explanation(self, *, gap_measured: bool = False) -> list[str]:
         """Return the reasons and then the remarks, without a guess at the gap if that has been measured."""
-        outdated = gap_measured and self.margin_is_guess
-        margin = [self.margin_remark] if self.margin_remark and not outdated else []
+        margin = [self.margin_remark] if self.margin_remark and not gap_measured else []
         return [*self.reasons, *margin, *self.remarks]
 
 
 def plan(
     *,
-    kind: Literal["blocked", "crossed"],
     blocks: int | None,
-    train_blocks: int | None,
-    test_blocks: int | None,
-    train_rows: int | None,
-    test_rows: int | None,
-    stratify: bool,
-    power: float,
     curves: bool,
     max_pooled_rows: int | None,
-    rows: int,
-    columns: int,
-    class_counts: Mapping[str, int],
-    metric: Metric,
     margin: float | None,
     alpha: float,
     algorithms: int,
-    groups: int | None,
-    by_time: bool,
+    **fields: Any,
 ) -> SizedDesign:
-    """Complete a design. Every size that was given is kept as it is."""
-    if kind == "blocked":
-        train_blocks = test_blocks = blocks
-    if any(count is not None and count < 2 for count in (train_blocks, test_blocks)):
+    """Complete a design. The other keywords are the fields of a SizeRequest. Every size that was given is kept."""
+    request = SizeRequest(**fields)
+    if request.kind == "blocked":
+        request = replace(request, train_blocks=blocks, test_blocks=blocks)
+    if any(count is not None and count < 2 for count in (request.train_blocks, request.test_blocks)):
         raise InputError("It takes at least 2 training blocks and 2 test blocks to measure how much scores vary.")
-    request = SizeRequest(
-        kind, train_blocks, test_blocks, train_rows, test_rows, stratify, power,
-        rows, columns, class_counts, metric, groups, by_time,
-    )  # fmt: skip
+    columns = request.columns
     usual = choose(request)
     if usual is None:
-        raise InputError(refusal(request))
-    variance = row_variance(metric, class_counts)
+        raise InputError(_refusal(request))
+    variance = row_variance(request.metric, request.class_counts)
     precision = Precision(variance, alpha / max(1, math.comb(algorithms, 2))) if variance else None
     design = for_margin(request, usual, precision, margin) if margin and precision else usual
     pooled = max_pooled_rows or max(design.train_rows, min(POOLED_ROWS, POOLED_CELLS // max(columns, 1)))
@@ -81,9 +63,119 @@ def plan(
         remarks.append(f"Pooled stages read at most {pooled:,} rows, to bound memory with {columns:,} columns.")
     return SizedDesign(
         design,
-        reasons=size_reasons(request, design, usual),
-        margin_remark=margin_reason(design, precision, margin, metric) if margin else None,
-        margin_is_guess=bool(margin),
+        reasons=_size_reasons(request, design, usual),
+        margin_remark=_margin_reason(design, precision, margin, request.metric) if margin else None,
         remarks=remarks,
-        notices=rare_class_notices(class_counts, design),
+        notices=rare_class_notices(request.class_counts, design),
     )
+
+
+def _refusal(request: SizeRequest) -> str:
+    """Say why the table cannot fill the design, and what would fit."""
+    train_blocks, test_blocks = request.counts(2)
+    rows = request.rows
+    if request.groups is not None and request.groups < train_blocks + test_blocks:
+        remedy = "Use a group column with more values."
+        if request.groups >= 4:
+            remedy = f"At most {request.groups // 2} of each would fit."
+        return (
+            f"{train_blocks} training and {test_blocks} test blocks need at least {train_blocks + test_blocks} groups, "
+            f"and the table has {request.groups}. {remedy}"
+        )
+    least = request.least_test_rows(test_blocks)
+    train, test = request.least_sizes
+    needed_rows = train_blocks * train + test_blocks * test
+    fitting = " or ".join(dict.fromkeys(map(_as_config, _alternatives(request))))
+    if test < least and (request.test_rows or needed_rows <= rows):
+        rarest = min(request.class_counts, key=lambda label: request.class_counts[label])
+        remedy = f"{fitting} would work." if fitting else "No design of this table has that; choose another metric."
+        label = request.metric.label
+        return (
+            f"{label[:1].upper()}{label[1:]} is undefined on a test block with one class, and {rarest!r} has only "
+            f"{request.class_counts[rarest]:,} of {rows:,} rows, so test blocks need at least {least:,} rows. {remedy}"
+        )
+    bound = "" if request.train_rows and request.test_rows else "at least "
+    remedy = f"{fitting} would fit." if fitting else "That is too few to compare algorithms on separate blocks."
+    return (
+        f"The design needs {bound}{needed_rows:,} rows ({train_blocks} training blocks of {train:,} and "
+        f"{test_blocks} test blocks of {test:,}), and the table has {rows:,}. {remedy}"
+    )
+
+
+def _alternatives(request: SizeRequest) -> list[Design]:
+    """Return the designs that fit if the user gives up the sizes or the block counts, or failing that, both."""
+    if request.test_rows:
+        least = request.least_test_rows(request.test_blocks or BLOCKS)
+        request = replace(request, test_rows=max(request.test_rows, least))
+        asked = fill(request, *request.counts(BLOCKS), request.budget)
+        if request.train_rows and works(request, asked):
+            return [asked]
+    any_sizes = replace(request, train_rows=None, test_rows=None)
+    any_counts = replace(request, train_blocks=None, test_blocks=None)
+    designs = [design for design in map(choose, (any_sizes, any_counts)) if design]
+    anything = choose(replace(any_sizes, train_blocks=None, test_blocks=None))
+    return designs or ([anything] if anything else [])
+
+
+def _as_config(design: Design) -> str:
+    keys = ("blocks", "train_blocks", "test_blocks", "train_rows", "test_rows")
+    return "`" + ", ".join(f"{key}: {value}" for key, value in design.section().items() if key in keys) + "`"
+
+
+def _size_reasons(request: SizeRequest, design: Design, usual: Design) -> list[str]:
+    """Say why each size that was left out is what it is. `usual` is the design without regard to the margin."""
+    reasons = []
+    if request.train_blocks is None or request.test_blocks is None:
+        counts = f"{design.train_blocks} blocks"
+        if design.kind == "crossed":
+            counts = f"{design.train_blocks} training blocks and {design.test_blocks} test blocks"
+        if (design.train_blocks, design.test_blocks) != (usual.train_blocks, usual.test_blocks):
+            why = "more than usual, to find a gap as small as the margin"
+        elif (design.train_blocks, design.test_blocks) == request.counts(BLOCKS):
+            why = "enough to measure how much scores vary"
+        else:
+            groups = "" if request.groups is None else f" in {request.groups:,} groups"
+            why = f"as many of a useful size as {request.rows:,} rows{groups} allow"
+        reasons.append(f"{counts}: {why}.")
+    if request.train_rows is None:
+        why = _size_reason(request, design.train_rows, request.usual_rows)
+        reasons.append(f"{design.train_rows:,} training rows a block: {why}.")
+    if request.test_rows is None:
+        why = _size_reason(request, design.test_rows, request.usual_rows // 2)
+        if design.test_rows > usual.test_rows:
+            why = "more than usual, to find a gap as small as the margin"
+        elif 1 < design.test_rows == request.least_test_rows(design.test_blocks):
+            why = "the fewest that give every test block two classes"
+        reasons.append(f"{design.test_rows:,} test rows a block: {why}.")
+    if None in (request.train_rows, request.test_rows) and request.rows - design.rows >= design.test_rows:
+        slack = ", and as slack, since groups and time make sizes approximate" if request.approximate else ""
+        reasons.append(f"{request.rows - design.rows:,} rows are left unused, to score the recommendation{slack}.")
+    return reasons
+
+
+def _size_reason(request: SizeRequest, rows: int, usual: int) -> str:
+    if rows > usual:
+        return f"more than usual, to hold about {rows * rarest_share(request.class_counts):.2g} of the rarest class"
+    if rows == rounded(usual):
+        return f"the usual bound for {request.columns:,} columns, which keeps a run to minutes"
+    return f"what the table's {request.rows:,} rows allow"
+
+
+def _margin_reason(design: Design, precision: Precision | None, margin: float, metric: Metric) -> str:
+    """Say how likely the design is to find a gap of the margin."""
+    if precision is None:
+        return (
+            "The margin did not set any size, as this metric's spread is unknown before a fit; --dry-run measures it."
+        )
+    scale, unit = (100, " points") if metric.percent else (1, "")  # as the report shows them
+    power = precision.power(design, margin)
+    chance = "over 99%" if power > 0.99 else f"about {power:.0%}"
+    reason = (
+        f"If the gap between two algorithms varies by {scale * precision.spread(design):.2g}{unit} over blocks (a rule "
+        f"of thumb; --dry-run measures it), a gap of the margin, {scale * margin:g}{unit}, is found with {chance} "
+        "power."
+    )
+    if power < design.power:
+        gap = scale * precision.gap(design)
+        reason += f" That is short of {design.power:.0%}, which this design has for a gap of {gap:.2g}{unit}."
+    return reason

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcpbench import seeds
 from mcpbench.config.model import as_text
 from mcpbench.partition.plan.periods import wall_clock
 from mcpbench.partition.rules.keys import Keys, Placer
@@ -19,35 +18,19 @@ DAY = 86_400
 
 @dataclass(frozen=True)
 class ByTime:
-    """The placing rule that puts a row in block i if its time is from edge i to before edge i + 1."""
+    """The placing rule that puts a row in block i if its time is from edge i to before edge i + 1.
+
+    If the table has no time, the kept rows all go to block 0.
+    """
 
     edges: tuple[float, ...]  # the last is infinity
     kept_share: float  # of the rows, chosen at random
-    seed: int
-
-    def placer(self) -> Placer:
-        key = seeds.key(self.seed, "periods")
-
-        def place(keys: Keys) -> np.ndarray:
-            assert keys.time is not None
-            block = np.searchsorted(self.edges, keys.time, side="right") - 1
-            return np.where(uniform(keys.position, key) < self.kept_share, block, -1).astype(np.int16)
-
-        return place
-
-
-@dataclass(frozen=True)
-class SampleAfter:
-    """The placing rule that puts a random share of the rows in block 0. Rows with a time must be later than `after`."""
-
-    share: float
-    after: float
-    seed: int
+    key: int  # of the random stream that chooses them
 
     def placer(self) -> Placer:
         def place(keys: Keys) -> np.ndarray:
-            kept = uniform(keys.position, seeds.key(self.seed, "export")) < self.share
-            return np.where(kept if keys.time is None else kept & (keys.time > self.after), 0, -1).astype(np.int16)
+            block = 0 if keys.time is None else np.searchsorted(self.edges, keys.time, side="right") - 1
+            return np.where(uniform(keys.position, self.key) < self.kept_share, block, -1).astype(np.int16)
 
         return place
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from mcpbench import seeds
 from mcpbench.partition.plan.splits import Split
-from mcpbench.partition.store.index import TARGET, Store, column_groups, stored_name
+from mcpbench.partition.store.row_files import TARGET, Store, column_groups, stored_name
 from mcpbench.sources import values
 from mcpbench.sources.schema import Schema
 from mcpbench.table.carried import load_carried

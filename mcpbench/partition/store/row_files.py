@@ -1,23 +1,87 @@
-"""The files that hold blocks' rows: chunks, which are Arrow streams, end to end, then an index of each one's block.
+"""The files that hold blocks' rows, and where each block is among them.
 
-Arrow's own file format cannot change dictionaries between batches, and Parquet costs more to write than to read.
+Each span first writes its own row files, in `parts/`. If that leaves blocks in many small chunks, they are joined into
+`joined/`. Either way there is a file for each column group, and the first group also holds the target and the carried
+columns, which are named by their roles.
+
+A row file is a series of chunks, which are Arrow streams, and then an index of each one's block. Arrow's own file
+format cannot change dictionaries between batches, and Parquet costs more to write than to read.
 """
 
 import json
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import IO, Any
 
 import pyarrow as pa
 
 from mcpbench.errors import RunError
 from mcpbench.sources.locations.paths import in_threads
+from mcpbench.sources.schema import Schema
 from mcpbench.storage.folder import Folder
 
+PARTS = "parts"
+JOINED = "joined"
+TARGET = "target"
+GROUPED_COLUMNS = 64
 MAGIC = b"mcpbench"
 TAIL_BYTES = 1 << 16
 
 Index = list[tuple[int, int, int]]  # each chunk's block, first byte and end
+
+
+def column_groups(schema: Schema) -> list[list[str]]:
+    """Divide the features into groups that are read together: a Parquet reader holds a page or two of each column."""
+    names = list(schema.features)
+    return [names[start : start + GROUPED_COLUMNS] for start in range(0, len(names), GROUPED_COLUMNS)]
+
+
+def stored_name(feature: str) -> str:
+    """Return a feature's name in a row file. The prefix keeps it from clashing with the target or a role."""
+    return f"x:{feature}"
+
+
+def file_name(column_group: int, index: int) -> str:
+    """Return the name of a column group's row file, given the index of its span or of its run of joined blocks."""
+    return f"{column_group}-{index}.rows"
+
+
+@dataclass(frozen=True)
+class Store:
+    """The row files of one cut."""
+
+    folder: Folder
+    spans: int
+    first_blocks: tuple[int, ...] | None = None  # of each joined file; None if the blocks stay in their parts
+
+    @property
+    def name(self) -> str:
+        """A digest of all that decides the rows and their blocks."""
+        return self.folder.url.rpartition("/")[2]
+
+    @property
+    def subfolder(self) -> str:
+        return PARTS if self.first_blocks is None else JOINED
+
+    def files(self, column_group: int, blocks: Sequence[int]) -> list[str]:
+        """Return the files in the subfolder that hold a column group of these blocks."""
+        if self.first_blocks is None:
+            return [file_name(column_group, span) for span in range(self.spans)]
+        indices = {bisect_right(self.first_blocks, block) - 1 for block in blocks}
+        return [file_name(column_group, index) for index in sorted(indices)]
+
+    def read(self, column_group: int, blocks: Sequence[int]) -> list[list[pa.RecordBatch]]:
+        """Read a column group's chunks for each of these blocks, in the table's order."""
+        folder = self.folder / self.subfolder
+        names = self.files(column_group, blocks)
+        by_block: dict[int, list[pa.RecordBatch]] = {block: [] for block in blocks}
+        read = map if folder.is_local or len(names) == 1 else in_threads
+        for chunks in read(lambda name: _read_file(folder, name, set(blocks)), names):
+            for block, rows in chunks:
+                by_block[block].append(rows)
+        return [by_block[block] for block in blocks]
 
 
 class RowFileWriter:
@@ -50,16 +114,6 @@ def write_row_file(folder: Folder, name: str) -> Iterator[RowFileWriter]:
         yield writer
         index = json.dumps(writer.index).encode()
         file.write(index + len(index).to_bytes(8, "little") + MAGIC)
-
-
-def read_chunks(folder: Folder, names: Sequence[str], blocks: Sequence[int]) -> dict[int, list[pa.RecordBatch]]:
-    """Read each block's chunks from these row files, in the order of the files and as written within each."""
-    by_block: dict[int, list[pa.RecordBatch]] = {block: [] for block in blocks}
-    read = map if folder.is_local or len(names) == 1 else in_threads
-    for chunks in read(lambda name: _read_file(folder, name, set(blocks)), names):
-        for block, rows in chunks:
-            by_block[block].append(rows)
-    return by_block
 
 
 def _read_file(folder: Folder, name: str, blocks: set[int]) -> list[tuple[int, pa.RecordBatch]]:

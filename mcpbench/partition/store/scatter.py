@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 
 from mcpbench.execution.units import Output
 from mcpbench.partition.rules.keys import Keys, PlacingRule, key_columns, read_keys
-from mcpbench.partition.store.index import TARGET, Store, stored_name
-from mcpbench.partition.store.row_files import RowFileWriter, write_row_file
+from mcpbench.partition.store.row_files import TARGET, RowFileWriter, Store, stored_name, write_row_file
 from mcpbench.sources import values
 from mcpbench.sources.checks import magnitudes
 from mcpbench.sources.parquet import Span

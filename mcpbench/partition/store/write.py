@@ -10,8 +10,8 @@ import numpy as np
 
 from mcpbench.execution.units import FanOut, Output, Unit, finish
 from mcpbench.partition.rules.keys import PlacingRule, changed_data
-from mcpbench.partition.store.index import JOINED, PARTS, Store, column_groups, file_name
 from mcpbench.partition.store.load import StoredBlocks
+from mcpbench.partition.store.row_files import JOINED, PARTS, Store, column_groups, file_name
 from mcpbench.partition.store.scatter import Gather, Scatter, SpanContents
 from mcpbench.storage.folder import Folder
 from mcpbench.table.counts import TableCounts

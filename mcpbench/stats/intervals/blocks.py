@@ -20,7 +20,7 @@ from mcpbench.stats.scores import NOISE, TINY, Rules, Scores
 
 
 class PairTest(TypedDict):
-    """A summary's `Pair` before it is given a status. What the scores leave undefined is NaN."""
+    """The difference between two algorithms, with its interval and p-values. What the scores leave undefined is NaN."""
 
     a: str
     b: str
@@ -66,7 +66,7 @@ class Differences:
 
     @property
     def sign_test_p(self) -> float:
-        """The p of a difference that never varies. Cells that share a training or a test set count as one."""
+        """The p-value of a difference that never varies. Cells that share a training or a test set count as one."""
         return max(2.0 ** (1 - (self.folds or min(self.shape))), TINY)
 
     def critical(self, alpha: float | np.ndarray) -> np.ndarray:
@@ -75,18 +75,19 @@ class Differences:
         return np.hypot(np.sqrt(1 - weight) * by_train, np.sqrt(weight) * by_test)
 
     def half_width(self, alpha: float) -> np.ndarray:
-        """Half the interval. That of a constant difference reaches zero unless the sign test confirms it."""
+        """Return the half-width. A constant difference's interval reaches zero unless the sign test excludes it."""
         if_constant = 0.0 if self.sign_test_p < alpha else np.abs(self.mean)
         return np.where(self.constant, if_constant, self.critical(alpha) * self.se + self.shift)
 
     def p_raw(self) -> np.ndarray:
-        """The level at which the interval just reaches zero. It lies between the p-values of the two t tests."""
+        """Return the level at which the interval just reaches zero. It is between the p-values of the two t tests."""
         t = np.maximum(np.abs(self.mean) - self.shift, 0) / np.where(self.constant, 1, self.se)
         low, high = (np.log(np.maximum(2 * special.stdtr(n - 1, -t), TINY)) for n in (max(self.shape), min(self.shape)))
         for _ in range(0 if min(self.shape) == max(self.shape) else 40):
             middle = (low + high) / 2
             too_small = ~(self.critical(np.exp(middle)) <= t)
-            low, high = np.where(too_small, middle, low), np.where(too_small, high, middle)
+            low = np.where(too_small, middle, low)
+            high = np.where(too_small, high, middle)
         p = np.where(self.constant, self.sign_test_p, np.maximum(np.exp(high), TINY))
         return np.where(self.mean == 0, 1.0, p)
 
@@ -102,7 +103,8 @@ def differences(a: np.ndarray, b: np.ndarray, *, crossed: bool) -> Differences:
         zero = np.zeros_like(mean)
         return Differences(d.shape[-1:], mean, scale, _denoised(d.var(axis=-1, ddof=1)), zero, zero)
     r, c = d.shape[-2:]
-    by_train, by_test = d.mean(axis=-1, keepdims=True), d.mean(axis=-2, keepdims=True)
+    by_train = d.mean(axis=-1, keepdims=True)
+    by_test = d.mean(axis=-2, keepdims=True)
     rest = d - by_train - by_test + d.mean(axis=axes, keepdims=True)
     train = _denoised(c * by_train.var(axis=axes, ddof=1))
     test = _denoised(r * by_test.var(axis=axes, ddof=1))
@@ -113,7 +115,7 @@ def differences(a: np.ndarray, b: np.ndarray, *, crossed: bool) -> Differences:
 
 
 def all_pairs(values: np.ndarray, *, crossed: bool) -> Differences:
-    """Every pair of algorithms on a last axis, in the order of itertools.combinations."""
+    """Summarise every pair of algorithms along a last axis, in the order of itertools.combinations."""
     rows = np.moveaxis(values, -3 if crossed else -2, 0)
     parts = [differences(rows[i], rows[i + 1 :], crossed=crossed) for i in range(len(rows) - 1)]
     joined = {
@@ -124,7 +126,7 @@ def all_pairs(values: np.ndarray, *, crossed: bool) -> Differences:
 
 
 def pair_differences(scores: Scores) -> Differences:
-    """Every pair of algorithms, allowing for the overlap of folds and for uneven weights."""
+    """Summarise every pair of algorithms, allowing for the overlap of folds and for uneven weights."""
     pairs = replace(all_pairs(scores.values, crossed=scores.crossed), folds=scores.folds)
     if not scores.sizes:
         return pairs
@@ -135,14 +137,14 @@ def pair_differences(scores: Scores) -> Differences:
 
 
 def pair_intervals(values: np.ndarray, alpha: float, *, crossed: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Bounds that hold for all pairs at once, by Bonferroni."""
+    """Return bounds that hold for all pairs at once, by Bonferroni."""
     pairs = all_pairs(values, crossed=crossed)
     half = pairs.half_width(alpha / pairs.mean.shape[-1])
     return pairs.mean - half, pairs.mean + half
 
 
 def mean_intervals(scores: Scores, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
-    """Bounds for each algorithm's own mean, one at a time."""
+    """Return bounds for each algorithm's own mean, one at a time."""
     own = replace(differences(scores.values, np.zeros_like(scores.values), crossed=scores.crossed), folds=scores.folds)
     half = own.critical(rules.alpha) * own.se
     return np.maximum(own.mean - half, rules.score_range[0]), np.minimum(own.mean + half, rules.score_range[1])

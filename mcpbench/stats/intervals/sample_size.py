@@ -70,7 +70,7 @@ class SampleSize:
 
     @classmethod
     def pooled(cls, sizes: Sequence["SampleSize"]) -> Self:
-        """The size of several test sets together. A group that is in several of them is still one unit."""
+        """Return the size of several test sets together. A group that is in several of them is still one unit."""
         rows = sum(size.rows for size in sizes)
         if sizes[0].slice_weights:
             return cls.of(rows, np.sum([size.slice_weights for size in sizes], axis=0), sliced=True)
@@ -86,7 +86,7 @@ class SampleSize:
 
     @property
     def is_too_small(self) -> bool:
-        """Whether these rows can prove nothing."""
+        """Whether the effective sample size is too small to show any gap."""
         return round(self.effective_units, 6) <= TOO_FEW_UNITS
 
     @property
@@ -101,7 +101,7 @@ class SampleSize:
 
 
 def pooling_factor(sizes: Sequence[SampleSize]) -> float:
-    """The factor that turns the standard error of the plain mean over test sets into that of the mean over all rows.
+    """Return the factor that turns the standard error of the mean over test sets into that of the mean over rows.
 
     A heavy row moves the second more, since in the first it can outweigh only its own test set.
     """
@@ -111,7 +111,7 @@ def pooling_factor(sizes: Sequence[SampleSize]) -> float:
 
 
 def pooling_shift(gaps: np.ndarray, gap: float | np.ndarray, sizes: Sequence[SampleSize]) -> float | np.ndarray:
-    """How far the mean `gap` would move if each test set, along the last axis of `gaps`, counted by its weight.
+    """Return how far the mean `gap` would move if each test set, on the last axis of `gaps`, counted by its weight.
 
     Where a large group or the heavy rows fall in few test sets, the plain mean leans towards the other rows.
     """

@@ -13,7 +13,7 @@ _EXACT = 50  # up to here the interval comes from the exact distribution, as sci
 
 
 def signed_rank_test(gaps: np.ndarray) -> tuple[float, float]:
-    """The sum of the signed ranks, whose sign tells which side leads, and the two-sided p. Zero gaps are left out."""
+    """Return the sum of the signed ranks and the two-sided p-value. Zero gaps are left out."""
     nonzero = gaps[gaps != 0]
     if not nonzero.size:
         return 0.0, 1.0
@@ -27,23 +27,24 @@ def signed_rank_test(gaps: np.ndarray) -> tuple[float, float]:
 
 
 def typical_gap(gaps: np.ndarray, alpha: float) -> tuple[float, float, float]:
-    """Hodges and Lehmann's estimate of the gap, and its bounds. They are infinite if there are too few gaps."""
+    """Return Hodges and Lehmann's estimate of the gap, and its bounds, which are infinite for too few gaps."""
     first, second = np.triu_indices(len(gaps))
     averages = np.sort((gaps[first] + gaps[second]) / 2)
-    middle, outside = float(np.median(averages)), _largest_rejected_sum(len(gaps), alpha)
+    middle = float(np.median(averages))
+    outside = _largest_rejected_sum(len(gaps), alpha)
     if outside < 0:
         return middle, -math.inf, math.inf
     return middle, float(averages[outside]), float(averages[-1 - outside])
 
 
 def fewest_gaps(alpha: float) -> int:
-    """How many gaps it takes for a p under alpha, if they all have one sign."""
+    """Return how many gaps it takes for a p under alpha, if they all have one sign."""
     return math.floor(math.log2(2 / alpha)) + 1
 
 
 @cache
 def _largest_rejected_sum(n: int, alpha: float) -> int:
-    """The largest sum of positive ranks that the test rejects; negative if there is none."""
+    """Return the largest sum of positive ranks that the test rejects; negative if there is none."""
     if n > _EXACT:
         spread = math.sqrt(n * (n + 1) * (2 * n + 1) / 24)
         return math.floor(n * (n + 1) / 4 + stats.norm.ppf(alpha / 2) * spread)
@@ -51,7 +52,7 @@ def _largest_rejected_sum(n: int, alpha: float) -> int:
 
 
 def _sum_chances(ranks: np.ndarray) -> np.ndarray:
-    """The chance of each sum from 0 up, when a coin decides whether each whole rank is added."""
+    """Return the chance of each sum from 0 up, when a coin decides whether each whole rank is added."""
     chances = np.ones(1)
     for rank in ranks:
         chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
