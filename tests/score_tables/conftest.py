@@ -1,0 +1,1 @@
+from tests.sources.conftest import read_headers_in_this_process  # noqa: F401
