@@ -16,8 +16,7 @@ from mcpbench.notices import Code, Notice
 from mcpbench.partition.plan.layout import counts_section
 from mcpbench.run_folder.store import RunFolder, run_folder, storage_errors
 from mcpbench.run_folder.tables import ScoreRow, make_tables
-from mcpbench.score_tables.direction import orient
-from mcpbench.score_tables.read import ScoreTable, read_scores
+from mcpbench.score_tables.read import ScoreTable, orient, read_scores
 from mcpbench.score_tables.roles import Choices
 from mcpbench.score_tables.sheet import is_folder
 from mcpbench.stats.scores import Rules, Scores

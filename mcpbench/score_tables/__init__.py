@@ -1,1 +1,1 @@
-"""ColumnType scores that were made elsewhere."""
+"""Reading tables of scores that were computed elsewhere, for `mcpbench analyze`."""

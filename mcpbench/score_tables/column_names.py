@@ -1,4 +1,4 @@
-"""The words and shapes by which the parts of a score table are known."""
+"""The patterns of names and values by which the columns and rows of a score table are recognised."""
 
 import math
 import re
@@ -54,12 +54,12 @@ _HAS_NUMBER = re.compile(r"[-+−($€£¥. ]*\d[\d\s.,'’eE+-]*[%$€£¥)]?")
 
 
 def name_matches(pattern: str, text: str) -> bool:
-    """Tell whether a name matches a pattern, whatever its case and spacing."""
+    """Return whether a name matches a pattern, whatever its case and spacing."""
     return re.fullmatch(pattern, plain_name(text)) is not None
 
 
 def direction_by_name(name: str) -> bool | None:
-    """Whether higher is better for a score of this name, which may have scikit-learn's prefixes, as in test_neg_mae."""
+    """Return whether higher is better for a score, or None if unknown. Names such as test_neg_mae are understood."""
     bare = re.sub(rf"^(mean )?({PART}|cv) ", "", plain_name(name))
     return True if bare.startswith("neg ") else direction_of(bare)
 
@@ -69,7 +69,7 @@ def is_metric(label: str) -> bool:
 
 
 def plain_number(cell: str) -> float:
-    """Read a plain number, for judging what a row or a column is. Anything else is NaN."""
+    """Parse a plain number, or return NaN. It serves to recognise rows and columns, not to read the scores."""
     try:
         value = float(cell.replace(",", ".").rstrip("% "))
     except ValueError:
@@ -82,14 +82,14 @@ def has_scores(column: Sequence[str]) -> bool:
 
 
 def has_fractions(column: Sequence[str]) -> bool:
-    """Whether the column has measurements, which unlike labels are not whole and seldom repeat."""
+    """Return whether a column holds measurements, which unlike labels are not integers and seldom repeat."""
     values = set(column)
     fractions = [cell for cell in values if re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)? ?%?", cell)]
     return len(fractions) > len(values) / 2 and (len(values) > len(column) / 2 or len(values) == 1)
 
 
 def is_counter(column: Sequence[str]) -> bool:
-    """Whether the column holds a run of whole numbers, each once, such as 1 to 10 or a span of years."""
+    """Return whether a column holds consecutive integers, each once, such as 1 to 10 or a range of years."""
     if not all(re.fullmatch(r"\d{1,9}", cell) for cell in column):
         return False
     numbers = sorted(map(int, column))

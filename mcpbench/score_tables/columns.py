@@ -1,33 +1,16 @@
-"""Tell what each column of a score table is, and list its scores one to a cell."""
+"""Listing the scores of a table of any shape: long, wide, or the `cv_results_` of a scikit-learn search."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import product
 
 from mcpbench import limits
 from mcpbench.errors import InputError, listing
 from mcpbench.notices import Code
-from mcpbench.score_tables.column_names import (
-    FLAGS,
-    MEASURE,
-    NUMBERED_BLOCK,
-    SUMMARY,
-    has_fractions,
-    has_scores,
-    is_counter,
-    name_matches,
-    plain_number,
-)
-from mcpbench.score_tables.lookalikes import (
-    drop_summaries,
-    refuse_lookalikes,
-    refuse_metrics_as_blocks,
-    refuse_mixed_metrics,
-    refuse_other_rows,
-    refuse_predictions,
-    refuse_unlabelled_mean,
-)
-from mcpbench.score_tables.roles import Choices, Roles, assign_roles, find_column
+from mcpbench.score_tables import column_names, lookalikes
+from mcpbench.score_tables.column_names import FLAGS, NUMBERED_BLOCK, has_fractions, has_scores, name_matches
+from mcpbench.score_tables.roles import Choices, Roles, assign_roles, block_columns, find_column
 from mcpbench.score_tables.sheet import ScoreCell, Sheet
 from mcpbench.sources.csv.header import MISSING_NUMBER, plain_name, repeated_names
 
@@ -36,7 +19,7 @@ _SPLIT = re.compile(r"split\d+_test_(.+)")
 
 
 def list_cells(sheet: Sheet, choices: Choices) -> tuple[list[ScoreCell], str | None, Roles]:
-    """Return every score, the name of the score column if the table is long, and what each column was taken for."""
+    """Return every score, the name of the score column if the table is long, and the role of each column."""
     if repeated := repeated_names(sheet.headers):
         raise InputError(f"{sheet.name} has more than one column named {repeated}. Give each its own name.")
     if not sheet.rows:
@@ -44,30 +27,30 @@ def list_cells(sheet: Sheet, choices: Choices) -> tuple[list[ScoreCell], str | N
     if is_search(sheet):
         return *search_cells(sheet, choices), defaultdict(list)
     roles = assign_roles(sheet, choices)
-    drop_summaries(sheet, [0, *roles["algorithm"], *roles["block"], *roles["train"], *roles["test"], *roles["index"]])
+    lookalikes.drop_summaries(sheet, [0, *roles["algorithm"], *block_columns(roles), *roles["index"]])
     metric = _one_metric(sheet, roles, choices) if roles["metric"] else None
-    if not (roles["algorithm"] or roles["block"] or roles["train"] or roles["test"]):
+    if not (roles["algorithm"] or block_columns(roles)):
         _find_algorithm_rows(sheet, roles)
     if roles["score"] and not roles["algorithm"]:
         raise InputError(
             f"{sheet.name} has no algorithm column among {listing(sheet.headers, 20)}. Choose it with --algorithm, or "
             "leave out --score if each algorithm has a column of its own."
         )
-    cells, column = _long(sheet, roles) if roles["algorithm"] else (_wide(sheet, roles), None)
-    refuse_metrics_as_blocks(sheet, {cell.train for cell in cells})
+    cells, column = _long_cells(sheet, roles) if roles["algorithm"] else (_wide_cells(sheet, roles), None)
+    lookalikes.refuse_metrics_as_blocks(sheet, {cell.train for cell in cells})
     _note_scales(sheet, cells)
     return cells, metric or column, roles
 
 
 def _find_algorithm_rows(sheet: Sheet, roles: Roles) -> None:
-    """Take the rows for the algorithms if the headers are such as "fold 1", or else the folds would be compared."""
+    """Treat the rows as algorithms if the headers are like "fold 1". Otherwise the folds would be compared."""
     scores = [i for i in roles["other"] if has_scores(sheet.column(i))]
     texts = [i for i in sorted(roles["index"] + roles["other"]) if not has_scores(sheet.column(i))]
     folds = sum(name_matches(NUMBERED_BLOCK, sheet.headers[i]) for i in scores) > max(len(scores) / 2, 1)
     if folds and len(texts) == 1:
         roles["algorithm"] = texts
         roles["other"] = scores
-    elif folds or (texts and len(scores) > 1 and is_counter([sheet.headers[i] for i in scores])):
+    elif folds or (texts and len(scores) > 1 and column_names.is_counter([sheet.headers[i] for i in scores])):
         raise InputError(
             f"The columns {listing(sheet.headers[i] for i in scores)} of {sheet.name} may be blocks or algorithms. "
             "Name the column of the rows' labels with --algorithm, --block or --dataset, whichever they are."
@@ -78,7 +61,7 @@ def _note_scales(sheet: Sheet, cells: Sequence[ScoreCell]) -> None:
     """Warn if some scores look like percentages and others like fractions. A model that diverged looks the same."""
     scores = defaultdict(list)
     for cell in cells:
-        scores[cell.algorithm].append(plain_number(cell.text))
+        scores[cell.algorithm].append(column_names.plain_number(cell.text))
     small = [name for name, values in scores.items() if all(0 <= value <= 1 for value in values)]
     large = [name for name, values in scores.items() if all(5 <= value <= 100 for value in values)]
     if small and large and len(small) + len(large) == len(scores):
@@ -113,14 +96,14 @@ def _one_metric(sheet: Sheet, roles: Roles, choices: Choices) -> str | None:
 def _blocks(sheet: Sheet, roles: Roles, blocks: Sequence[int]) -> tuple[list[str], list[str]]:
     """Return each row's training block and test block."""
     for i in blocks:
-        refuse_other_rows(sheet, i)
+        lookalikes.refuse_other_rows(sheet, i)
     if roles["train"] and roles["test"]:
         return sheet.labels([*blocks, *roles["train"]]), sheet.labels([*blocks, *roles["test"]])
     labels = sheet.labels([*blocks, *roles["train"], *roles["test"]])
     return labels, labels
 
 
-def _skip(sheet: Sheet, indices: Sequence[int]) -> None:
+def _note_skipped(sheet: Sheet, indices: Sequence[int]) -> None:
     if indices:
         names = listing(sheet.headers[i] for i in indices)
         sheet.remark(
@@ -128,27 +111,32 @@ def _skip(sheet: Sheet, indices: Sequence[int]) -> None:
         )
 
 
-def _long(sheet: Sheet, roles: Roles) -> tuple[list[ScoreCell], str | None]:
+def _cells_by_row(sheet: Sheet, names: list[str], columns: list[int], datasets: list[str]) -> list[ScoreCell]:
+    """List the scores of a table with a row for each algorithm and a column for each block."""
+    cells = []
+    for row, column in product(range(len(names)), columns):
+        block = f"{datasets[row]}/{sheet.headers[column]}" if datasets[row] else sheet.headers[column]
+        cells.append(ScoreCell(names[row], block, block, sheet.rows[row].cells[column], row))
+    return cells
+
+
+def _long_cells(sheet: Sheet, roles: Roles) -> tuple[list[ScoreCell], str | None]:
     """List the scores of a table that has a column of algorithms."""
     algorithms = sheet.labels(roles["algorithm"])
-    blocks, others = roles["block"], roles["other"]
-    has_blocks = blocks or roles["train"] or roles["test"]
-    # Timings are the scores only if no other column could be; one of unreadable scores must be refused instead.
+    blocks = roles["block"]
+    others = roles["other"]
+    has_blocks = bool(block_columns(roles))
+    # Timings are the scores only if no other column could be, so that a column of unreadable scores is reported.
     fallback = (others[-1:] or roles["cost"]) if has_blocks else (roles["cost"] or others[-1:])
-    scores = [i for i in others if has_scores(sheet.column(i)) or name_matches(MEASURE, sheet.headers[i])] or fallback
-    scores = roles["score"] or scores
+    scores = [i for i in others if has_scores(sheet.column(i)) or name_matches(column_names.MEASURE, sheet.headers[i])]
+    scores = roles["score"] or scores or fallback
     if blocks == roles["dataset"] and not (roles["train"] or roles["test"]):
-        folds = [i for i in scores if not name_matches(SUMMARY, sheet.headers[i])]
+        folds = [i for i in scores if not name_matches(column_names.SUMMARY, sheet.headers[i])]
         if len(folds) > 1 and all(name_matches(rf"{NUMBERED_BLOCK}|(b|cv)? ?\d+", sheet.headers[i]) for i in folds):
-            _skip(sheet, [i for i in others if i not in folds])
-            names = [(i, sheet.headers[i]) for i in folds]  # a row for each algorithm, a column for each block
-            prefixes = [label and f"{label}/" for label in sheet.labels(blocks)]
-            rows = enumerate(zip(algorithms, prefixes, sheet.rows, strict=True))
-            return [
-                ScoreCell(name, p + b, p + b, row.cells[i], r) for r, (name, p, row) in rows for i, b in names
-            ], None
+            _note_skipped(sheet, [i for i in others if i not in folds])
+            return _cells_by_row(sheet, algorithms, folds, sheet.labels(blocks)), None
     if not has_blocks:
-        # Under another name, a block column is known by giving every algorithm the same labels.
+        # Under another name, a block column is recognised by giving every algorithm the same labels.
         shared = len(sheet.rows) / len(set(algorithms))
         spare = [i for i in (*others, *roles["index"]) if scores != [i] and not has_fractions(sheet.column(i))]
         blocks = [i for i in spare if len(set(sheet.column(i))) == shared > 1][:1]
@@ -165,18 +153,17 @@ def _long(sheet: Sheet, roles: Roles) -> tuple[list[ScoreCell], str | None]:
             f"{sheet.name} has several score columns: {listing(sheet.headers[i] for i in scores)}. Choose one. {FLAGS}"
         )
     if not roles["score"]:
-        _skip(sheet, [i for i in others if i not in (*scores, *blocks)])
+        _note_skipped(sheet, [i for i in others if i not in (*scores, *blocks)])
     elif not roles["metric"]:
-        refuse_mixed_metrics(sheet, scores[0], others)
-    parts = zip(
-        algorithms, *_blocks(sheet, roles, blocks), sheet.column(scores[0]), range(len(algorithms)), strict=True
-    )
-    return [ScoreCell(*row) for row in parts], sheet.headers[scores[0]]
+        lookalikes.refuse_mixed_metrics(sheet, scores[0], others)
+    train, test = _blocks(sheet, roles, blocks)
+    cells = map(ScoreCell, algorithms, train, test, sheet.column(scores[0]), range(len(algorithms)))
+    return list(cells), sheet.headers[scores[0]]
 
 
-def _wide(sheet: Sheet, roles: Roles) -> list[ScoreCell]:
+def _wide_cells(sheet: Sheet, roles: Roles) -> list[ScoreCell]:
     """List the scores of a table that has a column for each algorithm."""
-    refuse_predictions(sheet, roles)
+    lookalikes.refuse_predictions(sheet, roles)
     for i in roles["index"]:
         if not sheet.headers[i] and has_fractions(sheet.column(i)):
             raise InputError(f"Column {i + 1} of {sheet.name} has scores but no name. Name its algorithm.")
@@ -185,14 +172,14 @@ def _wide(sheet: Sheet, roles: Roles) -> list[ScoreCell]:
     texts = [i for i, cells in columns.items() if not has_scores(cells) and {*map(plain_name, cells)} - MISSING_NUMBER]
     scores = [i for i in columns if i not in texts]
     fractional = any(has_fractions(columns[i]) for i in scores)
-    counters = [i for i in scores if is_counter(columns[i]) and (fractional or (i == 0 and "1" in columns[i]))]
+    may_count_rows = [i for i in scores if fractional or (i == 0 and "1" in columns[i])]
+    counters = [i for i in may_count_rows if column_names.is_counter(columns[i])]
     blocks = roles["block"]
-    if not (blocks or roles["train"] or roles["test"]):
+    if not block_columns(roles):
         # A first column of words that repeat labels the rows too, so that its repeats are refused.
         unique = [i for i in texts if len(set(columns[i])) == len(sheet.rows)]
-        blocks = (
-            unique or counters[:1] or roles["index"] or [i for i in texts if i == 0 and len(set(columns[i])) > 1]
-        )[:1]
+        leading = [i for i in texts if i == 0 and len(set(columns[i])) > 1]
+        blocks = (unique or counters or roles["index"] or leading)[:1]
         if blocks and blocks[0] in counters:
             scores.remove(blocks[0])
             sheet.remark(f"{sheet.headers[blocks[0]]!r} numbers the rows, so it is not an algorithm. Name it fold.")
@@ -203,16 +190,15 @@ def _wide(sheet: Sheet, roles: Roles) -> list[ScoreCell]:
         )
     if len(scores) > limits.ALGORITHMS:
         raise InputError(f"{sheet.name} has {len(scores):,} algorithms, over the limit of {limits.ALGORITHMS}.")
-    refuse_lookalikes(sheet, {i: columns[i] for i in scores})
-    _skip(sheet, sorted(i for i in (*texts, *roles["cost"]) if i not in blocks))
-    if blocks or roles["train"] or roles["test"]:
+    lookalikes.refuse_non_score_columns(sheet, {i: columns[i] for i in scores})
+    _note_skipped(sheet, sorted(i for i in (*texts, *roles["cost"]) if i not in blocks))
+    if blocks or block_columns(roles):
         train, test = _blocks(sheet, roles, blocks)
     else:
-        refuse_unlabelled_mean(sheet, scores)
+        lookalikes.refuse_unlabelled_mean(sheet, scores)
         train = test = [str(row + 1) for row in range(len(sheet.rows))]
-    return [
-        ScoreCell(sheet.headers[i], train[r], test[r], text, r) for i in scores for r, text in enumerate(columns[i])
-    ]
+    rows = range(len(sheet.rows))
+    return [ScoreCell(sheet.headers[i], train[row], test[row], columns[i][row], row) for i in scores for row in rows]
 
 
 def is_search(sheet: Sheet) -> bool:
@@ -221,7 +207,7 @@ def is_search(sheet: Sheet) -> bool:
 
 
 def search_cells(sheet: Sheet, choices: Choices) -> tuple[list[ScoreCell], str | None]:
-    """Every test score of one metric, and that metric's name if it has one. A candidate is named by its parameters."""
+    """Return a search's test scores for one metric, and that metric's name if it has one."""
     if choices.block or choices.dataset is not None:
         raise InputError(
             f"{sheet.name} holds one search, whose blocks are its splits. Leave out --block and --dataset."
@@ -232,12 +218,13 @@ def search_cells(sheet: Sheet, choices: Choices) -> tuple[list[ScoreCell], str |
         )
     splits = defaultdict(list)
     for i, header in enumerate(sheet.headers):
-        if found := _SPLIT.fullmatch(header):
-            splits[found[1]].append(i)
+        if match := _SPLIT.fullmatch(header):
+            splits[match[1]].append(i)
     metric = next(iter(splits)) if choices.score is None else str(choices.score).removeprefix("mean_test_")
     if metric not in splits or (choices.score is None and len(splits) > 1):
         raise InputError(f"{sheet.name} has scores by {listing(splits)}. Choose one with --score.")
-    names, columns = _candidates(sheet, choices), splits[metric]
+    names = _candidate_names(sheet, choices)
+    columns = splits[metric]
     failed = {r for r, row in enumerate(sheet.rows) if any(row.cells[i].casefold() in MISSING_NUMBER for i in columns)}
     if len(failed) == len(names):
         raise InputError(f"No candidate in {sheet.name} has a score on every split.")
@@ -249,14 +236,11 @@ def search_cells(sheet: Sheet, choices: Choices) -> tuple[list[ScoreCell], str |
             f"the {len(columns)} splits were taken for one cross-validation. If they are repeats of fewer folds, the "
             "intervals are too narrow: give a long table with the columns repeat and fold."
         )
-    rows = [(r, row) for r, row in enumerate(sheet.rows) if r not in failed]
-    cells = [
-        ScoreCell(names[r], sheet.headers[i], sheet.headers[i], row.cells[i], r) for r, row in rows for i in columns
-    ]
+    cells = [cell for cell in _cells_by_row(sheet, names, columns, [""] * len(names)) if cell.row not in failed]
     return cells, None if metric == "score" else metric
 
 
-def _candidates(sheet: Sheet, choices: Choices) -> list[str]:
+def _candidate_names(sheet: Sheet, choices: Choices) -> list[str]:
     if choices.algorithm is not None:
         return sheet.labels([find_column(sheet, str(choices.algorithm), "--algorithm")])
     if "params" in sheet.headers:

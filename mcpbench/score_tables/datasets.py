@@ -1,4 +1,4 @@
-"""Scores from several datasets, reduced to one for each algorithm and dataset."""
+"""Recognising scores that come from several datasets or from cross-validation folds, and averaging by dataset."""
 
 import math
 import re
@@ -12,13 +12,12 @@ from mcpbench import limits
 from mcpbench.errors import InputError, listing
 from mcpbench.notices import Code, Notice
 from mcpbench.score_tables.column_names import DISJOINT, FOLD, NUMBERED_DATASET, REPEAT, RERUN, name_matches
-from mcpbench.score_tables.roles import Roles
+from mcpbench.score_tables.roles import Roles, block_columns
 from mcpbench.score_tables.sheet import ScoreCell, Sheet
+from mcpbench.summary import Reading
 
 USUAL_FOLDS = 10
-MOST_FOLDS = (
-    20  # more than this, with nothing to mark repeats, are far likelier to be repeats than one cross-validation
-)
+MOST_FOLDS = 20  # more folds, with no column for repeats, are far likelier to be repeats than one cross-validation
 _FOLD_IN_LABEL = re.compile(r"(?:fold|split)[\W_]?(\d+)", re.IGNORECASE)  # as in "Fold01.Rep2" and "split0_test_score"
 
 
@@ -37,17 +36,17 @@ def average_by_dataset(
     """Average the scores, each given with its algorithm and dataset. Folds and seeds add no datasets."""
     if len(datasets) > limits.BLOCKS:
         raise InputError(f"{source} has {len(datasets):,} datasets, over the limit of {limits.BLOCKS:,}.")
-    found = defaultdict(list)
+    grouped = defaultdict(list)
     for name, dataset, value in scores:
-        found[name, dataset].append(value)
-    counts = {dataset: [len(found[name, dataset]) for name in names] for dataset in datasets}
+        grouped[name, dataset].append(value)
+    counts = {dataset: [len(grouped[name, dataset]) for name in names] for dataset in datasets}
     lacking = {
         dataset: [name for name, count in zip(names, row, strict=True) if not count]
         for dataset, row in counts.items()
         if not all(row)
     }
     kept = tuple(dataset for dataset in datasets if dataset not in lacking)
-    gaps = [f"{dataset!r} has no score for {listing(who, 3)}" for dataset, who in lacking.items()]
+    gaps = [f"{dataset!r} has no score for {listing(absent, 3)}" for dataset, absent in lacking.items()]
     if len(kept) < 2:
         raise InputError(
             f"Ranking takes at least two datasets with a score for every algorithm, and {source} has {len(kept)}: "
@@ -67,19 +66,12 @@ def average_by_dataset(
         )
         notices.append(Notice(Code.VALUES_MISSING, message))
     # An exact sum, so that the order of the rows cannot break a tie.
-    values = np.array([[math.fsum(found[name, one]) / len(found[name, one]) for one in kept] for name in names])
+    values = np.array([[math.fsum(grouped[name, key]) / len(grouped[name, key]) for key in kept] for name in names])
     return DatasetMeans(values, kept, list(lacking), notices)
 
 
-class Folds(NamedTuple):
-    """The folds of one cross-validation."""
-
-    number: int
-    columns: list[str]  # those that number them; empty if no column is named for it
-
-
 def dataset_labels(sheet: Sheet, roles: Roles, cells: Sequence[ScoreCell]) -> list[str] | None:
-    """Each cell's dataset, if there are several."""
+    """Return each cell's dataset, or None unless there are several."""
     if columns := roles["dataset"]:
         by_row = sheet.labels(columns)
         labels = [by_row[cell.row] for cell in cells]
@@ -90,13 +82,13 @@ def dataset_labels(sheet: Sheet, roles: Roles, cells: Sequence[ScoreCell]) -> li
     return labels if len(set(labels)) > 1 else None
 
 
-def find_folds(sheet: Sheet, roles: Roles, cells: Sequence[ScoreCell]) -> Folds | None:
-    """Return the folds of a cross-validation, if the rows are folds. Any other block columns mark its repeats.
+def find_folds(sheet: Sheet, roles: Roles, cells: Sequence[ScoreCell]) -> Reading | None:
+    """Describe the cross-validation if the rows are folds, else return None. Other block columns mark its repeats.
 
     Rows that are merely numbered are taken for folds too. Most such scores are, and taking them for independent gives
     false winners, whereas the opposite mistake only widens the intervals.
     """
-    blocks = [*roles["block"], *roles["train"], *roles["test"]]
+    blocks = block_columns(roles)
     varying = [i for i in blocks if len(set(sheet.column(i))) > 1]
     named = [i for i in varying if name_matches(FOLD, sheet.headers[i])]
     named = sorted(named, key=lambda i: "fold" not in sheet.headers[i].casefold())[:1]
@@ -104,38 +96,39 @@ def find_folds(sheet: Sheet, roles: Roles, cells: Sequence[ScoreCell]) -> Folds 
         numbered = [i for i in varying if _are_numbered(sheet.column(i))]
         # A repeat or a seed numbers the folds only if nothing else does. Of the others, the fewest folds are safest.
         named = sorted(numbered, key=lambda i: (name_matches(RERUN, sheet.headers[i]), len(set(sheet.column(i)))))[:1]
-    in_labels = {label: found for label in {cell.train for cell in cells} if (found := _FOLD_IN_LABEL.search(label))}
+    in_labels = {label: match for label in {cell.train for cell in cells} if (match := _FOLD_IN_LABEL.search(label))}
     if all(cell.train in in_labels for cell in cells):
-        places = {(found[1], _FOLD_IN_LABEL.sub("", label, count=1)) for label, found in in_labels.items()}
+        fold_repeats = {(match[1], _FOLD_IN_LABEL.sub("", label, count=1)) for label, match in in_labels.items()}
     elif named:
         others = [i for i in blocks if i not in named]
-        places = {(row.cells[named[0]], "/".join(row.cells[i] for i in others)) for row in sheet.rows}
+        fold_repeats = {(row.cells[named[0]], "/".join(row.cells[i] for i in others)) for row in sheet.rows}
     elif not varying and _are_numbered(labels := {cell.train for cell in cells}):
-        places = {(label, "") for label in labels}
+        fold_repeats = {(label, "") for label in labels}
     else:
         return None
-    by_repeat = Counter(repeat for _, repeat in places)
-    number = max(by_repeat.values())
-    has_repeats = number > 1 and (len(by_repeat) > 1 or any(name_matches(REPEAT, sheet.headers[i]) for i in blocks))
-    if number == 1:  # the other column changes with every fold, as a seed may
-        number = len({fold for fold, _ in places})
-    if number > USUAL_FOLDS and not has_repeats:
-        number = _without_repeats(sheet, number)
-    return Folds(number, [sheet.headers[i] for i in named]) if number > 1 else None
+    by_repeat = Counter(repeat for _, repeat in fold_repeats)
+    n_folds = max(by_repeat.values())
+    has_repeats = n_folds > 1 and (len(by_repeat) > 1 or any(name_matches(REPEAT, sheet.headers[i]) for i in blocks))
+    if n_folds == 1:  # the other column changes with every fold, as a seed may
+        n_folds = len({fold for fold, _ in fold_repeats})
+    if n_folds > USUAL_FOLDS and not has_repeats:
+        n_folds = _without_repeats(sheet, n_folds)
+    columns = [sheet.headers[i] for i in named]
+    return Reading(kind="folds", columns=columns, folds=n_folds, left_out=[]) if n_folds > 1 else None
 
 
 def _are_numbered(labels: Collection[str]) -> bool:
-    """Tell whether labels differ only by their numbers, and do not call themselves blocks."""
+    """Return whether labels differ only by their numbers, and do not call themselves blocks."""
     stems = {re.sub(r"\d+", "0", label.casefold()) for label in labels}
     return len(stems) == 1 and not stems.pop().startswith("block")
 
 
 def _without_repeats(sheet: Sheet, count: int) -> int:
-    """The number of folds to allow for when there are many. Taking repeats for more folds would give false winners."""
-    taken = count if count <= MOST_FOLDS else USUAL_FOLDS
-    what = "one cross-validation" if taken == count else f"repeats of a {taken}-fold cross-validation"
+    """Return the number of folds to assume when there are many. Counting repeats as folds gives false winners."""
+    n_folds = count if count <= MOST_FOLDS else USUAL_FOLDS
+    what = "one cross-validation" if n_folds == count else f"repeats of a {n_folds}-fold cross-validation"
     sheet.remark(
         f"nothing marks repeats among the {count:,} folds, so they were taken for {what}. If they are repeats of fewer "
         "folds, the intervals are too narrow. To say which, give the table the columns repeat and fold."
     )
-    return taken
+    return n_folds

@@ -1,8 +1,8 @@
-"""Scores made elsewhere, for `mcpbench analyze`: a long or a wide table becomes one complete array."""
+"""Reading a long or a wide table of scores into one complete array, and deciding whether higher is better."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice, product
 
 import numpy as np
@@ -13,7 +13,7 @@ from mcpbench import limits
 from mcpbench.errors import InputError, listing
 from mcpbench.labels import ALIKE, alike, natural
 from mcpbench.notices import Code, Notice
-from mcpbench.score_tables.column_names import FLAGS
+from mcpbench.score_tables.column_names import FLAGS, MAY_BE_NEGATIVE, direction_by_name, name_matches
 from mcpbench.score_tables.columns import is_search, list_cells
 from mcpbench.score_tables.datasets import average_by_dataset, dataset_labels, find_folds
 from mcpbench.score_tables.roles import Choices, Roles
@@ -23,6 +23,7 @@ from mcpbench.sources.csv.value_formats import SYMBOLS, ColumnType, count_format
 from mcpbench.summary import Reading
 
 LARGEST = 1e100  # sums of squares of anything larger could overflow
+LEAST_ON_ANOTHER_SCALE = 5
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,7 @@ class ScoreTable:
     notices: list[Notice]
     reading: Reading
     metrics: tuple[str, ...] = ()  # of each dataset, if they differ
-    directions: Mapping[str, bool] = field(
-        default_factory=dict
-    )  # by metric, where the source says that higher is better
+    directions: Mapping[str, bool] = field(default_factory=dict)  # whether higher is better, where the source says
     from_search: bool = False  # scikit-learn's searches write every score so that higher is better
 
 
@@ -58,26 +57,19 @@ def read_scores(source: "str | os.PathLike[str] | pd.DataFrame", choices: Choice
     if blocked:
         labels = {(train, test): train if train == test else f"{train}/{test}" for train, test in pairs}
         cells = [cell._replace(train=labels[cell.train, cell.test], test="") for cell in cells]
-    trains, tests = _in_order(cell.train for cell in cells), _in_order(cell.test for cell in cells)
+    trains = _in_order(cell.train for cell in cells)
+    tests = _in_order(cell.test for cell in cells)
     _check_blocks(sheet, trains, None if blocked else tests)
-    rows = _arrange(sheet, cells, names, trains, tests)
-    values, percent = _numbers(sheet, cells)
+    order = _arrange(sheet, cells, names, trains, tests)
+    values, percent = _parse_scores(sheet, cells)
     shape = (len(names), len(trains)) if blocked else (len(names), len(trains), len(tests))
     reading = Reading(kind="independent", columns=[], folds=None, left_out=[])
-    if blocked and not choices.independent and (folds := find_folds(sheet, roles, cells)):
-        reading = Reading(kind="folds", columns=folds.columns, folds=folds.number, left_out=[])
+    if blocked and not choices.independent:
+        reading = find_folds(sheet, roles, cells) or reading
     notices = sheet.notices + _spelling_notices(names, trains, tests)
-    return ScoreTable(
-        names,
-        values[rows].reshape(shape),
-        trains,
-        trains if blocked else tests,
-        column,
-        percent,
-        notices,
-        reading,
-        from_search=is_search(sheet),
-    )
+    scores = values[order].reshape(shape)
+    tests = trains if blocked else tests
+    return ScoreTable(names, scores, trains, tests, column, percent, notices, reading, from_search=is_search(sheet))
 
 
 def _by_dataset(
@@ -88,20 +80,20 @@ def _by_dataset(
     names: tuple[str, ...],
     column: str | None,
 ) -> ScoreTable:
-    """One score for each algorithm and dataset. `labels` has each cell's dataset."""
-    scored = list(
-        _scored(sheet, [cell._replace(test="") if cell.test == cell.train else cell for cell in cells]).values()
-    )
+    """Return a table with one mean score for each algorithm and dataset. `labels` has each cell's dataset."""
+    blocked = [cell._replace(test="") if cell.test == cell.train else cell for cell in cells]
+    scored = list(_index_scores(sheet, blocked).values())
     datasets = _in_order(labels)
     if len({(cells[i].algorithm, labels[i]) for i in scored}) < len(names) * len(datasets):
         _refuse_spellings(sheet, names, datasets)
-    values, percent = _numbers(sheet, [cells[i] for i in scored])
+    values, percent = _parse_scores(sheet, [cells[i] for i in scored])
     scores = ((cells[i].algorithm, labels[i], value) for i, value in zip(scored, values.tolist(), strict=True))
     means = average_by_dataset(sheet.name, names, datasets, scores)
     metrics: tuple[str, ...] = ()
     if roles["metric"] and len(set(by_row := sheet.column(roles["metric"][0]))) > 1:
         metric_of = {label: by_row[cell.row] for label, cell in zip(labels, cells, strict=True)}
-        metrics, column = tuple(metric_of[dataset] for dataset in means.kept), None
+        metrics = tuple(metric_of[dataset] for dataset in means.kept)
+        column = None
     columns = [sheet.headers[i] for i in roles["dataset"]]
     reading = Reading(kind="datasets", columns=columns, folds=None, left_out=means.left_out)
     notices = sheet.notices + means.notices + _spelling_notices(names, datasets)
@@ -113,9 +105,8 @@ def _in_order(labels: Iterable[str]) -> tuple[str, ...]:
 
 
 def _spellings(*kinds: Sequence[str]) -> list[str]:
-    return [
-        f"{listing(found)} {ALIKE}. If they are one, spell them alike." for labels in kinds for found in alike(labels)
-    ]
+    groups = [group for labels in kinds for group in alike(labels)]
+    return [f"{listing(group)} {ALIKE}. If they are one, spell them alike." for group in groups]
 
 
 def _spelling_notices(*kinds: Sequence[str]) -> list[Notice]:
@@ -123,7 +114,7 @@ def _spelling_notices(*kinds: Sequence[str]) -> list[Notice]:
 
 
 def _refuse_spellings(sheet: Sheet, *kinds: Sequence[str]) -> None:
-    """Where scores are missing, blame a name that is spelt in two ways, if there is one."""
+    """Raise InputError if a name is spelt in two ways, which is the likely cause when scores are missing."""
     if spellings := _spellings(*kinds):
         raise InputError(f"In {sheet.name}, {spellings[0]} As they stand, some scores are missing.")
 
@@ -153,53 +144,54 @@ def _describe(algorithm: str, train: str, test: str) -> str:
     return f"{algorithm!r} on " + (f"train {train!r} and test {test!r}" if test else f"block {train!r}")
 
 
-def _scored(sheet: Sheet, cells: Sequence[ScoreCell]) -> dict[tuple[str, str, str], int]:
-    """The index of each cell that has a score, by its algorithm and block. A repeat is refused."""
-    places: dict[tuple[str, str, str], int] = {}
+def _index_scores(sheet: Sheet, cells: Sequence[ScoreCell]) -> dict[tuple[str, str, str], int]:
+    """Return the index of each cell that has a score, by algorithm and block. Raise InputError for a repeat."""
+    indices: dict[tuple[str, str, str], int] = {}
     for i, cell in enumerate(cells):
-        if (first := places.setdefault(cell[:3], i)) != i:
+        if (first := indices.setdefault(cell[:3], i)) != i:
             raise InputError(
                 f"The score of {_describe(*cell[:3])} is repeated, on {sheet.row_word} "
                 f"{sheet.rows[cells[first].row].line:,} and {sheet.place(cell.row)}. Keep one, or relabel its block. "
                 f"{FLAGS}"
             )
-    return {key: i for key, i in places.items() if cells[i].text.casefold() not in MISSING_NUMBER}
+    return {key: i for key, i in indices.items() if cells[i].text.casefold() not in MISSING_NUMBER}
 
 
 def _arrange(
     sheet: Sheet, cells: Sequence[ScoreCell], names: Sequence[str], trains: Sequence[str], tests: Sequence[str]
 ) -> list[int]:
-    """The index of the one cell for each algorithm and block, in the order of the array."""
-    places = _scored(sheet, cells)
-    if lacking := len(names) * len(trains) * len(tests) - len(places):
+    """Return the index of the cell for each algorithm and block, in array order. Raise InputError for a gap."""
+    indices = _index_scores(sheet, cells)
+    if lacking := len(names) * len(trains) * len(tests) - len(indices):
         _refuse_spellings(sheet, names, trains, tests)
-        missing = islice((key for key in product(names, trains, tests) if key not in places), 3)
+        missing = islice((key for key in product(names, trains, tests) if key not in indices), 3)
         more = f" and {lacking - 3:,} more" if lacking > 3 else ""
         raise InputError(
             f"{sheet.name} is missing the score of {', '.join(_describe(*key) for key in missing)}{more}. "
             "Every algorithm needs a score on every block."
         )
-    return [places[key] for key in product(names, trains, tests)]
+    return [indices[key] for key in product(names, trains, tests)]
 
 
-def _numbers(sheet: Sheet, cells: Sequence[ScoreCell]) -> tuple[np.ndarray, bool]:
-    """The scores as written, and whether they had percent signs."""
+def _parse_scores(sheet: Sheet, cells: Sequence[ScoreCell]) -> tuple[np.ndarray, bool]:
+    """Parse the scores, and return them with whether they had percent signs."""
     texts = pa.array([cell.text for cell in cells], pa.string())
     formats = count_formats(texts)
 
-    def shown(text: str) -> str:
+    def quote(text: str) -> str:
         cell = next(cell for cell in cells if cell.text.startswith(text))
         return f"{cell.text[:60]!r} on {sheet.place(cell.row)}"
 
-    point, comma = ("point", "whole_with_point"), ("comma",)
+    point = ("point", "whole_with_point")
+    comma = ("comma",)
     if formats.count(*point) and formats.count(*comma):
-        both = f"{shown(formats.example(*point))} and {shown(formats.example(*comma))}"
+        both = f"{quote(formats.example(*point))} and {quote(formats.example(*comma))}"
         raise InputError(f"{both} have different decimal marks. Write every score with the same one.")
     if not formats.count(*point, *comma):
-        unsure = ["comma_or_thousands"] + ["point_or_thousands"] * (sheet.delimiter == ";")
-        if formats.count(*unsure):
+        ambiguous = ["comma_or_thousands"] + ["point_or_thousands"] * (sheet.delimiter == ";")
+        if formats.count(*ambiguous):
             raise InputError(
-                f"{shown(formats.example(*unsure))} may have a decimal mark or a thousands separator. "
+                f"{quote(formats.example(*ambiguous))} may have a decimal mark or a thousands separator. "
                 "Save the table with commas between the columns, decimal points and no separator, or as xlsx."
             )
     decimal = "," if formats.count(*comma) else "."
@@ -214,14 +206,78 @@ def _numbers(sheet: Sheet, cells: Sequence[ScoreCell]) -> tuple[np.ndarray, bool
         if 0 < formats.count(symbol) < len(cells):
             plain = next(cell for cell in cells if symbol not in cell.text)
             raise InputError(
-                f"{shown(formats.example(symbol))} has a {symbol} sign and {plain.text!r} on {sheet.row_word} "
+                f"{quote(formats.example(symbol))} has a {symbol} sign and {plain.text!r} on {sheet.row_word} "
                 f"{sheet.rows[plain.row].line:,} has none. Write every score in the same unit."
             )
     thousands = "point_or_thousands" if decimal == "," else "comma_or_thousands"
-    # Among scores such as 15,2 a 15.231 is more likely a slip than a score a thousand times the others.
+    # Among scores such as 15,2 a 15.231 is more likely a typing error than a score a thousand times the others.
     if formats.count(thousands) and np.median(np.abs(values)) < 100:
         raise InputError(
-            f"{shown(formats.example(thousands))} may have a decimal mark or a thousands separator. "
+            f"{quote(formats.example(thousands))} may have a decimal mark or a thousands separator. "
             "Write every score with the same decimal mark and no separator."
         )
     return values, bool(formats.count("%"))
+
+
+def orient(table: ScoreTable, stated: bool | None) -> tuple[ScoreTable, bool]:
+    """Return the table, and whether higher is better in it. If its datasets disagree, the losses are negated."""
+    metrics = np.array(table.metrics or [table.column or ""] * len(table.train_labels))
+    names = sorted(set(metrics.tolist()))
+    directions = {name: _direction(table, name, table.values[:, metrics == name], stated) for name in names}
+    notices = [Notice(Code.TEXT_READ_AS, remark) for _, remark in directions.values() if remark]
+    losses = [name for name, (higher, _) in directions.items() if not higher]
+    values = table.values
+    if len(names) > 1:
+        message = f"The datasets are scored by different metrics, {listing(names)}, and each is ranked by its own."
+        if 0 < len(losses) < len(names):
+            values = np.where(np.isin(metrics, losses), -values, values)
+            message += f" Scores by {listing(losses)} are negated, so that higher is better on all."
+        notices.append(Notice(Code.TEXT_READ_AS, message))
+    if not losses and table.column is None and not table.metrics:
+        _refuse_winner_on_another_scale(table)
+    return replace(table, values=values, notices=table.notices + notices), len(losses) < len(names)
+
+
+def _refuse_winner_on_another_scale(table: ScoreTable) -> None:
+    """Raise InputError for a column far above scores between 0 and 1. It is a cost or a percentage, and would win."""
+    by_algorithm = table.values.reshape(len(table.names), -1)
+    large = (by_algorithm >= LEAST_ON_ANOTHER_SCALE).all(axis=1)
+    others = by_algorithm[~large]
+    if large.any() and others.size and ((others >= 0) & (others <= 1)).all():
+        raise InputError(
+            f"The values of {listing(np.array(table.names)[large].tolist())} are all {LEAST_ON_ANOTHER_SCALE} or more, "
+            "and the other scores lie between 0 and 1. Remove what is not a score, and write all in one unit. If they "
+            "are right as they stand, use the long form: algorithm, block and a score."
+        )
+
+
+def _direction(table: ScoreTable, name: str, values: np.ndarray, stated: bool | None) -> tuple[bool, str | None]:
+    """Return whether higher is better for these scores, and a remark for the user if they look negated."""
+    implied = table.directions.get(name, direction_by_name(name))
+    negative = bool((values <= 0).all() and values.any()) and name not in table.directions
+    subject = f"The column {name!r}" if name else "A table with a column for each algorithm"
+    reason = "scikit-learn negates losses, so that higher is better"
+    if negative and implied is False:
+        if name_matches(MAY_BE_NEGATIVE, name):
+            implied = None
+            subject = f"{subject} is all negative, and {reason}. So its name"
+        elif stated is False:
+            raise InputError(
+                f"{subject} is all negative, which only a negated loss can be: {reason}. "
+                "Leave out --lower-is-better, and the score nearest zero wins."
+            )
+        else:
+            return True, f"{subject} is all negative: {reason}. The score nearest zero was taken for the best."
+    if stated is None:
+        if implied is None and not table.from_search:
+            raise InputError(f"{subject} does not say which way is good. Give --higher-is-better or --lower-is-better.")
+        return implied is not False, None
+    if implied is not None and stated != implied:
+        raise InputError(
+            f"For {name!r}, {'higher' if implied else 'lower'} is better, but the opposite was given. "
+            "Leave the direction out, or rename the column if it holds something else."
+        )
+    if negative and not stated:
+        advice = "for such, give --higher-is-better"
+        return False, f"Every score is negative, and the most negative wins. But {reason}: {advice}."
+    return stated, None

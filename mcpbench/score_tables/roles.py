@@ -1,6 +1,5 @@
-"""What each column of a score table is for: as the user chose, or else as its name says."""
+"""Assigning each column of a score table its role: the one that the user chose, or else the one its name implies."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,14 +8,14 @@ from mcpbench.score_tables.column_names import DATASET, ROLES, has_fractions, na
 from mcpbench.score_tables.sheet import Sheet
 from mcpbench.sources.csv.header import plain_name
 
-# The columns' places by role: those of ROLES, "other", "score" if one was chosen, and "dataset". A dataset's column
+# Column indices by role: those of ROLES, "other", "score" if one was chosen, and "dataset". A dataset's column
 # is among the blocks' too, since it helps to tell one row from another.
 Roles = dict[str, list[int]]
 
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user said of a table. Each field is the flag of that name."""
+    """The user's options for reading a score table. Each field is the flag of that name."""
 
     score: str | None = None
     algorithm: str | None = None
@@ -26,12 +25,11 @@ class Choices:
 
 
 def assign_roles(sheet: Sheet, choices: Choices) -> Roles:
-    """Give each column its role. A chosen column takes the place of any that is only named like one."""
+    """Return the columns of each role. A column that the user chose replaces any that is only named like one."""
     roles: Roles = {role: [] for role in (*ROLES, "other", "score", "dataset")}
     named = [_role_by_name(sheet, i) for i in range(len(sheet.headers))]
-    chosen = _chosen(
-        sheet, choices, metrics={cell for i, role in enumerate(named) if role == "metric" for cell in sheet.column(i)}
-    )
+    metrics = {cell for i, role in enumerate(named) if role == "metric" for cell in sheet.column(i)}
+    chosen = _chosen(sheet, choices, metrics)
     replaced = {*(("block", "train", "test") if choices.block else ()), *(("algorithm",) if choices.algorithm else ())}
     for i, role in enumerate(named):
         is_dataset = choices.dataset is None and name_matches(DATASET, sheet.headers[i])
@@ -45,34 +43,35 @@ def assign_roles(sheet: Sheet, choices: Choices) -> Roles:
     return roles
 
 
+def block_columns(roles: Roles) -> list[int]:
+    return [*roles["block"], *roles["train"], *roles["test"]]
+
+
 def find_column(sheet: Sheet, name: str, flag: str) -> int:
-    """The place of the column that a flag names, whatever its case and spacing."""
-    if not (found := _columns_named(sheet, name)):
+    """Return the index of the column that a flag names, whatever its case and spacing."""
+    if name in sheet.headers:
+        return sheet.headers.index(name)
+    matches = [i for i, header in enumerate(sheet.headers) if plain_name(header) == plain_name(name)]
+    if not matches:
         raise InputError(
             f"{flag} is {name!r}, but {sheet.name} has no such column.{suggestion(name, sheet.headers)} "
             f"Its columns are {listing(sheet.headers, 20)}."
         )
-    if len(found) > 1:
-        raise InputError(f"{flag} could mean {listing(sheet.headers[i] for i in found)}. Spell it as the file does.")
-    return found[0]
-
-
-def _columns_named(sheet: Sheet, name: str) -> list[int]:
-    if name in sheet.headers:
-        return [sheet.headers.index(name)]
-    return [i for i, header in enumerate(sheet.headers) if plain_name(header) == plain_name(name)]
+    if len(matches) > 1:
+        raise InputError(f"{flag} could mean {listing(sheet.headers[i] for i in matches)}. Spell it as the file does.")
+    return matches[0]
 
 
 def _role_by_name(sheet: Sheet, index: int) -> str:
     header = sheet.headers[index]
-    role = next((role for role, pattern in ROLES.items() if re.fullmatch(pattern, plain_name(header))), "other")
+    role = next((role for role, pattern in ROLES.items() if name_matches(pattern, header)), "other")
     if role not in ("other", "cost") and header and has_fractions(sheet.column(index)):
         return "other"  # an algorithm named "model", or a score named "test"
     return role
 
 
 def _chosen(sheet: Sheet, choices: Choices, metrics: set[str]) -> dict[int, str]:
-    """The role of each chosen column. `--score` may name one of `metrics`, the values of a metric column, instead."""
+    """Return the role of each chosen column. `--score` may instead name one of a metric column's `metrics`."""
     blocks = choices.block or []
     if isinstance(blocks, str):
         blocks = [blocks] if blocks in sheet.headers else blocks.split(",")

@@ -1,9 +1,10 @@
-"""Load a small table of scores, from any of its containers, as named columns of text."""
+"""Loading a small table of scores, from a file in any format or a DataFrame, as named columns of text."""
 
 import io
 import json
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -38,7 +39,7 @@ class ScoreCell(NamedTuple):
     train: str
     test: str
     text: str
-    row: int  # its place in the sheet
+    row: int  # its index in the sheet's rows
 
 
 @dataclass
@@ -129,7 +130,7 @@ def _check_size(name: str, rows: int, columns: int) -> None:
 
 
 def _text(value: Any) -> str:
-    """A cell as text. A float keeps every bit."""
+    """Return a cell as text. A float keeps its full precision."""
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or value is pd.NA or value is pd.NaT or (isinstance(value, float) and np.isnan(value)):
@@ -138,8 +139,9 @@ def _text(value: Any) -> str:
 
 
 def _bounded(rows: Iterable[TextRow], name: str) -> list[TextRow]:
-    """Collect rows as text, refusing too many cells."""
-    kept, cells = [], 0
+    """Return the rows as text. Raise InputError if they have too many cells."""
+    kept = []
+    cells = 0
     for row in rows:
         cells += max(len(row.cells), 1)
         _check_size(name, cells, 1)
@@ -159,8 +161,8 @@ def _from_rows(rows: list[TextRow], name: str, row_word: str) -> Sheet:
         )
     body = [row for row in layout.body if not header.is_remark(row.cells) and row.cells != layout.names]
     width = header.named_width(layout.names)
-    sheet = Sheet(name, layout.names[:width], [], row_word)
-    sheet.rows = [TextRow(row.line, header.fit_row(row, width, name)) for row in body]
+    body = [TextRow(row.line, header.fit_row(row, width, name)) for row in body]
+    sheet = Sheet(name, layout.names[:width], body, row_word)
     if layout.skipped:
         sheet.remark(header.skipped_lines(layout.skipped))
     return sheet
@@ -219,7 +221,8 @@ def _from_records(url: str) -> Sheet:
 
 def _from_batches(url: str) -> Sheet:
     name = stream.file_name(url)
-    kept, rows = [], 0
+    kept = []
+    rows = 0
     with open_batches(url) as (schema, batches):
         for batch in batches:
             rows += len(batch)
@@ -242,11 +245,9 @@ def _from_parquet(url: str) -> Sheet:
     if tail == "final.parquet":  # its rows are overlapping folds, which the names of its columns do not say
         sheet.headers = ["fold" if name == "test" else name for name in sheet.headers]
     if tail in ("scores.parquet", "final.parquet"):
-        try:
-            with stream.open_bytes(f"{folder}summary.json") as file:
-                sheet.run_metric = json.load(file)["metric"]
-        except (OSError, ValueError, KeyError, TypeError):
-            pass  # not a finished run: the reader asks for one metric
+        # Without a finished run's summary, the user is asked to choose a metric.
+        with suppress(OSError, ValueError, KeyError, TypeError), stream.open_bytes(f"{folder}summary.json") as file:
+            sheet.run_metric = json.load(file)["metric"]
     return sheet
 
 
@@ -259,7 +260,7 @@ def _from_frame(frame: pd.DataFrame, name: str) -> Sheet:
     columns = [frame.iloc[:, i].tolist() for i in range(frame.shape[1])]
     for i in reversed(range(frame.index.nlevels)):
         level = frame.index.get_level_values(i)
-        # Unnamed whole numbers are only what is left of sorting, filtering or joining rows.
+        # An unnamed integer index is only a leftover of sorting, filtering or joining rows.
         if _text(level.name) not in headers and (level.name is not None or level.dtype.kind not in "iu"):
             headers.insert(0, _text(level.name))
             columns.insert(0, level.tolist())

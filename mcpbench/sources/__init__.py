@@ -1,1 +1,1 @@
-"""Finding a table, checking it early, and streaming its rows."""
+"""Opening a table wherever it is stored, validating it early, and streaming its rows."""

@@ -1,4 +1,4 @@
-"""Parquet files as a source. They are read where they lie."""
+"""Files as sources. Parquet is read in place, and the workers convert every other format to Parquet once."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -14,21 +14,14 @@ from mcpbench.errors import InputError, listing
 from mcpbench.execution.units import FanOut, Output, Unit, finish
 from mcpbench.notices import Code, Notice
 from mcpbench.sources import formats
-from mcpbench.sources.arrow_streams import write_parquet
-from mcpbench.sources.checks.config import (
-    check_names,
-    column_is_used,
-    named_columns,
-    open_table,
-    refuse_csv_options,
-    text_columns,
-)
-from mcpbench.sources.checks.early import check_parquet_target, check_text_target
+from mcpbench.sources.checks import config as checks
+from mcpbench.sources.checks.target import check_parquet_target, check_text_target
 from mcpbench.sources.csv import header
 from mcpbench.sources.csv.convert import convert
 from mcpbench.sources.csv.header import EmptyFile
 from mcpbench.sources.csv.rows import Dialect, detect_dialect, is_text
-from mcpbench.sources.csv.stream import COMPRESSIONS, WINDOWS, file_name, suffix
+from mcpbench.sources.csv.stream import WINDOWS, file_name, without_compression
+from mcpbench.sources.frames import write_parquet
 from mcpbench.sources.locations.files import File, Fingerprint, fingerprint, were_rewritten
 from mcpbench.sources.locations.paths import in_threads
 from mcpbench.sources.parquet import ParquetTable
@@ -36,11 +29,10 @@ from mcpbench.sources.schema import with_categories
 from mcpbench.sources.source import Location, Source
 from mcpbench.storage.folder import Folder
 
-# Converts one file into the open file that it is given. It returns any columns of lists or records that it left empty.
+# Writes one converted file to the given stream, and returns the names of any nested columns that it left empty.
 Writer = Callable[[IO[bytes]], list[str] | None]
 
 
-@dataclass(frozen=True)
 class FileSource(Source):
     """Files of one format, which is recognised by their names."""
 
@@ -84,16 +76,16 @@ class ParquetFiles(Source):
 
     @classmethod
     def open(cls, location: Location) -> Self:
-        data, files = location.data, location.files
-        table = open_table(files, data)
-        refuse_csv_options(data)
-        check_parquet_target(files, table, with_categories(data, table))
-        unread = {piece.url for piece in table.pieces if piece.ruled_out}
-        read = tuple(file for file in files if file.url not in unread)
+        data = location.data
+        table = checks.open_table(location.files, data)
+        checks.refuse_csv_options(data)
+        check_parquet_target(location.files, table, with_categories(data, table))
+        skipped = {piece.url for piece in table.pieces if piece.ruled_out}
+        read = tuple(file for file in location.files if file.url not in skipped)
         content = fingerprint(read)
-        if not unread:
+        if not skipped:
             return cls(data, content, table.rows, read, table, content)
-        # Of a partition that is ruled out only its length matters, since it moves the positions of later rows.
+        # Only the length of a skipped partition matters, since it shifts the positions of later rows.
         digest = seeds.digest(content["digest"], [piece.position for piece in table.pieces if not piece.ruled_out])
         return cls(data, content | {"digest": digest}, table.rows, read, table, content)
 
@@ -117,16 +109,16 @@ class TextFiles(FileSource):
     @classmethod
     def from_files(cls, data: DataConfig, files: Sequence[File]) -> Self:
         from_folders = dict.fromkeys(name for file in files for name, _ in file.partitions)
-        wanted = [name for name in named_columns(data) if name not in from_folders]
+        wanted = [name for name in checks.named_columns(data) if name not in from_folders]
         files, dialects = _detect_dialects(files, data, wanted)
-        check_names(data, _columns(dialects) | from_folders)
+        checks.check_names(data, _columns(dialects) | from_folders)
         check_text_target(files, dialects, data)
         return cls(data, fingerprint(files), None, tuple(files), tuple(dialects))
 
     def to_parquet(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
         data = self.data
-        as_text = text_columns(data)
-        is_used = column_is_used(data)
+        as_text = checks.text_columns(data)
+        is_used = checks.column_is_used(data)
         ignored = [name for name in _columns(self.dialects) if not is_used(name)]
         ids = [name for name in (data.group, *data.id) if name is not None]
         out = work / f"text-{seeds.digest(self.fingerprint, data.csv.model_dump(mode='json'), as_text, ignored)}"
@@ -134,10 +126,10 @@ class TextFiles(FileSource):
         urls, notices = convert(pairs, as_text, out, fan_out, ignored, ids)
         sizes = {out.address(name): size for name, size in out.sizes().items()}
         converted = [File(url, sizes[url], "", file.partitions) for url, file in zip(urls, self.files, strict=True)]
-        return open_table(converted, data, from_text=True), self._encoding_notices() + notices
+        return checks.open_table(converted, data, from_text=True), self._encoding_notices() + notices
 
     def _encoding_notices(self) -> list[Notice]:
-        """Warn of the files taken for Windows-1252, since text in any other code page is taken for it too."""
+        """Warn about files that were read as Windows-1252, since any other code page is detected as that too."""
         pairs = zip(self.files, self.dialects, strict=True)
         names = [file_name(file.url) for file, dialect in pairs if dialect.encoding == WINDOWS]
         if self.data.csv.encoding or not names:
@@ -156,34 +148,33 @@ def _columns(dialects: Sequence[Dialect]) -> dict[str, None]:
 def _detect_dialects(
     files: Sequence[File], data: DataConfig, wanted: Sequence[str]
 ) -> tuple[list[File], list[Dialect]]:
-    """Return the text files that are not empty, and how each is written. A compressed empty file still has a size."""
+    """Return the text files that are not empty, and their dialects. A compressed empty file still has a size."""
 
     def detect(file: File) -> Dialect | None:
         with suppress(EmptyFile):
             return detect_dialect(file.url, data.csv, wanted)
         return None
 
-    found: dict[File, Dialect] = {}
+    dialects: dict[File, Dialect] = {}
     for file, dialect in zip(files, in_threads(detect, files), strict=True):
         if dialect is not None:
-            if found:
-                dialect.sample.clear()  # only the first is looked at, and thousands would fill the driver
-            found[file] = dialect
-    if not found:
+            if dialects:
+                dialect.sample.clear()  # only the first is used, and thousands would fill the driver's memory
+            dialects[file] = dialect
+    if not dialects:
         raise InputError(f"{data.path} is empty.")
-    return list(found), list(found.values())
+    return list(dialects), list(dialects.values())
 
 
-@dataclass(frozen=True)
 class ConvertedFiles(FileSource):
-    """Files that the workers must first write again, as Parquet or as CSV."""
+    """Files that the workers first rewrite as Parquet or as CSV."""
 
     def convert(self, writers: Sequence[Writer], out: Folder, fan_out: FanOut) -> tuple[list[File], set[str]]:
         """Run each file's writer on a worker, and return the new files and the columns of lists or records.
 
         Each new file is named like its original, so that a message about it names the user's file.
         """
-        names = [f"{index:05d}/{_unpacked_name(file.url)}" for index, file in enumerate(self.files)]
+        names = [f"{index:05d}/{file_name(without_compression(file.url))}" for index, file in enumerate(self.files)]
         units = [
             Unit(out, f"{index:05d}-written", list[str], partial(_write, writer, out, name))
             for index, (writer, name) in enumerate(zip(writers, names, strict=True))
@@ -196,22 +187,21 @@ class ConvertedFiles(FileSource):
     def read_as_csv(
         self, writers: Sequence[Writer], work: Folder, fan_out: FanOut
     ) -> tuple[ParquetTable, list[Notice]]:
-        """Write the files as CSV, and leave their types and their layout to the reader of text files."""
+        """Write the files as CSV, and let the CSV reader infer their types and find their headers."""
         out = work / f"csv-{seeds.digest(self.fingerprint, self.data.target, self.decimal)}"
         files, nested = self.convert(writers, out, fan_out)
         options = self.data.csv.model_copy(update={"delimiter": ",", "encoding": "utf-8"})
         text = TextFiles.from_files(self.data.model_copy(update={"csv": options}), files)
         table, notices = text.to_parquet(work, fan_out)
-        table = replace(table, kinds={name: "nested" if name in nested else kind for name, kind in table.kinds.items()})
-        return table, notices
+        kinds = {name: "nested" if name in nested else kind for name, kind in table.kinds.items()}
+        return replace(table, kinds=kinds), notices
 
     @property
     def decimal(self) -> str:
-        """The mark that real numbers are written with, so that they agree with those typed as text."""
+        """The decimal mark for numeric cells, so that they agree with numbers that were typed as text."""
         return self.data.csv.decimal or "."
 
 
-@dataclass(frozen=True)
 class ArrowFiles(ConvertedFiles):
     """Feather and ORC files, which state their types."""
 
@@ -220,17 +210,16 @@ class ArrowFiles(ConvertedFiles):
 
     @classmethod
     def from_files(cls, data: DataConfig, files: Sequence[File]) -> Self:
-        refuse_csv_options(data)
+        checks.refuse_csv_options(data)
         _check_names(data, files, list(in_threads(_column_names, files)))
         return cls(data, fingerprint(files), None, tuple(files))
 
     def to_parquet(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
         writers = [partial(_write_parquet, file.url) for file in self.files]
         files, _ = self.convert(writers, work / f"parquet-{seeds.digest(self.fingerprint)}", fan_out)
-        return open_table(files, self.data), []
+        return checks.open_table(files, self.data), []
 
 
-@dataclass(frozen=True)
 class JsonLines(ConvertedFiles):
     """JSON Lines files. They are read as CSV, since JSON holds dates, and often numbers, as text."""
 
@@ -240,7 +229,7 @@ class JsonLines(ConvertedFiles):
 
     @classmethod
     def from_files(cls, data: DataConfig, files: Sequence[File]) -> Self:
-        refuse_csv_options(data, ["delimiter", "encoding", "columns"])
+        checks.refuse_csv_options(data, ["delimiter", "encoding", "columns"])
         # Any line may bring a new field, so the config's names are checked only after the conversion.
         return cls(data, fingerprint(files), None, tuple(files))
 
@@ -261,14 +250,16 @@ class Workbooks(ConvertedFiles):
 
     @classmethod
     def from_files(cls, data: DataConfig, files: Sequence[File]) -> Self:
-        refuse_csv_options(data, ["delimiter", "encoding"])
+        checks.refuse_csv_options(data, ["delimiter", "encoding"])
         # Excel keeps a lock file beside a workbook that is open.
         books = [file for file in files if not file_name(file.url).startswith("~$")] or files
-        titles, columns, notices = [], [], []
+        titles = []
+        columns = []
+        notices = []
         for file in books:
             name = file_name(file.url)
             sheet, *others = formats.sheets_with(file.url, data.target)
-            layout = header.find_table(sheet.rows, name, list(named_columns(data)), data.csv.columns)
+            layout = header.find_table(sheet.rows, name, list(checks.named_columns(data)), data.csv.columns)
             titles.append(sheet.title)
             columns.append([column for column in layout.names if column])
             if unread := [other.title for other in others if other.filled_cells]:
@@ -292,7 +283,7 @@ FILE_SOURCES: tuple[type[Source], ...] = (Workbooks, JsonLines, ArrowFiles, Text
 def _check_names(data: DataConfig, files: Sequence[File], columns: Sequence[Sequence[str]]) -> None:
     """Check the config against the columns of each file and those that Hive folders give."""
     from_folders = [name for file in files for name, _ in file.partitions]
-    check_names(data, dict.fromkeys(chain(*columns, from_folders)))
+    checks.check_names(data, dict.fromkeys(chain(*columns, from_folders)))
 
 
 def _column_names(file: File) -> list[str]:
@@ -305,12 +296,6 @@ def _write_parquet(url: str, sink: IO[bytes]) -> None:
         write_parquet(batches, schema, sink)
 
 
-def _unpacked_name(url: str) -> str:
-    name = file_name(url)
-    return name.rpartition(".")[0] if suffix(name) in COMPRESSIONS else name
-
-
 def _write(writer: Writer, out: Folder, name: str) -> Output[list[str]]:
     with out.create(name) as sink:
-        nested = writer(sink)
-    return Output(nested or [], files=(name,))
+        return Output(writer(sink) or [], files=(name,))

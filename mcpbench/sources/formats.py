@@ -1,4 +1,4 @@
-"""Feather and ORC files as streams of Arrow batches."""
+"""Readers of the file formats other than Parquet and delimited text: Feather, ORC, JSON Lines and xlsx."""
 
 import csv
 import io
@@ -18,8 +18,9 @@ import pyarrow as pa
 
 from mcpbench.config.model import as_text
 from mcpbench.errors import InputError
+from mcpbench.sources.csv import stream
 from mcpbench.sources.csv.header import TITLE_ROWS, named_width, plain_name
-from mcpbench.sources.csv.stream import COMPRESSIONS, TextRow, detect_encoding, file_name, open_bytes, open_text, suffix
+from mcpbench.sources.csv.stream import TextRow, file_name, open_bytes, suffix, without_compression
 from mcpbench.sources.csv.value_formats import NUMBERS
 from mcpbench.sources.footers import check_width
 
@@ -33,7 +34,7 @@ def is_columnar(url: str) -> bool:
 
 @contextmanager
 def open_batches(url: str) -> Iterator[tuple[pa.Schema, Iterator[pa.RecordBatch]]]:
-    """Open a file as its schema and its batches."""
+    """Open a Feather or ORC file, and yield its schema and an iterator over its batches."""
     format = _COLUMNAR_FORMATS[suffix(url)]
     try:
         with open_bytes(url) as file:
@@ -53,7 +54,7 @@ def open_batches(url: str) -> Iterator[tuple[pa.Schema, Iterator[pa.RecordBatch]
 
 
 def cell_text(value: Any, decimal: str) -> str:
-    """Return a value as text, with `decimal` as the decimal mark if it is a number."""
+    """Format a cell so that the CSV reader can parse it in one way only. Numbers get the mark `decimal`."""
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, float):
@@ -78,14 +79,16 @@ def write_rows(rows: Iterable[Sequence[str]], sink: IO[bytes]) -> None:
 
 
 def is_json_lines(url: str) -> bool:
-    """Tell by its name whether a file, which may be compressed, is JSON Lines. Spark names its parts .json."""
-    name = url.rpartition(".")[0] if suffix(url) in COMPRESSIONS else url
-    return suffix(name) in ("jsonl", "ndjson", "json")
+    """Return whether a file, which may be compressed, is named like JSON Lines. Spark names its parts .json."""
+    return suffix(without_compression(url)) in ("jsonl", "ndjson", "json")
 
 
 def read_records(url: str) -> Iterator[dict[str, Any]]:
-    """Stream the record on each line that is not blank."""
-    with open_text(url, detect_encoding(url), advice="Save it as UTF-8.") as file:
+    """Yield the record on each line of a JSON Lines file that is not blank.
+
+    Arrow's reader is quicker, but it stops at any field that holds both numbers and text, even one that is not used.
+    """
+    with stream.open_text(url, stream.detect_encoding(url), advice="Save it as UTF-8.") as file:
         for number, line in enumerate(file, 1):
             if line.isspace():
                 continue
@@ -121,9 +124,6 @@ class SheetTop(NamedTuple):
 
     title: str
     rows: list[TextRow]
-
-    def has_cell(self, name: str) -> bool:
-        return any(plain_name(cell) == plain_name(name) for row in self.rows for cell in row.cells)
 
     @property
     def filled_cells(self) -> int:
@@ -162,8 +162,9 @@ def sheets_with(url: str, column: str) -> list[SheetTop]:
             rows = list(islice(_text_rows(sheet, "."), TITLE_ROWS))
             width = max(map(len, rows), default=0)
             tops.append(SheetTop(title, [TextRow(line, _padded(row, width)) for line, row in enumerate(rows, 1)]))
-    naming = [top for top in tops if top.has_cell(column)]
-    return sorted(naming or tops, key=lambda top: top.filled_cells, reverse=True)
+    wanted = plain_name(column)
+    matching = [top for top in tops if any(wanted in map(plain_name, row.cells) for row in top.rows)]
+    return sorted(matching or tops, key=lambda top: top.filled_cells, reverse=True)
 
 
 def write_sheet_as_csv(url: str, title: str, decimal: str, sink: IO[bytes]) -> None:

@@ -10,19 +10,14 @@ import pyarrow as pa
 SPELLINGS = {"infinity": 1, "-infinity": -1}
 
 
-def _ticks(time_type: pa.DataType) -> tuple[pa.DataType, int]:
-    """Return the integer type that a date or timestamp is stored as, and the value that means infinity."""
-    return (pa.int32(), 2**31 - 1) if pa.types.is_date32(time_type) else (pa.int64(), 2**63 - 1)
-
-
 def _infinity(sign: int, time_type: pa.DataType) -> pa.Scalar:
     """Return the infinite date or timestamp of this sign."""
-    integer, largest = _ticks(time_type)
-    return pa.array([sign * largest], integer).view(time_type)[0]
+    integer = pa.int32() if pa.types.is_date32(time_type) else pa.int64()
+    return pa.array([sign * (2 ** (integer.bit_width - 1) - 1)], integer).view(time_type)[0]
 
 
 def with_infinities(times: pa.Array, spelled: pa.Array) -> pa.Array:
-    """Make infinite those dates or timestamps whose text in `spelled` says so."""
+    """Return the dates or timestamps, with infinities where their original text in `spelled` has them."""
     import pyarrow.compute as pc  # it takes a while to load
 
     for spelling, sign in SPELLINGS.items():

@@ -1,4 +1,4 @@
-"""Tables that the workers cannot read where they are. The driver writes them to a file, which the run folder keeps."""
+"""Tables that the workers cannot read in place. The driver writes them to a file, which the run folder keeps."""
 
 import hashlib
 import os
@@ -18,6 +18,7 @@ from mcpbench.execution.units import FanOut
 from mcpbench.notices import Notice
 from mcpbench.redaction import one_line
 from mcpbench.sources.file_sources import FILE_SOURCES
+from mcpbench.sources.frames import write_frame
 from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.sources.locations.paths import WILDCARD, locate
 from mcpbench.sources.locations.run_folders import STORED_TABLE
@@ -32,14 +33,14 @@ STALLED_SECONDS = 300
 
 @dataclass(frozen=True)
 class LocalCopy(Source):
-    """A table in a temporary file. The run folder is named after its content, so it cannot be written there at once."""
+    """A table in a temporary file. It cannot go straight to the run folder, whose name depends on its content."""
 
     copy: Source = field(repr=False)
     scratch: ScratchFolder | None = field(repr=False)  # removed when nothing refers to it
 
     @classmethod
     def write(cls, data: DataConfig, write: Callable[[str], str], *, filtered: bool = False) -> Self:
-        """Have `write` put the table in a folder and return the file's path. It applies `where` if `filtered`."""
+        """Open the copy that `write` puts in a given folder. `filtered` says that `write` applies `data.where`."""
         scratch = ScratchFolder()
         try:
             path = write(scratch.path)
@@ -65,14 +66,14 @@ class LocalCopy(Source):
         return replace(copy, fingerprint=self.fingerprint, notices=(*self.notices, *copy.notices))
 
     def has_stored_rows(self, earlier: Fingerprint, work: Folder) -> bool:
-        """Tell whether a run on this same snapshot stored the same rows in `work`, in whatever order."""
+        """Return whether a run on this same snapshot stored the same rows in `work`, in whatever order."""
         if earlier.get("snapshot") != self.fingerprint.get("snapshot") or work.size(STORED_TABLE) != earlier["bytes"]:
             return False
         with work.open(STORED_TABLE) as stored, open(self.copy.data.path, "rb") as fresh:
             return _unordered_digest(stored) == _unordered_digest(fresh)
 
     def check_out(self, out: str) -> None:
-        """Accept any run folder, since the table is in no folder that is searched."""
+        """Accept any run folder, since no folder is searched for this table's files."""
 
     def to_parquet(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
         return self.copy.to_parquet(work, fan_out)
@@ -88,24 +89,38 @@ def open_file(data: DataConfig, path: str, *, filtered: bool = False) -> Source:
 
 
 def _unordered_digest(file: IO[bytes]) -> tuple[list[str], int, int]:
-    """Return a Parquet file's columns, its number of rows, and the sum of their hashes, which no order changes."""
-    import duckdb
+    """Return a Parquet file's columns, its row count and the sum of its rows' hashes, which ignores row order."""
+    from mcpbench.sources.filters.condition import connect  # it takes a while to load
 
-    from mcpbench.sources.filters.condition import OFFLINE  # both are slow to load
-
-    table, total = pq.ParquetFile(file), 0
+    table = pq.ParquetFile(file)
     schema = table.schema_arrow
-    places = [f"c{place}" for place in range(len(schema))]  # DuckDB would take `x` and `X` for one name
-    sum_of_hashes = f"sum(md5_number_lower(row({', '.join(places)})::varchar)::hugeint)"
-    with duckdb.connect(config={"enable_external_access": False, **OFFLINE}) as engine:
+    aliases = [f"c{index}" for index in range(len(schema))]  # DuckDB would take `x` and `X` for one name
+    sum_of_hashes = f"sum(md5_number_lower(row({', '.join(aliases)})::varchar)::hugeint)"
+    total = 0
+    with connect() as engine:
         for batch in table.iter_batches():
-            rows = engine.from_arrow(pa.Table.from_arrays(batch.columns, places))
+            rows = engine.from_arrow(pa.Table.from_arrays(batch.columns, aliases))
             total += rows.aggregate(sum_of_hashes).fetchall()[0][0]
     return [f"{field.name}: {field.type}" for field in schema], table.metadata.num_rows, total
 
 
-@dataclass(frozen=True)
+class Frame(LocalCopy):
+    """A table in the caller's memory: a pandas DataFrame, or anything with the Arrow stream interface."""
+
+    @classmethod
+    def recognises(cls, location: Location) -> bool:
+        return location.frame is not None
+
+    @classmethod
+    def open(cls, location: Location) -> Self:
+        if location.data.query is not None:
+            raise InputError("data.query is for a database. To choose rows of a frame, use data.where.")
+        return cls.write(location.data, lambda folder: write_frame(location.frame, location.data, folder))
+
+
 class Download(LocalCopy):
+    """A file on a web server that does not serve byte ranges. It is downloaded once."""
+
     @classmethod
     def recognises(cls, location: Location) -> bool:
         url = location.data.path
@@ -119,7 +134,7 @@ class Download(LocalCopy):
 
 
 def _serves_ranges(url: str) -> bool:
-    """Tell whether the server gives the file's size and any part of it, as reading it in place needs."""
+    """Return whether the server gives the file's size and any part of it, as reading it in place needs."""
     fs, path = locate(url)
     try:
         if not (size := fs.info(path)["size"]):
@@ -133,14 +148,14 @@ def _serves_ranges(url: str) -> bool:
 
 
 def download(url: str, folder: str) -> str:
-    """Fetch the file under its own name, whose ending says how it is read, and return its path."""
+    """Download a file into `folder` and return its path. It keeps its name, whose suffix decides the format."""
     from aiohttp import ClientError, ClientTimeout
 
     fs, path = locate(url)
     local = os.path.join(folder, re.sub(r"[^\w.-]|^\.*$", "_", unquote(urlsplit(url).path).rpartition("/")[2])[-100:])
-    patience = ClientTimeout(sock_connect=30, sock_read=STALLED_SECONDS)  # by default, five minutes for the whole file
+    timeout = ClientTimeout(sock_connect=30, sock_read=STALLED_SECONDS)  # by default, five minutes for the whole file
     try:
-        type(fs)(**fs.storage_options | {"timeout": patience}).get_file(path, local)
+        type(fs)(**fs.storage_options | {"timeout": timeout}).get_file(path, local)
     except FileNotFoundError:
         raise InputError(f"{url} does not exist.") from None
     except (ClientError, TimeoutError) as error:

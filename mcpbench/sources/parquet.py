@@ -1,7 +1,8 @@
-"""A table as pieces of Parquet files, which is the form that every source takes."""
+"""A table as pieces of Parquet files, which every source is brought to, and the kinds and types of its columns."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from typing import Any, Literal
 
@@ -33,7 +34,7 @@ MOST_DECIMAL_DIGITS = 38  # in DuckDB
 
 @dataclass(frozen=True, slots=True)
 class RowMask:
-    """Where a unit stored two bits for each row of a piece: whether it is live, and whether it is in the run."""
+    """The location of two stored bits for each row of a piece: whether it is not deleted, and whether it is kept."""
 
     folder: Folder
     unit: str
@@ -57,9 +58,9 @@ class Piece:
     position: int = 0  # of its first live row in the user's table, which is `start` unless rows were filtered out
     first_in_file: int = 0  # the number of its first row in the file
     stored_names: Mapping[str, str] | None = None  # a lake table's columns, and what this file calls them
-    deleted: Callable[[], np.ndarray] | None = None  # reads the numbers of the file's rows that a lake table deleted
-    ruled_out: bool = False  # by its partition values
-    kept: RowMask | None = None  # None if every row is; `keep_rows` works it out from the two fields above
+    deleted: Callable[[], np.ndarray] | None = None  # reads the indices of the file's rows that a lake table deleted
+    ruled_out: bool = False  # its partition values fail `data.where`, so it is never read
+    kept: RowMask | None = None  # None if every row is kept; `keep_rows` derives it from the two fields above
 
 
 Span = tuple[Piece, ...]  # consecutive rows that one unit of work reads
@@ -67,18 +68,19 @@ Span = tuple[Piece, ...]  # consecutive rows that one unit of work reads
 
 @dataclass(frozen=True)
 class ParquetTable:
-    """A table as pieces of Parquet files, with what their footers say of its columns."""
+    """A table as pieces of Parquet files, with the column information from their footers."""
 
     kinds: dict[str, Kind]
-    types: dict[str, pa.DataType]  # that `data.where` sees
+    types: dict[str, pa.DataType]  # in which `data.where` compares the columns
     index_columns: frozenset[str]  # written by pandas for a DataFrame's index
     spans: tuple[Span, ...]
-    rows: int
     long_text: frozenset[str] = frozenset()  # columns of documents rather than labels
-    categories: Mapping[str, tuple[str, ...]] = field(
-        default_factory=dict
-    )  # as a frame had them; with levels if ordered
-    from_text: bool = False  # converted from text files, whose reader writes spaces and accents in the plain way
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # a DataFrame's; with levels if ordered
+    from_text: bool = False  # converted from text files, whose reader normalizes spaces and accents
+
+    @cached_property
+    def rows(self) -> int:
+        return sum(piece.rows for piece in self.pieces)
 
     @property
     def pieces(self) -> Iterator[Piece]:
@@ -90,25 +92,25 @@ class ParquetTable:
 
 
 def kind_of(arrow_type: pa.DataType) -> Kind:
-    """Sort an Arrow type into one of the kinds that a run tells apart."""
-    is_ = pa.types
+    """Return the kind of an Arrow type, which is the coarse class that the rest of the package tells apart."""
+    types = pa.types
     if isinstance(arrow_type, pa.BaseExtensionType):
         return kind_of(arrow_type.storage_type)
-    if is_.is_dictionary(arrow_type):
+    if types.is_dictionary(arrow_type):
         return kind_of(arrow_type.value_type)
-    if is_.is_null(arrow_type):
+    if types.is_null(arrow_type):
         return "empty"
-    if is_.is_boolean(arrow_type):
+    if types.is_boolean(arrow_type):
         return "boolean"
-    if is_.is_integer(arrow_type):
+    if types.is_integer(arrow_type):
         return "integer"
-    if any(test(arrow_type) for test in (is_.is_floating, is_.is_decimal, is_.is_duration, is_.is_time)):
+    if any(test(arrow_type) for test in (types.is_floating, types.is_decimal, types.is_duration, types.is_time)):
         return "float"
-    if is_.is_timestamp(arrow_type) or is_.is_date(arrow_type):
+    if types.is_timestamp(arrow_type) or types.is_date(arrow_type):
         return "time"
-    if any(test(arrow_type) for test in (is_.is_string, is_.is_large_string, is_.is_string_view)):
+    if any(test(arrow_type) for test in (types.is_string, types.is_large_string, types.is_string_view)):
         return "text"
-    binary = (is_.is_binary, is_.is_large_binary, is_.is_binary_view, is_.is_fixed_size_binary)
+    binary = (types.is_binary, types.is_large_binary, types.is_binary_view, types.is_fixed_size_binary)
     return "binary" if any(test(arrow_type) for test in binary) else "nested"
 
 
@@ -117,28 +119,31 @@ def divide_into_spans(files: Sequence[Piece], row_groups: Sequence[Sequence[int]
 
     `files` has a piece with no rows yet for each file, and `row_groups` the sizes of each file's row groups.
     """
-    most_rows = max(SPAN_ROWS, sum(map(sum, row_groups)) // MOST_SPANS)
-    most_files = max(SPAN_FILES, len(files) // MOST_SPANS)
+    max_rows = max(SPAN_ROWS, sum(map(sum, row_groups)) // MOST_SPANS)
+    max_files = max(SPAN_FILES, len(files) // MOST_SPANS)
     spans: list[Span] = []
     pieces: list[Piece] = []
     position = span_start = 0
     for file, sizes in zip(files, row_groups, strict=True):
-        first, start, file_start = 0, position, position
+        first_group = 0
+        start = file_start = position
         for stop, size in enumerate(sizes, 1):
             position += size
-            full = position - span_start >= most_rows
-            if (full or stop == len(sizes)) and position > start:
-                piece = replace(file, row_groups=range(first, stop), start=start, rows=position - start)
+            is_full = position - span_start >= max_rows
+            if (is_full or stop == len(sizes)) and position > start:
+                piece = replace(file, row_groups=range(first_group, stop), start=start, rows=position - start)
                 pieces.append(replace(piece, position=start, first_in_file=start - file_start))
-                first, start = stop, position
-            if full or len(pieces) >= most_files:
+                first_group = stop
+                start = position
+            if is_full or len(pieces) >= max_files:
                 spans.append(tuple(pieces))
-                pieces, span_start = [], position
+                pieces = []
+                span_start = position
     return (*spans, tuple(pieces)) if pieces else tuple(spans)
 
 
 def filter_type(stored: pa.DataType) -> pa.DataType:
-    """Return the type in which a column is compared. It is the column's own, less how it is encoded.
+    """Return the type in which `data.where` compares a column: its own type, without any encoding.
 
     Durations are seconds, and bytes are text, since older writers store text so.
     """
@@ -159,15 +164,15 @@ def filter_type(stored: pa.DataType) -> pa.DataType:
     return stored if pa.types.is_integer(stored) else _WIDEST[kind_of(stored)]
 
 
-def common_type(stored: Collection[pa.DataType], kind: Kind) -> pa.DataType:
-    """Return the type in which a column is compared, given the types that files have for it and its settled kind."""
-    types = {filter_type(one) for one in stored}
+def common_type(stored: Mapping[pa.DataType, bool], kind: Kind) -> pa.DataType:
+    """Return one filter type for a column. `stored` maps its files' types to whether any has values of it."""
+    types = set(map(filter_type, [dtype for dtype, has_values in stored.items() if has_values] or stored))
     if kind == "empty":
         # Writers give a column without values an arbitrary type. Only a date's is kept: year() needs it.
-        types = {one for one in types if kind_of(one) == "time"}
+        types = {dtype for dtype in types if kind_of(dtype) == "time"}
     if not types or (kind == "text" and len(types) > 1):
         return _WIDEST[kind]
     try:
-        return pa.unify_schemas([pa.schema({"": one}) for one in types], promote_options="permissive").types[0]
+        return pa.unify_schemas([pa.schema({"": dtype}) for dtype in types], promote_options="permissive").types[0]
     except pa.ArrowException:
         return _WIDEST[kind]

@@ -1,15 +1,14 @@
-"""Every kind of source, and the choice among them.
+"""The list of source classes, and the choice among them.
 
-Opening files comes before the heavy imports, so it must not load pandas; `pyarrow.array` and its kin would.
+Opening files comes before the heavy imports, so it must not load pandas; `pyarrow.array` and the like do.
 """
 
 from mcpbench.config.model import DataConfig
 from mcpbench.sources.databases.query import Query
 from mcpbench.sources.file_sources import FILE_SOURCES
-from mcpbench.sources.frames import Frame
 from mcpbench.sources.lakes.delta import DeltaTable
 from mcpbench.sources.lakes.iceberg import IcebergTable
-from mcpbench.sources.local_copy import Download
+from mcpbench.sources.local_copy import Download, Frame
 from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.sources.source import Location, Source
 from mcpbench.storage.folder import Folder

@@ -1,6 +1,6 @@
 """Streaming some columns of a span, in batches of bounded size."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,13 +20,14 @@ BATCH_ROWS = 1 << 16
 BATCH_BYTES = 16 << 20
 BUFFER_BYTES = 1 << 20  # for each column; without it Arrow reads a whole row group at once
 FETCHED_BYTES = 4 << 20  # a remote file this small takes one request, not one for each column
+_CHANGED = "{} does not hold the rows that its footer listed: it is corrupt or has just changed."
 
 
 @dataclass(frozen=True)
 class Batch:
     """Consecutive rows that are in memory at once."""
 
-    start: int  # the number of its first row among the rows of the run, which is what random choices are keyed by
+    start: int  # the index of its first row among the rows of the run; random choices are keyed by that index
     stored: pa.RecordBatch
     constants: dict[str, Any]
     positions: np.ndarray | range  # of its rows in the user's table, before any filter
@@ -35,16 +36,11 @@ class Batch:
         return len(self.positions)
 
     def column(self, name: str) -> pa.Array:
-        """Return a column from the file, else from its partition, else all missing."""
+        """Return a column from the file, or from the partition values, or as nulls if neither has it."""
         if (stored := self.stored.schema.get_field_index(name)) >= 0:
             return self.stored.column(stored)
         value = self.constants.get(name)
         return pa.nulls(len(self)) if value is None else pa.repeat(value, len(self))
-
-
-def constant_column(constants: Sequence[Any]) -> pa.Array:
-    """Make a column of partition values. NaN is missing."""
-    return pa.array(constants, from_pandas=True)
 
 
 def scan(pieces: Iterable[Piece], columns: Collection[str], batch_rows: int = BATCH_ROWS) -> Iterator[Batch]:
@@ -53,19 +49,24 @@ def scan(pieces: Iterable[Piece], columns: Collection[str], batch_rows: int = BA
         with _open(piece.url) as stream, decoding(piece.url):
             footer = _footer(stream)
             if footer.metadata.num_row_groups < piece.row_groups.stop:
-                raise _changed(piece)
+                raise InputError(_CHANGED.format(piece.url))
             groups, keep, positions = _rows_to_read(piece, footer)
-            done = read = 0
+            n_yielded = n_read = 0
             for stored in _read(stream, footer, groups, _leaves(piece, footer, columns), batch_rows):
-                rows, read = stored.num_rows, read + stored.num_rows
+                rows = stored.num_rows
+                n_read += rows
                 if keep is not None:
-                    chosen = np.flatnonzero(keep[read - rows : read])
-                    stored, rows = _take(stored, chosen), len(chosen)
+                    from mcpbench.sources.values import take  # loads pandas, which the driver's early checks avoid
+
+                    indices = np.flatnonzero(keep[n_read - rows : n_read])
+                    stored = pa.record_batch({name: take(stored[name], indices) for name in stored.schema.names})
+                    rows = len(indices)
                 if rows:
-                    yield Batch(piece.start + done, stored, dict(piece.constants), positions[done : done + rows])
-                done += rows
-            if done != piece.rows:
-                raise _changed(piece)
+                    batch_positions = positions[n_yielded : n_yielded + rows]
+                    yield Batch(piece.start + n_yielded, stored, dict(piece.constants), batch_positions)
+                n_yielded += rows
+            if n_yielded != piece.rows:
+                raise InputError(_CHANGED.format(piece.url))
 
 
 def _rows_to_read(piece: Piece, footer: Footer) -> tuple[list[int], np.ndarray | None, np.ndarray | range]:
@@ -79,21 +80,21 @@ def _rows_to_read(piece: Piece, footer: Footer) -> tuple[list[int], np.ndarray |
 
 
 def _leaves(piece: Piece, footer: Footer, columns: Collection[str]) -> dict[str, int]:
-    """Map those of the columns that the file stores to their numbers in it, in its order."""
+    """Map each wanted column that the file stores to its index in the file, in the file's order."""
     stored = {name: name if piece.stored_names is None else piece.stored_names.get(name) for name in columns}
-    found = {name: footer.leaves[known] for name, known in stored.items() if known in footer.leaves}
-    return dict(sorted(found.items(), key=lambda item: item[1]))
+    leaves = {name: footer.leaves[alias] for name, alias in stored.items() if alias in footer.leaves}
+    return dict(sorted(leaves.items(), key=lambda item: item[1]))
 
 
 def _read(
     stream: Any, footer: Footer, groups: list[int], leaves: dict[str, int], batch_rows: int
 ) -> Iterator[pa.RecordBatch]:
-    coded, row_bytes = _text_layout(footer.metadata, groups, leaves)
+    encoded, row_bytes = _text_layout(footer.metadata, groups, leaves)
     reader = pq.ParquetReader()  # ParquetFile would first index every column, however few are read
     reader.open(
         stream,
         metadata=footer.metadata,
-        read_dictionary=coded,
+        read_dictionary=encoded,
         pre_buffer=False,
         buffer_size=BUFFER_BYTES,
         coerce_int96_timestamp_unit="us",  # nanoseconds would wrap silently after the year 2262
@@ -105,12 +106,6 @@ def _read(
         yield stored.rename_columns(list(leaves)) if leaves else stored
 
 
-def _take(stored: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:
-    from mcpbench.sources import values  # loads pandas, which the driver's early checks do without
-
-    return pa.record_batch({name: values.take(stored[name], rows) for name in stored.schema.names})
-
-
 # A wide table is scanned once for each group of columns, and its footer takes longer to parse than a group to read.
 _parse_once = lru_cache(maxsize=1)(parse_footer)
 
@@ -120,10 +115,6 @@ def _footer(stream: Any) -> Footer:
     stream.seek(max(0, size - 8))
     stream.seek(max(0, size - 8 - int.from_bytes(stream.read(8)[:4], "little")))
     return _parse_once(stream.read())
-
-
-def _changed(piece: Piece) -> InputError:
-    return InputError(f"{piece.url} does not hold the rows that its footer listed: it is corrupt or has just changed.")
 
 
 @contextmanager
@@ -138,21 +129,22 @@ def _open(url: str) -> Iterator[Any]:
 
 
 def _text_layout(footer: pq.FileMetaData, row_groups: list[int], columns: dict[str, int]) -> tuple[list[int], int]:
-    """Return the text columns to read as codes, and the most bytes of text in an average row of a row group.
+    """Return the text columns to read dictionary-encoded, and the largest bytes of text per row of a row group.
 
-    Codes are much faster, but Arrow keeps every distinct value of a row group, so they suit only repetitive columns.
+    That is much faster, but Arrow keeps every distinct value of a row group, so it suits only repetitive columns.
     """
-    coded, row_bytes = [], 0.0
+    encoded = []
+    row_bytes = 0.0
     groups = [group for group in map(footer.row_group, row_groups) if group.num_rows]
     for leaf in columns.values():
-        described = footer.schema.column(leaf)
-        if described.physical_type != "BYTE_ARRAY" or described.logical_type.type not in ("STRING", "NONE"):
+        column = footer.schema.column(leaf)
+        if column.physical_type != "BYTE_ARRAY" or column.logical_type.type not in ("STRING", "NONE"):
             continue
         chunks = [(group.column(leaf), group.num_rows) for group in groups]
         row_bytes += max(chunk.total_uncompressed_size / rows for chunk, rows in chunks)
         if all(_repetitive(chunk, rows) for chunk, rows in chunks):
-            coded.append(leaf)
-    return coded, int(row_bytes)
+            encoded.append(leaf)
+    return encoded, int(row_bytes)
 
 
 def _repetitive(chunk: pq.ColumnChunkMetaData, rows: int) -> bool:

@@ -1,4 +1,4 @@
-"""Which columns are features and of what sort, and which are carried."""
+"""The role of each column in a run: the target, a feature of some type, or a carried column."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from mcpbench.task import Task
 Role = Literal["numeric", "nominal", "ordinal"]
 LabelType = Literal["text", "integer", "boolean", "number"]
 FIRST_ROWS = 256
-SEGMENT = "segment "  # and a number, is the role of each of data.segments
+SEGMENT = "segment "  # followed by an index, this is the role of each column in data.segments
 
 SKIPPED = {
     "nested": "lists, maps, records and other compound values cannot be features. Make them plain columns to use them.",
@@ -29,18 +29,18 @@ SKIPPED = {
 
 @dataclass(frozen=True)
 class CarriedColumn:
-    """A column that travels with the rows through every cut, but is not given to estimators as a feature."""
+    """A column that is stored with the rows of every block, such as the group, but is not a feature."""
 
     role: str  # its key in `Rows.carried` and its name in messages; unique, and not "target"
     column: str | None  # None for a row's number: "position" among the run's rows, or "row" in the user's table
-    # As float64, the same if above 0, seconds, strings, or a 64-bit hash of the text.
+    # In order: float64, float64 that must be above 0, seconds, strings, or a 64-bit hash of the text.
     read_as: Literal["number", "positive", "time", "text", "hash"]
-    required: bool  # a row without it is left out, and counted. Placing rules see only these
+    required: bool  # a row without it is left out and counted. Only required columns can decide a row's block
     also_feature: bool = False  # the column stays among the features as well
 
 
 def carried_columns(data: DataConfig, kinds: Mapping[str, Kind] | None = None) -> tuple[CarriedColumn, ...]:
-    """List what this run carries. Counting, writing and loading all follow the list, so a new role is one entry.
+    """Return the run's carried columns. Counting, writing and loading follow this list, so a role is one entry.
 
     Until the columns' `kinds` are known, segments are listed as text.
     """
@@ -72,7 +72,7 @@ def id_role(column: str) -> str:
 
 @dataclass(frozen=True)
 class Schema:
-    """What each of a table's columns is to a run."""
+    """The task, the target and the role of each column in a run."""
 
     task: Task
     task_inferred: bool
@@ -83,11 +83,11 @@ class Schema:
     levels: dict[str, tuple[str, ...]]  # of each ordinal feature
     carried: tuple[CarriedColumn, ...]
     declared: tuple[str, ...] = ()  # the columns that the config or the table says are labels
-    shortened: tuple[str, ...] = ()  # features of long text, of which no algorithm needs more than to tell them apart
+    shortened: tuple[str, ...] = ()  # features of long text, whose values the algorithms only need to tell apart
     merge_labels: bool = False  # labels that differ from a class only by case or a full stop belong to it
 
     def column(self, role: str) -> str | None:
-        """The name of the column that is carried in this role, or None if the run has none."""
+        """Return the name of the carried column that has this role, or None if the run has none."""
         return next((entry.column for entry in self.carried if entry.role == role), None)
 
     @property
@@ -108,16 +108,17 @@ class Schema:
 
 
 def with_categories(data: DataConfig, table: ParquetTable) -> DataConfig:
-    """Declare the table's own categories as the config could have. What the config does say comes first."""
-    settled = {*data.categorical, *data.ordinal, data.target if data.task else None}
-    found = {name: levels for name, levels in table.categories.items() if name not in settled}
-    ordinal = {name: levels for name, levels in found.items() if len(levels) > 1 and name != data.target}
-    categorical = (*data.categorical, *(name for name in found if name not in ordinal))
-    return data.model_copy(update={"categorical": categorical, "ordinal": data.ordinal | ordinal}) if found else data
+    """Return the config with the table's categorical columns declared in it. The config's own entries win."""
+    declared = {*data.categorical, *data.ordinal, data.target if data.task else None}
+    categories = {name: levels for name, levels in table.categories.items() if name not in declared}
+    ordinal = {name: levels for name, levels in categories.items() if len(levels) > 1 and name != data.target}
+    categorical = (*data.categorical, *(name for name in categories if name not in ordinal))
+    update = {"categorical": categorical, "ordinal": data.ordinal | ordinal}
+    return data.model_copy(update=update) if categories else data
 
 
 def choose_features(table: ParquetTable, data: DataConfig) -> tuple[dict[str, Role], list[Notice]]:
-    """Give each feature its role, with a notice for the columns that cannot be features."""
+    """Return each feature's role, and notices about the columns that cannot be features."""
     others = {data.target, *data.exclude, *(entry.column for entry in carried_columns(data) if not entry.also_feature)}
     included = table.kinds if data.include is None else set(data.include)
     declared = {*data.categorical, *data.ordinal}
@@ -138,19 +139,20 @@ def choose_features(table: ParquetTable, data: DataConfig) -> tuple[dict[str, Ro
         unusable = f" ({listing(chain(*skipped.values()))} cannot be used)" if skipped else ""
         raise InputError(f"The table has no feature columns to predict {data.target!r} from{unusable}.")
     notices = [
-        Notice(Code.COLUMN_SKIPPED, f"Left out {listing(names)}: {SKIPPED[why]}") for why, names in skipped.items()
+        Notice(Code.COLUMN_SKIPPED, f"Left out {listing(names)}: {SKIPPED[reason]}")
+        for reason, names in skipped.items()
     ]
     return features, notices
 
 
 def _raw_bytes(table: ParquetTable, names: set[str]) -> set[str]:
-    """Find the binary columns whose first rows are not text. Older writers store text as binary too."""
-    raw, left = set(), FIRST_ROWS
-    for batch in (
-        scan(islice((piece for piece in table.pieces if not piece.ruled_out), left), names, left) if names else ()
-    ):
+    """Return the binary columns whose first rows are not UTF-8 text. Older writers store text as binary too."""
+    raw = set()
+    remaining = FIRST_ROWS
+    pieces = islice((piece for piece in table.pieces if not piece.ruled_out), FIRST_ROWS if names else 0)
+    for batch in scan(pieces, names, FIRST_ROWS):
         for name in names.intersection(batch.stored.schema.names):
-            column = batch.column(name)[:left]
+            column = batch.column(name)[:remaining]
             column = column.storage if isinstance(column, pa.ExtensionArray) else column
             try:
                 for value in column.to_pylist():
@@ -158,7 +160,7 @@ def _raw_bytes(table: ParquetTable, names: set[str]) -> set[str]:
                         value.decode()
             except UnicodeDecodeError:
                 raw.add(name)
-        left -= len(batch)
-        if left <= 0:
+        remaining -= len(batch)
+        if remaining <= 0:
             break
     return raw

@@ -1,4 +1,4 @@
-"""The protocol that every source follows. To add one, subclass `Source` and list it in `readers.SOURCES`."""
+"""The base class of every source. To add one, subclass `Source` and list it in `readers.SOURCES`."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ from mcpbench.storage.folder import Folder
 
 @dataclass(frozen=True)
 class Location:
-    """What a source is recognised by and opened from."""
+    """The `data` settings from which a source is recognised and opened, and the state of any run being resumed."""
 
     data: DataConfig
     earlier: Fingerprint | None = None  # of the run that is being resumed
@@ -38,38 +38,38 @@ class Location:
         return lake_format(fs, path.rstrip("/"))
 
     def pinned(self, format: str, table: str) -> Snapshot | None:
-        """Return the snapshot on which the run began, if it is being resumed and began on this table."""
+        """Return the snapshot on which the resumed run began, or None if there is none for this table."""
         snapshot = self.earlier.get("snapshot") if self.earlier else None
         return snapshot if snapshot and (snapshot["format"], snapshot["table"]) == (format, table) else None
 
 
 @dataclass(frozen=True)
 class Source(ABC):
-    """Where a table is read from. Everything after `read` reads Parquet, and knows nothing of the source."""
+    """The place that a table is read from. All code after `read` sees Parquet, whatever the source."""
 
     data: DataConfig = field(repr=False)
     fingerprint: Fingerprint
-    rows: int | None  # at most, if that is known before the table is read
+    rows: int | None  # an upper bound, if one is known before the table is read
     files: tuple[File, ...] = field(repr=False)  # that the workers read
     notices: tuple[Notice, ...] = field(default=(), kw_only=True)  # from opening it
 
-    infers_types: ClassVar[bool] = False  # from text, and so has already judged text that looks like something else
+    infers_types: ClassVar[bool] = False  # types are inferred from text, so numbers and dates are not left as text
 
     @property
     def probe(self) -> str:
-        """One data file, for a worker to show that it can reach the storage."""
+        """The URL of one data file, with which a worker tests that it can reach the storage."""
         return self.files[0].url
 
     def check_out(self, out: str) -> None:
-        """Refuse a run folder that would mix with the data."""
+        """Raise InputError if a run folder at `out` would mix with the data files."""
         run_folders.check_out(out, self.data.path, [file.url for file in self.files])
 
     def staged(self, work: Folder) -> "Source":
-        """Return the source with whatever only the driver holds stored in `work`, where the workers can read it."""
+        """Store in `work` anything that only the driver holds, and return a source that the workers can read."""
         return self
 
     def read(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
-        """Return the table's live rows that meet `data.where`, as Parquet pieces."""
+        """Return the rows that are not deleted and that meet `data.where`, as Parquet pieces."""
         table, notices = self.to_parquet(work, fan_out)
         name = seeds.digest(self.fingerprint, self.data.identity(without=["path", "positive"]))
         return keep_rows(table, self.data, work / f"kept-{name}", fan_out), [*self.notices, *notices]
@@ -77,17 +77,17 @@ class Source(ABC):
     @classmethod
     @abstractmethod
     def recognises(cls, location: Location) -> bool:
-        """Tell whether the location holds this kind of source."""
+        """Return whether the location holds this kind of source."""
 
     @classmethod
     @abstractmethod
     def open(cls, location: Location) -> Self:
-        """Fingerprint the table on the driver, and refuse what is plainly wrong before a cluster starts."""
+        """Fingerprint the table on the driver, and raise InputError for obvious mistakes before a cluster starts."""
 
     @abstractmethod
     def to_parquet(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
-        """Return the table as Parquet pieces. What is not Parquet already is written to `work` by the workers."""
+        """Return the table as Parquet pieces. The workers convert any other format, and write it to `work`."""
 
     @abstractmethod
     def has_changed(self) -> bool:
-        """Tell whether the rows that were read may no longer be those of the fingerprint."""
+        """Return whether the data may have changed since it was fingerprinted."""

@@ -1,4 +1,4 @@
-"""Any Arrow column as numbers, as text or as times, alike whichever type a file stored it in."""
+"""Converting an Arrow column to numbers, text or times, with the same result whichever type a file stored."""
 
 import hashlib
 import math
@@ -21,15 +21,15 @@ SHORT_TEXT = 200  # characters
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
-def _stored(column: pa.Array) -> pa.Array:
+def _storage(column: pa.Array) -> pa.Array:
     return column.storage if isinstance(column, pa.ExtensionArray) else column
 
 
 def numbers(column: pa.Array) -> np.ndarray:
-    """Convert to float64 with NaN for missing, perhaps read-only. Dates, times and durations are in seconds."""
+    """Convert to float64, with NaN for missing and times in seconds. The array may be read-only."""
     if column.null_count == len(column):
         return np.full(len(column), np.nan)
-    column = _stored(column)
+    column = _storage(column)
     if pa.types.is_dictionary(column.type):
         return numbers(column.dictionary_decode())
     if pa.types.is_temporal(column.type):
@@ -41,26 +41,26 @@ def numbers(column: pa.Array) -> np.ndarray:
 
 def _seconds(column: pa.Array) -> np.ndarray:
     ticks = column.view(pa.int32() if column.type.bit_width == 32 else pa.int64())
-    whole = ticks.fill_null(0).to_numpy().astype(np.int64, copy=False)
+    counts = ticks.fill_null(0).to_numpy().astype(np.int64, copy=False)
     if pa.types.is_date32(column.type):
-        seconds = whole * 86_400.0
+        seconds = counts * 86_400.0
     else:
-        # Whole seconds and the rest apart, so that one moment is one float in every unit.
+        # Whole seconds and the fraction are converted separately, so that a time is the same float in every unit.
         scale = PER_SECOND[getattr(column.type, "unit", "ms")]
-        floor = whole // scale
-        seconds = floor + (whole - floor * scale) / scale
+        floor = counts // scale
+        seconds = floor + (counts - floor * scale) / scale
     if column.null_count:
         seconds[column.is_null().to_numpy(zero_copy_only=False)] = np.nan
     return seconds
 
 
 def time_zone(column: pa.Array) -> str | None:
-    """The zone of a column of timestamps, if it has one."""
+    """Return the time zone of a column of timestamps, or None if it has none."""
     return column.type.tz if pa.types.is_timestamp(column.type) else None
 
 
 def moment(seconds: float, timespec: str = "auto") -> str:
-    """Write a time as ISO text in UTC, or only its date at midnight."""
+    """Format a time as ISO text in UTC, or as a date if it is midnight."""
     try:
         when = datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)
     except (OverflowError, ValueError, OSError):
@@ -69,10 +69,10 @@ def moment(seconds: float, timespec: str = "auto") -> str:
 
 
 def text(column: pa.Array) -> pa.DictionaryArray:
-    """Convert to codes into distinct strings. 1, 1.0 and "1" are one value; NaN and infinity are missing."""
+    """Convert to dictionary-encoded strings. 1, 1.0 and "1" are one value; NaN and infinity are missing."""
     if column.null_count == len(column):
         return pa.nulls(len(column), TEXT)
-    column = _stored(column)
+    column = _storage(column)
     if not pa.types.is_dictionary(column.type):
         if kind_of(column.type) in ("text", "binary"):
             column = column.cast(pa.large_binary())
@@ -99,13 +99,13 @@ def _as_strings(values: pa.Array) -> pa.Array:
     elif kind in ("integer", "boolean") or (pa.types.is_decimal(values.type) and values.type.scale == 0):
         return values.cast(pa.large_string())
     else:
-        found = numbers(values)
-        missing = ~np.isfinite(found)
-        whole = np.where(missing, 0, found)
-        if kind != "time" and (whole == np.floor(whole)).all() and (np.abs(whole) < 2**63).all():
-            return pa.array(whole.astype(np.int64), mask=missing).cast(pa.large_string())  # ids that pandas widened
+        floats = numbers(values)
+        missing = ~np.isfinite(floats)
+        filled = np.where(missing, 0, floats)
+        if kind != "time" and (filled == np.floor(filled)).all() and (np.abs(filled) < 2**63).all():
+            return pa.array(filled.astype(np.int64), mask=missing).cast(pa.large_string())  # ids that pandas widened
         write = moment if kind == "time" else as_text
-        texts = [write(value) if math.isfinite(value) else None for value in found.tolist()]
+        texts = [write(value) if math.isfinite(value) else None for value in floats.tolist()]
     return pa.array(texts, pa.large_string())
 
 
@@ -117,7 +117,7 @@ def _escaped(value: bytes) -> str:
 
 
 def trimmed(column: pa.DictionaryArray) -> pa.DictionaryArray:
-    """Drop unused values from a dictionary that outweighs its rows."""
+    """Drop the unused values of a dictionary that is large for the number of rows."""
     if len(column.dictionary) <= max(SMALL_DICTIONARY, len(column) // 2):
         return column
     used = column.indices.dictionary_encode()
@@ -125,7 +125,7 @@ def trimmed(column: pa.DictionaryArray) -> pa.DictionaryArray:
 
 
 def shortened(column: pa.DictionaryArray) -> pa.DictionaryArray:
-    """Replace each long text by its start and a digest, which is as good a label and a fraction of the size."""
+    """Replace each long text by its start and a digest, which is an equally distinct label and much smaller."""
     texts = (value.as_py() for value in column.dictionary)
     labels = [
         text if len(text) <= SHORT_TEXT else text[:SHORT_TEXT] + hashlib.sha256(text.encode()).hexdigest()[:32]
@@ -135,19 +135,19 @@ def shortened(column: pa.DictionaryArray) -> pa.DictionaryArray:
 
 
 def codes(column: pa.DictionaryArray) -> np.ndarray:
-    """Return the codes, with -1 for missing, so that a lookup table's extra last entry answers for missing values."""
+    """Return the dictionary codes, with -1 for missing, which indexes an extra last entry of a lookup table."""
     return (column.indices.fill_null(-1) if column.null_count else column.indices).to_numpy()
 
 
 def filled_codes(column: pa.DictionaryArray) -> np.ndarray:
-    """Return `codes`, with blank text missing too."""
+    """Return the same as `codes`, but with -1 for blank text too."""
     blank = pc.equal(pc.utf8_trim_whitespace(column.dictionary), "").to_numpy(zero_copy_only=False)
-    found = codes(column)
-    return np.where(np.append(blank, True)[found], -1, found) if blank.any() else found
+    indices = codes(column)
+    return np.where(np.append(blank, True)[indices], -1, indices) if blank.any() else indices
 
 
 def times(column: pa.Array, name: str) -> np.ndarray:
-    """Convert as `numbers` does, and read ISO text too. Text without a zone is taken as UTC."""
+    """Convert to seconds as `numbers` does, and parse ISO text too. Text without a zone is taken as UTC."""
     if kind_of(column.type) not in ("text", "binary"):
         return numbers(column)
     coded = text(column)
@@ -155,18 +155,18 @@ def times(column: pa.Array, name: str) -> np.ndarray:
     dated = texts.where(texts.str.match(r"\d{4}"))  # pandas would read "now" as a time
     parsed = pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce")
     seconds = np.append(numbers(pa.array(parsed)), np.nan)
-    found = filled_codes(coded)
-    if len(unread := found[np.isnan(seconds[found]) & (found >= 0)]):
+    indices = filled_codes(coded)
+    if len(unparsed := indices[np.isnan(seconds[indices]) & (indices >= 0)]):
         raise InputError(
-            f"The time column {name!r} holds {texts[unread[0]][:60]!r}; it must hold timestamps, dates, numbers "
+            f"The time column {name!r} holds {texts[unparsed[0]][:60]!r}; it must hold timestamps, dates, numbers "
             "or ISO text such as 2024-03-31 17:45."
         )
-    return seconds[found]
+    return seconds[indices]
 
 
 def take(column: pa.Array, rows: pa.Array | np.ndarray) -> pa.Array:
-    """Pick rows from a column of any type."""
-    column = _stored(column)
+    """Return the given rows of a column of any type."""
+    column = _storage(column)
     if pa.types.is_string_view(column.type) or pa.types.is_binary_view(column.type):
         column = column.cast(pa.large_binary())  # Arrow cannot take from views
     return column.take(rows)

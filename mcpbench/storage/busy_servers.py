@@ -1,4 +1,4 @@
-"""Web servers that are busy or briefly down: a request is sent again, and a lasting failure is not bad input."""
+"""Retrying requests to a busy web server, and reporting a lasting failure as temporary and not as bad input."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -22,14 +22,14 @@ async def retry_when_busy(
         response = await send(request)
         if response.status not in TEMPORARY_STATUSES:
             return response
-        asked = response.headers.get("Retry-After", "")
+        retry_after = response.headers.get("Retry-After", "")
         response.release()
-        await asyncio.sleep(min(int(asked), LONGEST_DELAY) if asked.isdecimal() else delay)
+        await asyncio.sleep(min(int(retry_after), LONGEST_DELAY) if retry_after.isdecimal() else delay)
     return await send(request)
 
 
 def raise_if_temporary(error: BaseException, url: str) -> None:
-    """Raise a RunError, which a schedule retries, if a web server's failure may pass.
+    """Raise RunError, which a schedule retries, if a web server's failure may be temporary.
 
     fsspec reports every failure to describe a web file as FileNotFoundError, with the real one as its cause.
     """

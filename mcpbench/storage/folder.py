@@ -21,9 +21,9 @@ def is_url(location: str) -> bool:
 
 
 def file_system(url: str) -> tuple[Any, str]:
-    """The file system of an address, and the path in it. Listings are never cached, since other processes write."""
+    """Return the file system of an address and the path in it. Listings are not cached, since others write too."""
     scheme = url.partition("://")[0] if is_url(url) else ""
-    if scheme in ("sftp", "ssh"):  # it caches none, and takes every option for one of the connection's
+    if scheme in ("sftp", "ssh"):  # these cache no listings, and pass every option on to the connection
         return fsspec.core.url_to_fs(url)
     options: dict[str, Any] = {"use_listings_cache": False}
     if scheme in ("http", "https"):
@@ -41,7 +41,7 @@ def json_bytes(value: Any, *, indent: int | None = None) -> bytes:
 
 @dataclass(frozen=True)
 class Folder:
-    """Holds only its address: a pickled file system would carry its credentials into a task's arguments."""
+    """A folder's address. It holds no file system, whose pickle would carry credentials into a task's arguments."""
 
     url: str
 
@@ -52,7 +52,7 @@ class Folder:
         return f"{self.url.rstrip('/')}/{name}"
 
     def locate(self, name: str = "") -> tuple[Any, str]:
-        """The file system and the path in it."""
+        """Return the file system, and the path in it of this folder or of the file `name`."""
         fs, root = file_system(self.url)
         return fs, f"{root.rstrip('/')}/{name}" if name else root
 
@@ -65,7 +65,7 @@ class Folder:
         return bool(fs.exists(path))
 
     def size(self, name: str) -> int | None:
-        """A file's bytes, or None if it is missing."""
+        """Return a file's size in bytes, or None if it is missing."""
         fs, path = self.locate(name)
         try:
             return int(fs.size(path))
@@ -73,14 +73,14 @@ class Folder:
             return None
 
     def sizes(self) -> dict[str, int]:
-        """Bytes of each finished file at or below this folder, by relative name."""
+        """Return the size of each complete file at any depth in this folder, by relative name."""
         fs, root = self.locate()
-        found = fs.find(root, detail=True)
+        entries = fs.find(root, detail=True)
         start = len(root.rstrip("/")) + 1
-        return {path[start:]: info["size"] for path, info in found.items() if not path.endswith(PARTIAL)}
+        return {path[start:]: info["size"] for path, info in entries.items() if not path.endswith(PARTIAL)}
 
     def subfolders(self) -> list[str]:
-        """The names of the folders directly in this one; none if it is missing or may not be listed."""
+        """Return the names of the folders directly in this one, or none if it is missing or may not be listed."""
         fs, root = self.locate()
         try:
             listed = fs.ls(root or "/", detail=True)
@@ -98,7 +98,7 @@ class Folder:
 
     @contextmanager
     def create(self, name: str) -> Iterator[IO[bytes]]:
-        """A file that appears whole when the block ends, or not at all. It keeps the permissions of one it replaces."""
+        """Open a file for writing that appears complete on exit, or not at all. A replaced file's mode is kept."""
         fs, path = self.locate(name)
         if not isinstance(fs, LocalFileSystem):
             remote = fs.open(path, "wb")  # an object store shows an object only once it is closed
@@ -127,7 +127,7 @@ class Folder:
         self.write(name, json_bytes(value, indent=indent))
 
     def read_json(self, name: str) -> Any:
-        """The file's value, or None if it is missing or cut short."""
+        """Return a JSON file's value, or None if the file is missing or truncated."""
         try:
             return json.loads(self.read(name))
         except (FileNotFoundError, ValueError):
@@ -167,15 +167,15 @@ class Folder:
         path = self.locate()[1]
         os.makedirs(path, exist_ok=True)
         mode = stat.S_IMODE(os.stat(path).st_mode)
-        was_chosen = not mode & stat.S_IRWXO and bool(os.listdir(path))
-        if not was_chosen:
-            closed = stat.S_IRWXO if _is_for_a_group(os.path.dirname(path)) else stat.S_IRWXO | stat.S_IRWXG
+        keep_mode = not mode & stat.S_IRWXO and bool(os.listdir(path))
+        if not keep_mode:
+            removed_bits = stat.S_IRWXO if _is_for_a_group(os.path.dirname(path)) else stat.S_IRWXO | stat.S_IRWXG
             with suppress(OSError):  # it is a colleague's, or the file system has no permissions
-                os.chmod(path, mode & ~closed)
+                os.chmod(path, mode & ~removed_bits)
 
 
 def _is_for_a_group(path: str) -> bool:
-    """Tell whether a folder passes a group on to all that is made in it, by its setgid bit or a default ACL."""
+    """Return whether a folder passes a group on to all that is made in it, by its setgid bit or a default ACL."""
     with suppress(AttributeError, OSError):  # only Linux has listxattr
         if "system.posix_acl_default" in os.listxattr(path):
             return True

@@ -25,7 +25,7 @@ _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL)  # as L
 def lock_file(file: IO[Any]) -> bool:
     """Lock an open file until it is closed. Return False if the file system has no locks.
 
-    Raises BlockingIOError if another holder has the lock, or had it and has deleted the file.
+    Raise BlockingIOError if another holder has the lock, or had it and has deleted the file.
     """
     if sys.platform == "win32":
         return False
@@ -55,7 +55,7 @@ def _create_locked(path: str) -> IO[bytes] | None:
 
 @contextmanager
 def partial_file(folder: str) -> Iterator[str]:
-    """Give the path of a new, hidden file in the folder. It is deleted afterwards unless it has been renamed."""
+    """Yield the path of a new, hidden file in the folder. It is deleted afterwards unless it has been renamed."""
     lock = None
     while lock is None:
         path = os.path.join(folder, f".mcpbench-{uuid.uuid4().hex[:16]}{PARTIAL}")

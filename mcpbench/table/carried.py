@@ -1,4 +1,4 @@
-"""Reading carried columns from a batch, and turning stored ones back into arrays."""
+"""Reading carried columns from a batch, and loading stored ones as arrays."""
 
 from collections.abc import Iterable
 from typing import TypeAlias
@@ -15,37 +15,37 @@ Values: TypeAlias = np.ndarray | pa.DictionaryArray  # text stays coded until it
 
 
 def table_columns(carried: Iterable[CarriedColumn]) -> list[str]:
-    """The table's columns that these are read from."""
+    """Return the names of the table's columns that these carried columns are read from."""
     return [entry.column for entry in carried if entry.column is not None]
 
 
 def read_carried(batch: Batch, carried: CarriedColumn) -> tuple[Values, np.ndarray]:
-    """Read the column's value for every row of the batch, and whether each row has one."""
+    """Return the column's value for every row of the batch, and a mask of the rows that have one."""
     if carried.column is None:
         numbers = batch.positions if carried.role == "row" else np.arange(batch.start, batch.start + len(batch))
         return np.asarray(numbers, np.int64), np.ones(len(batch), bool)
     column = batch.column(carried.column)
     match carried.read_as:
         case "number" | "time":
-            found = values.times(column, carried.column) if carried.read_as == "time" else values.numbers(column)
-            return found, np.isfinite(found)
+            floats = values.times(column, carried.column) if carried.read_as == "time" else values.numbers(column)
+            return floats, np.isfinite(floats)
         case "positive":
-            found = values.numbers(column)
-            return found, found > 0
+            floats = values.numbers(column)
+            return floats, floats > 0
         case "text":
             coded = values.text(column)
             return coded, values.filled_codes(coded) >= 0
         case "hash":
             coded = values.text(column)
             codes = values.filled_codes(coded)
-            words = coded.dictionary.to_numpy(zero_copy_only=False)
-            hashes = pd.util.hash_array(words, categorize=False).view(np.int64)
+            labels = coded.dictionary.to_numpy(zero_copy_only=False)
+            hashes = pd.util.hash_array(labels, categorize=False).view(np.int64)
             return np.append(hashes, 0)[codes], codes >= 0
 
 
 def load_carried(stored: pa.Array, order: np.ndarray) -> np.ndarray:
-    """Take a stored column's rows in this order. Text becomes objects, with None where it is missing or blank."""
+    """Return a stored column's rows in this order. Text becomes objects, with None where it is missing or blank."""
     if stored.type != values.TEXT:
         return stored.to_numpy()[order]
-    words = stored.dictionary.to_numpy(zero_copy_only=False)
-    return np.append(words, np.array([None]))[values.filled_codes(stored)[order]]
+    labels = stored.dictionary.to_numpy(zero_copy_only=False)
+    return np.append(labels, np.array([None]))[values.filled_codes(stored)[order]]

@@ -1,6 +1,7 @@
-"""Counting a table: its schema, and the counts that a design is planned from."""
+"""Counting a table in one pass, which gives its schema and the counts that a design is planned from."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -10,19 +11,19 @@ from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.execution.units import FanOut, Unit, finish
 from mcpbench.notices import Code, Notice
 from mcpbench.sources.checks.magnitudes import LARGEST_TARGET, check_range
-from mcpbench.sources.checks.target import by_class, check_spellings, classes_of, settle_task, stated_task
+from mcpbench.sources.checks.target import by_class, check_spellings, choose_task, classes_of, stated_task
 from mcpbench.sources.csv.header import MISSING
 from mcpbench.sources.parquet import NUMBERS, Kind, ParquetTable
 from mcpbench.sources.schema import CarriedColumn, LabelType, Schema, carried_columns, choose_features, with_categories
 from mcpbench.sources.source import Source
 from mcpbench.storage.folder import Folder
-from mcpbench.table.profile.text import mistyped
-from mcpbench.table.span_counts import CountSpan, SpanCounts, WeightCounts, check_weights, weight_notices
+from mcpbench.table.profile.text import mistyped_notices
+from mcpbench.table.span_counts import SpanCounter, SpanCounts, WeightCounts, check_weights, weight_notices
 
 
 @dataclass(frozen=True)
 class TableCounts:
-    """What one pass over a table found. It stays on the driver, since it lists every file."""
+    """A table's schema, counts and Parquet pieces. It stays on the driver, since it lists every file."""
 
     schema: Schema
     rows: int  # usable: with a target and with every required carried column
@@ -39,7 +40,7 @@ class TableCounts:
 def count_table(
     source: Source, data: DataConfig, seed: int, work: Folder, fan_out: FanOut, *, whole_text: bool = False
 ) -> TableCounts:
-    """Settle the table's schema and count its usable rows, once the source has given it as Parquet.
+    """Read the source, choose the table's schema, and count its usable rows.
 
     Long text is shortened in the blocks unless an algorithm needs the `whole_text`.
     """
@@ -54,12 +55,13 @@ def count_table(
 
     carried = carried_columns(data, table.kinds)
     required = tuple(entry for entry in carried if entry.required)
-    counters = [
-        CountSpan(span, data.target, kind in NUMBERS, required, levels, table.rows, seed) for span in table.spans
-    ]
-    units = [Unit(work / f"counts-{name}", str(index), SpanCounts, counter) for index, counter in enumerate(counters)]
-    total, span_rows, span_labels = SpanCounts(), [], []
-    order: dict[str, int] = {}  # labels as first met, so that each span's counts are one short array
+    counter = SpanCounter(data.target, kind in NUMBERS, required, levels, table.rows, seed)
+    folder = work / f"counts-{name}"
+    units = [Unit(folder, str(index), SpanCounts, partial(counter, span)) for index, span in enumerate(table.spans)]
+    total = SpanCounts()
+    span_rows = []
+    span_labels = []
+    order: dict[str, int] = {}  # labels in order of first appearance, so that each span's counts are one short array
     for counted in finish(units, fan_out):
         total.add(counted)
         span_rows.append(counted.rows)
@@ -67,8 +69,8 @@ def count_table(
             order |= {label: index for index, label in enumerate(set(counted.labels) - set(order), len(order))}
             span_labels.append(np.array([counted.labels.get(label, 0) for label in order], np.int64))
 
-    _check(total, data)
-    task = settle_task(data, kind, total.labels, consecutive=total.consecutive, complete=True)
+    _check_counts(total, data)
+    task = choose_task(data, kind, total.labels, consecutive=total.consecutive, complete=True)
     classes: tuple[str, ...] = ()
     label_type: LabelType = "number"
     by_span = np.array(span_rows)[:, None]
@@ -86,32 +88,26 @@ def count_table(
     else:
         check_range(f"The target {data.target!r}", min(total.bounds), max(total.bounds), LARGEST_TARGET)
     inferred = stated_task(data) is None
-    if not source.infers_types and label_type == "text":  # a text file's reader has judged these already
-        notices += [*_missing_as_class(data.target, classes), *mistyped({data.target: classes} if inferred else {})]
+    if not source.infers_types and label_type == "text":  # the CSV reader has checked these already
+        notices += [
+            *_missing_as_class(data.target, classes),
+            *mistyped_notices({data.target: classes} if inferred else {}),
+        ]
+    notices += skipped + _dropped_notices(total, data.target, required, table.rows)
+    if data.weight is not None:
+        notices += weight_notices(total.weights, data.weight, total.rows)
+    declared = (*data.categorical, *data.ordinal)
+    merge_labels = data.labels == "merge"
+    schema = Schema(
+        task, inferred, data.target, features, classes, label_type, levels, carried, declared, shortened, merge_labels
+    )
     return TableCounts(
-        schema=Schema(
-            task,
-            inferred,
-            data.target,
-            features,
-            classes,
-            label_type,
-            levels,
-            carried,
-            (*data.categorical, *data.ordinal),
-            shortened,
-            merge_labels=data.labels == "merge",
-        ),
+        schema=schema,
         rows=total.rows,
         class_counts={label: total.labels[label] for label in classes},
         weights=None if data.weight is None else total.weights,
         groups=None if data.group is None else total.distinct_groups,
-        notices=[
-            *notices,
-            *skipped,
-            *_dropped(total, data.target, required, table.rows),
-            *([] if data.weight is None else weight_notices(total.weights, data.weight, total.rows)),
-        ],
+        notices=notices,
         name=name,
         table=table,
         by_span=by_span,
@@ -119,7 +115,7 @@ def count_table(
     )
 
 
-def _check(total: SpanCounts, data: DataConfig) -> None:
+def _check_counts(total: SpanCounts, data: DataConfig) -> None:
     for name, strays in total.strays.items():
         raise InputError(
             f"The ordinal column {name!r} holds {listing(strays)}, which its levels in data.ordinal do not list."
@@ -142,7 +138,7 @@ def _check(total: SpanCounts, data: DataConfig) -> None:
 
 
 def _classes(labels: dict[str, int], kind: Kind, data: DataConfig) -> tuple[tuple[str, ...], LabelType]:
-    """Put the labels in order, and choose the type that estimators get them in."""
+    """Return the labels in order, and the type in which estimators get them."""
     if kind == "boolean":
         return tuple(sorted(labels)), "boolean"
     if kind in NUMBERS and {"true", "false"} & set(labels):
@@ -161,18 +157,13 @@ def _missing_as_class(target: str, classes: tuple[str, ...]) -> list[Notice]:
     return [Notice(Code.TEXT_READ_AS, message)] if doubtful else []
 
 
-def _dropped(total: SpanCounts, target: str, required: tuple[CarriedColumn, ...], table_rows: int) -> list[Notice]:
-    return [
-        Notice(
-            Code.ROWS_DROPPED,
-            f"Left out {total.dropped[name]:,} of {table_rows:,} rows, whose {role} {name!r} is "
-            + (
-                "0. They would count for nothing in any score."
-                if role == "weight"
-                else "missing or not finite. The results describe only the other rows. "
-                "If these differ from them, fill the values in."
-            ),
-        )
-        for role, name in [("target", target), *((entry.role, entry.column) for entry in required)]
-        if name is not None and name in total.dropped
-    ]
+def _dropped_notices(total: SpanCounts, target: str, required: tuple[CarriedColumn, ...], rows: int) -> list[Notice]:
+    missing = "missing or not finite. The results describe only the other rows. "
+    missing += "If these differ from them, fill the values in."
+    notices = []
+    for role, name in [("target", target), *((entry.role, entry.column) for entry in required)]:
+        if name is not None and name in total.dropped:
+            reason = "0. They would count for nothing in any score." if role == "weight" else missing
+            message = f"Left out {total.dropped[name]:,} of {rows:,} rows, whose {role} {name!r} is {reason}"
+            notices.append(Notice(Code.ROWS_DROPPED, message))
+    return notices

@@ -1,7 +1,8 @@
-"""One pass over the target, required carried and ordinal columns, in counts of bounded size that add up."""
+"""Counting the target, weights, groups, times and ordinal levels of a span, in bounded summaries that add up."""
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +29,7 @@ WORD = 2**64
 
 @dataclass
 class WeightCounts:
-    """Of the rows that lack nothing else."""
+    """Sums of the weights of the rows that have a target and every other required column."""
 
     faults: dict[str, int] = field(default_factory=dict)  # rows, by what is wrong with their weight
     total: float = 0.0
@@ -44,12 +45,12 @@ class WeightCounts:
 
     @property
     def effective_rows(self) -> float:
-        """Kish's number: so many rows of equal weight would give a mean as exactly."""
+        """Kish's effective sample size: the number of equally weighted rows whose mean would be as precise."""
         return self.total / self.squares * self.total
 
 
 def count_weights(weights: np.ndarray, target: pa.Array | None) -> WeightCounts:
-    """Count some rows' weights, and by label too if their target is given."""
+    """Sum some rows' weights, and also by label if their target is given."""
     wrong = {
         "missing": np.isnan(weights),
         "negative": weights < 0,
@@ -60,19 +61,16 @@ def count_weights(weights: np.ndarray, target: pa.Array | None) -> WeightCounts:
         return WeightCounts(faults)
     counts = WeightCounts({}, float(weights.sum()), float(weights @ weights))
     if target is not None:
-        coded = values.text(target)
-        sums = np.bincount(values.codes(coded), weights)
-        used = np.flatnonzero(sums)[: limits.CLASSES + 1]
-        counts.by_label = dict(zip(coded.dictionary.take(used).to_pylist(), sums[used].tolist(), strict=True))
+        counts.by_label = _label_counts(target, limits.CLASSES + 1, weights)
     return counts
 
 
 def check_weights(counts: WeightCounts, column: str, zeros: int) -> None:
-    """Refuse weights that mean nothing. Guessing at them would change every score."""
+    """Raise InputError for missing, negative, extreme or all-zero weights. A guess would change every score."""
     if counts.faults:
-        found = " and ".join(f"{fault} in {rows:,} row{'s' * (rows > 1)}" for fault, rows in counts.faults.items())
+        faults = " and ".join(f"{fault} in {rows:,} row{'s' * (rows > 1)}" for fault, rows in counts.faults.items())
         raise InputError(
-            f"The weight {column!r} is {found}. Every weight must be a number of 0 or more: "
+            f"The weight {column!r} is {faults}. Every weight must be a number of 0 or more: "
             "mend them, or leave those rows out with data.where."
         )
     if zeros and not counts.total:
@@ -80,7 +78,7 @@ def check_weights(counts: WeightCounts, column: str, zeros: int) -> None:
 
 
 def weight_notices(counts: WeightCounts, column: str, rows: int) -> list[Notice]:
-    """Warn of weights whose scale or spread bears on the verdict."""
+    """Return warnings about weights whose scale or spread affects the result."""
     notices = []
     if not USUAL_MEAN[0] <= (mean := counts.total / rows) <= USUAL_MEAN[1]:
         message = (
@@ -101,13 +99,13 @@ def weight_notices(counts: WeightCounts, column: str, rows: int) -> list[Notice]
 
 @dataclass
 class SpanCounts:
-    """What is counted in a batch, a span or, added up, the whole table."""
+    """The counts of a batch, of a span or, added up, of the whole table."""
 
     rows: int = 0  # usable
     dropped: dict[str, int] = field(default_factory=dict)  # by the first column that a row lacks
     labels: dict[str, int] = field(default_factory=dict)  # stops counting once past the limit on classes
-    whole: list[int] | None = field(default_factory=list)  # least, most, sum, sum of squares; None if not an id
-    bounds: list[float] = field(default_factory=list)  # the least and greatest of a numeric target
+    integers: list[int] | None = field(default_factory=list)  # min, max, sum, sum of squares; None if not an id
+    bounds: list[float] = field(default_factory=list)  # the minimum and maximum of a numeric target
     groups: list[int] = field(default_factory=list)  # the smallest hashes
     times: list[float] = field(default_factory=list)  # of a random sample of rows
     strays: dict[str, list[str]] = field(default_factory=dict)  # values that are not among an ordinal's levels
@@ -119,40 +117,40 @@ class SpanCounts:
         self.dropped = dict(Counter(self.dropped) + Counter(other.dropped))
         if len(self.labels) <= limits.CLASSES:
             self.labels = dict(Counter(self.labels) + Counter(other.labels))
-        if self.whole is None or other.whole is None:
-            self.whole = None
-        elif self.whole and other.whole:
-            least, most, total, squares = zip(self.whole, other.whole, strict=True)
-            self.whole = [min(least), max(most), sum(total) % WORD, sum(squares) % WORD]
+        if self.integers is None or other.integers is None:
+            self.integers = None
+        elif self.integers and other.integers:
+            minima, maxima, sums, squares = zip(self.integers, other.integers, strict=True)
+            self.integers = [min(minima), max(maxima), sum(sums) % WORD, sum(squares) % WORD]
         else:
-            self.whole = self.whole or other.whole
+            self.integers = self.integers or other.integers
         if bounds := self.bounds + other.bounds:
             self.bounds = [min(bounds), max(bounds)]
         self.groups = sorted({*self.groups, *other.groups})[:GROUP_SKETCH]
         self.times += other.times
         self.weights.add(other.weights)
-        for name, found in other.strays.items():
-            self.strays[name] = sorted({*self.strays.get(name, ()), *found})[:NAMED_STRAYS]
+        for name, labels in other.strays.items():
+            self.strays[name] = sorted({*self.strays.get(name, ()), *labels})[:NAMED_STRAYS]
 
     @property
     def consecutive(self) -> bool:
         """Whether the target has the range, sum and sum of squares of consecutive whole numbers."""
-        if not self.whole:
+        if not self.integers:
             return False
-        least, most, total, squares = self.whole
+        minimum, maximum, total, squares = self.integers
 
         def squares_to(last: int) -> int:
             return last * (last + 1) * (2 * last + 1) // 6
 
         return (
-            most - least + 1 == self.rows
-            and total == (least + most) * self.rows // 2 % WORD
-            and squares == (squares_to(most) - squares_to(least - 1)) % WORD
+            maximum - minimum + 1 == self.rows
+            and total == (minimum + maximum) * self.rows // 2 % WORD
+            and squares == (squares_to(maximum) - squares_to(minimum - 1)) % WORD
         )
 
     @property
     def distinct_groups(self) -> int:
-        """The number of groups: exact if few, else from how densely the smallest hashes lie (k minimum values)."""
+        """The number of groups: exact if they are few, and otherwise the k-minimum-values estimate."""
         if len(self.groups) < GROUP_SKETCH:
             return len(self.groups)
         estimate = round((GROUP_SKETCH - 1) * WORD / (self.groups[-1] + WORD // 2))
@@ -160,10 +158,9 @@ class SpanCounts:
 
 
 @dataclass(frozen=True)
-class CountSpan:
-    """Count one span."""
+class SpanCounter:
+    """The settings with which every span of a table is counted."""
 
-    span: Span
     target: str
     numeric_target: bool
     required: tuple[CarriedColumn, ...]
@@ -171,17 +168,17 @@ class CountSpan:
     table_rows: int
     seed: int
 
-    def __call__(self) -> Output[SpanCounts]:
+    def __call__(self, span: Span) -> Output[SpanCounts]:
         total = SpanCounts()
-        for batch in scan(self.span, {self.target, *table_columns(self.required), *self.levels}):
+        for batch in scan(span, {self.target, *table_columns(self.required), *self.levels}):
             total.add(self._count(batch, count_labels=len(total.labels) <= limits.CLASSES))
         return Output(total)
 
     def _count(self, batch: Batch, *, count_labels: bool) -> SpanCounts:
         target = batch.column(self.target)
         if self.numeric_target:
-            number = values.numbers(target)
-            usable = np.isfinite(number)
+            numbers = values.numbers(target)
+            usable = np.isfinite(numbers)
         else:
             target = values.text(target)
             usable = values.filled_codes(target) >= 0
@@ -202,30 +199,31 @@ class CountSpan:
             return counts
         if count_labels:
             counts.labels = _label_counts(values.take(target, rows), limits.CLASSES + 1)
-        counts.whole = _whole_numbers(number[rows]) if self.numeric_target else None
-        counts.bounds = [float(number[rows].min()), float(number[rows].max())] if self.numeric_target else []
+        counts.integers = _integer_summary(numbers[rows]) if self.numeric_target else None
+        counts.bounds = [float(numbers[rows].min()), float(numbers[rows].max())] if self.numeric_target else []
         if "group" in carried:
             counts.groups = np.unique(carried["group"][rows])[:GROUP_SKETCH].tolist()
         if "time" in carried:
             sampled = uniform(batch.start + rows, seeds.key(self.seed, "time sample")) < TIME_SAMPLE / self.table_rows
             counts.times = carried["time"][rows[sampled]].tolist()
         for name, levels in self.levels.items():
-            found = _label_counts(values.take(batch.column(name), rows), len(rows))
-            if strays := [label for label in found if label not in levels and label.strip()]:
+            observed = _label_counts(values.take(batch.column(name), rows), len(rows))
+            if strays := [label for label in observed if label not in levels and label.strip()]:
                 counts.strays[name] = strays
         return counts
 
 
-def _label_counts(column: pa.Array, most: int) -> dict[str, int]:
+def _label_counts(column: pa.Array, max_labels: int, weights: np.ndarray | None = None) -> dict[str, Any]:
+    """Return the number of rows of each label, or the sum of their `weights`."""
     coded = values.text(column)
-    counts = np.bincount(values.codes(coded) + 1, minlength=len(coded.dictionary) + 1)[1:]
-    used = np.flatnonzero(counts)[:most]
+    counts = np.bincount(values.codes(coded) + 1, weights, minlength=len(coded.dictionary) + 1)[1:]
+    used = np.flatnonzero(counts)[:max_labels]
     return dict(zip(coded.dictionary.take(used).to_pylist(), counts[used].tolist(), strict=True))
 
 
-def _whole_numbers(numbers: np.ndarray) -> list[int] | None:
-    least, most = numbers.min(), numbers.max()
-    if most - least + 1 < len(numbers) or max(-least, most) >= 2**53 or (numbers != np.floor(numbers)).any():
+def _integer_summary(numbers: np.ndarray) -> list[int] | None:
+    minimum, maximum = numbers.min(), numbers.max()
+    if maximum - minimum + 1 < len(numbers) or max(-minimum, maximum) >= 2**53 or (numbers != np.floor(numbers)).any():
         return None
     wrapping = numbers.astype(np.int64).view(np.uint64)
-    return [int(least), int(most), int(wrapping.sum()), int((wrapping * wrapping).sum())]
+    return [int(minimum), int(maximum), int(wrapping.sum()), int((wrapping * wrapping).sum())]

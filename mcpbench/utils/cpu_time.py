@@ -1,4 +1,4 @@
-"""A clock for what an algorithm costs. Unlike the wall clock, it does not run on while other work has the core."""
+"""Measuring what an algorithm costs in CPU time, which unlike wall time does not grow while other work runs."""
 
 import multiprocessing
 import os
@@ -9,7 +9,7 @@ import psutil
 
 
 def cpu_seconds() -> float:
-    """The CPU time so far of this process and its children, such as those of an estimator with `n_jobs`."""
+    """Return the CPU time so far of this process and its children, such as those of an estimator with `n_jobs`."""
     children = multiprocessing.active_children()  # first, since it hands any that have ended over to os.times
     finished = os.times()
     seconds = time.process_time() + finished.children_user + finished.children_system

@@ -8,13 +8,15 @@ from mcpbench.redaction import early_cause, private_text, with_details
 
 
 class ImportFailed(InputError):
+    """An import path in the config that cannot be resolved."""
+
     def __init__(self, path: str, cause: str) -> None:
         super().__init__(f"Cannot import {path!r}: {cause}.")
         self.cause = cause
 
 
 def resolve(path: str) -> Any:
-    """The object named `package.module.Name` or `package.module:Name`."""
+    """Import and return the object named `package.module.Name` or `package.module:Name`."""
     try:
         return pkgutil.resolve_name(path)
     except (Exception, SystemExit) as error:  # importing runs the user's code, which may raise anything

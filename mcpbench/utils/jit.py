@@ -1,4 +1,4 @@
-"""The one way that kernels are compiled."""
+"""Decorators that compile numerical kernels with numba, all with the same options."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -8,7 +8,8 @@ import numba
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _compile(function: F, **options: Any) -> F:
+def kernel(function: F, **options: Any) -> F:
+    """Compile a function on its first call, and cache it on disk. The cache misses edits to callees in other files."""
     # No fastmath, because ties decide splits and p-values. No parallel, because Dask owns the cores.
     # Nothing calls a kernel from C, and that wrapper is a sixth of the time to compile.
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -18,11 +19,6 @@ def _compile(function: F, **options: Any) -> F:
         return cast(F, numba.njit(**options)(function))
 
 
-def kernel(function: F) -> F:
-    """Compile on first call and cache on disk. The cache misses edits to a callee in another file."""
-    return _compile(function)
-
-
 def inline(function: F) -> F:
-    """Like `kernel`, for a small helper that must be expanded inside its caller's loop."""
-    return _compile(function, inline="always")
+    """Compile a small helper as `kernel` does, and inline it in its callers' loops."""
+    return kernel(function, inline="always")

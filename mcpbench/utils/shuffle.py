@@ -1,4 +1,4 @@
-"""Randomness that a worker can compute for any row alone: a keyed hash and a keyed permutation."""
+"""Random numbers that a worker can compute from a row's index alone: a keyed hash and a keyed permutation."""
 
 import numpy as np
 
@@ -46,11 +46,12 @@ class Permutation:
         return places
 
     def _encrypt(self, values: np.ndarray) -> np.ndarray:
-        """Permute range(radix << low_bits), which is so little over the size that few values need a second go.
+        """Permute range(radix << low_bits), which is so little over the size that few values need a second pass.
 
         The two digits are 32-bit, which numpy multiplies several at a time.
         """
-        low_bits, radix = self.low_bits, np.uint32(self.radix)
+        low_bits = self.low_bits
+        radix = np.uint32(self.radix)
         high, low = (values >> low_bits).astype(np.uint32), (values & ((1 << low_bits) - 1)).astype(np.uint32)
         for high_key, low_key in self.keys:
             high += (_top_bits(low, high_key, 32 - HIGH_BITS) * radix) >> np.uint32(32 - HIGH_BITS)

@@ -1,4 +1,4 @@
-"""Keeping the terminal for progress and the verdict."""
+"""Silencing libraries' loggers, so that the terminal shows only progress and the verdict."""
 
 import logging
 from collections.abc import Iterable, Iterator

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def strict(value: T) -> T:
-    """A copy made of plain Python values, with None for every number that is not finite."""
+    """Return a copy made of plain Python values, with None for every number that is not finite."""
     return _strict(value)
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from mcpbench.errors import InputError
 from mcpbench.partition.plan.layout import Design
-from mcpbench.sources.checks import early as early_checks
+from mcpbench.sources.checks import target as target_checks
 from tests.support.cutting import (
     assert_same,
     blocks_of,
@@ -26,6 +26,7 @@ from tests.support.cutting import (
     write_parts,
 )
 
+FEW_BLOCKS = Design("blocked", 2, 2, 60, 40)
 MOMENT = datetime(2024, 3, 1, 12, 0, 0, 123000)
 SECONDS = MOMENT.replace(tzinfo=UTC).timestamp()
 
@@ -64,7 +65,8 @@ def repeated(array):
 )
 def test_a_stored_type_reads_as_its_plain_twin(tmp_path, stored, clean):
     path = write(tmp_path / "t.parquet", with_column(people(), "v", repeated(stored)))
-    assert_same(blocks_of(path), twin(tmp_path, with_column(people(), "v", repeated(pa.array(clean)))))
+    plain = with_column(people(), "v", repeated(pa.array(clean)))
+    assert_same(blocks_of(path, FEW_BLOCKS), twin(tmp_path, plain, design=FEW_BLOCKS))
 
 
 def test_int96_dates_past_2262_do_not_wrap(tmp_path):
@@ -105,8 +107,12 @@ def test_a_column_of_numbers_here_and_text_there_is_refused_until_declared(tmp_p
     assert "n" not in counts_of(folder, exclude=["n"]).schema.features
 
 
-@pytest.mark.parametrize("roles", [{}, {"target": "month"}, {"time": "month"}, {"group": "month"}], ids=str)
-@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+@pytest.mark.parametrize(
+    "roles",
+    [{}, *(pytest.param({role: "month"}, marks=pytest.mark.slow) for role in ("target", "time", "group"))],
+    ids=str,
+)
+@pytest.mark.parametrize("suffix", ["parquet", pytest.param("csv", marks=pytest.mark.slow)])
 def test_hive_folders_are_columns(tmp_path, roles, suffix):
     table = with_column(people(240), "month", np.arange(240) // 20 + 1)
     table = with_column(table, "place", (["a/b c"] * 10 + [None] * 10) * 12)
@@ -116,8 +122,7 @@ def test_hive_folders_are_columns(tmp_path, roles, suffix):
         file.parent.mkdir(parents=True)
         pq.write_table(part, file) if suffix == "parquet" else part.to_pandas().to_csv(file, index=False)
     table = with_column(table, "place", ([None] * 10 + ["a/b c"] * 10) * 12)
-    design = Design("blocked", 2, 2, 60, 40)
-    assert_same(blocks_of(tmp_path / "t", design, **roles), twin(tmp_path, table, design=design, **roles))
+    assert_same(blocks_of(tmp_path / "t", FEW_BLOCKS, **roles), twin(tmp_path, table, design=FEW_BLOCKS, **roles))
 
 
 def test_a_column_in_both_the_file_and_its_folder_is_read_from_the_file(tmp_path):
@@ -137,8 +142,8 @@ def test_columns_that_cannot_be_features_are_skipped_by_name(tmp_path):
     frame = people().to_pandas().assign(tags=[[1, 2]] * 200, info=[{"a": 1}] * 200, blank=np.nan, image=b"\x89PNG")
     frame.index = pd.MultiIndex.from_arrays([np.arange(200), np.arange(200) // 2], names=[None, "key"])
     frame.to_parquet(tmp_path / "t.parquet")
-    said = messages(counts_of(tmp_path / "t.parquet"), "column_skipped")
-    assert all(repr(name) in said for name in ("tags", "info", "blank", "image", "__index_level_0__", "key"))
+    message = messages(counts_of(tmp_path / "t.parquet"), "column_skipped")
+    assert all(repr(name) in message for name in ("tags", "info", "blank", "image", "__index_level_0__", "key"))
     assert_same(blocks_of(tmp_path / "t.parquet"), twin(tmp_path, people()))
     assert counts_of(tmp_path / "t.parquet", group="key").groups == 100
 
@@ -207,9 +212,10 @@ def test_ordinal_numbers_match_their_levels_in_parquet_and_csv(tmp_path):
     assert_same(blocks, blocks_of(tmp_path / "t.csv", ordinal={"stars": [1, 2, 10]}))
 
 
-@pytest.mark.parametrize("reach", [100, early_checks.FULL_READ_ROWS], ids=["by the workers", "by the driver"])
+@pytest.mark.slow
+@pytest.mark.parametrize("reach", [100, target_checks.FULL_READ_ROWS], ids=["by the workers", "by the driver"])
 def test_a_long_shuffled_id_is_refused_and_a_near_miss_is_not(tmp_path, monkeypatch, reach):
-    monkeypatch.setattr(early_checks, "FULL_READ_ROWS", reach)
+    monkeypatch.setattr(target_checks, "FULL_READ_ROWS", reach)
     ids = np.random.default_rng(0).permutation(40_000) + 10**12
     with pytest.raises(InputError, match="looks like an id"):
         counts_of(write(tmp_path / "t.parquet", with_column(people(40_000), "y", ids)))
@@ -228,14 +234,14 @@ def test_a_corrupt_page_is_named(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("labels", "said"),
+    ("labels", "message"),
     [
         (["yes", "no", "NA"], "'NA' was scored as a class"),
         ([f"{n}.5" for n in range(30)], "numbers are stored as text"),
     ],
 )
-def test_a_text_target_that_may_not_be_classes_is_pointed_out(tmp_path, labels, said):
+def test_a_text_target_that_may_not_be_classes_is_pointed_out(tmp_path, labels, message):
     table = with_column(people(300), "y", labels * (300 // len(labels)))
     counts = counts_of(write(tmp_path / "t.parquet", table))
-    assert [notice.code for notice in counts.notices if said in notice.message] == ["text_read_as"]
+    assert [notice.code for notice in counts.notices if message in notice.message] == ["text_read_as"]
     assert counts.rows == 300

@@ -15,7 +15,7 @@ import pytest
 from mcpbench import limits
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
-from mcpbench.sources.checks import early as early_checks
+from mcpbench.sources.checks import target as target_checks
 from mcpbench.sources.locations import files
 from mcpbench.sources.readers import open_source
 from tests.support.cutting import counts_of, in_parts, people, with_column, write, write_parts
@@ -115,8 +115,8 @@ def test_missing_and_empty_data(tmp_path):
 def test_a_corrupt_file_among_good_ones_is_named(tmp_path, damage):
     file = write_parts(tmp_path / "t", in_parts(people(), 3)) / "part-1.parquet"
     file.write_bytes(damage(file.read_bytes()))
-    said = refusal(tmp_path / "t")
-    assert said.startswith(str(file)) and "corrupt" in said
+    message = refusal(tmp_path / "t")
+    assert message.startswith(str(file)) and "corrupt" in message
 
 
 def test_folders_that_would_be_misread(tmp_path):
@@ -185,7 +185,7 @@ def test_a_sorted_target_is_not_taken_for_one_class(tmp_path):
 
 @pytest.mark.parametrize("value", ["a", 7, 0.5, True])
 def test_footers_show_one_class_in_a_table_too_large_to_read(tmp_path, monkeypatch, value):
-    monkeypatch.setattr(early_checks, "FULL_READ_ROWS", 100)
+    monkeypatch.setattr(target_checks, "FULL_READ_ROWS", 100)
     table = with_column(people(30_000), "y", [value] * 28_000 + [None] * 2000)
     assert "only one value" in refusal(write_parts(tmp_path / "t", in_parts(table, 25)))
 
@@ -195,7 +195,7 @@ def test_footers_show_one_class_in_a_table_too_large_to_read(tmp_path, monkeypat
     "target", [["b"] * 29_998 + ["a", "b"], ["b"] * 29_998 + ["", "a"], [1.0] * 29_998 + [2, np.inf]]
 )
 def test_a_second_class_at_the_end_of_such_a_table_is_not_missed(tmp_path, monkeypatch, target, statistics):
-    monkeypatch.setattr(early_checks, "FULL_READ_ROWS", 100)
+    monkeypatch.setattr(target_checks, "FULL_READ_ROWS", 100)
     table = with_column(people(30_000), "y", target)
     pq.write_table(table, tmp_path / "t.parquet", row_group_size=5000, write_statistics=statistics)
     assert opened(tmp_path / "t.parquet").rows == 30_000

@@ -6,7 +6,7 @@ import pytest
 
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
-from mcpbench.sources.checks import early as early_checks
+from mcpbench.sources.checks import target as target_checks
 from mcpbench.sources.readers import open_source
 from tests.support.cutting import assert_same, blocks_of, counts_of, in_parts, people, with_column, write, write_parts
 
@@ -32,7 +32,7 @@ def saved(folder, table, kind):
     return path
 
 
-@pytest.mark.parametrize("kind", ["parquet", "csv"])
+@pytest.mark.parametrize("kind", ["parquet", pytest.param("csv", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("spellings", "labels"), [(SPACED, None), (SPACED, "exact"), (CASED, "merge")])
 def test_spellings_of_one_class_give_the_clean_blocks(tmp_path, kind, spellings, labels):
     blocks = blocks_of(saved(tmp_path / "typed", respelled(spellings), kind), labels=labels)
@@ -48,7 +48,7 @@ def test_case_or_a_full_stop_is_refused_before_any_worker_starts(tmp_path, kind)
 
 
 def test_a_spelling_past_the_first_rows_is_refused_too(tmp_path, monkeypatch):
-    monkeypatch.setattr(early_checks, "SAMPLE_ROWS", 20)
+    monkeypatch.setattr(target_checks, "SAMPLE_ROWS", 20)
     path = write(tmp_path / "t.parquet", with_column(CLEAN, "y", [*CLEAN["y"].to_pylist()[:-2], "Yes", "YES."]))
     open_source(DataConfig(path=str(path), target="y"))
     with pytest.raises(InputError, match=REFUSAL):

@@ -1,1 +1,1 @@
-"""Refusing a table or a config that cannot give a sound run."""
+"""Validating a table and its config before any work is done."""

@@ -1,7 +1,7 @@
-"""Check the `data` section of a config against a table's columns."""
+"""Checking the `data` section of a config against a table's columns."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from mcpbench.config.model import CsvConfig, DataConfig
@@ -14,30 +14,34 @@ from mcpbench.sources.parquet import NUMBERS, ParquetTable
 from mcpbench.sources.schema import carried_columns, choose_features
 from mcpbench.task import Task
 
+_ROLE_KEYS = ("target", "group", "time", "weight", "segments")
+_COLUMN_KEYS = (*_ROLE_KEYS, "where", "include", "id", "exclude", "categorical", "ordinal")
+
 
 def text_columns(data: DataConfig) -> list[str]:
-    """List the columns whose spelling must be kept.
+    """Return the columns that must be read as text, so that their spelling is kept.
 
     Ordinal levels that are plain numbers must also match 1.0 for 1, so their columns are parsed.
     """
-    worded = [
+    text_ordinals = [
         name
         for name, levels in data.ordinal.items()
         if not all(re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?", level) for level in levels)
     ]
-    measured = (data.time, data.target if data.task == Task.REGRESSION else None)
-    return [name for name in (*data.categorical, *worded) if name not in measured]
+    quantities = (data.time, data.target if data.task == Task.REGRESSION else None)
+    return [name for name in (*data.categorical, *text_ordinals) if name not in quantities]
 
 
 def column_is_used(data: DataConfig) -> Callable[[str], bool]:
-    """Return a test of whether the run reads a column. One that it does not read can never stop it."""
+    """Return a test of whether the run reads a column. A column that is not read never causes an error."""
     needed = {data.target, *where_columns(data), *(entry.column for entry in carried_columns(data))}
-    included, excluded = None if data.include is None else set(data.include), set(data.exclude)
+    included = None if data.include is None else set(data.include)
+    excluded = set(data.exclude)
     return lambda name: name in needed or (name not in excluded and (included is None or name in included))
 
 
 def where_columns(data: DataConfig) -> list[str]:
-    """List the columns that `data.where` names, and refuse it if it is not an expression over columns."""
+    """Return the columns that `data.where` names. Raise InputError if it is not an expression over columns."""
     if data.where is None:
         return []
     from mcpbench.sources.filters.condition import columns_of, parse
@@ -47,13 +51,14 @@ def where_columns(data: DataConfig) -> list[str]:
 
 def open_table(files: Sequence[File], data: DataConfig, *, from_text: bool = False) -> ParquetTable:
     """Read the footers of Parquet files and check the config against them."""
-    is_used, labels = column_is_used(data), {*data.ordinal, data.group} - {data.time}
-    table = read_footers(files, text_columns(data), lambda name: name in labels or not is_used(name), is_used)
+    is_used = column_is_used(data)
+    label_columns = {*data.ordinal, data.group} - {data.time}
+    table = read_footers(files, text_columns(data), lambda name: name in label_columns or not is_used(name), is_used)
     return check_table(replace(table, from_text=from_text), data)
 
 
 def check_table(table: ParquetTable, data: DataConfig) -> ParquetTable:
-    """Check the config against a table's columns, and return the table with its unwanted partitions ruled out."""
+    """Check the config against a table's columns, and return the table with skippable partitions marked."""
     check_names(data, table.kinds)
     if not table.rows:
         raise InputError(f"{data.path} has no rows.")
@@ -75,28 +80,17 @@ def check_table(table: ParquetTable, data: DataConfig) -> ParquetTable:
 
 
 def named_columns(data: DataConfig) -> dict[str, str]:
-    """Map each column that the config names to the key that names it."""
-    keys: dict[str, Iterable[str | None]] = {
-        "target": [data.target],
-        "group": [data.group],
-        "time": [data.time],
-        "weight": [data.weight],
-        "segments": data.segments,
-        "where": where_columns(data),
-        "include": data.include or (),
-        "id": data.id,
-        "exclude": data.exclude,
-        "categorical": data.categorical,
-        "ordinal": data.ordinal,
-    }
-    found: dict[str, str] = {}
-    for key, names in keys.items():
-        found |= {name: key for name in names if name is not None and name not in found}
-    return found
+    """Map each column that the config names to the first key that names it."""
+    key_of: dict[str, str] = {}
+    for key in _COLUMN_KEYS:
+        value = where_columns(data) if key == "where" else getattr(data, key)
+        for name in [value] if isinstance(value, str) else value or ():
+            key_of.setdefault(name, key)
+    return key_of
 
 
 def check_names(data: DataConfig, columns: Collection[str]) -> None:
-    """Refuse a table that is too wide, or lacks a column that the config names."""
+    """Raise InputError if the table is too wide, or lacks a column that the config names."""
     check_width(len(columns))
     for name, key in named_columns(data).items():
         if name not in columns:
@@ -106,7 +100,7 @@ def check_names(data: DataConfig, columns: Collection[str]) -> None:
 
 
 def refuse_csv_options(data: DataConfig, options: Collection[str] = tuple(CsvConfig.model_fields)) -> None:
-    """Refuse any of these options that the config gives. By default that is all of them."""
+    """Raise InputError if the config sets any of these `data.csv` options, which would have no effect."""
     for option in options:
         if getattr(data.csv, option) is not None:
             raise InputError(f"data.csv.{option} has no effect on {data.path}, which is not a CSV file. Leave it out.")

@@ -1,1 +1,1 @@
-"""ColumnType delimited text: its bytes, its header, the forms of its values, and its conversion to Parquet."""
+"""Reading delimited text: its bytes, its header, the formats of its values, and its conversion to Parquet."""

@@ -1,4 +1,4 @@
-"""Choose each text column's type from the formats that it holds, refusing what could be read in two ways."""
+"""Inferring each text column's type from the formats of its values, and refusing ambiguous values."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -9,47 +9,35 @@ from mcpbench.notices import Code, Notice
 from mcpbench.sources.csv.header import MISSING
 from mcpbench.sources.csv.value_formats import DATES, FEW, NUMBERS, OTHERS, SYMBOLS, ColumnType, FormatCounts
 
-STRAY_SHARE = 0.05  # words up to this share of a column of numbers or dates are slips, not labels
+STRAY_SHARE = 0.05  # words up to this share of a column of numbers or dates are typing errors, not labels
 STRAY_TEXTS = 3  # so are this few distinct words, such as "unknown", while most cells are numbers
 
 _POINT = ("point", "whole_with_point")
-_UNSURE = ("point_or_thousands", "comma_or_thousands")
+_AMBIGUOUS = ("point_or_thousands", "comma_or_thousands")
+_CODE_FORMATS = ("whole", "padded", "long", "other_number")
+_ORDERS = ("day_first", "month_first")
 _AS_LABELS = "list the column under data.categorical"
-
-
-def choose_types(
-    columns: Mapping[str, FormatCounts],
-    as_text: Collection[str],
-    delimiters: Collection[str],
-    decimal: str | None,
-    ids: Collection[str] = (),
-) -> tuple[dict[str, ColumnType], list[Notice]]:
-    """Return a type for every column, and notices of those that the user should check."""
-    chooser = _TypeChooser(columns, as_text, delimiters, decimal, ids)
-    types = {name: chooser.choose(name) for name in columns}
-    grouped = [Notice(Code.TEXT_READ_AS, f"In {listing(names)}, {what}") for what, names in chooser.remarks.items()]
-    return types, chooser.notices + grouped
 
 
 def _decimal_mark(
     name: str, formats: FormatCounts, others: Collection[FormatCounts], delimiters: Collection[str]
 ) -> str:
-    """Return the mark that the column's own values prove, else the one that the rest of the table proves."""
+    """Return the decimal mark that the column's own values imply, or else the one that other columns imply."""
     if formats.count(*_POINT) and formats.count("comma"):
         raise InputError(
             f"The column {name!r} has both {formats.example(*_POINT)!r} and {formats.example('comma')!r}. "
             "Write its numbers with one decimal mark."
         )
-    if own := _proven_marks([formats]):
+    if own := _implied_marks([formats]):
         return own.pop()
-    if not formats.count(*_UNSURE):
+    if not formats.count(*_AMBIGUOUS):
         return "."
-    marks = _proven_marks(others)
+    marks = _implied_marks(others)
     # Where the comma is the decimal mark, spreadsheets do not also divide fields with it.
     if "," in delimiters or (not marks and ";" not in delimiters and not formats.count("comma_or_thousands")):
         marks.add(".")
     if len(marks) != 1:
-        value = formats.example(*_UNSURE)
+        value = formats.example(*_AMBIGUOUS)
         raise InputError(
             f"{value!r} in the column {name!r} may have a decimal mark or a thousands separator. "
             f"Set data.csv.decimal to '.' or ',', or {_AS_LABELS}."
@@ -57,15 +45,19 @@ def _decimal_mark(
     return marks.pop()
 
 
-def _proven_marks(columns: Collection[FormatCounts]) -> set[str]:
+def _implied_marks(columns: Collection[FormatCounts]) -> set[str]:
     numeric = [formats for formats in columns if formats.count(*NUMBERS) > formats.count("word")]
     names = {".": _POINT, ",": ("comma",)}
     return {mark for mark in names if any(formats.count(*names[mark]) for formats in numeric)}
 
 
+def _has_few_words(formats: FormatCounts, strays: int) -> bool:
+    return len(formats.texts) <= STRAY_TEXTS and strays == formats.count("word")
+
+
 @dataclass
-class _TypeChooser:
-    """Chooses one column's type at a time, taking the other columns as evidence, and gathers the notices."""
+class TypeChooser:
+    """The evidence from all columns that is used to choose each one's type, and the notices so far."""
 
     columns: Mapping[str, FormatCounts]
     as_text: Collection[str]
@@ -78,17 +70,19 @@ class _TypeChooser:
     def __post_init__(self) -> None:
         typed = [formats for name, formats in self.columns.items() if name not in self.as_text]
         # One column for each mark is evidence enough, and keeps wide tables quick.
-        self.evidence = list({frozenset(_proven_marks([formats])): formats for formats in typed}.values())
+        self.evidence = list({frozenset(_implied_marks([formats])): formats for formats in typed}.values())
         self.orders = {
-            kind for formats in typed for kind in ("day_first", "month_first") if self.is_mostly(formats, kind)
+            order for formats in typed for order in _ORDERS if formats.count(order) > formats.count("word", *NUMBERS)
         }
         self.na_means_missing = any(
             formats.missing["NA"] and formats.count(*NUMBERS) > formats.count("word") for formats in typed
         )
 
-    @staticmethod
-    def is_mostly(formats: FormatCounts, kind: str) -> bool:
-        return formats.count(kind) > formats.count("word", *NUMBERS)
+    def choose_all(self) -> tuple[dict[str, ColumnType], list[Notice]]:
+        """Return a type for every column, and notices about those that the user should check."""
+        types = {name: self.choose(name) for name in self.columns}
+        grouped = [Notice(Code.TEXT_READ_AS, f"In {listing(names)}, {what}") for what, names in self.remarks.items()]
+        return types, self.notices + grouped
 
     def remark(self, name: str, what: str) -> None:
         self.remarks[what].append(name)
@@ -97,21 +91,19 @@ class _TypeChooser:
         """Choose a column's type by the formats that most of its cells have."""
         formats = self.columns[name]
         total = formats.count(*NUMBERS, *DATES, *OTHERS, "word")
-        if not total and all(spelling.casefold() in MISSING for spelling in formats.missing):
+        only_plain_missing = all(spelling.casefold() in MISSING for spelling in formats.missing)
+        if not total and only_plain_missing:
             return ColumnType("empty")
-        numbers, dates = formats.count(*NUMBERS), formats.count(*DATES)
-        # Among ids such as 536365, a C536379 is one more id and not a slip.
-        lettered_ids = (
-            name in self.ids and 0 < formats.count("whole", "padded", "long", "other_number") == numbers < total
-        )
+        numbers = formats.count(*NUMBERS)
+        dates = formats.count(*DATES)
+        # Among ids such as 536365, a C536379 is one more id and not a typing error.
+        lettered_ids = name in self.ids and 0 < formats.count(*_CODE_FORMATS) == numbers < total
         if name in self.as_text or not total or lettered_ids:
             return self.text(name)
-        for kind in ("boolean", "clock"):
-            # "True", "False" and "None" may be three classes, so only the plain spellings of missing count here.
-            if formats.count(kind) == total and (
-                kind == "clock" or all(g.casefold() in MISSING for g in formats.missing)
-            ):
-                return ColumnType(kind)
+        if formats.count("boolean") == total and only_plain_missing:  # "True", "False" and "None" may be three classes
+            return ColumnType("boolean")
+        if formats.count("clock") == total:
+            return ColumnType("clock")
         if dates:
             dates += formats.count("infinite")
         if dates >= (1 - STRAY_SHARE) * total or dates >= max(total - 1, 3):
@@ -121,11 +113,7 @@ class _TypeChooser:
             return self.numbers(name, total - numbers, total)
         if formats.count("measure") > max(total / 2, FEW):
             self.remark(name, "numbers followed by letters were read as labels. If those are units, remove them.")
-        elif (
-            len(formats.numbers) > FEW
-            and len(formats.texts) <= STRAY_TEXTS
-            and numbers + formats.count("word") == total
-        ):
+        elif len(formats.numbers) > FEW and _has_few_words(formats, total - numbers):
             return self.numbers(name, total - numbers, total)
         elif len(formats.texts) > FEW and formats.count("unread_number") > total / 2:
             self.remark(name, "what looks like numbers was read as labels. If they are quantities, write them bare.")
@@ -134,34 +122,28 @@ class _TypeChooser:
         return self.text(name)
 
     def text(self, name: str) -> ColumnType:
-        """Read a column as labels, and settle which spellings mean missing."""
+        """Return the type of a column of labels, with the spellings that mean missing in it."""
         formats = self.columns[name]
         total = formats.count(*NUMBERS, *DATES, *OTHERS, "word")
-        missing = {
-            spelling
-            for spelling in formats.missing
-            if spelling.casefold() in MISSING or 0 < total == formats.count(*NUMBERS)
-        }
+        all_numbers = 0 < total == formats.count(*NUMBERS)
+        missing = {spelling for spelling in formats.missing if spelling.casefold() in MISSING or all_numbers}
         missing -= {"Na", "Nan", "Nat", "nat"}  # sodium and three names: no program writes missing so
-        # North America or Namibia: among other abbreviations, or in a column that shows its gaps another way.
+        # NA may be North America or Namibia: among other abbreviations, or if missing values are empty cells.
         is_label = formats.missing[""] or 0 < total == formats.count("abbreviation")
         if "NA" in missing and formats.count("word") and is_label and not self.na_means_missing:
             missing.remove("NA")
             self.remark(name, "'NA' was kept as a label. If it means missing, leave those cells empty.")
         if spelled := sorted(missing - {""}):
             self.remark(name, f"{listing(spelled)} was read as missing. If it is a real label, respell it.")
-        respell = (
-            total > 0
-            and missing == set(formats.missing)
-            and total in map(formats.count, ("boolean", "whole_with_point"))
-        )
+        has_one_format = total > 0 and total in map(formats.count, ("boolean", "whole_with_point"))
+        respell = has_one_format and missing == set(formats.missing)
         return ColumnType("text", missing=tuple(sorted(missing)), respell=respell, plain_spaces=True)
 
     def numbers(self, name: str, strays: int, total: int) -> ColumnType:
-        """Read a column as numbers, unless they are codes or its `strays`, the other cells, are too many."""
+        """Return a numeric type, or text if the values are codes or if too many cells (`strays`) are not numbers."""
         formats = self.columns[name]
         whole = formats.count("whole", "padded", "long") == total - strays
-        codes = formats.count("whole", "padded", "long", "other_number") == total - strays
+        codes = formats.count(*_CODE_FORMATS) == total - strays
         if formats.count("padded_with_point") or (codes and formats.count("padded", "too_long")):
             self.remark(
                 name,
@@ -170,9 +152,8 @@ class _TypeChooser:
             )
             return self.text(name)
         if strays:
-            scale = whole and len(formats.numbers) <= FEW  # such as 1, 2, 3, "4+"
-            few_texts = len(formats.texts) <= STRAY_TEXTS and strays == formats.count("word")
-            if scale or not (strays <= max(STRAY_SHARE * total, 1) or few_texts):
+            is_scale = whole and len(formats.numbers) <= FEW  # such as 1, 2, 3, "4+"
+            if is_scale or not (strays <= max(STRAY_SHARE * total, 1) or _has_few_words(formats, strays)):
                 word = formats.example(*DATES, *OTHERS, "word")
                 message = (
                     f"The column {name!r} has {word!r} among its numbers, so all its values were read as labels. "
@@ -194,7 +175,7 @@ class _TypeChooser:
         return ColumnType(kind, mark, missing=tuple(sorted(formats.missing)), plain=mark == "." and not strays)
 
     def mark(self, name: str) -> str:
-        """Settle a column's decimal mark."""
+        """Return a column's decimal mark. Raise InputError if it is ambiguous or contradicts the config."""
         formats = self.columns[name]
         if self.decimal is None:
             mark = _decimal_mark(name, formats, self.evidence, self.delimiters)
@@ -210,7 +191,7 @@ class _TypeChooser:
         return self.decimal
 
     def note_symbols(self, name: str, numbers: int) -> None:
-        """Refuse mixed units, and note the symbols that are left out."""
+        """Add notices about the symbols that are removed. Raise InputError if the column mixes units."""
         formats = self.columns[name]
         symbols = [symbol for symbol in SYMBOLS if formats.count(symbol)]
         if len(symbols) > 1 or 0 < formats.count("%") < numbers:
@@ -233,17 +214,17 @@ class _TypeChooser:
             self.notices.append(Notice(Code.VALUES_MISSING, message))
 
     def dates(self, name: str) -> ColumnType:
-        """Read a column as dates or times, refusing those that could be read in two ways."""
+        """Return a date or timestamp type. Raise InputError if the values are ambiguous."""
         formats = self.columns[name]
         local = [kind for kind in DATES if kind != "zoned_time"]
-        for one, others, fault in (
+        for style, others, advice in (
             ("zoned_time", local, "Give every time a zone, or none"),
             ("day_first", ["month_first"], "Write its dates in one order, such as 2024-01-31"),
         ):
-            if formats.count(one) and formats.count(*others):
-                both = f"{formats.example(one)!r} and {formats.example(*others)!r}"
-                raise InputError(f"The column {name!r} has both {both}. {fault}, or {_AS_LABELS}.")
-        orders = {kind for kind in ("day_first", "month_first") if formats.count(kind)} or self.orders
+            if formats.count(style) and formats.count(*others):
+                both = f"{formats.example(style)!r} and {formats.example(*others)!r}"
+                raise InputError(f"The column {name!r} has both {both}. {advice}, or {_AS_LABELS}.")
+        orders = {order for order in _ORDERS if formats.count(order)} or self.orders
         if formats.count("either_first") and len(orders) != 1:
             raise InputError(
                 f"{formats.example('either_first')!r} in the column {name!r} may have the day or the month first. "

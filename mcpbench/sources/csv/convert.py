@@ -1,4 +1,4 @@
-"""Convert text files to Parquet, once.
+"""Converting text files to Parquet, once.
 
 Each file is read twice, in bounded memory: first to count the formats of its values, so that a column's type suits
 every row of every file, then to write it.
@@ -18,7 +18,7 @@ from mcpbench.execution.units import FanOut, Output, Unit, finish
 from mcpbench.notices import Code, Notice
 from mcpbench.seeds import digest
 from mcpbench.sources.csv import header
-from mcpbench.sources.csv.column_types import choose_types
+from mcpbench.sources.csv.column_types import TypeChooser
 from mcpbench.sources.csv.rows import Dialect, batches
 from mcpbench.sources.csv.stream import file_name
 from mcpbench.sources.csv.value_formats import ColumnType, FormatCounts, NotADate, count_formats, parse
@@ -30,7 +30,7 @@ _COLUMN_TYPE = TypeAdapter(ColumnType)
 
 @dataclass(frozen=True)
 class FileFormats:
-    """What the first pass finds in one file."""
+    """The formats that the first pass counted in one file."""
 
     left_out: dict[str, int]  # rows and columns that are not data, by the keys of _LEFT_OUT
     columns: dict[str, FormatCounts]
@@ -56,13 +56,13 @@ def convert(
     ]
     formats: dict[str, FormatCounts] = defaultdict(FormatCounts)
     left_out = []
-    for (_, dialect), found in zip(files, finish(counting, fan_out), strict=True):
-        left_out.append(found.left_out)
+    for (_, dialect), counted in zip(files, finish(counting, fan_out), strict=True):
+        left_out.append(counted.left_out)
         for name in dialect.columns:
-            formats[name].add(found.columns[name])
+            formats[name].add(counted.columns[name])
     delimiters = {dialect.delimiter for _, dialect in files}
     used = {name: counts for name, counts in formats.items() if name not in ignored}
-    types, notices = choose_types(used, set(as_text), delimiters, files[0][1].decimal if files else None, ids)
+    types, notices = TypeChooser(used, set(as_text), delimiters, files[0][1].decimal, ids).choose_all()
     types |= {name: ColumnType("text", missing=("",)) for name in formats if name not in used}
 
     # The types are in the name, since another file or option can change how this one is read.
@@ -103,12 +103,12 @@ def _write_file(url: str, dialect: Dialect, types: dict[str, ColumnType], out: F
 
 
 def _field(name: str, written: ColumnType) -> pa.Field:
-    """A converted column, with a note of how it was written: an exported model must read new text likewise."""
+    """Return a column's field, with its text format as metadata: an exported model must parse new text alike."""
     return pa.field(name, written.type, metadata={_WRITTEN: _COLUMN_TYPE.dump_json(written)})
 
 
 def written_type(field: pa.Field) -> ColumnType | None:
-    """How a column was written in its text file; None if it was not converted from one."""
+    """Return the format that a column had in its text file, or None if it was not converted from one."""
     note = (field.metadata or {}).get(_WRITTEN)
     return note and _COLUMN_TYPE.validate_json(note)
 
@@ -122,12 +122,12 @@ _LEFT_OUT = {
 
 
 def _file_notices(files: Sequence[tuple[str, Dialect]], left_out: Sequence[dict[str, int]]) -> list[Notice]:
-    """Give one notice for each thing done, however many files it was done to."""
-    found: dict[tuple[Code, str], list[str]] = defaultdict(list)
+    """Return one notice for each kind of change, listing the files that it was made to."""
+    file_names: dict[tuple[Code, str], list[str]] = defaultdict(list)
     for (url, dialect), counts in zip(files, left_out, strict=True):
         remarks = [_LEFT_OUT[kind] for kind, count in counts.items() if count]
         if dialect.skipped:
             remarks.append((Code.TEXT_READ_AS, header.skipped_lines(dialect.skipped)))
         for remark in remarks:
-            found[remark].append(file_name(url))
-    return [Notice(code, f"In {listing(names)}, {what}") for (code, what), names in found.items()]
+            file_names[remark].append(file_name(url))
+    return [Notice(code, f"In {listing(names)}, {what}") for (code, what), names in file_names.items()]

@@ -1,4 +1,4 @@
-"""Where the table is in a text file or a sheet: its delimiter, its header, and the rows that are not data."""
+"""Locating the table in a text file or a sheet: its delimiter, its header, and the rows that are not data."""
 
 import csv
 import io
@@ -19,7 +19,7 @@ _SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "average", "avg", "me
 TOTALS = frozenset(word + end for word in _SUMMARY_WORDS for end in ("", ":"))
 FOOT_ROWS = 3
 
-# What stands for "no value" in any column, in lower case. The second set are ordinary labels in a column of words.
+# Spellings of a missing value, in lower case. Those that MISSING_NUMBER adds are ordinary labels in a text column.
 MISSING = frozenset(
     {"", "?", "na", "n/a", "n.a.", "nan", "-nan", "null", "(null)", "<na>", "nat", "\\n"}
     | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
@@ -42,7 +42,7 @@ class HeaderAndRows(NamedTuple):
 
 
 def plain_name(name: str) -> str:
-    """Lower a name's case and even out its spacing, so that spellings of one name compare equal."""
+    """Normalize a name's case and spacing, so that spellings of one name compare equal."""
     return " ".join(name.casefold().replace("_", " ").split())
 
 
@@ -51,12 +51,12 @@ def is_number(cell: str) -> bool:
 
 
 def is_remark(cells: Sequence[str]) -> bool:
-    """Tell whether a row is a comment or a Markdown code fence on a line of its own."""
+    """Return whether a row is a comment or a Markdown code fence on a line of its own."""
     return len(cells) == 1 and cells[0].startswith(("#", "```"))
 
 
 def count_totals(foot: Sequence[str], above: Collection[str]) -> int:
-    """How many last rows sum up the others. `foot` has the last rows' first cells, and `above` those of the rest."""
+    """Return how many of the last rows are totals. `foot` has their first cells, and `above` those of the rest."""
     count = 0
     for cell in reversed(foot):
         if cell.casefold() not in TOTALS or cell in above or foot.count(cell) > 1:
@@ -66,12 +66,12 @@ def count_totals(foot: Sequence[str], above: Collection[str]) -> int:
 
 
 def find_delimiter(text: str, wanted: Sequence[str], width: int | None = None) -> str:
-    """The delimiter that gives a header with the wanted names, then the one that gives the most regular rows."""
+    """Return the delimiter that gives a header with the wanted names, or else the most rows of equal width."""
     if stated := re.match(r'"?sep=(.)"?\n', text):
         return stated[1]
     plain_names = {plain_name(name) for name in wanted}
 
-    def merit(delimiter: str) -> tuple[bool, int, int]:
+    def rank(delimiter: str) -> tuple[bool, int, int]:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
             rows = [row for row in islice(reader, 3 * TITLE_ROWS) if len(row) > 1]
@@ -81,7 +81,7 @@ def find_delimiter(text: str, wanted: Sequence[str], width: int | None = None) -
         named = not width and any(plain_name(cell) in plain_names for row in rows[:TITLE_ROWS] for cell in row)
         return named, widths[width or 0], max(widths.values(), default=0)
 
-    return max(DELIMITERS, key=merit)
+    return max(DELIMITERS, key=rank)
 
 
 def find_table(
@@ -92,8 +92,9 @@ def find_table(
     if not rows:
         raise EmptyFile(f"{name} is empty.")
     if given is None:
-        at = _header(rows, name, wanted)
-        names, start = list(rows[at].cells), at + 1
+        header_row = _header(rows, name, wanted)
+        names = list(rows[header_row].cells)
+        start = header_row + 1
         if names[0] not in wanted and not names[0].startswith("# of "):
             names[0] = names[0].removeprefix("# ")  # a header written as a comment
     else:
@@ -103,18 +104,20 @@ def find_table(
             raise InputError(
                 f"data.csv.columns has {len(given):,} names, but the rows of {name} have {usual:,} values."
             )
-        names, at = list(given), -1
+        names = list(given)
+        header_row = -1
         if [plain_name(cell) for cell in rows[start].cells[: len(names)]] == [plain_name(cell) for cell in names]:
-            at, start = start, start + 1
+            header_row = start
+            start += 1
     if len(names) > limits.COLUMNS:
         raise InputError(f"{name} has {len(names):,} columns, which is over the limit of {limits.COLUMNS:,}.")
-    if _is_heading(rows[start : start + TITLE_ROWS], any_words=at < 0):
+    if _is_heading(rows[start : start + TITLE_ROWS], any_words=header_row < 0):
         start += 1
-    return HeaderAndRows(names, list(rows[start:]), [row.line for i, row in enumerate(rows[:start]) if i != at])
+    return HeaderAndRows(names, rows[start:], [row.line for i, row in enumerate(rows[:start]) if i != header_row])
 
 
 def fit_row(row: TextRow, width: int, name: str) -> list[str]:
-    """The row's cells, or an error if it has too many or too few: which of them moved cannot be known."""
+    """Return the row's cells. Raise InputError if it has too many or too few, since the shifted ones are unknown."""
     if len(row.cells) < width or any(row.cells[width:]):
         raise InputError(
             f"Line {row.line:,} of {name} has {len(row.cells):,} values, but the table has {width:,} columns. "
@@ -124,12 +127,12 @@ def fit_row(row: TextRow, width: int, name: str) -> list[str]:
 
 
 def named_width(names: Sequence[str]) -> int:
-    """The number of fields up to the last one with a name."""
+    """Return the number of fields up to the last one with a name."""
     return max((i + 1 for i, name in enumerate(names) if name), default=0)
 
 
 def lacks_header(layout: HeaderAndRows, wanted: Sequence[str]) -> str | None:
-    """A cell of the supposed header that shows it to be a row of data, if there is one."""
+    """Return a cell of the supposed header that shows it to be a row of data, or None if there is none."""
     names = [name for name in layout.names if name]
     words = [name for name in names if not is_number(name)]
     if any(name in words for name in wanted) or names == [str(i) for i in range(len(names))]:
@@ -150,7 +153,7 @@ def repeated_names(names: Sequence[str]) -> str:
 
 
 def skipped_lines(lines: Sequence[int]) -> str:
-    """Word the notice of lines that were skipped above the data."""
+    """Return the text of the notice about lines that were skipped above the data."""
     which = f"line {lines[0]} was" if len(lines) == 1 else f"lines {listing(lines)} were"
     return f"{which} skipped as a title or a heading. Check that no row of data is there."
 
@@ -177,22 +180,23 @@ def _header(rows: Sequence[TextRow], name: str, wanted: Sequence[str]) -> int:
             "If spaces or another character do, set data.csv.delimiter."
         )
     widths = Counter(len(row.cells) for row in rows if _filled(row.cells) > 1)
-    usual = max(widths, key=lambda width: (widths[width], width))
+    usual_width = max(widths, key=lambda width: (widths[width], width))
     # A header may be one short, by a trailing delimiter or unnamed row labels; export details are shorter still.
-    wide = {i: cells for i, cells in top.items() if len(cells) >= usual - 1} or top
+    wide = {i: cells for i, cells in top.items() if len(cells) >= usual_width - 1} or top
     plain_names = {plain_name(word.lstrip("# ")) for word in wanted if not is_number(word)}
-    naming = [i for i, cells in wide.items() if plain_names & {plain_name(cell.lstrip("# ")) for cell in cells}]
+    named = [i for i, cells in wide.items() if plain_names & {plain_name(cell.lstrip("# ")) for cell in cells}]
     first = next((i for i, cells in wide.items() if not cells[0].startswith("# ")), min(wide))
-    if first in naming and _filled(wide[first]) >= max(usual - 1, 3):
+    if first in named and _filled(wide[first]) >= max(usual_width - 1, 3):
         return first
-    if first - 1 in naming and first not in naming and len(wide[first - 1]) == usual:
+    if first - 1 in named and first not in named and len(wide[first - 1]) == usual_width:
         return first - 1  # a header written as a comment, as NumPy does
-    for i in naming:
-        fuller, worded = _filled(wide[i]) > _filled(wide[first]), not any(map(is_number, wide[i]))
+    for i in named:
+        fuller = _filled(wide[i]) > _filled(wide[first])
+        worded = not any(map(is_number, wide[i]))
         # A wanted name may also be a value in the data, but then it is seldom there just once.
-        if i > first and ((fuller and worded) or ((fuller or worded) and len(naming) == 1 and i <= first + 10)):
+        if i > first and ((fuller and worded) or ((fuller or worded) and len(named) == 1 and i <= first + 10)):
             return i
-    if first in naming:
+    if first in named:
         return first
     # Titles, export details and group names fill fewer cells than the header that follows them.
     for i, cells in wide.items():
@@ -204,7 +208,7 @@ def _header(rows: Sequence[TextRow], name: str, wanted: Sequence[str]) -> int:
 
 
 def _is_heading(rows: Sequence[TextRow], any_words: bool) -> bool:
-    """Whether the first row has words above the columns of numbers: units, or with `any_words` a replaced header."""
+    """Return whether the first row has words above numeric columns: units, or with `any_words` an old header."""
     if len(rows) < 3 or any(map(is_number, rows[0].cells)):
         return False
     first = rows[0].cells

@@ -1,7 +1,7 @@
-"""Stream the rows of a delimited file as batches of trimmed strings.
+"""Detecting the dialect of a delimited file, and streaming its rows as batches of trimmed strings.
 
-Arrow parses each run of lines. Where one line is not exactly one row, Python's reader takes that run instead: it
-follows a quoted value over line ends, and it knows which line to blame.
+Arrow parses each chunk of lines. If a line in it is not exactly one row, Python's reader parses the chunk instead: it
+follows a quoted value over line ends, and it can report the number of a bad line.
 """
 
 import codecs
@@ -21,7 +21,7 @@ import pyarrow.csv
 from mcpbench.config.model import CsvConfig
 from mcpbench.errors import InputError
 from mcpbench.sources.csv import header, stream
-from mcpbench.sources.csv.stream import TextRow, file_name, open_text, read_lines, split_rows
+from mcpbench.sources.csv.stream import file_name, open_text, read_lines, split_rows
 
 CHUNK = 1 << 22  # characters; a wide table takes up to 8 times as many, to keep its row groups from being tiny
 SUFFIXES = frozenset({"csv", "tsv", "tab", "psv", "txt", "data", "dat"})
@@ -32,7 +32,7 @@ FULL_READ_CELLS = 3_000_000
 
 @dataclass(frozen=True)
 class Dialect:
-    """How one file is written."""
+    """The delimiter, encoding and header of one file, with a sample of its values."""
 
     fields: tuple[str, ...]  # every field's name; empty where the header has none
     delimiter: str
@@ -48,13 +48,13 @@ class Dialect:
         return tuple(name for name in self.fields if name)
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"sample": {}}  # rows never travel in a task's arguments
+        return vars(self) | {"sample": {}}  # so that no row is sent to a worker in a task's arguments
 
 
 def batches(url: str, dialect: Dialect, left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
-    """Stream the named columns, without blank rows. What else is left out is counted in `left_out`."""
-    held = None  # a totals row is known only by being last
-    labels: set[str] = set()  # words for a total that start other rows too
+    """Yield batches of the named columns, without blank rows. Anything else left out is counted in `left_out`."""
+    previous = None  # each batch is held back, since a totals row is recognised only at the end of the file
+    total_labels: set[str] = set()  # words for a total that start other rows too
     for columns in _chunks(url, dialect, left_out):
         if any(_filled(column).true_count for name, column in zip(dialect.fields, columns, strict=False) if not name):
             left_out["unnamed"] = 1
@@ -69,17 +69,17 @@ def batches(url: str, dialect: Dialect, left_out: Counter[str]) -> Iterator[pa.R
             left_out["header"] += is_header.true_count
             batch = batch.filter(pc.invert(is_header))
         if len(batch):
-            if held is not None:
-                labels |= _total_words(held[0])
-                yield held
-            held = batch
-    if held is not None:
+            if previous is not None:
+                total_labels |= _total_words(previous[0])
+                yield previous
+            previous = batch
+    if previous is not None:
         if totals := header.count_totals(
-            held[0][-header.FOOT_ROWS :].to_pylist(), labels | _total_words(held[0][: -header.FOOT_ROWS])
+            previous[0][-header.FOOT_ROWS :].to_pylist(), total_labels | _total_words(previous[0][: -header.FOOT_ROWS])
         ):
             left_out["total"] += totals
-            held = held[:-totals]
-        yield held
+            previous = previous[:-totals]
+        yield previous
 
 
 def _total_words(column: pa.Array) -> set[str]:
@@ -91,7 +91,8 @@ def _filled(column: pa.Array) -> pa.Array:
 
 
 def _chunks(url: str, dialect: Dialect, left_out: Counter[str]) -> Iterator[list[pa.Array]]:
-    name, line = file_name(url), dialect.first_line
+    name = file_name(url)
+    line = dialect.first_line
     size = CHUNK * min(8, 1 + len(dialect.fields) // 100)
     with open_text(url, dialect.encoding) as file:
         for _ in range(line - 1):
@@ -136,7 +137,9 @@ def _parse_irregular(
 
     It reads on into the file if the text ends inside quotes.
     """
-    width, wanted, taken = header.named_width(dialect.fields), text.count("\n"), 0
+    width = header.named_width(dialect.fields)
+    chunk_lines = text.count("\n")
+    taken = 0
 
     def lines() -> Iterator[str]:
         nonlocal taken
@@ -153,20 +156,20 @@ def _parse_irregular(
                 left_out["unnamed"] = 1
                 del row.cells[width:]
             rows.append(header.fit_row(row, width, name))
-        if taken >= wanted:
+        if taken >= chunk_lines:
             break
     return [pa.array([row[i] for row in rows], pa.string()) for i in range(width)], taken
 
 
 def is_text(url: str) -> bool:
-    """Whether the name is that of a delimited file. Any compressed file but Parquet is taken for one."""
+    """Return whether a file is named like delimited text. Any compressed file other than Parquet counts as text."""
     if stream.suffix(url) in stream.COMPRESSIONS:
         return stream.suffix(url.rpartition(".")[0]) not in ("parquet", "parq", "pq")
     return stream.suffix(url) in SUFFIXES
 
 
 def detect_dialect(url: str, options: CsvConfig, wanted: Sequence[str]) -> Dialect:
-    """Find a file's encoding, delimiter and header. `wanted` are the config's columns, which help to find the last."""
+    """Detect a file's encoding, delimiter and header. The config's column names, `wanted`, help to find it."""
     if options.delimiter in ('"', "\n", "\r"):
         raise InputError(f"data.csv.delimiter cannot be {options.delimiter!r}.")
     encoding = _known_encoding(options.encoding) if options.encoding else stream.detect_encoding(url)
@@ -177,9 +180,9 @@ def detect_dialect(url: str, options: CsvConfig, wanted: Sequence[str]) -> Diale
         raise InputError(f"{name} holds JSON. Save it with one record on each line, under a name that ends in .jsonl.")
     delimiter = options.delimiter or header.find_delimiter(head, wanted, len(options.columns or ()))
     width = max(line.count(delimiter) + 1 for line in islice(io.StringIO(head + "\n"), header.TITLE_ROWS))
-    most = min(SAMPLE_ROWS, max(SAMPLE_CELLS // width, 20))
+    max_rows = min(SAMPLE_ROWS, max(SAMPLE_CELLS // width, 20))
     with open_text(url, encoding) as file:
-        rows = list(islice(split_rows(file, delimiter, name), most + 1))
+        rows = list(islice(split_rows(file, delimiter, name), max_rows + 1))
     layout = header.find_table(rows, name, wanted, options.columns)
     if options.columns is None and (cell := header.lacks_header(layout, wanted)):
         raise InputError(
@@ -190,12 +193,12 @@ def detect_dialect(url: str, options: CsvConfig, wanted: Sequence[str]) -> Diale
         raise InputError(
             f"{name} has more than one column named {repeated}. Rename them, in the file or in data.csv.columns."
         )
-    complete = len(rows) <= most
+    complete = len(rows) <= max_rows
     return Dialect(
         fields=tuple(layout.names),
         delimiter=delimiter,
         encoding=encoding,
-        first_line=layout.body[0].line if layout.body else _line_after(rows[-1]),
+        first_line=layout.body[0].line if layout.body else rows[-1].line + 1 + "".join(rows[-1].cells).count("\n"),
         decimal=options.decimal,
         skipped=tuple(layout.skipped),
         complete=complete,
@@ -204,14 +207,14 @@ def detect_dialect(url: str, options: CsvConfig, wanted: Sequence[str]) -> Diale
 
 
 def holds_only(url: str, dialect: Dialect, column: str, values: Collection[str | None]) -> bool:
-    """Whether the column has nothing but these values and gaps. False too if the file is too long to tell at once."""
-    index, allowed = dialect.fields.index(column), {*values, ""}
-    most = FULL_READ_CELLS // len(dialect.fields)
+    """Return whether a column has only these values and empty cells. Return False if the file is too long."""
+    index = dialect.fields.index(column)
+    allowed = {*values, ""}
+    max_rows = FULL_READ_CELLS // len(dialect.fields)
     with open_text(url, dialect.encoding) as file:
-        rows = split_rows(
-            islice(file, dialect.first_line - 1, None), dialect.delimiter, file_name(url), dialect.first_line
-        )
-        return all(count < most and set(row.cells[index : index + 1]) <= allowed for count, row in enumerate(rows))
+        lines = islice(file, dialect.first_line - 1, None)
+        rows = split_rows(lines, dialect.delimiter, file_name(url), dialect.first_line)
+        return all(count < max_rows and set(row.cells[index : index + 1]) <= allowed for count, row in enumerate(rows))
 
 
 def _known_encoding(name: str) -> str:
@@ -222,10 +225,6 @@ def _known_encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
-def _line_after(row: TextRow) -> int:
-    return row.line + 1 + sum(cell.count("\n") for cell in row.cells)
-
-
 def _sample(layout: header.HeaderAndRows, name: str, complete: bool) -> dict[str, list[str | None]]:
     """Return each column's first values, with None for those that are plainly missing."""
     width = header.named_width(layout.names)
@@ -234,12 +233,12 @@ def _sample(layout: header.HeaderAndRows, name: str, complete: bool) -> dict[str
         for row in layout.body
         if not header.is_remark(row.cells) and row.cells != layout.names
     ]
-    firsts = [row[0] for row in rows]
-    if complete and (totals := header.count_totals(firsts[-header.FOOT_ROWS :], firsts[: -header.FOOT_ROWS])):
+    labels = [row[0] for row in rows]
+    if complete and (totals := header.count_totals(labels[-header.FOOT_ROWS :], labels[: -header.FOOT_ROWS])):
         del rows[-totals:]
-    gaps = header.MISSING - {"na"}  # whether NA is a label is settled only over all the rows
+    missing = header.MISSING - {"na"}  # whether NA is a label is settled only over all the rows
     return {
-        column: [None if row[i].casefold() in gaps else row[i] for row in rows]
+        column: [None if row[i].casefold() in missing else row[i] for row in rows]
         for i, column in enumerate(layout.names)
         if column
     }

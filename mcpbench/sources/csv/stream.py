@@ -1,4 +1,4 @@
-"""From a delimited file's bytes to its lines and rows."""
+"""Decompressing and decoding a delimited file, and splitting it into lines and rows."""
 
 import codecs
 import csv
@@ -45,6 +45,10 @@ def suffix(url: str) -> str:
     return file_name(url).rpartition(".")[2].lower()
 
 
+def without_compression(url: str) -> str:
+    return url.rpartition(".")[0] if suffix(url) in COMPRESSIONS else url
+
+
 @contextmanager
 def open_bytes(url: str) -> Iterator[IO[bytes]]:
     """Open a file, unpacking it if its name says that it is compressed."""
@@ -74,9 +78,9 @@ def detect_encoding(url: str) -> str:
     """Return Python's name for the encoding of a file's first 16 MB."""
     with open_bytes(url) as file:
         head = file.read(ENCODING_BYTES)
-    found = chardet.detect(head, include_encodings=ENCODINGS, max_bytes=ENCODING_BYTES)["encoding"]
+    encoding = chardet.detect(head, include_encodings=ENCODINGS, max_bytes=ENCODING_BYTES)["encoding"]
     # An accent may follow a head of ASCII. chardet names no encoding for a file with many control characters.
-    return "utf-8" if found in ("ascii", None) else codecs.lookup(found).name
+    return "utf-8" if encoding in ("ascii", None) else codecs.lookup(encoding).name
 
 
 @contextmanager
@@ -104,23 +108,23 @@ def read_lines(file: IO[str], size: int, name: str) -> str:
 
 
 def split_rows(lines: Iterable[str], delimiter: str, name: str, first_line: int = 1) -> Iterator[TextRow]:
-    """Split lines into rows of trimmed cells. A stray quote is refused, since it would swallow the rows after it."""
+    """Split lines into rows of trimmed cells. Raise InputError for a stray quote, which would absorb later rows."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
-    taken: list[str] = []
+    row_lines: list[str] = []
 
-    def tap() -> Iterator[str]:
+    def recorded_lines() -> Iterator[str]:
         for text in lines:
-            taken.append(text)
+            row_lines.append(text)
             yield text
 
     line = first_line
     try:
-        for cells in csv.reader(tap(), delimiter=delimiter, skipinitialspace=True):
-            if len(taken) > 1 or (cells and cells[-1].endswith("\n")):
-                _check_quotes(taken, cells, delimiter)
+        for cells in csv.reader(recorded_lines(), delimiter=delimiter, skipinitialspace=True):
+            if len(row_lines) > 1 or (cells and cells[-1].endswith("\n")):
+                _check_quotes(row_lines, cells, delimiter)
             yield TextRow(line, [cell.strip() for cell in cells])
-            line += len(taken)
-            taken.clear()
+            line += len(row_lines)
+            row_lines.clear()
     except csv.Error:
         raise InputError(
             f"Line {line:,} of {name} opens a quote that is not closed where its value ends. "

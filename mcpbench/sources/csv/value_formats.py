@@ -1,4 +1,4 @@
-"""How values are written in text: counting their formats, and turning a column of them into its type.
+"""Counting the formats of values in text, and parsing a text column into its type.
 
 Patterns run in Arrow, and on a column's distinct values only.
 """
@@ -67,12 +67,12 @@ UNREAD = {
 
 
 class NotADate(ValueError):
-    """Holds a value that has the format of a date but is not in the calendar."""
+    """An error that holds a value which has the format of a date, but is not in the calendar."""
 
 
 @dataclass
 class FormatCounts:
-    """What a column holds: enough to choose its type, and to name a value when none fits."""
+    """The counts of a column's formats, from which its type is chosen, with examples for messages."""
 
     counts: Counter[str] = field(default_factory=Counter)  # cells of each format, and numbers with each symbol
     examples: dict[str, str] = field(default_factory=dict)  # the first value of each format
@@ -96,7 +96,7 @@ class FormatCounts:
 
 @dataclass(frozen=True)
 class ColumnType:
-    """How one column's text is turned into values."""
+    """The settings with which a text column is parsed. Exported models pickle it, so its names must not change."""
 
     kind: str  # empty, text, boolean, integer, float, date, local_time, zoned_time or clock
     decimal: str = "."
@@ -124,34 +124,34 @@ class ColumnType:
 
 def count_formats(column: pa.Array) -> FormatCounts:
     """Count the formats in a column of trimmed strings."""
-    found = FormatCounts()
+    formats = FormatCounts()
     counted = pc.value_counts(column)
     rest = pa.record_batch({"text": counted.field("values"), "n": counted.field("counts")})
     if _matches(rest["text"][:FEW], _SERIAL_DATE).true_count:
-        _note(found, "serial_date", rest.filter(_matches(rest["text"], _SERIAL_DATE)))
-    _note(found, "infinite", rest.filter(_matches(rest["text"], "|".join(SPELLINGS))))  # they count as numbers too
-    rest = _count_matching(rest.append_column("bare", _plain_digits(rest["text"])), NUMBERS, found)
+        _add_count(formats, "serial_date", rest.filter(_matches(rest["text"], _SERIAL_DATE)))
+    _add_count(formats, "infinite", rest.filter(_matches(rest["text"], "|".join(SPELLINGS))))  # also count as numbers
+    rest = _count_matching(rest.append_column("bare", _plain_digits(rest["text"])), NUMBERS, formats)
     if not len(rest):
-        return found
+        return formats
     missing = pc.is_in(pc.utf8_lower(rest["text"]), pa.array(sorted(MISSING_NUMBER)))
-    found.missing.update({row["text"]: row["n"] for row in rest.filter(missing).to_pylist()})
+    formats.missing.update({row["text"]: row["n"] for row in rest.filter(missing).to_pylist()})
     rest = rest.filter(pc.invert(missing))
     if pc.any(_matches(rest["text"], _WITH_SYMBOLS)).as_py():
         bare = _strip_symbols(rest["text"])
         numbers = rest.filter(_matches(bare, "|".join(NUMBERS.values())))
         for symbol in SYMBOLS:
-            _note(found, symbol, numbers.filter(pc.match_substring(numbers["text"], symbol)))
-        _note(found, "bracketed", numbers.filter(_matches(numbers["text"], r".*\)|.*-")))
-        rest = _count_matching(rest.set_column(2, "bare", bare), NUMBERS, found)
+            _add_count(formats, symbol, numbers.filter(pc.match_substring(numbers["text"], symbol)))
+        _add_count(formats, "bracketed", numbers.filter(_matches(numbers["text"], r".*\)|.*-")))
+        rest = _count_matching(rest.set_column(2, "bare", bare), NUMBERS, formats)
     if pc.any(pc.match_substring_regex(rest["text"], r"\d|^(?i:true|false)$")).as_py():
-        rest = _count_matching(rest, DATES | OTHERS, found)
-    _note(found, "word", rest)
-    _note(found, "abbreviation", rest.filter(_matches(rest["text"], "[A-Z]{2,5}")))
-    worded = rest.filter(pc.match_substring_regex(rest["text"], r"\d"))
+        rest = _count_matching(rest, DATES | OTHERS, formats)
+    _add_count(formats, "word", rest)
+    _add_count(formats, "abbreviation", rest.filter(_matches(rest["text"], "[A-Z]{2,5}")))
+    with_digits = rest.filter(pc.match_substring_regex(rest["text"], r"\d"))
     for name, pattern in UNREAD.items():
-        _note(found, name, worded.filter(_matches(worded["text"], pattern)))
-    found.texts = [word[:60] for word in rest["text"][: FEW + 1].to_pylist()]
-    return found
+        _add_count(formats, name, with_digits.filter(_matches(with_digits["text"], pattern)))
+    formats.texts = [word[:60] for word in rest["text"][: FEW + 1].to_pylist()]
+    return formats
 
 
 def parse(column: pa.Array, column_type: ColumnType) -> pa.Array:
@@ -170,12 +170,12 @@ def parse(column: pa.Array, column_type: ColumnType) -> pa.Array:
     elif column_type.kind == "text":
         values = _labels(values, column_type)
     elif column_type.kind == "boolean":
-        values = pc.equal(pc.utf8_lower(_only(values, OTHERS["boolean"])), "true")
+        values = pc.equal(pc.utf8_lower(_keep_matching(values, OTHERS["boolean"])), "true")
     elif column_type.kind == "clock":
-        stamps = _replace(_replace(_only(values, OTHERS["clock"]), r"^(\d:)", r"0\1"), "^(.)", r"1970-01-01 \1")
-        values = stamps.cast(pa.timestamp("us")).cast(column_type.type)
+        padded = _replace(_keep_matching(values, OTHERS["clock"]), r"^(\d:)", r"0\1")
+        values = _replace(padded, "^(.)", r"1970-01-01 \1").cast(pa.timestamp("us")).cast(column_type.type)
     else:
-        values = _dates(_only(values, "|".join(DATES.values())), column_type)
+        values = _dates(_keep_matching(values, "|".join(DATES.values())), column_type)
         values = with_infinities(values, coded.dictionary) if column_type.infinite else values
     return values.take(coded.indices)
 
@@ -184,7 +184,7 @@ def _matches(values: pa.Array, pattern: str) -> pa.Array:
     return pc.match_substring_regex(values, f"^(?:{pattern})$")
 
 
-def _only(values: pa.Array, pattern: str) -> pa.Array:
+def _keep_matching(values: pa.Array, pattern: str) -> pa.Array:
     return pc.if_else(_matches(values, pattern), values, None)
 
 
@@ -192,42 +192,44 @@ def _replace(values: pa.Array, pattern: str, replacement: str) -> pa.Array:
     return pc.replace_substring_regex(values, pattern, replacement)
 
 
-def _note(found: FormatCounts, name: str, rows: pa.RecordBatch) -> None:
+def _add_count(formats: FormatCounts, name: str, rows: pa.RecordBatch) -> None:
     """Add these rows' cells to the count of a format."""
     if len(rows):
-        found.counts[name] += pc.sum(rows["n"]).as_py()
-        found.examples.setdefault(name, rows["text"][0].as_py()[:60])
+        formats.counts[name] += pc.sum(rows["n"]).as_py()
+        formats.examples.setdefault(name, rows["text"][0].as_py()[:60])
 
 
-def _count_matching(rest: pa.RecordBatch, formats: dict[str, str], found: FormatCounts) -> pa.RecordBatch:
+def _count_matching(rest: pa.RecordBatch, patterns: dict[str, str], formats: FormatCounts) -> pa.RecordBatch:
     """Count the values of these formats, and return the others."""
-    for name, pattern in formats.items():
+    for name, pattern in patterns.items():
         if not len(rest):
             break
-        hit = _matches(rest["bare"], pattern)
-        if not hit.true_count:
+        matching = _matches(rest["bare"], pattern)
+        if not matching.true_count:
             continue
-        rows, rest = rest.filter(hit), rest.filter(pc.invert(hit))
-        _note(found, name, rows)
+        rows = rest.filter(matching)
+        rest = rest.filter(pc.invert(matching))
+        _add_count(formats, name, rows)
         if name in NUMBERS:
-            found.numbers = sorted({*found.numbers, *rows["bare"][: FEW + 1].to_pylist()})[: FEW + 1]
+            formats.numbers = sorted({*formats.numbers, *rows["bare"][: FEW + 1].to_pylist()})[: FEW + 1]
         if name in DATES:
-            _note(found, "timed", rows.filter(pc.match_substring(rows["text"], ":")))
-            _note(found, "short_year", rows.filter(pc.invert(pc.match_substring_regex(rows["text"], r"\d{4}"))))
+            _add_count(formats, "timed", rows.filter(pc.match_substring(rows["text"], ":")))
+            _add_count(formats, "short_year", rows.filter(pc.invert(pc.match_substring_regex(rows["text"], r"\d{4}"))))
         if name == "long":
-            _note(found, "too_long", rows.filter([abs(int(text[:25])) >= 2**63 for text in rows["bare"].to_pylist()]))
+            overflows = [abs(int(text[:25])) >= 2**63 for text in rows["bare"].to_pylist()]
+            _add_count(formats, "too_long", rows.filter(overflows))
     return rest
 
 
 def _plain_digits(values: pa.Array) -> pa.Array:
-    """Write in ASCII the numbers that were typed in full-width digits, as East Asian keyboards give them."""
+    """Convert numbers in full-width digits, as East Asian keyboards type them, to ASCII."""
     if not pc.string_is_ascii(values).false_count:
         return values
     return pc.if_else(_matches(values, r"[－＋]?[０-９．，\d.,]+"), pc.utf8_normalize(values, "NFKC"), values)
 
 
 def _strip_symbols(values: pa.Array) -> pa.Array:
-    """Take currency, percent signs and digit spacing off numbers, and give them a plain minus. Other text stays."""
+    """Remove currency signs, percent signs and digit spacing from numbers, and normalize their minus sign."""
     bare = _replace(values, rf"[{SYMBOLS}'’]|{_SPACE}", "")
     bare = _replace(pc.replace_substring(bare, "−", "-"), r"^\((.*)\)$|^(.*)-$", r"-\1\2")
     return pc.if_else(_matches(values, _WITH_SYMBOLS), bare, values)
@@ -253,7 +255,7 @@ def _labels(values: pa.Array, column_type: ColumnType) -> pa.Array:
 
 
 def plain_text(values: pa.Array) -> pa.Array:
-    """Write no-break spaces and separate accents in the plain way. They look the same, so they make no second label."""
+    """Normalize no-break spaces and combining accents, so that labels which look the same are the same."""
     return _composed(_replace(values, _NO_BREAK_SPACE, " "))
 
 
@@ -264,7 +266,7 @@ def _composed(values: pa.Array) -> pa.Array:
 
 
 def _dates(written: pa.Array, column_type: ColumnType) -> pa.Array:
-    """Respell every format as ISO 8601, which Arrow reads strictly."""
+    """Parse dates by rewriting every format as ISO 8601, which Arrow reads strictly."""
     values = written
     if pc.any(pc.match_substring_regex(values, _MONTH)).as_py():
         for number, month in enumerate(_MONTHS, 1):

@@ -1,4 +1,4 @@
-"""A DuckDB file, opened read-only. Call this only in a child process: see `detection`."""
+"""Querying a DuckDB file, read-only. Call this only in a child process: see `locations.detection`."""
 
 import glob
 import os
@@ -29,25 +29,23 @@ _CASTS = {
 
 
 class DuckDBResult:
+    """The `QueryResult` of a DuckDB query."""
+
     def __init__(self, connection: Any, query: str) -> None:
         self._connection = connection
         self._query = query
-        described = connection.sql(subquery(query))
-        self.names = described.columns
-        self._type_names = [sql_type.id for sql_type in described.types]
+        relation = connection.sql(subquery(query))
+        self.names = relation.columns
+        self._type_names = [sql_type.id for sql_type in relation.types]
 
     def columns(self, positions: Sequence[int]) -> list[QueryColumn]:
         stored = self._connection.sql(f"{self._select(positions)} limit 0").to_arrow_table().schema.types
-        return [
-            QueryColumn(
-                self.names[position],
-                position,
-                arrow_type,
-                pa.uuid() if self._type_names[position] == "uuid" else filter_type(arrow_type),
-                {WAS_INTERVAL: b""} if self._type_names[position] == "interval" else None,
-            )
-            for position, arrow_type in zip(positions, stored, strict=True)
-        ]
+        return list(map(self._column, positions, stored))
+
+    def _column(self, position: int, stored: pa.DataType) -> QueryColumn:
+        compared = pa.uuid() if self._type_names[position] == "uuid" else filter_type(stored)
+        metadata = {WAS_INTERVAL: b""} if self._type_names[position] == "interval" else None
+        return QueryColumn(self.names[position], position, stored, compared, metadata)
 
     def batches(self, columns: Sequence[QueryColumn], where: str | None) -> Iterator[QueryBatch]:
         from mcpbench.sources.databases.pushdown import pushed_conditions  # it takes a while to load
@@ -73,7 +71,7 @@ def run_query(path: str, query: str, scratch: str) -> Iterator[QueryResult]:
             yield DuckDBResult(connection, query)
     except (duckdb.Error, pa.ArrowException, OSError) as error:
         if isinstance(error, OSError) and error.errno is not None:
-            raise  # of the local disk
+            raise  # an error of the local disk
         cause = str(error).splitlines()[0]
         if not _QUOTES_NO_ROW.match(cause):
             cause = f"{cause.partition(':')[0][:40]}, whose text may quote a row (MCPBENCH_DEBUG=1 shows it)"

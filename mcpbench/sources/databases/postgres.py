@@ -1,4 +1,4 @@
-"""PostgreSQL, through ADBC. libpq finds the password in PGPASSWORD or ~/.pgpass."""
+"""Querying PostgreSQL through ADBC. libpq finds the password in PGPASSWORD or ~/.pgpass."""
 
 import os
 import re
@@ -34,6 +34,8 @@ _LOST = re.compile(
 
 
 class PostgresResult:
+    """The `QueryResult` of a PostgreSQL query."""
+
     def __init__(self, cursor: Any, query: str) -> None:
         self._cursor = cursor
         self._query = query
@@ -53,20 +55,23 @@ class PostgresResult:
         inexact = [column for column in columns if column.name in compared and _remainder(column)]
         casts = {column.position: _cast(self._fields[column.position]) for column in columns}
         remainders = [_remainder(column).format(alias(column.position)) for column in inexact]
-        chosen = select(self._query, len(self.names), casts, pushed_conditions(where, columns), remainders)
-        listed = [
+        inner = select(self._query, len(self.names), casts, pushed_conditions(where, columns), remainders)
+        outputs = [
             (_FINITE if kind_of(column.stored_type) == "time" else "{0}").format(alias(column.position))
             for column in columns
         ]
-        listed += [alias(len(self.names) + index) for index in range(len(inexact))]
-        self._cursor.execute(f"select {', '.join(listed)} from ({chosen}) as fetched")
+        outputs += [alias(len(self.names) + index) for index in range(len(inexact))]
+        self._cursor.execute(f"select {', '.join(outputs)} from ({inner}) as fetched")
         numeric = [column.name for column in columns if casts[column.position] == _CASTS["numeric"]]
         for batch in self._cursor.fetch_record_batch():
             stored = pa.record_batch(batch.columns[: len(columns)], [column.name for column in columns])
             for name in numeric:
                 _refuse_lost_digits(name, stored.column(name))
-            extra = zip(inexact, batch.columns[len(columns) :], strict=True)
-            yield QueryBatch(stored, {column.name: _exact(stored.column(column.name), more) for column, more in extra})
+            exact = {}
+            for column, rest in zip(inexact, batch.columns[len(columns) :], strict=True):
+                is_time = kind_of(column.stored_type) == "time"
+                exact[column.name] = with_infinities(stored.column(column.name), rest) if is_time else rest
+            yield QueryBatch(stored, exact)
 
     def _column(self, position: int, stored: pa.DataType) -> QueryColumn:
         field = self._fields[position]
@@ -76,9 +81,8 @@ class PostgresResult:
         # The server's locale sets the smallest unit. ADBC gives users a count of those, so an exported model needs it.
         self._cursor.execute("select scale(1::money::numeric)")
         digits = self._cursor.fetch_arrow_table()[0][0].as_py()
-        return QueryColumn(
-            field.name, position, stored, pa.decimal128(19, digits), {result.MONEY_DIGITS: str(digits).encode()}
-        )
+        metadata = {result.MONEY_DIGITS: str(digits).encode()}
+        return QueryColumn(field.name, position, stored, pa.decimal128(19, digits), metadata)
 
     def _describe(self, sql: str) -> pa.Schema:
         self._cursor.execute(f"{sql} limit 0")
@@ -86,7 +90,7 @@ class PostgresResult:
 
 
 def _remainder(column: QueryColumn) -> str:
-    """Write the SQL for what a column loses on being stored: a decimal's digits, or a date's infinity."""
+    """Return the SQL for what a column loses when it is stored: a decimal's exact digits, or a date's infinity."""
     if pa.types.is_decimal(column.filter_type):
         return "nullif({0}::numeric, 'NaN')::text"
     if kind_of(column.stored_type) == "time":
@@ -94,13 +98,8 @@ def _remainder(column: QueryColumn) -> str:
     return ""
 
 
-def _exact(stored: pa.Array, remainder: pa.Array) -> pa.Array:
-    """Return the values that the database holds, given the stored ones and their `_remainder`."""
-    return with_infinities(stored, remainder) if kind_of(stored.type) == "time" else remainder
-
-
 def _refuse_lost_digits(name: str, column: pa.Array) -> None:
-    """Keys that differ only in their last digits would become one group, or all meet one filter."""
+    """Raise InputError if a float cannot hold a column's digits. Distinct keys would merge into one group."""
     sizes = np.abs(column.to_numpy(zero_copy_only=False))
     if ((sizes >= EXACT) & np.isfinite(sizes)).any():
         raise InputError(
@@ -115,7 +114,7 @@ def _type_name(field: pa.Field) -> str:
 
 
 def _cast(field: pa.Field) -> str:
-    """Write the SQL that gives a column a type which Parquet can store."""
+    """Return the SQL that gives a column a type which Parquet can store."""
     if kind_of(field.type) == "nested" and _type_name(field) != "interval":
         return "array[0]"  # left out with a warning, like any list
     # An enum arrives as text, but would refuse to be compared with a label that it lacks.
@@ -160,11 +159,10 @@ def run_query(address: str, query: str, scratch: str) -> Iterator[QueryResult]:
         yield PostgresResult(cursor, query)
     except (dbapi.Error, pa.ArrowException, OSError) as error:
         if isinstance(error, OSError) and error.errno is not None:
-            raise  # of the local disk
+            raise  # an error of the local disk
         if _LOST.search(str(error)):
-            raise RunError(
-                f"The connection to {address} was lost ({_cause(error)}). Nothing was kept; run again."
-            ) from None
+            message = f"The connection to {address} was lost ({_cause(error)}). Nothing was kept; run again."
+            raise RunError(message) from None
         raise InputError(f"data.query failed: {_cause(error)}.") from None
     finally:
         with suppress(dbapi.Error):  # a lost connection cannot be closed cleanly
@@ -172,6 +170,6 @@ def run_query(address: str, query: str, scratch: str) -> Iterator[QueryResult]:
 
 
 def _cause(error: Exception) -> str:
-    """Return the server's or libpq's own words, without the query, or the row's value that may end them."""
+    """Return the server's or libpq's error message, without the query or any row value at its end."""
     line = re.split(r"ERROR: |FATAL: | failed: ", redact(str(error)).strip().splitlines()[0])[-1]
     return re.sub(r'^.*\[(libpq|PGRES_\w+)\]:?|: ".*', "", line).strip().rstrip(".")

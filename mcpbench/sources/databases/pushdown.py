@@ -1,7 +1,7 @@
-"""The parts of `data.where` that a database may apply for us.
+"""Predicate pushdown: the parts of `data.where` that a database can safely apply itself.
 
-Databases differ over the order and encoding of text, division, rounding and NaN. So only comparisons that none takes
-more narrowly than DuckDB does are sent, and the whole filter is still applied to the rows that come back.
+Databases differ in the order and encoding of text, and in division, rounding and NaN. So a comparison is sent only if
+no database rejects a row that DuckDB would keep, and the whole filter is still applied to the rows that come back.
 """
 
 import re
@@ -39,11 +39,9 @@ def _condition(node: exp.Expr, columns: Mapping[str, QueryColumn]) -> str | None
     kind = kind_of(column.stored_type)
     if kind == "binary" or (kind == "text" and not isinstance(node, exp.EQ | exp.In)):
         return None
-    sides = (
-        [node.args["low"], node.args["high"]]
-        if isinstance(node, exp.Between)
-        else node.expressions or [node.expression]
-    )
+    sides = node.expressions or [node.expression]
+    if isinstance(node, exp.Between):
+        sides = [node.args["low"], node.args["high"]]
     values = [value for side in sides if (value := _constant(side, column.filter_type))]
     if not values or len(values) < len(sides):
         return None
@@ -56,7 +54,7 @@ def _condition(node: exp.Expr, columns: Mapping[str, QueryColumn]) -> str | None
 
 
 def _constant(node: object, arrow_type: pa.DataType) -> str | None:
-    """Write a constant that every database reads as the same value of the column's type, or return None."""
+    """Return SQL for a constant that every database reads as the same value of the column's type, or None."""
     if not isinstance(node, exp.Expr):
         return None
     if node.is_number:
@@ -78,7 +76,7 @@ def _constant(node: object, arrow_type: pa.DataType) -> str | None:
 
 
 def _is_exact(number: str, arrow_type: pa.DataType) -> bool:
-    """Tell whether a number compares with this type alike as a decimal and as a float."""
+    """Return whether comparing this type with a number gives the same result as a decimal and as a float."""
     if pa.types.is_integer(arrow_type) and re.fullmatch(r"-?[0-9]{1,18}", number):
         return True
     is_short = re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", number) and sum(map(str.isdigit, number)) <= EXACT_DIGITS

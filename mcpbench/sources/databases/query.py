@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -19,11 +19,11 @@ from mcpbench.execution.failure import Failure
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Code, Notice
 from mcpbench.redaction import with_details
-from mcpbench.sources.arrow_streams import write_parquet
 from mcpbench.sources.checks.config import check_names, column_is_used
 from mcpbench.sources.databases import duckdb_file, postgres, sqlite_file
 from mcpbench.sources.databases.result import QueryResult
 from mcpbench.sources.filters.kept_rows import matcher
+from mcpbench.sources.frames import write_parquet
 from mcpbench.sources.local_copy import LocalCopy, open_file
 from mcpbench.sources.locations.detection import database_engines
 from mcpbench.sources.locations.files import Snapshot
@@ -42,15 +42,17 @@ _NOT_RUN_AGAIN = Notice(
 )
 
 
-@dataclass(frozen=True)
 class Query(LocalCopy):
+    """The rows of `data.query` that meet `data.where`, stored as Parquet."""
+
     @classmethod
     def recognises(cls, location: Location) -> bool:
         return location.data.query is not None or bool(postgres.ADDRESS.match(location.data.path))
 
     @classmethod
     def open(cls, location: Location) -> Self:
-        data, run_query = location.data, _database(location.data.path)
+        data = location.data
+        run_query = _database(data.path)
         if run_query is None:
             raise InputError(
                 "With data.query, data.path must be a postgresql:// address, or an existing DuckDB or SQLite file on "
@@ -59,14 +61,14 @@ class Query(LocalCopy):
         if data.query is None:
             raise InputError(f"{data.path} is a database. Say what to read with data.query, such as: select * from t.")
         name = result_name(data)
-        earlier, work = location.earlier, location.work
+        earlier = location.earlier
+        work = location.work
         if earlier and work and location.pinned("query", name) and work.size(STORED_TABLE) == earlier["bytes"]:
             copy = open_file(data, work.address(STORED_TABLE), filtered=True)
             return cls(data, earlier, copy.rows, (), copy, None, notices=(_NOT_RUN_AGAIN,))
         source = cls.write(data, partial(_write_in_child, run_query, data, data.query), filtered=True)
-        return replace(
-            source, fingerprint=source.fingerprint | {"snapshot": Snapshot(format="query", table=name, id=0)}
-        )
+        snapshot = Snapshot(format="query", table=name, id=0)
+        return replace(source, fingerprint=source.fingerprint | {"snapshot": snapshot})
 
     def read(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
         """Return all the stored rows. They met `data.where` in the database's types, which the copy may not have."""
@@ -81,7 +83,7 @@ def result_name(data: DataConfig) -> str:
 
 
 def _database(path: str) -> RunQuery | None:
-    """Tell which database an address or a file's first bytes name, if any."""
+    """Return the `run_query` of the database that an address or a file's first bytes indicate, or None."""
     if postgres.ADDRESS.match(path):
         return postgres.run_query
     local = _local_path(path)
@@ -94,7 +96,7 @@ def _local_path(path: str) -> str:
 
 
 def _write_in_child(run_query: RunQuery, data: DataConfig, query: str, folder: str) -> str:
-    """Do `write_result` in a child process, so that the caller keeps its locks on the file: see `detection`."""
+    """Call `write_result` in a child process, so that the caller keeps its locks: see `locations.detection`."""
     if run_query is postgres.run_query or sys.platform == "win32":  # there, a lock belongs to one descriptor
         return write_result(run_query, data, query, folder)
     from mcpbench.execution.sandbox import Sandbox
@@ -131,17 +133,17 @@ def write_result(run_query: RunQuery, data: DataConfig, query: str, folder: str)
             for rows in result.batches(columns, data.where)
         )
         # Unused columns are not fetched, but the config may name them.
-        fetched = {
-            column.name: pa.field(column.name, column.stored_type, metadata=column.metadata) for column in columns
-        }
-        schema = pa.schema([fetched.get(name, pa.field(name, pa.null())) for name in result.names])
+        fields = [pa.field(name, pa.null()) for name in result.names]
+        for column in columns:
+            fields[column.position] = pa.field(column.name, column.stored_type, metadata=column.metadata)
+        schema = pa.schema(fields)
         path = os.path.join(folder, STORED_TABLE)
         write_parquet(_padded(batches, schema, data), schema, path)
         return path
 
 
 def _padded(batches: Iterable[pa.RecordBatch], schema: pa.Schema, data: DataConfig) -> Iterator[pa.RecordBatch]:
-    """Add the schema's other columns as nulls, and refuse a result with no rows."""
+    """Yield the batches with the schema's other columns added as nulls. Raise InputError if there are no rows."""
     rows = 0
     for batch in batches:
         rows += len(batch)

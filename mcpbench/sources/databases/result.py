@@ -1,4 +1,4 @@
-"""What every database gives: a query's columns first, and then its rows as a stream."""
+"""The interface that every database implements, and the SQL that wraps a user's query."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -35,6 +35,8 @@ class QueryBatch:
 
 
 class QueryResult(Protocol):
+    """An open query, which describes its columns first and then streams its rows."""
+
     names: list[str]
 
     def columns(self, positions: Sequence[int]) -> list[QueryColumn]:
@@ -45,7 +47,7 @@ class QueryResult(Protocol):
 
 
 def alias(position: int) -> str:
-    """Name a column in our own SQL. Its real name will not do, since DuckDB takes x and "X" for the same."""
+    """Return a column's name in generated SQL. Its real name is unsafe, since DuckDB treats x and "X" as one."""
     return f"column_{position}"
 
 
@@ -54,7 +56,7 @@ def quoted(name: str) -> str:
 
 
 def subquery(query: str) -> str:
-    """Put a query in brackets, where it can only be a single one that reads. It may end in a comment."""
+    """Put a query in brackets, so that it can only be a single read. The query may end in a comment."""
     import sqlglot  # it takes a while to load
 
     with suppress(sqlglot.errors.TokenError):  # the database will say what is wrong
@@ -67,14 +69,14 @@ def subquery(query: str) -> str:
 def select(
     query: str, width: int, columns: Mapping[int, str], conditions: Sequence[str] = (), extra: Sequence[str] = ()
 ) -> str:
-    """Write the SQL for some of a query's `width` columns, under their aliases.
+    """Return the SQL for some of a query's `width` columns, under their aliases.
 
     `columns` maps each position to an expression with {0} in place of the column. `conditions` see its value.
     The `extra` expressions see the query's own columns, and take the positions after its last.
     """
     expressions = {position: template.format(alias(position)) for position, template in columns.items()}
     expressions |= dict(enumerate(extra, width))
-    listed = ", ".join(f"{expression} as {alias(position)}" for position, expression in expressions.items())
+    outputs = ", ".join(f"{expression} as {alias(position)}" for position, expression in expressions.items())
     given = f"{subquery(query)} as given({', '.join(map(alias, range(width)))})"
     where = f" where {' and '.join(conditions)}" if conditions else ""
-    return f"select * from (select {listed} from {given}) as chosen{where}"
+    return f"select * from (select {outputs} from {given}) as chosen{where}"

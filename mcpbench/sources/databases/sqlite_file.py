@@ -1,7 +1,7 @@
-"""A SQLite file, opened read-only. Call this only in a child process: see `detection`.
+"""Querying a SQLite file, read-only. Call this only in a child process: see `locations.detection`.
 
 Any SQLite column may hold values of any type. So the result goes to a temporary table, and each column's type is chosen
-over all its rows. ADBC's driver would go by the first batch.
+over all its rows. ADBC's driver would infer it from the first batch.
 """
 
 import re
@@ -28,12 +28,14 @@ _WIDEST_FIRST = {
 
 
 class SQLiteResult:
+    """The `QueryResult` of a SQLite query."""
+
     def __init__(self, connection: sqlite3.Connection, query: str) -> None:
         self._connection = connection
         connection.execute(f"create temp view mcpbench_query as select * from {subquery(query)}")
-        described = connection.execute("pragma table_info(mcpbench_query)").fetchall()
-        self._view_names = [row[1] for row in described]
-        self._declared = [row[2].upper() for row in described]
+        info = connection.execute("pragma table_info(mcpbench_query)").fetchall()
+        self._view_names = [row[1] for row in info]
+        self._declared = [row[2].upper() for row in info]
         # It renames the second of two columns to name:1, also if they differ in case.
         folded = {name.lower() for name in self._view_names}
         self.names = [
@@ -42,10 +44,10 @@ class SQLiteResult:
 
     def columns(self, positions: Sequence[int]) -> list[QueryColumn]:
         # The + keeps values as they are.
-        listed = ", ".join(f"+{quoted(self._view_names[position])} as {alias(position)}" for position in positions)
-        self._connection.execute(f"create temp table mcpbench_result as select {listed} from mcpbench_query")
-        found = ", ".join(f"group_concat(distinct {self._value_type(position)})" for position in positions)
-        row = self._connection.execute(f"select {found} from mcpbench_result").fetchone()
+        outputs = ", ".join(f"+{quoted(self._view_names[position])} as {alias(position)}" for position in positions)
+        self._connection.execute(f"create temp table mcpbench_result as select {outputs} from mcpbench_query")
+        type_lists = ", ".join(f"group_concat(distinct {self._value_type(position)})" for position in positions)
+        row = self._connection.execute(f"select {type_lists} from mcpbench_result").fetchone()
         return [
             self._column(position, set((value_types or "").split(",")) - {"null", ""})
             for position, value_types in zip(positions, row, strict=True)
@@ -53,9 +55,9 @@ class SQLiteResult:
 
     def batches(self, columns: Sequence[QueryColumn], where: str | None) -> Iterator[QueryBatch]:
         casts = {pa.string(): "cast({} as text)", pa.binary(): "cast({} as blob)", pa.float64(): "cast({} as real)"}
-        listed = ", ".join(casts.get(column.stored_type, "{}").format(alias(column.position)) for column in columns)
+        outputs = ", ".join(casts.get(column.stored_type, "{}").format(alias(column.position)) for column in columns)
         schema = pa.schema({column.name: column.stored_type for column in columns})
-        cursor = self._connection.execute(f"select {listed} from mcpbench_result")
+        cursor = self._connection.execute(f"select {outputs} from mcpbench_result")
         while rows := cursor.fetchmany(min(MOST_BATCH_ROWS, BATCH_CELLS // len(schema))):
             yield QueryBatch(pa.record_batch(list(map(_array, zip(*rows, strict=True), schema.types)), schema=schema))
 
@@ -63,11 +65,11 @@ class SQLiteResult:
         return self._declared[position].startswith(("DATE", "TIMESTAMP"))
 
     def _value_type(self, position: int) -> str:
-        """Write the SQL for a value's type. Text in a column that is declared a date or timestamp may be a time."""
+        """Return the SQL for a value's type. Text in a column that is declared a date or timestamp may be a time."""
         column = alias(position)
         if not self._is_dated(position):
             return f"typeof({column})"
-        day = f"substr({column}, 1, 10)"  # SQLite takes 30 February for a date, until it has to count with it
+        day = f"substr({column}, 1, 10)"  # SQLite accepts 30 February as a date until it does arithmetic on it
         is_time = f"date({day}, '+0 days') = {day} and julianday({column}) not null"
         return f"iif({is_time}, iif({column} = {day}, 'date', 'time'), typeof({column}))"
 

@@ -20,7 +20,7 @@ from mcpbench.sources.databases.result import quoted
 from mcpbench.sources.parquet import filter_type, kind_of
 
 COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between)
-# Each gives the same answer whenever it is asked, and sees nothing but its own row.
+# Each of these is deterministic, and depends only on the current row.
 _ALLOWED = (
     *COMPARISONS,
     *(exp.Column, exp.Identifier, exp.Literal, exp.Boolean, exp.Null, exp.Paren, exp.And, exp.Or, exp.Not, exp.Is),
@@ -36,12 +36,12 @@ OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": F
 
 @lru_cache(maxsize=8)
 def parse(where: str) -> exp.Expr:
-    """Parse a filter, and refuse anything in it but operators and plain functions of columns and constants."""
+    """Parse a filter. Raise InputError unless it has only columns, constants, operators and allowed functions."""
     try:
-        found = sqlglot.Dialect.get_or_raise("duckdb").parse_into(exp.Condition, where)
+        trees = sqlglot.Dialect.get_or_raise("duckdb").parse_into(exp.Condition, where)
     except (sqlglot.errors.SqlglotError, RecursionError):
-        found = []
-    if len(found) != 1 or (tree := found[0]) is None:
+        trees = []
+    if len(trees) != 1 or (tree := trees[0]) is None:
         raise InputError(
             f"data.where is not one SQL condition: {where[:200]!r}. Write it like \"year >= 2024 and country = 'NO'\", "
             "with double quotes around a column name that has spaces."
@@ -61,35 +61,33 @@ def columns_of(tree: exp.Expr) -> list[str]:
 
 def parts_of(tree: exp.Expr) -> list[exp.Expr]:
     """Split a condition into those that are joined by `and`. A row that fails any of them fails the whole."""
-    parts, waiting = [], [tree]
-    while waiting:
-        node = waiting.pop().unnest()
+    parts = []
+    stack = [tree]
+    while stack:
+        node = stack.pop().unnest()
         if isinstance(node, exp.And):
-            waiting += [node.right, node.left]
+            stack += [node.right, node.left]
         else:
             parts.append(node)
     return parts
 
 
-def operands(comparison: exp.Expr) -> list[exp.Expr]:
-    return [node.this if isinstance(node, exp.Neg) else node for node in comparison.iter_expressions()]
+def connect() -> duckdb.DuckDBPyConnection:
+    """Open an empty DuckDB database that uses one thread, and has no access to files or the network."""
+    return duckdb.connect(config={"threads": 1, "enable_external_access": False, **OFFLINE})
 
 
 class Matcher:
-    """Tells which rows meet conditions. Making one checks them against the columns' types.
+    """A compiled row filter. Creating one checks its conditions against the columns' types.
 
-    DuckDB casts whatever form the values arrive in to the table's `types` (see `filter_types`) before it compares them,
-    so a file, a partition and a database give the same answer. `labels` are the columns that the config declares to be
-    labels, which may have been read as text for that reason. If the table is `from_text`, its labels have plain spaces
-    and accents, so the constants and the names of partitions are given them too.
+    DuckDB casts the values to the table's `types` (see `filter_type`) before it compares them, so a file, a partition
+    and a database give the same answer. `labels` are the columns that the config declares to be labels, which may have
+    been read as text for that reason. If the table is `from_text`, the spaces and accents in its labels were
+    normalized, so those in constants and partition values are normalized too.
     """
 
     def __init__(
-        self,
-        parts: Sequence[exp.Expr],
-        types: Mapping[str, pa.DataType],
-        labels: Collection[str] = (),
-        from_text: bool = False,
+        self, parts: Sequence[exp.Expr], types: Mapping[str, pa.DataType], labels: Collection[str], from_text: bool
     ) -> None:
         tree = exp.and_(*parts)
         self._from_text = from_text
@@ -112,17 +110,16 @@ class Matcher:
         }
         for column in list(tree.find_all(exp.Column)):
             column.set("this", exp.to_identifier(self._aliases[column.name], quoted=True))
-        self._engine = duckdb.connect(config={"threads": 1, "enable_external_access": False, **OFFLINE})
+        self._engine = connect()
         self._engine.execute("set TimeZone = 'UTC'")
         sample = self._relation({name: pa.nulls(1, arrow_type) for name, arrow_type in self.types.items()}, np.ones(1))
         self._sql_types = dict(zip(self.types, sample.types, strict=False))
         try:
-            found = sample.project(tree.sql("duckdb", comments=False)).to_arrow_table().column(0)
+            result = sample.project(tree.sql("duckdb", comments=False)).to_arrow_table().column(0)
         except duckdb.Error as error:
-            raise InputError(
-                f"data.where does not suit the table: {str(error).splitlines()[0].rstrip('. ')}."
-            ) from None
-        if kind_of(found.type) not in ("boolean", "empty") and not isinstance(tree.unnest(), exp.Column):
+            cause = str(error).splitlines()[0].rstrip(". ")
+            raise InputError(f"data.where does not suit the table: {cause}.") from None
+        if kind_of(result.type) not in ("boolean", "empty") and not isinstance(tree.unnest(), exp.Column):
             raise InputError("data.where must be true or false for each row; compare it with a value.")
         # A part sees only the rows that met those before it, so `kind = 'n' and cast(value as int) > 3` cannot fail.
         tests = [quoted(_CANDIDATE), *(part.sql("duckdb", comments=False) for part in parts_of(tree))]
@@ -134,22 +131,22 @@ class Matcher:
         Rows outside the mask `among` are not tested, and do not match.
         """
         columns = {name: _comparable(column(name), arrow_type) for name, arrow_type in self.types.items()}
-        for name, found in columns.items():
-            if self._from_text and pa.types.is_dictionary(found.type):
-                columns[name] = plain_text(found.dictionary).take(found.indices)
-        typed = [self._cast(name, found.type) for name, found in columns.items()]
+        for name, array in columns.items():
+            if self._from_text and pa.types.is_dictionary(array.type):
+                columns[name] = plain_text(array.dictionary).take(array.indices)
+        typed = [self._cast(name, array.type) for name, array in columns.items()]
         relation = self._relation(columns, np.ones(rows) if among is None else among)
         try:
-            found = relation.project(", ".join([*typed, quoted(_CANDIDATE)])).project(self._sql).to_arrow_table()
+            result = relation.project(", ".join([*typed, quoted(_CANDIDATE)])).project(self._sql).to_arrow_table()
         except duckdb.Error as error:  # its text would quote the row's value
             raise InputError(
                 f"data.where fails on some row ({type(error).__name__}). If it converts text, use try_cast."
             ) from None
-        return found.column(0).to_numpy()
+        return result.column(0).to_numpy()
 
     def _compare_as_numbers(self, comparison: exp.Expr, labels: Collection[str]) -> None:
-        """Refuse text that is compared with a number, unless it is text only for being declared a label."""
-        sides = operands(comparison)
+        """Cast a declared label column that is compared with a number. Raise InputError for any other text column."""
+        sides = [node.this if isinstance(node, exp.Neg) else node for node in comparison.iter_expressions()]
         for side in sides if any(side.is_number for side in sides) else ():
             if isinstance(side, exp.Column) and self.types[side.name] == pa.string():
                 if side.name not in labels:
@@ -172,7 +169,7 @@ class Matcher:
 
 
 def _comparable(column: pa.Array, wanted: pa.DataType) -> pa.Array:
-    """Put a column in a form that DuckDB can cast to the wanted type. NaN becomes null, which no comparison matches."""
+    """Convert a column to a form that DuckDB can cast to `wanted`. NaN becomes null, which matches no comparison."""
     if column.null_count == len(column) or wanted == pa.null():
         return pa.nulls(len(column), wanted)
     if column.type == pa.uuid():

@@ -1,7 +1,6 @@
 """A Delta table as a source. deltalake reads its log and deletion vectors."""
 
 import zlib
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import unquote
@@ -20,15 +19,16 @@ from mcpbench.storage.folder import is_url
 if TYPE_CHECKING:
     import deltalake
 
-# The reader features that change nothing here but which files, columns and rows are read, all of which is followed.
+# The supported reader features. They affect only which files, columns and rows are read.
 KNOWN_FEATURES = frozenset(
     {"columnMapping", "deletionVectors", "timestampNtz", "v2Checkpoint", "vacuumProtocolCheck", "typeWidening"}
     | {"variantType", "variantType-preview"}
 )
 
 
-@dataclass(frozen=True)
 class DeltaTable(LakeTable):
+    """One version of a Delta table."""
+
     @classmethod
     def recognises(cls, location: Location) -> bool:
         return location.lake_format == "Delta"
@@ -41,25 +41,27 @@ class DeltaTable(LakeTable):
             import deltalake
 
             table = deltalake.DeltaTable(folder, storage_options=_storage_options(fs))
-            latest, pinned = table.version(), location.pinned("Delta", str(table.metadata().id))
+            latest = table.version()
+            pinned = location.pinned("Delta", str(table.metadata().id))
             if pinned and pinned["id"] != latest:
                 table.load_as_version(pinned["id"])
             if unknown := sorted(set(table.protocol().reader_features or ()) - KNOWN_FEATURES):
                 raise InputError(f"Cannot read the Delta table {folder}: it has the feature {listing(unknown)}.")
             snapshot = Snapshot(format="Delta", table=str(table.metadata().id), id=table.version())
-            columns, files = _columns(table), _files(table, folder)
+            columns = _columns(table)
+            files = _files(table, folder)
         return cls.from_snapshot(location.data, folder, snapshot, snapshot["id"] == latest, columns, files)
 
 
 def _storage_options(fs: Any) -> dict[str, str] | None:
-    """Give deltalake the S3 endpoint and keys that fsspec found, since it does not look in the same places."""
+    """Return the S3 endpoint and keys that fsspec found, since deltalake does not look in the same places."""
     if "s3" not in fs.protocol:
         return None
     from fsspec.asyn import sync
 
     async def frozen_credentials() -> Any:
-        found = await fs.session.get_credentials()
-        return found and await found.get_frozen_credentials()
+        credentials = await fs.session.get_credentials()
+        return credentials and await credentials.get_frozen_credentials()
 
     client = fs.s3.meta
     options = {"aws_endpoint_url": client.endpoint_url, "aws_region": client.region_name, "aws_allow_http": "true"}
@@ -85,17 +87,12 @@ def _columns(table: "deltalake.DeltaTable") -> list[LakeColumn]:
 
 
 def _files(table: "deltalake.DeltaTable", folder: str) -> list[LakeFile]:
-    """List the live files by partition, and within one as they were written."""
+    """List the snapshot's files by partition, and within a partition in the order in which they were written."""
     actions = pa.table(table.get_add_actions())
     wanted = ("path", "size_bytes", "modification_time", "partition", "deletion_vector")
     rows = actions.select([name for name in wanted if name in actions.column_names]).to_pylist()
-    rows.sort(
-        key=lambda row: (
-            [*map(natural, row.get("partition", {}).values())],
-            row["modification_time"],
-            natural(row["path"]),
-        )
-    )
+    rows.sort(key=lambda row: (row["modification_time"], natural(row["path"])))
+    rows.sort(key=lambda row: [*map(natural, row.get("partition", {}).values())])
     vectors = _deletion_vectors(table) if any(row.get("deletion_vector") for row in rows) else {}
     files = []
     for row in rows:
@@ -103,15 +100,14 @@ def _files(table: "deltalake.DeltaTable", folder: str) -> list[LakeFile]:
         url = path if is_url(path) or path.startswith(("/", "file:")) else f"{folder}/{path}"
         deleted = None
         if row.get("deletion_vector"):
-            deleted = partial(
-                _deleted_rows, vectors[url if url == path else f"{unquote(table.table_uri).rstrip('/')}/{path}"]
-            )
+            address = url if url == path else f"{unquote(table.table_uri).rstrip('/')}/{path}"
+            deleted = partial(_deleted_rows, vectors[address])
         files.append(LakeFile(File(url, row["size_bytes"]), row.get("partition", {}), deleted))
     return files
 
 
 def _deletion_vectors(table: "deltalake.DeltaTable") -> dict[str, bytes]:
-    """Map each file's address to a compressed bit for each row, which is small enough to travel in a task."""
+    """Map each file's address to a compressed bitmap of its deleted rows, small enough to send to a worker."""
     return {
         unquote(url.as_py()): zlib.compress(np.packbits(~kept.values.to_numpy(zero_copy_only=False)).tobytes())
         for batch in pa.RecordBatchReader.from_stream(table.deletion_vectors())

@@ -1,7 +1,6 @@
 """An Iceberg table as a source. pyiceberg reads its metadata and plans which files and deletions apply."""
 
 import re
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -24,8 +23,9 @@ if TYPE_CHECKING:
 _METADATA_NAME = re.compile(r"(.+?)(\.gz)?\.metadata\.json(\.gz)?")
 
 
-@dataclass(frozen=True)
 class IcebergTable(LakeTable):
+    """One snapshot of an Iceberg table."""
+
     @classmethod
     def recognises(cls, location: Location) -> bool:
         return location.data.path.endswith(".metadata.json") or location.lake_format == "Iceberg"
@@ -45,7 +45,8 @@ class IcebergTable(LakeTable):
                     f"{path} no longer has snapshot {snapshot['id']}, on which this run began. Choose another --out."
                 )
             schema = table.schemas()[snapshot["schema"]]
-            columns, files = _columns(table, schema), _files(table, snapshot["id"], schema)
+            columns = _columns(table, schema)
+            files = _files(table, snapshot["id"], schema)
         return cls.from_snapshot(location.data, table.location(), snapshot, snapshot == latest, columns, files)
 
 
@@ -64,10 +65,9 @@ def _hinted_metadata(folder: str) -> str:
             f"current. Give that file as data.path. The newest, which may be a write that was never committed, is "
             f"{folder}/metadata/{newest}."
         ) from None
-    stem = f"v{hint}" if hint.isdigit() else hint.removesuffix(".metadata.json")
-    stem = stem.removesuffix(".gz")
+    stem = f"v{hint}" if hint.isdigit() else hint.removesuffix(".metadata.json").removesuffix(".gz")
     names = [file.rpartition("/")[2] for file in fs.ls(f"{path}/metadata", detail=False)]
-    by_stem = {found[1]: name for name in names if (found := _METADATA_NAME.fullmatch(name))}
+    by_stem = {match[1]: name for name in names if (match := _METADATA_NAME.fullmatch(name))}
     while re.fullmatch(r"v\d+", stem) and (following := f"v{int(stem[1:]) + 1}") in by_stem:
         stem = following
     return f"{folder}/metadata/{by_stem.get(stem, f'{stem}.metadata.json')}"
@@ -92,27 +92,23 @@ def _load(url: str) -> "Table":
 def _columns(table: "Table", schema: "Schema") -> list[LakeColumn]:
     mapping = table.name_mapping()
     mapped = {field.field_id: tuple(field.names) for field in mapping.root} if mapping else {}
-    return [
-        LakeColumn(
-            field.name,
-            arrow_type,
-            field.field_id,
-            mapped.get(field.field_id, (field.name,)),
-            _value(field.initial_default, arrow_type),
-        )
-        for field, arrow_type in zip(schema.fields, schema.as_arrow().types, strict=True)
-    ]
+    columns = []
+    for field, arrow_type in zip(schema.fields, schema.as_arrow().types, strict=True):
+        names = mapped.get(field.field_id, (field.name,))
+        default = _value(field.initial_default, arrow_type)
+        columns.append(LakeColumn(field.name, arrow_type, field.field_id, names, default))
+    return columns
 
 
 def _value(stored: Any, arrow_type: pa.DataType) -> Any:
-    """Convert a value as the metadata holds it, such as a date as a count of days."""
-    return (
-        pa.scalar(stored, arrow_type).as_py() if pa.types.is_temporal(arrow_type) else getattr(stored, "bytes", stored)
-    )
+    """Convert a value from the form in which the metadata holds it, such as a date from a count of days."""
+    if pa.types.is_temporal(arrow_type):
+        return pa.scalar(stored, arrow_type).as_py()
+    return getattr(stored, "bytes", stored)
 
 
 def _files(table: "Table", snapshot_id: int, schema: "Schema") -> list[LakeFile]:
-    """List the live files by partition, and within one as they were committed."""
+    """List the snapshot's files by partition, and within a partition in the order in which they were committed."""
     from pyiceberg.transforms import IdentityTransform
 
     snapshots = {snapshot.snapshot_id: snapshot for snapshot in table.snapshots()}
@@ -131,7 +127,8 @@ def _files(table: "Table", snapshot_id: int, schema: "Schema") -> list[LakeFile]
 
     files = []
     for task in sorted(table.scan(snapshot_id=snapshot_id).plan_files(), key=order):
-        file, deletes = task.file, sorted((delete.file_path, delete.file_format.name) for delete in task.delete_files)
+        file = task.file
+        deletes = sorted((delete.file_path, delete.file_format.name) for delete in task.delete_files)
         if others := {file.file_format.name, *(format for _, format in deletes)} - {"PARQUET", "PUFFIN"}:
             raise InputError(f"Cannot read the Iceberg table {table.location()}: it has {min(others)} files.")
         constants = {
@@ -145,19 +142,18 @@ def _files(table: "Table", snapshot_id: int, schema: "Schema") -> list[LakeFile]
 
 
 def _deleted_rows(data_file: str, deletes: list[tuple[str, str]]) -> np.ndarray:
-    """Read the numbers of a file's deleted rows from files of positions, or of deletion vectors."""
-    found = [np.empty(0, np.int64)]
+    """Return the indices of a file's deleted rows, from position delete files or deletion vectors."""
+    rows = [np.empty(0, np.int64)]
     for url, format in deletes:
         fs, path = locate(url)
         with fs.open(path, "rb") as stream:
             if format == "PARQUET":
-                found.append(
-                    pq.read_table(stream, columns=["pos"], filters=[("file_path", "=", data_file)])[0].to_numpy()
-                )
+                positions = pq.read_table(stream, columns=["pos"], filters=[("file_path", "=", data_file)])
+                rows.append(positions[0].to_numpy())
                 continue
             from pyiceberg.table.deletion_vector import deletion_vectors_from_puffin_file
             from pyiceberg.table.puffin import PuffinFile
 
             vectors = deletion_vectors_from_puffin_file(PuffinFile(stream.read()))
-            found += [vector.to_vector().to_numpy() for vector in vectors if vector.referenced_data_file == data_file]
-    return np.concatenate(found).astype(np.int64)
+            rows += [vector.to_vector().to_numpy() for vector in vectors if vector.referenced_data_file == data_file]
+    return np.concatenate(rows).astype(np.int64)

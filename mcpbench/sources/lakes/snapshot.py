@@ -1,4 +1,4 @@
-"""What Delta and Iceberg tables share: a snapshot is a schema and a list of Parquet files, read where they lie."""
+"""What Delta and Iceberg tables share: a snapshot is a schema and a list of Parquet files, read in place."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,8 +15,8 @@ from mcpbench.execution.units import FanOut
 from mcpbench.notices import Code, Notice
 from mcpbench.redaction import redact
 from mcpbench.sources.checks.config import check_table, column_is_used, refuse_csv_options
-from mcpbench.sources.checks.early import check_parquet_target
-from mcpbench.sources.footers import Footer, has_values, long_columns, read_footer, refuse_encrypted
+from mcpbench.sources.checks.target import check_parquet_target
+from mcpbench.sources.footers import has_values, long_columns, read_footer, refuse_encrypted
 from mcpbench.sources.locations import run_folders
 from mcpbench.sources.locations.files import File, Fingerprint, Snapshot
 from mcpbench.sources.locations.paths import in_threads
@@ -32,13 +32,15 @@ class LakeColumn:
 
     name: str
     type: pa.DataType
-    field_id: int | None  # decides in a file that has ids
-    stored_names: tuple[str, ...]  # decide in any other
+    field_id: int | None  # identifies it in a file that has field ids
+    stored_names: tuple[str, ...]  # identify it in any other file
     default: Any = None  # for files from before it was added
 
 
 @dataclass(frozen=True)
 class LakeFile:
+    """A data file of a snapshot."""
+
     file: File
     constants: Mapping[str, Any]  # its partition's values
     deleted: Callable[[], np.ndarray] | None = None  # as in Piece
@@ -46,6 +48,8 @@ class LakeFile:
 
 @dataclass(frozen=True)
 class LakeTable(Source):
+    """One snapshot of a table in any lake format."""
+
     table: ParquetTable = field(repr=False)
     folder: str
 
@@ -92,7 +96,7 @@ class LakeTable(Source):
 
 @contextmanager
 def library_errors(format: str, location: str) -> Iterator[None]:
-    """Turn the library's absence, or its refusal of a table, into one line. It raises errors of many classes."""
+    """Turn a missing library, or any of the many errors that it raises for a bad table, into an InputError."""
     try:
         yield
     except ModuleNotFoundError:
@@ -100,37 +104,35 @@ def library_errors(format: str, location: str) -> Iterator[None]:
         raise InputError(f"Reading the {format} table {location} needs an extra: pip install '{extra}'.") from None
     except Exception as error:
         raise_if_temporary(error, location)
-        if isinstance(error, InputError | RunError) or (
-            isinstance(error, OSError) and not isinstance(error, FileNotFoundError)
-        ):
+        if isinstance(error, InputError | RunError | OSError) and not isinstance(error, FileNotFoundError):
             raise
         cause = " ".join(redact(str(error)).split())[:300].rstrip(". ") or type(error).__name__
         raise InputError(f"Cannot read the {format} table {location}: {cause}.") from None
 
 
 def _read_footers(columns: Sequence[LakeColumn], files: Sequence[LakeFile], data: DataConfig) -> ParquetTable:
-    """Join the files' footers under the snapshot's schema. Columns that it has dropped are not seen."""
+    """Combine the files' footers into a table with the snapshot's schema, which omits any dropped columns."""
     is_used = column_is_used(data)
+    defaults = {column.name: column.default for column in columns if column.default is not None}
     pieces: list[Piece] = []
     row_groups = []
     filled: set[str] = set()
     long_text: set[str] = set()
-    previous, names = None, {}
+    previous = None
+    names: dict[str, str] = {}
     for entry, footer in zip(files, in_threads(read_footer, [entry.file for entry in files]), strict=True):
         schema = footer.metadata.schema.to_arrow_schema()
         if previous is None or not schema.equals(previous, check_metadata=True):
-            previous, names = schema, _stored_names(columns, schema)
-        stored = {name: known for name, known in names.items() if name not in entry.constants}
-        added = {
-            column.name: column.default for column in columns if column.default is not None and column.name not in names
-        }
-        constants = added | dict(entry.constants)
-        refuse_encrypted(
-            (name for name in stored if stored[name] in footer.encrypted and is_used(name)), entry.file.url
-        )
+            previous = schema
+            names = _stored_names(columns, schema)
+        stored = {name: alias for name, alias in names.items() if name not in entry.constants}
+        constants = {name: value for name, value in defaults.items() if name not in names} | dict(entry.constants)
+        encrypted = [name for name in stored if stored[name] in footer.encrypted]
+        refuse_encrypted(filter(is_used, encrypted), entry.file.url)
         filled |= {name for name, value in constants.items() if value is not None}
         filled |= {name for name in stored.keys() - filled if has_values(footer, stored[name])}
-        long_text |= _long_text(footer, stored)
+        long_names = set(long_columns(footer))
+        long_text |= {name for name in stored if stored[name] in long_names}
         shared = pieces[-1].stored_names if pieces and pieces[-1].stored_names == stored else stored  # to pickle once
         pieces.append(
             Piece(entry.file.url, constants=tuple(constants.items()), stored_names=shared, deleted=entry.deleted)
@@ -142,22 +144,18 @@ def _read_footers(columns: Sequence[LakeColumn], files: Sequence[LakeFile], data
     long_text = {name for name in long_text if kinds[name] in ("text", "binary")}
     spans = divide_into_spans(pieces, row_groups)
     types = {column.name: filter_type(column.type) for column in columns}
-    return ParquetTable(kinds, types, frozenset(), spans, sum(map(sum, row_groups)), frozenset(long_text))
+    return ParquetTable(kinds, types, frozenset(), spans, frozenset(long_text))
 
 
 def _stored_names(columns: Sequence[LakeColumn], schema: pa.Schema) -> dict[str, str]:
     """Map each column that a file has to its name there."""
     ids = {(stored.metadata or {}).get(b"PARQUET:field_id"): stored.name for stored in schema}
-    by_id, present = {int(number): name for number, name in ids.items() if number}, set(schema.names)
-    found = {
+    by_id = {int(number): name for number, name in ids.items() if number}
+    present = set(schema.names)
+    names = {
         column.name: by_id.get(column.field_id)
         if by_id and column.field_id is not None
         else next((name for name in column.stored_names if name in present), None)
         for column in columns
     }
-    return {name: stored for name, stored in found.items() if stored is not None}
-
-
-def _long_text(footer: Footer, stored: Mapping[str, str]) -> set[str]:
-    found = set(long_columns(footer))
-    return {name for name in stored if stored[name] in found}
+    return {name: stored for name, stored in names.items() if stored is not None}

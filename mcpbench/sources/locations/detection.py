@@ -1,7 +1,10 @@
-"""Telling which local files are databases, without opening them in this process.
+"""Recognising database files and lake tables (Delta, Iceberg, Hudi), which must not be read as plain files.
 
-Closing any descriptor of a file drops every POSIX lock that the process holds on it. If the caller has the database
-open, another process could then remove its write-ahead log, and committed rows would be lost.
+Only a lake table's log says which of its rows are current.
+
+A database file is never opened in this process. Closing any descriptor of a file drops every POSIX lock that the
+process holds on it. If the caller has the database open, another process could then remove its write-ahead log, and
+committed rows would be lost.
 """
 
 import json
@@ -9,6 +12,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, Literal
 
 from fsspec.implementations.local import LocalFileSystem
@@ -34,7 +38,7 @@ _LOG = re.compile(r"/(_delta_log|\.hoodie|metadata)/")
 
 
 def database_engines(paths: Iterable[str]) -> dict[str, Engine]:
-    """Map those of the local files that are databases to their engines. A child process reads their first bytes."""
+    """Return the engine of each local file that is a database. A child process reads their first bytes."""
     command = [sys.executable, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", _READ_HEADERS]
     child = subprocess.run(command, input=json.dumps(list(paths)), capture_output=True, text=True)
     if child.returncode:
@@ -50,12 +54,12 @@ def _engine(header: bytes) -> Engine | None:
 
 
 def main_file(path: str) -> str:
-    """Return the path of the database whose log or index this is named as, or else the path itself."""
+    """Return the path of the database if `path` is named like its log or index, and otherwise `path` itself."""
     return _COMPANION_SUFFIX.sub("", path)
 
 
 def refuse_database_files(fs: Any, paths: Iterable[str], advice: str) -> None:
-    """Refuse a database, or its log or index, among files that this process is about to open."""
+    """Raise InputError if a file that is about to be opened is a database, or its log or index."""
     if not isinstance(fs, LocalFileSystem):
         return
     candidates = {candidate for path in paths for candidate in (path, main_file(path))}
@@ -65,18 +69,16 @@ def refuse_database_files(fs: Any, paths: Iterable[str], advice: str) -> None:
 
 
 def lake_format(fs: Any, folder: str) -> str | None:
-    """Name the format of the table whose top folder this is, if it is one."""
+    """Return the format of the lake table whose top folder this is, or None if it is not one."""
     if "http" in fs.protocol:
         return None  # many web servers answer for any path
-    try:
+    with suppress(PermissionError):  # keys are often limited to the data's own folder
         if fs.isdir(f"{folder}/_delta_log"):
             return "Delta"
         if fs.isdir(f"{folder}/.hoodie"):
             return "Hudi"
         if fs.isdir(f"{folder}/metadata") and iceberg_metadata(fs, folder):
             return "Iceberg"
-    except PermissionError:
-        pass  # keys are often limited to the data's own folder
     return None
 
 
@@ -86,21 +88,17 @@ def iceberg_metadata(fs: Any, folder: str) -> list[str]:
 
 
 def refuse_lake_files(fs: Any, paths: Iterable[str], listed: Iterable[str], location: str) -> None:
-    """Refuse files, given by their real paths, that lie at any depth in a lake table. `listed` may show its log."""
+    """Raise InputError if any of these real paths is inside a lake table. `listed` may include the table's log."""
     folders = {folder for path in paths for folder in parents(path)}
     if not isinstance(fs, LocalFileSystem):
-        # Each question is a request, and a table has thousands of partitions. One of each name speaks for the rest.
+        # Each check is a request, and a table can have thousands of partitions, so one value of each key is checked.
         folders = set({re.sub(r"=[^/]*", "=", folder): folder for folder in sorted(folders)}.values())
         folders |= {name[: log.start()] for name in listed if (log := _LOG.search(name))}
     ordered = sorted(folders)
-    for folder, found in zip(ordered, in_threads(lambda folder: lake_format(fs, folder), ordered), strict=True):
-        if found:
-            advice = (
-                "Export a snapshot as Parquet"
-                if found == "Hudi"
-                else "Give that folder, and choose rows with data.where"
-            )
+    for folder, format in zip(ordered, in_threads(lambda folder: lake_format(fs, folder), ordered), strict=True):
+        if format:
+            advice = "Give that folder, and choose rows with data.where"
             raise InputError(
-                f"{location} names files of the {found} table {folder}, which also hold its deleted and replaced "
-                f"rows. {advice}."
+                f"{location} names files of the {format} table {folder}, which also hold its deleted and replaced "
+                f"rows. {'Export a snapshot as Parquet' if format == 'Hudi' else advice}."
             )

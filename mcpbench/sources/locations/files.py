@@ -1,4 +1,4 @@
-"""Finding a table's files, in a fixed order, with the values that their Hive folders give them."""
+"""Listing a table's files in a fixed order, fingerprinting them, and reading Hive folders such as `year=2024/`."""
 
 import hashlib
 import re
@@ -22,6 +22,7 @@ from mcpbench.storage.busy_servers import raise_if_temporary
 
 HASHED_BYTES = 64 << 20  # a table up to this size is fingerprinted by all of its content
 END_BYTES = 1 << 16
+_Info = dict[str, Any]  # a file's entry in an fsspec listing
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 NOT_DATA = re.compile(r"^(readme|licen[cs]e|notice)(\.(txt|rst))?$|\.(md|crc)$|\$folder\$$", re.IGNORECASE)
 
@@ -37,16 +38,16 @@ class File:
 
 
 class Snapshot(TypedDict):
-    """Which state of a changing table a run read. It resumes on that one."""
+    """The version of a changing table that a run read. A resumed run reads the same version."""
 
     format: str
-    table: str  # tells it from another table that is later put in its place
+    table: str  # an id, which differs for another table that is later put at the same address
     id: int
     schema: NotRequired[int]  # where the format numbers schemas apart from snapshots
 
 
 class Fingerprint(TypedDict):
-    """Identifies a table's content. It is stored in run.json, and is part of the name of every unit."""
+    """A digest of a table's content. It is stored in run.json, and is part of the name of every unit."""
 
     files: int
     bytes: int
@@ -54,16 +55,8 @@ class Fingerprint(TypedDict):
     snapshot: NotRequired[Snapshot]
 
 
-class _Info(TypedDict, total=False):
-    """What fsspec's listings say of a file."""
-
-    type: str
-    size: int
-    islink: bool
-
-
 def open_location(location: str) -> tuple[Any, str]:
-    """Do as `locate` does with an address that the user gave, which may name no file system."""
+    """Return the file system and path of a user's address. Raise InputError if it names no file system."""
     try:
         return locate(location)
     except (ImportError, ValueError, TypeError) as error:
@@ -79,26 +72,23 @@ def list_files(location: str) -> list[File]:
         raise_if_temporary(error, location)
         info = None
     if info and info["type"] != "directory":
-        found, root, names = {path: info}, path.rpartition("/")[0], [path]
+        entries = {path: info}
+        root = path.rpartition("/")[0]
+        names = [path]
     else:
-        found, root = (_below(fs, path), path.rstrip("/")) if info else _matches(fs, path, location)
-        names = _data_names(found, root)
-    real = {name: real_path(fs, name) for name in names}
-    names = without_run_files(fs, real, real_path(fs, root), location)
-    refuse_lake_files(fs, map(real.__getitem__, names), found, location)
+        entries, root = (_below(fs, path), path.rstrip("/")) if info else _matches(fs, path, location)
+        names = _data_names(entries, root)
+    real_paths = {name: real_path(fs, name) for name in names}
+    names = without_run_files(fs, real_paths, real_path(fs, root), location)
+    refuse_lake_files(fs, map(real_paths.__getitem__, names), entries, location)
     advice = "Say what to read with data.query, such as: select * from t."
     if names != [path]:
         advice = "Narrow the path to leave it out, or give that file alone, with data.query."
-    refuse_database_files(fs, map(real.__getitem__, names), advice)
+    refuse_database_files(fs, map(real_paths.__getitem__, names), advice)
     files = [
-        File(
-            _url(fs, name, path, location),
-            found[name]["size"],
-            _version(found[name]),
-            _partitions(name[len(root) + 1 :]),
-        )
+        File(_url(fs, name, path, location), size, _version(entries[name]), _partitions(name[len(root) + 1 :]))
         for name in sorted(names, key=lambda path: list(map(natural, path.split("/"))))
-        if found[name]["size"]
+        if (size := entries[name]["size"])
     ]
     if not files:
         raise InputError(f"{location} is empty." if names == [path] else f"{location} holds no data files.")
@@ -109,35 +99,35 @@ def _matches(fs: Any, path: str, location: str) -> tuple[dict[str, _Info], str]:
     """Return everything that a glob matches, and the folder that it all lies in."""
     if not WILDCARD.search(path):
         parent, _, name = path.rpartition("/")
-        near = fs.ls(parent, detail=False) if isinstance(fs, LocalFileSystem) and fs.isdir(parent) else []
-        raise InputError(f"{location} does not exist.{suggestion(name, [n.rpartition('/')[2] for n in near])}")
-    found: dict[str, _Info] = {}
+        siblings = fs.ls(parent, detail=False) if isinstance(fs, LocalFileSystem) and fs.isdir(parent) else []
+        raise InputError(f"{location} does not exist.{suggestion(name, [n.rpartition('/')[2] for n in siblings])}")
+    entries: dict[str, _Info] = {}
     for name, info in fs.glob(path, detail=True).items():
         info = _followed(fs, name, info)
-        found |= _below(fs, name) if info["type"] == "directory" else {name: info}
-    if not found:
+        entries |= _below(fs, name) if info["type"] == "directory" else {name: info}
+    if not entries:
         raise InputError(f"No file matches {location}.")
-    return found, glob_root(path)
+    return entries, glob_root(path)
 
 
 def _followed(fs: Any, name: str, info: _Info) -> _Info:
-    """Describe a link's target in place of the link."""
+    """Return the entry of a link's target, or the entry itself if it is not a link."""
     return fs.info(name) if info.get("islink") else info
 
 
 def _below(fs: Any, folder: str) -> dict[str, _Info]:
     """List everything below a folder, following links."""
-    found: dict[str, _Info] = {}
+    entries: dict[str, _Info] = {}
     for name, info in fs.find(folder, detail=True).items():
         info = _followed(fs, name, info)
-        found |= _below(fs, name) if info["type"] == "directory" and info.get("islink") else {name: info}
-    return found
+        entries |= _below(fs, name) if info["type"] == "directory" and info.get("islink") else {name: info}
+    return entries
 
 
-def _data_names(found: dict[str, _Info], root: str) -> list[str]:
-    """Leave out folders, hidden files and notes."""
+def _data_names(entries: dict[str, _Info], root: str) -> list[str]:
+    """Return the names of the entries other than folders, hidden files and documents such as a README."""
     names = []
-    for name, info in found.items():
+    for name, info in entries.items():
         parts = name[len(root) + 1 :].split("/")
         hidden = any(part.startswith(".") or (part.startswith("_") and "=" not in part) for part in parts)
         if info["type"] != "directory" and not hidden and not NOT_DATA.search(parts[-1]):
@@ -146,7 +136,7 @@ def _data_names(found: dict[str, _Info], root: str) -> list[str]:
 
 
 def _url(fs: Any, name: str, path: str, location: str) -> str:
-    """Turn a listed name into an address like the location, whose own path is `path`, with the same host and user."""
+    """Return the URL of a listed name, with the host and user of `location`, whose own path is `path`."""
     if isinstance(fs, LocalFileSystem):
         return name
     shared = next((folder for folder in parents(name) if f"{path}/".startswith(f"{folder}/")), "")
@@ -166,7 +156,7 @@ def _version(info: _Info) -> str:
 
 
 def _partitions(relative: str) -> tuple[tuple[str, str | None], ...]:
-    """Read the `name=value` folders in a path."""
+    """Return the name and value of each `name=value` folder in a path."""
     pairs = (folder.partition("=") for folder in relative.split("/")[:-1])
     return tuple(
         (unquote(name), None if value in (HIVE_NULL, "") else unquote(value))
@@ -181,38 +171,38 @@ def fingerprint(files: Sequence[File]) -> Fingerprint:
 
     def identify(file: File) -> bytes:
         fs, path = locate(file.url)
-        known = hashlib.sha256(repr((file.size, file.partitions)).encode())
+        hasher = hashlib.sha256(repr((file.size, file.partitions)).encode())
         if total <= HASHED_BYTES:
-            known.update(fs.cat_file(path))
+            hasher.update(fs.cat_file(path))
         else:
-            known.update(file.version.encode())
-            known.update(fs.cat_file(path, start=max(0, file.size - END_BYTES), end=file.size))
-        return known.digest()
+            hasher.update(file.version.encode())
+            hasher.update(fs.cat_file(path, start=max(0, file.size - END_BYTES), end=file.size))
+        return hasher.digest()
 
     digest = hashlib.sha256(b"".join(in_threads(identify, files))).hexdigest()[:32]
     return {"files": len(files), "bytes": total, "digest": digest}
 
 
-def were_rewritten(files: Sequence[File], location: str, known: Fingerprint) -> bool:
-    """Tell whether a file's content has changed since it was listed. Files added since were not read."""
+def were_rewritten(files: Sequence[File], location: str, earlier: Fingerprint) -> bool:
+    """Return whether a file's content has changed since it was listed. Files added since were not read."""
     listed = {file.url: file for file in list_files(location)}
-    now = [listed.get(file.url, file) for file in files]
-    return now != list(files) and fingerprint(now) != known
+    current = [listed.get(file.url, file) for file in files]
+    return current != list(files) and fingerprint(current) != earlier
 
 
-def _whole(text: str) -> int:
+def _parse_integer(text: str) -> int:
     if not re.fullmatch(r"-?[0-9]{1,18}", text):
         raise ValueError(text)
     return int(text)
 
 
-def _decimal(text: str) -> float:
+def _parse_float(text: str) -> float:
     if not re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+([eE][-+]?[0-9]+)?)?|NaN|nan", text):
         raise ValueError(text)
     return float(text)
 
 
-def _day(text: str) -> np.datetime64:
+def _parse_date(text: str) -> np.datetime64:
     """Read a date as numpy's type, since Python's cannot be infinite."""
     ticks = SPELLINGS.get(text, 0) * np.iinfo(np.int64).max
     return np.datetime64(ticks or date.fromisoformat(text), "us")
@@ -225,21 +215,21 @@ def partition_columns(
     texts: dict[str, set[str]] = {}
     for name, text in folders:
         texts.setdefault(name, set()).update([] if text is None else [text])
-    readers: dict[pa.DataType, Any] = {
-        pa.int64(): _whole,
-        pa.float64(): _decimal,
+    parsers: dict[pa.DataType, Any] = {
+        pa.int64(): _parse_integer,
+        pa.float64(): _parse_float,
         pa.bool_(): lambda text: bool(["false", "true"].index(text.lower())),
-        pa.date32(): _day,
+        pa.date32(): _parse_date,
         pa.timestamp("us"): datetime.fromisoformat,
     }
     types: dict[str, pa.DataType] = {}
     values: dict[tuple[str, str | None], Any] = {}
-    for name, found in texts.items():
-        types[name] = pa.string() if found else pa.null()
-        values |= {(name, text): text for text in found}
-        for arrow_type, read in readers.items() if found - SPELLINGS.keys() and name not in as_text else ():
+    for name, spellings in texts.items():
+        types[name] = pa.string() if spellings else pa.null()
+        values |= {(name, text): text for text in spellings}
+        for arrow_type, parse in parsers.items() if spellings - SPELLINGS.keys() and name not in as_text else ():
             try:
-                values |= {(name, text): read(text) for text in found}
+                values |= {(name, text): parse(text) for text in spellings}
             except ValueError:
                 continue
             types[name] = arrow_type

@@ -1,4 +1,4 @@
-"""Addresses on any file system: opening one, seeing through its spelling, and asking about many at once."""
+"""Paths and URLs on any file system: opening, normalizing and comparing them."""
 
 import os
 import posixpath
@@ -29,14 +29,14 @@ def locate(url: str) -> tuple[Any, str]:
 
 
 def in_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """Map in order, hiding the latency of remote storage while holding only a few results at a time."""
+    """Map a function over items in threads and in order, to hide network latency. Few results are held at once."""
     with ThreadPoolExecutor(THREADS) as pool:
         for start in range(0, len(items), THREADS):
             yield from pool.map(function, items[start : start + THREADS])
 
 
 def real_path(fs: Any, path: str) -> str:
-    """Spell a path in one way: with no trailing slash, and on a local disk with no link or `..`."""
+    """Normalize a path: remove any trailing slash, and on a local disk resolve links and `..`."""
     return os.path.realpath(path or "/") if isinstance(fs, LocalFileSystem) else path.rstrip("/")
 
 
@@ -56,7 +56,7 @@ def glob_root(pattern: str) -> str:
 
 
 def canonical(url: str) -> str:
-    """Spell an address in one way: a local one as a path with no link, and any other without its wrappers."""
+    """Normalize an address: a local one to its real path, and any other to a URL without chained wrappers."""
     fs, path = locate(url.rpartition("::")[2])
     if isinstance(fs, LocalFileSystem):
         return real_path(fs, path)
@@ -64,22 +64,22 @@ def canonical(url: str) -> str:
 
 
 def lies_in(url: str, location: str) -> bool:
-    """Tell whether a file is, or would be, the one at `location`, in that folder, or among that glob's matches."""
+    """Return whether `url` is the file at `location`, is in that folder, or matches that glob. It need not exist."""
     file = canonical(url)
     try:
-        place = canonical(location)
+        target = canonical(location)
     except (ValueError, ImportError):  # it names no file system, as a database server's address does
         return False
     paths = (file, *parents(file))
-    if any(_is_same(path, place) for path in paths):
+    if any(_is_same(path, target) for path in paths):
         return True
     with suppress(ValueError):  # it is no glob, though it has a ** in a name
-        return any(map(re.compile(glob_translate(place)).match, paths))
+        return any(map(re.compile(glob_translate(target)).match, paths))
     return False
 
 
-def _is_same(one: str, other: str) -> bool:
-    """Compare two canonical addresses. A disk also knows hard links, mounts, and names that differ only by case."""
+def _is_same(first: str, second: str) -> bool:
+    """Compare two canonical addresses. On a local disk this allows for hard links, mounts and case-blind names."""
     with suppress(OSError):
-        return os.path.samefile(one, other)
-    return one == other
+        return os.path.samefile(first, second)
+    return first == second

@@ -1,4 +1,4 @@
-"""Keeping data and run folders apart: a run neither reads a run's files nor writes among the data's."""
+"""Keeping data and run folders apart, so that a run never reads a run's output or writes among data files."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _STORED_COPY = re.compile(rf"/work/({STORED_TABLE}|input/[^/*]+)$")
 
 
 def without_run_files(fs: Any, paths: Mapping[str, str], root: str, location: str) -> list[str]:
-    """Leave out the files that a run wrote. `paths` maps each listed name to its real path, and `root` is real."""
+    """Return the listed names that no run wrote. `paths` maps each name to its real path, and `root` is real."""
     owners = {name: _possible_owners(path) for name, path in paths.items()}
     runs = {folder for folder in set().union(*owners.values()) if _is_run_folder(fs, folder)}
     if len(paths) == 1 and _STORED_COPY.search(location):
@@ -24,9 +24,9 @@ def without_run_files(fs: Any, paths: Mapping[str, str], root: str, location: st
         raise InputError(
             f"{location} is the output of the run in {min(runs)}, not data. To compare its scores, use `analyze`."
         )
-    found_by_search = {folder for folder in runs if is_below(folder, root)}
-    for name in kept if found_by_search else ():
-        if holding := found_by_search.intersection(parents(paths[name])):
+    nested_runs = {folder for folder in runs if is_below(folder, root)}
+    for name in kept if nested_runs else ():
+        if holding := nested_runs.intersection(parents(paths[name])):
             raise InputError(
                 f"{location} takes in {name}, which lies in the run folder {min(holding)}. "
                 "Move the file, or narrow the path."
@@ -41,7 +41,7 @@ def _possible_owners(path: str) -> set[str]:
 
 
 def _is_run_folder(fs: Any, folder: str) -> bool:
-    """Know a run folder by the note in its `work/`, or by its run.json if `work/` was deleted."""
+    """Return whether this is a run folder, by `work/README`, or by its run.json if `work/` was deleted."""
 
     def content(name: str) -> bytes:
         try:
@@ -50,26 +50,26 @@ def _is_run_folder(fs: Any, folder: str) -> bool:
             return b""
 
     try:
-        return (
-            content("work/README").startswith(b"mcpbench")
-            or {"format", "versions"} <= json.loads(content("run.json")).keys()
-        )
+        has_readme = content("work/README").startswith(b"mcpbench")
+        return has_readme or {"format", "versions"} <= json.loads(content("run.json")).keys()
     except (ValueError, AttributeError):
         return False
 
 
 def check_out(out: str, location: str, files: Sequence[str]) -> None:
-    """Refuse a run folder that would mix with the data at `location`, whose files are `files`.
+    """Raise InputError if the run folder `out` would mix with the data at `location`, whose files are `files`.
 
     It may lie beside a single file, or somewhere that a glob searches, since listings leave run folders out.
     """
-    (fs, path), (out_fs, out_path) = locate(location), locate(out)
+    fs, path = locate(location)
+    out_fs, out_path = locate(out)
     if type(fs) is not type(out_fs) or fs.isfile(path):
         return
     is_glob = bool(WILDCARD.search(path)) and not fs.isdir(path)
-    root, folder = real_path(fs, glob_root(path) if is_glob else path), real_path(fs, out_path)
-    holding = {real_path(fs, name) for name in {locate(url)[1].rpartition("/")[0] for url in files}}
-    if folder == root or folder in holding:
+    root = real_path(fs, glob_root(path) if is_glob else path)
+    folder = real_path(fs, out_path)
+    data_folders = {real_path(fs, name) for name in {locate(url)[1].rpartition("/")[0] for url in files}}
+    if folder == root or folder in data_folders:
         raise InputError(f"The run folder {out} is the data folder. Choose another --out.")
-    if is_below(folder, root) and (not is_glob or any(is_below(name, folder) for name in holding)):
+    if is_below(folder, root) and (not is_glob or any(is_below(name, folder) for name in data_folders)):
         raise InputError(f"The run folder {out} is inside the data folder. Choose another --out.")
