@@ -30,6 +30,10 @@ def long(score="accuracy", seed=0, gaps=(0.1, 0.05, 0), **counts):
     return frame.assign(**{score: 0.7 + frame.algorithm.map(dict(zip(NAMES, gaps, strict=True))) + noise})
 
 
+def slow(*cases):
+    return [pytest.param(case, marks=pytest.mark.slow) for case in cases]
+
+
 def reading(result):
     return result.summary["details"]["reading"]
 
@@ -56,7 +60,7 @@ def test_independent_gives_the_test_of_blocks():
     assert (both["design"]["blocks"], both["across_datasets"]) == (12, None)
 
 
-@pytest.mark.parametrize("saved_as", ["a frame", "CSV", "CSV with its index", "CSV with a counter"])
+@pytest.mark.parametrize("saved_as", ["CSV", *slow("a frame", "CSV with its index", "CSV with a counter")])
 def test_rows_that_are_merely_numbered_are_folds_unless_independent(tmp_path, saved_as):
     frame = long(fold=10)
     scores = frame.pivot(index="fold", columns="algorithm", values="accuracy").reset_index(drop=True)
@@ -92,7 +96,7 @@ FOLDS = {
     "one dataset": (long(dataset=1, fold=5), 5),
     "twenty": (long(fold=20), 20),
     "unmarked repeats": (long(fold=50), 10),
-    "many, said to be one repeat": (long(repeat=1, fold=50), 50),
+    "many, words to be one repeat": (long(repeat=1, fold=50), 50),
     "one split of many seeds": (long(seed_id=5).assign(split="test"), 5),
     "iterations": (long(iteration=5), 5),
     "iterations within runs": (long(run=2, iteration=5), 5),
@@ -115,13 +119,13 @@ def test_the_folds_of_one_cross_validation_are_counted(case):
 
 def test_demsars_table_gives_his_figures():
     path = SAMPLES / "demsar_2006_table6.csv"
-    found = analyze(path, score="published_rank", lower_is_better=True).summary["across_datasets"]
-    ranks = np.array(list(found["mean_ranks"].values()))
+    ranking = analyze(path, score="published_rank", lower_is_better=True).summary["across_datasets"]
+    ranks = np.array(list(ranking["mean_ranks"].values()))
     assert ranks == pytest.approx([1.964, 2.0, 2.893, 3.143], abs=5e-4)
-    assert found["critical_difference"] == pytest.approx(1.25, abs=0.005)
+    assert ranking["critical_difference"] == pytest.approx(1.25, abs=0.005)
     published = pd.read_csv(path).pivot(index="algorithm", columns="dataset", values="published_rank").to_numpy()
     ties = np.mean([stats.tiecorrect(column) for column in published.T])  # his figure is not corrected for them
-    assert found["friedman"]["statistic"] * ties == pytest.approx(9.28, abs=0.005)
+    assert ranking["friedman"]["statistic"] * ties == pytest.approx(9.28, abs=0.005)
 
 
 def test_folds_do_not_count_as_datasets():
@@ -144,6 +148,7 @@ def test_datasets_in_different_units_are_ranked_not_averaged():
     assert (result.recommended, result.best) == ("steady", ["steady"])
 
 
+@pytest.mark.slow
 def test_other_shapes_of_datasets():
     frame = long(dataset=8, fold=3)
     expected = analyze(frame).summary["across_datasets"]
@@ -169,7 +174,7 @@ def test_each_dataset_may_have_its_own_metric():
         analyze(frame, margin=0.01)
 
 
-@pytest.mark.parametrize("name", ["rmse", "MAE", "test_rmse", "neg_mean_squared_error", "test_neg_log_loss"])
+@pytest.mark.parametrize("name", ["rmse", "test_neg_log_loss", *slow("MAE", "test_rmse", "neg_mean_squared_error")])
 def test_of_negated_losses_the_one_nearest_zero_wins(name):
     frame = long(name, fold=10).assign(**{name: lambda f: f[name] - 1})
     assert analyze(frame).best == analyze(frame, higher_is_better=True).best == ["forest"]
@@ -225,8 +230,8 @@ def test_predictions_are_sent_to_compare():
 
 def search(**settings):
     grid = {"max_depth": [1, 3, None], "criterion": ["gini", "entropy"]}
-    found = GridSearchCV(DecisionTreeClassifier(random_state=0), grid, refit=False, **settings)
-    return pd.DataFrame(found.fit(*make_classification(80, random_state=0)).cv_results_)
+    grid_search = GridSearchCV(DecisionTreeClassifier(random_state=0), grid, refit=False, **settings)
+    return pd.DataFrame(grid_search.fit(*make_classification(80, random_state=0)).cv_results_)
 
 
 def test_a_search_is_read_live_or_saved(tmp_path):
@@ -264,6 +269,7 @@ def benchmark_file():
     return frame
 
 
+@pytest.mark.slow
 def test_a_benchmarks_file_is_read_with_the_flags_that_its_refusal_names(tmp_path):
     benchmark_file().to_csv(tmp_path / "s.csv", index=False)
 
@@ -272,7 +278,7 @@ def test_a_benchmarks_file_is_read_with_the_flags_that_its_refusal_names(tmp_pat
             main, ["analyze", str(tmp_path / "s.csv"), "--out", str(tmp_path / "out"), *flags.split()]
         )
 
-    for flags, said in [
+    for flags, words in [
         ("", "--algorithm, --score, --block and --dataset"),
         ("--algorithm framework", "several score columns"),
         ("--score acc", "--algorithm"),
@@ -281,7 +287,7 @@ def test_a_benchmarks_file_is_read_with_the_flags_that_its_refusal_names(tmp_pat
         ("--algorithm framework --score result --higher-is-better", "'auc' on some rows"),
     ]:
         done = invoke(flags)
-        assert (done.exit_code, said in done.output) == (2, True), done.output
+        assert (done.exit_code, words in done.output) == (2, True), done.output
     done = invoke("--algorithm framework --score acc --dataset task --block fold,seed")
     assert done.exit_code == 0
     assert "'c' has no score for 'tree'" in done.output
@@ -314,6 +320,7 @@ def test_too_few_whole_datasets_are_refused():
         analyze(long(dataset=2)[:-1])
 
 
+@pytest.mark.slow
 def test_a_folder_of_runs_is_a_table_of_datasets(tmp_path):
     def stored(name, table, means, **changes):
         folder = shutil.copytree(ROOT / "tests" / "formats" / "1", tmp_path / name)
@@ -341,7 +348,9 @@ def test_a_folder_of_runs_is_a_table_of_datasets(tmp_path):
         result = mcpbench.analyze(tmp_path, out=tmp_path / "all")
         assert result.summary["across_datasets"]["mean_ranks"] == {"a": 1, "b": 2}
     assert result.tables["scores"].train.unique().tolist() == ["1", "2", "3"]
-    assert all(said in warnings(result) for said in ("'0' were left out", "left out: 'c'", "'4' has no score for 'b'"))
+    assert all(
+        words in warnings(result) for words in ("'0' were left out", "left out: 'c'", "'4' has no score for 'b'")
+    )
     with pytest.raises(InputError, match="Leave out --score"):
         analyze(tmp_path, score="f1")
 

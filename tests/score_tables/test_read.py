@@ -113,22 +113,22 @@ def test_workbook_with_a_notes_sheet_an_offset_table_and_percent_format(tmp_path
     book.save(tmp_path / "s.xlsx")
     table = read_scores(tmp_path / "s.xlsx")
     assert (table.names, table.values.tolist(), table.percent) == (("a", "b"), [[0.15, 0.125], [0.25, 0.5]], False)
-    said = " ".join(notice.message for notice in table.notices)
-    assert "only the sheet 'Scores'" in said
-    assert "15% is 0.15" in said
+    message = " ".join(notice.message for notice in table.notices)
+    assert "only the sheet 'Scores'" in message
+    assert "15% is 0.15" in message
 
 
 def test_a_runs_own_scores_give_its_metric(tmp_path):
-    one = LONG.rename(columns={"block": "train", "error": "value"})
-    one = one.assign(test=one.train, train_rows=100, metric="error", fit_seconds=0.5, predict_seconds=0.1)
+    scores = LONG.rename(columns={"block": "train", "error": "value"})
+    scores = scores.assign(test=scores.train, train_rows=100, metric="error", fit_seconds=0.5, predict_seconds=0.1)
     path = tmp_path / "tables" / "scores.parquet"
     path.parent.mkdir()
-    pd.concat([one.assign(metric="brier", value=0.5), one]).to_parquet(path, index=False)
+    pd.concat([scores.assign(metric="brier", value=0.5), scores]).to_parquet(path, index=False)
     with pytest.raises(InputError, match="several metrics: 'brier', 'error'"):
         read_scores(path)
     (tmp_path / "summary.json").write_text(json.dumps({"metric": "error"}))
     assert_clean(read_scores(path), "error")
-    assert_clean(read_scores(one), "error")
+    assert_clean(read_scores(scores), "error")
 
 
 def test_names_that_differ_only_by_case_are_pointed_out(tmp_path):

@@ -1,19 +1,35 @@
+"""Fixtures that spare the tests of readers two start-up costs, which would otherwise be most of their time."""
+
 import os
 
 import pytest
 
+from mcpbench.sources.filters import condition
 from mcpbench.sources.locations import detection
+
+
+def engines_in_this_process(paths):
+    """Return the same as `detection.database_engines`, without a child process."""
+    engines = {}
+    for path in filter(os.path.isfile, paths):
+        with open(path, "rb") as file:
+            engines[path] = detection._engine(file.read(20))
+    return {path: engine for path, engine in engines.items() if engine}
 
 
 @pytest.fixture(autouse=True)
 def read_headers_in_this_process(monkeypatch):
-    """Save the child process that every listing starts. It only protects the locks on a database that is open."""
+    """Skip the child process that every listing starts. It only protects the locks on a database that is open."""
+    monkeypatch.setattr(detection, "database_engines", engines_in_this_process)
 
-    def engine(path):
-        with open(path, "rb") as file:
-            return detection._engine(file.read(20))
 
-    def database_engines(paths):
-        return {path: name for path in filter(os.path.isfile, paths) if (name := engine(path))}
+@pytest.fixture(scope="session")
+def filter_database():
+    with condition.connect() as database:
+        yield database
 
-    monkeypatch.setattr(detection, "database_engines", database_engines)
+
+@pytest.fixture(autouse=True)
+def share_one_filter_database(filter_database, monkeypatch):
+    """Give each filter a new connection to one empty database, since starting DuckDB takes longer than filtering."""
+    monkeypatch.setattr(condition, "connect", filter_database.cursor)

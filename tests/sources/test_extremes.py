@@ -63,8 +63,11 @@ def test_numbers_that_lose_by_their_size_are_named(tmp_path):
         "infinite": np.where(steps % 2, np.inf, 1.0),
     }
     path = write(tmp_path / "t.parquet", pa.table(columns | {"y": people()["y"]}))
-    said = messages(blocks_of(path, categorical=["code"]), "large_values")
-    assert said.startswith("In 'close', 'unsigned', 'decimal', some whole numbers") and "In 'wide', some values" in said
+    message = messages(blocks_of(path, categorical=["code"]), "large_values")
+    assert (
+        message.startswith("In 'close', 'unsigned', 'decimal', some whole numbers")
+        and "In 'wide', some values" in message
+    )
 
 
 def test_long_text_is_stored_short_unless_an_algorithm_may_read_it(tmp_path):

@@ -27,6 +27,7 @@ SAVERS = {
     "parquet": lambda frame, path: frame.to_parquet(path, index=False),
 }
 FORMATS = ["xlsx", "jsonl", "feather", "orc"]
+MOSTLY_SLOW = ["jsonl", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("xlsx", "feather", "orc"))]
 FRAME = people().to_pandas()
 FRAME["when"] = pd.date_range("2024-01-01", periods=200, freq="7h")
 FRAME["paid"] = FRAME["n"] > 50
@@ -60,7 +61,7 @@ def test_a_file_gives_the_blocks_of_its_parquet_twin(tmp_path, kind):
     assert_same(blocks_of(saved(tmp_path, kind)), blocks_of(saved(tmp_path, "parquet")))
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", MOSTLY_SLOW)
 def test_a_partitioned_folder_is_filtered_and_converted_once(tmp_path, kind):
     for year, part in ((2023, FRAME[:120]), (2024, FRAME[120:])):
         saved(tmp_path / "table" / f"year={year}", kind, part)
@@ -70,7 +71,7 @@ def test_a_partitioned_folder_is_filtered_and_converted_once(tmp_path, kind):
     assert workers.sent == []
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", MOSTLY_SLOW)
 def test_compare_and_analyze_read_it_too(tmp_path, kind):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"y": rng.normal(size=60)})
@@ -104,6 +105,7 @@ def test_an_option_that_would_do_nothing_and_a_mix_of_formats_are_refused(tmp_pa
         counts_of(tmp_path / "table")
 
 
+@pytest.mark.slow
 def test_opening_them_needs_no_pandas(tmp_path):
     code = (
         "import sys; from mcpbench.sources.readers import DataConfig, open_source; "
@@ -164,10 +166,10 @@ def test_a_workbook_as_people_keep_it_gives_its_table(tmp_path):
     ]
     notes = [["column", "meaning"], ["y", "whether it sold"]]
     counts = counts_of(workbook(tmp_path / "t.xlsx", about=[["Read me"]], notes=notes, sales=rows))
-    found = rows_of(counts)
-    assert found["shop"] == ["007", "010", "011"] and found["typed"] == [1.5, 2.25, 3]
-    assert found["rate"] == pytest.approx([1.234, 2.125, np.nan], nan_ok=True)
-    assert found["day"] == [row[4] for row in rows[3:6]]
+    actual = rows_of(counts)
+    assert actual["shop"] == ["007", "010", "011"] and actual["typed"] == [1.5, 2.25, 3]
+    assert actual["rate"] == pytest.approx([1.234, 2.125, np.nan], nan_ok=True)
+    assert actual["day"] == [row[4] for row in rows[3:6]]
     assert "In t.xlsx, the sheet 'sales' was read, and not 'notes'" in messages(counts, "text_read_as")
     assert "t.xlsx" in messages(counts, "rows_dropped")
 
@@ -183,6 +185,7 @@ def test_a_late_note_beside_a_sheet_is_left_out(tmp_path):
     assert counts.rows == 151 and "no name" in messages(counts, "column_skipped")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", FORMATS)
 def test_a_file_on_a_web_server_is_read(tmp_path, server, kind):  # noqa: F811
     expected = blocks_of(saved(tmp_path, kind))

@@ -81,8 +81,8 @@ def test_every_pandas_dtype_keeps_its_meaning(tmp_path):
     assert "'complex', 'ragged'" in messages(counts, "column_skipped") and frame.dtypes.equals(before)
     rows = blocks.load("train", range(4))
     for name, (_, _, expected) in cases.items():
-        found = [None if pd.isna(value) else value for value in rows.X[name]]
-        assert found == [expected[row % 4] for row in rows.position], name
+        actual = [None if pd.isna(value) else value for value in rows.X[name]]
+        assert actual == [expected[row % 4] for row in rows.position], name
 
 
 def test_a_category_of_codes_is_labels_as_the_target_and_in_a_file(tmp_path):

@@ -106,6 +106,7 @@ def test_a_run_resumes_on_its_snapshot(run, tmp_path):
         run(path, **settings)
 
 
+@pytest.mark.slow
 def test_iceberg_follows_deletes_and_changes_of_schema(tmp_path):
     rows = numbered()
     table = iceberg_table(tmp_path / "lake", rows.schema)

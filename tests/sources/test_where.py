@@ -30,12 +30,13 @@ def kept(source, work, column="n"):
     """The positions of the rows that a source keeps, and one column of theirs."""
     table, _ = source.read(Folder(str(work)), Workers())
     batches = list(scan(table.pieces, [column], 64))
-    return [int(row) for b in batches for row in b.positions], [
-        v for b in batches for v in b.column(column).to_pylist()
-    ]
+    positions = [int(row) for batch in batches for row in batch.positions]
+    return positions, [value for batch in batches for value in batch.column(column).to_pylist()]
 
 
-@pytest.mark.parametrize("form", ["file", "parts", "csv", "hive"])
+@pytest.mark.parametrize(
+    "form", ["parts", *(pytest.param(form, marks=pytest.mark.slow) for form in ("file", "csv", "hive"))]
+)
 def test_a_filtered_table_is_cut_as_its_copy_and_keeps_its_positions(tmp_path, monkeypatch, form):
     monkeypatch.setattr(parquet, "SPAN_ROWS", 170)
     table = people(900).sort_by("city").append_column("spare", [np.arange(900) % 7])
@@ -50,9 +51,9 @@ def test_a_filtered_table_is_cut_as_its_copy_and_keeps_its_positions(tmp_path, m
     asked = {"where": "city <> 'Oslo' and (n >= 30 or spare = 2)", "include": ["x", "city"]}
     copy = write(tmp_path / "copy.parquet", pa.Table.from_pandas(frame[["x", "city", "y"]], preserve_index=False))
     filtered, copied = blocks_of(path, **asked), blocks_of(copy)
-    for one, other in zip(every_block(filtered), every_block(copied), strict=True):
-        assert one.X.equals(other.X) and list(one.y) == list(other.y)
-        assert list(one.row) == list(frame.index[other.row])
+    for actual, expected in zip(every_block(filtered), every_block(copied), strict=True):
+        assert actual.X.equals(expected.X) and list(actual.y) == list(expected.y)
+        assert list(actual.row) == list(frame.index[expected.row])
     assert kept(opened(path, **asked), tmp_path / "w") == (list(frame.index), list(frame.n))
     again = Workers()
     blocks_of(path, workers=again, **asked)
@@ -165,7 +166,9 @@ def test_columns_that_are_not_included_cannot_stop_a_run(tmp_path):
             parse({"data": {"path": "t", "target": "y", "include": include}})
 
 
-@pytest.mark.parametrize("spellings", [("New York", "New\xa0York"), ("Jos\u00e9", "Jose\u0301")])
+@pytest.mark.parametrize(
+    "spellings", [("New York", "New\xa0York"), pytest.param(("Jos\u00e9", "Jose\u0301"), marks=pytest.mark.slow)]
+)
 def test_a_constant_matches_text_files_however_its_spaces_and_accents_are_stored(tmp_path, spellings):
     for index, name in enumerate((*spellings, "Oslo")):
         (folder := tmp_path / "table" / f"place={name}").mkdir(parents=True)

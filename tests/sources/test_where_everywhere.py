@@ -138,7 +138,7 @@ def conditions(lacking, seed):
     rng = random.Random(seed)
 
     def simple(pattern):
-        chosen = re.sub(r"\{(.*?)\}", lambda found: rng.choice(found[1].split("|")), pattern)
+        chosen = re.sub(r"\{(.*?)\}", lambda match: rng.choice(match[1].split("|")), pattern)
         return chosen.replace("?", rng.choice(["=", "<>", "<", "<=", ">", ">="]))
 
     def compound(depth):
@@ -237,7 +237,7 @@ def kept_ids(kind, given, where, folder):
     ("source", "step"),
     [
         *(pytest.param(kind, 1, marks=pytest.mark.slow, id=kind) for kind in SOURCES),
-        *(pytest.param(kind, 15, id=f"{kind}, a few conditions") for kind in SOURCES if kind != "postgres"),
+        *(pytest.param(kind, 20, id=f"{kind}, a few conditions") for kind in ("parquet", "csv", "sqlite", "duckdb")),
     ],
     indirect=["source"],
 )

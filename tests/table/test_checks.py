@@ -46,6 +46,12 @@ def run(frame, task="classification", group=None, has_time=False, seed=0, loaded
     return {code: " ".join(n.message for n in notices if n.code == code) for code, *_ in notices}
 
 
+@pytest.fixture
+def no_leak_search(monkeypatch):
+    """Skip the audit's one expensive check, in a test that reads only another check's message."""
+    monkeypatch.setattr(audit_module, "find_leaks", lambda *arguments: [])
+
+
 def ordinary(seed=0, rows=ROWS, task="classification"):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.normal(size=(rows, 4)), columns=list("abcd"))
@@ -56,11 +62,12 @@ def ordinary(seed=0, rows=ROWS, task="classification"):
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
-@pytest.mark.parametrize("rows", [30, 120, 600, ROWS])
+@pytest.mark.parametrize("rows", [30, 120, *(pytest.param(rows, marks=pytest.mark.slow) for rows in (600, ROWS))])
 def test_ordinary_tables_are_quiet(task, rows):
     assert [run(ordinary(seed, rows, task)[0], task, seed=seed) for seed in range(4)] == [{}] * 4
 
 
+@pytest.mark.slow
 def test_adult_is_quiet():
     frame = pd.read_parquet(files("mcpbench") / "datasets" / "adult.parquet")
     assert run(frame.rename(columns={"income": "y"})) == {}
@@ -78,6 +85,7 @@ def test_departure_delay_twin_leaks_even_when_other_columns_rebuild_it(task):
     assert run(frame.drop(columns=["dep_delay", "left"]), task) == {}
 
 
+@pytest.mark.slow
 def test_bank_twin_has_a_leak_and_a_drift_that_a_time_split_answers():
     rng = np.random.default_rng(0)
     when = np.linspace(0, 1, 3 * ROWS)
@@ -86,10 +94,10 @@ def test_bank_twin_has_a_leak_and_a_drift_that_a_time_split_answers():
     frame = frame.assign(
         duration=rng.lognormal(5 + 1.1 * y, 0.7), age=rng.normal(size=len(y)), y=np.where(y, "yes", "no")
     )
-    found = run(frame)
-    assert found["possible_leak"].startswith("'duration' carries most of the prediction")
-    assert "the share of 'yes'" in found["target_drift"]
-    assert "data.time" in found["target_drift"]
+    messages = run(frame)
+    assert messages["possible_leak"].startswith("'duration' carries most of the prediction")
+    assert "the share of 'yes'" in messages["target_drift"]
+    assert "data.time" in messages["target_drift"]
     assert set(run(frame.drop(columns="duration"))) == {"target_drift"}
     assert set(run(frame, has_time=True)) == {"possible_leak"}
 
@@ -118,6 +126,7 @@ def test_one_honest_signal_is_a_mild_warning_and_a_giveaway_is_not():
         assert [notice.mild for notice in find_leaks(columns, y, True, fit, "y", 0)] == [mild]
 
 
+@pytest.mark.slow
 def test_leak_of_many_classes():
     frame, rng = ordinary()
     y = rng.integers(40, size=ROWS)
@@ -139,10 +148,10 @@ def test_ids_are_told_from_measurements():
         "zip": [f"z{i}" for i in rng.integers(500, size=ROWS)],
         "plan_id": rng.integers(5, size=ROWS),
     }
-    found = run(frame.assign(**ids, **measurements))
-    assert set(found) == {"id_like_column"}
-    assert found["id_like_column"].startswith("'counter', 'shuffled', 'token', 'orderId' each have")
-    assert not any(repr(name) in found["id_like_column"] for name in measurements)
+    messages = run(frame.assign(**ids, **measurements))
+    assert set(messages) == {"id_like_column"}
+    assert messages["id_like_column"].startswith("'counter', 'shuffled', 'token', 'orderId' each have")
+    assert not any(repr(name) in messages["id_like_column"] for name in measurements)
 
 
 def test_groups_explain_a_shared_id_and_clustered_targets():
@@ -154,7 +163,7 @@ def test_groups_explain_a_shared_id_and_clustered_targets():
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
-def test_copies_are_found_under_new_ids(task):
+def test_copies_are_found_under_new_ids(task, no_leak_search):
     frame, rng = ordinary(task=task)
     frame = pd.concat([frame, frame[:400]]).iloc[rng.permutation(ROWS + 400)]
     message = run(frame.assign(row=np.arange(len(frame))), task)["duplicate_rows"]
@@ -171,7 +180,7 @@ def test_coincidences_of_few_values_are_not_called_copies():
     assert "few distinct values" in run(related)["duplicate_rows"]
 
 
-def test_drift_of_a_number_and_of_a_rare_class():
+def test_drift_of_a_number_and_of_a_rare_class(no_leak_search):
     frame, rng = ordinary(task="regression")
     assert "its mean" in run(frame.assign(y=frame.y + np.linspace(0, 2, ROWS)), "regression")["target_drift"]
     late = (np.arange(ROWS) > 0.9 * ROWS) & (rng.random(ROWS) < 0.1)
@@ -186,14 +195,14 @@ def test_degenerate_columns_and_targets_do_not_crash():
     assert run(frame.assign(y=1.0), "regression") == {}
 
 
-def test_only_the_blocks_that_fill_the_sample_are_read(monkeypatch):
+def test_only_the_blocks_that_fill_the_sample_are_read(monkeypatch, no_leak_search):
     monkeypatch.setattr(audit_module, "SAMPLE_CELLS", 5 * 600)
     loaded = []
     run(ordinary()[0], loaded=loaded)
     assert loaded == [0, 1, 5, 6]
 
 
-def test_numbers_and_dates_saved_as_text_are_named_but_codes_are_not():
+def test_numbers_and_dates_saved_as_text_are_named_but_codes_are_not(no_leak_search):
     frame, rng = ordinary()
     draws = rng.integers(300, size=ROWS)
     frame["amount"] = (draws / 10).astype(str)
@@ -205,13 +214,13 @@ def test_numbers_and_dates_saved_as_text_are_named_but_codes_are_not():
     assert "text_read_as" not in run(frame, declared=["amount", "day"])
 
 
-def test_a_feature_with_labels_that_nearly_match_is_named_without_its_values():
+def test_a_feature_with_labels_that_nearly_match_is_named_without_its_values(no_leak_search):
     frame, rng = ordinary()
     message = run(frame.assign(city=rng.choice(["Oslo", "oslo ", "Bergen"], ROWS)))["similar_labels"]
     assert "In 'city'," in message and "slo" not in message
 
 
-def test_free_text_is_sent_to_its_recipe_and_an_id_is_not():
+def test_free_text_is_sent_to_its_recipe_and_an_id_is_not(no_leak_search):
     frame = ordinary()[0].assign(
         note=[f"parcel {row} came a day late" for row in range(ROWS)], code=[f"A {row}" for row in range(ROWS)]
     )

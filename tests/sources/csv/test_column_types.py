@@ -20,8 +20,8 @@ def column(folder, cells, delimiter=",", beside="a", **options):
     return table["x"].to_pylist(), " ".join(notice.message for notice in notices if "'x'" in notice.message)
 
 
-def assert_same(found, expected):
-    assert [(type(value), value) for value in found] == [(type(value), value) for value in expected]
+def assert_same(actual, expected):
+    assert [(type(value), value) for value in actual] == [(type(value), value) for value in expected]
 
 
 @pytest.mark.parametrize(
@@ -54,9 +54,9 @@ def assert_same(found, expected):
     ],
 )
 def test_plain_reading_needs_no_notice(tmp_path, cells, expected):
-    found, said = column(tmp_path, cells)
-    assert_same(found, expected)
-    assert said == ""
+    actual, message = column(tmp_path, cells)
+    assert_same(actual, expected)
+    assert message == ""
 
 
 def test_zones_become_utc(tmp_path):
@@ -94,9 +94,9 @@ def test_zones_become_utc(tmp_path):
     ],
 )
 def test_doubtful_reading_is_said(tmp_path, cells, expected, words):
-    found, said = column(tmp_path, cells)
-    assert_same(found, expected)
-    assert words in said
+    actual, message = column(tmp_path, cells)
+    assert_same(actual, expected)
+    assert words in message
 
 
 @pytest.mark.parametrize(
@@ -130,9 +130,9 @@ def test_ambiguity_is_refused_and_categorical_keeps_the_spelling(tmp_path, cells
 )
 def test_numbers_and_times_in_a_form_that_is_not_read_are_pointed_out(tmp_path, form, looks_like):
     cells = [form.format(n) for n in range(10, 40)]
-    found, said = column(tmp_path, cells)
-    assert found == cells
-    assert f"looks like {looks_like}" in said if looks_like else said == ""
+    actual, message = column(tmp_path, cells)
+    assert actual == cells
+    assert f"looks like {looks_like}" in message if looks_like else message == ""
 
 
 def test_option_or_another_column_settles_a_mark_or_an_order(tmp_path):

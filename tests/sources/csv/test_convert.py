@@ -212,7 +212,7 @@ def test_faults_past_the_sample_are_found(tmp_path, monkeypatch):
         read(tmp_path, start + 'b,"0\nc,1\n')
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [0, 1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 12))])
 def test_any_quoted_text_survives_any_chunk_size(tmp_path, monkeypatch, seed):
     rng = np.random.default_rng(seed)
     monkeypatch.setattr(csv_rows, "CHUNK", int(rng.integers(1, 300)))
@@ -259,6 +259,7 @@ def test_ignored_column_cannot_stop_the_run(tmp_path):
     assert notices == []
 
 
+@pytest.mark.slow
 def test_sample_stays_on_the_driver_which_needs_no_pandas(tmp_path):
     path = tmp_path / "t.csv"
     path.write_text(CLEAN.replace("Rome", "?"), encoding="utf-8")

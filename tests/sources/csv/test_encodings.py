@@ -42,6 +42,7 @@ def test_text_that_could_pass_for_a_binary_file_is_read(tmp_path, text):
         assert file.read() == text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("encoding", "size"), [("cp1252", ENCODING_BYTES - 10_000), ("utf-8", ENCODING_BYTES)], ids=["inside", "beyond"]
 )
@@ -51,6 +52,7 @@ def test_a_late_accent_is_read(tmp_path, encoding, size):
     assert counts_of(path).schema.classes == ("café", "tea", "water")
 
 
+@pytest.mark.slow
 def test_a_byte_beyond_the_head_that_does_not_fit_names_the_option(tmp_path):
     path = tmp_path / "t.csv"
     path.write_bytes(ascii_then("x,café\n".encode("cp1252"), ENCODING_BYTES))

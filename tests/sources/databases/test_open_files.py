@@ -73,6 +73,7 @@ def test_a_database_that_is_taken_for_a_table_keeps_its_locks(wal_connection, tm
     assert is_locked(path) and is_locked(f"{path}-shm")
 
 
+@pytest.mark.slow
 def test_a_duckdb_file_that_is_open_for_writing_gives_its_committed_rows(tmp_path):
     with duckdb.connect(path := tmp_path / "shop.duckdb") as connection:
         connection.from_arrow(people(300)).create("people")

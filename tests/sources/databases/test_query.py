@@ -19,6 +19,7 @@ from mcpbench.errors import InputError, RunError
 from mcpbench.sources.databases import query as query_module
 from mcpbench.sources.databases.pushdown import pushed_conditions
 from mcpbench.sources.databases.result import QueryColumn
+from tests.sources.conftest import engines_in_this_process
 from tests.sources.test_frames import staged
 from tests.sources.test_source import opened, refusal
 from tests.sources.test_where import kept
@@ -67,6 +68,7 @@ def files(tmp_path_factory):
 def in_this_process(monkeypatch):
     """Query a database file without starting a child process, whose imports take far longer than the query."""
     monkeypatch.setattr(query_module, "_write_in_child", query_module.write_result)
+    monkeypatch.setattr(query_module, "database_engines", engines_in_this_process)
 
 
 @pytest.fixture(
@@ -103,10 +105,10 @@ def test_the_same_rows_from_every_source_give_the_same_blocks(postgres, files, t
     expected = every_block(staged(write(tmp_path / "t.parquet", ROWS), tmp_path, **asked)[1])
     sources = [(given, None) for given in (tmp_path / "delta", iceberg.metadata_location, pl.from_arrow(ROWS))]
     for given, query in sources + [(path, QUERY) for path in (postgres, *files.values())]:
-        found = every_block(staged(given, tmp_path, query=query, **asked)[1])
-        for one, other in zip(found, expected, strict=True):
-            assert one.X.equals(other.X) and list(one.y) == list(other.y), given
-            assert list(one.row) == list(other.position if query else other.row)
+        actual = every_block(staged(given, tmp_path, query=query, **asked)[1])
+        for block, twin in zip(actual, expected, strict=True):
+            assert block.X.equals(twin.X) and list(block.y) == list(twin.y), given
+            assert list(block.row) == list(twin.position if query else twin.row)
 
 
 @pytest.mark.slow
@@ -177,8 +179,8 @@ def test_postgres_faults_leave_nothing_behind(postgres, tmp_path, monkeypatch):
         cursor.execute("create sequence counter")
     assert "read-only transaction" in failure(InputError, "select nextval('counter') x, y from people")
     assert failure(InputError, "select city::int x, y from people").endswith("invalid input syntax for type integer.")
-    said = failure(InputError, QUERY, postgres.replace("@", f":{PASSWORD}@"))
-    assert "PGPASSWORD" in said and PASSWORD not in said
+    message = failure(InputError, QUERY, postgres.replace("@", f":{PASSWORD}@"))
+    assert "PGPASSWORD" in message and PASSWORD not in message
     assert 'database "other" does not exist' in failure(InputError, QUERY, postgres.replace("/postgres", "/other"))
     monkeypatch.setenv("PGPASSWORD", "a-wrong-one")
     assert "password authentication failed" in failure(InputError, QUERY)
@@ -192,18 +194,18 @@ def test_each_databases_own_types(postgres, files, tmp_path):
     shared = f"y, interval '90' second wait, '{uuid}'::uuid id"
     query = f"select {shared}, 'low'::mood mood, 0.1::numeric price, 1.25::money fee, 'a'::char(3) code from people"
     expected = {"y": ROWS["y"][-1].as_py(), "wait": 90, "id": uuid, "mood": "low"}
-    found = fetched(postgres.replace("://", "+psycopg://") + "?sslmode=disable", query)
+    actual = fetched(postgres.replace("://", "+psycopg://") + "?sslmode=disable", query)
     assert len(fetched(postgres, query, where="fee * 3 = 3.75 and code = 'a' and wait = 90")) == 600
-    assert found.to_pylist()[0] == expected | {"price": 0.1, "fee": 1.25, "code": "a"}
+    assert actual.to_pylist()[0] == expected | {"price": 0.1, "fee": 1.25, "code": "a"}
     assert fetched(files["duckdb"], f"select {shared}, 'low'::enum('low') mood from people").to_pylist()[0] == expected
 
     with closing(sqlite3.connect(tmp_path / "loose.db")) as connection, connection:
         connection.execute("create table t (y, late, mixed, widened, day date, odd date)")
         rows = [(row % 2, None, 1, 1, "2024-01-31", "2024-01-31") for row in range(5000)]
         connection.executemany("insert into t values (?, ?, ?, ?, ?, ?)", [*rows, (0, "a", "3+", 2.5, None, "soon")])
-    found = fetched(tmp_path / "loose.db", "select * from t")
-    assert found.schema.types == [pa.int64(), pa.string(), pa.string(), pa.float64(), pa.timestamp("us"), pa.string()]
-    assert list(found.to_pylist()[0].values()) == [0, None, "1", 1.0, datetime(2024, 1, 31), "2024-01-31"]
+    actual = fetched(tmp_path / "loose.db", "select * from t")
+    assert actual.schema.types == [pa.int64(), pa.string(), pa.string(), pa.float64(), pa.timestamp("us"), pa.string()]
+    assert list(actual.to_pylist()[0].values()) == [0, None, "1", 1.0, datetime(2024, 1, 31), "2024-01-31"]
 
 
 TYPED = pa.table(
@@ -256,9 +258,9 @@ def test_values_that_would_change_on_the_way_are_kept_right_or_refused(postgres,
 
 
 def test_columns_whose_names_differ_in_case_are_both_read(database):
-    found = fetched(database, 'select y, n as x, -n as "X" from people', where='"X" < -90 and x < 95')
-    assert found.column_names == ["y", "x", "X"]
-    assert set(zip(*found.select(["x", "X"]).to_pydict().values(), strict=True)) == {(n, -n) for n in range(91, 95)}
+    actual = fetched(database, 'select y, n as x, -n as "X" from people', where='"X" < -90 and x < 95')
+    assert actual.column_names == ["y", "x", "X"]
+    assert set(zip(*actual.select(["x", "X"]).to_pydict().values(), strict=True)) == {(n, -n) for n in range(91, 95)}
 
 
 @pytest.mark.slow
