@@ -55,7 +55,10 @@ def test_a_loss_that_few_test_rows_show_passes_at_most_alpha_of_the_time(expecte
     assert np.mean(passed) <= 0.05
 
 
-@pytest.mark.parametrize("name", ["8 weak features", "copies", "a pair"])
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param("8 weak features", marks=pytest.mark.slow), pytest.param("copies", marks=pytest.mark.slow), "a pair"],
+)
 def test_the_true_loss_seldom_exceeds_the_margin_as_it_often_would_with_no_bound(name):
     world = worlds()[name]
 

@@ -89,7 +89,13 @@ def test_a_sample_is_spread_over_the_table_and_follows_the_seed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "roles", [{}, {"target": "x"}, {"group": "g"}, {"time": "t"}, {"group": "g", "time": "t"}], ids=str
+    "roles",
+    [
+        {},
+        {"group": "g", "time": "t"},
+        *(pytest.param(roles, marks=pytest.mark.slow) for roles in ({"target": "x"}, {"group": "g"}, {"time": "t"})),
+    ],
+    ids=str,
 )
 def test_blocks_do_not_depend_on_files_row_groups_or_format(tmp_path, monkeypatch, roles):
     rng = np.random.default_rng(0)
@@ -174,7 +180,7 @@ def test_a_design_larger_than_the_table_is_refused_with_sizes_that_fit(tmp_path)
     assert blocks_of(path, Design("blocked", 4, 4, 33, 16)).train_sizes == [33] * 4
 
 
-@pytest.mark.parametrize("roles", [{}, {"group": "n", "time": "x"}], ids=str)
+@pytest.mark.parametrize("roles", [{}, pytest.param({"group": "n", "time": "x"}, marks=pytest.mark.slow)], ids=str)
 def test_finished_work_is_kept_and_any_damaged_file_is_rebuilt(tmp_path, short_spans, roles):
     path, design = write(tmp_path / "t.parquet", people(), row_group_size=100), Design("blocked", 2, 2, 25, 15)
     expected = blocks_of(write(tmp_path / "twin.parquet", people()), design, **roles)

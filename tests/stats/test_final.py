@@ -67,8 +67,8 @@ def test_an_error_that_rests_on_a_few_rows_has_few_degrees_of_freedom():
     assert (errors.df_of("none", "usual"), errors.df_of("rare", "none")) == pytest.approx((2000, 6), rel=0.15)
 
 
-@pytest.mark.parametrize("fit_noise", [0, 1])
-@pytest.mark.parametrize("count", [2, 6])
+@pytest.mark.parametrize("fit_noise", [pytest.param(0, marks=pytest.mark.slow), 1])
+@pytest.mark.parametrize("count", [2, pytest.param(6, marks=pytest.mark.slow)])
 def test_equal_algorithms_seldom_give_a_winner_or_fail_the_gate(count, fit_noise):
     rng, names, winners, failed, runs = np.random.default_rng(1), "abcdef"[:count], 0, 0, 400
     for _ in range(runs):
@@ -104,6 +104,7 @@ def test_the_race_ends_when_the_leader_beats_all_though_it_could_put_none_out_al
     assert play(exact(means | {"g": 0.01}), sets=sets).played("a") > 1
 
 
+@pytest.mark.slow
 def test_two_equal_leaders_among_many_seldom_give_a_winner_or_leave():
     rng, means, winners, dropped, runs = (
         np.random.default_rng(2),

@@ -16,15 +16,29 @@ def assert_at_most_alpha(winners):
 
 
 @pytest.mark.parametrize("judge", [simulation.by_compare, simulation.by_final])
-@pytest.mark.parametrize("groups", ["Zipf's law, 100 groups", "30% in one group", "90% in one group"])
+@pytest.mark.parametrize(
+    "groups",
+    [
+        "Zipf's law, 100 groups",
+        pytest.param("30% in one group", marks=pytest.mark.slow),
+        pytest.param("90% in one group", marks=pytest.mark.slow),
+    ],
+)
 def test_uneven_groups_seldom_give_a_false_winner(groups, judge):
     assert_at_most_alpha(
         [judge(one, "error") for one in simulation.grouped_tables(simulation.GROUPS[groups], 1000, 100)]
     )
 
 
-@pytest.mark.parametrize("judge", [simulation.by_compare, simulation.by_final, simulation.by_blocks])
-@pytest.mark.parametrize("weights", ["Lognormal, σ = 3", "1% weigh 100"])
+@pytest.mark.parametrize(
+    "judge",
+    [
+        simulation.by_compare,
+        pytest.param(simulation.by_final, marks=pytest.mark.slow),
+        pytest.param(simulation.by_blocks, marks=pytest.mark.slow),
+    ],
+)
+@pytest.mark.parametrize("weights", ["Lognormal, σ = 3", pytest.param("1% weigh 100", marks=pytest.mark.slow)])
 def test_a_gap_that_is_tied_to_the_weight_seldom_gives_a_false_winner(weights, judge):
     tables = simulation.weighted_tables(simulation.WEIGHTS[weights], 500, 200, tied=True)
     assert_at_most_alpha([judge(one, "error") for one in tables])
