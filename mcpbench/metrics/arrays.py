@@ -42,7 +42,7 @@ class ClassInfo(NamedTuple):
 
     n_classes: int  # 0 for regression
     positive: int | None = None  # the code of the positive class
-    costs: np.ndarray | None = None  # by actual class (rows) and predicted class (columns)
+    costs: np.ndarray = np.empty((0, 0))  # by actual class (rows) and predicted class (columns), if there are any
 
     @property
     def ranked(self) -> list[int]:

@@ -110,6 +110,7 @@ F1 = add_metric(ConfusionMetric(
 ))
 COST = add_metric(MeanCost(
     "cost", "cost per row", Task.CLASSIFICATION, higher_is_better=False, needs_costs=True, baseline="cheapest",
+    bounds=lambda classes: (float(classes.costs.min()), float(classes.costs.max())),
 ))
 ROC_AUC = add_metric(RankingMetric(
     "roc_auc", "ROC AUC", Task.CLASSIFICATION, higher_is_better=True, formula=_roc_auc, influences=auc_influences,

@@ -1,6 +1,6 @@
-"""How much each test row, group or slice moves a model's score.
+"""Jackknife deviations: how much a model's score changes without each test row, group or slice of rows.
 
-Two models' deviations are on the same rows, and the length of their difference is the standard error of the gap.
+For two models on the same rows, the Euclidean norm of the difference of their deviations is the gap's standard error.
 """
 
 from collections.abc import Callable
@@ -12,11 +12,11 @@ from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.stats.intervals.sample_size import SampleSize
 
 SLICES = 40
-SCORER_SLICES = 10  # a user's scorer predicts anew for each
+SCORER_SLICES = 10  # fewer, since a user's scorer predicts again for each
 
 
 def deviations(scoring: Scoring, metric: str, predictions: PredictionArrays, groups: np.ndarray | None) -> np.ndarray:
-    """A built-in metric's deviations: from each row's loss if it has one, and else by the jackknife."""
+    """Return a built-in metric's deviations: from its row losses if it has any, or else by leaving out slices."""
     losses = METRICS[metric].row_losses(predictions, scoring.class_info)
     if losses is None:
         rows = len(predictions.actual)
@@ -25,16 +25,16 @@ def deviations(scoring: Scoring, metric: str, predictions: PredictionArrays, gro
 
 
 def _of_mean(losses: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """How far a weighted mean moves without each row or group that has weight. This is its exact jackknife.
+    """Return the exact jackknife deviations of a weighted mean, for each row or group that has weight.
 
-    A large group or a heavy row draws the mean to itself, so its distance from the mean of all would understate that.
+    A large group or a heavy row pulls the mean towards itself, so its plain residual would understate its effect.
     """
     shares = weights / weights.sum()
     sums = shares * (losses - shares @ losses)
     if groups is not None:
         units = np.unique(groups, return_inverse=True)[1]
-        sums, shares = np.bincount(units, sums), np.bincount(units, shares)
-    sums, shares = sums[shares > 0], shares[shares > 0]
+        sums, shares = (np.bincount(units, by_row) for by_row in (sums, shares))
+    sums, shares = (by_unit[shares > 0] for by_unit in (sums, shares))
     if len(sums) < 2:
         return np.zeros(1)
     return sums / np.maximum(1 - shares, np.finfo(float).eps) * np.sqrt((len(sums) - 1) / len(sums))
@@ -43,16 +43,17 @@ def _of_mean(losses: np.ndarray, weights: np.ndarray, groups: np.ndarray | None)
 def over_units(
     measure: Callable[[np.ndarray | None], np.ndarray], scoring: Scoring, groups: np.ndarray | None, *, recur: bool
 ) -> np.ndarray:
-    """The deviations that `measure` gives when it is told each row's unit.
+    """Call `measure` with each row's group, and return the deviations that it gives.
 
-    Groups that `recur` in other test sets are put in slices that are the same in all of them. A group's effect then
-    adds up over the test sets, where it would otherwise seem to average out.
+    Groups that `recur` in other test sets are assigned to the same slice in all of them. A group's effect then adds up
+    over the test sets, where it would otherwise seem to average out.
     """
     if groups is None or not recur:
         return measure(groups)
-    moved, slices = np.zeros(_slice_count(scoring)), groups % _slice_count(scoring)
-    moved[np.unique(slices)] = measure(slices)
-    return moved
+    by_slice = np.zeros(_slice_count(scoring))
+    slices = groups % len(by_slice)
+    by_slice[np.unique(slices)] = measure(slices)
+    return by_slice
 
 
 def _slice_count(scoring: Scoring) -> int:
@@ -60,9 +61,9 @@ def _slice_count(scoring: Scoring) -> int:
 
 
 def reference_class(scoring: Scoring, metric: str, actual: np.ndarray) -> int | None:
-    """The code of the class that the metric sets against the others, or None if it treats all rows alike.
+    """Return the code of the class that the metric compares with the others, or None if it treats all rows alike.
 
-    Without a positive class it is the commonest, since a rare one among many is only a small part of such a metric.
+    Without a positive class it is the most frequent, since one rare class among many has little effect on the metric.
     """
     if not metric_named(metric, True).by_class:
         return None
@@ -72,7 +73,7 @@ def reference_class(scoring: Scoring, metric: str, actual: np.ndarray) -> int | 
 def sample_size(
     scoring: Scoring, metric: str, predictions: PredictionArrays, groups: np.ndarray | None, *, recur: bool = False
 ) -> SampleSize:
-    """The effective size of the rows of these predictions. `recur` is as in `over_units`."""
+    """Return the effective sample size of these predictions' rows. `recur` is as in `over_units`."""
     rows = len(predictions.actual)
     weights = np.ones(rows) if predictions.weights is None else predictions.weights
     if (code := reference_class(scoring, metric, predictions.actual)) is None:
@@ -81,30 +82,29 @@ def sample_size(
         strata = [weights * (predictions.actual == code), weights * (predictions.actual != code)]
     if groups is None:
         return SampleSize.of(rows, np.array(strata))
-    if recur:
-        units, count = (groups % _slice_count(scoring)).astype(np.intp), _slice_count(scoring)
-    else:
-        units, count = np.unique(groups, return_inverse=True)[1], 0
+    count = _slice_count(scoring) if recur else 0
+    units = (groups % count).astype(np.intp) if recur else np.unique(groups, return_inverse=True)[1]
     return SampleSize.of(rows, np.array([np.bincount(units, stratum, count) for stratum in strata]), sliced=recur)
 
 
 def jackknife(score: Callable[[np.ndarray], float], rows: int, groups: np.ndarray | None, most: int) -> np.ndarray:
-    """The deviations of any score, from leaving out each slice of the rows in turn. A group is in one slice.
+    """Return the deviations of any score, by leaving out each of at most `most` slices of the rows in turn.
 
-    `score` takes a mask of the rows to keep. A slice without which it is undefined counts as not moving it.
+    `score` takes a mask of the rows to keep. All rows of a group go to the same slice.
     """
     units = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
     slices = min(most, int(units.max()) + 1)
     if slices < 2:
         return np.zeros(1)
-    if slices <= units.max():  # dealt in turn, a sorted table would give slices that are far too alike
+    if slices <= units.max():  # without shuffling, a sorted table would give slices that are far too alike
         units = np.random.default_rng(0).permutation(units.max() + 1)[units]
     member = units % slices
     return centred(np.array([score(member != index) for index in range(slices)]))
 
 
 def centred(values: np.ndarray) -> np.ndarray:
-    """The jackknife's deviations, from the score without each slice."""
-    known, slices = np.isfinite(values), len(values)
-    moved = np.where(known, values - values[known].mean(), 0) if known.any() else np.full(slices, np.nan)
-    return moved * np.sqrt((slices - 1) / slices)
+    """Return the deviations, given the score without each slice. Where that is undefined, the deviation is 0."""
+    is_defined = np.isfinite(values)
+    if not is_defined.any():
+        return np.full(len(values), np.nan)
+    return np.where(is_defined, values - values[is_defined].mean(), 0) * np.sqrt((len(values) - 1) / len(values))

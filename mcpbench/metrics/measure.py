@@ -39,9 +39,13 @@ class Scoring:
 
     @property
     def class_info(self) -> ClassInfo:
-        """The classes, the positive class and the costs, by integer code."""
+        """The classes, the positive class and the costs, by integer code. A mistake that is not listed costs 1."""
         positive = None if self.positive is None else self.classes.index(self.positive)
-        return ClassInfo(len(self.classes), positive, self.cost_matrix() if self.costs else None)
+        costs = 1 - np.eye(len(self.classes) if self.costs else 0)
+        for actual, row in (self.costs or {}).items():
+            for predicted, cost in row.items():
+                costs[self.classes.index(actual), self.classes.index(predicted)] = cost
+        return ClassInfo(len(self.classes), positive, costs)
 
     def load_scorer(self, *, weighted: bool = False) -> Callable[..., float]:
         """Return the user's scorer as a function of (estimator, X, y) that scores the positive class."""
@@ -148,15 +152,8 @@ class Scoring:
         """Return the confusion table, in rows whatever their weights."""
         return confusion_table(predictions, len(self.classes))
 
-    def cost_matrix(self) -> np.ndarray:
-        """Return the costs by actual and predicted class. A mistake that the config does not list costs 1."""
-        matrix = 1 - np.eye(len(self.classes))
-        for actual, row in (self.costs or {}).items():
-            for predicted, cost in row.items():
-                matrix[self.classes.index(actual), self.classes.index(predicted)] = cost
-        return matrix
-
     def _codes(self, labels: np.ndarray) -> np.ndarray:
+        """Return the code of each label, and raise if one is not a class."""
         positions, distinct = pd.factorize(labels, use_na_sentinel=False)
         texts = [as_text(label) for label in distinct.tolist()]
         if self.classes == ("false", "true"):  # some estimators hand booleans back as numbers

@@ -105,10 +105,7 @@ class BuiltInMetric(Metric, ABC):
         """Return the streamed form. `sample` holds some of the model's rows, and `bins` bounds those of its scores."""
 
     def row_losses(self, predictions: PredictionArrays, classes: ClassInfo) -> np.ndarray | None:
-        """Return a number for each row whose weighted mean varies as the metric does.
-
-        Without those, the metric's standard error comes from the jackknife.
-        """
+        """Return a number for each row whose weighted mean varies as the metric does, or None to use the jackknife."""
         return None
 
 
@@ -190,24 +187,21 @@ class RankingMetric(BuiltInMetric):
 
 
 class MeanCost(BuiltInMetric):
-    """The mean of the user's cost for each pair of actual and predicted class."""
+    """The mean of the config's cost for each pair of actual and predicted class."""
 
     supports = ((Task.CLASSIFICATION, "predictions"),)
 
     def value(self, given: MetricInput) -> float:
-        return (given.confusion * self.loss_matrix(given.classes)).sum() / given.confusion.sum()
+        return (given.confusion * given.classes.costs).sum() / given.confusion.sum()
 
     def sums(self, sample: PredictionArrays, classes: ClassInfo, bins: int) -> Sums:
         return RowSums(1, lambda batch: [self.row_losses(batch, classes)], lambda sums, weight: sums[0] / weight)
 
     def row_losses(self, predictions: PredictionArrays, classes: ClassInfo) -> np.ndarray:
-        return self.loss_matrix(classes)[predictions.actual, predictions.predicted]
+        return classes.costs[predictions.actual, predictions.predicted]
 
     def loss_matrix(self, classes: ClassInfo) -> np.ndarray:
-        return super().loss_matrix(classes) if classes.costs is None else classes.costs
-
-    def score_range(self, classes: ClassInfo) -> Bounds:
-        return float(self.loss_matrix(classes).min()), float(self.loss_matrix(classes).max())
+        return classes.costs
 
 
 class RSquared(BuiltInMetric):

@@ -1,5 +1,9 @@
-"""Stored predictions in the shape of a model, so that a user's scorer can score any of their rows."""
+"""Calling a user's scorer on stored predictions, and checking that it prefers better ones."""
 
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,45 +12,107 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
-from mcpbench.metrics.measure import PredictionArrays, Scoring
+from mcpbench.errors import InputError
+from mcpbench.metrics.arrays import PredictionArrays
+from mcpbench.metrics.measure import Scoring
+from mcpbench.metrics.metric import Metric
+
+_CONFIDENCE = 0.99  # below 1, so that a wrong prediction has a finite log loss
+_EIGHTHS_WRONG = range(5)  # up to half: past that, a measure of association rises again
 
 
-class Replay(BaseEstimator):
-    """Answers for the rows `X` as the model did, and raises if it is asked about any others."""
+class ReplayModel(BaseEstimator):
+    """A stand-in for a model, which returns stored predictions for the rows `X` and raises for any others."""
 
     def __init__(self, X: pd.DataFrame, predictions: PredictionArrays, labels: np.ndarray) -> None:
-        self.X, self.predictions, self.labels = X, predictions, labels
+        self.X = X
+        self.predictions = predictions
+        self.labels = labels
         if len(labels):
             self.classes_ = labels
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
         if len(self.labels):
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        else:
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        return tags
+            return replace(super().__sklearn_tags__(), estimator_type="classifier", classifier_tags=ClassifierTags())
+        return replace(super().__sklearn_tags__(), estimator_type="regressor", regressor_tags=RegressorTags())
 
     def predict(self, X: Any) -> np.ndarray:
-        predicted = self._asked(X).predicted
+        predicted = self._stored(X).predicted
         return self.labels[predicted] if len(self.labels) else predicted.copy()
 
     @available_if(lambda self: self.predictions.are_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
-        return np.array(self._asked(X).ranking)
+        return np.array(self._stored(X).ranking)
 
     @available_if(lambda self: self.predictions.ranking is not None and not self.predictions.are_probabilities)
     def decision_function(self, X: Any) -> np.ndarray:
-        margins = np.array(self._asked(X).ranking)
+        margins = np.array(self._stored(X).ranking)
         return margins[:, 1] if margins.shape[1] == 2 else margins
 
-    def _asked(self, X: Any) -> PredictionArrays:
+    def _stored(self, X: Any) -> PredictionArrays:
         if not self.X.equals(X):
             raise ValueError("it asked for predictions on other rows than it was given")
         return self.predictions
 
 
 def replayed_score(scoring: Scoring, X: pd.DataFrame, predictions: PredictionArrays, labels: np.ndarray) -> float:
-    """The user's scorer on stored predictions; NaN if it is undefined. `labels` are the classes as models name them."""
+    """Return the user's scorer on stored predictions, or NaN. `labels` are the classes in the target's own type."""
     y = labels[predictions.actual] if len(labels) else predictions.actual
-    return next(iter(scoring.score(Replay(X, predictions, labels), X, y, predictions.weights).values()), np.nan)
+    return next(iter(scoring.score(ReplayModel(X, predictions, labels), X, y, predictions.weights).values()), np.nan)
+
+
+def with_checked_scorer(scoring: Scoring, metric: Metric, labels: np.ndarray, features: Iterable[str]) -> Scoring:
+    """Check the direction of the user's scorer, if there is one, and give it the positive class from `labels`."""
+    if scoring.scorer is None:
+        return scoring
+    if scoring.positive is not None:
+        scoring = replace(scoring, scorer_positive=labels.tolist()[scoring.classes.index(scoring.positive)])
+    check_direction(f"metric {metric.name!r}", scoring.load_scorer(), metric.higher_is_better, labels, features)
+    return scoring
+
+
+def check_direction(
+    subject: str, scorer: Callable[..., float], higher_is_better: bool, labels: np.ndarray, features: Iterable[str]
+) -> None:
+    """Raise if a scorer prefers worse predictions, judged on synthetic ones that go from perfect to half wrong.
+
+    `labels` are the target's classes, and empty for regression. A scorer passes if the trial shows nothing: if it
+    needs a real model or real features, gives another value each time, or measures something other than accuracy.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            scores = _trial_scores(scorer, labels, list(features))
+            is_repeatable = scores == _trial_scores(scorer, labels, list(features))
+    except Exception:  # the scorer is the user's code
+        return
+    merits = scores if higher_is_better else [-score for score in scores]
+    prefers_worse = merits and merits[0] < merits[-1] and all(better <= worse for better, worse in pairwise(merits))
+    if is_repeatable and prefers_worse:
+        raise InputError(
+            f"{subject} prefers worse predictions: it gave {scores[0] + 0.0:.3g} to good ones and {scores[-1]:.3g} to "
+            "bad ones, and a higher score wins. With make_scorer, a loss needs greater_is_better=False and a score "
+            "needs True. A function of your own must return a loss negated."
+        )
+
+
+def _trial_scores(scorer: Callable[..., float], labels: np.ndarray, features: list[str]) -> list[float]:
+    """Score increasingly wrong predictions. Rows only swap values, so the sets differ in nothing but accuracy."""
+    if len(labels):
+        targets = np.tile(np.arange(len(labels)), (8 * max(1, 16 // len(labels)), 1))
+    else:
+        values = np.geomspace(1, 1000, 128)  # positive, as deviances and percentage errors need
+        targets = np.column_stack([values[:64], values[:63:-1]])
+    actual = targets.ravel()
+    X = pd.DataFrame(1.0, index=range(len(actual)), columns=features)
+    y = labels[actual] if len(labels) else actual
+    scores = []
+    for eighths in _EIGHTHS_WRONG:
+        is_wrong = np.arange(len(targets))[:, None] % 8 < eighths
+        predicted = np.where(is_wrong, np.roll(targets, 1, axis=1), targets).ravel()
+        predictions = PredictionArrays(actual, predicted)
+        if len(labels):
+            probabilities = np.full((len(actual), len(labels)), (1 - _CONFIDENCE) / (len(labels) - 1))
+            probabilities[np.arange(len(actual)), predicted] = _CONFIDENCE
+            predictions = PredictionArrays(actual, predicted, probabilities, are_probabilities=True)
+        scores.append(float(scorer(ReplayModel(X, predictions, labels), X.copy(), y.copy())))
+    return [score for score in scores if not np.isnan(score)]  # a ratio may be undefined without a mistake

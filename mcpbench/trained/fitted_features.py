@@ -1,4 +1,4 @@
-"""What a fitted model says about the columns that it takes. This is needed before any heavy library is loaded."""
+"""Reading the names of a fitted model's features, without importing any heavy library."""
 
 from typing import Any
 
@@ -29,9 +29,9 @@ def fitted_features(model: Any) -> list[str] | None:
     for estimator in (model, first_estimator(model)):
         # These are scikit-learn's, CatBoost's, and those of XGBoost's and LightGBM's Boosters.
         for attribute in ("feature_names_in_", "feature_names_", "feature_names", "feature_name"):
-            found = getattr(estimator, attribute, None)
-            if found is not None and (attribute != "feature_name" or callable(found)):
-                names = list(map(str, found() if callable(found) else found))
-                made_up = all(name in (str(index), f"Column_{index}") for index, name in enumerate(names))
-                return None if made_up else names
+            value = getattr(estimator, attribute, None)
+            if value is not None and (attribute != "feature_name" or callable(value)):
+                names = list(map(str, value() if callable(value) else value))
+                are_defaults = all(name in (str(index), f"Column_{index}") for index, name in enumerate(names))
+                return None if are_defaults else names
     return None

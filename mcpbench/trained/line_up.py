@@ -11,11 +11,11 @@ from mcpbench.config.model import Config
 from mcpbench.errors import InputError, listing
 from mcpbench.metrics.catalog import Metric
 from mcpbench.metrics.choose import choose
-from mcpbench.metrics.direction import with_checked_scorer
 from mcpbench.metrics.measure import Scoring
+from mcpbench.metrics.replay import with_checked_scorer
 from mcpbench.partition.store.load import as_labels
 from mcpbench.table.counts import TableCounts
-from mcpbench.trained.model_classes import in_target_terms
+from mcpbench.trained.model_classes import match_to_target
 from mcpbench.trained.model_inputs import ModelInputs, model_inputs
 from mcpbench.trained.predictors import UNSEEN, Fitted, Predictor, column_predictor, holds_labels
 
@@ -44,7 +44,7 @@ def line_up(
             raise InputError(f"The column of predictions {name!r} {what}.")
     metric, scoring = choose(config, schema.task, counts.class_counts, schema.classes)
     labelled = {name: bool(schema.classes) and holds_labels(name, counts, metric) for name in columns}
-    estimators, renamed = in_target_terms(models, schema, classes)
+    estimators, renamed = match_to_target(models, schema, classes)
     if schema.classes:
         scoring = replace(scoring, classes=_classes(schema.classes, estimators, labels=any(labelled.values())))
         if len(scoring.classes) > 2 and not all(labelled.values()):

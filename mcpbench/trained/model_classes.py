@@ -16,26 +16,26 @@ from mcpbench.trained.native_boosters import BoosterRegressor, as_estimator
 _ZERO_AND_ONE = (("false", "true"), ("-1", "1"))
 
 
-def in_target_terms(
+def match_to_target(
     models: Mapping[str, Any], schema: Schema, numbered: Sequence[str] | None
 ) -> tuple[dict[str, Any], list[str]]:
-    """Return each model as an estimator that predicts the target's quantity, or its classes as it spells them.
+    """Return each model as an estimator that predicts numbers, or classes that are spelt as in the target.
 
     `numbered` is the user's `classes`: the labels that 0, 1, ... stand for in models that were trained on numbers.
-    The names of the models that it applies to are returned too.
+    Also return the names of the models that it applies to.
     """
     estimators = {name: as_estimator(model, classifies=bool(schema.classes)) for name, model in models.items()}
     renamed = []
     if numbered is not None:
-        renamed = [name for name, one in estimators.items() if _has_numbered_classes(one)]
+        renamed = [name for name, model in estimators.items() if _has_numbered_classes(model)]
         if not schema.classes or not renamed:
             raise InputError(
                 "`classes` would have no effect: it is for fitted models whose classes are 0, 1 and so on."
             )
         numbered = [as_class(label, schema.classes, merge=schema.merge_labels) for label in numbered]
     if schema.classes:
-        for name, one in estimators.items():
-            estimators[name] = _relabelled(one, _renaming(name, one, schema, numbered), schema)
+        for name, model in estimators.items():
+            estimators[name] = _relabelled(model, _renaming(name, model, schema, numbered), schema)
     return estimators, renamed
 
 
@@ -63,12 +63,12 @@ def _renaming(name: str, model: Any, schema: Schema, numbered: Sequence[str] | N
     if numbered is not None:
         if len(numbered) != len(own):
             raise InputError(f"`classes` lists {len(numbered)} labels, but the model {name!r} has {len(own)} classes.")
-        if list(numbered) != own and not _one_holds_the_other(numbered, schema.classes):
+        if list(numbered) != own and not _are_nested(numbered, schema.classes):
             raise InputError(f"`classes` lists {listing(numbered)}, but the target holds {listing(schema.classes)}.")
         return dict(zip(own, numbered, strict=True))
     if len(own) == 2 and schema.classes in _ZERO_AND_ONE:
         return dict(zip(own, schema.classes, strict=True))
-    if not _one_holds_the_other(own, schema.classes):
+    if not _are_nested(own, schema.classes):
         raise InputError(
             f"The model {name!r} numbers its classes from 0 to {own[-1]}, but the target holds "
             f"{listing(schema.classes)}. Give classes=[...] with the label of each number in order, such as a "
@@ -77,23 +77,23 @@ def _renaming(name: str, model: Any, schema: Schema, numbered: Sequence[str] | N
     return {}
 
 
-def _one_holds_the_other(some: Sequence[str], others: Sequence[str]) -> bool:
-    """A rare class may be absent from the table or from the training rows, but not one from each."""
+def _are_nested(some: Sequence[str], others: Sequence[str]) -> bool:
+    """Return whether one set of classes contains the other. Either the table or the training rows may lack some."""
     return set(some) <= set(others) or set(others) <= set(some)
 
 
 def _relabelled(model: Any, renaming: Mapping[str, str], schema: Schema) -> Any:
     """Return an object with the model's methods, whose classes are spelt as the target's."""
 
-    def in_target(labels: Any) -> np.ndarray:
+    def respell(labels: Any) -> np.ndarray:
         positions, distinct = pd.factorize(np.ravel(labels), use_na_sentinel=False)
         texts = [str(as_text(label)) for label in distinct.tolist()]
         spelt = [renaming.get(text) or as_class(text, schema.classes, merge=schema.merge_labels) for text in texts]
         return np.array(spelt, object)[positions]
 
-    relabelled = SimpleNamespace(predict=lambda X: in_target(model.predict(X)))
+    relabelled = SimpleNamespace(predict=lambda X: respell(model.predict(X)))
     if hasattr(model, "classes_"):
-        labels = in_target(model.classes_)
+        labels = respell(model.classes_)
         relabelled.classes_ = pd.unique(labels)
         if hasattr(model, "predict_proba"):
             # Two spellings of one class add up their probabilities.

@@ -40,38 +40,38 @@ def model_inputs(
     `from_text` says that the table is a text file, whose reader trims cells and takes some of them as missing.
     """
     estimator = first_estimator(model)
-    named = fitted_features(model)
-    wanted = named or listed
+    wanted = fitted_features(model) or listed
     columns = list(rest) if wanted is None else _find_columns(name, wanted, present, comes_from(estimator, "lightgbm"))
     return ModelInputs(columns, wanted is not None, partial(_as_in_training, estimator, from_text))
 
 
 def _find_columns(name: str, wanted: Sequence[str], present: Sequence[Any], is_lightgbm: bool) -> list[Any]:
+    """Return the table's column for each wanted name, and raise if one is absent or ambiguous."""
     by_name: dict[str, list[Any]] = {}
     spell = (lambda text: text.replace(" ", "_")) if is_lightgbm else str  # LightGBM stores no spaces
     for column in present:
         by_name.setdefault(spell(str(column)), []).append(column)
     if absent := [column for column in wanted if spell(column) not in by_name]:
         raise InputError(f"The model {name!r} was fitted on {listing(absent)}, which the table lacks.")
-    found = [by_name[spell(column)] for column in wanted]
-    for column, matches in zip(wanted, found, strict=True):
-        if len(matches) > 1:
+    for column in wanted:
+        if len(matches := by_name[spell(column)]) > 1:
             raise InputError(
                 f"The model {name!r} was fitted on {column!r}, which could be any of {listing(map(str, matches))}. "
                 "Drop or rename the columns that it did not use."
             )
-    return [matches[0] for matches in found]
+    return [by_name[spell(column)][0] for column in wanted]
 
 
 def _as_in_training(estimator: Any, from_text: bool, X: pd.DataFrame) -> pd.DataFrame:
+    """Return `X` with the types and category codes that the estimator was trained on."""
     X = X.copy(deep=False)
     encoded: dict[Any, np.ndarray] = {}
     if comes_from(estimator, "lightgbm"):
-        _for_lightgbm(getattr(estimator, "booster_", estimator), X)
+        _recode_for_lightgbm(getattr(estimator, "booster_", estimator), X)
     elif comes_from(estimator, "xgboost"):
-        _for_xgboost(estimator.get_booster() if hasattr(estimator, "get_booster") else estimator, X)
+        _recode_for_xgboost(estimator.get_booster() if hasattr(estimator, "get_booster") else estimator, X)
     elif comes_from(estimator, "catboost"):
-        _for_catboost(estimator, X)
+        _recode_for_catboost(estimator, X)
         if from_text:
             _check_known_to_catboost(estimator, X)
     else:
@@ -94,14 +94,14 @@ def _check_none_read_as_missing(column: pd.Series, levels: Iterable[Any]) -> Non
         )
 
 
-def _for_lightgbm(booster: Any, X: pd.DataFrame) -> None:
-    """LightGBM keeps each category column's levels, in the columns' order, but not which columns those were."""
+def _recode_for_lightgbm(booster: Any, X: pd.DataFrame) -> None:
+    """Recode `X` in place. LightGBM stores each category column's levels, in order, but not which columns they are."""
     stored = booster.pandas_categorical or []
     declared = booster.params.get("categorical_column") or booster.params.get("categorical_feature")
     declared = declared if isinstance(declared, list) else []
     text = [_holds_text(X[column]) for column in X]
-    by_type = [column for place, column in enumerate(X) if text[place] or _is_category(X[column])]
-    by_params = [column for place, column in enumerate(X) if text[place] or place in declared]
+    by_type = [column for index, column in enumerate(X) if text[index] or _is_category(X[column])]
+    by_params = [column for index, column in enumerate(X) if text[index] or index in declared]
     categorical = next((columns for columns in (by_type, by_params) if len(columns) == len(stored)), None)
     if categorical is None and not stored:
         categorical = []  # each text column is then refused by name
@@ -118,13 +118,13 @@ def _for_lightgbm(booster: Any, X: pd.DataFrame) -> None:
             X[column] = _numbers(X[column])
 
 
-def _for_xgboost(booster: Any, X: pd.DataFrame) -> None:
-    """XGBoost keeps levels since version 3.1, and only of a DataFrame's category columns."""
+def _recode_for_xgboost(booster: Any, X: pd.DataFrame) -> None:
+    """Recode `X` in place. XGBoost stores levels since version 3.1, and only for a DataFrame's category columns."""
     stored = []
     if "c" in (booster.feature_types or ()):  # a linear booster raises if it is asked
         stored = [levels for _, levels in booster.get_categories(export_to_arrow=True).to_arrow() or ()]
-    for place, column in enumerate(X):
-        levels = stored[place] if place < len(stored) else None
+    for index, column in enumerate(X):
+        levels = stored[index] if index < len(stored) else None
         if levels is None:
             X[column] = _numbers(X[column])
         elif pa.types.is_integer(levels.type) or levels.buffers()[2].to_pybytes().isascii():
@@ -139,7 +139,7 @@ def _for_xgboost(booster: Any, X: pd.DataFrame) -> None:
 
 
 def _check_same_levels(X: pd.DataFrame, stored: pa.Array) -> None:
-    """XGBoost 3.2 cuts short levels that are not ASCII, and then maps any other list of levels to the wrong codes."""
+    """Raise unless the levels are those of training. XGBoost 3.2 truncates non-ASCII levels, and so recodes wrongly."""
     import xgboost
 
     given = xgboost.DMatrix(X, enable_categorical=True).get_categories(export_to_arrow=True).to_arrow() or []
@@ -151,32 +151,31 @@ def _check_same_levels(X: pd.DataFrame, stored: pa.Array) -> None:
         )
 
 
-def _for_catboost(model: Any, X: pd.DataFrame) -> None:
-    """CatBoost hashes each category's text, so only a number's spelling can differ."""
+def _recode_for_catboost(model: Any, X: pd.DataFrame) -> None:
+    """Check and convert `X` in place. CatBoost hashes each category's text, so only a number's spelling can differ."""
     categorical = model.get_cat_feature_indices()
     other = [*model.get_text_feature_indices(), *model.get_embedding_feature_indices()]
-    for place, column in enumerate(X):
-        if place in categorical:
+    for index, column in enumerate(X):
+        if index in categorical:
             if X[column].isna().any():
                 raise InputError(f"{column!r} has missing values, which CatBoost refuses. Fill them as in training")
             if pd.api.types.is_float_dtype(X[column]):
                 raise InputError(f"{column!r} holds floats, but CatBoost took it as text or whole numbers")
-        elif place not in other:
+        elif index not in other:
             X[column] = _numbers(X[column])
 
 
 def _check_known_to_catboost(model: Any, X: pd.DataFrame) -> None:
-    """CatBoost keeps only hashes of its levels. If a made-up level changes no prediction, it knows none of these."""
-    own = model.predict(X, prediction_type="RawFormulaVal")
+    """Raise if replacing a column with an unseen level changes no prediction, since CatBoost then knows none of it."""
+    predict = partial(model.predict, prediction_type="RawFormulaVal")
+    original = predict(X)
     importances = model.get_feature_importance(type="PredictionValuesChange")
-    for place in model.get_cat_feature_indices():
-        made_up = X.copy(deep=False)
-        made_up.isetitem(place, "(a level that it never saw)")
-        if importances[place] > _LEAST_IMPORTANCE and np.array_equal(
-            own, model.predict(made_up, prediction_type="RawFormulaVal")
-        ):
+    for index in model.get_cat_feature_indices():
+        unseen = X.copy(deep=False)
+        unseen.isetitem(index, "(a level that it never saw)")
+        if importances[index] > _LEAST_IMPORTANCE and np.array_equal(original, predict(unseen)):
             raise InputError(
-                f"it knows none of the categories of {X.columns[place]!r} as the text file spells them. {_AS_FRAME}"
+                f"it knows none of the categories of {X.columns[index]!r} as the text file spells them. {_AS_FRAME}"
             )
 
 
@@ -187,17 +186,17 @@ def _encoded_levels(estimator: Any, columns: list[Any]) -> dict[Any, np.ndarray]
     if steps := getattr(estimator, "steps", None):
         past_imputer = len(steps) > 1 and type(steps[0][1]).__name__ == "SimpleImputer"
         return _encoded_levels(steps[int(past_imputer)][1], columns)
-    found: dict[Any, np.ndarray] = {}
+    by_column: dict[Any, np.ndarray] = {}
     for _, branch, chosen in getattr(estimator, "transformers_", ()):
-        if isinstance(chosen, list | pd.Index) and all(isinstance(one, str) and one in columns for one in chosen):
-            found |= _encoded_levels(branch, list(chosen))
+        if isinstance(chosen, list | pd.Index) and all(isinstance(key, str) and key in columns for key in chosen):
+            by_column |= _encoded_levels(branch, list(chosen))
     if len(levels := getattr(estimator, "categories_", ())) == len(columns):
-        found |= dict(zip(columns, levels, strict=True))
-    return found
+        by_column |= dict(zip(columns, levels, strict=True))
+    return by_column
 
 
 def _respell(X: pd.DataFrame, column: Any, levels: np.ndarray) -> None:
-    """An encoder that ignores unknown levels would silently ignore " a" read as "a", or "1" read as 1."""
+    """Restore the spelling of training in place, since an encoder may ignore " a" read as "a", or "1" read as 1."""
     codes = _level_codes(X[column], levels.tolist())
     given = X[column].to_numpy(object, na_value=None)
     if (levels[codes[codes >= 0]] != given[codes >= 0]).any():
@@ -238,7 +237,7 @@ def _spelling(value: Any, as_number: bool) -> str:
 
 
 def _numbers(column: pd.Series) -> pd.Series:
-    """Return a column that the model took as numbers. Of a category, those could be its values or any codes."""
+    """Return a column that the model took as numbers. Raise for categories, which it may have had in any coding."""
     if _holds_text(column) or _is_category(column):
         raise InputError(
             f"{column.name!r} holds text or categories, and the model keeps no categories for it. Give the plain "

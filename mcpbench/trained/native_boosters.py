@@ -1,4 +1,4 @@
-"""What `lightgbm.train`, `xgboost.train` and `catboost.train` return, behind scikit-learn's methods.
+"""Wrapping the result of `lightgbm.train`, `xgboost.train` or `catboost.train` in scikit-learn's methods.
 
 Their own `predict` gives probabilities, margins or class numbers, depending on the library and the objective.
 """
@@ -14,14 +14,14 @@ from scipy.special import expit, softmax
 
 from mcpbench.trained.fitted_features import comes_from
 
-Output = Callable[[pd.DataFrame], np.ndarray]
+PredictFunction = Callable[[pd.DataFrame], np.ndarray]
 
 
 @dataclass(frozen=True)
 class BoosterRegressor:
-    """A booster whose objective is not one for classes."""
+    """A booster that predicts a quantity."""
 
-    predict: Output
+    predict: PredictFunction
     objective: str
 
 
@@ -29,14 +29,14 @@ class BoosterRegressor:
 class BoosterClassifier:
     """A booster whose `output` is the second class's probability, or one for each class."""
 
-    output: Output
+    output: PredictFunction
     classes_: np.ndarray
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
-        found = np.asarray(self.output(X), float)
-        if found.ndim == 1:
-            return np.column_stack([1 - found, found])
-        return found / found.sum(axis=1, keepdims=True)  # those of one-against-all objectives do not sum to 1
+        output = np.asarray(self.output(X), float)
+        if output.ndim == 1:
+            return np.column_stack([1 - output, output])
+        return output / output.sum(axis=1, keepdims=True)  # the probabilities of one-vs-all objectives do not sum to 1
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
@@ -85,7 +85,7 @@ def _xgboost(booster: Any, classifies: bool) -> BoosterRegressor | BoosterClassi
 def _catboost(model: Any, classifies: bool) -> BoosterRegressor | BoosterClassifier:
     objective = model.get_all_params()["loss_function"].partition(":")[0]
 
-    def output(kind: str) -> Output:
+    def output(kind: str) -> PredictFunction:
         return lambda X: model.predict(X, prediction_type=kind)
 
     if classifies and objective in ("Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiClassOneVsAll"):

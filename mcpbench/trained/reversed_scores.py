@@ -1,4 +1,4 @@
-"""Refusing probabilities of the wrong class, against which any other model would win."""
+"""Detecting probabilities of the wrong class, against which any other model would win."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,8 +23,8 @@ def refuse_reversed(rows: Predicted, predictors: Sequence[Predictor], scoring: S
     if scoring.positive is None or len(scoring.classes) != 2:
         return
     code = scoring.classes.index(scoring.positive)
-    columns = [one.name for one in predictors if one.kind == "scores"]
-    renamed = [one.name for one in predictors if isinstance(one, Fitted) and one.uses_given_classes]
+    columns = [model.name for model in predictors if model.kind == "scores"]
+    renamed = [model.name for model in predictors if isinstance(model, Fitted) and model.uses_given_classes]
     groups = rows.carried.get("group")
     areas = {name: _auc_if_reversed(rows.predictions[name], code, groups) for name in [*columns, *renamed]}
     reversed_areas = {name: area for name, area in areas.items() if area is not None}
@@ -44,36 +44,36 @@ def refuse_reversed(rows: Predicted, predictors: Sequence[Predictor], scoring: S
     )
 
 
-def _auc_if_reversed(found: PredictionArrays, code: int, groups: np.ndarray | None) -> float | None:
+def _auc_if_reversed(predictions: PredictionArrays, code: int, groups: np.ndarray | None) -> float | None:
     """Return the ROC AUC of scores that are plainly of the other class, and None for any others.
 
     A useless model is not reversed, though on many rows its AUC can be shown to be a little under a half. So the AUC
     must also be well under a half, or else the mean probability must match the other class's share.
     """
-    if (ranking := found.ranking) is None:
+    if (ranking := predictions.ranking) is None:
         return None
-    is_positive = found.actual == code
+    is_positive = predictions.actual == code
     rows = len(is_positive)
     positives = int(is_positive.sum())
     if not 1 < positives < rows - 1:
         return None
-    found = replace(found, weights=None)
-    area = ROC_AUC.value(MetricInput(found, ClassInfo(2, code)))
+    predictions = replace(predictions, weights=None)
+    area = ROC_AUC.value(MetricInput(predictions, ClassInfo(2, code)))
     if area >= 0.5:
         return None
 
-    error = np.sqrt((rows + 1) / (12 * positives * (rows - positives)))  # of Mann and Whitney's statistic
-    reach = -stdtrit(rows - 1, _ALPHA) * error
+    error = np.sqrt((rows + 1) / (12 * positives * (rows - positives)))  # of the Mann-Whitney statistic
+    margin = -stdtrit(rows - 1, _ALPHA) * error
     if groups is not None:
-        influences = auc_influences(found, code)
+        influences = auc_influences(predictions, code)
         by_group = np.bincount(np.unique(groups, return_inverse=True)[1], influences) / rows
         if len(by_group) > 1:
-            reach = max(reach, -stdtrit(len(by_group) - 1, _ALPHA) * np.linalg.norm(by_group))
-    if area + reach >= 0.5:
+            margin = max(margin, -stdtrit(len(by_group) - 1, _ALPHA) * np.linalg.norm(by_group))
+    if area + margin >= 0.5:
         return None
 
     share = positives / rows
     unevenness = abs(1 - 2 * share)
     off_other_share = abs(ranking[:, code].mean() - (1 - share))
-    matches_other = found.are_probabilities and unevenness > _UNEVEN_CLASSES and off_other_share < unevenness / 4
+    matches_other = predictions.are_probabilities and unevenness > _UNEVEN_CLASSES and off_other_share < unevenness / 4
     return float(area) if area < _CLEARLY_REVERSED_AUC or matches_other else None

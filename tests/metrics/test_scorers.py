@@ -12,7 +12,7 @@ from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 from mcpbench import InputError
 from mcpbench.config.load import parse
 from mcpbench.metrics.choose import choose
-from mcpbench.metrics.direction import with_checked_scorer
+from mcpbench.metrics.replay import with_checked_scorer
 from mcpbench.metrics.scorer import scorer_name
 
 NUMBERS, TWO, THREE = [], [0, 1], ["a", "b", "c"]

@@ -19,7 +19,7 @@ from mcpbench.execution.units import FanOut
 from mcpbench.limits import SMALL_TABLE
 from mcpbench.metrics.catalog import Metric
 from mcpbench.metrics.choose import choose
-from mcpbench.metrics.direction import check_direction, with_checked_scorer
+from mcpbench.metrics.replay import check_direction, with_checked_scorer
 from mcpbench.metrics.scorer import as_object
 from mcpbench.notices import Code, Notice
 from mcpbench.partition.cut import Cutter, NoFinalError, are_far_too_small
