@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mcpbench.commands.assemble import assemble
-from mcpbench.commands.compare_request import Comparison, as_flags, prepare_comparison
+from mcpbench.commands.compare_request import CompareRequest, prepare_comparison
 from mcpbench.commands.default_folders import folder_for_comparison
 from mcpbench.commands.result import Result
-from mcpbench.errors import InputError, RunError
+from mcpbench.errors import RunError
 from mcpbench.partition.plan.layout import counts_section
 from mcpbench.run_folder.history import history_of
 from mcpbench.run_folder.record import AnalysisRecord
@@ -38,21 +38,17 @@ def compare_models(
 ) -> Result:
     """Judge the models. A run folder is written if `out` is given, and always for a `command`."""
     settings = {**settings, "champion": champion}
-    try:
-        with storage_errors(), ScratchFolder() as scratch:
-            job = prepare_comparison(table, predictions, models, settings)
-            if out is None and command:
-                out = folder_for_comparison(job.title, job.config, job.source.fingerprint, job.names)
-            if out:
-                job.source.check_out(out.url)
-                out.check_ours("compare")
-            return _compare(job, Folder(scratch) / "work", out, command)
-    except InputError as error:
-        error.args = (as_flags(str(error)),)
-        raise
+    with storage_errors(), ScratchFolder() as scratch:
+        job = prepare_comparison(table, predictions, models, settings)
+        if out is None and command:
+            out = folder_for_comparison(job.title, job.config, job.source.fingerprint, job.names)
+        if out:
+            job.source.check_out(out.url)
+            out.check_ours("compare")
+        return _compare(job, Folder(scratch) / "work", out, command)
 
 
-def _compare(job: Comparison, work: Folder, out: RunFolder | None, command: str | None) -> Result:
+def _compare(job: CompareRequest, work: Folder, out: RunFolder | None, command: str | None) -> Result:
     # These load scikit-learn, so they come after the quick checks.
     from mcpbench.table.counts import count_table
     from mcpbench.trained.judge import judge
@@ -81,8 +77,7 @@ def _compare(job: Comparison, work: Folder, out: RunFolder | None, command: str 
     }
     if counts.weights and counts.schema.weight:
         data["weight"] = {"column": counts.schema.weight, "effective_rows": counts.weights.effective_rows}
-    told = [notice._replace(message=as_flags(notice.message)) for notice in counts.notices]
-    summary = _summarize(job, models, replace(judged, notices=[*judged.notices, *told]), data, command)
+    summary = _summarize(job, models, replace(judged, notices=[*judged.notices, *counts.notices]), data, command)
     rows = (
         ScoreRow(name, label(place), label(place), None, metric, value)
         for name in job.names
@@ -103,7 +98,9 @@ def _in_turn(units: Sequence[Callable[[], Any]]) -> list[Any]:
     return [unit() for unit in units]
 
 
-def _summarize(job: Comparison, models: "LineUp", judged: "Judged", data: DataFacts, command: str | None) -> Summary:
+def _summarize(
+    job: CompareRequest, models: "LineUp", judged: "Judged", data: DataFacts, command: str | None
+) -> Summary:
     final, metric, design = judged.final, models.metric.name, counts_section((len(judged.scores),))
     summary = assemble(
         metric, judged.rules, design, None, judged.notices, title=job.title, command=command, final=final
@@ -128,7 +125,7 @@ def _summarize(job: Comparison, models: "LineUp", judged: "Judged", data: DataFa
     return summary
 
 
-def _config(job: Comparison, metric: str) -> dict[str, Json]:
+def _config(job: CompareRequest, metric: str) -> dict[str, Json]:
     """A config that `compare` takes in place of the table, and that asks the same again."""
     config = job.config
     shown = config.model_dump(mode="json", include={"data", "costs", "margin", "alpha", "gate"}, exclude_defaults=True)

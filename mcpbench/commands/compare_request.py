@@ -1,6 +1,5 @@
 """A request to compare trained models, checked before the table is read."""
 
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,24 +7,39 @@ from pathlib import Path
 from typing import Any
 
 from mcpbench import limits
-from mcpbench.commands.run.job import check_named_algorithms, interpret, stem
+from mcpbench.commands.run.job import interpret, stem
 from mcpbench.config.file import absolute
-from mcpbench.config.load import override, parse
-from mcpbench.config.model import Config, DataConfig, algorithm_names, as_text
-from mcpbench.errors import InputError, listing
+from mcpbench.config.load import override, parse_as
+from mcpbench.config.model import Config, DataConfig, FinalConfig, SharedConfig, algorithm_names, as_switch, as_text
+from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.metrics.catalog import METRICS, check_metric
 from mcpbench.sources.readers import open_source
 from mcpbench.sources.source import Source
 from mcpbench.trained.fitted_features import comes_from, first_estimator, fitted_features
 
 _FLAGS = {f"data.{key}": f"--{key}" for key in ("target", "positive", "group", "time", "weight", "segments")}
-_FLAGS |= {"gate.champion": "--champion", "final.periods": "--periods"}
-_ROW = "(row)"  # a table must have one feature, and fitted models may need none that is stored
+
+
+class CompareData(DataConfig):
+    """The table of a comparison. Its `include` lists the columns that any model reads, and there may be none."""
+
+    needs_features = False
+    key_names = _FLAGS | {"data.include": "--predictions, `include` or a model"}
+
+
+class CompareConfig(SharedConfig):
+    """The config of a comparison. Of `final`, it has only the periods."""
+
+    key_names = _FLAGS | {"gate.champion": "--champion", "final.periods": "--periods"}
+    data: CompareData
+    final: FinalConfig = FinalConfig()
 
 
 @dataclass(frozen=True)
-class Comparison:
-    config: Config
+class CompareRequest:
+    """The models to compare, and the opened table."""
+
+    config: CompareConfig
     source: Source
     title: str
     columns: list[str]  # of predictions
@@ -38,15 +52,10 @@ class Comparison:
         return [*self.columns, *self.models]
 
 
-def as_flags(message: str) -> str:
-    """A message about a run's settings, with the flags that `compare` has in place of their config keys."""
-    message = message.replace("data.include names", "A column of predictions or a model's feature is")
-    return re.sub(r"(?<![\w/'.-])(?:data|gate|final)\.\w+", lambda key: _FLAGS.get(key[0], key[0]), message)
-
-
-def prepare_comparison(table: Any, predictions: Any, models: Any, settings: Mapping[str, Any]) -> Comparison:
+def prepare_comparison(table: Any, predictions: Any, models: Any, settings: Mapping[str, Any]) -> CompareRequest:
     """Check a request and open its table, which is a location, a table in memory or a config."""
-    columns, models = _columns(predictions), _models(models)
+    columns = _columns(predictions)
+    models = _models(models)
     names = [*columns, *models]
     if not 2 <= len(set(names)) == len(names) <= limits.ALGORITHMS:
         raise InputError(
@@ -54,55 +63,76 @@ def prepare_comparison(table: Any, predictions: Any, models: Any, settings: Mapp
         )
     given, title, frame = interpret(table)
     classes = _classes(settings.get("classes"))
-    config = parse(override(given, {key: value for key, value in settings.items() if key != "classes"}))
-    _refuse_unused(config)
+    config = _config(override(given, {**settings, "classes": None}))
+    if config.gate and (champion := config.gate.champion) not in names:
+        raise InputError(f"--champion {champion!r} is not one of {listing(names)}.{suggestion(champion, names)}")
+    if frame is None:
+        data = config.data.model_copy(update={"path": absolute(config.data.path, Path.cwd())})
+        config = config.model_copy(update={"data": data})
+    pandas = sys.modules.get("pandas")
+    is_pandas = pandas is not None and isinstance(frame, pandas.DataFrame)
+    source = _open_table(config, columns, models, frame, is_pandas)
+    title = title or stem(config.data.path)
+    return CompareRequest(config, source, title, columns, models, frame if is_pandas else None, classes)
+
+
+def _config(settings: Mapping[str, Any]) -> CompareConfig:
+    """Return the validated config. Raise if it has a key that only a run can use."""
+    run_only = Config.model_fields.keys() - CompareConfig.model_fields.keys()
+    unused = sorted(key for key in run_only if settings.get(key) is not None)
+    if isinstance(final := settings.get("final"), Mapping):
+        unused += sorted(final.keys() & FinalConfig.model_fields.keys() - {"periods"})
+    elif as_switch(final) is False:
+        unused.append("final")
+    if unused:
+        raise InputError(f"compare fits nothing, so {listing(unused)} would have no effect. Leave that out.")
+    config = parse_as(CompareConfig, settings)
     check_metric(config.metric, config.margin, has_costs=bool(config.costs))
-    check_named_algorithms(config, names)
+    return config
+
+
+def _open_table(
+    config: CompareConfig, columns: Sequence[str], models: Mapping[str, Any], frame: Any, is_pandas: bool
+) -> Source:
+    """Open the table with only the columns that are needed. Fitted models read a pandas DataFrame directly."""
     data = config.data
     carried = [name for name in (data.target, data.group, data.time, data.weight) if name is not None]
     if both := [name for name in columns if name in carried]:
         raise InputError(f"{both[0]!r} cannot be a column of predictions and the target, group, time or weight too.")
-    task = data.task or (
-        METRICS[config.metric].task if isinstance(config.metric, str) and config.metric in METRICS else None
-    )
-    named = list(map(fitted_features, models.values()))
-    include: list[str] | None = [*columns, *(data.include or ())]
-    if frame is None:
-        data = data.model_copy(update={"path": absolute(data.path, Path.cwd())})
-    pandas, stored = sys.modules.get("pandas"), frame
-    if pandas and isinstance(frame, pandas.DataFrame):
-        include = include or [_ROW]
-        stored = _needed(frame, data, [*carried, *data.segments, *columns, *(data.include or ())])
+    include = [*columns, *(data.include or ())]
+    needs_all = False
+    if is_pandas:
+        frame = frame.rename(columns=str)
+        needed = dict.fromkeys([*carried, *data.segments, *include])
+        names_others = data.where or data.categorical or data.ordinal or data.exclude or data.id
+        if needed.keys() <= set(frame) and not names_others:
+            frame = frame[list(needed)]
     else:
-        frame = None
         # A model may need any column if it names none, or spells them in its own way, as LightGBM does.
-        renames = any(comes_from(first_estimator(model), "lightgbm") for model in models.values())
-        if renames or (None in named and data.include is None):
-            include = None
-        else:
-            include = [*(include or ()), *(name for found in named for name in found or () if name not in carried)]
-    exclude = tuple(name for name in data.exclude if name not in (include or columns))
-    changes = {"task": task, "exclude": exclude, "include": include and tuple(dict.fromkeys(include))}
-    source = open_source(data.model_copy(update=changes), frame=stored)
-    config = config.model_copy(update={"data": data})
-    return Comparison(config, source, title or stem(data.path), columns, models, frame, classes)
+        features = list(map(fitted_features, models.values()))
+        needs_all = None in features and data.include is None
+        needs_all |= any(comes_from(first_estimator(model), "lightgbm") for model in models.values())
+        include += [name for own in features for name in own or () if name not in carried]
+    metric = METRICS.get(config.metric) if isinstance(config.metric, str) else None
+    changes = {
+        "task": data.task or (metric and metric.task),
+        "include": None if needs_all else tuple(dict.fromkeys(include)),
+        "exclude": tuple(name for name in data.exclude if name not in (columns if needs_all else include)),
+    }
+    return open_source(data.model_copy(update=changes), frame=frame)
 
 
 def _columns(predictions: Any) -> list[str]:
     try:
-        return (
-            []
-            if predictions is None
-            else algorithm_names(predictions if isinstance(predictions, str) else [*predictions])
-        )
+        listed = () if predictions is None else predictions
+        return algorithm_names(listed if isinstance(listed, str) else [*listed])
     except (TypeError, ValueError) as error:
         twice = f": {error}" if "twice" in str(error) else ""
         raise InputError(f"--predictions must list the names of columns{twice}.") from None
 
 
 def _models(models: Any) -> Mapping[str, Any]:
-    if models is None:
-        return {}
+    models = {} if models is None else models
     if not isinstance(models, Mapping) or not all(isinstance(name, str) and name for name in models):
         raise InputError("`models` must map names to fitted estimators.")
     if unable := [name for name, model in models.items() if not hasattr(model, "predict")]:
@@ -120,22 +150,3 @@ def _classes(classes: Any) -> list[str] | None:
             "`classes` must list two or more labels, each once, in the order of the models' class numbers."
         )
     return labels
-
-
-def _refuse_unused(config: Config) -> None:
-    unused = sorted(
-        config.model_fields_set & {"algorithms", "design", "feature_tests", "comparison", "minimal_features", "seed"}
-    )
-    unused += sorted(config.final.model_fields_set - {"periods"}) if config.final else []
-    if config.final is None and "final" in config.model_fields_set:
-        unused.append("final")
-    if unused:
-        raise InputError(f"compare fits nothing, so {listing(unused)} would have no effect. Leave that out.")
-
-
-def _needed(frame: Any, data: DataConfig, needed: Sequence[str]) -> Any:
-    """The columns to store. Fitted models get theirs from the frame itself, in the types that they have there."""
-    named = frame.rename(columns=str)
-    if set(needed) <= set(named) and not (data.where or data.categorical or data.ordinal or data.exclude or data.id):
-        named = named[list(dict.fromkeys(needed))]
-    return named.assign(**{_ROW: range(len(named))})

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from mcpbench import seeds
 from mcpbench.algorithms.identity import identify
-from mcpbench.config.model import Config
+from mcpbench.config.model import Config, SharedConfig
 from mcpbench.metrics.catalog import is_import_path
 from mcpbench.run_folder.store import RunFolder, run_folder
 from mcpbench.sources.locations.files import Fingerprint
@@ -29,7 +29,9 @@ def folder_for_run(title: str, config: Config, fingerprint: Fingerprint) -> RunF
     return _folder(f"{title}-{config.data.target}", digest[:6])
 
 
-def folder_for_comparison(title: str, config: Config, fingerprint: Fingerprint, models: Sequence[str]) -> RunFolder:
+def folder_for_comparison(
+    title: str, config: SharedConfig, fingerprint: Fingerprint, models: Sequence[str]
+) -> RunFolder:
     """Return a folder named after the rows, the models and every setting."""
     settings = config.model_dump(mode="json", exclude={"data"}, exclude_defaults=True)
     scorer_code = identify(resolve(config.metric))[1] if is_import_path(config.metric) else None

@@ -3,14 +3,15 @@
 import itertools
 import typing
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from mcpbench.config.model import SWITCHES, Config, algorithm_names, as_switch
+from mcpbench.config.model import SWITCHES, Config, SharedConfig, algorithm_names, as_switch
 from mcpbench.errors import InputError, listing, suggestion
 
 KeyPath = tuple[Any, ...]  # the keys that lead to a setting, such as ("data", "csv", "decimal")
+C = TypeVar("C", bound=SharedConfig)
 
 _BARE_SECTIONS = ("data", "design", "final", "gate")  # a key that two of them have belongs to the first
 
@@ -98,23 +99,26 @@ def _dotted(path: KeyPath) -> str:
 
 
 def parse(settings: Mapping[str, Any]) -> Config:
-    """Return the validated config, or raise InputError for its first mistake."""
+    """Return the validated config of a run, or raise InputError for its first mistake."""
+    return parse_as(Config, settings)
+
+
+def parse_as(model: type[C], settings: Mapping[str, Any]) -> C:
     given = {key: value for key, value in settings.items() if value is not None or key not in Config.model_fields}
     try:
-        return Config.model_validate(given)
+        return model.model_validate(given)
     except ValidationError as error:
         # A misspelt key also shows as a missing one; the misspelling is the cause.
         first = min(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
-        raise InputError(_explain(first)) from None
+        raise InputError(_explain(first, model.name_of(_dotted(first["loc"])))) from None
 
 
-def _explain(detail: Mapping[str, Any]) -> str:
+def _explain(detail: Mapping[str, Any], where: str) -> str:
     location = detail["loc"]
-    where = _dotted(location)
     match detail["type"]:
         case "extra_forbidden" | "invalid_key":
             return f"Unknown config key {where!r}.{_nearest_key(location)}"
-        case "missing" if where == "data.target":
+        case "missing" if location == ("data", "target"):
             return "Name the column to predict, with --target or the config key data.target."
         case "missing":
             return f"The config needs the key {where!r}."

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import date
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -110,6 +110,12 @@ class ConfigSection(BaseModel):
     """A part of the config: immutable, and with no unknown keys."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
+    key_names: ClassVar[dict[str, str]] = {}  # for a command whose users give some keys in another way
+
+    @classmethod
+    def name_of(cls, key: str) -> str:
+        """Return what messages call a key such as `data.group`."""
+        return cls.key_names.get(key, key)
 
     def identity(self, without: Collection[str] = ()) -> dict[str, Any]:
         """Return the keys that differ from their defaults, so that adding a key renames no default folder."""
@@ -130,6 +136,8 @@ class CsvConfig(ConfigSection):
 
 
 class DataConfig(ConfigSection):
+    needs_features: ClassVar[bool] = True
+
     path: str = Field(min_length=1)
     target: Text
     task: Task | None = None
@@ -272,20 +280,16 @@ class GateConfig(ConfigSection):
     champion: Text
 
 
-class Config(ConfigSection):
+class SharedConfig(ConfigSection):
+    """The keys that both `run` and `compare` take."""
+
     data: DataConfig
-    design: DesignConfig = DesignConfig()
-    algorithms: dict[Text, AlgorithmConfig] | None = None
     metric: Any = None  # a built-in name, an import path or a live scorer
     costs: dict[Text, dict[Text, Annotated[Number, Field(ge=0)]]] | None = None
-    comparison: Literal["pairwise", "tukey"] = "pairwise"
     margin: Number | None = Field(default=None, ge=0)
     alpha: Number = Field(default=0.05, gt=0, le=0.5)
-    feature_tests: FeatureTestConfig | None = FeatureTestConfig()
     gate: GateConfig | None = None
-    seed: Integer = Field(default=0, ge=0)
     final: FinalConfig | None = FinalConfig()  # None if it is off
-    minimal_features: bool | tuple[str, ...] = False  # True means the recommended algorithm
 
     @model_validator(mode="after")
     def _declared_columns_can_be_labels(self) -> Self:
@@ -305,28 +309,12 @@ class Config(ConfigSection):
                     raise ValueError(f"data.{key} would have no effect on {column!r}, which is {roles[column]}")
         return self
 
-    @field_validator("minimal_features", mode="before")
-    @classmethod
-    def _switch_or_names(cls, value: Any) -> Any:
-        if (is_on := as_switch(value)) is not None:
-            return is_on
-        if not isinstance(value, str | list | tuple):
-            raise ValueError("give true, false or a list of algorithms' names")
-        return tuple(algorithm_names([as_text(name) for name in _as_list(value)]))
-
     @model_validator(mode="after")
-    def _keys_have_what_they_need(self) -> Self:
-        """Refuse keys that would have no effect without a margin, a final or a time column."""
-        if self.minimal_features and not self.margin:
-            raise ValueError("minimal_features needs a `margin` above 0: the most that dropping features may lose")
-        if self.data.segments and self.final is None:
-            raise ValueError("data.segments are compared on the final's predictions; set `final: true`")
-        if (final := self.final) and self.data.time is None:
-            for key in ("periods", "window", "gap"):
-                if getattr(final, key) is not None:
-                    raise ValueError(f"final.{key} needs data.time, the column that says when each row happened")
-        elif final and final.folds is not None and final.periods is not None:
-            raise ValueError("with data.time the final's folds are its periods; give final.periods alone")
+    def _periods_have_a_time(self) -> Self:
+        for key in ("periods", "window", "gap") if self.final and self.data.time is None else ():
+            if getattr(self.final, key) is not None:
+                given, time = map(self.name_of, (f"final.{key}", "data.time"))
+                raise ValueError(f"{given} needs {time}, the column that says when each row happened")
         return self
 
     @field_validator("metric")
@@ -341,12 +329,43 @@ class Config(ConfigSection):
         """Leave out a live scorer, which has no JSON form. A run records its name instead."""
         return None if callable(value) else value
 
-    @field_validator(*SWITCHES, mode="before")
+    @field_validator(*SWITCHES, mode="before", check_fields=False)
     @classmethod
     def _switch(cls, value: Any) -> Any:
         if (is_on := as_switch(value)) is None:
             return value
         return {} if is_on else None
+
+
+class Config(SharedConfig):
+    """The config of a run."""
+
+    design: DesignConfig = DesignConfig()
+    algorithms: dict[Text, AlgorithmConfig] | None = None
+    comparison: Literal["pairwise", "tukey"] = "pairwise"
+    feature_tests: FeatureTestConfig | None = FeatureTestConfig()
+    seed: Integer = Field(default=0, ge=0)
+    minimal_features: bool | tuple[str, ...] = False  # True means the recommended algorithm
+
+    @field_validator("minimal_features", mode="before")
+    @classmethod
+    def _switch_or_names(cls, value: Any) -> Any:
+        if (is_on := as_switch(value)) is not None:
+            return is_on
+        if not isinstance(value, str | list | tuple):
+            raise ValueError("give true, false or a list of algorithms' names")
+        return tuple(algorithm_names([as_text(name) for name in _as_list(value)]))
+
+    @model_validator(mode="after")
+    def _keys_have_what_they_need(self) -> Self:
+        """Refuse keys that would have no effect without a margin or a final, or beside periods."""
+        if self.minimal_features and not self.margin:
+            raise ValueError("minimal_features needs a `margin` above 0: the most that dropping features may lose")
+        if self.data.segments and self.final is None:
+            raise ValueError("data.segments are compared on the final's predictions; set `final: true`")
+        if self.final and self.final.folds is not None and self.final.periods is not None:
+            raise ValueError("with data.time the final's folds are its periods; give final.periods alone")
+        return self
 
     @field_validator("algorithms", mode="before")
     @classmethod

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mcpbench.config.model import Config, as_text
+from mcpbench.config.model import SharedConfig, as_text
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.labels import as_class
 from mcpbench.metrics.catalog import COST, METRICS, check_metric, is_scorer
@@ -18,7 +18,7 @@ _NEGATIVE_AND_POSITIVE = (("0", "1"), ("-1", "1"), ("false", "true"))
 
 
 def choose(
-    config: Config, task: str, class_counts: Mapping[str, int], classes: tuple[str, ...]
+    config: SharedConfig, task: str, class_counts: Mapping[str, int], classes: tuple[str, ...]
 ) -> tuple[Metric, Scoring]:
     """Return the deciding metric and the scoring, and raise if the config does not suit the task or the classes."""
     asked = config.metric or (COST.name if config.costs else Task(task).default_metric)
@@ -33,17 +33,17 @@ def choose(
         raise InputError("data.labels is about classes, but the task is regression. Leave it out, or set data.task.")
     positive = config.data.positive
     if positive is not None:
-        positive = _class_named(positive, "data.positive", config, classes)
+        positive = _class_named(positive, config.name_of("data.positive"), config, classes)
     costs = _costs_by_class(config, classes)
     if is_scorer(asked) and len(classes) == 2:
-        positive = _positive_of_scorer(asked, positive, classes)
+        positive = _positive_of_scorer(asked, positive, config.name_of("data.positive"), classes)
     if positive is None:
         positive = _default_positive(classes, class_counts)
     scorer = metric.name if is_scorer(asked) else None
     return metric, Scoring(classes, positive, costs, scorer, live_scorer=asked if callable(asked) else None)
 
 
-def _class_named(label: str, key: str, config: Config, classes: tuple[str, ...]) -> str:
+def _class_named(label: str, key: str, config: SharedConfig, classes: tuple[str, ...]) -> str:
     """Return the class that a label in the config's `key` stands for, and raise if there is none."""
     name = as_class(label, classes, merge=config.data.labels == "merge")
     if name not in classes:
@@ -52,7 +52,7 @@ def _class_named(label: str, key: str, config: Config, classes: tuple[str, ...])
     return name
 
 
-def _costs_by_class(config: Config, classes: tuple[str, ...]) -> dict[str, dict[str, float]] | None:
+def _costs_by_class(config: SharedConfig, classes: tuple[str, ...]) -> dict[str, dict[str, float]] | None:
     """Return the config's costs under the classes' own spellings."""
     costs: dict[str, dict[str, float]] = {}
     for actual, given in (config.costs or {}).items():
@@ -65,7 +65,7 @@ def _costs_by_class(config: Config, classes: tuple[str, ...]) -> dict[str, dict[
     return costs or None
 
 
-def _positive_of_scorer(scorer: Any, configured: str | None, classes: tuple[str, ...]) -> str | None:
+def _positive_of_scorer(scorer: Any, configured: str | None, key: str, classes: tuple[str, ...]) -> str | None:
     """Reconcile a scorer's own `pos_label` with `data.positive`, so that the verdict names the class that is scored."""
     label, is_given = own_positive(scorer)
     own = as_text(np.asarray(label).item())
@@ -74,7 +74,7 @@ def _positive_of_scorer(scorer: Any, configured: str | None, classes: tuple[str,
     if is_given and own not in classes:
         raise InputError(f"The scorer's pos_label is {label!r}, but the target's classes are {listing(classes)}.")
     if is_given and configured not in (None, own):
-        raise InputError(f"The scorer's pos_label is {label!r}, but data.positive is {configured!r}. Give one of them.")
+        raise InputError(f"The scorer's pos_label is {label!r}, but {key} is {configured!r}. Give one of them.")
     return own if configured is None and own in classes else configured
 
 

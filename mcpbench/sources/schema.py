@@ -135,7 +135,7 @@ def choose_features(table: ParquetTable, data: DataConfig) -> tuple[dict[str, Ro
             skipped.setdefault("bytes" if name in raw else "index", []).append(name)
         else:
             features[name] = "nominal" if kind in ("text", "binary") else "numeric"
-    if not features:
+    if not features and data.needs_features:
         unusable = f" ({listing(chain(*skipped.values()))} cannot be used)" if skipped else ""
         raise InputError(f"The table has no feature columns to predict {data.target!r} from{unusable}.")
     notices = [

@@ -133,7 +133,7 @@ def _check_counts(total: SpanCounts, data: DataConfig) -> None:
     if data.time is not None and total.times and min(total.times) == max(total.times):
         raise InputError(
             f"The time column {data.time!r} has one value throughout, so no rows are later than others; "
-            "choose a finer time, or leave data.time out."
+            f"choose a finer time, or leave {data.name_of('data.time')} out."
         )
 
 

@@ -11,7 +11,7 @@ from mcpbench.algorithms.roster import BASELINE
 from mcpbench.analyses.calibration import binned, calibration
 from mcpbench.analyses.segment_levels import levels_of
 from mcpbench.analyses.segments import Measured, conclude_segments, gathered
-from mcpbench.config.model import Config
+from mcpbench.config.model import SharedConfig
 from mcpbench.errors import InputError
 from mcpbench.metrics.catalog import METRICS, Metric
 from mcpbench.metrics.measure import Scoring
@@ -59,7 +59,7 @@ class Judged:
 
 
 def judge(
-    config: Config, counts: TableCounts, predictors: Sequence[Predictor], scoring: Scoring, metric: Metric
+    config: SharedConfig, counts: TableCounts, predictors: Sequence[Predictor], scoring: Scoring, metric: Metric
 ) -> Judged:
     rules = Rules(metric.higher_is_better, config.alpha, config.margin, score_range=scoring.score_range(metric))
     periods = lay_out_periods(counts, config.final.periods if config.final else None)

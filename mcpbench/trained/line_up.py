@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mcpbench.config.model import Config
+from mcpbench.config.model import SharedConfig
 from mcpbench.errors import InputError, listing
 from mcpbench.metrics.catalog import Metric
 from mcpbench.metrics.choose import choose
@@ -28,7 +28,7 @@ class LineUp:
 
 
 def line_up(
-    config: Config,
+    config: SharedConfig,
     counts: TableCounts,
     columns: Sequence[str],
     models: Mapping[str, Any],
@@ -75,7 +75,7 @@ def _classes(classes: tuple[str, ...], models: Mapping[str, Any], *, labels: boo
 def _inputs(
     name: str,
     model: Any,
-    config: Config,
+    config: SharedConfig,
     counts: TableCounts,
     columns: Sequence[str],
     frame: pd.DataFrame | None,

@@ -4,7 +4,6 @@ import math
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.special import xlogy
 from sklearn import metrics
@@ -91,7 +90,7 @@ def test_a_streamed_comparison_uses_it(monkeypatch, table, metric):
     expected = {name: ORACLES[metric.name](table[target], outputs[name]) for name in outputs}
     assert result.summary["details"]["models"]["by_sums"]
     assert result.summary["means"] == pytest.approx(expected, rel=1e-3 if metric.needs == "ranking" else 1e-10)
-    assert result.recommended == "good" and gap(result)["status"] == "worse"
+    assert gap(result)["low"] < abs(expected["good"] - expected["poor"]) < gap(result)["high"] < math.inf
     if metric.name == "q90":
         constant = np.full(len(table), np.quantile(table.amount, 0.9, method="inverted_cdf"))
         assert result.summary["baseline"] == pytest.approx(ORACLES["q90"](table.amount, constant))

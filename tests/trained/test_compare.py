@@ -139,6 +139,13 @@ def test_fitted_models_predict_from_a_frame_or_a_file(tmp_path):
         ({}, {"predictions": ["good", "pooor"]}, "pooor.*Did you mean 'poor'"),
         ({}, {"predictions": ["good", "y"]}, "'y' cannot be a column of predictions"),
         ({}, {"champion": "twin"}, "--champion 'twin' is not one of"),
+        ({}, {"group": "custmer"}, "^--group names 'custmer'"),
+        ({}, {"positive": "yes"}, "^--positive: 'yes' is not a class"),
+        ({}, {"periods": 3}, "^--periods needs --time"),
+        ({}, {"periods": 1, "time": "day"}, "^--periods: 1 should be"),
+        ({}, {"target": None}, "with --target or the config key data.target"),
+        ({}, {"weight": "data.time"}, "^--weight names 'data.time'"),
+        ({}, {"blocks": 4, "folds": 3}, "'design', 'folds' would have no effect"),
         ({}, {"algorithms": ["forest", "linear"]}, "fits nothing"),
         ({}, {"seed": 3, "final": False}, "'seed'.*'final' would have no effect"),
         ({}, {"models": {"new": LogisticRegression()}}, "'new' could not predict"),
@@ -175,6 +182,25 @@ def test_fitted_boosters_get_their_own_columns(table, tmp_path):
     for source in (frame[frame.columns[::-1]], tmp_path / "test.parquet"):
         means = mcpbench.compare(source, target="y", models=models, metric="log_loss").summary["means"]
         assert means == pytest.approx({name: log_loss(frame.y, one.predict_proba(X)) for name, one in models.items()})
+
+
+def test_a_config_file_stands_for_the_table_and_its_settings(table, tmp_path):
+    table.to_parquet(tmp_path / "scored.parquet")
+    (path := tmp_path / "compare.yaml").write_text(
+        "data: {path: scored.parquet, target: y, time: day}\n"
+        "costs: {1: {0: 4}}\nfinal: {periods: 3}\ngate: {champion: poor}\nalpha: 0.1"
+    )
+    keywords = {"time": "day", "costs": {1: {0: 4}}, "periods": 3, "champion": "poor", "alpha": 0.1}
+    from_file = mcpbench.compare(path, predictions=PAIR["predictions"]).summary
+    from_keywords = mcpbench.compare(table, **PAIR, **keywords).summary
+    assert (from_file["metric"], from_file["final"]["folds"]) == ("cost", 3)
+    assert (from_file["final"], from_file["gate"]) == (from_keywords["final"], from_keywords["gate"])
+
+
+def test_fitted_models_need_no_stored_column_but_the_target(table):
+    models = {name: GaussianNB().fit(table[[name]], table.y) for name in ("good", "poor")}
+    result = mcpbench.compare(table, target="y", models=models, metric="sklearn.metrics.accuracy_score")
+    assert result.summary["means"] == {name: model.score(table[[name]], table.y) for name, model in models.items()}
 
 
 def test_a_filters_text_is_not_shared(table, tmp_path):

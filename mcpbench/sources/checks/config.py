@@ -68,10 +68,12 @@ def check_table(table: ParquetTable, data: DataConfig) -> ParquetTable:
     for role, name in (*single, *(("id", name) for name in data.id)):
         if name is not None and table.kinds[name] in ("empty", "nested"):
             what = "has no values" if table.kinds[name] == "empty" else "holds lists or records"
-            raise InputError(f"The {role} column {name!r} {what}; choose another, or leave data.{role} out.")
+            key = data.name_of(f"data.{role}")
+            raise InputError(f"The {role} column {name!r} {what}; choose another, or leave {key} out.")
     if data.weight is not None and (kind := table.kinds[data.weight]) not in NUMBERS:
         what = "dates or times" if kind == "time" else "text"
-        raise InputError(f"The weight column {data.weight!r} holds {what}; data.weight needs a number in every row.")
+        key = data.name_of("data.weight")
+        raise InputError(f"The weight column {data.weight!r} holds {what}; {key} needs a number in every row.")
     for name in data.segments:
         if table.kinds[name] == "nested":
             raise InputError(f"The segment column {name!r} holds lists or records; flatten it, or choose another.")
@@ -96,7 +98,7 @@ def check_names(data: DataConfig, columns: Collection[str]) -> None:
         if name not in columns:
             hint = suggestion(name, columns) or f" Its columns are {listing(columns, 20)}."
             hint += " Text values take single quotes." if key == "where" else ""
-            raise InputError(f"data.{key} names {name!r}, but the table has no such column.{hint}")
+            raise InputError(f"{data.name_of(f'data.{key}')} names {name!r}, but the table has no such column.{hint}")
 
 
 def refuse_csv_options(data: DataConfig, options: Collection[str] = tuple(CsvConfig.model_fields)) -> None:
