@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 import mcpbench
 from mcpbench.cli import main
+from tests.support.cases import slow_except
 from tests.support.tables import config, summary, table
 
 REFERENCE = Path(__file__).parent / "reference"
@@ -34,29 +35,29 @@ def bad(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(
-    ("arguments", "code", "message"),
-    [
-        ("--help", 0, "Exit codes"),
-        ("run gone.parquet --target y", 2, "gone.parquet"),
-        ("run gone.yaml", 2, "Cannot read the config"),
-        ("run cut.parquet --target y", 2, "cut.parquet"),
-        ("run t.parquet", 2, "--target"),
-        ("run t.parquet --target Y", 2, "Did you mean 'y'"),
-        ("run t.parquet --target same", 2, "one"),
-        ("run t.csv --target same", 2, "one"),
-        ("run t.parquet --target id", 2, "id"),
-        ("run t.csv --target id", 2, "id"),
-        ("run long.parquet --target row", 2, "looks like an id"),
-        ("run t.parquet --target y --algorithms gini", 2, "at least two"),
-        ("run t.parquet --target y --workers 2 --scheduler x", 2, "not both"),
-        ("run large.yaml", 2, "would fit"),
-        ("run points.yaml", 2, "write 0.02"),
-        ("run t.json --target y", 2, "not a config"),
-        ("report .", 2, "not a run folder"),
-        ("history .", 2, "no finished runs"),
-    ],
-)
+MISTAKES = [
+    ("--help", 0, "Exit codes"),
+    ("run gone.parquet --target y", 2, "gone.parquet"),
+    ("run gone.yaml", 2, "Cannot read the config"),
+    ("run cut.parquet --target y", 2, "cut.parquet"),
+    ("run t.parquet", 2, "--target"),
+    ("run t.parquet --target Y", 2, "Did you mean 'y'"),
+    ("run t.parquet --target same", 2, "one"),
+    ("run t.csv --target same", 2, "one"),
+    ("run t.parquet --target id", 2, "id"),
+    ("run t.csv --target id", 2, "id"),
+    ("run long.parquet --target row", 2, "looks like an id"),
+    ("run t.parquet --target y --algorithms gini", 2, "at least two"),
+    ("run t.parquet --target y --workers 2 --scheduler x", 2, "not both"),
+    ("run large.yaml", 2, "would fit"),
+    ("run points.yaml", 2, "write 0.02"),
+    ("run t.json --target y", 2, "not a config"),
+    ("report .", 2, "not a run folder"),
+    ("history .", 2, "no finished runs"),
+]
+
+
+@pytest.mark.parametrize(("arguments", "code", "message"), slow_except(MISTAKES, 0, 6, unpack=True))
 def test_plain_mistakes_get_one_line_before_anything_heavy_loads(bad, arguments, code, message):
     before = set(bad.iterdir())
     command = [sys.executable, "-X", "importtime", "-m", "mcpbench", *arguments.split()]

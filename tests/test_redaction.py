@@ -144,7 +144,8 @@ def test_no_handler_for_any_exception_quotes_what_it_caught():
     """Such a handler catches the user's code too. It must go through `one_line`, `early_cause` or `Failure.of`."""
     quoting = []
     for path in (ROOT / "mcpbench").rglob("*.py"):
-        for handler in ast.walk(ast.parse(path.read_text())):
+        source = path.read_text()
+        for handler in ast.walk(ast.parse(source)) if "Exception" in source else ():
             if isinstance(handler, ast.ExceptHandler) and handler.name and "Exception" in ast.unparse(handler.type):
                 values = [node.value for node in ast.walk(handler) if isinstance(node, ast.FormattedValue)]
                 quotes = (handler.name, f"str({handler.name})", f"repr({handler.name})", f"{handler.name}.args")

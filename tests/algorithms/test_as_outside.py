@@ -21,6 +21,7 @@ from xgboost import XGBClassifier
 from mcpbench import InputError, RandomizationSelector
 from mcpbench.algorithms import encoders
 from tests.algorithms.helpers import algorithm, block, trained
+from tests.support.cases import slow_except
 
 
 def numbers(classes=2, rows=240):
@@ -77,7 +78,7 @@ def test_pairwise_margins_become_one_for_each_class(search):
     assert trained(entry, X, y).decision_function(X) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("ensemble", [VotingClassifier, StackingClassifier])
+@pytest.mark.parametrize("ensemble", slow_except([VotingClassifier, StackingClassifier], 0))
 def test_an_ensemble_may_mix_bare_models_with_ones_that_encode(ensemble):
     columns = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["colour"]))
     members = [("bare", LogisticRegression()), ("own", make_pipeline(columns, LogisticRegression()))]
@@ -115,23 +116,22 @@ def search(estimator, **grid):
     return GridSearchCV(estimator, grid, cv=Watched(2), error_score="raise")
 
 
+NEED_GROUPS = [
+    search(LogisticRegression(), C=[1]),
+    make_pipeline(StandardScaler(), search(LogisticRegression(), C=[1])),
+    search(LGBMClassifier(n_estimators=2), num_leaves=[3]),
+    {"estimator": search(LogisticRegression(), C=[1]), "select": True},
+    LogisticRegressionCV(Cs=1, cv=Watched(2)),
+    CalibratedClassifierCV(search(LogisticRegression(), C=[1]), cv=GroupKFold(2), ensemble=False),
+    VotingClassifier([("a", search(LogisticRegression(), C=[1])), ("b", XGBClassifier(n_estimators=2))]),
+    Asks(),
+    Plain(),
+    {"estimator": Plain(), "preprocess": "none"},
+]
+
+
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-@pytest.mark.parametrize(
-    "entry",
-    [
-        search(LogisticRegression(), C=[1]),
-        make_pipeline(StandardScaler(), search(LogisticRegression(), C=[1])),
-        search(LGBMClassifier(n_estimators=2), num_leaves=[3]),
-        {"estimator": search(LogisticRegression(), C=[1]), "select": True},
-        LogisticRegressionCV(Cs=1, cv=Watched(2)),
-        CalibratedClassifierCV(search(LogisticRegression(), C=[1]), cv=GroupKFold(2), ensemble=False),
-        VotingClassifier([("a", search(LogisticRegression(), C=[1])), ("b", XGBClassifier(n_estimators=2))]),
-        Asks(),
-        Plain(),
-        {"estimator": Plain(), "preprocess": "none"},
-    ],
-    ids=lambda entry: type(entry).__name__,
-)
+@pytest.mark.parametrize("entry", slow_except(NEED_GROUPS, 1, 4, 7, 8), ids=lambda entry: type(entry).__name__)
 def test_whoever_asks_for_the_groups_gets_them(entry):
     X, y = block(0, ["red", "tan"])
     groups = np.arange(len(y)) // 3

@@ -102,6 +102,7 @@ NOT_READ_BACK = {
 }  # fmt: skip
 
 
+@pytest.mark.slow
 def test_every_lightgbm_name_reaches_the_library_or_is_refused():
     defaults = lightgbm_config(fitted("lightgbm", {"n_estimators": 1}))
     reached = set()
@@ -130,6 +131,7 @@ def test_every_lightgbm_name_reaches_the_library_or_is_refused():
     assert len(reached) > 150
 
 
+@pytest.mark.slow
 def test_every_numeric_xgboost_name_reaches_the_library():
     defaults = xgboost_config(fitted("xgboost", {"n_estimators": 1}))
     ours_or_learnt = {"n_jobs", "nthread", "num_class", "num_feature", "num_target", "num_trees", "boost_from_average"}
@@ -146,6 +148,7 @@ def test_every_numeric_xgboost_name_reaches_the_library():
         assert float(xgboost_config(model)[name]) == pytest.approx(value), name
 
 
+@pytest.mark.slow
 def test_every_catboost_alias_and_numeric_name_reaches_the_library():
     defaults = fitted("catboost", {"iterations": 2}).get_all_params()
     aliases = {
@@ -163,6 +166,13 @@ def test_every_catboost_alias_and_numeric_name_reaches_the_library():
         value = 0.25 if is_share else 3 if main == "random_seed" else another(defaults[main])
         model = fitted("catboost", ({} if main == "iterations" else {"iterations": 2}) | {name: value})
         assert model.get_all_params()[main] == pytest.approx(value), name
+
+
+def test_a_common_alias_reaches_each_library():
+    params = {"n_estimators": 2, "eta": 0.25}
+    assert float(lightgbm_config(fitted("lightgbm", params))["learning_rate"]) == 0.25
+    assert float(xgboost_config(fitted("xgboost", params))["learning_rate"]) == 0.25
+    assert fitted("catboost", params).get_all_params()["learning_rate"] == 0.25
 
 
 class Holder(ClassifierMixin, BaseEstimator):

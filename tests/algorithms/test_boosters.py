@@ -21,6 +21,7 @@ from mcpbench import InputError
 from mcpbench.metrics.measure import Scoring
 from mcpbench.routing import parts
 from tests.algorithms.helpers import algorithm, block, trained
+from tests.support.cases import slow_except
 
 FEW = {"n_estimators": 8, "learning_rate": 0.5}
 CLASSES = {
@@ -137,25 +138,26 @@ def catboost():
     return CatBoostClassifier(**FEW, cat_features=["colour"])
 
 
+COMPOSITES = [
+    (GridSearchCV(XGBClassifier(**FEW), {"max_depth": [1, 2]}, cv=2), True),
+    (GridSearchCV(catboost(), {"depth": [2, 3]}, cv=2), True),
+    (CalibratedClassifierCV(catboost(), cv=2), True),
+    (make_pipeline(LGBMClassifier(**FEW)), True),
+    (StackingClassifier([("a", catboost()), ("b", XGBClassifier(**FEW)), ("c", LogisticRegression())], cv=2), True),
+    (named("xgboost") | {"select": True}, True),
+    (make_pipeline(StandardScaler(), XGBClassifier(**FEW)), False),
+    (BaggingClassifier(XGBClassifier(**FEW), n_estimators=2), False),
+    (RFE(LGBMClassifier(**FEW), n_features_to_select=5), False),
+    (XGBClassifier(**FEW, booster="gblinear"), False),
+    (
+        GridSearchCV(Pipeline([("m", LGBMClassifier())]), {"m": [LogisticRegression(), XGBClassifier()]}, cv=2),
+        False,
+    ),
+]
+
+
 @pytest.mark.parametrize(
-    ("entry", "native"),
-    [
-        (GridSearchCV(XGBClassifier(**FEW), {"max_depth": [1, 2]}, cv=2), True),
-        (GridSearchCV(catboost(), {"depth": [2, 3]}, cv=2), True),
-        (CalibratedClassifierCV(catboost(), cv=2), True),
-        (make_pipeline(LGBMClassifier(**FEW)), True),
-        (StackingClassifier([("a", catboost()), ("b", XGBClassifier(**FEW)), ("c", LogisticRegression())], cv=2), True),
-        (named("xgboost") | {"select": True}, True),
-        (make_pipeline(StandardScaler(), XGBClassifier(**FEW)), False),
-        (BaggingClassifier(XGBClassifier(**FEW), n_estimators=2), False),
-        (RFE(LGBMClassifier(**FEW), n_features_to_select=5), False),
-        (XGBClassifier(**FEW, booster="gblinear"), False),
-        (
-            GridSearchCV(Pipeline([("m", LGBMClassifier())]), {"m": [LogisticRegression(), XGBClassifier()]}, cv=2),
-            False,
-        ),
-    ],
-    ids=lambda value: type(value).__name__,
+    ("entry", "native"), slow_except(COMPOSITES, 0, 3, 6, 9, unpack=True), ids=lambda value: type(value).__name__
 )
 def test_inside_other_estimators(entry, native):
     model = trained(entry, *block(0, ["red", "tan"]))

@@ -19,10 +19,12 @@ from sklearn.svm import LinearSVC
 from mcpbench import InputError
 from mcpbench.cli import main
 from tests.algorithms.helpers import trained
+from tests.support.cases import slow_except
 
 FEW = {"n_estimators": 10, "max_depth": 2, "learning_rate": 0.3}
 LIBRARIES = ["lightgbm", "xgboost", "catboost"]
 PAIRS = [("legit", "fraud"), ("no", "yes"), (1, 0), (2, 1), (1, 2), (-1, 1), (True, False)]
+each_pair = pytest.mark.parametrize(("negative", "positive"), slow_except(PAIRS, 0, 4, unpack=True))
 
 
 def rare(negative="legit", positive="fraud", rows=800):
@@ -38,7 +40,7 @@ def probability(model, X, label):
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
-@pytest.mark.parametrize(("negative", "positive"), PAIRS)
+@each_pair
 def test_any_labels_give_the_model_that_0_and_1_give(library, negative, positive):
     entry = {"estimator": library, "params": FEW | {"scale_pos_weight": 8, "monotone_constraints": [1, 0]}}
     X, y = rare(negative, positive)
@@ -49,7 +51,7 @@ def test_any_labels_give_the_model_that_0_and_1_give(library, negative, positive
     assert recall_score(y == positive, model.predict(X) == positive) > 0.3
 
 
-@pytest.mark.parametrize(("negative", "positive"), PAIRS)
+@each_pair
 def test_parameters_that_name_a_class_mean_what_they_do_outside(negative, positive):
     X, y = rare(negative, positive)
     weights = {positive: 9, negative: 1}
@@ -57,7 +59,7 @@ def test_parameters_that_name_a_class_mean_what_they_do_outside(negative, positi
     for estimator in (
         LogisticRegression(class_weight=weights),
         make_pipeline(LinearSVC(class_weight=weights)),
-        LGBMClassifier(**FEW, class_weight=weights, verbose=-1),
+        LGBMClassifier(**FEW, class_weight=weights, verbose=-1, n_jobs=1),
         GaussianNB(priors=[0.3, 0.7]),
         DummyClassifier(strategy="constant", constant=np.array([positive])),
         FixedThresholdClassifier(LogisticRegression(), threshold=0.9, pos_label=negative),

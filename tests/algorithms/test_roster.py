@@ -22,38 +22,38 @@ from mcpbench.algorithms.names import LEARNERS, PRESETS
 from mcpbench.algorithms.roster import roster, twins
 from mcpbench.config.load import parse
 from tests.algorithms.helpers import algorithm, block
+from tests.support.cases import slow_except
 
 
 def nested(wrapper, inner, **params):
     return {"estimator": wrapper, "params": {"estimator": {"estimator": inner}, **params}}
 
 
-@pytest.mark.parametrize(
-    "entry",
-    [
-        *BUILT_IN["classification"],
-        "sklearn.naive_bayes.GaussianNB",
-        "sklearn.naive_bayes.MultinomialNB",
-        "sklearn.svm:SVC",
-        {"estimator": "chaid", "select": True},
-        {"estimator": "linear", "select": True},
-        nested("sklearn.model_selection.GridSearchCV", "linear", param_grid={"C": [1, 10]}, cv=2),
-        nested("sklearn.model_selection.GridSearchCV", "chaid", param_grid={"max_depth": [1, 2]}, cv=2),
-        nested("sklearn.ensemble.BaggingClassifier", "gain_ratio", n_estimators=3),
-        nested("sklearn.ensemble.BaggingClassifier", "boosting", n_estimators=2),
-        {
-            "estimator": "sklearn.pipeline.Pipeline",
-            "params": {
-                "steps": [
-                    ["scale", {"estimator": "sklearn.preprocessing.RobustScaler"}],
-                    ["fit", {"estimator": "linear"}],
-                ]
-            },
+ENTRIES = [
+    *BUILT_IN["classification"],
+    "sklearn.naive_bayes.GaussianNB",
+    "sklearn.naive_bayes.MultinomialNB",
+    "sklearn.svm:SVC",
+    {"estimator": "chaid", "select": True},
+    {"estimator": "linear", "select": True},
+    nested("sklearn.model_selection.GridSearchCV", "linear", param_grid={"C": [1, 10]}, cv=2),
+    nested("sklearn.model_selection.GridSearchCV", "chaid", param_grid={"max_depth": [1, 2]}, cv=2),
+    nested("sklearn.ensemble.BaggingClassifier", "gain_ratio", n_estimators=3),
+    nested("sklearn.ensemble.BaggingClassifier", "boosting", n_estimators=2),
+    {
+        "estimator": "sklearn.pipeline.Pipeline",
+        "params": {
+            "steps": [
+                ["scale", {"estimator": "sklearn.preprocessing.RobustScaler"}],
+                ["fit", {"estimator": "linear"}],
+            ]
         },
-        make_pipeline(StandardScaler(), LogisticRegression()),
-    ],
-    ids=str,
-)
+    },
+    make_pipeline(StandardScaler(), LogisticRegression()),
+]
+
+
+@pytest.mark.parametrize("entry", slow_except(ENTRIES, 2, 3, 5, 6, 9, 12, 13, 17), ids=str)
 def test_a_category_that_only_the_test_rows_have_gets_a_prediction(entry):
     model = algorithm(entry).estimator(seed=0, index=0).fit(*block(0, ["red", "tan"]))
     X, y = block(1, ["amber", "red", "tan"])  # amber also shifts the other categories' codes

@@ -17,6 +17,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 
 from tests.algorithms.helpers import trained
 from tests.algorithms.test_weights import GROUPS, LINEAR, WEIGHTS, X, Y, follows_the_heavy_rows, scaled, warned
+from tests.support.cases import slow_except
 from tests.support.tables import config, table
 
 MEMBERS = {
@@ -35,8 +36,8 @@ COMPOSITES = {
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")  # of LogisticRegressionCV's defaults, which are what is tested
-@pytest.mark.parametrize("given", ["weights", "groups", "groups and weights"])
-@pytest.mark.parametrize("composite", COMPOSITES)
+@pytest.mark.parametrize("given", slow_except(["groups and weights", "weights", "groups"], 0))
+@pytest.mark.parametrize("composite", slow_except(COMPOSITES, "search of a pipeline"))
 @pytest.mark.parametrize("member", MEMBERS)
 def test_a_member_is_fitted_and_gets_the_weights(member, composite, given):
     grouped, weighted = "groups" in given, "weights" in given
@@ -65,7 +66,7 @@ def test_a_stack_by_groups_equals_one_that_is_given_those_folds():
     assert isinstance(found.cv, GroupKFold)
 
 
-@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["unweighted", "weighted"])
+@pytest.mark.parametrize("weights", slow_except([None, WEIGHTS], 1), ids=["unweighted", "weighted"])
 @pytest.mark.parametrize("cv", [2, GroupKFold(2)], ids=str)
 def test_a_stack_of_a_booster_and_an_encoded_member_is_fitted_with_groups(cv, weights):
     stack = StackingClassifier([("linear", LINEAR), ("booster", LGBMClassifier(n_estimators=5))], cv=cv)

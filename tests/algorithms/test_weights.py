@@ -21,6 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 from mcpbench import NaiveBayesClassifier
 from mcpbench.algorithms.checks import unused_weights
 from tests.algorithms.helpers import algorithm, trained
+from tests.support.cases import slow_except
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame({"x": rng.normal(size=400), "colour": pd.Categorical(rng.choice(["red", "blue"], 400))})
@@ -100,6 +101,7 @@ WEIGHTED = {
     "one against the rest": OneVsRestClassifier(LINEAR),
     "bagging": BaggingClassifier(KNeighborsClassifier(), n_estimators=3, max_samples=200),
 }
+QUICK = ["linear", "ours", "lightgbm", "selected", "plain class with groups", "search of a pipeline", "vote with ours"]
 
 
 def entry_of(given):
@@ -114,8 +116,8 @@ def follows_the_heavy_rows(model):
     return np.mean(model.predict(X) == (X.x > 0)) > 0.8
 
 
-@pytest.mark.parametrize("groups", [None, GROUPS], ids=["rows", "groups"])
-@pytest.mark.parametrize("name", WEIGHTED)
+@pytest.mark.parametrize("groups", slow_except([None, GROUPS], 1), ids=["rows", "groups"])
+@pytest.mark.parametrize("name", slow_except(WEIGHTED, *QUICK))
 def test_the_model_follows_the_heavy_rows(name, groups):
     if groups is not None and name.startswith("selected"):
         groups = np.arange(400)  # the feature test takes one row of each
@@ -162,20 +164,21 @@ def test_the_prior_that_stands_in_for_no_features_is_weighted():
 NEAREST = KNeighborsClassifier()
 
 
+PARTLY_UNWEIGHTED = [
+    (NEAREST, "KNeighborsClassifier"),
+    ({"estimator": NEAREST, "select": True}, "KNeighborsClassifier"),
+    (scaled(NEAREST), "KNeighborsClassifier"),
+    (GridSearchCV(scaled(NEAREST), {"last__n_neighbors": [3, 5]}, cv=2), "KNeighborsClassifier"),
+    (GridSearchCV(scaled(LINEAR), {"last": [LINEAR, NEAREST]}, cv=2, error_score="raise"), "LogisticRegression"),
+    (VotingClassifier([("a", NEAREST), ("b", LINEAR)]), "KNeighborsClassifier"),
+    (VotingClassifier([("a", NEAREST), ("b", NaiveBayesClassifier())]), "KNeighborsClassifier"),
+    (CalibratedClassifierCV(NEAREST, cv=2), "KNeighborsClassifier"),
+    (GridSearchCV(scaled(Rule()), SIGNS, cv=2, scoring=own_scoring), "the scoring of GridSearchCV"),
+]
+
+
 @pytest.mark.parametrize(
-    ("given", "named"),
-    [
-        (NEAREST, "KNeighborsClassifier"),
-        ({"estimator": NEAREST, "select": True}, "KNeighborsClassifier"),
-        (scaled(NEAREST), "KNeighborsClassifier"),
-        (GridSearchCV(scaled(NEAREST), {"last__n_neighbors": [3, 5]}, cv=2), "KNeighborsClassifier"),
-        (GridSearchCV(scaled(LINEAR), {"last": [LINEAR, NEAREST]}, cv=2, error_score="raise"), "LogisticRegression"),
-        (VotingClassifier([("a", NEAREST), ("b", LINEAR)]), "KNeighborsClassifier"),
-        (VotingClassifier([("a", NEAREST), ("b", NaiveBayesClassifier())]), "KNeighborsClassifier"),
-        (CalibratedClassifierCV(NEAREST, cv=2), "KNeighborsClassifier"),
-        (GridSearchCV(scaled(Rule()), SIGNS, cv=2, scoring=own_scoring), "the scoring of GridSearchCV"),
-    ],
-    ids=lambda value: type(value).__name__,
+    ("given", "named"), slow_except(PARTLY_UNWEIGHTED, 0, 5, 8, unpack=True), ids=lambda value: type(value).__name__
 )
 def test_a_part_that_cannot_take_them_is_fitted_without_and_named(given, named):
     assert len(trained(entry_of(given), X, Y, weights=WEIGHTS).predict(X)) == len(X)

@@ -11,6 +11,7 @@ import pytest
 import mcpbench
 from mcpbench import InputError
 from tests.config.keys import ALL_KEYS, EXAMPLES, nested
+from tests.support.cases import slow_except
 from tests.support.tables import table
 
 TABLE = {"data.path": "table.parquet", "data.target": "y"}
@@ -108,7 +109,9 @@ def test_each_key_changes_a_run(run_with, key):
     assert after != before
 
 
-@pytest.mark.parametrize("key", ALL_KEYS)
+@pytest.mark.parametrize(
+    "key", slow_except(dict.fromkeys(ALL_KEYS), "data.group", "design.blocks", "final.folds", "margin")
+)
 def test_each_key_changes_a_comparison_or_is_refused(compare_with, key):
     needs = [(name, value) for name, value in EXAMPLES[key].needs if name.startswith(("data.", "metric", "margin"))]
     if key in ("data.categorical", "data.ordinal"):  # a trained model gets its features as the table holds them

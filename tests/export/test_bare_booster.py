@@ -14,6 +14,7 @@ from mcpbench.export.bare_booster import sort_classes
 from mcpbench.export.raw_columns import RawColumn
 from mcpbench.export.table_model import TableModel
 from tests.algorithms.helpers import trained
+from tests.support.cases import slow_except
 
 COLUMNS = [
     RawColumn("home town", "nominal"),
@@ -46,25 +47,24 @@ def exported(library, params, y=LABELS, positive="fraud", task="classification")
     return model, in_the_run
 
 
+BOOSTERS = [
+    ("lightgbm", {"scale_pos_weight": 3}),
+    ("lightgbm", {"categorical_feature": ["store", "size [class]"], "boosting_type": "dart"}),
+    ("lightgbm", {"linear_tree": True}),
+    ("lightgbm", {"boosting_type": "rf", "subsample": 0.5, "subsample_freq": 1}),
+    ("lightgbm", {"objective": "multiclass"}),
+    ("xgboost", {"scale_pos_weight": 3}),
+    ("xgboost", {"booster": "dart", "rate_drop": 0.3, "base_score": 0.2}),
+    ("xgboost", {"objective": "multi:softprob"}),
+    ("catboost", {"scale_pos_weight": 3}),
+    ("catboost", {"cat_features": ["store"], "grow_policy": "Lossguide", "boost_from_average": True}),
+    ("catboost", {"loss_function": "MultiClass"}),
+    ("catboost", {"class_names": ["fraud", "legit"]}),
+]
+
+
 @pytest.mark.parametrize("positive", ["fraud", "legit"])
-@pytest.mark.parametrize(
-    ("library", "params"),
-    [
-        ("lightgbm", {"scale_pos_weight": 3}),
-        ("lightgbm", {"categorical_feature": ["store", "size [class]"], "boosting_type": "dart"}),
-        ("lightgbm", {"linear_tree": True}),
-        ("lightgbm", {"boosting_type": "rf", "subsample": 0.5, "subsample_freq": 1}),
-        ("lightgbm", {"objective": "multiclass"}),
-        ("xgboost", {"scale_pos_weight": 3}),
-        ("xgboost", {"booster": "dart", "rate_drop": 0.3, "base_score": 0.2}),
-        ("xgboost", {"objective": "multi:softprob"}),
-        ("catboost", {"scale_pos_weight": 3}),
-        ("catboost", {"cat_features": ["store"], "grow_policy": "Lossguide", "boost_from_average": True}),
-        ("catboost", {"loss_function": "MultiClass"}),
-        ("catboost", {"class_names": ["fraud", "legit"]}),
-    ],
-    ids=str,
-)
+@pytest.mark.parametrize(("library", "params"), slow_except(BOOSTERS, 0, 5, 8, unpack=True), ids=str)
 def test_probabilities_are_equal_whichever_class_is_positive(library, params, positive):
     made, in_the_run = exported(library, params, positive=positive)
     for model in (made, pickle.loads(pickle.dumps(made))):
