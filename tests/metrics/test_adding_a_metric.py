@@ -107,9 +107,7 @@ def test_where_it_is_undefined_it_is_refused_or_left_out(monkeypatch, table, who
     assert "poor" not in compare(metric="mae").summary["details"]["metrics"].get("deviance", {})
 
 
-@pytest.mark.parametrize(
-    ("name", "target"), [pytest.param("q90", "amount", marks=pytest.mark.quick), ("matthews", "y")]
-)
+@pytest.mark.parametrize(("name", "target"), [("q90", "amount"), ("matthews", "y")])
 def test_a_run_uses_it(run, table, name, target):
     tree = f"sklearn.tree.DecisionTree{'Classifier' if target == 'y' else 'Regressor'}"
     algorithms = {f"depth{depth}": {"estimator": tree, "params": {"max_depth": depth}} for depth in (1, 4)}

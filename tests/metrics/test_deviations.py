@@ -7,6 +7,7 @@ from scipy import stats
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.deviations import deviations
 from mcpbench.metrics.measure import PredictionArrays, Scoring
+from tests.support.marks import slow_except
 
 BINARY = Scoring(("a", "b"), "b", {"a": {"b": 3}})
 
@@ -47,8 +48,8 @@ def weigh(models, weights):
     return [replace(model, weights=weights) for model in models]
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("weighted", slow_except([False, True], True))
+@pytest.mark.parametrize("metric", slow_except(METRICS, "roc_auc", "rmse"))
 def test_every_metrics_is_how_its_gap_varies_over_fresh_rows(metric, weighted):
     rng, task = np.random.default_rng(1), METRICS[metric].task
     scoring = BINARY if task == "classification" else Scoring(())

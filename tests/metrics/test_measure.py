@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics as oracle
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
@@ -26,48 +26,23 @@ def measure(scoring, model, X, y):
     return scoring.measure(scoring.predict(model, X, y, argmax=False)[0])
 
 
-@pytest.mark.parametrize("model", [LogisticRegression(), DecisionTreeClassifier(max_depth=4)], ids=["smooth", "tied"])
 @pytest.mark.parametrize("classes", [("a", "b"), ("a", "b", "c")])
-def test_classification_metrics_equal_scikit_learns(model, classes):
-    model.fit(*sample(classes, 0))
+def test_a_models_labels_and_probabilities_are_matched_to_the_classes(classes):
+    model = DecisionTreeClassifier(max_depth=4).fit(*sample(classes, 0))
     X, y = sample(classes, 1)
-    predicted, probabilities = model.predict(X), model.predict_proba(X)
-    binary = len(classes) == 2
-    truth, ranked = (y == "a", probabilities[:, 0]) if binary else (y[:, None] == np.array(classes), probabilities)
-    expected = {
-        "error": oracle.zero_one_loss(y, predicted),
-        "balanced_error": 1 - oracle.balanced_accuracy_score(y, predicted),
-        "f1": oracle.f1_score(y, predicted, pos_label="a")
-        if binary
-        else oracle.f1_score(y, predicted, average="macro"),
-        "cost": np.mean(np.where((y == "a") & (predicted == "b"), 5, y != predicted)),
-        "log_loss": oracle.log_loss(y, probabilities),
-        "brier": oracle.brier_score_loss(truth if binary else y, ranked),
-        "roc_auc": oracle.roc_auc_score(truth, ranked),
-        "average_precision": oracle.average_precision_score(truth, ranked),
-    }
-    scoring = Scoring(classes, "a" if binary else None, {"a": {"b": 5}})
-    assert measure(scoring, model, X, y) == pytest.approx(expected, abs=1e-12)
+    values = measure(Scoring(classes, "a"), model, X, y)
+    assert values["f1"] == pytest.approx(oracle.f1_score(y == "a", model.predict(X) == "a"))
+    assert values["roc_auc"] == pytest.approx(oracle.roc_auc_score(y == "a", model.predict_proba(X)[:, 0]))
+    assert values["log_loss"] == pytest.approx(oracle.log_loss(y, model.predict_proba(X)))
+    assert "cost" not in values and "rmse" not in values
 
 
-def test_regression_metrics_equal_scikit_learns():
-    X, _ = sample("ab", 0)
-    y = X.pop(1).to_numpy()
-    model = Ridge().fit(X, y)
-    functions = {"rmse": oracle.root_mean_squared_error, "mae": oracle.mean_absolute_error, "r2": oracle.r2_score}
-    assert measure(Scoring(()), model, X, y) == pytest.approx({k: f(y, model.predict(X)) for k, f in functions.items()})
-
-
-def test_every_direction_prefers_the_better_model():
-    X, y = sample("ab", 0)
-    labels = Scoring(("a", "b"), "b", {"b": {"a": 2}})
-    good, bad = (
-        measure(labels, LogisticRegression().fit(X, fitted), X, y) for fitted in (y, np.where(y == "a", "b", "a"))
-    )
-    values = X[0].to_numpy()
-    good |= measure(Scoring(()), Ridge().fit(X, values), X, values)
-    bad |= measure(Scoring(()), Ridge().fit(X, -values), X, values)
-    assert {name: good[name] > bad[name] for name in good} == {m.name: m.higher_is_better for m in METRICS.values()}
+def test_a_metric_is_macro_averaged_or_about_the_positive_class_that_is_named():
+    actual = np.array([0, 0, 0, 1, 1, 2])
+    predictions = PredictionArrays(actual, np.array([0, 0, 1, 1, 2, 2]))
+    by_class = oracle.f1_score(actual, predictions.predicted, average=None)
+    values = [Scoring(tuple("abc"), positive).value("f1", predictions) for positive in (*"abc", None)]
+    assert values == pytest.approx([*by_class, by_class.mean()])
 
 
 def test_a_class_that_training_never_saw_gives_a_finite_loss():

@@ -14,6 +14,7 @@ from mcpbench.config.load import parse
 from mcpbench.metrics.choose import choose
 from mcpbench.metrics.replay import with_checked_scorer
 from mcpbench.metrics.scorer import scorer_name
+from tests.support.marks import slow_except
 
 NUMBERS, TWO, THREE = [], [0, 1], ["a", "b", "c"]
 
@@ -55,7 +56,7 @@ def test_a_scorer_that_prefers_worse_predictions_is_refused(scorer, labels):
         checked(scorer, labels)
 
 
-@pytest.mark.parametrize("name", get_scorer_names())
+@pytest.mark.parametrize("name", slow_except(get_scorer_names(), "f1", "neg_log_loss", "r2", "roc_auc"))
 def test_each_of_scikit_learns_scorers_is_taken_and_refused_once_reversed(name):
     scorer, refused = get_scorer(name), 0
     for labels in (NUMBERS, TWO, THREE):

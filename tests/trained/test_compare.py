@@ -60,6 +60,7 @@ def test_the_command_gates_and_writes_a_folder_that_opens(table, tmp_path):
     assert refused.exit_code == 2 and "compare" in refused.output
 
 
+@pytest.mark.slow
 def test_it_starts_no_cluster_and_no_server(table, tmp_path):
     table.to_parquet(path := tmp_path / "scored.parquet")
     code = (
@@ -91,6 +92,7 @@ def test_periods_cover_every_row_and_count_alike(table):
     assert result.summary["means"]["good"] == pytest.approx(by_month.mean())
 
 
+@pytest.mark.slow
 def test_every_source_gives_one_answer(table, tmp_path):
     table, expected = table[["y", "good", "poor", "region"]], table.query("region == 'north'")
     table.to_parquet(tmp_path / "parts", partition_cols=["region"])
@@ -171,6 +173,7 @@ def test_f1_is_about_the_same_class_for_labels_as_for_probabilities(table):
     assert first == second
 
 
+@pytest.mark.slow
 def test_fitted_boosters_get_their_own_columns(table, tmp_path):
     frame = table.rename(columns={"good": "a score"})
     X, quiet = frame[["a score", "poor"]], {"n_estimators": 5, "verbose": 0}

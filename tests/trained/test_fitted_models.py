@@ -22,6 +22,7 @@ from sklearn.svm import LinearSVC
 
 import mcpbench
 from mcpbench import InputError
+from tests.support.marks import slow_except
 
 FEATURES = ["a size", "noise", "city", "shop"]
 WORDS = np.array(["small", "large", "medium"])  # not in alphabetical order
@@ -86,7 +87,7 @@ def score(source, model, target="amount", **settings):
     return result.summary["means"]["model"]
 
 
-@pytest.mark.parametrize("target", ["amount", "two", "three"])
+@pytest.mark.parametrize("target", slow_except(["amount", "two", "three"], "amount"))
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
 def test_native_boosters_get_their_columns_by_name(table, tmp_path, library, target):
     model, own = train(library, table[FEATURES], table[target])
@@ -97,6 +98,7 @@ def test_native_boosters_get_their_columns_by_name(table, tmp_path, library, tar
         assert list(means.values()) == pytest.approx([oracle(table[target], own)] * 2, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_a_booster_on_a_transformed_target_gets_its_categories(table, tmp_path):
     booster = lightgbm.LGBMRegressor(n_estimators=5, verbose=-1, n_jobs=1)
     model = TransformedTargetRegressor(booster, func=np.arcsinh, inverse_func=np.sinh)
@@ -105,7 +107,7 @@ def test_a_booster_on_a_transformed_target_gets_its_categories(table, tmp_path):
         assert score(source, model) == pytest.approx(root_mean_squared_error(table.amount, own))
 
 
-@pytest.mark.parametrize("target", ["two", "three"])
+@pytest.mark.parametrize("target", slow_except(["two", "three"], "three"))
 def test_class_numbers_need_their_labels(table, target):
     X, y = table[FEATURES], table[target]
     trained = {library: train(library, X, y) for library in ("lightgbm", "xgboost")}
@@ -175,7 +177,7 @@ def test_objectives_with_another_output_are_converted(table):
 
 
 @pytest.mark.filterwarnings("ignore:X has feature names")
-@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost", "sklearn"])
+@pytest.mark.parametrize("library", slow_except(["lightgbm", "xgboost", "catboost", "sklearn"], "lightgbm"))
 def test_a_model_fitted_on_an_array_needs_its_columns_listed(table, library):
     numbers = table[["a size", "noise"]].to_numpy()
     if library == "sklearn":
@@ -199,7 +201,7 @@ def test_a_model_without_names_is_taken_if_the_order_cannot_matter(table):
     assert score(table, DummyRegressor().fit([[0]], [0])) == pytest.approx(np.sqrt((table.amount**2).mean()))
 
 
-@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
+@pytest.mark.parametrize("library", slow_except(["lightgbm", "xgboost", "catboost"], "xgboost"))
 def test_a_booster_trained_on_codes_is_not_given_other_codes(table, library):
     coded = table.assign(city=table.city.cat.codes, shop=table.shop.astype(int))
     model, own = train(library, coded[FEATURES].to_numpy(float), table.amount)
@@ -238,6 +240,7 @@ def test_two_columns_that_lightgbm_would_name_alike_are_refused(table):
         score(table.assign(a_size=0.0), model)
 
 
+@pytest.mark.slow
 def test_boosters_in_pipelines_and_searches_get_their_categories(table, tmp_path):
     X = table[FEATURES]
     quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1, "cat_features": ["city", "shop"]}
@@ -292,6 +295,7 @@ def test_predicted_labels_are_trimmed_and_merged_as_the_targets_are(table):
     assert result.summary["means"] == pytest.approx({"rival": 0, "svm": 1 - margins.score(X, padded.y)})
 
 
+@pytest.mark.slow
 def test_exported_models_predict_as_they_do_alone(tmp_path):
     folder = Path(__file__).parents[1] / "formats" / "models-0.1.0"
     for name, expected in json.loads((folder / "expected.json").read_text()).items():

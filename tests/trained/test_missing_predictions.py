@@ -7,6 +7,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import mcpbench
 from mcpbench.trained import judge
+from tests.support.marks import slow_except
 from tests.trained.tables import gap, predictions
 
 PAIR = {"target": "y", "predictions": ["new", "prod"]}
@@ -30,7 +31,7 @@ def amounts(rows=6000):
     )
 
 
-@pytest.mark.parametrize("settings", [{}, {"time": "day"}, {"margin": 0.05}])
+@pytest.mark.parametrize("settings", slow_except([{}, {"time": "day"}, {"margin": 0.05}], {}))
 def test_skipping_the_hardest_tenth_proves_nothing(either_way, settings):
     table = amounts()
     on_the_rest = mcpbench.compare(table.dropna(), **PAIR, champion="prod", **settings).summary
@@ -43,7 +44,7 @@ def test_skipping_the_hardest_tenth_proves_nothing(either_way, settings):
     assert summary["details"]["data"]["rows"] == len(table)
 
 
-@pytest.mark.parametrize("settings", [{}, {"time": "day"}])
+@pytest.mark.parametrize("settings", slow_except([{}, {"time": "day"}], {}))
 def test_a_model_that_still_wins_with_the_baseline_there_is_proven(either_way, settings):
     table = amounts().assign(prod=lambda table: table.y + 3 * (table["prod"] - table.y))
     summary = mcpbench.compare(table, **PAIR, champion="prod", segments=["region"], **settings).summary

@@ -17,6 +17,7 @@ from mcpbench.stats.race import Race
 from mcpbench.stats.scores import Rules
 from mcpbench.trained import judge
 from mcpbench.trained.judge import model_scores
+from tests.support.marks import slow_except
 from tests.trained.tables import gap, predictions
 
 
@@ -26,7 +27,7 @@ def scored(actual, predicted, groups=None):
     return compared.score(np.arange(len(actual)))
 
 
-@pytest.mark.parametrize("alpha", [0.05, 0.01])
+@pytest.mark.parametrize("alpha", slow_except([0.05, 0.01], 0.05))
 def test_a_gap_in_errors_is_shown_just_when_the_exact_mcnemar_test_rejects(alpha):
     rows = np.arange(2000)
     counts = [(a, b) for a in range(16) for b in range(16)] + [(a, 200) for a in range(140, 260, 2)]
@@ -79,7 +80,9 @@ def test_weighted_scores_are_scikit_learns():
     assert {name: result.summary["details"]["metrics"][name]["good"] for name in expected} == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("models", "flips", "group_rows"), [(2, 0.2, 1), (2, 0.01, 1), (8, 0.05, 1), (2, 0.2, 10)])
+@pytest.mark.parametrize(
+    ("models", "flips", "group_rows"), slow_except([(2, 0.2, 1), (2, 0.01, 1), (8, 0.05, 1), (2, 0.2, 10)], (2, 0.2, 1))
+)
 def test_equal_models_seldom_have_a_winner(models, flips, group_rows):
     rng, draws, winners = np.random.default_rng(0), 500, 0
     units, rules = np.arange(400) // group_rows, Rules(False, 0.05)

@@ -6,6 +6,7 @@ from scipy.special import expit, logit
 
 import mcpbench
 from mcpbench import InputError
+from tests.support.marks import slow_except
 from tests.trained.tables import gap, predictions
 
 PAIR = {"target": "y", "predictions": ["good", "poor"], "metric": "roc_auc"}
@@ -32,8 +33,8 @@ def test_one_extreme_score_does_not_hide_a_reversal():
         mcpbench.compare(table, **PAIR)
 
 
-@pytest.mark.parametrize("constant", [0, 1, 0.0, 0.1, 0.3, 0.7])
-@pytest.mark.parametrize("metric", ["roc_auc", "log_loss", "error"])
+@pytest.mark.parametrize("constant", [0, 0.3, *slow_except([1, 0.0, 0.1, 0.7])])
+@pytest.mark.parametrize("metric", slow_except(["roc_auc", "log_loss", "error"], "roc_auc"))
 def test_a_constant_column_is_judged_and_worse(constant, metric):
     result = mcpbench.compare(predictions().assign(poor=constant), **PAIR | {"metric": metric})
     assert result.summary["recommended"] == "good" and gap(result)["status"] == "worse"
@@ -48,6 +49,7 @@ def test_a_model_a_little_under_chance_is_judged_unless_its_mean_is_the_other_cl
         mcpbench.compare(table.assign(poor=weak + 1 - 2 * table.y.mean()), **PAIR)
 
 
+@pytest.mark.slow
 def test_a_useless_model_on_a_few_large_groups_is_judged():
     rng = np.random.default_rng(2)
     table = predictions(30).assign(customer=range(30))

@@ -10,6 +10,7 @@ from mcpbench.metrics.binned import BinnedSums, bin_edges
 from mcpbench.metrics.catalog import METRICS, ROC_AUC
 from mcpbench.task import Task
 from mcpbench.trained import judge, scoring
+from tests.support.marks import slow_except
 from tests.trained.tables import gap, predictions
 
 PAIR = ["good", "poor"]
@@ -30,7 +31,7 @@ def both_ways(monkeypatch, table, **settings):
     return whole, streamed
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", slow_except(METRICS, "f1", "roc_auc", "r2"))
 def test_streaming_gives_the_same_scores_and_like_intervals(monkeypatch, table, metric):
     target = "amount" if METRICS[metric].task is Task.REGRESSION else "y"
     costs = {1: {0: 4}} if METRICS[metric].needs_costs else None
