@@ -229,7 +229,7 @@ def test_changed_data_is_never_served_from_old_blocks(tmp_path):
     assert_same(blocks_of(path), blocks_of(write(tmp_path / "twin.parquet", people(seed=1))))
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(5, 20))])
 def test_any_table_and_design_is_cut_validly_or_refused(tmp_path, short_spans, seed):
     rng = np.random.default_rng(seed)
     count = int(rng.integers(30, 400))

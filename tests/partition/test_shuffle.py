@@ -29,7 +29,7 @@ def test_ten_billion_rows_need_no_table():
 
 
 @pytest.mark.parametrize("size", [3000, 5000, 70_000, 10**10])
-@pytest.mark.parametrize("lag", [1, 64])
+@pytest.mark.parametrize("lag", [1, pytest.param(64, marks=pytest.mark.slow)])
 def test_neighbours_get_independent_blocks(size, lag):
     """Over many keys, the p-values of a test of independence are uniform, for dealt and for sampled rows alike."""
     dealt, sampled = [], []

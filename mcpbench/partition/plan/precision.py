@@ -9,6 +9,7 @@ from mcpbench.metrics.metric import ClassMix, Metric
 from mcpbench.partition.plan.classes import rarest_share
 from mcpbench.partition.plan.layout import Design
 from mcpbench.stats.power import Noise, least_gaps, shape_of
+from mcpbench.task import Task
 
 DRAWS = 10_000
 TRAINING_NOISE = 0.3  # what a training row adds to the variance of a gap, against a test row
@@ -19,7 +20,7 @@ def row_variance(metric: Metric, class_counts: Mapping[str, int]) -> float | Non
 
     This is a rule of thumb. For error it is the share of rows that just one of the two gets right, taken as a tenth.
     """
-    if metric.row_variance is None or (metric.task == "classification") != bool(class_counts):
+    if metric.row_variance is None or (metric.task is Task.CLASSIFICATION) != bool(class_counts):
         return None
     counts = np.array([count for count in class_counts.values() if count] or [1])  # regression counts as one class
     shares = counts / counts.sum()

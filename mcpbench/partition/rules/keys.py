@@ -53,7 +53,7 @@ def key_columns(schema: Schema) -> list[str]:
 def read_keys(batch: Batch, schema: Schema) -> Keys:
     """Find the batch's usable rows, and read their keys."""
     column = batch.column(schema.target)
-    if not schema.classes:
+    if not schema.task.has_classes:
         target = values.numbers(column)
         usable = np.isfinite(target)
     else:
