@@ -1,1 +1,1 @@
-"""Running units of work on Dask, once each. Knows nothing of machine learning."""
+"""Running units of work on a cluster, once each. This package knows nothing of machine learning."""

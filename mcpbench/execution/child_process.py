@@ -11,8 +11,8 @@ from contextlib import suppress
 from typing import Any
 
 
-class Child:
-    """Runs `python -m module PIPE ARGUMENTS...` in a process group of its own.
+class ChildProcess:
+    """A process that runs `python -m module PIPE ARGUMENTS...` in a process group of its own.
 
     PIPE is the descriptor of a pipe that the parent holds open. The module must call `die_with_parent`, which reads it.
     """
@@ -26,21 +26,21 @@ class Child:
         descriptors: Sequence[int] = (),
         output: Any = subprocess.DEVNULL,
     ) -> None:
-        theirs, self._pipe = os.pipe()
+        read_end, self._write_end = os.pipe()
         search_path = os.pathsep.join(os.path.abspath(path) for path in sys.path)
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, str(theirs), *map(str, arguments)],
-            pass_fds=(theirs, *descriptors),
+            [sys.executable, "-P", "-m", module, str(read_end), *map(str, arguments)],
+            pass_fds=(read_end, *descriptors),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             env={**environment, "PYTHONPATH": search_path},
             start_new_session=True,
         )
-        os.close(theirs)
+        os.close(read_end)
 
     def end(self, grace: float = 0) -> None:
-        """End the whole group, after asking the child first if it is given some seconds of grace."""
+        """Kill the process group. With `grace`, first send the child SIGTERM and wait up to that many seconds."""
         if grace:
             self.process.terminate()
             with suppress(subprocess.TimeoutExpired):
@@ -48,7 +48,7 @@ class Child:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
-        os.close(self._pipe)
+        os.close(self._write_end)
 
 
 def die_with_parent() -> None:

@@ -43,16 +43,6 @@ class Cluster(ABC):
     def stream(self, tasks: Iterable[Submission[T]]) -> Iterator[tuple[int, T | Failure]]:
         """Run the tasks, and yield each one's index and result or Failure as it finishes. Skip unwanted tasks."""
 
-    def map(self, units: Sequence[Callable[[], T]], advance: Callable[[], None] = lambda: None) -> list[T]:
-        """Run the units and return their results in order. Raise RunError if any fails."""
-        results: dict[int, T] = {}
-        for index, result in self.stream(map(Submission, units)):
-            if isinstance(result, Failure):
-                raise RunError(f"A worker's task {result.cause}. Smaller blocks need less memory.")
-            results[index] = result
-            advance()
-        return [results[index] for index in range(len(units))]
-
     def stop(self, reason: str = "The run was stopped.") -> None:
         """Make every stream raise RunError, in whichever thread it is."""
         self._stop_reason = self._stop_reason or reason
@@ -85,7 +75,7 @@ class InProcessCluster(Cluster):
 
     def __init__(self, setup: Callable[[], None], log: FailureLog) -> None:
         super().__init__(log)
-        self.map([setup])
+        self._outcome(self._run(cloudpickle.dumps(setup), None), "")
 
     def stream(self, tasks: Iterable[Submission[T]]) -> Iterator[tuple[int, T | Failure]]:
         for index, task in enumerate(tasks):

@@ -36,7 +36,7 @@ def _memory_share(worker: Any) -> int | None:
     return limit // worker.state.nthreads if limit else None
 
 
-def _on_worker(run: str, setup: bytes, unit: bytes, timeout: float | None) -> Any:
+def _on_worker(run_id: str, setup: bytes, unit: bytes, timeout: float | None) -> Any:
     """Run a pickled unit in one of this worker's sandboxes. This is the function that Dask is given."""
     worker = get_worker()
     key = worker.get_current_task()
@@ -44,14 +44,15 @@ def _on_worker(run: str, setup: bytes, unit: bytes, timeout: float | None) -> An
     def abandoned() -> bool:
         return getattr(worker.state.tasks.get(key), "state", "cancelled") == "cancelled"
 
-    result = sandbox.run_unit(run, setup, unit, timeout, _memory_share(worker), abandoned)
+    result = sandbox.run_unit(run_id, setup, unit, timeout, _memory_share(worker), abandoned)
     if isinstance(result, Failure) and result.kind == "system":
         return Failure("system", f"On worker {worker.name}: {result.cause}", result.detail)
     return result
 
 
-async def _check_worker(run: str, setup: bytes, dask_worker: Any) -> Any:
-    return await asyncio.to_thread(sandbox.run_unit, run, setup, None, None, _memory_share(dask_worker), lambda: False)
+async def _check_worker(run_id: str, setup: bytes, dask_worker: Any) -> Any:
+    memory = _memory_share(dask_worker)
+    return await asyncio.to_thread(sandbox.run_unit, run_id, setup, None, None, memory, lambda: False)
 
 
 class DaskCluster(Cluster):
@@ -61,9 +62,9 @@ class DaskCluster(Cluster):
         super().__init__(log)
         self._client: Any = client
         self._address = client.scheduler.address
-        self._run = uuid.uuid4().hex
+        self._run_id = uuid.uuid4().hex
         self._setup = cloudpickle.dumps(setup)
-        self._names: dict[str, str] = {}
+        self._names: dict[str, str] = {}  # of the workers, by address
         self._watcher = self._start(self._watch())
 
     def preflight(self) -> None:
@@ -72,7 +73,7 @@ class DaskCluster(Cluster):
         imports = self._on_each(pkgutil.resolve_name, "mcpbench:__version__")
         faults = {worker: "cannot import mcpbench" for worker in imports if isinstance(imports[worker], ImportError)}
         if not faults:
-            for worker, reply in self._on_each(_check_worker, self._run, self._setup).items():
+            for worker, reply in self._on_each(_check_worker, self._run_id, self._setup).items():
                 if isinstance(reply, Failure):
                     faults[worker] = self._log.keep(reply, worker).cause
                 elif isinstance(reply, Exception) and not isinstance(reply, OSError):  # an OSError: the worker has left
@@ -110,7 +111,7 @@ class DaskCluster(Cluster):
         if not self._watcher.done():
             self._watcher.cancel()
             with suppress(Exception):  # idle sandboxes also end by themselves
-                self._start(self._broadcast(sandbox.release, self._run)).result(5)
+                self._start(self._broadcast(sandbox.release, self._run_id)).result(5)
 
     def _wait_for_a_worker(self) -> None:
         """Wait with a task submitted, since an adaptive cluster starts workers only for tasks."""
@@ -137,7 +138,7 @@ class DaskCluster(Cluster):
     async def _compute(self, unit: bytes, timeout: float | None) -> Any:
         for attempt in range(_RESUBMISSIONS + 1):
             key = f"mcpbench-{uuid.uuid4().hex}"
-            future = self._client.submit(_on_worker, self._run, self._setup, unit, timeout, key=key)
+            future = self._client.submit(_on_worker, self._run_id, self._setup, unit, timeout, key=key)
             try:
                 return await future
             except KilledWorker:  # units run in a sandbox, so the unit is not what killed its workers
@@ -151,6 +152,7 @@ class DaskCluster(Cluster):
             return await self._client.run(function, *arguments, on_error="return")
 
     def _on_each(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+        """Call the function on every worker, and return its result or exception by the worker's address."""
         future = self._start(self._broadcast(function, *arguments))
         while not futures.wait([future], 0.2).done:
             self._raise_if_stopped()

@@ -18,8 +18,9 @@ _MOST_ENTRIES = 500
 
 @dataclass(frozen=True)
 class Failure:
-    """Why a unit gave no result. It is returned, not raised, so that Dask neither logs it nor blames a worker.
+    """The reason that a unit gave no result.
 
+    It is returned, not raised, so that Dask neither logs it nor blames a worker. Its `kind` is one of:
     algorithm: the user's code raised. process: the unit crashed, timed out or ran out of memory.
     input: the data was refused. system: storage, a worker's set-up or mcpbench itself failed.
 
@@ -32,7 +33,7 @@ class Failure:
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
-        """Say whose fault an exception is, and split it into what may be shared and what may not."""
+        """Classify an exception, and split its text into a cause that may be shared and a private detail."""
         blamed = isinstance(error, AlgorithmError)
         error = (error.__cause__ or error) if blamed else error
         cause = one_line(error)
@@ -50,12 +51,12 @@ class Failure:
 
 
 class FailureLog:
-    """work/failures.txt, begun afresh by each run. Safe to use from several threads at once."""
+    """The file work/failures.txt, which each run starts afresh. It is safe to use from several threads at once."""
 
     def __init__(self, work: Folder) -> None:
-        self._work = work
+        self.work = work
         self._entries: dict[str, None] = {}
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
         work.remove(LOG)
 
     def keep(self, failure: Failure, subject: str = "") -> Failure:
@@ -63,24 +64,21 @@ class FailureLog:
         cause = failure.cause
         if failure.detail:
             entry = f"== {subject or 'mcpbench'}: {cause}\n{failure.detail[-_LONGEST_ENTRY:]}\n"
-            with self._guard, suppress(Exception):  # the storage may be what failed
+            with self._lock, suppress(Exception):  # the storage may be what failed
                 if entry not in self._entries and len(self._entries) < _MOST_ENTRIES:
-                    self._work.write(LOG, "".join([*self._entries, entry]).encode(errors="replace"))
+                    self.work.write(LOG, "".join([*self._entries, entry]).encode(errors="replace"))
                     self._entries[entry] = None
                 cause = f"{cause.rstrip('.')}; the full error is in work/{LOG}"
         return replace(failure, cause=cause, detail="")
 
 
 class AlgorithmError(Exception):
-    """Carries, as its cause, an exception from the user's code."""
+    """A wrapper whose `__cause__` is an exception from the user's code."""
 
 
 @contextmanager
 def blame_algorithm() -> Iterator[None]:
-    """Turn any exception into an AlgorithmError.
-
-    Put it around the user's own code only, so that a storage fault is never taken for a bad algorithm.
-    """
+    """Wrap any exception in AlgorithmError. Use it on the user's code only, or a storage fault would be blamed too."""
     try:
         yield
     except (Exception, SystemExit, KeyboardInterrupt) as error:

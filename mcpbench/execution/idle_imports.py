@@ -17,8 +17,8 @@ def set_up(setup: Callable[[], None], modules: Sequence[str]) -> None:
 def import_while(idle: Callable[[], bool]) -> None:
     """Import queued modules one by one, for as long as the sandbox is idle."""
     while _waiting and idle():
-        with suppress(Exception):  # a unit that needs it will say what is wrong
-            gc.disable()  # what an import makes is never garbage, and looking for some takes a tenth of its time
+        with suppress(Exception):  # a unit that needs the module will report the error
+            gc.disable()  # an import makes no garbage, and collection would take a tenth of its time
             import_module(_waiting.pop(0))
         gc.freeze()
         gc.enable()

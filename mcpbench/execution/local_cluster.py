@@ -1,19 +1,20 @@
 """Starting and closing a Dask cluster on this machine."""
 
+import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from multiprocessing import resource_tracker
 
 import dask
 from dask.system import CPU_COUNT
 from distributed import LocalCluster
 from distributed.system import MEMORY_LIMIT
 
-from mcpbench.execution.local_worker import interrupts_deferred
 from mcpbench.utils.silence import SILENT
 
-_WORKER_MEMORY = 1_500_000_000  # the least that a default worker is given
+_WORKER_MEMORY = 1_500_000_000  # the fewest bytes per worker when the number of workers is not given
 _SETTINGS = {
     "distributed.deploy.lost-worker-timeout": "1d",  # else a worker that is slow to restart is dropped for good
     "distributed.worker.profile.enabled": False,
@@ -32,7 +33,7 @@ def local_cluster(workers: int | None) -> Iterator[LocalCluster]:
     """Start single-threaded workers on loopback: by default one for each core, as far as memory allows."""
     count = workers or max(1, min(CPU_COUNT, MEMORY_LIMIT // _WORKER_MEMORY))
     with dask.config.set(_SETTINGS), _main_script_hidden(), ExitStack() as stack:
-        with interrupts_deferred():
+        with _interrupts_deferred():
             cluster = LocalCluster(
                 n_workers=count,
                 threads_per_worker=1,
@@ -42,10 +43,15 @@ def local_cluster(workers: int | None) -> Iterator[LocalCluster]:
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},
                 silence_logs=SILENT,
-                preload=["mcpbench.execution.local_worker"],
+                preload=[__name__],
             )
             stack.callback(_close, cluster)
         yield cluster
+
+
+def dask_setup(worker: object) -> None:
+    """Ignore Ctrl-C in a worker, which would print a traceback. Dask calls this, as the module is the preload."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _close(cluster: LocalCluster) -> None:
@@ -54,13 +60,28 @@ def _close(cluster: LocalCluster) -> None:
 
 
 @contextmanager
-def _main_script_hidden() -> Iterator[None]:
-    """Hide the user's script from spawned workers.
+def _interrupts_deferred() -> Iterator[None]:
+    """Delay SIGINT and SIGTERM until the workers have started. They inherit a blocked SIGINT."""
+    resource_tracker.ensure_running()  # starting it later would unblock the signal
+    caught: list[int] = []
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if callable(old_handler := signal.getsignal(number)):
+                    signal.signal(number, lambda sent, frame: caught.append(sent))
+                    stack.callback(signal.signal, number, old_handler)
+        old_mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, old_mask)
+        yield
+    if caught:
+        signal.raise_signal(caught[0])
 
-    They would run it again, so one with no main guard would start clusters for ever.
-    """
+
+@contextmanager
+def _main_script_hidden() -> Iterator[None]:
+    """Keep spawned workers from running the user's script: with no main guard, it would start clusters for ever."""
     namespace = vars(sys.modules["__main__"])
-    saved: dict[str, Any] = {name: namespace[name] for name in ("__file__", "__spec__") if name in namespace}
+    saved = {name: namespace[name] for name in ("__file__", "__spec__") if name in namespace}
     namespace.pop("__file__", None)
     namespace["__spec__"] = None
     try:

@@ -1,9 +1,10 @@
-"""Running a stage's units: skip what is finished, send the rest to the cluster, and show how far it is."""
+"""Running a stage's units: skip what is finished, send the rest to the cluster, and report the progress."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
+from mcpbench.errors import RunError
 from mcpbench.execution.cluster import Cluster, Submission
 from mcpbench.execution.failure import Failure
 from mcpbench.execution.units import Unit, stored_outputs
@@ -14,7 +15,7 @@ Progress = Callable[[str, int, int], None]  # a stage's name, and its units done
 
 @dataclass
 class Runner:
-    """Runs one stage's units, and counts them under the stage's name."""
+    """A cluster as one stage uses it, with a count of that stage's units."""
 
     cluster: Cluster
     stage: str
@@ -23,17 +24,17 @@ class Runner:
     _known: int = field(default=0, init=False)
 
     def run(self, tasks: Sequence[Submission[T]]) -> Iterator[tuple[int, T | Failure]]:
-        """Run the unfinished tasks, and yield each task's index and outcome, stored ones first. Each holds a Unit."""
+        """Yield each task's index and outcome, stored ones first, and run the rest. Every task must hold a Unit."""
         stored = list(stored_outputs([cast(Unit[T], task.unit) for task in tasks]))
         missing = [index for index, output in enumerate(stored) if output is None]
         self._count(len(tasks) - len(missing), len(tasks))
         yield from ((index, output.value) for index, output in enumerate(stored) if output is not None)
-        left = len(missing)
+        n_pending = len(missing)
         for position, outcome in self.cluster.stream(tasks[index] for index in missing):
-            left -= 1
+            n_pending -= 1
             self._count(1, 0)
             yield missing[position], outcome
-        self._count(0, -left)
+        self._count(0, -n_pending)  # these were no longer wanted
 
     def run_in_order(self, tasks: Sequence[Submission[T]]) -> list[T | Failure]:
         """Run the unfinished tasks, and return every task's outcome in the order of the tasks."""
@@ -41,9 +42,15 @@ class Runner:
         return [outcomes[index] for index in range(len(tasks))]
 
     def fan_out(self, units: Sequence[Callable[[], Any]]) -> list[Any]:
-        """Run the units and return their results in order. Any failure ends the run."""
+        """Run the units and return their results in order. Raise RunError if any fails."""
         self._count(0, len(units))
-        return self.cluster.map(units, lambda: self._count(1, 0))
+        results = {}
+        for index, result in self.cluster.stream(map(Submission, units)):
+            if isinstance(result, Failure):
+                raise RunError(f"A worker's task {result.cause}. Smaller blocks need less memory.")
+            results[index] = result
+            self._count(1, 0)
+        return [results[index] for index in range(len(units))]
 
     def _count(self, done: int, known: int) -> None:
         self._done += done

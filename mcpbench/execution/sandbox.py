@@ -19,9 +19,10 @@ from typing import Any
 
 import psutil
 
-from mcpbench.execution.child_process import Child
+from mcpbench.execution.child_process import ChildProcess
 from mcpbench.execution.failure import Failure
 
+_MAIN = "mcpbench.execution.sandbox_main"
 _POLL_SECONDS = 0.05
 _IDLE_SECONDS = 120  # a driver that was killed never says that its run is over
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
@@ -31,13 +32,13 @@ class Sandbox:
     """The worker's end of one child process."""
 
     def __init__(self) -> None:
-        self._channel, theirs = Pipe()
-        environment = os.environ | dict.fromkeys(_THREAD_SETTINGS, "1")  # Dask owns the cores
-        # Dask sets this for its own sake; it makes every large array a fresh, slow mapping.
+        self._channel, child_end = Pipe()
+        environment = os.environ | dict.fromkeys(_THREAD_SETTINGS, "1")  # Dask already runs one unit per core
+        # Dask sets this for its workers. It would make every large array a new memory mapping, which is slow.
         environment.pop("MALLOC_TRIM_THRESHOLD_", None)
-        with theirs:
-            ends = [theirs.fileno()]
-            self._child = Child("mcpbench.execution.sandbox_main", ends, environment, descriptors=ends)
+        with child_end:
+            descriptors = [child_end.fileno()]
+            self._child = ChildProcess(_MAIN, descriptors, environment, descriptors=descriptors)
         self._process = self._child.process
         self.closed = False
         self.idle_since = time.monotonic()
@@ -46,7 +47,7 @@ class Sandbox:
         """Run a pickled unit and return its result. A unit that passes a limit or is abandoned ends the child."""
         try:
             self._channel.send_bytes(unit)
-            reply = self._receive(None, memory, abandoned)
+            reply = self._receive(None, memory, abandoned)  # the notice that the unit has been unpickled
             if not isinstance(reply, Failure):
                 reply = self._receive(timeout, memory, abandoned)
         except (EOFError, OSError, psutil.NoSuchProcess):
@@ -86,8 +87,8 @@ def _describe_exit(code: int) -> str:
     return f"crashed: its process was killed by {signal.Signals(-code).name}{hint}"
 
 
-_idle: dict[str, list[Sandbox]] = {}
-_guard = threading.Lock()
+_idle: dict[str, list[Sandbox]] = {}  # by run
+_idle_lock = threading.Lock()
 
 
 def run_unit(
@@ -98,9 +99,9 @@ def run_unit(
     A unit that fails gets a second try in a new sandbox, and only that one counts. An earlier unit may have filled the
     first one's memory or changed its libraries' settings, or the machine may have killed or starved it.
     """
-    with _guard:
+    with _idle_lock:
         sandbox = _idle[run].pop() if _idle.get(run) else None
-    for is_last in (False, True):
+    for is_last_try in (False, True):
         result = None
         if sandbox is None:
             sandbox = Sandbox()
@@ -109,7 +110,7 @@ def run_unit(
                 result = replace(failure, kind="system")
         if unit is not None and result is None:
             result = sandbox.call(unit, timeout, memory, abandoned)
-        if is_last or not isinstance(result, Failure) or result.kind == "input" or abandoned():
+        if is_last_try or not isinstance(result, Failure) or result.kind == "input" or abandoned():
             if not sandbox.closed:
                 _keep_idle(run, sandbox)
             break
@@ -119,8 +120,8 @@ def run_unit(
 
 
 def release(run: str, idle_for: float = 0) -> None:
-    """End the run's sandboxes that have been idle that long."""
-    with _guard:
+    """End the run's sandboxes that have been idle for at least `idle_for` seconds."""
+    with _idle_lock:
         idle = _idle.pop(run, [])
         ending = [sandbox for sandbox in idle if time.monotonic() - sandbox.idle_since >= idle_for]
         if len(ending) < len(idle):
@@ -131,7 +132,7 @@ def release(run: str, idle_for: float = 0) -> None:
 
 def _keep_idle(run: str, sandbox: Sandbox) -> None:
     sandbox.idle_since = time.monotonic()
-    with _guard:
+    with _idle_lock:
         if run not in _idle:
             threading.Thread(target=_end_when_long_idle, args=(run,), daemon=True).start()
         _idle.setdefault(run, []).append(sandbox)

@@ -10,8 +10,6 @@ from mcpbench.execution import idle_imports
 from mcpbench.execution.child_process import die_with_parent
 from mcpbench.execution.failure import Failure
 
-STARTED = b"started"
-
 
 def serve(channel: Connection) -> None:
     """Answer each pickled unit with its pickled result, until the worker closes the channel."""
@@ -28,13 +26,13 @@ def serve(channel: Connection) -> None:
 def _run(payload: bytes, channel: Connection) -> bytes | Failure:
     """Run a pickled unit, and turn any exception into a Failure of the right kind.
 
-    The value stays pickled until it reaches the driver: to read it, a worker would import the libraries of its type.
+    The result stays pickled until it reaches the driver, so that the worker need not import the libraries of its type.
     """
     try:
         try:
             unit = pickle.loads(payload)
         finally:
-            channel.send_bytes(STARTED)  # unpickling imports libraries, which must not count against a timeout
+            channel.send_bytes(b"started")  # unpickling imports libraries, which must not count against a timeout
         return pickle.dumps(unit())
     except Exception as error:
         return Failure.of(error)

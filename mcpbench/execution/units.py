@@ -24,11 +24,11 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 @dataclass(frozen=True)
 class Output(Generic[T]):
-    """What a unit computes."""
+    """The result of a unit."""
 
     value: T  # small, for the driver; made of dataclasses and plain values
     arrays: Arrays = field(default_factory=dict)  # for other units, which call `read_arrays`
-    files: tuple[str, ...] = ()  # others that it wrote in its folder
+    files: tuple[str, ...] = ()  # other files that the unit wrote in its folder
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Unit(Generic[T]):
         self()
 
     def stored(self, sizes: Mapping[str, int] | None = None) -> Output[T] | None:
-        """Read the output without its arrays; None if one of the unit's files is missing or cut short.
+        """Read the output without its arrays. Return None if one of the unit's files is missing or truncated.
 
         `sizes` is a listing of the folder, which saves a request for each file.
         """
@@ -78,20 +78,20 @@ class Unit(Generic[T]):
         return Output(_adapter(self.returns).validate_python(receipt["value"]))
 
     def _size_lookup(self, files: int) -> Callable[[str], int | None]:
-        """Ask for each size if the files are few, else list the folder. Every unit listing it would be quadratic."""
+        """Return a lookup of file sizes. It lists the folder only for many files: a listing per unit is quadratic."""
         return self.folder.size if files <= _FEW_FILES else self.folder.sizes().get
 
 
 def stored_outputs(units: Sequence[Unit[T]]) -> Iterator[Output[T] | None]:
     """Read what each unit has stored, in order. Only a few are in memory at a time."""
-    listed = {folder: folder.sizes() for folder in {unit.folder for unit in units}}
+    listings = {folder: folder.sizes() for folder in {unit.folder for unit in units}}
     with ThreadPoolExecutor(8) as pool:
         for start in range(0, len(units), _READ_AT_ONCE):
-            yield from pool.map(lambda unit: unit.stored(listed[unit.folder]), units[start : start + _READ_AT_ONCE])
+            yield from pool.map(lambda unit: unit.stored(listings[unit.folder]), units[start : start + _READ_AT_ONCE])
 
 
 def in_this_process(calls: Sequence[Callable[[], Any]]) -> None:
-    """The FanOut that needs no cluster."""
+    """Call each function here. This is the FanOut that needs no cluster."""
     for call in calls:
         call()
 

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-# Prefect reads these as it is imported. They keep it from calling home, and its server on loopback.
+# Prefect reads these as it is imported. They turn off its telemetry, and keep its server on loopback.
 SETTINGS = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",

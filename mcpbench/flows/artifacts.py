@@ -16,7 +16,7 @@ _UPDATE_SECONDS = 5
 
 
 def _key(job: Job, kind: str) -> str:
-    """Prefect lists the artifacts of one key together, so each table and target has a history of its own."""
+    """Return a key for the job's table and target. Prefect lists the artifacts of one key together, as a history."""
     return re.sub(r"[^a-z0-9]+", "-", f"mcpbench-{job.title}-{job.config.data.target}-{kind}".lower())
 
 
@@ -27,8 +27,8 @@ def publish_verdict(job: Job) -> None:
 
 
 @contextmanager
-def progress_artifact(job: Job, also: Progress) -> Iterator[Progress]:
-    """Updated from a thread of its own, so that a slow server never holds up the fits."""
+def progress_artifact(job: Job, show: Progress) -> Iterator[Progress]:
+    """Yield a callback that calls `show` and updates an artifact, in a thread so that a slow server delays no fit."""
     artifact: Any = create_progress_artifact(0.0, key=_key(job, "progress"), description="Starting")
     counts: dict[str, tuple[int, int]] = {}
     finished = threading.Event()
@@ -36,10 +36,10 @@ def progress_artifact(job: Job, also: Progress) -> Iterator[Progress]:
     def update(percent: float | None = None) -> None:
         stages = dict(counts)
         if percent is None:
-            done, total = (sum(column) for column in zip((0, 1), *list(stages.values())[1:], strict=True))
-            percent = 100 * done / total
+            later = list(stages.values())[1:]  # the first stage ends before the others' totals are known
+            percent = 100 * sum(done for done, _ in later) / (1 + sum(total for _, total in later))
         text = ", ".join(f"{stage} {done:,}/{total:,}" for stage, (done, total) in stages.items())
-        with suppress(Exception):  # progress is a courtesy
+        with suppress(Exception):  # a lost update must not stop the run
             update_progress_artifact(artifact, percent, description=text or "Starting")
 
     def keep_updating() -> None:
@@ -48,7 +48,7 @@ def progress_artifact(job: Job, also: Progress) -> Iterator[Progress]:
 
     def advance(stage: str, done: int, total: int) -> None:
         counts[stage] = (done, total)
-        also(stage, done, total)
+        show(stage, done, total)
 
     updater = threading.Thread(target=contextvars.copy_context().run, args=(keep_updating,), daemon=True)
     updater.start()

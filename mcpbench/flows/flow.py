@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from httpx import HTTPError
@@ -27,26 +28,26 @@ T = TypeVar("T")
 
 
 @dataclass
-class _Prepared:
-    """A job may hold live estimators, which cannot be a flow's parameters: those are sent to the server."""
+class _PreparedRun:
+    """A job that is passed around the flow's parameters, which go to the server and so cannot hold live estimators."""
 
     job: Job
     progress: Progress
     result: Result | None = None
-    error: Exception | None = field(default=None, repr=False)  # as it was raised; Prefect gets a bare copy
+    error: Exception | None = field(default=None, repr=False)  # as it was raised; Prefect gets a redacted copy
 
 
-_prepared: ContextVar[_Prepared | None] = ContextVar("prepared", default=None)
+_prepared: ContextVar[_PreparedRun | None] = ContextVar("prepared", default=None)
 
 
-def _current() -> _Prepared | None:
-    """`serve` pickles the flow's function with the globals that it names, and a ContextVar cannot be pickled."""
+def _current() -> _PreparedRun | None:
+    """Return the prepared run. The flow cannot name the ContextVar itself, since `serve` pickles its globals."""
     return _prepared.get()
 
 
-class _RecordedSafely(Flow[..., Result]):
+class _RedactingFlow(Flow[..., Result]):
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        """What the server is told of a call. A config that is given as a mapping may hold secrets anywhere."""
+        """Return the parameters to record on the server. A config given as a mapping may hold secrets anywhere."""
         return {name: _recorded(value) for name, value in parameters.items()}
 
     def with_options(self, **options: Any) -> Flow[..., Result]:
@@ -61,12 +62,8 @@ def _recorded(value: object) -> object:
     return value if value is None or isinstance(value, int | float) else f"<{type(value).__name__}>"
 
 
-def _as_flow(function: Callable[..., Result]) -> Flow[..., Result]:
-    # Prefect stores a failed run's exception whatever persist_result says, and by default as a pickle.
-    return _RecordedSafely(function, name="mcpbench", persist_result=False, result_serializer="json")
-
-
-@_as_flow
+# Prefect stores a failed run's exception whatever persist_result says, and by default as a pickle.
+@partial(_RedactingFlow, name="mcpbench", persist_result=False, result_serializer="json")
 def benchmark(
     config: str | dict[str, Any],
     out: str | None = None,
@@ -111,7 +108,7 @@ def benchmark(
 
 
 def _own_folder(out: str | None) -> str | None:
-    """The run folder. A deployment's run gets one of its own in `out`, which is the same on every retry."""
+    """Return the run folder. A deployment's run gets one of its own in `out`, which is the same on every retry."""
     if not deployment.id:
         return out
     if not out or not (is_url(out) or os.path.isabs(out)):
@@ -121,7 +118,7 @@ def _own_folder(out: str | None) -> str | None:
 
 def run_prepared(job: Job, progress: Progress) -> Result:
     """Run the flow on a job. The result is returned even if the flow run fails on it: the caller reports that."""
-    prepared = _Prepared(job, progress)
+    prepared = _PreparedRun(job, progress)
     token = _prepared.set(prepared)
     scheduler = address_of(job.scheduler) if job.scheduler else None
     try:
@@ -148,7 +145,7 @@ def run_prepared(job: Job, progress: Progress) -> Result:
 
 
 def _with_retries(attempt: Callable[[], Result], retries: int, delay: float) -> Result:
-    """Prefect's own flow retries take no condition, so they would also retry a gate that was not passed."""
+    """Retry after a RunError. Prefect's own retries take no condition, so they would also retry a failed gate."""
     for left in range(retries, 0, -1):
         try:
             return attempt()
@@ -168,6 +165,7 @@ def _attempt(job: Job, progress: Progress) -> Result:
 
 
 def _as_task(name: str, stage: Callable[[], T]) -> T:
+    """Run a stage as a Prefect task. Prefect records a redacted error, and the caller gets the original."""
     outcome = []
     errors = []
 

@@ -33,20 +33,21 @@ def run_as_flow(job: Job, progress: "Progress") -> "Result":
 @contextmanager
 def _loopback_unproxied() -> Iterator[None]:
     """Exempt this machine from any proxy: Prefect's client would send it even the requests for our own server."""
-    before = os.environ.get("no_proxy")
-    exempt = os.environ.get("NO_PROXY", "") if before is None else before
+    old_value = os.environ.get("no_proxy")
+    exempt = os.environ.get("NO_PROXY", "") if old_value is None else old_value
     if exempt != "*":
         os.environ.update(no_proxy=f"{exempt},127.0.0.1,localhost".lstrip(","))
     try:
         yield
     finally:
         os.environ.pop("no_proxy", None)
-        if before is not None:
-            os.environ.update(no_proxy=before)
+        if old_value is not None:
+            os.environ.update(no_proxy=old_value)
 
 
 @contextmanager
 def _server(job: Job) -> Iterator[None]:
+    """Use the Prefect server of the user's settings, or else an embedded one."""
     settings = get_current_settings()
     if settings.api.url:
         _check_reachable(settings.api.url)
@@ -63,7 +64,7 @@ def _server(job: Job) -> Iterator[None]:
 
 
 def _preparations(job: Job) -> Steps:
-    """What the run will need, to be done on the core that the server's start leaves idle."""
+    """Yield imports and compilations that the run will need, to be done while the server starts."""
     for module in ("mcpbench.flows.flow", "mcpbench.commands.run.stages"):
         yield partial(import_module, module)
     if job.scheduler is None:  # so the workers share this machine's cache
@@ -84,7 +85,7 @@ def _check_reachable(address: str) -> None:
 
 
 def _flush() -> None:
-    """Task states and logs are sent in the background, and would be lost with the server."""
+    """Wait until task states and logs have been sent. They go in the background, and the server is about to end."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
@@ -96,7 +97,7 @@ def _flush() -> None:
 
 
 def _console_handlers() -> list[logging.Handler]:
-    """Only these are silenced, so Prefect's logs still reach its server."""
+    """Return Prefect's console handlers. Only these are silenced, so that its logs still reach the server."""
     from prefect.logging.handlers import PrefectConsoleHandler
 
     loggers = [logging.root, *logging.root.manager.loggerDict.values()]

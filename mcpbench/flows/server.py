@@ -15,14 +15,14 @@ from importlib.metadata import version
 from pathlib import Path
 
 from mcpbench.errors import RunError
-from mcpbench.execution.child_process import Child
+from mcpbench.execution.child_process import ChildProcess
 from mcpbench.flows import SETTINGS
 from mcpbench.redaction import redact
 from mcpbench.storage.temporary import ScratchFolder
 
 Steps = Iterator[Callable[[], object]]
 _START_SECONDS = 300
-# In a home that mcpbench made, the name of this file says so, and with which Prefect.
+# This file marks a Prefect home as made by mcpbench, and names the version of Prefect that made it.
 _MARKER = f"mcpbench-prefect-{version('prefect')}.lock"
 # The user may since have added deployments to that home, so this server must not schedule, expire or trigger anything.
 _IDLE_SERVICES = (
@@ -32,7 +32,7 @@ _IDLE_SERVICES = (
 
 @contextmanager
 def embedded_server(prefect_home: Path, meanwhile: Steps) -> Iterator[tuple[str, Path]]:
-    """Start a server, and give its API address and its home. Steps are taken from `meanwhile` until it is up.
+    """Start a server, and yield its API address and its home. Steps are taken from `meanwhile` until it is up.
 
     A server migrates the database in its home, after which an older Prefect cannot start on it. So the user's Prefect
     home is used only if it is empty, or was when this same Prefect first used it. Next comes a folder in the user's
@@ -45,18 +45,18 @@ def embedded_server(prefect_home: Path, meanwhile: Steps) -> Iterator[tuple[str,
         for home in (prefect_home, cache, scratch):
             if home == scratch or _reserve(home, stack):
                 port = _free_port()
-                server = Child("mcpbench.flows.server_main", [port], _environment(home), output=log)
+                server = ChildProcess("mcpbench.flows.server_main", [port], _environment(home), output=log)
                 stack.callback(server.end, grace=10)
                 if _comes_up(server, port, meanwhile):
                     yield f"http://127.0.0.1:{port}/api", home
                     return
         log.seek(0)
-        last = redact(" ".join(log.read().split())[-300:])
-        raise RunError(f"The embedded Prefect server did not start ({last}). --no-prefect runs without it.")
+        log_tail = redact(" ".join(log.read().split())[-300:])
+        raise RunError(f"The embedded Prefect server did not start ({log_tail}). --no-prefect runs without it.")
 
 
 def _reserve(home: Path, stack: ExitStack) -> bool:
-    """Hold the folder until the stack closes, if it is ours and free."""
+    """Lock the folder until the stack closes. Return False if it is not ours, or is in use."""
     try:
         home.mkdir(parents=True, exist_ok=True)
         if any(home.iterdir()) and not (home / _MARKER).exists():
@@ -68,7 +68,7 @@ def _reserve(home: Path, stack: ExitStack) -> bool:
 
 
 def _environment(home: Path) -> dict[str, str]:
-    """The server's variables. The user's Prefect settings are left out: they may name a database or a broker."""
+    """Return the server's environment, without the user's Prefect settings, which may name a database or a broker."""
     return {
         **{name: value for name, value in os.environ.items() if not name.upper().startswith("PREFECT_")},
         **SETTINGS,
@@ -84,7 +84,7 @@ def _free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _comes_up(server: Child, port: int, meanwhile: Steps) -> bool:
+def _comes_up(server: ChildProcess, port: int, meanwhile: Steps) -> bool:
     deadline = time.monotonic() + _START_SECONDS
     while server.process.poll() is None and time.monotonic() < deadline:
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=5)

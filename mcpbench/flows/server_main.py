@@ -1,4 +1,4 @@
-"""The embedded server's process: `prefect server start`, tied to the life of the driver."""
+"""The embedded server's process: `prefect server start`, which ends when the driver does."""
 
 import runpy
 import sys

@@ -1,23 +1,19 @@
 """The whole command: simulations on the cluster, both Adult experiments through the pipeline, and one report."""
 
-import pkgutil
-import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from mcpbench import papers, seeds, stats
-from mcpbench.algorithms.identity import module_digest
+from mcpbench import seeds
 from mcpbench.commands.run.execute import execute
 from mcpbench.commands.run.job import Job, prepare
-from mcpbench.commands.run.worker_check import PRELOAD, WorkerCheck
+from mcpbench.commands.run.worker_check import checked_cluster
 from mcpbench.errors import RunError
-from mcpbench.execution.cluster import Submission, open_cluster
+from mcpbench.execution.cluster import Scheduler, Submission
 from mcpbench.execution.failure import Failure, FailureLog
 from mcpbench.execution.runner import Progress, Runner
-from mcpbench.execution.units import Arrays, Output, Unit, read_arrays
+from mcpbench.execution.units import Arrays, Unit, read_arrays
 from mcpbench.papers import (
     adult,
     advisors,
@@ -32,26 +28,26 @@ from mcpbench.papers import (
     training_size,
 )
 from mcpbench.papers.evidence import CONFIDENCE, Section
-from mcpbench.papers.simulation import SEED, joined, scaled
+from mcpbench.papers.simulation import SEED, Batch, joined, scaled
 from mcpbench.run_folder.ownership import check_folder, held
 from mcpbench.run_folder.publishing import publish
 from mcpbench.run_folder.store import storage_errors
 from mcpbench.storage.folder import Folder, json_bytes
 from mcpbench.summary import Summary
-from mcpbench.versions import result_versions, versions
+from mcpbench.versions import result_versions
 
 JENSEN_COHEN = (advisors, maxima, influences, dependence, overfitting, attribute_selection, oversearching)
 SIMULATED = (*JENSEN_COHEN, false_positives)
 RESULTS_FORMAT = 1
 
-Compute = Callable[[], Output[None]]
+Compute = Batch | training_size.Fits
 
 
 def reproduce(
     folder: Folder,
     *,
     workers: int | None = None,
-    scheduler: str | None = None,
+    scheduler: Scheduler = None,
     progress: Progress = lambda stage, done, total: None,
     scale: float = 1.0,
 ) -> list[str]:
@@ -69,8 +65,8 @@ def reproduce(
     with storage_errors(), held(folder, "reproduce") as confirm_lock:
         # A cluster's workers see the folder, but may have the package at another path.
         work.write(adult.DATA, adult.SHIPPED.read_bytes())
-        with _open_runner(work, workers, scheduler, progress) as runner:
-            found = _simulate(runner, work, planned(work, scale))
+        with checked_cluster(workers, scheduler, work.address(adult.DATA), FailureLog(work)) as cluster:
+            found = _simulate(Runner(cluster, "Simulations", progress), work, planned(work, scale))
         summaries = {kind: _experiment(job(kind, work.address(adult.DATA)), progress) for kind in adult.DESIGNS}
         results = judge(found, summaries)
         html = page.render(results)
@@ -121,40 +117,14 @@ def describe(results: Mapping[str, Any]) -> list[str]:
     return lines + [f"Does not hold ({claim['source']}, {claim['where']}): {claim['claim']}" for claim in failed]
 
 
-def _sources() -> dict[str, str]:
-    """Digests of the code that the simulations run and that an ordinary run's workers do not."""
-    names = [
-        module.name
-        for package in (papers, stats)
-        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
-    ]
-    return {name: module_digest(name) or "" for name in names}
-
-
-@contextmanager
-def _open_runner(work: Folder, workers: int | None, scheduler: str | None, progress: Progress) -> Iterator[Runner]:
-    token = f"probe-{uuid.uuid4().hex}"
-    work.write(token, b"")
-    try:
-        check = WorkerCheck(versions(), _sources(), (), work.address(adult.DATA), work, token)
-        with open_cluster(workers, scheduler, check, FailureLog(work), PRELOAD) as cluster:
-            yield Runner(cluster, "Simulations", progress)
-    finally:
-        with suppress(Exception):
-            work.remove(token)
-
-
 def _simulate(runner: Runner, work: Folder, plan: Mapping[str, list[Compute]]) -> dict[str, list[Arrays]]:
-    folder, code = work / "units", seeds.digest(result_versions(), _sources())
-    units = {
-        name: [
-            Unit(
-                folder, f"{name}-{seeds.digest(code, index, getattr(compute, 'replicates', None))}", type(None), compute
-            )
-            for index, compute in enumerate(computes)
-        ]
-        for name, computes in plan.items()
-    }
+    folder = work / "units"
+
+    def unit_of(name: str, index: int, compute: Compute) -> Unit[None]:
+        digest = seeds.digest(result_versions(), index, compute.replicates)
+        return Unit(folder, f"{name}-{digest}", type(None), compute)
+
+    units = {name: [unit_of(name, *entry) for entry in enumerate(computes)] for name, computes in plan.items()}
     for _, outcome in runner.run([Submission(unit) for part in units.values() for unit in part]):
         if isinstance(outcome, Failure):
             raise RunError(f"A simulation {outcome.cause}. Finished work is kept; run the same command to resume.")

@@ -21,6 +21,10 @@ def cluster(tmp_path):
     return InProcessCluster(int, FailureLog(Folder(str(tmp_path))))
 
 
+def results_of(cluster, *units):
+    return [outcome for _, outcome in cluster.stream(map(Submission, units))]
+
+
 def test_results_failures_and_unwanted_tasks(cluster, tmp_path):
     def fit():
         with blame_algorithm():
@@ -43,19 +47,19 @@ def test_results_failures_and_unwanted_tasks(cluster, tmp_path):
 
 def test_a_unit_works_on_a_copy_of_what_it_was_given(cluster):
     given = [1, 2]
-    assert cluster.map([lambda: given.pop()] * 2) == [2, 2]
+    assert results_of(cluster, lambda: given.pop(), lambda: given.pop()) == [2, 2]
     assert given == [1, 2]
 
 
 def test_bad_input_a_fault_of_the_system_and_a_stop_end_the_stream(cluster, tmp_path):
     missing = DataConfig(path=str(tmp_path / "missing.parquet"), target="y")
     with pytest.raises(InputError, match=r"missing\.parquet"):
-        cluster.map([lambda: open_source(missing)])
+        results_of(cluster, lambda: open_source(missing))
     with pytest.raises(RunError, match="ZeroDivisionError"):
-        cluster.map([lambda: 1 / 0])
+        results_of(cluster, lambda: 1 / 0)
     cluster.stop("Enough.")
     with pytest.raises(RunError, match="Enough"):
-        cluster.map([int])
+        results_of(cluster, int)
 
 
 def without_times(value):

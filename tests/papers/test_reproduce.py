@@ -6,6 +6,8 @@ from dataclasses import asdict
 import pytest
 
 from mcpbench.errors import InputError
+from mcpbench.execution.failure import FailureLog
+from mcpbench.execution.runner import Runner
 from mcpbench.papers import reproduce as command
 from mcpbench.papers import training_size
 from mcpbench.papers.simulation import joined
@@ -16,9 +18,9 @@ SCALE = 0.002
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory, in_process):
+def finished(tmp_path_factory, scheduler):
     out = tmp_path_factory.mktemp("papers")
-    lines = command.reproduce(Folder(str(out)), scheduler=in_process, scale=SCALE)
+    lines = command.reproduce(Folder(str(out)), scheduler=scheduler, scale=SCALE)
     return out, lines, json.loads((out / "results.json").read_text(), parse_constant=pytest.fail)
 
 
@@ -66,8 +68,8 @@ def test_only_lost_units_are_run_again(finished, in_process):
     lost.write_bytes(b"cut short")
     before = {file: file.stat().st_mtime_ns for file in units.glob("*.npz")}
     work = Folder(str(units.parent))
-    with command._open_runner(work, None, in_process, lambda *_: None) as runner:
-        command._simulate(runner, work, command.planned(work, SCALE))
+    runner = Runner(in_process(int, FailureLog(work)), "Simulations", lambda *progress: None)
+    command._simulate(runner, work, command.planned(work, SCALE))
     assert [file for file in units.glob("*.npz") if file.stat().st_mtime_ns != before.get(file)] == [lost]
 
 

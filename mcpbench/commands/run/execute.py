@@ -1,27 +1,24 @@
-"""A whole run: hold the folder, get a cluster, run the stages, publish.
+"""A whole run: lock the folder, open a cluster, run the stages, publish.
 
 Prefect and `--no-prefect` differ only in how a stage is called.
 """
 
-import uuid
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from mcpbench.commands.result import Result
 from mcpbench.commands.run.job import Job, user_code
-from mcpbench.commands.run.worker_check import PRELOAD, WorkerCheck
+from mcpbench.commands.run.worker_check import checked_cluster
 from mcpbench.errors import RunError
 from mcpbench.evaluation.session import CallStage, Session
-from mcpbench.execution.cluster import open_cluster
 from mcpbench.execution.failure import Failure, FailureLog
 from mcpbench.execution.runner import Progress
 from mcpbench.redaction import is_ours
 from mcpbench.run_folder.record import RunRecord
 from mcpbench.run_folder.store import storage_errors
 from mcpbench.storage.folder import Folder
-from mcpbench.versions import versions
 
 if TYPE_CHECKING:
     from mcpbench.commands.run.summarize import Outcomes
@@ -73,7 +70,7 @@ def _resumable(job: Job) -> Iterator[None]:
 
 @contextmanager
 def _logging_errors(log: FailureLog) -> Iterator[None]:
-    """Treat an unforeseen exception in the driver as one on a worker: its text may quote a secret or a row."""
+    """Move the text of an unexpected exception in the driver to the log, since it may quote a secret or a row."""
     try:
         with storage_errors():
             yield
@@ -87,18 +84,10 @@ def _logging_errors(log: FailureLog) -> Iterator[None]:
 def open_session(job: Job, work: Folder, progress: Progress) -> Iterator[Session]:
     """Open a cluster whose every worker has shown that it can do this run."""
     paths, sources = user_code(job.config)
-    token = f"probe-{uuid.uuid4().hex}"
-    work.write(token, b"")
-    try:
-        wanted = versions() if job.scheduler else {}  # local workers run from this very installation
-        check = WorkerCheck(wanted, sources, paths, job.source.probe, work, token)
-        log = FailureLog(work)
-        with (
-            _logging_errors(log),
-            warnings.catch_warnings(action="ignore"),  # the stages build estimators, whose warnings may quote params
-            open_cluster(job.workers, job.scheduler, check, log, PRELOAD) as cluster,
-        ):
-            yield Session(cluster, work, progress, sources)
-    finally:
-        with suppress(Exception):
-            work.remove(token)
+    log = FailureLog(work)
+    with (
+        _logging_errors(log),
+        warnings.catch_warnings(action="ignore"),  # the stages build estimators, whose warnings may quote params
+        checked_cluster(job.workers, job.scheduler, job.source.probe, log, (paths, sources)) as cluster,
+    ):
+        yield Session(cluster, work, progress, sources)

@@ -36,6 +36,8 @@ _IN_MEMORY = "DataFrame"  # stands for data.path until the table is stored
 
 @dataclass(frozen=True)
 class Job:
+    """A checked request: what to run, on which table, where, and into which folder."""
+
     config: Config
     source: Source
     out: RunFolder
@@ -45,13 +47,13 @@ class Job:
     command: str | None = None
 
     def staged(self, work: Folder) -> "Job":
-        """The job with its table, if only the driver holds it, stored where the workers can read it."""
+        """Return the job with its table stored where the workers can read it, if only the driver holds it now."""
         source = self.source.staged(work)
-        config = _reading(self.config, source.data.path) if self.config.data.path == _IN_MEMORY else self.config
+        config = _with_path(self.config, source.data.path) if self.config.data.path == _IN_MEMORY else self.config
         return replace(self, config=config, source=source)
 
     def plan(self, **table: Any) -> SizedDesign:
-        """The design for a table of these counts, which may also fix sizes."""
+        """Return the design for a table of these counts. `table` may also fix the design's sizes."""
         config = self.config
         asked = config.design.model_dump() | table
         return plan(**asked, margin=config.margin, alpha=config.alpha, by_time=config.data.time is not None)
@@ -80,7 +82,7 @@ def prepare(
     folder = None if out is None else run_folder(out)
     with storage_errors():
         if frame is None:
-            config = _reading(config, absolute(config.data.path, Path.cwd()))
+            config = _with_path(config, absolute(config.data.path, Path.cwd()))
         source = _open_table(config, folder, frame)
         folder = folder or folder_for_run(title, config, source.fingerprint)
         source.check_out(folder.url)
@@ -109,12 +111,12 @@ def _open_table(config: Config, folder: RunFolder | None, frame: Any) -> Source:
     return source
 
 
-def _reading(config: Config, path: str) -> Config:
+def _with_path(config: Config, path: str) -> Config:
     return config.model_copy(update={"data": config.data.model_copy(update={"path": path})})
 
 
 def interpret(config_or_data: Any) -> tuple[Mapping[str, Any], str | None, Any]:
-    """The settings, a name for the run, and the DataFrame if one was given."""
+    """Return the settings, a name for the run, and the DataFrame if one was given."""
     if isinstance(config_or_data, Mapping):
         _import_from(Path.cwd())
         data = config_or_data.get("data")
@@ -141,14 +143,15 @@ def _import_from(*folders: Path) -> None:
 
 
 def stem(location: str) -> str:
-    location = re.sub(r"/metadata/[^/]*\.metadata\.json$", "", location)  # an Iceberg table goes by its folder
+    """Return a table's name: the last part of its location that is not a glob, without its extensions."""
+    location = re.sub(r"/metadata/[^/]*\.metadata\.json$", "", location)  # an Iceberg table is named after its folder
     location = re.sub(r"\?\w+=.*", "", location)
     parts = [part for part in location.split("/") if part.strip(".") and not re.search(r"[*?\[]", part)]
     return re.sub(r"(\.[A-Za-z0-9]+)+$", "", parts[-1]) or parts[-1] if parts else "table"
 
 
 def _check_size(job: Job) -> None:
-    """Refuse a design that the footers' rows cannot fill, since the usable rows are no more."""
+    """Refuse a design that needs more rows than the files' footers count. The usable rows can only be fewer."""
     if job.source.rows is not None:
         job.plan(rows=job.source.rows, columns=1, class_counts={}, metric=ERROR, algorithms=2, groups=None)
 
@@ -188,7 +191,7 @@ def provisional_roster(config: Config) -> "list[Algorithm]":
 
 
 def user_code(config: Config) -> tuple[tuple[str, ...], dict[str, str]]:
-    """The config's import paths, and the digest of each module that its estimators and its scorer come from."""
+    """Return the config's import paths, and the digest of each module that its estimators and its scorer come from."""
     algorithms = [] if only_built_in(config) else provisional_roster(config)
     sources = {module: digest for algorithm in algorithms for module, digest in algorithm.sources.items()}
     named = [config.metric, *(algorithm.entry.estimator for algorithm in algorithms)]
