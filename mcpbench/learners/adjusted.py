@@ -8,9 +8,9 @@ from sklearn.utils import check_random_state
 
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.learners.base import check_positive
-from mcpbench.learners.counting import Sample
-from mcpbench.learners.node_scores import Scorer
-from mcpbench.learners.tree import LEAF, Tree, grow
+from mcpbench.learners.contingency import CodedRows
+from mcpbench.learners.node_scores import NodeScorer
+from mcpbench.learners.tree import LEAF, Nodes, Tree, grow
 from mcpbench.learners.tree_classifier import TreeClassifier
 
 ADJUSTMENTS = ("bonferroni", "randomization", "cross_validation", "new_sample", "none")
@@ -59,14 +59,15 @@ class AdjustedTreeClassifier(TreeClassifier):
             hint = suggestion(str(self.adjustment), ADJUSTMENTS)
             raise InputError(f"adjustment must be one of {listing(ADJUSTMENTS)}, not {self.adjustment!r}.{hint}")
 
-    def _draws_rows(self) -> bool:
+    def _samples_rows(self) -> bool:
         return self.adjustment not in ("bonferroni", "none")
 
-    def _build(self, sample: Sample, origin: np.ndarray | None) -> tuple[Tree, np.ndarray]:
-        scorer = Scorer(sample, int(self.min_samples_leaf))
+    def _build(self, sample: CodedRows, origin: np.ndarray | None) -> tuple[Tree, np.ndarray]:
+        scorer = NodeScorer(sample, int(self.min_samples_leaf))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
 
-        def choose(rows: np.ndarray, starts: np.ndarray, stops: np.ndarray, branch: np.ndarray) -> np.ndarray:
+        def choose(nodes: Nodes) -> np.ndarray:
+            rows, starts, stops, branch = nodes
             chosen = np.full(len(starts), LEAF)
             for node, (start, stop) in enumerate(zip(starts, stops, strict=True)):
                 chosen[node] = self._pick(scorer, rows[start:stop], rng)
@@ -76,8 +77,8 @@ class AdjustedTreeClassifier(TreeClassifier):
 
         return grow(sample, np.arange(len(sample.y)), scorer.table, choose, scorer.min_leaf, self.max_depth)
 
-    def _pick(self, scorer: Scorer, rows: np.ndarray, rng: np.random.Generator) -> int:
-        """The feature that splits these rows, or LEAF."""
+    def _pick(self, scorer: NodeScorer, rows: np.ndarray, rng: np.random.Generator) -> int:
+        """Return the feature that splits these rows, or LEAF."""
         scores = scorer.best(rows)
         tried = np.flatnonzero(scores.possible)
         if not len(tried):
@@ -88,7 +89,7 @@ class AdjustedTreeClassifier(TreeClassifier):
             log_p = log_bonferroni(scores.log_p[tried], scores.log_settings[tried])
         else:
             log_p = _held_out_log_p(scorer, rows, self.adjustment, rng)[tried]
-        # Ties are mostly features whose adjusted p rounds to 1; the one with the fewest settings has the best claim.
+        # Ties are mostly features whose adjusted p rounds to 1; the one with the fewest settings is preferred.
         best = np.lexsort((scores.log_settings[tried], log_p))[0]
         log_features = 0.0 if self.adjustment == "none" else math.log(len(tried))
         node_log_p = log_bonferroni(log_p[best], log_features)
@@ -99,13 +100,13 @@ class AdjustedTreeClassifier(TreeClassifier):
 
 
 def log_bonferroni(log_p: Any, log_n: Any) -> np.ndarray:
-    """log(1 - (1 - p)^n), for p too small and n too large to hold as floats."""
+    """Return log(1 - (1 - p)^n), for p too small and n too large to hold as floats."""
     with np.errstate(divide="ignore", over="ignore"):
         log_hazard = log_n + np.where(log_p < -30, log_p, np.log(-np.log1p(-np.exp(log_p))))
         return np.where(log_hazard < -30, log_hazard, np.log(-np.expm1(-np.exp(log_hazard))))
 
 
-def _held_out_log_p(scorer: Scorer, rows: np.ndarray, adjustment: str, rng: np.random.Generator) -> np.ndarray:
+def _held_out_log_p(scorer: NodeScorer, rows: np.ndarray, adjustment: str, rng: np.random.Generator) -> np.ndarray:
     """Choose each feature's setting on some of the rows, and test it on the others."""
     folds, used = (2, 1) if adjustment == "new_sample" else (_FOLDS, _FOLDS)
     fold = rng.permutation(len(rows)) % folds
@@ -113,7 +114,7 @@ def _held_out_log_p(scorer: Scorer, rows: np.ndarray, adjustment: str, rng: np.r
 
 
 def _randomization_pick(
-    scorer: Scorer, rows: np.ndarray, observed: np.ndarray, tried: np.ndarray, alpha: float, rng: np.random.Generator
+    scorer: NodeScorer, rows: np.ndarray, scores: np.ndarray, tried: np.ndarray, alpha: float, rng: np.random.Generator
 ) -> int:
     """Compare the best standardised score with its values under shuffled classes, repeating the search each time.
 
@@ -122,8 +123,9 @@ def _randomization_pick(
     """
     shuffles = (statistic[tried] for statistic in scorer.shuffled(rows, rng))
     pilot = np.array([next(shuffles) for _ in range(_PILOT_PERMUTATIONS)])
-    centre, spread = np.cbrt(pilot).mean(axis=0), np.maximum(np.cbrt(pilot).std(axis=0), 0.01)
-    z = (np.cbrt(observed[tried]) - centre) / spread
+    centre = np.cbrt(pilot).mean(axis=0)
+    spread = np.maximum(np.cbrt(pilot).std(axis=0), 0.01)
+    z = (np.cbrt(scores[tried]) - centre) / spread
     to_match = z.max() - 1e-6
     exceedances, highest = 0, -np.inf
     for _ in range(math.ceil(_EXCEEDANCES / alpha) - 1):
@@ -135,4 +137,4 @@ def _randomization_pick(
     if z.max() <= highest:
         return int(tried[z.argmax()])
     # The shuffles cannot rank the features that beat them all: take the score that is furthest above its null mean.
-    return int(tried[np.where(z > highest, observed[tried] - pilot.mean(axis=0), -np.inf).argmax()])
+    return int(tried[np.where(z > highest, scores[tried] - pilot.mean(axis=0), -np.inf).argmax()])

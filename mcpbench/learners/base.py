@@ -1,4 +1,4 @@
-"""What the classifiers share: checking arguments, and turning X and y into codes."""
+"""What the classifiers share: checking arguments and weights, and turning X and y into codes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -13,11 +13,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mcpbench import limits
 from mcpbench.errors import InputError
-from mcpbench.learners import encoding, weights
-from mcpbench.learners.counting import Sample
+from mcpbench.learners import encoding
+from mcpbench.learners.contingency import CodedRows
 
 _CELLS_AT_ONCE = 1_000_000
 _MOST_COPIES = 2_000_000
+_LARGEST_COUNT = 2.0**40
+_WEIGHT_STEP = 2.0**-20
 
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):
@@ -35,9 +37,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         classes, labels = _encode_target(y, len(X))
         counts = origin = None
         if sample_weight is not None:
-            given = weights.checked(sample_weight, len(X))
+            given = _checked_weights(sample_weight, len(X))
             origin = np.flatnonzero(given)
-            X, counts = X.take(origin, axis=0), weights.as_rows(given[origin])
+            X = X.take(origin, axis=0)
+            counts = _weights_as_rows(given[origin])
             present, positions = np.unique(labels[origin], return_inverse=True)
             classes, labels = classes[present], positions.astype(np.int32)
         names = X.columns if isinstance(X, pd.DataFrame) else [f"x{i}" for i in range(X.shape[1])]
@@ -47,14 +50,14 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             column, codes[i] = encoding.learn(values, str(names[i]), counts)
             self._columns.append(column)
         self.classes_ = classes
-        if counts is not None and self._draws_rows() and weights.are_whole(counts) and counts.sum() <= _MOST_COPIES:
+        if counts is not None and self._samples_rows() and _are_whole(counts) and counts.sum() <= _MOST_COPIES:
             copies = counts.astype(np.intp)
             codes, labels, counts, origin = codes.repeat(copies, axis=1), labels.repeat(copies), None, None
-        self._learn(Sample(codes, self._nominal(), labels, len(classes), counts), origin)
+        self._learn(CodedRows(codes, self._nominal(), labels, len(classes), counts), origin)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """A row of probabilities for each row of X, in the order of `classes_`. None is zero."""
+        """Return a row of probabilities for each row of X, in the order of `classes_`. No probability is zero."""
         codes = self._encode(X)
         probabilities = np.empty((codes.shape[1], len(self.classes_)))
         for rows, batch in self._batches(codes):
@@ -62,7 +65,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         return probabilities
 
     def predict(self, X: Any) -> np.ndarray:
-        """The most probable class of each row."""
+        """Return the most probable class of each row."""
         codes = self._encode(X)
         return self.classes_[np.concatenate([batch.argmax(axis=1) for _, batch in self._batches(codes)])]
 
@@ -76,14 +79,14 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def _check_parameters(self) -> None: ...
 
     @abstractmethod
-    def _learn(self, sample: Sample, origin: np.ndarray | None) -> None:
-        """`origin` has each row's position in X, if they may differ."""
+    def _learn(self, sample: CodedRows, origin: np.ndarray | None) -> None:
+        """Fit the model. `origin` has each row's position in X, if rows of zero weight may have been dropped."""
 
     @abstractmethod
     def _probabilities(self, codes: np.ndarray) -> np.ndarray: ...
 
-    def _draws_rows(self) -> bool:
-        """Whether it deals rows out at random, so that a row's copies must be able to part."""
+    def _samples_rows(self) -> bool:
+        """Return whether the fit samples rows, so that a whole weight must become separate copies of its row."""
         return False
 
     def _nominal(self) -> np.ndarray:
@@ -108,7 +111,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         return codes
 
     def _batches(self, codes: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        """Probabilities a few rows at a time, so that `predict` never holds rows times classes."""
+        """Yield probabilities a few rows at a time, so that `predict` never holds rows times classes."""
         step = _CELLS_AT_ONCE // len(self.classes_)
         for start in range(0, codes.shape[1], step):
             rows = slice(start, start + step)
@@ -125,6 +128,33 @@ def check_positive(name: str, value: Any, most: float) -> None:
         raise InputError(f"{name} must be a number above 0 and at most {most:,}, not {value!r}.")
 
 
+def _checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise InputError(f"X has {n_rows:,} rows but sample_weight has shape {weights.shape}.")
+    if weights.min() < 0:
+        raise InputError("sample_weight holds a negative number.")
+    if not weights.any():
+        raise InputError("sample_weight is zero for every row.")
+    return weights
+
+
+def _are_whole(weights: np.ndarray) -> bool:
+    return bool((weights == np.floor(weights)).all())
+
+
+def _weights_as_rows(weights: np.ndarray) -> np.ndarray:
+    """Return the number of rows that each positive weight stands for, since the learners' tests and limits count rows.
+
+    Whole numbers are counts. Other weights are relative, so they are scaled to add up to Kish's effective sample size.
+    They are rounded to binary fractions whose sums are exact: a count that should be zero then is, and ties stay ties.
+    """
+    if _are_whole(weights) and weights.max() <= _LARGEST_COUNT and weights.sum() <= _LARGEST_COUNT:
+        return weights
+    weights = weights / weights.max()
+    return np.maximum(np.round(weights * (weights.sum() / (weights @ weights)) / _WEIGHT_STEP), 1) * _WEIGHT_STEP
+
+
 def _series(X: pd.DataFrame | np.ndarray) -> Iterator[pd.Series]:
     if isinstance(X, pd.DataFrame):
         return (values for _, values in X.items())
@@ -132,15 +162,15 @@ def _series(X: pd.DataFrame | np.ndarray) -> Iterator[pd.Series]:
 
 
 def _encode_target(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes and each row's position among them. Hashing is far quicker than sorting text."""
+    """Return the sorted classes and each row's position among them. Hashing is far quicker than sorting text."""
     if y is None:
         raise InputError("This classifier requires y to be passed, but the target y is None.")
     if not isinstance(y, pd.Series):
         y = column_or_1d(y, warn=True)
     if len(y) != n_rows:
         raise InputError(f"X has {n_rows:,} rows but y has {len(y):,}.")
-    positions, found = pd.factorize(y)
-    distinct = np.asarray(found)
+    positions, uniques = pd.factorize(y)
+    distinct = np.asarray(uniques)
     if positions.min() < 0:
         raise InputError("y contains NaN or another missing value. Drop the rows that have no class.")
     if distinct.dtype.kind == "f" and np.isinf(distinct).any():

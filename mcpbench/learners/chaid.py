@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mcpbench.learners.base import check_positive
+from mcpbench.learners.binary_splits import TIE, CutSearch, best_cut, workspace
 from mcpbench.learners.chi_square import log_tail
-from mcpbench.learners.counting import Sample, Table, count_classes, new_table, node_classes, tabulate, total_of
+from mcpbench.learners.contingency import CodedRows, Crosstab, count_classes, node_classes, tabulate, total_of
 from mcpbench.learners.encoding import MAX_CODES, MISSING
-from mcpbench.learners.splitting import TIE, Search, best_cut, new_search
-from mcpbench.learners.tree import LEAF, Tree, grow
+from mcpbench.learners.tree import LEAF, Nodes, Tree, grow
 from mcpbench.learners.tree_classifier import TreeClassifier
 from mcpbench.utils.jit import kernel
 
@@ -43,18 +43,16 @@ class CHAIDClassifier(TreeClassifier):
         super()._check_parameters()
         check_positive("alpha", self.alpha, 1)
 
-    def _build(self, sample: Sample, origin: np.ndarray | None) -> tuple[Tree, np.ndarray]:
-        n, min_leaf = len(sample.y), int(self.min_samples_leaf)
-        k, weighted = sample.n_classes, sample.weights is not None
-        table, search = new_table(n, sample.weights), new_search(n, k, entropy=True, weighted=weighted)
-        choose = partial(
-            _choose, sample, table, search, new_groups(k, weighted=weighted), math.log(self.alpha), min_leaf
-        )
-        return grow(sample, np.arange(n), table, choose, min_leaf, self.max_depth)
+    def _build(self, sample: CodedRows, origin: np.ndarray | None) -> tuple[Tree, np.ndarray]:
+        min_leaf = int(self.min_samples_leaf)
+        table, search = workspace(sample, entropy=True)
+        groups = new_groups(sample.n_classes, weighted=sample.weights is not None)
+        choose = partial(_choose_splits, sample, table, search, groups, math.log(self.alpha), min_leaf)
+        return grow(sample, np.arange(len(sample.y)), table, choose, min_leaf, self.max_depth)
 
 
-class Groups(NamedTuple):
-    """Reusable storage for merging. A group goes by the number of its first category."""
+class CategoryGroups(NamedTuple):
+    """The reusable arrays for merging categories. A group has the number of its first category."""
 
     category: np.ndarray  # of each bin
     group: np.ndarray  # of each category
@@ -64,16 +62,17 @@ class Groups(NamedTuple):
     log_multipliers: np.ndarray  # by kind, categories and groups
 
 
-def new_groups(n_classes: int, *, weighted: bool = False) -> Groups:
+def new_groups(n_classes: int, *, weighted: bool = False) -> CategoryGroups:
     most = _MAX_CATEGORIES
-    group, size = np.zeros(most, np.int64), np.zeros(most, float if weighted else np.int64)
-    category = np.zeros(MAX_CODES, np.int64)
-    return Groups(category, group, size, np.zeros((most, n_classes)), np.zeros((most, most)), _log_multipliers())
+    size = np.zeros(most, float if weighted else np.int64)
+    category, group = np.zeros((2, MAX_CODES), np.int64)
+    counts = np.zeros((most, n_classes))
+    return CategoryGroups(category, group, size, counts, np.zeros((most, most)), _log_multipliers())
 
 
 @cache
 def multiplier(kind: int, categories: int, groups: int) -> int:
-    """The number of ways to merge the categories into that many groups (Kass, 1980)."""
+    """Return the number of ways to merge the categories into that many groups (Kass, 1980)."""
     if groups in (1, categories):
         return 1
     if kind == MONOTONIC:
@@ -94,7 +93,7 @@ def _log_multipliers() -> np.ndarray:
 
 
 @kernel
-def _categorise(table: Table, bins: int, nominal: bool, n: int, intervals: int, category: np.ndarray) -> int:
+def _form_categories(table: Crosstab, bins: int, nominal: bool, n: int, intervals: int, category: np.ndarray) -> int:
     """Reduce the bins to few categories without the target, and return their number.
 
     It is done in every node, so a feature that is used again further down is seen in finer detail.
@@ -118,14 +117,14 @@ def _categorise(table: Table, bins: int, nominal: bool, n: int, intervals: int, 
         ties = _MAX_CATEGORIES - 1
         for b in range(bins):
             ties -= size[b] > fewest
-        found = 1
+        n_categories = 1
         for b in range(bins):
             category[b] = 0
             if size[b] > fewest or (size[b] > fewest - 1 and ties > 0):
                 ties -= size[b] <= fewest
-                category[b] = found
-                found += 1
-        return found
+                category[b] = n_categories
+                n_categories += 1
+        return n_categories
     # Each interval takes an equal share of the rows that are left, so that one common value does not use up several.
     category[0] = 0
     current, filled, remaining = missing, 0, n - missing * size[0]
@@ -140,7 +139,7 @@ def _categorise(table: Table, bins: int, nominal: bool, n: int, intervals: int, 
 
 @kernel
 def _pair_log_p(counts: np.ndarray, size: np.ndarray, a: int, b: int, n_classes: int) -> float:
-    """Pearson's test of two groups, over the classes that occur in them."""
+    """Return the log p of Pearson's test of two groups, over the classes that occur in them."""
     total, present = 0.0, 0
     for c in range(n_classes):
         both = counts[a, c] + counts[b, c]
@@ -152,8 +151,11 @@ def _pair_log_p(counts: np.ndarray, size: np.ndarray, a: int, b: int, n_classes:
 
 
 @kernel
-def _merge(groups: Groups, categories: int, kind: int, n_classes: int, log_alpha: float, min_leaf: int) -> int:
-    """Merge the likest pair until all differ and none is too small, or two groups are left. Returns their number."""
+def _merge_similar(groups: CategoryGroups, categories: int, kind: int, k: int, log_alpha: float, min_leaf: int) -> int:
+    """Merge the most similar pair of groups until all differ and none is too small, or only two are left.
+
+    Return the number of groups. `k` is the number of classes.
+    """
     _, group, size, counts, log_p, _ = groups
     for a in range(categories):
         group[a] = a
@@ -163,8 +165,8 @@ def _merge(groups: Groups, categories: int, kind: int, n_classes: int, log_alpha
     missing_is_alone = kind == FLOATING
     while left > 2:
         # The missing category is 0. When it merges, the group keeps its partner's number and place in the order.
-        likest, keep, drop = -np.inf, 0, 0
-        likest_small, keep_small, drop_small = -np.inf, 0, 0
+        top_log_p, keep, drop = -np.inf, 0, 0
+        top_small_log_p, keep_small, drop_small = -np.inf, 0, 0
         for a in range(categories):
             if not size[a]:
                 continue
@@ -173,20 +175,20 @@ def _merge(groups: Groups, categories: int, kind: int, n_classes: int, log_alpha
                 if not size[b]:
                     continue
                 if math.isnan(log_p[a, b]):
-                    log_p[a, b] = _pair_log_p(counts, size, a, b, n_classes)
-                if log_p[a, b] > likest:
-                    likest, keep, drop = log_p[a, b], a, b
-                if log_p[a, b] > likest_small and min(size[a], size[b]) < min_leaf:
-                    likest_small, keep_small, drop_small = log_p[a, b], a, b
+                    log_p[a, b] = _pair_log_p(counts, size, a, b, k)
+                if log_p[a, b] > top_log_p:
+                    top_log_p, keep, drop = log_p[a, b], a, b
+                if log_p[a, b] > top_small_log_p and min(size[a], size[b]) < min_leaf:
+                    top_small_log_p, keep_small, drop_small = log_p[a, b], a, b
                 if kind != FREE and not floats:
                     break
-        if likest <= log_alpha:
-            if likest_small == -np.inf:
+        if top_log_p <= log_alpha:
+            if top_small_log_p == -np.inf:
                 break
             keep, drop = keep_small, drop_small
         if missing_is_alone and keep == 0:
             keep, drop, missing_is_alone = drop, keep, False
-        for c in range(n_classes):
+        for c in range(k):
             counts[keep, c] += counts[drop, c]
         size[keep] += size[drop]
         size[drop] = 0
@@ -199,21 +201,21 @@ def _merge(groups: Groups, categories: int, kind: int, n_classes: int, log_alpha
 
 
 @kernel
-def adjusted_log_p(
-    table: Table,
+def merged_log_p(
+    table: Crosstab,
     bins: int,
     nominal: bool,
     totals: np.ndarray,
-    n: int,
     log_alpha: float,
     min_leaf: int,
-    groups: Groups,
+    groups: CategoryGroups,
     intervals: int = _INTERVALS,
 ) -> float:
-    """Merge one feature's categories and test the result. Infinite if the feature cannot split the node."""
+    """Merge one feature's categories, and return the adjusted log p, or infinity if it cannot split the node."""
     category, _, size, counts, _, log_multipliers = groups
     k = len(totals)
-    categories = _categorise(table, bins, nominal, n, intervals, category)
+    n = total_of(totals)
+    categories = _form_categories(table, bins, nominal, n, intervals, category)
     for a in range(categories):
         size[a] = 0
         for c in range(k):
@@ -223,7 +225,7 @@ def adjusted_log_p(
         for cell in range(table.first[b], table.first[b + 1]):
             counts[category[b], table.label[cell]] += table.tally[cell]
     kind = FREE if nominal else FLOATING if table.code[0] == MISSING else MONOTONIC
-    n_groups = _merge(groups, categories, kind, k, log_alpha, min_leaf)
+    n_groups = _merge_similar(groups, categories, kind, k, log_alpha, min_leaf)
     statistic = 0.0
     for a in range(categories):
         if size[a]:
@@ -236,11 +238,11 @@ def adjusted_log_p(
 
 
 @kernel
-def _sharpen(table: Table, bins: int, n_classes: int, min_leaf: int, search: Search) -> None:
+def _refine_borders(table: Crosstab, bins: int, n_classes: int, min_leaf: int, search: CutSearch) -> None:
     """Move each border in `search.side` to the best cut between its two groups.
 
-    A decile seldom ends where a class does, and the slivers that it leaves are too small to be split off later.
-    This comes after the test, so the p-value owes nothing to it.
+    A decile seldom ends where a class does, and the few rows beyond the border are too few to be split off later.
+    This comes after the test, so it does not affect the p-value.
     """
     order, side = search.order, search.side
     totals = np.zeros(n_classes, table.size.dtype)
@@ -262,46 +264,45 @@ def _sharpen(table: Table, bins: int, n_classes: int, min_leaf: int, search: Sea
 
 
 @kernel
-def _choose(
-    sample: Sample,
-    table: Table,
-    search: Search,
-    groups: Groups,
+def _choose_splits(
+    sample: CodedRows,
+    table: Crosstab,
+    search: CutSearch,
+    groups: CategoryGroups,
     log_alpha: float,
     min_leaf: int,
-    rows: np.ndarray,
-    starts: np.ndarray,
-    stops: np.ndarray,
-    branch: np.ndarray,
+    nodes: Nodes,
 ) -> np.ndarray:
-    """In each node, the feature with the least adjusted p, if that is within alpha.
+    """Choose in each node the feature with the least adjusted p, if that is within alpha.
 
     Deciles decide whether a node splits. With many classes they nearly all differ, and ten branches leave too few rows
     in each, so the search is then repeated on fewer intervals. A significant result replaces the first.
     """
-    codes, nominal, side = sample.codes, sample.nominal, search.side
+    codes, nominal = sample.codes, sample.nominal
+    rows, starts, stops, branch = nodes
+    side = search.side
     chosen = np.zeros(len(starts), np.int32)
-    way = np.zeros(_MAX_CATEGORIES, np.int64)
+    branch_of = np.zeros(_MAX_CATEGORIES, np.int64)
     for node in range(len(starts)):
-        mine = rows[starts[node] : stops[node]]
-        labels, totals = node_classes(sample.y, sample.n_classes, mine, table)
-        k, n = len(totals), total_of(totals)
-        coarse = max(2, int(n // (_ROWS_PER_CLASS_PAIR * k * k)))
+        node_rows = rows[starts[node] : stops[node]]
+        labels, totals = node_classes(sample.y, sample.n_classes, node_rows, table)
+        k = len(totals)
+        coarse = max(2, int(total_of(totals) // (_ROWS_PER_CLASS_PAIR * k * k)))
         chosen[node] = LEAF
         for intervals in (_INTERVALS, coarse):
             best = np.inf
             for f in range(len(codes)):
-                bins = tabulate(codes[f], mine, labels, k, table)
-                log_p = adjusted_log_p(table, bins, nominal[f], totals, n, log_alpha, min_leaf, groups, intervals)
+                bins = tabulate(codes[f], node_rows, labels, k, table)
+                log_p = merged_log_p(table, bins, nominal[f], totals, log_alpha, min_leaf, groups, intervals)
                 if log_p <= log_alpha and log_p < best - TIE:
                     chosen[node], best = f, log_p
                     for a in range(1, _MAX_CATEGORIES):
-                        way[a] = way[a - 1] + (groups.size[a - 1] > 0)
+                        branch_of[a] = branch_of[a - 1] + (groups.size[a - 1] > 0)
                     for b in range(bins):
-                        side[b] = way[groups.group[groups.category[b]]]
+                        side[b] = branch_of[groups.group[groups.category[b]]]
                     if not nominal[f] and bins > _INTERVALS + (table.code[0] == MISSING):
-                        _sharpen(table, bins, k, min_leaf, search)
-                    for i in range(len(mine)):
+                        _refine_borders(table, bins, k, min_leaf, search)
+                    for i in range(len(node_rows)):
                         branch[starts[node] + i] = side[table.bin[i]]
             if chosen[node] == LEAF or k == 2 or coarse >= _INTERVALS:
                 break

@@ -7,7 +7,7 @@ from mcpbench.utils.jit import kernel
 
 @kernel
 def log_tail(statistic: float, df: int) -> float:
-    """log P(X >= statistic), from the series or the continued fraction of the incomplete gamma function."""
+    """Return log P(X >= statistic), from the series or the continued fraction of the incomplete gamma function."""
     if df < 1 or statistic <= 0:
         return 0.0
     a, x = df / 2, statistic / 2

@@ -1,7 +1,6 @@
 """Columns of any type as small integer codes, learnt without the target. Code 0 is a missing value."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +25,7 @@ _KINDS = dict.fromkeys("biuf", "floating") | {"c": "complex", "M": "datetime", "
 
 @dataclass(frozen=True)
 class Nominal:
-    """Level i has code i + 1. Rare and unseen levels share the code after the last."""
+    """An unordered column's encoding. Level i has code i + 1; rare and unseen levels share the code after the last."""
 
     name: str
     levels: pd.Index
@@ -35,8 +34,8 @@ class Nominal:
         return self.recode(*_factorize(values))
 
     def recode(self, positions: np.ndarray, distinct: pd.Index) -> np.ndarray:
-        found = self.levels.get_indexer(distinct)
-        codes = np.where(found < 0, len(self.levels), found) + 1
+        indices = self.levels.get_indexer(distinct)
+        codes = np.where(indices < 0, len(self.levels), indices) + 1
         return np.append(codes, MISSING).astype(np.uint16)[positions]
 
     def text(self, code: int) -> str:
@@ -47,7 +46,7 @@ class Nominal:
 
 @dataclass(frozen=True)
 class Ordered:
-    """Code i holds the values above edge i - 2, up to and including edge i - 1."""
+    """The encoding of an ordered column. Code i holds the values above edge i - 2, up to and including edge i - 1."""
 
     name: str
     edges: np.ndarray
@@ -68,7 +67,7 @@ class Ordered:
         return codes
 
     def text(self, code: int) -> str:
-        """The upper limit of a code."""
+        """Return the upper limit of a code's values."""
         edge = self.edges[code - 1]
         if self.ranks is not None:
             return str(self.ranks[int(edge)])
@@ -79,7 +78,7 @@ Column = Nominal | Ordered
 
 
 def learn(values: pd.Series, name: str, weights: np.ndarray | None = None) -> tuple[Column, np.ndarray]:
-    """How to encode a training column, and its codes."""
+    """Return the encoding of a training column, and the column's codes."""
     ranks = None
     if isinstance(values.dtype, pd.CategoricalDtype):
         ranks = values.cat.categories.astype(object) if values.cat.ordered else None
@@ -103,7 +102,7 @@ def _kind(values: pd.Series) -> str:
 
 
 def _numbers(values: pd.Series, name: str) -> np.ndarray | None:
-    """Floats with NaN for missing and times in seconds, or None if the column holds anything else."""
+    """Return floats with NaN for missing and times in seconds, or None if the column holds anything else."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(object)
     kind = _kind(values)
@@ -124,12 +123,12 @@ def _numbers(values: pd.Series, name: str) -> np.ndarray | None:
 
 def _ranks(values: pd.Series, ranks: pd.Index) -> np.ndarray:
     positions, distinct = _factorize(values)
-    found = np.append(ranks.get_indexer(distinct), -1)
-    return np.where(found < 0, np.nan, found)[positions]
+    indices = np.append(ranks.get_indexer(distinct), -1)
+    return np.where(indices < 0, np.nan, indices)[positions]
 
 
 def _edges(numbers: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """Midpoints between neighbouring values: all of them, or else quantiles and the widest gaps."""
+    """Return midpoints between neighbouring values: all of them, or else those at quantiles and the widest gaps."""
     ascending = np.sort(numbers[~np.isnan(numbers)])
     steps = np.flatnonzero(ascending[1:] > ascending[:-1])
     if len(steps) >= MAX_BINS:
@@ -145,9 +144,7 @@ def _edges(numbers: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 
 
 def _factorize(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """Each row's position among the distinct values (-1 if missing), and those values."""
-    positions: np.ndarray
-    distinct: Any
+    """Return each row's position among the distinct values (-1 if missing), and those values."""
     try:
         positions, distinct = pd.factorize(values)
     except (TypeError, NotImplementedError):  # lists and dicts cannot be hashed, so they are known by their text

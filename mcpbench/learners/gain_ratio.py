@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from mcpbench.learners.base import check_positive
-from mcpbench.learners.counting import Sample, Table, new_table, node_classes, tabulate, total_of
+from mcpbench.learners.binary_splits import NO_SPLIT, TIE, CutSearch, term_of, threshold_gain, workspace
+from mcpbench.learners.contingency import CodedRows, Crosstab, node_classes, tabulate, total_of
 from mcpbench.learners.encoding import FEW_LEVELS
-from mcpbench.learners.splitting import NO_SPLIT, TIE, Search, best_threshold, new_search, term_of
-from mcpbench.learners.tree import LEAF, Tree, grow, prune
+from mcpbench.learners.tree import LEAF, Nodes, Tree, grow, prune
 from mcpbench.learners.tree_classifier import TreeClassifier
 from mcpbench.utils.jit import kernel
 
@@ -36,20 +36,19 @@ class GainRatioClassifier(TreeClassifier):
         super()._check_parameters()
         check_positive("confidence", self.confidence, 0.5)
 
-    def _build(self, sample: Sample, origin: np.ndarray | None) -> tuple[Tree, np.ndarray]:
-        n, min_leaf = len(sample.y), int(self.min_samples_leaf)
-        table = new_table(n, sample.weights)
-        search = new_search(n, sample.n_classes, entropy=True, weighted=sample.weights is not None)
-        choose = partial(_choose, sample, table, search, min_leaf)
-        tree, rows = grow(sample, np.arange(n), table, choose, min_leaf, self.max_depth)
+    def _build(self, sample: CodedRows, origin: np.ndarray | None) -> tuple[Tree, np.ndarray]:
+        min_leaf = int(self.min_samples_leaf)
+        table, search = workspace(sample, entropy=True)
+        choose = partial(_choose_splits, sample, table, search, min_leaf)
+        tree, rows = grow(sample, np.arange(len(sample.y)), table, choose, min_leaf, self.max_depth)
         estimates = pessimistic_errors(tree.size, tree.errors, float(self.confidence))
         return prune(tree, _worth_keeping(tree.parent, tree.feature, estimates)), rows
 
 
 def pessimistic_errors(size: np.ndarray, errors: np.ndarray, confidence: float) -> np.ndarray:
-    """C4.5's upper confidence limit on a leaf's errors: exact for none, else Wilson's with a continuity correction.
+    """Return C4.5's upper confidence limit on a leaf's errors: exact for none, else Wilson's with a correction.
 
-    Weights can make less than one error, for which the limit lies between those for none and for one.
+    The correction is for continuity. With weights, under one error gets a limit between those for none and for one.
     """
     z = -ndtri(confidence)
     corrected = np.minimum(np.maximum(errors, 1) + 0.5, size)
@@ -70,13 +69,14 @@ def _worth_keeping(parent: np.ndarray, feature: np.ndarray, estimates: np.ndarra
 
 
 @kernel
-def _split(
-    table: Table, bins: int, nominal: bool, totals: np.ndarray, n: int, min_leaf: int, min_side: int, search: Search
+def _split_gain(
+    table: Crosstab, bins: int, nominal: bool, totals: np.ndarray, min_leaf: int, min_side: int, search: CutSearch
 ) -> tuple[float, float]:
-    """One feature's information gain and split information, both in nats times rows. Sets `search.side`."""
+    """Return one feature's information gain and split information, in nats times rows, and set `search.side`."""
     entropy, term, side, size = search.entropy, search.term, search.side, table.size
+    n = total_of(totals)
     if not nominal:
-        gain, tried = best_threshold(table, bins, totals, min_side, search)
+        gain, tried = threshold_gain(table, bins, totals, min_side, search)
         gain -= log(max(tried, 1))  # the cost of naming the threshold (Quinlan, 1996)
         if gain <= TIE:
             return NO_SPLIT, 0.0
@@ -100,31 +100,23 @@ def _split(
 
 
 @kernel
-def _choose(
-    sample: Sample,
-    table: Table,
-    search: Search,
-    min_leaf: int,
-    rows: np.ndarray,
-    starts: np.ndarray,
-    stops: np.ndarray,
-    branch: np.ndarray,
-) -> np.ndarray:
-    """In each node, the best gain ratio among the features with at least the average gain."""
+def _choose_splits(sample: CodedRows, table: Crosstab, search: CutSearch, min_leaf: int, nodes: Nodes) -> np.ndarray:
+    """Choose in each node the best gain ratio among the features with at least the average gain."""
     codes, nominal = sample.codes, sample.nominal
+    rows, starts, stops, branch = nodes
     chosen = np.zeros(len(starts), np.int32)
     gains, information = np.zeros(len(codes)), np.zeros(len(codes))
     for node in range(len(starts)):
-        mine = rows[starts[node] : stops[node]]
-        labels, totals = node_classes(sample.y, sample.n_classes, mine, table)
+        node_rows = rows[starts[node] : stops[node]]
+        labels, totals = node_classes(sample.y, sample.n_classes, node_rows, table)
         n = total_of(totals)
-        min_side = max(min_leaf, min(25, int(-(-n // (10 * sample.n_classes)))))  # C4.5's guard against slivers
+        min_side = max(min_leaf, min(25, int(-(-n // (10 * sample.n_classes)))))  # C4.5's least size of a branch
         total_gain, candidates = 0.0, 0
         for f in range(len(codes)):
             gains[f] = NO_SPLIT
-            bins = tabulate(codes[f], mine, labels, len(totals), table)
+            bins = tabulate(codes[f], node_rows, labels, len(totals), table)
             if bins > 1:
-                gains[f], information[f] = _split(table, bins, nominal[f], totals, n, min_leaf, min_side, search)
+                gains[f], information[f] = _split_gain(table, bins, nominal[f], totals, min_leaf, min_side, search)
             # A many-valued feature's gain is high by chance, and would lift the average above every real one.
             if gains[f] != NO_SPLIT and not (nominal[f] and bins > FEW_LEVELS):
                 total_gain += gains[f]
@@ -137,8 +129,8 @@ def _choose(
                     best, best_ratio = f, ratio
         chosen[node] = best
         if best != LEAF:
-            bins = tabulate(codes[best], mine, labels, len(totals), table)
-            _split(table, bins, nominal[best], totals, n, min_leaf, min_side, search)
-            for i in range(len(mine)):
+            bins = tabulate(codes[best], node_rows, labels, len(totals), table)
+            _split_gain(table, bins, nominal[best], totals, min_leaf, min_side, search)
+            for i in range(len(node_rows)):
                 branch[starts[node] + i] = search.side[table.bin[i]]
     return chosen

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from mcpbench.learners.base import check_count
-from mcpbench.learners.counting import Sample, Table, new_table, node_classes, tabulate, weight_of
-from mcpbench.learners.splitting import NO_SPLIT, TIE, Search, best_binary_split, new_search
-from mcpbench.learners.tree import LEAF, Tree, descend, grow, lowest_on_path, prune
+from mcpbench.learners.binary_splits import NO_SPLIT, TIE, CutSearch, best_binary_split, workspace
+from mcpbench.learners.contingency import CodedRows, Crosstab, node_classes, tabulate, weight_of
+from mcpbench.learners.tree import LEAF, Nodes, Tree, descend, grow, lowest_on_path, prune
 from mcpbench.learners.tree_classifier import TreeClassifier
 from mcpbench.utils.jit import kernel
 
@@ -49,16 +49,15 @@ class GiniClassifier(TreeClassifier):
         if self.cv is not None and not (isinstance(self.cv, list) and self.cv):
             check_count("cv", self.cv, 2)
 
-    def _draws_rows(self) -> bool:
+    def _samples_rows(self) -> bool:
         return self.cv is not None and not isinstance(self.cv, list)
 
-    def _build(self, sample: Sample, origin: np.ndarray | None) -> tuple[Tree, np.ndarray]:
-        n, min_leaf = len(sample.y), int(self.min_samples_leaf)
-        table = new_table(n, sample.weights)
-        search = new_search(n, sample.n_classes, entropy=False, weighted=sample.weights is not None)
-        choose = partial(_choose, sample, table, search, min_leaf)
+    def _build(self, sample: CodedRows, origin: np.ndarray | None) -> tuple[Tree, np.ndarray]:
+        min_leaf = int(self.min_samples_leaf)
+        table, search = workspace(sample, entropy=False)
+        choose = partial(_choose_splits, sample, table, search, min_leaf)
         grow_on = partial(grow, sample, table=table, choose=choose, min_leaf=min_leaf, max_depth=self.max_depth)
-        tree, rows = grow_on(np.arange(n))
+        tree, rows = grow_on(np.arange(len(sample.y)))
         if self.cv is None:
             return tree, rows
         limits = cost_limits(tree)
@@ -66,42 +65,42 @@ class GiniClassifier(TreeClassifier):
         if len(steps) == 1:
             return prune(tree, limits > 0), rows
 
-        # Each subtree is the best over a range of costs, and is judged at that range's geometric middle.
+        # Each subtree is the best over a range of costs, and is scored at that range's geometric mean.
         costs = np.append(np.sqrt(steps[:-1] * steps[1:]), np.inf)
         errors = np.zeros(len(costs))
-        for seen, held_out in self._folds(self.cv, sample.y, origin):
-            if seen.any():
-                errors += held_out_errors(grow_on(np.flatnonzero(seen))[0], sample, held_out, costs)
+        for train, held_out in self._folds(self.cv, sample.y, origin):
+            if train.any():
+                errors += held_out_errors(grow_on(np.flatnonzero(train))[0], sample, held_out, costs)
         smallest_best = np.flatnonzero(errors == errors.min())[-1]
         return prune(tree, limits > steps[smallest_best]), rows
 
     def _folds(
         self, cv: int | list[Any], y: np.ndarray, origin: np.ndarray | None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield masks of the rows to grow a tree on, and of those to judge it on."""
+        """Yield a mask of the training rows and one of the held-out rows, for each fold."""
         if isinstance(cv, list):
             positions = np.arange(len(y)) if origin is None else origin
             yield from ((np.isin(positions, train), np.isin(positions, test)) for train, test in cv)
             return
         shuffled = check_random_state(self.random_state).permutation(len(y))
         by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
-        judged = 0
+        n_held_out = 0
         for fold in range(min(cv, len(y))):
             held_out = np.zeros(len(y), bool)
             held_out[by_class[fold::cv]] = True
             yield ~held_out, held_out
-            judged += int(held_out.sum())
-            if judged >= _ENOUGH_HELD_OUT:
+            n_held_out += int(held_out.sum())
+            if n_held_out >= _ENOUGH_HELD_OUT:
                 break
 
 
 def cost_limits(tree: Tree) -> np.ndarray:
-    """For each node, the cost of a leaf (as an error rate) at which its split is pruned away. A leaf has 0."""
+    """Return for each node the cost per leaf, as an error rate, at which its split is pruned. A leaf has 0."""
     return lowest_on_path(tree.parent, _weakest_links(tree.parent, tree.feature, tree.errors)) / tree.size[0]
 
 
-def held_out_errors(tree: Tree, sample: Sample, held_out: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """The mistakes on the held-out rows of the tree as pruned at each of the ascending costs."""
+def held_out_errors(tree: Tree, sample: CodedRows, held_out: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """Count the errors on the held-out rows, for the tree as pruned at each of the ascending costs."""
     ends = descend(tree, np.ascontiguousarray(sample.codes[:, held_out]), sample.nominal)
     weights = None if sample.weights is None else sample.weights[held_out]
     mistakes = _mistakes_by_node(tree.parent, tree.majority, ends, sample.y[held_out], weights)
@@ -129,7 +128,7 @@ def _mistakes_by_node(
 
 @kernel
 def _weakest_links(parent: np.ndarray, feature: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """Prune the splits that save the fewest errors a leaf, again and again, and note the rate at which each goes."""
+    """Repeatedly prune the splits that save the fewest errors per leaf, and return the rate at which each goes."""
     n = len(parent)
     limit, saved, splits = np.zeros(n), np.zeros(n), np.zeros(n)
     own_saving = np.zeros(n)
@@ -166,28 +165,21 @@ def _weakest_links(parent: np.ndarray, feature: np.ndarray, errors: np.ndarray) 
 
 
 @kernel
-def _choose(
-    sample: Sample,
-    table: Table,
-    search: Search,
-    min_leaf: int,
-    rows: np.ndarray,
-    starts: np.ndarray,
-    stops: np.ndarray,
-    branch: np.ndarray,
-) -> np.ndarray:
-    """In each node, the split that lowers the Gini index most."""
+def _choose_splits(sample: CodedRows, table: Crosstab, search: CutSearch, min_leaf: int, nodes: Nodes) -> np.ndarray:
+    """Choose in each node the split that lowers the Gini index most."""
     codes, nominal = sample.codes, sample.nominal
+    rows, starts, stops, branch = nodes
     chosen = np.zeros(len(starts), np.int32)
     for node in range(len(starts)):
-        mine = rows[starts[node] : stops[node]]
-        labels, totals = node_classes(sample.y, sample.n_classes, mine, table)
-        chosen[node], best = LEAF, NO_SPLIT
+        node_rows = rows[starts[node] : stops[node]]
+        labels, totals = node_classes(sample.y, sample.n_classes, node_rows, table)
+        chosen[node] = LEAF
+        best = NO_SPLIT
         for f in range(len(codes)):
-            bins = tabulate(codes[f], mine, labels, len(totals), table)
+            bins = tabulate(codes[f], node_rows, labels, len(totals), table)
             gain, _ = best_binary_split(table, bins, nominal[f], totals, min_leaf, search)
             if gain > best + TIE:
                 chosen[node], best = f, gain
-                for i in range(len(mine)):
+                for i in range(len(node_rows)):
                     branch[starts[node] + i] = search.side[table.bin[i]]
     return chosen

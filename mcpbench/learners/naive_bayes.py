@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import softmax
 
 from mcpbench.learners.base import Classifier, check_positive
-from mcpbench.learners.counting import Sample, Table, count_classes, new_table, tabulate
+from mcpbench.learners.binary_splits import CutSearch, best_cut, term_of, workspace
+from mcpbench.learners.contingency import CodedRows, Crosstab, count_classes, tabulate
 from mcpbench.learners.encoding import MISSING
-from mcpbench.learners.splitting import Search, best_cut, new_search, term_of
 from mcpbench.utils.jit import kernel
 
 _LEAST_PROBABILITY = 1e-15
@@ -30,7 +30,7 @@ class NaiveBayesClassifier(Classifier):
 
     Parameters
     ----------
-    alpha : the imaginary rows added to every count. 1 is Laplace's correction.
+    alpha : the pseudo-count that is added to every count. 1 is Laplace's correction.
     """
 
     feature_score = "likelihood"
@@ -41,13 +41,12 @@ class NaiveBayesClassifier(Classifier):
     def _check_parameters(self) -> None:
         check_positive("alpha", self.alpha, 1_000_000)
 
-    def _learn(self, sample: Sample, origin: np.ndarray | None) -> None:
-        n, k, alpha = len(sample.y), sample.n_classes, float(self.alpha)
-        table, search = (
-            new_table(n, sample.weights),
-            new_search(n, k, entropy=True, weighted=sample.weights is not None),
-        )
-        rows, labels = np.arange(n, dtype=np.uint32), sample.y.astype(np.uint32)
+    def _learn(self, sample: CodedRows, origin: np.ndarray | None) -> None:
+        k = sample.n_classes
+        alpha = float(self.alpha)
+        table, search = workspace(sample, entropy=True)
+        rows = np.arange(len(sample.y), dtype=np.uint32)
+        labels = sample.y.astype(np.uint32)
         totals = np.bincount(sample.y, sample.weights)
         self._log_prior = np.log(totals + alpha)
         self._evidence = []
@@ -57,11 +56,13 @@ class NaiveBayesClassifier(Classifier):
             if nominal:
                 value[table.code[:bins]] = np.arange(bins)
             else:
-                value[table.code[:bins]] = np.cumsum(interval_starts(table, bins, k, search)) - 1
+                value[table.code[:bins]] = np.cumsum(mark_interval_starts(table, bins, k, search)) - 1
                 bins = tabulate(value.astype(np.uint16)[column], rows, labels, k, table)
             cells = table.first[bins]
-            absent, extra = np.log(alpha / (totals + alpha * bins)), np.log1p(table.tally[:cells] / alpha)
-            first, label = table.first[: bins + 1].astype(np.int32), table.label[:cells].astype(np.uint16)
+            absent = np.log(alpha / (totals + alpha * bins))
+            extra = np.log1p(table.tally[:cells] / alpha)
+            first = table.first[: bins + 1].astype(np.int32)
+            label = table.label[:cells].astype(np.uint16)
             self._evidence.append(_Evidence(value, absent, first, label, extra))
 
     def _probabilities(self, codes: np.ndarray) -> np.ndarray:
@@ -84,8 +85,8 @@ def _add_evidence(scores: np.ndarray, column: np.ndarray, evidence: _Evidence) -
 
 
 @kernel
-def _describe(table: Table, order: np.ndarray, totals: np.ndarray, search: Search) -> tuple[int, int, float]:
-    """The rows, the classes present and the entropy of some bins. Leaves their class counts in `totals`."""
+def _class_summary(table: Crosstab, order: np.ndarray, totals: np.ndarray, search: CutSearch) -> tuple[int, int, float]:
+    """Return the rows, the classes present and the entropy of some bins, and write their class counts to `totals`."""
     count_classes(table, order, totals)
     entropy, term = search.entropy, search.term
     n, present, total = 0, 0, 0.0
@@ -97,8 +98,8 @@ def _describe(table: Table, order: np.ndarray, totals: np.ndarray, search: Searc
 
 
 @kernel
-def interval_starts(table: Table, bins: int, n_classes: int, search: Search) -> np.ndarray:
-    """Mark the bins that begin an interval. A cut stands if its gain pays for describing it."""
+def mark_interval_starts(table: Crosstab, bins: int, n_classes: int, search: CutSearch) -> np.ndarray:
+    """Mark the bins that begin an interval. A cut is kept if its gain exceeds its description length."""
     order = search.order
     starts = np.zeros(bins, np.bool_)
     totals = np.zeros(n_classes, table.size.dtype)
@@ -113,12 +114,12 @@ def interval_starts(table: Table, bins: int, n_classes: int, search: Search) -> 
         high = low + 1
         while high < bins and not starts[high]:
             high += 1
-        n, k, entropy = _describe(table, order[low:high], totals, search)
+        n, k, entropy = _class_summary(table, order[low:high], totals, search)
         gain, position, tried = best_cut(table, order[low:high], totals, min_leaf, search)
         if tried and k > 1:
             cut = low + position
-            _, k_left, entropy_left = _describe(table, order[low:cut], totals, search)
-            _, k_right, entropy_right = _describe(table, order[cut:high], totals, search)
+            _, k_left, entropy_left = _class_summary(table, order[low:cut], totals, search)
+            _, k_right, entropy_right = _class_summary(table, order[cut:high], totals, search)
             log_codebooks = k * math.log(3.0) + math.log1p(-2 * math.exp(-k * math.log(3.0)))  # log(3^k - 2)
             if gain > math.log(n - 1) + log_codebooks - k * entropy + k_left * entropy_left + k_right * entropy_right:
                 starts[cut] = True

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mcpbench.learners.binary_splits import NO_SPLIT, CutSearch, best_binary_split, workspace
 from mcpbench.learners.chi_square import log_tail
-from mcpbench.learners.counting import Sample, Table, new_table, node_classes, tabulate, weight_of
+from mcpbench.learners.contingency import CodedRows, Crosstab, node_classes, tabulate, weight_of
 from mcpbench.learners.encoding import MISSING
-from mcpbench.learners.splitting import NO_SPLIT, Search, best_binary_split, new_search
 from mcpbench.utils.jit import kernel
 
 
-class Scores(NamedTuple):
-    """One entry a feature."""
+class SplitTests(NamedTuple):
+    """The test of each feature's best split. Each array has one entry per feature."""
 
     possible: np.ndarray
     statistic: np.ndarray
@@ -22,39 +22,39 @@ class Scores(NamedTuple):
     log_settings: np.ndarray
 
 
-class Scorer:
-    """Scores the nodes of one training sample."""
+class NodeScorer:
+    """The chi-square tests of splits, for the nodes of one training sample."""
 
-    def __init__(self, sample: Sample, min_leaf: int) -> None:
+    def __init__(self, sample: CodedRows, min_leaf: int) -> None:
         self.sample = sample
         self.min_leaf = min_leaf
-        self.table = new_table(len(sample.y), sample.weights)
-        self.search = new_search(len(sample.y), sample.n_classes, entropy=True, weighted=sample.weights is not None)
+        self.table, self.search = workspace(sample, entropy=True)
         self._shuffled_weights = None if sample.weights is None else sample.weights.copy()
 
-    def best(self, rows: np.ndarray) -> Scores:
-        statistic, df, log_settings = self._score(rows, *self._classes(rows), rows[:0])
-        return Scores(df > 0, statistic, _log_tails(statistic, df), log_settings)
+    def best(self, rows: np.ndarray) -> SplitTests:
+        statistic, df, log_settings = self._score(self.table, rows, *self._classes(rows), rows[:0])
+        return SplitTests(df > 0, statistic, _log_tails(statistic, df), log_settings)
 
     def shuffled(self, rows: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        """The best statistics under one shuffle of the classes after another. A weight moves with its class."""
+        """Yield the best statistics under one shuffle of the classes after another. A weight moves with its class."""
         labels, totals = self._classes(rows)
         while self.sample.weights is None or self._shuffled_weights is None:
             rng.shuffle(labels)
-            yield self._score(rows, labels, totals, rows[:0])[0]
+            yield self._score(self.table, rows, labels, totals, rows[:0])[0]
         table = self.table._replace(weights=self._shuffled_weights)
         while True:
             order = rng.permutation(len(rows))
             self._shuffled_weights[rows] = self.sample.weights[rows[order]]
-            yield self._score(rows, labels[order], totals, rows[:0], table)[0]
+            yield self._score(table, rows, labels[order], totals, rows[:0])[0]
 
     def held_out(self, parts: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        """The log p of settings chosen on each part's first rows and scored on its second, summed over the parts."""
-        statistic, df, _ = np.sum([self._score(seen, *self._classes(seen), unseen) for seen, unseen in parts], axis=0)
+        """Return the log p of splits chosen on each part's first rows and scored on its second, summed over parts."""
+        scores = [self._score(self.table, seen, *self._classes(seen), unseen) for seen, unseen in parts]
+        statistic, df, _ = np.sum(scores, axis=0)
         return _log_tails(statistic, df)
 
     def branches(self, rows: np.ndarray, feature: int) -> np.ndarray:
-        """The side that each row takes under the feature's best setting."""
+        """Return the side that each row takes under the feature's best split."""
         labels, totals = self._classes(rows)
         bins = tabulate(self.sample.codes[feature], rows, labels, len(totals), self.table)
         best_binary_split(self.table, bins, bool(self.sample.nominal[feature]), totals, self.min_leaf, self.search)
@@ -64,12 +64,10 @@ class Scorer:
         return node_classes(self.sample.y, self.sample.n_classes, rows, self.table)
 
     def _score(
-        self, rows: np.ndarray, labels: np.ndarray, totals: np.ndarray, unseen: np.ndarray, table: Table | None = None
+        self, table: Crosstab, rows: np.ndarray, labels: np.ndarray, totals: np.ndarray, unseen: np.ndarray
     ) -> np.ndarray:
         scores = np.zeros((3, len(self.sample.codes)))
-        _score_features(
-            self.sample, table or self.table, self.search, self.min_leaf, rows, labels, totals, unseen, scores
-        )
+        _test_features(self.sample, table, self.search, self.min_leaf, rows, labels, totals, unseen, scores)
         return scores
 
 
@@ -79,7 +77,7 @@ def _log_tails(statistic: np.ndarray, df: np.ndarray) -> np.ndarray:
 
 @kernel
 def two_sample_statistic(left: np.ndarray, right: np.ndarray) -> tuple[float, int]:
-    """The lesser of the G statistic and Pearson's (in its n - 1 form), and their degrees of freedom.
+    """Return the lesser of the G statistic and Pearson's (in its n - 1 form), and their degrees of freedom.
 
     Each runs too high somewhere: G when most cells are small, Pearson's when a small branch meets a rare class.
     """
@@ -105,10 +103,10 @@ def two_sample_statistic(left: np.ndarray, right: np.ndarray) -> tuple[float, in
 
 
 @kernel
-def _score_features(
-    sample: Sample,
-    table: Table,
-    search: Search,
+def _test_features(
+    sample: CodedRows,
+    table: Crosstab,
+    search: CutSearch,
     min_leaf: int,
     rows: np.ndarray,
     labels: np.ndarray,
@@ -139,7 +137,7 @@ def _score_features(
                     low = middle + 1
                 else:
                     high = middle
-            # A level that the setting does not mention says nothing about it.
+            # A level that the training rows did not have is on neither side of the split.
             if code[low] == value or not (nominal[f] or value == MISSING):
                 counts[side[low] * k + sample.y[row]] += weight_of(sample.weights, row)
         scores[0, f], scores[1, f] = two_sample_statistic(counts[:k], counts[k:])

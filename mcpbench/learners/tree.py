@@ -1,24 +1,32 @@
-"""A tree as flat arrays: growing it a level at a time, cutting it back, and finding where rows end up."""
+"""A tree as flat arrays: growing it a level at a time, pruning it, and finding the node that a row reaches."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcpbench.learners.counting import Sample, Table, tabulate, weight_of
+from mcpbench.learners.contingency import CodedRows, Crosstab, tabulate, weight_of
 from mcpbench.learners.encoding import MAX_CODES, MISSING
 from mcpbench.utils.jit import kernel
 
 LEAF = -1
 NO_LIMIT = MAX_CODES  # the code on the last edge of an ordered split
 
-# Given the rows, and the start and stop among them of each node of a level, a chooser returns each node's feature
-# (or LEAF). In its last argument, which runs beside the rows, it writes each row's branch: 0, 1, ... with none empty.
-Chooser = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+class Nodes(NamedTuple):
+    """Some nodes of one level of a tree."""
+
+    rows: np.ndarray  # node i holds rows[starts[i] : stops[i]]
+    starts: np.ndarray
+    stops: np.ndarray
+    branch: np.ndarray  # written by the chooser, for each of `rows`: 0, 1, ... with no branch empty
+
+
+Chooser = Callable[[Nodes], np.ndarray]  # returns each node's feature, or LEAF
 
 
 class Tree(NamedTuple):
-    """Nodes in breadth-first order; the root is its own parent. Arrays are int32, but for weighted counts.
+    """A tree's nodes in breadth-first order. The root is its own parent. Arrays are int32, except weighted counts.
 
     A node's edges ascend by code. An edge takes the rows with its code, and on an ordered feature also the values
     above the edge before it.
@@ -38,9 +46,9 @@ class Tree(NamedTuple):
 
 
 def grow(
-    sample: Sample, rows: np.ndarray, table: Table, choose: Chooser, min_leaf: int, max_depth: int | None
+    sample: CodedRows, rows: np.ndarray, table: Crosstab, choose: Chooser, min_leaf: int, max_depth: int | None
 ) -> tuple[Tree, np.ndarray]:
-    """Split until the chooser declines. Also returns the rows, arranged so that each node's are together."""
+    """Grow a tree until the chooser splits nothing. Also return the rows, sorted so that each node's are together."""
     rows = rows.astype(np.uint32)
     branch = np.zeros(len(rows), np.uint32)
     children, edges = np.empty((len(rows), 3), np.int32), np.empty((len(rows), 2), np.int32)
@@ -51,20 +59,19 @@ def grow(
     while len(level):
         parent, start, length = level.T.copy()
         size, errors = np.zeros((2, len(level)), np.int32 if sample.weights is None else float)
-        majority = _majorities(sample, rows, start, length, size, errors)
+        nodes = Nodes(rows, start, start + length, branch)
+        majority = _majority_classes(sample, nodes, size, errors)
         feature = np.full(len(level), LEAF, np.int32)
         if max_depth is None or len(node_parts) < max_depth:
-            open_ = (errors > 0) & (size >= 2 * min_leaf)
-            feature[open_] = choose(rows, start[open_], (start + length)[open_], branch)
-        fallback, n_edges, n_children = _divide(
-            sample, rows, branch, start, length, feature, n_nodes, table, children, edges
-        )
+            is_open = (errors > 0) & (size >= 2 * min_leaf)
+            feature[is_open] = choose(Nodes(rows, start[is_open], nodes.stops[is_open], branch))
+        fallback, n_edges, n_children = _split_level(sample, nodes, feature, n_nodes, table, children, edges)
         node_parts.append((parent, start, length, size, majority, errors, feature, fallback, n_edges))
         edge_parts.append(edges[: n_edges.sum()].copy())
         n_nodes += len(level)
         level = children[:n_children]
-    *nodes, n_edges = (np.concatenate(part) for part in zip(*node_parts, strict=True))
-    return Tree._make([*nodes, _offsets(n_edges), *np.concatenate(edge_parts).T.copy()]), rows
+    *columns, n_edges = (np.concatenate(part) for part in zip(*node_parts, strict=True))
+    return Tree._make([*columns, _offsets(n_edges), *np.concatenate(edge_parts).T.copy()]), rows
 
 
 def prune(tree: Tree, splits: np.ndarray) -> Tree:
@@ -91,9 +98,11 @@ def prune(tree: Tree, splits: np.ndarray) -> Tree:
 
 
 def depth(tree: Tree) -> int:
-    node, steps = len(tree.parent) - 1, 0
+    node = len(tree.parent) - 1
+    steps = 0
     while node:
-        node, steps = tree.parent[node], steps + 1
+        node = tree.parent[node]
+        steps += 1
     return steps
 
 
@@ -111,7 +120,7 @@ def lowest_on_path(parent: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 @kernel
 def descend(tree: Tree, codes: np.ndarray, nominal: np.ndarray) -> np.ndarray:
-    """The node at which each row stops."""
+    """Return the node at which each row stops."""
     feature, fallback, first_edge, edge_code = tree.feature, tree.fallback, tree.first_edge, tree.edge_code
     ends = np.zeros(codes.shape[1], np.int64)
     for row in range(len(ends)):
@@ -136,20 +145,19 @@ def descend(tree: Tree, codes: np.ndarray, nominal: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _majorities(
-    sample: Sample, rows: np.ndarray, start: np.ndarray, length: np.ndarray, size: np.ndarray, errors: np.ndarray
-) -> np.ndarray:
-    """Each node's commonest class. Also writes its `size` and its `errors`."""
+def _majority_classes(sample: CodedRows, nodes: Nodes, size: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Return each node's most frequent class, and write its `size` and its `errors`."""
     y, weights = sample.y, sample.weights
+    rows, start, stop, _ = nodes
     majority = np.zeros(len(start), np.int32)
     counts = np.zeros(sample.n_classes, size.dtype)
     for node in range(len(start)):
-        mine = rows[start[node] : start[node] + length[node]]
+        node_rows = rows[start[node] : stop[node]]
         total, most = 0, 0
-        for row in mine:
+        for row in node_rows:
             counts[y[row]] += weight_of(weights, row)
             total += weight_of(weights, row)
-        for row in mine:
+        for row in node_rows:
             label = y[row]
             if counts[label] > most or (counts[label] == most and label < majority[node]):
                 most, majority[node] = counts[label], label
@@ -159,19 +167,17 @@ def _majorities(
 
 
 @kernel
-def _divide(
-    sample: Sample,
-    rows: np.ndarray,
-    branch: np.ndarray,
-    start: np.ndarray,
-    length: np.ndarray,
+def _split_level(
+    sample: CodedRows,
+    nodes: Nodes,
     feature: np.ndarray,
     first_node: int,
-    table: Table,
+    table: Crosstab,
     children: np.ndarray,
     edges: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Write a level's children and edges, and sort each node's rows by branch."""
+    rows, start, stop, branch = nodes
     fallback, n_edges = np.zeros(len(start), np.int32), np.zeros(len(start), np.int32)
     code, scratch = table.code, table.scratch
     cursor = np.zeros(MAX_CODES, np.int64)
@@ -180,17 +186,17 @@ def _divide(
         fallback[node] = LEAF
         if feature[node] == LEAF:
             continue
-        stop = start[node] + length[node]
-        mine, ways = rows[start[node] : stop], branch[start[node] : stop]
-        n_ways: Any = np.int64(0)  # a plain 0 would make numba compile `tabulate` again, for that literal
-        for way in ways:
-            cursor[way] += 1
-            n_ways = max(n_ways, way + 1)
+        node_rows = rows[start[node] : stop[node]]
+        branches = branch[start[node] : stop[node]]
+        n_branches: Any = np.int64(0)  # a plain 0 would make numba compile `tabulate` again, for that literal
+        for child in branches:
+            cursor[child] += 1
+            n_branches = max(n_branches, child + 1)
         first_child = first_node + len(start) + n_children
 
-        # Against the branch, each bin has one cell, so the table says where each code went.
-        bins = tabulate(sample.codes[feature[node]], mine, ways, n_ways, table)
-        if n_ways == 2:
+        # Tabulated against the branch, each bin has one cell, so the table gives the branch of each code.
+        bins = tabulate(sample.codes[feature[node]], node_rows, branches, n_branches, table)
+        if n_branches == 2:
             second_leads_by = 0
             for b in range(bins):
                 second_leads_by += table.size[b] if table.label[b] else -table.size[b]
@@ -209,17 +215,17 @@ def _divide(
             n_edges[node] += 1
 
         offset = 0
-        for way in range(n_ways):
+        for child in range(n_branches):
             children[n_children, 0] = first_node + node
             children[n_children, 1] = start[node] + offset
-            children[n_children, 2] = cursor[way]
-            cursor[way], offset = offset, offset + cursor[way]
+            children[n_children, 2] = cursor[child]
+            cursor[child], offset = offset, offset + cursor[child]
             n_children += 1
-        for i in range(len(mine)):
-            scratch[cursor[ways[i]]] = mine[i]
-            cursor[ways[i]] += 1
-        for i in range(len(mine)):
-            mine[i] = scratch[i]
-        for way in range(n_ways):
-            cursor[way] = 0
+        for i in range(len(node_rows)):
+            scratch[cursor[branches[i]]] = node_rows[i]
+            cursor[branches[i]] += 1
+        for i in range(len(node_rows)):
+            node_rows[i] = scratch[i]
+        for child in range(n_branches):
+            cursor[child] = 0
     return fallback, n_edges, n_children

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from mcpbench.learners.base import Classifier, check_count
-from mcpbench.learners.counting import Sample
+from mcpbench.learners.contingency import CodedRows
 from mcpbench.learners.encoding import MISSING, Column, Nominal
 from mcpbench.learners.tree import LEAF, NO_LIMIT, Tree, depth, descend
 
@@ -20,7 +20,7 @@ class TreeClassifier(Classifier):
     max_depth: int | None
 
     def export_text(self) -> str:
-        """The tree, a branch to a line. A leaf shows its class, its training rows and how many it gets wrong."""
+        """Return the tree as text, one branch per line. A leaf shows its class, its training rows and its errors."""
         check_is_fitted(self)
         tree = self._tree
         lines = []
@@ -39,19 +39,19 @@ class TreeClassifier(Classifier):
         return "\n".join(lines)
 
     @abstractmethod
-    def _build(self, sample: Sample, origin: np.ndarray | None) -> tuple[Tree, np.ndarray]:
-        """The finished tree, and the rows as `grow` arranged them."""
+    def _build(self, sample: CodedRows, origin: np.ndarray | None) -> tuple[Tree, np.ndarray]:
+        """Return the finished tree, and the rows as `grow` arranged them."""
 
     def _check_parameters(self) -> None:
         check_count("min_samples_leaf", self.min_samples_leaf, 1)
         if self.max_depth is not None:
             check_count("max_depth", self.max_depth, 1)
 
-    def _learn(self, sample: Sample, origin: np.ndarray | None) -> None:
+    def _learn(self, sample: CodedRows, origin: np.ndarray | None) -> None:
         self._tree, rows = self._build(sample, origin)
         weights = None if sample.weights is None else sample.weights[rows]
         self._counts = _class_counts(self._tree, sample.y[rows], weights, sample.n_classes)
-        # Two imaginary rows join every node: one shared out like the training rows, and one evenly.
+        # Every node gets two pseudo-counts: one split among the classes as the training rows are, and one evenly.
         self._prior = np.bincount(sample.y, sample.weights) / self._tree.size[0] + 1 / sample.n_classes
         self.n_leaves_ = int((self._tree.feature == LEAF).sum())
         self.depth_ = depth(self._tree)
@@ -65,7 +65,7 @@ class TreeClassifier(Classifier):
 
 
 def _class_counts(tree: Tree, labels: np.ndarray, weights: np.ndarray | None, n_classes: int) -> sparse.csr_array:
-    """Nodes by classes, filled for the nodes at which a row can stop. Dense, it could take gigabytes."""
+    """Count the rows by node and class, for the nodes at which a row can stop. A dense array could take gigabytes."""
     parts = []
     sizes = np.where(tree.fallback == LEAF, tree.length, 0)
     # Inner nodes repeat their leaves' rows, so the nodes are taken in runs that hold about as many as the root.
@@ -81,7 +81,7 @@ def _class_counts(tree: Tree, labels: np.ndarray, weights: np.ndarray | None, n_
 
 
 def _branches(tree: Tree, node: int, column: Column) -> Iterator[tuple[int, str]]:
-    """Each child of a node, with the condition that leads to it."""
+    """Yield each child of a node, with the condition that leads to it."""
     edges = slice(tree.first_edge[node], tree.first_edge[node + 1])
     codes_of: dict[int, list[int]] = {}
     for code, child in zip(tree.edge_code[edges].tolist(), tree.edge_child[edges].tolist(), strict=True):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mcpbench import learners
-from mcpbench.learners.counting import new_table, tabulate
+from mcpbench.learners.contingency import new_table, tabulate
 
 TREES = ["GainRatioClassifier", "GiniClassifier", "CHAIDClassifier", "AdjustedTreeClassifier"]
 ALL = [*TREES, "NaiveBayesClassifier"]

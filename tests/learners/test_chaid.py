@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.datasets import make_blobs
 
 from mcpbench import CHAIDClassifier
-from mcpbench.learners.chaid import FLOATING, FREE, MONOTONIC, adjusted_log_p, multiplier, new_groups
+from mcpbench.learners.chaid import FLOATING, FREE, MONOTONIC, merged_log_p, multiplier, new_groups
 from tests.learners.tables import conditions, from_counts, table_of
 
 LOW, MIDDLE, HIGH = [45, 5], [25, 25], [5, 45]
@@ -84,7 +84,7 @@ def test_merging_matches_a_naive_twin(kind):
         counts = rng.integers(10, 40, size=(6, 3))
         X, y = from_counts(dict(enumerate(counts, start=int(kind == MONOTONIC))))
         table, bins = table_of(X.x.to_numpy(), y, 3)
-        found = adjusted_log_p(table, bins, kind == FREE, counts.sum(axis=0), len(y), math.log(0.05), 1, new_groups(3))
+        found = merged_log_p(table, bins, kind == FREE, counts.sum(axis=0), math.log(0.05), 1, new_groups(3))
         assert found == pytest.approx(naive_log_p(counts, kind))
 
 

@@ -3,7 +3,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from mcpbench import GiniClassifier
-from mcpbench.learners.counting import Sample
+from mcpbench.learners.contingency import CodedRows
 from mcpbench.learners.gini import cost_limits, held_out_errors
 from mcpbench.learners.tree import LEAF, descend, prune
 from tests.learners.tables import conditions, from_counts
@@ -39,7 +39,7 @@ def test_each_subtree_has_the_least_cost_complexity_and_its_held_out_errors_are_
     X, y = noisy(0, 900)
     model = GiniClassifier(cv=None, min_samples_leaf=2).fit(X[:600], y[:600])
     tree, limits = model._tree, cost_limits(model._tree)
-    sample = Sample(model._encode(X), model._nominal(), y.astype(np.int32), 3)
+    sample = CodedRows(model._encode(X), model._nominal(), y.astype(np.int32), 3)
     costs = np.unique([*limits, *np.geomspace(1e-4, 0.5, 12)])
     found = held_out_errors(tree, sample, np.arange(900) >= 600, costs)
     assert len(np.unique(limits)) > 8

@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 from scipy.special import xlogy
 
+from mcpbench.learners.binary_splits import NO_SPLIT, best_binary_split, new_search
 from mcpbench.learners.chi_square import log_tail
 from mcpbench.learners.node_scores import two_sample_statistic
-from mcpbench.learners.splitting import NO_SPLIT, best_binary_split, new_search
 from tests.learners.tables import table_of
 
 

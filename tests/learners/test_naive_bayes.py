@@ -5,8 +5,8 @@ from scipy import stats
 from sklearn.naive_bayes import CategoricalNB
 
 from mcpbench import NaiveBayesClassifier
-from mcpbench.learners.naive_bayes import interval_starts
-from mcpbench.learners.splitting import new_search
+from mcpbench.learners.binary_splits import new_search
+from mcpbench.learners.naive_bayes import mark_interval_starts
 from tests.learners.tables import from_counts, table_of, weather
 
 
@@ -56,7 +56,7 @@ def test_intervals_match_a_naive_fayyad_and_irani():
         x = rng.integers(1, 21, size=400)
         y = np.digitize(x + rng.normal(0, noise, 400), [5, 10, 15])
         table, bins = table_of(x, y, 4)
-        starts = interval_starts(table, bins, 4, new_search(400, 4, entropy=True))
+        starts = mark_interval_starts(table, bins, 4, new_search(400, 4, entropy=True))
         assert table.code[:bins][starts][1:].tolist() == naive_cuts(x, y)
         lengths.add(starts.sum())
     assert min(lengths) == 1 < 4 < max(lengths)

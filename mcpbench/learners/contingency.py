@@ -1,8 +1,8 @@
-"""The table of one feature against the class, for the rows of one node.
+"""The contingency table of one feature against the class, for the rows of one node.
 
 The table is sparse, so that its cost follows the node's rows and not the number of levels times classes.
-With weights, a number of rows is the sum of their weights. Kernels are compiled apart for that case, in which counts
-are floats, so that a fit without weights pays nothing for them.
+With weights, a number of rows is the sum of their weights. Kernels are compiled separately for that case, in which
+counts are floats, so that a fit without weights pays nothing for them.
 """
 
 from typing import Any, NamedTuple
@@ -15,16 +15,18 @@ from mcpbench.utils.jit import kernel
 _FEW_ROWS = 48  # below this, sorting a node's codes beats scanning their range
 
 
-class Sample(NamedTuple):
+class CodedRows(NamedTuple):
+    """The training rows, with their features as codes."""
+
     codes: np.ndarray  # uint16, features by rows
-    nominal: np.ndarray  # bool, one a feature
+    nominal: np.ndarray  # bool, one per feature
     y: np.ndarray  # int32
     n_classes: int
     weights: np.ndarray | None = None  # positive, and with exact sums
 
 
-class Table(NamedTuple):
-    """Reusable storage. A bin is a code that occurs in the node; bins ascend by code, so missing comes first."""
+class Crosstab(NamedTuple):
+    """A reusable sparse table. A bin is a code that occurs in the node; bins ascend, so missing comes first."""
 
     code: np.ndarray  # of each bin
     size: np.ndarray  # rows in each bin
@@ -37,12 +39,12 @@ class Table(NamedTuple):
     weights: np.ndarray | None  # of the sample's rows
 
 
-def new_table(n_rows: int, weights: np.ndarray | None = None) -> Table:
+def new_table(n_rows: int, weights: np.ndarray | None = None) -> Crosstab:
     code, size, first, slot = np.zeros((4, MAX_CODES + 1), np.int64)
     label, count, row_bin = np.zeros((3, n_rows), np.uint32)
     if weights is not None:
         size, count = size.astype(float), count.astype(float)
-    return Table(code, size, first, label, count, row_bin, slot, np.zeros(2 * n_rows, np.uint32), weights)
+    return Crosstab(code, size, first, label, count, row_bin, slot, np.zeros(2 * n_rows, np.uint32), weights)
 
 
 @kernel
@@ -53,11 +55,11 @@ def weight_of(weights: np.ndarray | None, row: int) -> Any:
 
 
 @kernel
-def node_classes(y: np.ndarray, n_classes: int, rows: np.ndarray, table: Table) -> tuple[np.ndarray, np.ndarray]:
-    """Number afresh the classes that occur in these rows. Returns each row's number and each number's total."""
-    counts, weights = np.zeros(n_classes, table.size.dtype), table.weights
+def node_classes(y: np.ndarray, n_classes: int, rows: np.ndarray, table: Crosstab) -> tuple[np.ndarray, np.ndarray]:
+    """Renumber the classes that occur in these rows. Return each row's new class and each class's total."""
+    counts = np.zeros(n_classes, table.size.dtype)
     for row in rows:
-        counts[y[row]] += weight_of(weights, row)
+        counts[y[row]] += weight_of(table.weights, row)
     number = np.zeros(n_classes, np.int64)
     present = 0
     for label in range(n_classes):
@@ -72,8 +74,8 @@ def node_classes(y: np.ndarray, n_classes: int, rows: np.ndarray, table: Table) 
 
 
 @kernel
-def tabulate(column: np.ndarray, rows: np.ndarray, labels: np.ndarray, n_labels: int, table: Table) -> int:
-    """Fill the table and return its number of bins. `labels` runs beside `rows`."""
+def tabulate(column: np.ndarray, rows: np.ndarray, labels: np.ndarray, n_labels: int, table: Crosstab) -> int:
+    """Fill the table and return its number of bins. `labels` has one entry for each of `rows`."""
     code, size, first, cell_label, cell_count, row_bin, slot, scratch, weights = table
     n = len(rows)
 
@@ -150,11 +152,11 @@ def tabulate(column: np.ndarray, rows: np.ndarray, labels: np.ndarray, n_labels:
 
 
 @kernel
-def _weigh(weights: np.ndarray | None, rows: np.ndarray, labels: np.ndarray, bins: int, table: Table) -> None:
+def _weigh(weights: np.ndarray | None, rows: np.ndarray, labels: np.ndarray, bins: int, table: Crosstab) -> None:
     """Replace the table's counts of rows by the sums of their weights, if they have any."""
     if weights is None:
         return
-    size, first, label, tally, row_bin = table.size, table.first, table.label, table.tally, table.bin
+    _, size, first, label, tally, row_bin, _, _, _ = table
     for b in range(bins):
         size[b] = 0
     for cell in range(first[bins]):
@@ -176,7 +178,7 @@ def total_of(counts: np.ndarray) -> Any:
 
 
 @kernel
-def count_classes(table: Table, some_bins: np.ndarray, totals: np.ndarray) -> None:
+def count_classes(table: Crosstab, some_bins: np.ndarray, totals: np.ndarray) -> None:
     """Write the rows of each class in these bins to `totals`."""
     for c in range(len(totals)):
         totals[c] = 0

@@ -1,4 +1,4 @@
-"""The best way to part a table's bins in two, by entropy or by the Gini index.
+"""The best split of a table's bins in two, by entropy or by the Gini index.
 
 A gain is the fall in impurity times the node's rows; entropy is in nats, so twice its gain is the G statistic.
 """
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from mcpbench.learners.counting import Table
+from mcpbench.learners.contingency import CodedRows, Crosstab, new_table
 from mcpbench.learners.encoding import FEW_LEVELS, MAX_CODES, MISSING, RARE_ROWS
 from mcpbench.utils.jit import inline, kernel
 
@@ -19,8 +19,8 @@ _EXHAUSTIVE_LEVELS = 8
 _POWER_STEPS = 8
 
 
-class Search(NamedTuple):
-    """A criterion and reusable storage."""
+class CutSearch(NamedTuple):
+    """The criterion of a search for splits, and its reusable arrays."""
 
     entropy: bool
     term: np.ndarray | None  # `term_of` each whole number of rows; None with weights
@@ -30,18 +30,24 @@ class Search(NamedTuple):
     side: np.ndarray  # the answer: each bin's branch
 
 
-def new_search(n_rows: int, n_classes: int, *, entropy: bool, weighted: bool = False) -> Search:
+def new_search(n_rows: int, n_classes: int, *, entropy: bool, weighted: bool = False) -> CutSearch:
     order, side = np.zeros((2, MAX_CODES), np.int64)
     if weighted:
-        return Search(entropy, None, np.zeros(n_classes), order, np.zeros(MAX_CODES), side)
+        return CutSearch(entropy, None, np.zeros(n_classes), order, np.zeros(MAX_CODES), side)
     counts = np.arange(n_rows + 1.0)
     term = xlogy(counts, counts) if entropy else counts**2
-    return Search(entropy, term, np.zeros(n_classes, np.int64), order, np.zeros(MAX_CODES), side)
+    return CutSearch(entropy, term, np.zeros(n_classes, np.int64), order, np.zeros(MAX_CODES), side)
+
+
+def workspace(sample: CodedRows, *, entropy: bool) -> tuple[Crosstab, CutSearch]:
+    """Allocate the arrays that one fit reuses in every node."""
+    search = new_search(len(sample.y), sample.n_classes, entropy=entropy, weighted=sample.weights is not None)
+    return new_table(len(sample.y), sample.weights), search
 
 
 @kernel
 def term_of(rows: Any, entropy: bool, term: np.ndarray | None) -> Any:
-    """What a class with this many rows adds to a side's sum: n log n, or n squared."""
+    """Return what a class with this many rows adds to a side's sum: n log n, or n squared."""
     if term is None:
         return rows * (math.log(rows) if entropy and rows else rows)
     return term[rows]
@@ -54,9 +60,9 @@ def _purity(total: float, rows: int, entropy: bool, term: np.ndarray | None) -> 
 
 @kernel
 def best_cut(
-    table: Table, order: np.ndarray, totals: np.ndarray, min_leaf: int, search: Search
+    table: Crosstab, order: np.ndarray, totals: np.ndarray, min_leaf: int, search: CutSearch
 ) -> tuple[float, int, int]:
-    """Try each cut of the bins in `order`. Returns the best gain, the bins on its left, and the cuts tried."""
+    """Try each cut of the bins in `order`. Return the best gain, the bins on its left, and the number of cuts tried."""
     size, first, label, count = table.size, table.first, table.label, table.tally
     entropy, term, left, key = search.entropy, search.term, search.left, search.key
     n, n_left, left_sum, right_sum = 0, 0, 0.0, 0.0
@@ -86,8 +92,10 @@ def best_cut(
 
 
 @kernel
-def best_threshold(table: Table, bins: int, totals: np.ndarray, min_leaf: int, search: Search) -> tuple[float, int]:
-    """The best gain of an ordered feature and the settings tried. Missing values go left, right or alone."""
+def threshold_gain(
+    table: Crosstab, bins: int, totals: np.ndarray, min_leaf: int, search: CutSearch
+) -> tuple[float, int]:
+    """Return an ordered feature's best gain and the number of cuts tried. Missing values go left, right or alone."""
     order, key, side = search.order, search.key, search.side
     for b in range(bins):
         order[b] = b
@@ -109,8 +117,8 @@ def best_threshold(table: Table, bins: int, totals: np.ndarray, min_leaf: int, s
 
 
 @kernel
-def _try_every_subset(table: Table, bins: int, totals: np.ndarray, min_leaf: int, search: Search) -> float:
-    """Walk the subsets in Gray-code order, in which each step moves one bin."""
+def _try_every_subset(table: Crosstab, bins: int, totals: np.ndarray, min_leaf: int, search: CutSearch) -> float:
+    """Return the best gain over all subsets, visited in Gray-code order so that each step moves one bin."""
     size, first, label, count = table.size, table.first, table.label, table.tally
     entropy, term, left = search.entropy, search.term, search.left
     n, n_left, left_sum, right_sum = 0, 0, 0.0, 0.0
@@ -143,7 +151,7 @@ def _try_every_subset(table: Table, bins: int, totals: np.ndarray, min_leaf: int
 
 
 @kernel
-def _principal_scores(table: Table, bins: int, totals: np.ndarray, key: np.ndarray) -> None:
+def _principal_scores(table: Crosstab, bins: int, totals: np.ndarray, key: np.ndarray) -> None:
     """Project each bin's class shares on their first principal component (Coppersmith, Hong and Hosking, 1999).
 
     With two classes the share of one is used, which is known to put the best subset on one side of a cut.
@@ -174,7 +182,7 @@ def _principal_scores(table: Table, bins: int, totals: np.ndarray, key: np.ndarr
 
 @kernel
 def _sort_by_key(order: np.ndarray, key: np.ndarray) -> None:
-    """Shell's sort. numba's argsort would add seconds to every first run."""
+    """Sort `order` in place by Shell's method. numba's argsort would add seconds of compiling to every first run."""
     gap = len(order)
     while gap > 1:
         gap = max(1, gap * 5 // 11)
@@ -188,13 +196,13 @@ def _sort_by_key(order: np.ndarray, key: np.ndarray) -> None:
 
 @kernel
 def best_binary_split(
-    table: Table, bins: int, nominal: bool, totals: np.ndarray, min_leaf: int, search: Search
+    table: Crosstab, bins: int, nominal: bool, totals: np.ndarray, min_leaf: int, search: CutSearch
 ) -> tuple[float, float]:
-    """The best gain of any feature, and the log of the number of settings that it was the best of."""
+    """Return a feature's best gain, and the log of the number of thresholds or subsets that were tried."""
     if bins < 2:
         return NO_SPLIT, 0.0
     if not nominal:
-        gain, tried = best_threshold(table, bins, totals, min_leaf, search)
+        gain, tried = threshold_gain(table, bins, totals, min_leaf, search)
         return gain, math.log(max(tried, 1))
     levels = bins
     if bins <= _EXHAUSTIVE_LEVELS:
