@@ -1,4 +1,4 @@
-"""What every feature test takes and gives, and the steps that it is cut into."""
+"""The settings, steps and result that every feature test has."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -16,6 +16,8 @@ BATCH_SCORES = 1_000_000  # permutations times features in one batch: 4 MB for e
 
 @dataclass(frozen=True)
 class Settings:
+    """The options that all feature tests of a run share."""
+
     task: str  # a value of `Task`
     test: Literal["association", "reliance"]
     permutations: int
@@ -46,16 +48,16 @@ class Findings:
 
 @dataclass(frozen=True)
 class Study(ABC):
-    """A feature test, in steps that can run in different processes. No result depends on how they are cut."""
+    """A feature test, in steps that can run in different processes. No result depends on the parts or batches."""
 
-    names: tuple[str, ...]  # the algorithms that it answers for
+    names: tuple[str, ...]  # the algorithms that share this test
     settings: Settings
 
     fits_estimator: ClassVar[bool]  # whether `prepare` runs the user's code
 
     @abstractmethod
     def parts(self, features: Sequence[str]) -> list[tuple[str, ...]]:
-        """The columns that each call of `prepare` needs, in the order given."""
+        """Return the columns that each call of `prepare` needs, in the order given."""
 
     @abstractmethod
     def prepare(self, X_part: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None) -> Arrays:
@@ -63,7 +65,7 @@ class Study(ABC):
 
     @abstractmethod
     def batches(self, n_rows: int, n_features: int) -> list[tuple[int, int]]:
-        """Ranges of permutations that take about a second each."""
+        """Return ranges of permutations that take about a second each."""
 
     @abstractmethod
     def load(self, prepared: Sequence[Arrays]) -> Any:
@@ -75,10 +77,10 @@ class Study(ABC):
 
     @abstractmethod
     def conclude(self, loaded: Any, batches: Batches) -> dict[str, Findings]:
-        """Findings by algorithm. `batches` is called twice, and must yield every range in order both times."""
+        """Return the findings by algorithm. `batches` is called twice, and must yield every range in order."""
 
     def split(self) -> "list[tuple[Study, list[str] | None]]":
-        """Studies that each conclude alone from what this one loaded, with the arrays of a batch they read, or all."""
+        """Return studies that conclude separately, each with the arrays of a batch that it reads, or None for all."""
         return [(self, None)]
 
     def _ranges(self, seconds_each: float, n_features: int, block: int) -> list[tuple[int, int]]:
@@ -97,6 +99,6 @@ def joined(prepared: Sequence[Arrays], name: str, axis: int = 0) -> np.ndarray:
 
 
 def blocks(start: int, stop: int, size: int) -> Iterable[tuple[int, int, int]]:
-    """Cover a range with blocks that each have their own random stream: (index, number to skip, number to draw)."""
+    """Yield the index, draws to skip and draws to make of each block of a range. Each has its own random stream."""
     for index in range(start // size, -(-stop // size)):
         yield index, max(start - index * size, 0), min(stop - index * size, size)

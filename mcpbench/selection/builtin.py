@@ -10,9 +10,9 @@ from mcpbench.selection.base import Arrays, Batches, Findings, Study, blocks, in
 from mcpbench.selection.bins import bin_column, quantile_bins
 from mcpbench.selection.count import LANES
 from mcpbench.selection.rows import class_codes, independent_rows
-from mcpbench.selection.scores import SCORE_NAMES, Scorer, cramers_v
-from mcpbench.selection.stepdown import step_down, verdicts
-from mcpbench.selection.tables import Panel, Tables
+from mcpbench.selection.scores import SCORE_NAMES, TableScorer, cramers_v
+from mcpbench.selection.stepdown import p_value_fields, step_down
+from mcpbench.selection.tables import Panel, PermutedTables
 
 TARGET_BINS = 4  # a continuous target is tested as its quartiles, which no outlier can dominate
 
@@ -23,8 +23,8 @@ class BinnedFeatures:
 
     features: list[str]
     kinds: np.ndarray
-    tables: Tables
-    scorer: Scorer
+    tables: PermutedTables
+    scorer: TableScorer
 
     def score(self, score: str, panel: Panel, table: np.ndarray, lanes: int) -> np.ndarray:
         return self.scorer(score, table, panel.offsets, panel.level_sizes, self.kinds[panel.features], lanes)
@@ -62,9 +62,9 @@ class BuiltInStudy(Study):
 
     def load(self, prepared: Sequence[Arrays]) -> BinnedFeatures:
         codes = np.concatenate([part["codes"] for part in prepared], dtype=np.uint16)
-        tables = Tables(codes, prepared[0]["labels"])
+        tables = PermutedTables(codes, prepared[0]["labels"])
         features = joined(prepared, "features").tolist()
-        return BinnedFeatures(features, joined(prepared, "kinds"), tables, Scorer(tables.class_sizes))
+        return BinnedFeatures(features, joined(prepared, "kinds"), tables, TableScorer(tables.class_sizes))
 
     def permute(self, loaded: BinnedFeatures, start: int, stop: int) -> Arrays:
         out = {score: np.empty((len(loaded.features), stop - start), np.float32) for score in sorted(set(self.scores))}
@@ -84,15 +84,15 @@ class BuiltInStudy(Study):
 
     def conclude(self, loaded: BinnedFeatures, batches: Batches) -> dict[str, Findings]:
         tables = loaded.tables
-        real = [(panel, tables.observed(panel)) for panel in tables.panels]
+        unpermuted = [(panel, tables.observed(panel)) for panel in tables.panels]
         observed = {
-            score: np.concatenate([loaded.score(score, panel, table, 1)[:, 0] for panel, table in real])
+            score: np.concatenate([loaded.score(score, panel, table, 1)[:, 0] for panel, table in unpermuted])
             for score in {*self.scores, "chi_square"}
         }
         levels = np.concatenate([np.diff(panel.offsets) for panel in tables.panels])
         effect = cramers_v(observed["chi_square"], len(tables.labels), levels, len(tables.class_sizes))
         roots = {score: np.cbrt(observed[score]) for score in self.scores}
-        outcomes = step_down(roots, batches, self.settings.permutations)
+        exceedances = step_down(roots, batches, self.settings.permutations)
         against = " against the target's quartiles" if self.settings.task == "regression" else ""
         return {
             name: Findings(
@@ -103,7 +103,7 @@ class BuiltInStudy(Study):
                 score_name=SCORE_NAMES[score] + against,
                 effect_name="Cramér's V",
                 hypothesis="The feature, taken alone, is unrelated to the target.",
-                **verdicts([outcomes[score]], self.settings),
+                **p_value_fields([exceedances[score]], self.settings),
             )
             for name, score in zip(self.names, self.scores, strict=True)
         }

@@ -20,14 +20,14 @@ TILE = 4096  # rows whose bits stay in cache while every feature reads them
 
 
 class Schedule(NamedTuple):
-    """Rows in groups that share a level. Short groups are filled up with the mask's empty last row."""
+    """Rows in groups that share a level. Short groups are padded with the mask's empty last row."""
 
     rows: np.ndarray  # (groups, GROUP)
     levels: np.ndarray  # (groups,)
 
 
 def aligned_zeros(rows: int, columns: int) -> np.ndarray:
-    """Words that start on a cache line, so that no vector load straddles two."""
+    """Return zeroed words that start on a cache line, so that no vector load straddles two."""
     spare = np.zeros(rows * columns + 8, np.uint64)
     start = -spare.ctypes.data % 64 // 8
     return spare[start : start + rows * columns].reshape(rows, columns)
@@ -73,7 +73,7 @@ def _fill_schedule(
 
 @kernel
 def _add(total: Any, a: Any, b: Any) -> tuple[Any, Any]:
-    """Add three bits in every lane: the sum and the carry."""
+    """Add three bits in every lane, and return the sum and the carry."""
     odd = total ^ a
     return odd ^ b, (total & a) | (odd & b)
 

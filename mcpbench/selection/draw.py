@@ -27,11 +27,11 @@ def draw_class(
 
 
 def _coin(size: int, n_free: int) -> np.ndarray:
-    """The binary digits of the coin's probability, lowest first. They affect only the speed."""
+    """Return the binary digits of the coin's probability, lowest first. They affect only the speed."""
     share = size / n_free
     spread = math.sqrt(size * (1 - share))
     # A random row is seldom in a small class, so adding is cheaper than removing: aim low. Each digit costs a pass
-    # of random bits, so stop at the precision that chance would swamp.
+    # of random bits, so stop at a precision that is finer than the sampling error.
     aim = max(size + ndtri(share) * spread, 0) / n_free
     digits = max(round(math.log2(n_free / spread)) - 1, 1)
     numerator = min(round(aim * 2**digits), 2**digits - 1)
@@ -40,7 +40,7 @@ def _coin(size: int, n_free: int) -> np.ndarray:
 
 @kernel
 def _flip_coins(mask: np.ndarray, free: np.ndarray, digits: np.ndarray, state: np.ndarray) -> None:
-    """Set each free bit with the probability that `digits` spell, using eight SFC64 generators.
+    """Set each free bit with the probability whose binary digits are given, using eight SFC64 generators.
 
     OR with a fair bit turns a probability p into (1 + p) / 2, and AND turns it into p / 2.
     """
@@ -58,6 +58,7 @@ def _flip_coins(mask: np.ndarray, free: np.ndarray, digits: np.ndarray, state: n
 
 @kernel
 def _correct(mask: np.ndarray, free: np.ndarray, excess: np.ndarray, seed: np.ndarray) -> None:
+    """In each lane, clear `excess` random bits of free rows, or set that many if it is negative."""
     state = seed[0]
     for lane in range(len(excess)):
         word, bit = np.uint64(lane // 64), np.uint64(1) << np.uint64(lane % 64)
@@ -72,7 +73,7 @@ def _correct(mask: np.ndarray, free: np.ndarray, excess: np.ndarray, seed: np.nd
 
 @kernel
 def _random_word(state: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """SplitMix64: the next state and 64 random bits."""
+    """Return the next state and 64 random bits, by SplitMix64."""
     state += np.uint64(0x9E3779B97F4A7C15)
     bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -81,7 +82,7 @@ def _random_word(state: np.uint64) -> tuple[np.uint64, np.uint64]:
 
 @kernel
 def below(state: np.uint64, limit: int) -> tuple[np.uint64, np.uint64]:
-    """The next state and an exactly uniform integer under `limit`, by Lemire's multiply and reject."""
+    """Return the next state and an exactly uniform integer under `limit`, by Lemire's multiply and reject."""
     bound = np.uint64(limit)
     while True:
         state, bits = _random_word(state)
@@ -93,7 +94,7 @@ def below(state: np.uint64, limit: int) -> tuple[np.uint64, np.uint64]:
 
 @kernel
 def shuffle_front(order: np.ndarray, size: int, state: np.uint64) -> np.uint64:
-    """Partial Fisher-Yates: make order[:size] a uniform ordered sample, whatever order it was in before."""
+    """Make order[:size] a uniform ordered sample, whatever its order was, by a partial Fisher-Yates shuffle."""
     for i in range(size):
         state, step = below(state, len(order) - i)
         j = np.uint64(i) + step

@@ -12,18 +12,20 @@ import pandas as pd
 from mcpbench import seeds
 from mcpbench.errors import InputError
 from mcpbench.redaction import one_line
+from mcpbench.selection import models
 from mcpbench.selection.base import Arrays, Batches, Findings, Study, blocks, in_parts, joined
-from mcpbench.selection.models import Model, global_seed, held_constant, takes_any_columns, typical_row
 from mcpbench.selection.rows import class_codes, independent_rows, two_samples
-from mcpbench.selection.stepdown import step_down, verdicts
-from mcpbench.selection.sums import BLOCK, Terms, as_integers
+from mcpbench.selection.stepdown import p_value_fields, step_down
+from mcpbench.selection.sums import BLOCK, SumTerms, as_integers
 
 HELD_OUT_ROWS = 20_000  # the reliance test predicts this many rows once for each feature
 PREDICTION_CELLS = 2**18  # rows times classes kept for one feature in one half
 
 
 @dataclass(frozen=True)
-class Sample:
+class LabelledRows:
+    """The rows on which an estimator is fitted or scored."""
+
     X: pd.DataFrame
     y: np.ndarray
     target: np.ndarray  # class codes, or the values themselves for regression
@@ -32,14 +34,14 @@ class Sample:
     positions: np.ndarray  # of its rows among those that were given
 
     def losses(self, predictions: np.ndarray) -> np.ndarray:
-        """Each row's squared error or Brier score, the latter halved for two classes as in scikit-learn."""
+        """Return each row's squared error or Brier score, the latter halved for two classes as in scikit-learn."""
         if self.classes is None:
             return (predictions[:, 0] - self.target) ** 2
         brier = (predictions**2).sum(axis=1) - 2 * predictions[np.arange(len(self.y)), self.target] + 1
         return brier / 2 if len(self.classes) == 2 else brier
 
     def prior(self, n_rows: int) -> np.ndarray:
-        """What a model with no features learns from these rows, repeated."""
+        """Return, `n_rows` times, what a model with no features would predict after training on these rows."""
         if self.classes is None:
             return np.full((n_rows, 1), self.target.mean())
         return np.tile(np.bincount(self.target, minlength=len(self.classes)) / len(self.y), (n_rows, 1))
@@ -51,14 +53,16 @@ class Sample:
 
 @dataclass(frozen=True)
 class HeldOutSums:
-    """What the fits left: the terms of the sums that are permuted, and each feature's score."""
+    """The result of the fits: the terms of the sums that are permuted, and each feature's score."""
 
     arrays: Arrays
-    terms: list[Terms]  # one for each held-out sample
+    terms: list[SumTerms]  # one for each held-out sample
 
 
 @dataclass(frozen=True)
-class FittedStudy(Study):
+class EstimatorStudy(Study):
+    """A feature test that fits the estimator."""
+
     estimator: Any
     as_array: bool = False  # hand the estimator arrays, because that is what the user gave
 
@@ -74,38 +78,49 @@ class FittedStudy(Study):
 
     def _samples(
         self, X: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None, second_rows: int | None
-    ) -> tuple[Sample, Sample]:
+    ) -> tuple[LabelledRows, LabelledRows]:
         rows = independent_rows(len(y), groups, self.settings.seed)
         if len(rows) < 2:
             raise InputError("The feature test needs two or more independent rows, and has 1 sample or group.")
-        y, groups, classes = y[rows], None if groups is None else groups[rows], None
+        y = y[rows]
+        classes = None
         if self.settings.task == "regression":
             target, strata = y.astype(np.float64), np.zeros(len(y), np.int16)
         else:
             target = strata = class_codes(y).astype(np.int16)
             classes = {y[row]: code for code, row in enumerate(np.unique(target, return_index=True)[1])}
-        first, second = (
-            Sample(
-                X.take(rows[half]).reset_index(drop=True),
-                y[half],
-                target[half],
-                classes,
-                None if groups is None else groups[half],
-                rows[half],
-            )
-            for half in two_samples(strata, self.settings.fit_rows, second_rows, self.settings.seed)
-        )
-        return first, second
 
-    def _fit(self, X: pd.DataFrame, train: Sample) -> Model:
+        def take(half: np.ndarray) -> LabelledRows:
+            half_groups = None if groups is None else groups[rows[half]]
+            half_X = X.take(rows[half]).reset_index(drop=True)
+            return LabelledRows(half_X, y[half], target[half], classes, half_groups, rows[half])
+
+        first, second = two_samples(strata, self.settings.fit_rows, second_rows, self.settings.seed)
+        return take(first), take(second)
+
+    def _fit(self, X: pd.DataFrame, train: LabelledRows) -> models.FittedClone:
         """Fit on the sample's rows in the order in which they were given, since that may be their order in time."""
         order = np.argsort(train.positions)
-        X = X.take(order).reset_index(drop=True)
+        rows = models.own_copy(X.take(order).reset_index(drop=True), self.as_array)
         groups = None if train.groups is None else train.groups[order]
-        return Model.fit(self.estimator, X, train.y[order], groups, train.classes, self._fit_seed, self.as_array)
+        fitted = models.fit_clone(self.estimator, rows, train.y[order], groups, self._fit_seed)
+        return models.FittedClone(fitted, train.classes, self.as_array)
+
+    def _findings(self, loaded: HeldOutSums, observed: Arrays, batches: Batches, **words: Any) -> dict[str, Findings]:
+        """Test the observed sums against the permuted ones. `words` are the text fields of Findings."""
+        exceedances = step_down(observed, batches, self.settings.permutations)
+        findings = Findings(
+            features=loaded.arrays["features"].tolist(),
+            score=loaded.arrays["score"],
+            effect_size=loaded.arrays["effect"],
+            rows=sum(terms.n_rows for terms in loaded.terms),
+            **p_value_fields(list(exceedances.values()), self.settings),
+            **words,
+        )
+        return dict.fromkeys(self.names, findings)
 
     @contextmanager
-    def _blaming(self, subject: str) -> Iterator[None]:
+    def _naming_failure(self, subject: str) -> Iterator[None]:
         try:
             yield
         except (MemoryError, OSError):
@@ -116,7 +131,7 @@ class FittedStudy(Study):
 
 
 @dataclass(frozen=True)
-class HalvesStudy(FittedStudy):
+class HalvesStudy(EstimatorStudy):
     """Fit on one feature in one half of the rows, and permute the other half's targets against the predictions.
 
     With the predictions fixed, squared error and the Brier score change only through the sum of prediction times
@@ -124,18 +139,18 @@ class HalvesStudy(FittedStudy):
     """
 
     def parts(self, features: Sequence[str]) -> list[tuple[str, ...]]:
-        return in_parts(features, 8) if takes_any_columns(self.estimator) else [tuple(features)]
+        return in_parts(features, 8) if models.takes_any_columns(self.estimator) else [tuple(features)]
 
     def prepare(self, X_part: pd.DataFrame, y: np.ndarray, groups: np.ndarray | None) -> Arrays:
         halves = self._samples(X_part, y, groups, self.settings.fit_rows)
-        may_need_all = not takes_any_columns(self.estimator)
+        may_need_all = not models.takes_any_columns(self.estimator)
         out = {"features": np.array([str(name) for name in X_part.columns])}
         loss, prior_loss = np.zeros(X_part.shape[1]), 0.0
         for half, (train, test) in enumerate([halves, halves[::-1]]):
-            typical = cache(partial(typical_row, train.X)) if may_need_all else None
+            typical = cache(partial(models.typical_row, train.X)) if may_need_all else None
             values = []
             for feature, name in enumerate(X_part.columns):
-                with self._blaming(f"the feature {name!r} alone"), global_seed(self._fit_seed):
+                with self._naming_failure(f"the feature {name!r} alone"), models.global_seed(self._fit_seed):
                     predictions = self._predict_from(feature, train, test, typical)
                 loss[feature] += test.losses(predictions).sum()
                 values.append(_contrasts(predictions))
@@ -147,7 +162,7 @@ class HalvesStudy(FittedStudy):
         return out | {"score": (prior_loss - loss) / n_rows, "effect": share}
 
     def _predict_from(
-        self, feature: int, train: Sample, test: Sample, typical: Callable[[], pd.DataFrame] | None
+        self, feature: int, train: LabelledRows, test: LabelledRows, typical: Callable[[], pd.DataFrame] | None
     ) -> np.ndarray:
         alone = train.X.take([feature], axis=1)
         if not train.varies or _is_constant(alone):
@@ -158,8 +173,8 @@ class HalvesStudy(FittedStudy):
             if typical is None:
                 raise
         # An estimator that names its columns fails on one alone. It then gets them all, with the others held constant.
-        model = self._fit(held_constant(train.X, feature, typical()), train)
-        return model.predict(held_constant(test.X, feature, typical()))
+        model = self._fit(models.held_constant(train.X, feature, typical()), train)
+        return model.predict(models.held_constant(test.X, feature, typical()))
 
     def batches(self, n_rows: int, n_features: int) -> list[tuple[int, int]]:
         rows = min(n_rows, 2 * (self.settings.fit_rows or n_rows))
@@ -168,7 +183,7 @@ class HalvesStudy(FittedStudy):
     def load(self, prepared: Sequence[Arrays]) -> HeldOutSums:
         arrays = {name + half: prepared[0][name + half] for name in ("rows", "slots", "weights") for half in "01"}
         arrays |= {name: joined(prepared, name) for name in ("features", "score", "effect")}
-        return HeldOutSums(arrays, [Terms([part["values" + half] for part in prepared]) for half in "01"])
+        return HeldOutSums(arrays, [SumTerms([part["values" + half] for part in prepared]) for half in "01"])
 
     def permute(self, loaded: HeldOutSums, start: int, stop: int) -> Arrays:
         out = {}
@@ -185,22 +200,18 @@ class HalvesStudy(FittedStudy):
             "half" + half: terms.observed(*(loaded.arrays[name + half] for name in ("rows", "slots", "weights")))
             for half, terms in zip("01", loaded.terms, strict=True)
         }
-        outcomes = step_down(observed, batches, self.settings.permutations)
-        findings = Findings(
-            features=loaded.arrays["features"].tolist(),
-            score=loaded.arrays["score"],
-            effect_size=loaded.arrays["effect"],
-            rows=sum(terms.n_rows for terms in loaded.terms),
+        return self._findings(
+            loaded,
+            observed,
+            batches,
             score_name=f"fall in held-out {self._loss_name} from this feature alone",
             effect_name=f"share of the {self._loss_name} removed",
             hypothesis="The feature, taken alone, is unrelated to the target.",
-            **verdicts(list(outcomes.values()), self.settings),
         )
-        return dict.fromkeys(self.names, findings)
 
 
 @dataclass(frozen=True)
-class RelianceStudy(FittedStudy):
+class RelianceStudy(EstimatorStudy):
     """Fit once, shuffle each feature in held-out rows, and flip the signs of the rows' changes in loss."""
 
     def parts(self, features: Sequence[str]) -> list[tuple[str, ...]]:
@@ -214,7 +225,7 @@ class RelianceStudy(FittedStudy):
         if train.varies:
             order = self._column_order(train.X)
             shuffle = seeds.generator(self.settings.seed, "feature test shuffle").permutation(len(test.y))
-            with self._blaming("the reliance test"), global_seed(self._fit_seed):
+            with self._naming_failure("the reliance test"), models.global_seed(self._fit_seed):
                 model, X = self._fit(train.X.iloc[:, order], train), test.X.iloc[:, order]
                 loss = test.losses(model.predict(X))
                 for place, feature in enumerate(order):
@@ -229,7 +240,7 @@ class RelianceStudy(FittedStudy):
 
     def _column_order(self, X: pd.DataFrame) -> list[int]:
         """Order columns by their content where that is safe, since a forest's fit depends on their order."""
-        if not takes_any_columns(self.estimator):
+        if not models.takes_any_columns(self.estimator):
             return list(range(X.shape[1]))
         keys = [(pd.util.hash_pandas_object(column).to_numpy().sum(), str(name)) for name, column in X.items()]
         return sorted(range(len(keys)), key=keys.__getitem__)
@@ -239,7 +250,7 @@ class RelianceStudy(FittedStudy):
 
     def load(self, prepared: Sequence[Arrays]) -> HeldOutSums:
         arrays = {name: joined(prepared, name) for name in ("features", "score", "effect")}
-        return HeldOutSums(arrays, [Terms([part["changes"] for part in prepared])])
+        return HeldOutSums(arrays, [SumTerms([part["changes"] for part in prepared])])
 
     def permute(self, loaded: HeldOutSums, start: int, stop: int) -> Arrays:
         sums = [
@@ -252,18 +263,14 @@ class RelianceStudy(FittedStudy):
         (terms,) = loaded.terms
         rows = np.arange(terms.n_rows)
         total = terms.observed(rows, np.zeros_like(rows), np.ones(len(rows), np.int32))
-        outcomes = step_down({"change": total}, batches, self.settings.permutations)
-        findings = Findings(
-            features=loaded.arrays["features"].tolist(),
-            score=loaded.arrays["score"],
-            effect_size=loaded.arrays["effect"],
-            rows=terms.n_rows,
+        return self._findings(
+            loaded,
+            {"change": total},
+            batches,
             score_name=f"rise in held-out {self._loss_name} when the feature is shuffled",
             effect_name=f"rise as a share of the {self._loss_name} with no features",
             hypothesis="Shuffling the feature does not make this fitted model worse on held-out rows.",
-            **verdicts([outcomes["change"]], self.settings),
         )
-        return dict.fromkeys(self.names, findings)
 
 
 def _is_constant(column: pd.DataFrame) -> bool:
@@ -273,15 +280,12 @@ def _is_constant(column: pd.DataFrame) -> bool:
 
 
 def _kept_classes(n_rows: int, n_classes: int) -> int:
-    """The number of classes to keep apart.
-
-    Past this many, classes are dealt round into that many merged ones, to bound memory.
-    """
+    """Return the number of classes to keep apart. More are merged into that many in turn, to bound memory."""
     return min(n_classes, int(np.clip(PREDICTION_CELLS // n_rows, 8, 32)))
 
 
 def _contrasts(predictions: np.ndarray) -> np.ndarray:
-    """What a row adds to the sum if it gets each class but the largest, whose rows then need not be drawn."""
+    """Return what a row adds to the sum under each class but the largest, whose rows then need not be drawn."""
     size = np.abs(predictions).max()
     if predictions.shape[1] > 1:
         kept = _kept_classes(*predictions.shape)
@@ -291,8 +295,8 @@ def _contrasts(predictions: np.ndarray) -> np.ndarray:
     return as_integers((predictions - predictions.mean(axis=0)) * moves)
 
 
-def _terms(test: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The terms of the observed sum: each one's row, its column of the contrasts and its weight."""
+def _terms(test: LabelledRows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the terms of the observed sum: each one's row, its column of the contrasts and its weight."""
     if not test.varies:
         return np.zeros(0, np.int64), np.zeros(0, np.uint16), np.zeros(0, np.int32)
     if test.classes is None:

@@ -1,4 +1,4 @@
-"""Fit and query an estimator that we know nothing about."""
+"""Fitting an arbitrary estimator, and getting its predictions in one form."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -24,9 +24,9 @@ UNRELATED_TO_COLUMNS = {"class_weight", "hidden_layer_sizes", "feature_range", "
 
 
 def takes_any_columns(value: Any, parameter: str = "") -> bool:
-    """Whether it is surely safe to hand an estimator fewer columns, or the same ones in another order.
+    """Return whether it is surely safe to give an estimator fewer columns, or the same ones in another order.
 
-    Not if it has the user's own code, or a parameter that counts columns or could list their names or positions.
+    It is not if it has the user's own code, or a parameter that counts columns or could list their names or positions.
     """
     if parameter in UNRELATED_TO_COLUMNS:
         return True
@@ -57,24 +57,21 @@ def _selects_by_type(columns: Any) -> bool:
 
 
 def held_constant(X: pd.DataFrame, keep: int, typical: pd.DataFrame) -> pd.DataFrame:
-    """The frame with every column but one set to its value in the one row of `typical`."""
+    """Return the frame with every column but one set to its value in the one row of `typical`."""
     frame = typical.iloc[np.zeros(len(X), np.intp)].reset_index(drop=True)
     frame.isetitem(keep, X.iloc[:, keep].array)
     return frame
 
 
 def typical_row(X: pd.DataFrame) -> pd.DataFrame:
-    """One row with each column's first value that is not missing, in the same dtypes."""
+    """Return one row with each column's first value that is not missing, in the same dtypes."""
     firsts = [column.iloc[[int(column.notna().argmax())]].reset_index(drop=True) for _, column in X.items()]
     return pd.concat(firsts, axis=1)
 
 
 @contextmanager
 def global_seed(seed: int) -> Iterator[None]:
-    """Seed numpy's global generator for a while.
-
-    It is for what no `random_state` parameter reaches, such as a shuffling splitter. The caller's stream is put back.
-    """
+    """Seed numpy's global generator, then restore it. It seeds what no `random_state` reaches, such as a splitter."""
     before = np.random.get_state()
     np.random.seed(seed)
     try:
@@ -83,38 +80,27 @@ def global_seed(seed: int) -> Iterator[None]:
         np.random.set_state(before)
 
 
+def fit_clone(estimator: Any, X: Any, y: np.ndarray, groups: np.ndarray | None, seed: int) -> Any:
+    """Fit a clone of the estimator, with `seed` for each `random_state` that is None."""
+    copy = clone(estimator, safe=False)
+    parameters = copy.get_params() if hasattr(copy, "get_params") else {}
+    if unset := [name for name, value in parameters.items() if name.endswith("random_state") and value is None]:
+        copy.set_params(**dict.fromkeys(unset, seed))
+    fit_routed(copy, X, y, groups)
+    return copy
+
+
 @dataclass(frozen=True)
-class Model:
+class FittedClone:
     """A fitted copy of the user's estimator."""
 
     fitted: Any
     classes: dict[Any, int] | None  # from label to code; None for regression
     as_array: bool
 
-    @classmethod
-    def fit(
-        cls,
-        estimator: Any,
-        X: pd.DataFrame,
-        y: np.ndarray,
-        groups: np.ndarray | None,
-        classes: dict[Any, int] | None,
-        seed: int,
-        as_array: bool,
-    ) -> "Model":
-        copy = clone(estimator, safe=False)
-        if hasattr(copy, "get_params"):
-            unset = [
-                name for name, value in copy.get_params().items() if name.endswith("random_state") and value is None
-            ]
-            if unset:
-                copy.set_params(**dict.fromkeys(unset, seed))
-        fit_routed(copy, _own_copy(X, as_array), y.copy(), groups)
-        return cls(copy, classes, as_array)
-
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        """A column of predictions, or a column of probabilities for each class."""
-        rows = _own_copy(X, self.as_array)
+        """Return a column of predictions, or a column of probabilities for each class."""
+        rows = own_copy(X, self.as_array)
         if self.classes is None:
             predictions = np.asarray(self.fitted.predict(rows), np.float64).reshape(len(X), 1)
         else:
@@ -144,17 +130,14 @@ class Model:
         return out
 
 
-def _own_copy(X: pd.DataFrame, as_array: bool) -> Any:
-    """The rows for one call, since an estimator may write to its input."""
+def own_copy(X: pd.DataFrame, as_array: bool) -> Any:
+    """Return a copy of the rows for one call, since an estimator may write to its input."""
     return X.to_numpy(copy=True) if as_array else X.copy()
 
 
 def _has_pairwise_margins(fitted: Any) -> bool:
-    """Whether `decision_function` has a column for each pair of classes.
-
-    Three classes make three pairs, so the shape cannot tell. The SVM may lie inside a Pipeline or a search.
-    """
-    fitted = getattr(fitted, "best_estimator_", fitted)
+    """Return whether `decision_function` has a column per pair of classes. With three, its shape cannot tell."""
+    fitted = getattr(fitted, "best_estimator_", fitted)  # the SVM may be inside a search or a Pipeline
     parameters = fitted.get_params() if hasattr(fitted, "get_params") else {}
     return any(name.endswith("decision_function_shape") and value == "ovo" for name, value in parameters.items())
 

@@ -8,7 +8,7 @@ from mcpbench.errors import InputError
 
 
 def independent_rows(n_rows: int, groups: np.ndarray | None, seed: int) -> np.ndarray:
-    """Every row, or one from each group: rows of one group are not exchangeable with the others."""
+    """Return every row, or one from each group, since the rows of a group are not exchangeable with the others."""
     if groups is None:
         return np.arange(n_rows)
     order = seeds.generator(seed, "feature test groups").permutation(n_rows)
@@ -33,14 +33,14 @@ def class_codes(y: np.ndarray) -> np.ndarray:
 
 
 def two_samples(strata: np.ndarray, first: int | None, second: int | None, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Deal rows into two stratified halves, then thin each to its own limit."""
+    """Split the rows into two stratified halves, and subsample each to its own limit."""
     generator = seeds.generator(seed, "feature test halves")
     order = generator.permutation(len(strata))
     order = order[np.argsort(strata[order], kind="stable")]
 
-    def thinned(half: np.ndarray, most: int | None) -> np.ndarray:
+    def subsample(half: np.ndarray, most: int | None) -> np.ndarray:
         if most is not None and len(half) > most:
             half = half[(2 * np.arange(most) + 1) * len(half) // (2 * most)]
         return generator.permutation(half)  # a sample must not be sorted by class
 
-    return thinned(order[0::2], first), thinned(order[1::2], second)
+    return subsample(order[0::2], first), subsample(order[1::2], second)

@@ -7,6 +7,7 @@ instructions, and any search for the best split is made afresh in each lane.
 import numpy as np
 from scipy.special import xlogy
 
+from mcpbench.learners.contingency import total_of
 from mcpbench.selection.bins import NOMINAL, ORDERED_THEN_MISSING
 from mcpbench.utils.jit import kernel
 
@@ -23,8 +24,8 @@ SAMPLED_LEVELS = 16  # past it, this many are
 LEADING_CLASSES = 4  # the largest classes, by whose share the levels are ranked
 
 
-class Scorer:
-    """Scores tables that share these class sizes."""
+class TableScorer:
+    """The built-in scores, for tables that share these class sizes."""
 
     def __init__(self, class_sizes: np.ndarray) -> None:
         self.class_sizes = class_sizes
@@ -34,7 +35,7 @@ class Scorer:
     def __call__(
         self, score: str, table: np.ndarray, offsets: np.ndarray, sizes: np.ndarray, kinds: np.ndarray, lanes: int
     ) -> np.ndarray:
-        """Scores as (feature, lane). Feature f has levels offsets[f] to offsets[f + 1], whose rows `sizes` counts."""
+        """Return scores as (feature, lane). Feature f has levels offsets[f] to offsets[f + 1], of `sizes` rows."""
         classes, xlogx = self.class_sizes, self.xlogx
         out = np.zeros((len(kinds), lanes))
         if len(classes) < 2:
@@ -60,7 +61,7 @@ class Scorer:
 
 
 def cramers_v(chi_square: np.ndarray, n_rows: int, levels: np.ndarray, n_classes: int) -> np.ndarray:
-    """Cramér's V with Bergsma's correction, without which noise with many levels would look like a large effect."""
+    """Return Cramér's V with Bergsma's correction, without which noise with many levels looks like a large effect."""
     spare = max(n_rows - 1, 1)
     excess = np.maximum(chi_square / n_rows - (levels - 1) * (n_classes - 1) / spare, 0)
     room = np.minimum(levels - 1 - (levels - 1) ** 2 / spare, n_classes - 1 - (n_classes - 1) ** 2 / spare)
@@ -68,18 +69,10 @@ def cramers_v(chi_square: np.ndarray, n_rows: int, levels: np.ndarray, n_classes
 
 
 @kernel
-def _total(sizes: np.ndarray) -> int:
-    total = 0
-    for size in sizes:
-        total += size
-    return total
-
-
-@kernel
 def _chi_square(
     table: np.ndarray, first: int, end: int, sizes: np.ndarray, classes: np.ndarray, out: np.ndarray
 ) -> None:
-    n = _total(classes)
+    n = total_of(classes)
     for label in range(len(classes)):
         for level in range(first, end):
             expected = sizes[level] * classes[label] / n
@@ -93,7 +86,7 @@ def _chi_square(
 def _information(
     table: np.ndarray, first: int, end: int, sizes: np.ndarray, classes: np.ndarray, xlogx: np.ndarray, out: np.ndarray
 ) -> None:
-    """Rows times the mutual information of level and class, in nats."""
+    """Write to `out` the rows times the mutual information of level and class, in nats."""
     margins = xlogx[-1]
     for level in range(first, end):
         margins -= xlogx[sizes[level]]
@@ -103,7 +96,7 @@ def _information(
             counts = table[label, level]
             for lane in range(len(out)):
                 out[lane] += xlogx[np.uint32(counts[lane])]
-    rounding = 1e-13 * xlogx[-1]  # the cube root would blow what is left of a zero up into a score
+    rounding = 1e-13 * xlogx[-1]  # the cube root would magnify a rounding error into a score
     for lane in range(len(out)):
         gain = out[lane] + margins
         out[lane] = gain if gain > rounding else 0.0
@@ -123,7 +116,7 @@ def _best_cut(
     work: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """The best Gini gain of a threshold or, as in C4.5, the gain ratio of the threshold with the most information.
+    """Find the best Gini gain of a threshold or, as in C4.5, the gain ratio of the one with the most information.
 
     Missing values, in the last level, are tried on the right of every threshold and then on the left.
     """
@@ -171,12 +164,12 @@ def _best_subset(
     work: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """The best Gini gain of sending left the levels in which one class's share is at least that of a boundary level.
+    """Find the best Gini gain of sending left the levels where one class's share is at least a boundary level's.
 
     With two classes the best of all subsets has this form (Breiman et al., 1984). Trying each boundary needs no sort,
     which could not run across lanes.
     """
-    n, lanes, levels = _total(classes), len(out), end - first
+    n, lanes, levels = total_of(classes), len(out), end - first
     gain, size, goes_left = work[0], work[1], work[2]
     tries = levels if levels <= EXACT_LEVELS else SAMPLED_LEVELS
     for lead in range(1 if len(classes) == 2 else min(len(classes), LEADING_CLASSES)):

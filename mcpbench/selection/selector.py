@@ -15,9 +15,9 @@ from sklearn.utils import Tags, assert_all_finite, check_random_state, column_or
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mcpbench.errors import InputError
-from mcpbench.selection.base import Arrays, Batches, Study
-from mcpbench.selection.fitted import FittedStudy
-from mcpbench.selection.study import Settings, check_settings, studies
+from mcpbench.selection.base import Arrays, Batches, Settings, Study
+from mcpbench.selection.fitted import EstimatorStudy
+from mcpbench.selection.study import check_settings, studies
 
 MOST_NUMERIC_CLASSES = 20  # a numeric target with more values is a quantity, unless the estimator is a classifier
 KEPT_SCORES = 50_000_000  # permutations times features; past this, batches are computed twice instead of kept
@@ -32,8 +32,8 @@ class RandomizationSelector(SelectorMixin, BaseEstimator):
     Parameters
     ----------
     estimator : estimator or None
-        Whose view of the features to test. None scores by chi-square, against the quartiles of a continuous target.
-        A built-in learner uses its own evaluation function, and any other estimator is fitted.
+        A built-in learner scores the features by its own evaluation function, and any other estimator is fitted.
+        None scores by chi-square, against the quartiles of a continuous target.
     n_permutations : int
         The smallest p-value is 1 / (n_permutations + 1), or twice that for association with a fitted estimator.
     alpha : float
@@ -78,7 +78,7 @@ class RandomizationSelector(SelectorMixin, BaseEstimator):
         groups = None if groups is None else _group_ids(groups, X.shape[0])
         settings = Settings(self._task(y), self.test, int(self.n_permutations), self.alpha, self._seed(), None)
         (study,) = studies({"estimator": self.estimator}, settings)
-        if isinstance(study, FittedStudy):
+        if isinstance(study, EstimatorStudy):
             study = replace(study, as_array=not isinstance(X, pd.DataFrame))
 
         prepared, start = [], 0
@@ -88,12 +88,12 @@ class RandomizationSelector(SelectorMixin, BaseEstimator):
         loaded = study.load(prepared)
         findings = study.conclude(loaded, _batches(study, loaded, *X.shape))["estimator"]
         self.scores_, self.pvalues_, self._selected = findings.score, findings.p, findings.selected
-        # As in scikit-learn's own selectors, an array is then held to the estimator's rule, bar its empty columns.
+        # As in scikit-learn's selectors, an array must then be finite if the estimator needs it, empty columns aside.
         self._finite = isinstance(X, np.ndarray) and not self._allows_nan() and ~pd.isna(X).all(axis=0)
         return self
 
     def transform(self, X: Any) -> Any:
-        """The selected columns, which may be none. A DataFrame keeps its index and dtypes."""
+        """Return the selected columns, which may be none. A DataFrame keeps its index and dtypes."""
         kept = self.get_support(indices=True)
         X = self._validated(X, reset=False)
         if isinstance(X, np.ndarray) and np.any(self._finite):
@@ -134,15 +134,14 @@ class RandomizationSelector(SelectorMixin, BaseEstimator):
         return "regression" if kind == "regressor" or (kind != "classifier" and many) else "classification"
 
     def _allows_nan(self) -> bool:
-        """Whether the estimator may be given missing values.
+        """Return whether the estimator may be given missing values.
 
-        Only a plain scikit-learn estimator's tag is believed: a Pipeline's says no even if it imputes.
+        Only a plain scikit-learn estimator's tag is trusted: a Pipeline's says no even if it imputes.
         """
         if not type(self.estimator).__module__.startswith("sklearn."):
             return True
-        return get_tags(self.estimator).input_tags.allow_nan or any(
-            "__" in name for name in self.estimator.get_params()
-        )
+        is_composite = any("__" in name for name in self.estimator.get_params())
+        return is_composite or get_tags(self.estimator).input_tags.allow_nan
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):

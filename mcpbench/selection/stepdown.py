@@ -1,7 +1,7 @@
 """From permuted scores to adjusted p-values: Westfall and Young's step-down test on the largest standardised score."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -18,26 +18,16 @@ TAIL_SCORES = 128  # of each feature's highest scores, at most this many are com
 TAIL_SLACK = 0.5  # standard deviations, so that a tail that is long only by chance is left alone
 
 
-class Outcome(NamedTuple):
+class Exceedances(NamedTuple):
+    """The standardised scores of one family, and how often permutations reached them."""
+
     z: np.ndarray
     raw: np.ndarray  # for each feature, the permutations in which it scored at least as high
     adjusted: np.ndarray  # those in which it, or any weaker feature, did
     maxima: np.ndarray  # the largest z of each permutation
 
 
-class Verdicts(TypedDict):
-    """The fields of Findings that the permutations decide."""
-
-    p_raw: np.ndarray
-    p: np.ndarray
-    at_floor: np.ndarray
-    selected: np.ndarray
-    z: np.ndarray
-    null_max: dict[str, list[float]]
-    critical: float
-
-
-def step_down(observed: Mapping[str, np.ndarray], batches: Batches, permutations: int) -> dict[str, Outcome]:
+def step_down(observed: Mapping[str, np.ndarray], batches: Batches, permutations: int) -> dict[str, Exceedances]:
     """Test each named family of scores. A batch holds float32 scores as (feature, permutation) under the same names.
 
     The mean and spread that standardise a feature include its observed score. Treating that like any permuted one
@@ -55,19 +45,22 @@ def step_down(observed: Mapping[str, np.ndarray], batches: Batches, permutations
             seen[name] += batch[name].shape[1]
     if wrong := set(seen.values()) - {permutations}:
         raise RunError(f"The feature test has scores for {wrong.pop():,} of its {permutations:,} permutations.")
-    families = {name: _Family(values, sums[name], tails[name], permutations + 1) for name, values in scores.items()}
+    families = {
+        name: _ExceedanceCounter(values, sums[name], tails[name], permutations + 1) for name, values in scores.items()
+    }
     for batch in batches():
         for name, family in families.items():
             family.add(np.ascontiguousarray(batch[name]))
-    return {name: family.outcome(permutations) for name, family in families.items()}
+    return {name: family.exceedances(permutations) for name, family in families.items()}
 
 
-def verdicts(outcomes: Sequence[Outcome], settings: Settings) -> Verdicts:
-    """The verdicts of one test, or of the better of several with Bonferroni's factor."""
-    tests, draws = len(outcomes), settings.permutations + 1
-    raw = np.min([outcome.raw for outcome in outcomes], axis=0)
-    adjusted = np.min([outcome.adjusted for outcome in outcomes], axis=0)
-    maxima = np.max([outcome.maxima for outcome in outcomes], axis=0)
+def p_value_fields(results: Sequence[Exceedances], settings: Settings) -> dict[str, Any]:
+    """Return the fields of Findings that permutations decide. Of several tests, the best counts, with Bonferroni."""
+    tests = len(results)
+    draws = settings.permutations + 1
+    raw = np.min([result.raw for result in results], axis=0)
+    adjusted = np.min([result.adjusted for result in results], axis=0)
+    maxima = np.max([result.maxima for result in results], axis=0)
     counts, edges = np.histogram(maxima.astype(np.float32).astype(np.float64), bins=40)
     p = np.minimum(tests * (1 + adjusted) / draws, 1)
     # The largest null maximum that a selected feature must still beat.
@@ -77,31 +70,31 @@ def verdicts(outcomes: Sequence[Outcome], settings: Settings) -> Verdicts:
         "p": p,
         "at_floor": adjusted == 0,
         "selected": p <= settings.alpha,
-        "z": np.max([outcome.z for outcome in outcomes], axis=0),
+        "z": np.max([result.z for result in results], axis=0),
         "null_max": {"edges": edges.tolist(), "counts": counts.tolist()},
         "critical": float(np.partition(maxima, rank)[rank]),
     }
 
 
 def _highest(scores: np.ndarray, size: int) -> np.ndarray:
-    """Each row's highest `size`, from the highest down. `scores` is overwritten."""
+    """Return each row's highest `size` scores, in descending order. `scores` is overwritten."""
     if scores.shape[1] > size:
         scores.partition(-size, axis=1)
     return np.sort(scores[:, -size:], axis=1)[:, ::-1]
 
 
 def _tail_spread(gaps: np.ndarray, draws: int) -> np.ndarray:
-    """The least spread that keeps each feature's highest scores, given as gaps from its mean, near a normal tail.
+    """Return the least spread that keeps each feature's highest `gaps` from its mean near a normal tail.
 
-    A rare value that meets a rare class by chance lies ten deviations out. A few such features would set the bar for
-    all the others and hide strong signals. The very highest score is exempt, because it may be the real one.
+    A rare value that meets a rare class by chance lies ten deviations out. A few such features would raise the
+    threshold for the others and hide strong signals. The very highest score is exempt, as it may be the real one.
     """
     limits = TAIL_SLACK - ndtri(np.arange(1, gaps.shape[1]) / draws)
     return (gaps[:, 1:] / limits).max(axis=1)
 
 
-class _Family:
-    """Counts exceedances for one family of scores.
+class _ExceedanceCounter:
+    """The running count of exceedances for one family of scores.
 
     `sums` adds up their gaps from the observed ones and the squares of those, and `tail` holds the highest scores.
     """
@@ -125,11 +118,11 @@ class _Family:
         _add_exceedances(scores, self.weakest_first, self.mean, self.scale, self.bar, maxima, self.counts)
         self.maxima.append(maxima)
 
-    def outcome(self, permutations: int) -> Outcome:
+    def exceedances(self, permutations: int) -> Exceedances:
         raw, adjusted = np.where(self.scale > 0, self.counts, permutations)
         strongest_first = self.weakest_first[::-1]
         adjusted[strongest_first] = np.maximum.accumulate(adjusted[strongest_first])
-        return Outcome(self.z, raw, adjusted, np.concatenate(self.maxima))
+        return Exceedances(self.z, raw, adjusted, np.concatenate(self.maxima))
 
 
 @kernel

@@ -7,12 +7,10 @@ from typing import Any
 
 from mcpbench import limits
 from mcpbench.errors import InputError, listing, suggestion
-from mcpbench.selection.base import Arrays, Findings, Settings, Study
+from mcpbench.selection.base import Settings, Study
 from mcpbench.selection.builtin import BuiltInStudy
 from mcpbench.selection.fitted import HalvesStudy, RelianceStudy
 from mcpbench.selection.scores import SCORE_NAMES
-
-__all__ = ["Arrays", "Findings", "Settings", "Study", "check_settings", "studies"]
 
 TESTS = ("association", "reliance")
 
@@ -38,22 +36,22 @@ def check_settings(permutations: int, alpha: float, test: str, *, fitted: bool) 
 
 
 def studies(estimators: Mapping[str, Any], settings: Settings) -> list[Study]:
-    """The tests that answer for these estimators, where None stands for plain chi-square."""
-    found: list[Study] = []
+    """Return the feature tests for these estimators, where None stands for plain chi-square."""
+    chosen: list[Study] = []
     scores: dict[str, str] = {}
     for name, estimator in estimators.items():
         score = "chi_square" if estimator is None else getattr(estimator, "feature_score", None)
         if settings.test == "reliance":
             if estimator is None:
                 raise InputError("The reliance test asks what a fitted model relies on, so it needs an estimator.")
-            found.append(RelianceStudy((name,), settings, estimator))
+            chosen.append(RelianceStudy((name,), settings, estimator))
         elif not isinstance(score, str):
-            found.append(HalvesStudy((name,), settings, estimator))
+            chosen.append(HalvesStudy((name,), settings, estimator))
         elif score in SCORE_NAMES:
             scores[name] = score
         else:
             raise InputError(f"The feature_score of {name!r} is {score!r}; it must be one of {listing(SCORE_NAMES)}.")
-    check_settings(settings.permutations, settings.alpha, settings.test, fitted=bool(found))
+    check_settings(settings.permutations, settings.alpha, settings.test, fitted=bool(chosen))
     if scores:
-        found.insert(0, BuiltInStudy(tuple(scores), settings, tuple(scores.values())))
-    return found
+        chosen.insert(0, BuiltInStudy(tuple(scores), settings, tuple(scores.values())))
+    return chosen

@@ -22,8 +22,8 @@ def as_integers(values: np.ndarray) -> np.ndarray:
     return np.rint(values / (largest or 1) * 2**bits).astype(np.int32)
 
 
-class Terms:
-    """values[row, slot, feature], arranged for the kernels."""
+class SumTerms:
+    """The terms of the sums, given as values[row, slot, feature] and arranged for the kernels."""
 
     def __init__(self, parts: list[np.ndarray]) -> None:
         self.n_rows, self.n_slots = parts[0].shape[:2]
@@ -34,24 +34,24 @@ class Terms:
             self.values[feature // WORDS, :, feature % WORDS] = column.ravel()
 
     def observed(self, rows: np.ndarray, slots: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Each feature's sum of weights[i] * values[rows[i], slots[i]]."""
+        """Return each feature's sum of weights[i] * values[rows[i], slots[i]]."""
         return self._sums((rows * self.n_slots + slots).astype(np.uint32)[None], weights[None])[:, 0]
 
     def shuffled(self, slots: np.ndarray, weights: np.ndarray, draws: int, key: int) -> np.ndarray:
-        """The same sums with the i dealt to distinct random rows, as (feature, draw)."""
+        """Return the same sums with distinct random rows in place of `rows`, as (feature, draw)."""
         firsts = np.arange(self.n_rows, dtype=np.uint32) * np.uint32(self.n_slots)
         places = np.empty((draws, len(slots)), np.uint32)
         _deal(firsts, slots, np.uint64(key), places)
         return self._sums(places, weights[None])
 
     def flipped(self, draws: int, key: int) -> np.ndarray:
-        """Sums over all rows, each with a random sign, as (feature, draw)."""
+        """Return sums over all rows, each with a random sign, as (feature, draw)."""
         words = np.random.SFC64(key).random_raw((draws, -(-self.n_rows // 64)))
         bits = np.unpackbits(words.view(np.uint8), axis=1, count=self.n_rows).view(np.int8)
         return self._sums(np.arange(self.n_rows, dtype=np.uint32)[None], (2 * bits - 1).astype(np.int32))
 
     def _sums(self, places: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """`places` and `weights` each have a row for every draw, or one row for all."""
+        """Return the sums. `places` and `weights` each have a row for every draw, or one row for all."""
         out = np.empty((max(len(places), len(weights)), len(self.values) * WORDS), np.int64)
         _weighted_sums(self.values, places, weights, out)
         return np.ascontiguousarray(out.T[: self.n_features], np.float32)

@@ -29,8 +29,8 @@ class Panel:
     schedule: Schedule
 
 
-class Tables:
-    """Tables are int32 arrays of (class, level, lane). Class 0 must be the largest, and the sizes must descend."""
+class PermutedTables:
+    """The features' tables, as int32 arrays of (class, level, lane). Classes must be numbered from the largest."""
 
     def __init__(self, codes: np.ndarray, labels: np.ndarray) -> None:
         self.labels = labels
@@ -48,7 +48,7 @@ class Tables:
         self.all_rows = schedule(one_level, np.zeros(1, np.int64), np.array([len(labels)]))
 
     def observed(self, panel: Panel) -> np.ndarray:
-        """The table of the real classes, in one lane."""
+        """Return the table of the unpermuted classes, in one lane."""
         n_classes = len(self.class_sizes)
         labels = self.labels.astype(np.int64)
         tables = [
@@ -58,7 +58,7 @@ class Tables:
         return np.concatenate(tables, axis=1).astype(np.int32)
 
     def permuted(self, panel: Panel, seed: int, blocks: list[tuple[int, int]]) -> Iterator[np.ndarray]:
-        """A table for each (block index, lanes wanted), valid until the next is asked for.
+        """Yield a table for each (block index, lanes wanted), which is valid until the next is asked for.
 
         The permutations depend on the seed, the block and the class sizes alone, so every panel sees the same ones.
         """
@@ -108,7 +108,7 @@ def _deal_rare(
     free: np.ndarray,
     table: np.ndarray,
 ) -> None:
-    """In each lane, hand `labels` to distinct random rows and count them."""
+    """In each lane, assign `labels` to distinct random rows and count them."""
     for lane in range(lanes):
         state = shuffle_front(order, len(labels), state)
         for feature in range(len(codes)):

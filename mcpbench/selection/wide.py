@@ -45,7 +45,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 @_intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
-    """load(array, i): the i-th run of eight items of a contiguous array, int32 widened. Bounds are not checked."""
+    """load(array, i) returns the i-th run of eight items of a contiguous array, int32 widened, with no bounds check."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         run = builder.load(_address(context, builder, signature, arguments), align=4)
@@ -56,7 +56,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 
 @_intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    """store(array, i, value): the reverse of `load`, for 64-bit items."""
+    """store(array, i, value) is the reverse of `load`, for 64-bit items."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
@@ -67,7 +67,7 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
 
 @_intrinsic
 def repeat(typing: Any, word: Any) -> Any:
-    """repeat(word): eight copies of an integer."""
+    """repeat(word) returns eight copies of an integer."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = _VECTOR(None)

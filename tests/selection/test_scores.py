@@ -8,7 +8,7 @@ from sklearn.metrics import mutual_info_score
 from sklearn.tree import DecisionTreeClassifier
 
 from mcpbench.selection.bins import NOMINAL, ORDERED, ORDERED_THEN_MISSING, bin_column, quantile_bins
-from mcpbench.selection.scores import Scorer, cramers_v
+from mcpbench.selection.scores import TableScorer, cramers_v
 
 
 def random_tables(n_classes, levels, lanes=21):
@@ -22,7 +22,7 @@ def random_tables(n_classes, levels, lanes=21):
 def scored(score, tables, kind):
     table = np.ascontiguousarray(np.moveaxis(tables, 0, 2), np.int32)
     offsets, kinds = np.array([0, tables.shape[2]]), np.array([kind])
-    return Scorer(tables[0].sum(axis=1))(score, table, offsets, tables[0].sum(axis=0), kinds, len(tables))[0]
+    return TableScorer(tables[0].sum(axis=1))(score, table, offsets, tables[0].sum(axis=0), kinds, len(tables))[0]
 
 
 def information(table):

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from mcpbench.errors import RunError
-from mcpbench.selection.stepdown import step_down, verdicts
+from mcpbench.selection.stepdown import p_value_fields, step_down
 from tests.selection.helpers import BUILT_IN, run, settings
 
 
@@ -27,7 +27,7 @@ def naive_p(observed, null):
 def concluded(observed, null):
     batches = [{"s": part} for part in np.array_split(null.astype(np.float32), 3, axis=1)]
     outcome = step_down({"s": observed}, batches.copy, null.shape[1])["s"]
-    return verdicts([outcome], settings(null.shape[1]))
+    return p_value_fields([outcome], settings(null.shape[1]))
 
 
 @pytest.mark.parametrize("power", [1, 4], ids=["short tails", "long tails"])

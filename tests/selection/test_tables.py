@@ -9,7 +9,7 @@ from scipy import stats
 
 from mcpbench.selection import draw, tables
 from mcpbench.selection.count import LANES, aligned_zeros, count, schedule
-from mcpbench.selection.tables import Tables
+from mcpbench.selection.tables import PermutedTables
 from mcpbench.selection.wide import WORDS
 
 
@@ -23,7 +23,7 @@ def labels_of(sizes):
 
 def drawn_labels(sizes, blocks, seed=0):
     """Each permutation's labels as (permutation, row), read from the table of a feature that numbers the rows."""
-    engine = Tables(np.arange(sum(sizes), dtype=np.uint16)[None], labels_of(sizes))
+    engine = PermutedTables(np.arange(sum(sizes), dtype=np.uint16)[None], labels_of(sizes))
     found = []
     for table in engine.permuted(engine.panels[0], seed, [(block, LANES) for block in range(blocks)]):
         assert (table[:, :, :LANES].sum(axis=0) == 1).all() and table[:, :, :LANES].min() == 0
@@ -54,7 +54,7 @@ def test_permuted_tables_equal_a_naive_count_of_a_true_permutation(sizes):
     features = [np.unique(random.geometric(p, n_rows), return_inverse=True)[1] for p in (0.9, 0.3, 1.0)]
     labels = drawn_labels(sizes, 1)
     assert all((np.bincount(permutation) == sizes).all() for permutation in labels)
-    engine = Tables(np.array(features, np.uint16), labels_of(sizes))
+    engine = PermutedTables(np.array(features, np.uint16), labels_of(sizes))
     (panel,) = engine.panels
     (table,) = engine.permuted(panel, 0, [(0, LANES)])
     for lane in range(0, LANES, 7):
@@ -87,7 +87,7 @@ def test_permutations_are_independent_across_lanes_and_blocks():
 def test_counts_in_a_large_table_are_hypergeometric():
     sizes = [14_000, 5_000, 980, 20]
     codes = (np.arange(20_000) >= 6_000).astype(np.uint16)[None]  # like a file sorted by its target
-    engine = Tables(codes, labels_of(sizes))
+    engine = PermutedTables(codes, labels_of(sizes))
     blocks = [(block, LANES) for block in range(12)]
     counts = np.hstack([table[:, 0, :LANES].copy() for table in engine.permuted(engine.panels[0], 0, blocks)])
     for size, found in zip(sizes, counts, strict=True):
@@ -109,7 +109,7 @@ def test_the_vector_generator_is_numpys_sfc64():
 
 def test_wide_tables_are_cut_into_panels_of_bounded_size():
     codes = np.tile(np.arange(4000, dtype=np.uint16), (9, 2))
-    engine = Tables(codes, labels_of([5000, 3000]))
+    engine = PermutedTables(codes, labels_of([5000, 3000]))
     assert [panel.features for panel in engine.panels] == [slice(0, 4), slice(4, 8), slice(8, 9)]
     first, last = (next(engine.permuted(engine.panels[i], 0, [(3, 20)]))[:, :4000, :20] for i in (0, 2))
     np.testing.assert_array_equal(first, last)
