@@ -81,7 +81,7 @@ def _interrupts_deferred() -> Iterator[None]:
 def _main_script_hidden() -> Iterator[None]:
     """Keep spawned workers from running the user's script: with no main guard, it would start clusters for ever."""
     namespace = vars(sys.modules["__main__"])
-    saved = {name: namespace[name] for name in ("__file__", "__spec__") if name in namespace}
+    saved: dict[str, object] = {name: namespace[name] for name in ("__file__", "__spec__") if name in namespace}
     namespace.pop("__file__", None)
     namespace["__spec__"] = None
     try:

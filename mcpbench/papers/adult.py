@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 from scipy import special
 
-from mcpbench.papers.evidence import Claim, Estimate, Section, Verdict, at_most, equals, every, points
+from mcpbench.papers.evidence import Claim, ClaimVerdict, Estimate, PaperSection, at_most, equals, every, points
 from mcpbench.summary import AnovaRow, Assumptions, Summary
 
 SHIPPED = Path(__file__).parent.parent / "datasets" / "adult.parquet"
@@ -42,10 +42,7 @@ _WHERE = {"blocked": "Experiment 1", "crossed": "Experiment 2"}
 
 
 def config(kind: str, path: str) -> dict[str, Any]:
-    """The config of one of the paper's two designs.
-
-    It equals conf/paper-blocked.yaml or conf/paper-crossed.yaml, which are not in the wheel.
-    """
+    """Return the config in conf/paper-blocked.yaml or conf/paper-crossed.yaml, which are not in the wheel."""
     return {
         "data": {"path": path, "target": TARGET},
         "design": {"kind": kind, **DESIGNS[kind], "stratify": False},
@@ -54,7 +51,7 @@ def config(kind: str, path: str) -> dict[str, Any]:
     }
 
 
-def section(summaries: Mapping[str, Summary]) -> Section:
+def section(summaries: Mapping[str, Summary]) -> PaperSection:
     blocked, crossed = summaries["blocked"], summaries["crossed"]
     figures: dict[str, Any] = {
         kind: {
@@ -82,7 +79,7 @@ def section(summaries: Mapping[str, Summary]) -> Section:
         _test_sets_are_alike(crossed),
         _test_rows(blocked),
     ]
-    return Section(figures, claims)
+    return PaperSection(figures, claims)
 
 
 def _p(p: float) -> str:
@@ -97,8 +94,8 @@ def _significant(kind: str, summary: Summary, source: str, claim: str) -> Claim:
     row = _anova_row(summary, source)
     if row["p"] is None:
         return Claim(_WHERE[kind], claim, "The F test is undefined: its error term is not positive.", "undecided")
-    found = f"F = {row['f']:.1f}, {_p(row['p'])}."
-    return Claim(_WHERE[kind], claim, found, "holds" if row["p"] < ALPHA else "undecided")
+    evidence = f"F = {row['f']:.1f}, {_p(row['p'])}."
+    return Claim(_WHERE[kind], claim, evidence, "holds" if row["p"] < ALPHA else "undecided")
 
 
 def _test_sets_are_alike(summary: Summary) -> Claim:
@@ -109,13 +106,13 @@ def _test_sets_are_alike(summary: Summary) -> Claim:
 
 
 def _lead(summary: Summary, other: str) -> tuple[float, float | None]:
-    """How much lower gain ratio's error is than another's, and Tukey's p."""
+    """Return how much lower gain ratio's error is than another's, and Tukey's p."""
     row = next(row for row in summary["tukey"] if {row["a"], row["b"]} == {"gain_ratio", other})
     return summary["means"][other] - summary["means"]["gain_ratio"], row["p"]
 
 
 def _gain_ratio_is_best(kind: str, summary: Summary) -> Claim:
-    verdicts: list[Verdict] = []
+    verdicts: list[ClaimVerdict] = []
     parts = []
     for other in [name for name in NAMES if name != "gain_ratio"]:
         lead, p = _lead(summary, other)
@@ -126,29 +123,23 @@ def _gain_ratio_is_best(kind: str, summary: Summary) -> Claim:
 
 
 def _all_differ(summary: Summary) -> Claim:
-    """Judge the claim that all the algorithms differ.
-
-    The claim is about what Tukey's test finds, so a pair that it cannot tell apart counts against it.
-    """
-    untold = [row for row in summary["tukey"] if row["p"] is None or row["p"] >= ALPHA]
-    tied = [f"{NAMES[row['a']]} from {NAMES[row['b']]}" for row in untold]
-    found = f"It does not tell {', nor '.join(tied)}." if tied else "It separates all six pairs."
+    """Judge the claim that Tukey's test separates all the algorithms. An inconclusive pair counts against it."""
+    inconclusive = [row for row in summary["tukey"] if row["p"] is None or row["p"] >= ALPHA]
+    tied = [f"{NAMES[row['a']]} from {NAMES[row['b']]}" for row in inconclusive]
+    evidence = f"It does not tell {', nor '.join(tied)}." if tied else "It separates all six pairs."
     claim = "Tukey's test tells all four algorithms apart."
-    return Claim(_WHERE["blocked"], claim, found, "does not hold" if tied else "holds")
+    return Claim(_WHERE["blocked"], claim, evidence, "does not hold" if tied else "holds")
 
 
 def _gini_gap(summary: Summary) -> Claim:
-    """Judge the size of Gini's gap against the paper's.
-
-    Both gaps have sampling error, so their difference is tested on the sum of their variances.
-    """
+    """Test Gini's gap against the paper's. Both have sampling error, so their variances are added."""
     paper = PAPER["blocked"]["means"]["gini"] - PAPER["blocked"]["means"]["gain_ratio"]
     residual, lead = summary["anova"][-1], _lead(summary, "gini")[0]
     se = np.sqrt(2 * (cast(float, residual["ms"]) + _BLOCKED_RESIDUAL) / DESIGNS["blocked"]["blocks"])
     shortfall = Estimate.around(paper - lead, se, residual["df"])
-    found = f"The paper's gap exceeds ours by {points(shortfall)}. Its trees were MineSet's, not ours."
+    evidence = f"The paper's gap exceeds ours by {points(shortfall)}. Its trees were MineSet's, not ours."
     claim = f"Gini's error is {100 * paper:.1f} points above gain ratio's."
-    return Claim(_WHERE["blocked"], claim, found, equals(shortfall, 0, paper))
+    return Claim(_WHERE["blocked"], claim, evidence, equals(shortfall, 0, paper))
 
 
 def _assumptions(summary: Summary) -> Claim:
@@ -157,12 +148,12 @@ def _assumptions(summary: Summary) -> Claim:
     spreads = (tests["obrien"]["p"], tests["brown_forsythe"]["p"], tests["levene"]["p"], tests["bartlett"]["p"])
     equal = [cast(float, p) for p in spreads]
     level = ALPHA / (len(normal) + len(equal))
-    found = (
+    evidence = (
         f"The smallest of four Shapiro-Wilk tests has {_p(min(normal))}, and of four tests of equal variance "
         f"{_p(min(equal))}. With eight tests, each is judged at {level:.3f}."
     )
     claim = "Neither normal errors nor equal variances are rejected."
-    return Claim(_WHERE["blocked"], claim, found, "holds" if min(normal + equal) >= level else "does not hold")
+    return Claim(_WHERE["blocked"], claim, evidence, "holds" if min(normal + equal) >= level else "does not hold")
 
 
 def _test_rows(summary: Summary) -> Claim:

@@ -4,7 +4,18 @@ import numpy as np
 from scipy.special import bdtrc
 
 from mcpbench.execution.units import Arrays
-from mcpbench.papers.evidence import Claim, Section, difference, equals, every, exceeds, mean, percent, rate, series
+from mcpbench.papers.evidence import (
+    Claim,
+    PaperSection,
+    difference,
+    equals,
+    every,
+    exceeds,
+    mean,
+    percent,
+    rate,
+    series,
+)
 from mcpbench.papers.simulation import Simulation
 
 DAYS, TO_PASS = 14, 11
@@ -22,8 +33,8 @@ def draw(rng: np.random.Generator, replicates: int) -> Arrays:
 SIMULATION = Simulation("advisors", draw, 100_000, 25_000)
 
 
-def section(found: Arrays) -> Section:
-    first, later = found["first"].T, found["later"].T
+def section(arrays: Arrays) -> PaperSection:
+    first, later = arrays["first"].T, arrays["later"].T
     alone = float(bdtrc(TO_PASS - 1, DAYS, 0.5))
     passes, passes_again = ([rate(right >= TO_PASS) for right in days] for days in (first, later))
     rows = [
@@ -59,4 +70,4 @@ def section(found: Arrays) -> Section:
             every(equals(ours, PAPER[1], 0.005) for ours in passes_again),
         ),
     ]
-    return Section({"replicates": first.shape[1], "rows": rows}, claims)
+    return PaperSection({"replicates": first.shape[1], "rows": rows}, claims)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from mcpbench.execution.units import Arrays
 from mcpbench.learners import AdjustedTreeClassifier
-from mcpbench.papers.evidence import Claim, Section, at_most, difference, every, exceeds, rate
+from mcpbench.papers.evidence import Claim, PaperSection, at_most, difference, every, exceeds, rate
 from mcpbench.papers.overfitting import ADJUSTMENTS, REMEDIES
 from mcpbench.papers.simulation import Simulation, stacked
 
@@ -34,8 +34,8 @@ def draw(rng: np.random.Generator, replicates: int) -> Arrays:
 SIMULATION = Simulation("attribute_selection", draw, 800, 80)
 
 
-def section(found: Arrays) -> Section:
-    chosen = dict(zip(ADJUSTMENTS, found["chosen"].T, strict=True))
+def section(arrays: Arrays) -> PaperSection:
+    chosen = dict(zip(ADJUSTMENTS, arrays["chosen"].T, strict=True))
     shares = {name: [rate(chosen[name] == i) for i in range(len(LEVELS))] for name in ADJUSTMENTS}
     preference = {name: difference(chosen[name] == len(LEVELS) - 1, chosen[name] == 1) for name in ADJUSTMENTS}
 
@@ -61,4 +61,4 @@ def section(found: Arrays) -> Section:
                 every([at_most(preference[name], 0, _TOLERANCE), exceeds(gained)]),
             )
         )
-    return Section({"replicates": len(found["chosen"]), "levels": LEVELS, "chosen": shares}, claims)
+    return PaperSection({"replicates": len(arrays["chosen"]), "levels": LEVELS, "chosen": shares}, claims)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from mcpbench.execution.units import Arrays
-from mcpbench.papers.evidence import Claim, Section, at_most, equals, every, exceeds, percent, rate, some
+from mcpbench.papers.evidence import Claim, PaperSection, at_most, equals, every, exceeds, percent, rate, some
 from mcpbench.papers.simulation import Simulation, stacked
 from mcpbench.papers.two_by_two import chi_square
 
@@ -14,17 +14,14 @@ _TOLERANCE = 0.025
 
 
 def attributes(rng: np.random.Generator) -> np.ndarray:
-    """Draw correlated binary attributes, as (correlations, attributes, rows).
-
-    Each value copies a shared coin with chance sqrt(correlation).
-    """
+    """Draw bits as (correlation, attribute, row). Each copies a shared coin with chance sqrt(correlation)."""
     shared, own = rng.integers(2, size=ROWS), rng.integers(2, size=(ATTRIBUTES, ROWS))
     copies = rng.random((ATTRIBUTES, ROWS)) < np.sqrt(CORRELATIONS)[:, None, None]
     return np.where(copies, shared, own).astype(np.float32)
 
 
 def p_values(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Arrays:
-    """Each test's p for the best attribute, at each correlation."""
+    """Return each test's p for the best attribute, at each correlation."""
     classes = np.vstack([y, rng.permuted(np.tile(y, (SHUFFLES, 1)), axis=1)])
     best = chi_square(X @ classes.T, X.sum(axis=-1, keepdims=True), y.sum(), ROWS).max(axis=1)
     observed, shuffled = best[:, :1], best[:, 1:]
@@ -40,10 +37,7 @@ def p_values(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Arrays:
 
 
 def _cross_validated(X: np.ndarray, y: np.ndarray) -> Arrays:
-    """Test the best attribute by cross-validation.
-
-    The paper does not say how the folds' scores become a test, so there are two readings.
-    """
+    """Test the best attribute by cross-validation, in two ways: the paper does not say how folds become a test."""
     held = ROWS // FOLDS
     both, ones, positives = (
         values.reshape(*values.shape[:-1], FOLDS, held).sum(axis=-1, dtype=float) for values in (X * y, X, y)
@@ -69,8 +63,8 @@ def draw(rng: np.random.Generator, replicates: int) -> Arrays:
 SIMULATION = Simulation("dependence", draw, 10_000, 1_000)
 
 
-def section(found: Arrays) -> Section:
-    rates = {test: [rate(events) for events in significant.T] for test, significant in found.items()}
+def section(arrays: Arrays) -> PaperSection:
+    rates = {test: [rate(events) for events in significant.T] for test, significant in arrays.items()}
     single, bonferroni = rates["single"], rates["bonferroni"]
     accurate = {test: every(equals(ours, LEVEL, _TOLERANCE) for ours in rates[test]) for test in rates}
     spans = {test: f"{min(r.value for r in row):.1%} to {max(r.value for r in row):.1%}" for test, row in rates.items()}
@@ -101,5 +95,5 @@ def section(found: Arrays) -> Section:
             some([accurate["folds_summed"], accurate["folds_pooled"]]),
         ),
     ]
-    figures = {"replicates": len(found["single"]), "level": LEVEL, "correlations": CORRELATIONS, "rates": rates}
-    return Section(figures, claims)
+    figures = {"replicates": len(arrays["single"]), "level": LEVEL, "correlations": CORRELATIONS, "rates": rates}
+    return PaperSection(figures, claims)

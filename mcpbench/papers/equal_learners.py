@@ -23,10 +23,7 @@ Learner = Callable[[np.ndarray], np.ndarray]  # from counts (..., class, byte) t
 
 
 def naive_bayes(counts: np.ndarray) -> np.ndarray:
-    """Predict by naive Bayes, with Laplace's correction.
-
-    A stable learner: one more row hardly changes it.
-    """
+    """Predict by naive Bayes with Laplace's correction. It is stable: one more row hardly changes it."""
     rows = counts.sum(axis=-1, keepdims=True)
     chance = (counts @ BITS + 1) / (rows + 2)
     log_absent = np.log1p(-chance)
@@ -35,7 +32,7 @@ def naive_bayes(counts: np.ndarray) -> np.ndarray:
 
 
 def lookup_table(counts: np.ndarray) -> np.ndarray:
-    """The commoner class among training rows with the same features, as in a tree grown in full. It is unstable."""
+    """Predict the majority class of training rows with the same features, as a full tree does. It is unstable."""
     return counts[..., 1, :] > counts[..., 0, :]
 
 
@@ -43,14 +40,14 @@ LEARNERS: dict[str, Learner] = {"naive_bayes": naive_bayes, "lookup_table": look
 
 
 def table(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Each algorithm's features as one byte a row, and the classes."""
+    """Draw each algorithm's features as one byte a row, and the classes."""
     y = rng.integers(2, size=ROWS)
     agrees = rng.random((len(AGREEMENT), ROWS * FEATURES), np.float32) < np.array(AGREEMENT, np.float32)[:, None]
     return np.packbits(agrees, axis=1) ^ (255 * (1 - y)), y
 
 
 def scores(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> dict[str, Arrays]:
-    """Error rates by learner and design, with the algorithms on the first axis. The rows are in random order."""
+    """Return error rates by learner and design, with the algorithms on the first axis. The rows are in random order."""
     size = 2 * len(BITS)
     cells = y * len(BITS) + X
 

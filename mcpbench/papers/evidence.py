@@ -12,11 +12,13 @@ from scipy import special
 CONFIDENCE = 0.999
 _TAIL = (1 - CONFIDENCE) / 2
 
-Verdict = Literal["holds", "does not hold", "undecided"]
+ClaimVerdict = Literal["holds", "does not hold", "undecided"]
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A measured figure, with its interval."""
+
     value: float
     low: float
     high: float
@@ -29,82 +31,83 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Claim:
+    """A paper's claim, what we measured, and our verdict. These are the fields of results.json."""
+
     where: str
     claim: str
     found: str
-    verdict: Verdict
+    verdict: ClaimVerdict
     source: str = ""  # only if it is not the paper that the section is about
 
 
 @dataclass(frozen=True)
-class Section:
+class PaperSection:
     figures: dict[str, Any]
     claims: list[Claim]
 
 
 def mean(values: np.ndarray) -> Estimate:
-    """The mean of independent replicates, with a t interval."""
+    """Return the mean of independent replicates, with a t interval."""
     return Estimate.around(values.mean(), values.std(ddof=1) / np.sqrt(len(values)), len(values) - 1)
 
 
 def difference(a: np.ndarray, b: np.ndarray) -> Estimate:
-    """The mean difference of two figures that were measured on the same replicates."""
+    """Return the mean difference of two figures that were measured on the same replicates."""
     return mean(a.astype(float) - b)
 
 
 def rate(events: np.ndarray) -> Estimate:
-    """A share of trials.
-
-    It has Clopper and Pearson's interval, which is still valid when nothing or everything happened.
-    """
-    hits, misses = int(events.sum()), len(events) - int(events.sum())
+    """Return a share of trials with its Clopper-Pearson interval, which is valid even for a share of 0 or 1."""
+    hits = int(events.sum())
+    misses = len(events) - hits
     low = special.betaincinv(hits, misses + 1, _TAIL) if hits else 0.0
     high = special.betaincinv(hits + 1, misses, 1 - _TAIL) if misses else 1.0
     return Estimate(hits / len(events), float(low), float(high))
 
 
-def equals(found: Estimate, target: float, tolerance: float) -> Verdict:
+def equals(estimate: Estimate, target: float, tolerance: float) -> ClaimVerdict:
     """Judge whether an estimate agrees with a published figure.
 
     A wide interval agrees with anything, so agreement counts only if the interval stays within `tolerance`.
     """
-    if not found.low <= target <= found.high:
+    if not estimate.low <= target <= estimate.high:
         return "does not hold"
-    return "holds" if target - tolerance <= found.low and found.high <= target + tolerance else "undecided"
+    return "holds" if target - tolerance <= estimate.low and estimate.high <= target + tolerance else "undecided"
 
 
-def at_most(found: Estimate, limit: float, tolerance: float = 0.0) -> Verdict:
-    if found.low > limit:
+def at_most(estimate: Estimate, limit: float, tolerance: float = 0.0) -> ClaimVerdict:
+    if estimate.low > limit:
         return "does not hold"
-    return "holds" if found.high <= limit + tolerance else "undecided"
+    return "holds" if estimate.high <= limit + tolerance else "undecided"
 
 
-def exceeds(found: Estimate, limit: float = 0.0) -> Verdict:
-    return "holds" if found.low > limit else "does not hold" if found.high < limit else "undecided"
+def exceeds(estimate: Estimate, limit: float = 0.0) -> ClaimVerdict:
+    return "holds" if estimate.low > limit else "does not hold" if estimate.high < limit else "undecided"
 
 
-def falls(steps: Sequence[np.ndarray]) -> Verdict:
+def falls(steps: Sequence[np.ndarray]) -> ClaimVerdict:
     """Judge whether each figure is below the one before it."""
     return every(exceeds(difference(before, after)) for before, after in pairwise(steps))
 
 
-def every(verdicts: Iterable[Verdict]) -> Verdict:
-    found = set(verdicts)
-    return "does not hold" if "does not hold" in found else "undecided" if "undecided" in found else "holds"
+def every(verdicts: Iterable[ClaimVerdict]) -> ClaimVerdict:
+    distinct = set(verdicts)
+    return "does not hold" if "does not hold" in distinct else "undecided" if "undecided" in distinct else "holds"
 
 
-def some(verdicts: Iterable[Verdict]) -> Verdict:
-    found = set(verdicts)
-    return "holds" if "holds" in found else "undecided" if "undecided" in found else "does not hold"
+def some(verdicts: Iterable[ClaimVerdict]) -> ClaimVerdict:
+    distinct = set(verdicts)
+    return "holds" if "holds" in distinct else "undecided" if "undecided" in distinct else "does not hold"
 
 
-def percent(found: Estimate) -> str:
-    return f"{found.value:.1%} ({found.low:.1%} to {found.high:.1%})"
+def percent(estimate: Estimate) -> str:
+    return f"{estimate.value:.1%} ({estimate.low:.1%} to {estimate.high:.1%})"
 
 
-def points(found: Estimate) -> str:
-    return f"{100 * found.value:.1f} points ({100 * found.low:.1f} to {100 * found.high:.1f})".replace("-", "−")
+def points(estimate: Estimate) -> str:
+    text = f"{100 * estimate.value:.1f} points ({100 * estimate.low:.1f} to {100 * estimate.high:.1f})"
+    return text.replace("-", "−")
 
 
-def series(found: Iterable[Estimate], form: str = ".1%") -> str:
-    return ", ".join(format(estimate.value, form) for estimate in found)
+def series(estimates: Iterable[Estimate], form: str = ".1%") -> str:
+    return ", ".join(format(estimate.value, form) for estimate in estimates)

@@ -10,7 +10,7 @@ from scipy import special
 from mcpbench.execution.units import Arrays
 from mcpbench.papers import equal_learners
 from mcpbench.papers.equal_learners import EQUAL, LEARNERS, REPEATS
-from mcpbench.papers.evidence import Claim, Section, at_most, difference, every, exceeds, percent, rate
+from mcpbench.papers.evidence import Claim, PaperSection, at_most, difference, every, exceeds, percent, rate
 from mcpbench.papers.simulation import Simulation, stacked
 from mcpbench.stats.classical import studentized
 from mcpbench.stats.classical.anova import algorithm_error
@@ -31,16 +31,13 @@ def paired_t(values: np.ndarray) -> np.ndarray:
 
 
 def five_by_two(values: np.ndarray) -> np.ndarray:
-    """Dietterich's test: the first fold's difference, over the spread within the five pairs of folds."""
+    """Apply Dietterich's test: the first fold's difference, over the spread within the five pairs of folds."""
     d = _pair_differences(values)
     return _beyond(d[..., 0, 0], np.sqrt(d.var(axis=-1, ddof=1).mean(axis=-1)), REPEATS)
 
 
 def tukey(values: np.ndarray) -> np.ndarray:
-    """Whether Tukey's test finds any difference.
-
-    Some pair differs exactly when the widest does. Where the error term is undefined, none is said to.
-    """
+    """Apply Tukey's test to the widest pair, which differs if any does. With no error term, none is said to."""
     called = np.zeros(len(values), bool)
     for i, scores in enumerate(values):
         ms, df = algorithm_error(scores)
@@ -51,7 +48,7 @@ def tukey(values: np.ndarray) -> np.ndarray:
 
 
 def verdict(values: np.ndarray, *, crossed: bool) -> np.ndarray:
-    """Whether a difference is declared by mcpbench's own intervals."""
+    """Return whether mcpbench's own intervals declare a difference."""
     low, high = pair_intervals(values, ALPHA, crossed=crossed)
     return np.asarray(((low > 0) | (high < 0)).any(axis=-1))
 
@@ -77,7 +74,7 @@ METHODS: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray], Collection[str
 
 
 def draw(rng: np.random.Generator, replicates: int) -> Arrays:
-    """Whether a difference was declared, under keys of the form method.learner.question."""
+    """Return whether a difference was declared, under keys of the form method.learner.question."""
     tables = [equal_learners.scores(*equal_learners.table(rng), rng) for _ in range(replicates)]
     scores = {learner: stacked([table[learner] for table in tables]) for learner in LEARNERS}
     return {
@@ -91,10 +88,10 @@ def draw(rng: np.random.Generator, replicates: int) -> Arrays:
 SIMULATION = Simulation("false_positives", draw, 5_000, 200)
 
 
-def section(found: Arrays) -> Section:
+def section(arrays: Arrays) -> PaperSection:
     rates = {
         method: {
-            learner: {asked: rate(found[f"{method}.{learner}.{asked}"]) for asked in questions} for learner in LEARNERS
+            learner: {asked: rate(arrays[f"{method}.{learner}.{asked}"]) for asked in questions} for learner in LEARNERS
         }
         for method, (_, _, questions) in METHODS.items()
     }
@@ -114,7 +111,7 @@ def section(found: Arrays) -> Section:
         )
         for learner, ours in rates["k_fold"].items()
     ]
-    rises = [difference(found[f"unadjusted.{name}.four"], found[f"unadjusted.{name}.two"]) for name in LEARNERS]
+    rises = [difference(arrays[f"unadjusted.{name}.four"], arrays[f"unadjusted.{name}.two"]) for name in LEARNERS]
     stable = rates["unadjusted"]["naive_bayes"]
     claims += [
         Claim(
@@ -129,4 +126,4 @@ def section(found: Arrays) -> Section:
         controls("Blocked design", "The verdict keeps false alarms to 5%.", "blocked", "mcpbench"),
         controls("Crossed design", "The verdict keeps false alarms to 5%.", "crossed", "mcpbench"),
     ]
-    return Section({"replicates": len(next(iter(found.values()))), "alpha": ALPHA, "rates": rates}, claims)
+    return PaperSection({"replicates": len(next(iter(arrays.values()))), "alpha": ALPHA, "rates": rates}, claims)

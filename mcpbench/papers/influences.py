@@ -3,7 +3,7 @@
 import numpy as np
 
 from mcpbench.execution.units import Arrays
-from mcpbench.papers.evidence import Claim, Section, equals, every, falls, rate, series
+from mcpbench.papers.evidence import Claim, PaperSection, equals, every, falls, rate, series
 from mcpbench.papers.simulation import Simulation
 
 CORRELATIONS = (0.0, 0.25, 0.5, 0.75, 0.9, 1.0)
@@ -13,7 +13,7 @@ _MANY = 10
 
 
 def draw(rng: np.random.Generator, replicates: int) -> Arrays:
-    """Whether the maximum reached the threshold while the first score did not, whose chance is the gap."""
+    """Return whether the maximum reached the threshold while the first score did not. That chance is the gap."""
     first, second = rng.standard_normal((2, replicates, 1))
     rho, sizes = np.array(CORRELATIONS), np.array(SAMPLE_SIZES)
     accurate = 5 * rng.binomial(sizes, 0.5, (_MANY, replicates, len(sizes))) >= 3 * sizes  # 60% right by guessing
@@ -28,22 +28,17 @@ def draw(rng: np.random.Generator, replicates: int) -> Arrays:
 SIMULATION = Simulation("influences", draw, 100_000, 25_000)
 
 
-def section(found: Arrays) -> Section:
-    steps = {name: list(events.T) for name, events in found.items()}
+def section(arrays: Arrays) -> PaperSection:
+    steps = {name: list(events.T) for name, events in arrays.items()}
     gaps = {name: [rate(events) for events in step] for name, step in steps.items()}
+    independent, *_, identical = gaps["dependence"]
     at_sizes = f"at {', '.join(map(str, SAMPLE_SIZES))} rows"
     claims = [
         Claim(
             "Section 6.1, Figure 3",
             "The gap shrinks as two scores become correlated, from 0.25 to 0.",
             f"{series(gaps['dependence'], '.3f')} as the correlation goes from 0 to 1.",
-            every(
-                [
-                    falls(steps["dependence"]),
-                    equals(gaps["dependence"][0], 0.25, 0.01),
-                    equals(gaps["dependence"][-1], 0, 0.01),
-                ]
-            ),
+            every([falls(steps["dependence"]), equals(independent, 0.25, 0.01), equals(identical, 0, 0.01)]),
         ),
         Claim(
             "Section 6.2, Figure 4",
@@ -65,4 +60,4 @@ def section(found: Arrays) -> Section:
         ),
     ]
     settings = {"correlations": CORRELATIONS, "sample_sizes": SAMPLE_SIZES, "leads": LEADS, "many": _MANY}
-    return Section({"replicates": len(found["lead"]), **settings, "gaps": gaps}, claims)
+    return PaperSection({"replicates": len(arrays["lead"]), **settings, "gaps": gaps}, claims)

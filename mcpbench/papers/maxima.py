@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 from mcpbench.execution.units import Arrays
-from mcpbench.papers.evidence import Claim, Estimate, Section, equals, every, falls, mean, rate, series
+from mcpbench.papers.evidence import Claim, Estimate, PaperSection, equals, every, falls, mean, rate, series
 from mcpbench.papers.simulation import Simulation
 from mcpbench.papers.two_by_two import chi_square
 
@@ -28,7 +28,7 @@ SIMULATION = Simulation("maxima", draw, SAMPLES, 3_000)
 
 @cache
 def exact_moments(rows: int, sizes: tuple[int, ...]) -> np.ndarray:
-    """For each size, the maximum's mean, standard deviation and chance of passing a 5% test, over every table.
+    """Return for each size the maximum's mean, standard deviation and chance of passing a 5% test, over all tables.
 
     Given the number of positive rows the scores are independent, so the maximum's distribution function is a power.
     """
@@ -44,8 +44,8 @@ def exact_moments(rows: int, sizes: tuple[int, ...]) -> np.ndarray:
     return np.column_stack([moments[:, 0], np.sqrt(moments[:, 1] - moments[:, 0] ** 2), moments[:, 2]])
 
 
-def section(found: Arrays) -> Section:
-    maxima = found["maximum"].T
+def section(arrays: Arrays) -> PaperSection:
+    maxima = arrays["maximum"].T
     means, tails = [mean(scores) for scores in maxima], [rate(scores >= _CRITICAL) for scores in maxima]
     moments = exact_moments(ROWS, tuple(PAPER))
     exact = [Estimate.around(centre, sd / np.sqrt(SAMPLES)) for centre, sd, _ in moments]  # for the paper's means
@@ -86,4 +86,4 @@ def section(found: Arrays) -> Section:
             every(equals(true, paper, 0.11) for true, paper in zip(exact, PAPER.values(), strict=True)),
         ),
     ]
-    return Section({"replicates": maxima.shape[1], "edges": _EDGES.tolist(), "rows": rows}, claims)
+    return PaperSection({"replicates": maxima.shape[1], "edges": _EDGES.tolist(), "rows": rows}, claims)

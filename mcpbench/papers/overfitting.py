@@ -4,7 +4,18 @@ import numpy as np
 
 from mcpbench.execution.units import Arrays
 from mcpbench.learners import AdjustedTreeClassifier
-from mcpbench.papers.evidence import Claim, Section, at_most, difference, every, exceeds, mean, percent, points, rate
+from mcpbench.papers.evidence import (
+    Claim,
+    PaperSection,
+    at_most,
+    difference,
+    every,
+    exceeds,
+    mean,
+    percent,
+    points,
+    rate,
+)
 from mcpbench.papers.simulation import Simulation, stacked
 
 REMEDIES = {
@@ -40,28 +51,23 @@ def draw(rng: np.random.Generator, replicates: int) -> Arrays:
 SIMULATION = Simulation("overfitting", draw, 600, 40)
 
 
-def section(found: Arrays) -> Section:
+def section(arrays: Arrays) -> PaperSection:
     splits, leaves, error = (
-        dict(zip(ADJUSTMENTS, found[key].T, strict=True)) for key in ("splits_noise", "leaves", "error")
+        dict(zip(ADJUSTMENTS, arrays[key].T, strict=True)) for key in ("splits_noise", "leaves", "error")
     )
     rows = {
         name: {"splits_noise": rate(splits[name]), "leaves": mean(leaves[name]), "error": mean(error[name])}
         for name in ADJUSTMENTS
     }
     plain = rows["none"]
+    loses_accuracy = exceeds(plain["error"], LABEL_NOISE)
     claims = [
         Claim(
             "Section 4.1",
             "Without an adjustment a tree adds useless splits, and they cost accuracy.",
             f"It splits pure noise {percent(plain['splits_noise'])} of the time at a nominal 5%. Where 2 leaves and "
             f"25% error are right, it has {plain['leaves'].value:.1f} leaves and {plain['error'].value:.1%} error.",
-            every(
-                [
-                    exceeds(plain["splits_noise"], ALPHA),
-                    exceeds(plain["leaves"], 2),
-                    exceeds(plain["error"], LABEL_NOISE),
-                ]
-            ),
+            every([exceeds(plain["splits_noise"], ALPHA), exceeds(plain["leaves"], 2), loses_accuracy]),
         )
     ]
     for name, words in REMEDIES.items():
@@ -75,4 +81,4 @@ def section(found: Arrays) -> Section:
                 every([at_most(rows[name]["splits_noise"], ALPHA, ALPHA), exceeds(saved)]),
             )
         )
-    return Section({"replicates": len(found["error"]), "rows": rows}, claims)
+    return PaperSection({"replicates": len(arrays["error"]), "rows": rows}, claims)

@@ -11,7 +11,7 @@ from scipy.special import log_ndtr
 
 from mcpbench.execution.units import Arrays
 from mcpbench.learners.adjusted import log_bonferroni
-from mcpbench.papers.evidence import Claim, Section, difference, every, exceeds, mean, points
+from mcpbench.papers.evidence import Claim, PaperSection, difference, every, exceeds, mean, points
 from mcpbench.papers.simulation import Simulation
 from mcpbench.papers.two_by_two import g_statistic
 
@@ -23,7 +23,7 @@ _CHANCE = np.where(_INPUTS[:, 0] & _INPUTS[:, 1], 1 - LABEL_NOISE, LABEL_NOISE) 
 
 @cache
 def rules() -> tuple[np.ndarray, np.ndarray]:
-    """Which inputs each rule calls positive, shortest rules first, and how many rules have at most each length."""
+    """Return the inputs that each rule calls positive, shortest rules first, and the rules up to each length."""
     covers, sizes = [], []
     for length in LENGTHS:
         for columns, values in product(combinations(range(ATTRIBUTES), length), product((0, 1), repeat=length)):
@@ -51,8 +51,8 @@ def draw(rng: np.random.Generator, replicates: int) -> Arrays:
 SIMULATION = Simulation("oversearching", draw, 5_000, 500)
 
 
-def section(found: Arrays) -> Section:
-    score, plain, adjusted = (found[key].T for key in ("score", "none", "bonferroni"))
+def section(arrays: Arrays) -> PaperSection:
+    score, plain, adjusted = (arrays[key].T for key in ("score", "none", "bonferroni"))
     enough = LENGTHS.index(2)  # the smallest space that holds the true rule
     sizes = rules()[1].tolist()
     cost, cost_adjusted = (difference(error[-1], error[enough]) for error in (plain, adjusted))
@@ -80,5 +80,5 @@ def section(found: Arrays) -> Section:
             exceeds(difference(plain[-1], adjusted[-1])),
         ),
     ]
-    figures = {key: [mean(values) for values in found[key].T] for key in found}
-    return Section({"replicates": score.shape[1], "lengths": LENGTHS, "rules": sizes, **figures}, claims)
+    figures = {key: [mean(values) for values in arrays[key].T] for key in arrays}
+    return PaperSection({"replicates": score.shape[1], "lengths": LENGTHS, "rules": sizes, **figures}, claims)

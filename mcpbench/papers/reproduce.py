@@ -27,8 +27,8 @@ from mcpbench.papers import (
     page,
     training_size,
 )
-from mcpbench.papers.evidence import CONFIDENCE, Section
-from mcpbench.papers.simulation import SEED, Batch, joined, scaled
+from mcpbench.papers.evidence import CONFIDENCE, PaperSection
+from mcpbench.papers.simulation import SEED, ReplicateBatch, joined, scaled
 from mcpbench.run_folder.ownership import check_folder, held
 from mcpbench.run_folder.publishing import publish
 from mcpbench.run_folder.store import storage_errors
@@ -40,7 +40,7 @@ JENSEN_COHEN = (advisors, maxima, influences, dependence, overfitting, attribute
 SIMULATED = (*JENSEN_COHEN, false_positives)
 RESULTS_FORMAT = 1
 
-Compute = Batch | training_size.Fits
+Compute = ReplicateBatch | training_size.SizeFits
 
 
 def reproduce(
@@ -66,9 +66,9 @@ def reproduce(
         # A cluster's workers see the folder, but may have the package at another path.
         work.write(adult.DATA, adult.SHIPPED.read_bytes())
         with checked_cluster(workers, scheduler, work.address(adult.DATA), FailureLog(work)) as cluster:
-            found = _simulate(Runner(cluster, "Simulations", progress), work, planned(work, scale))
+            arrays = _simulate(Runner(cluster, "Simulations", progress), work, planned(work, scale))
         summaries = {kind: _experiment(job(kind, work.address(adult.DATA)), progress) for kind in adult.DESIGNS}
-        results = judge(found, summaries)
+        results = judge(arrays, summaries)
         html = page.render(results)
         confirm_lock()
         publish(folder, {"report.html": html.encode(), "results.json": json_bytes(results, indent=1)})
@@ -76,19 +76,19 @@ def reproduce(
 
 
 def planned(work: Folder, scale: float) -> dict[str, list[Compute]]:
-    """Every unit's computation, under the name of the simulation or algorithm that it is part of."""
+    """Return every unit's computation, under the name of the simulation or algorithm that it is part of."""
     blocks = scaled(training_size.BLOCKS, scale)
-    fits: dict[str, list[Compute]] = {name: [training_size.Fits(work, name, blocks)] for name in adult.NAMES}
+    fits: dict[str, list[Compute]] = {name: [training_size.SizeFits(work, name, blocks)] for name in adult.NAMES}
     return fits | {module.SIMULATION.name: list(module.SIMULATION.batches(scale)) for module in SIMULATED}
 
 
-def judge(found: Mapping[str, list[Arrays]], summaries: Mapping[str, Summary]) -> dict[str, Any]:
-    """The content of results.json."""
-    sections: dict[str, Section] = {
-        module.SIMULATION.name: module.section(joined(found[module.SIMULATION.name])) for module in SIMULATED
+def judge(arrays: Mapping[str, list[Arrays]], summaries: Mapping[str, Summary]) -> dict[str, Any]:
+    """Return the content of results.json."""
+    sections: dict[str, PaperSection] = {
+        module.SIMULATION.name: module.section(joined(arrays[module.SIMULATION.name])) for module in SIMULATED
     }
     sections["adult"] = adult.section(summaries)
-    sections["training_size"] = training_size.section({name: found[name][0] for name in adult.NAMES})
+    sections["training_size"] = training_size.section({name: arrays[name][0] for name in adult.NAMES})
     paper = {module.SIMULATION.name: "Jensen and Cohen" for module in JENSEN_COHEN}
     return {
         "format": RESULTS_FORMAT,

@@ -1,4 +1,4 @@
-"""A simulation as seeded batches of replicates. The batches are fixed, so no result depends on who runs them."""
+"""A simulation as seeded batches of replicates. The batches are fixed, so no result depends on the workers."""
 
 import math
 from collections.abc import Callable
@@ -15,21 +15,21 @@ _FEWEST_REPLICATES = 4
 
 @dataclass(frozen=True)
 class Simulation:
-    """`draw` makes a number of independent replicates, and returns arrays that have one row for each."""
+    """A named simulation. `draw` makes independent replicates, and returns arrays that have one row for each."""
 
     name: str
     draw: Callable[[np.random.Generator, int], Arrays]
     replicates: int
     batch_size: int
 
-    def batches(self, scale: float) -> list["Batch"]:
+    def batches(self, scale: float) -> list["ReplicateBatch"]:
         total = scaled(self.replicates, scale)
         starts = range(0, total, self.batch_size)
-        return [Batch(self, index, min(self.batch_size, total - start)) for index, start in enumerate(starts)]
+        return [ReplicateBatch(self, index, min(self.batch_size, total - start)) for index, start in enumerate(starts)]
 
 
 @dataclass(frozen=True)
-class Batch:
+class ReplicateBatch:
     simulation: Simulation
     index: int
     replicates: int

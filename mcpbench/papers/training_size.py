@@ -10,7 +10,7 @@ from mcpbench import seeds
 from mcpbench.algorithms.build import build
 from mcpbench.execution.units import Arrays, Output
 from mcpbench.papers.adult import DATA, DESIGNS, NAMES, TARGET
-from mcpbench.papers.evidence import Claim, Estimate, Section, at_most, every, points
+from mcpbench.papers.evidence import Claim, Estimate, PaperSection, at_most, every, points
 from mcpbench.papers.simulation import SEED
 from mcpbench.storage.folder import Folder
 from mcpbench.task import Task
@@ -22,7 +22,7 @@ _NEARLY = 0.01  # the paper itself calls a gap of 0.995 points significant
 
 
 @dataclass(frozen=True)
-class Fits:
+class SizeFits:
     """One algorithm, fitted on all the training rows and on disjoint blocks of them, with one test set."""
 
     work: Folder
@@ -48,22 +48,23 @@ class Fits:
         return Output(None, arrays | {"train_rows": np.array(len(y) - TEST_ROWS)})
 
 
-def gain(found: Arrays) -> Estimate:
-    """How much training on all the rows gains over training on a block.
+def gain(arrays: Arrays) -> Estimate:
+    """Return how much lower the error is after training on all the rows than on a block.
 
     Its error comes from the test rows and the small blocks. The one large fit is taken as it is.
     """
-    by_row, by_block = found["by_row"] - found["full"], found["by_block"]
+    by_row, by_block = arrays["by_row"] - arrays["full"], arrays["by_block"]
     variance = by_row.var(ddof=1) / len(by_row) + by_block.var(ddof=1) / len(by_block)
     return Estimate.around(by_row.mean(), np.sqrt(variance), len(by_block) - 1)
 
 
-def section(found: dict[str, Arrays]) -> Section:
-    gains = {name: gain(arrays) for name, arrays in found.items()}
-    most, first = max(gains, key=lambda name: gains[name].value), next(iter(found.values()))
+def section(fits: dict[str, Arrays]) -> PaperSection:
+    gains = {name: gain(arrays) for name, arrays in fits.items()}
+    most = max(gains, key=lambda name: gains[name].value)
+    first = next(iter(fits.values()))
     rows = {
         name: {"small": float(arrays["by_block"].mean()), "full": float(arrays["full"].mean()), "gain": gains[name]}
-        for name, arrays in found.items()
+        for name, arrays in fits.items()
     }
     claim = Claim(
         "Section 4",
@@ -72,4 +73,4 @@ def section(found: dict[str, Arrays]) -> Section:
         every(at_most(ours, _NEARLY) for ours in gains.values()),
     )
     sizes = {"train_rows": int(first["train_rows"]), "test_rows": len(first["full"]), "blocks": len(first["by_block"])}
-    return Section(sizes | {"rows": rows}, [claim])
+    return PaperSection(sizes | {"rows": rows}, [claim])

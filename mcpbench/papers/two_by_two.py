@@ -11,14 +11,14 @@ from scipy.special import xlogy
 
 
 def chi_square(both: Any, ones: Any, positives: Any, rows: int) -> np.ndarray:
-    """Pearson's statistic, without a continuity correction."""
+    """Return Pearson's statistic, without a continuity correction."""
     both, ones, positives = (np.asarray(count, dtype=float) for count in (both, ones, positives))
     margins = (ones * (rows - ones)) * (positives * (rows - positives))
     return rows * (rows * both - ones * positives) ** 2 / np.maximum(margins, 1)
 
 
 def g_statistic(both: np.ndarray, ones: np.ndarray, positives: np.ndarray, rows: int) -> np.ndarray:
-    """The likelihood ratio statistic, from whole-number counts."""
+    """Return the likelihood ratio statistic, from whole-number counts."""
     term = xlogy(np.arange(rows + 1), np.arange(rows + 1))
     cells = term[both] + term[ones - both] + term[positives - both] + term[rows - ones - positives + both]
     margins = term[ones] + term[rows - ones] + term[positives] + term[rows - positives]

@@ -117,24 +117,21 @@ def _with_path(config: Config, path: str) -> Config:
 
 def interpret(config_or_data: Any) -> tuple[Mapping[str, Any], str | None, Any]:
     """Return the settings, a name for the run, and the DataFrame if one was given."""
-    if isinstance(config_or_data, Mapping):
-        _import_from(Path.cwd())
-        data = config_or_data.get("data")
-        if isinstance(data, Mapping) and isinstance(data.get("path"), os.PathLike):
-            config_or_data = {**config_or_data, "data": {**data, "path": os.fspath(data["path"])}}
-        return config_or_data, None, None
-    if not isinstance(config_or_data, str | os.PathLike):
-        _import_from(Path.cwd())
+    if isinstance(config_or_data, str | os.PathLike) and is_config_file(location := os.fspath(config_or_data)):
+        if is_url(location):
+            raise InputError("A config must be a local file; its data.path may be a URL.")
+        path = Path(absolute(location, Path.cwd()))
+        _import_from(path.parent, Path.cwd())
+        return read_config(path), None, None
+    _import_from(Path.cwd())
+    if isinstance(config_or_data, str | os.PathLike):
+        return {"data": {"path": os.fspath(config_or_data)}}, None, None
+    if not isinstance(config_or_data, Mapping):
         return {"data": {"path": _IN_MEMORY}}, "table", config_or_data
-    location = os.fspath(config_or_data)
-    if not is_config_file(location):
-        _import_from(Path.cwd())
-        return {"data": {"path": location}}, None, None
-    if is_url(location):
-        raise InputError("A config must be a local file; its data.path may be a URL.")
-    path = Path(absolute(location, Path.cwd()))
-    _import_from(path.parent, Path.cwd())
-    return read_config(path), None, None
+    data = config_or_data.get("data")
+    if isinstance(data, Mapping) and isinstance(data.get("path"), os.PathLike):
+        config_or_data = {**config_or_data, "data": {**data, "path": os.fspath(data["path"])}}
+    return config_or_data, None, None
 
 
 def _import_from(*folders: Path) -> None:
