@@ -42,6 +42,7 @@ def test_what_an_earlier_unit_or_the_machine_did_is_not_held_against_a_unit(call
     assert (call(needs_a_clean_process), call(is_killed_once)) == ("done", "done")
 
 
+@pytest.mark.slow
 def test_a_full_disk_and_a_crash_in_the_set_up_are_not_the_algorithms_fault(call):
     def fit(number):
         with blame_algorithm():

@@ -170,6 +170,7 @@ def test_behind_a_proxy_no_secret_or_row_gets_out_and_the_users_home_is_untouche
         assert database.execute("select 1 from flow_run_state where message like '%PermissionError%'").fetchone()
 
 
+@pytest.mark.slow
 def test_a_config_that_is_given_as_a_mapping_is_not_sent_to_the_server():
     from mcpbench.flows import benchmark
 

@@ -16,10 +16,17 @@ def error(name, X, y, train, test):
     return 1 - make(name).fit(X.take(train, axis=0), y[train]).score(X.take(test, axis=0), y[test])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "limit"), ADULT_LIMITS.items())
 def test_adult_error_over_twenty_blocks_and_five_seeds(name, limit):
     X, y = adult()
     assert np.mean([error(name, X, y, *block) for seed in range(5) for block in adult_blocks(y, seed)]) <= limit
+
+
+@pytest.mark.parametrize("name", ADULT_LIMITS)
+def test_adult_error_on_a_few_blocks_is_well_below_the_baseline(name):
+    X, y = adult()
+    assert np.mean([error(name, X, y, *block) for block in adult_blocks(y, 0)[:3]]) < 0.21  # the baseline's is 0.24
 
 
 @pytest.mark.parametrize("name", TREES)

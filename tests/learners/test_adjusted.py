@@ -31,11 +31,13 @@ def test_randomization_is_not_put_off_by_copies_of_a_feature():
     assert AdjustedTreeClassifier("randomization", random_state=0).fit(copies, y).n_leaves_ == 2
 
 
+@pytest.mark.slow
 def test_on_noise_randomization_splits_at_the_rate_alpha():
     low, high = stats.binom.interval(0.999, 150, 0.8)
     assert low <= 150 * leaf_rate("randomization", 150, alpha=0.2) <= high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("adjustment", ["bonferroni", "new_sample"])
 def test_on_noise_the_tree_stays_a_leaf(adjustment):
     assert 200 * leaf_rate(adjustment, 200) >= stats.binom.ppf(0.001, 200, 0.95)
@@ -46,6 +48,7 @@ def test_on_noise_the_unadjusted_tree_overfits_and_prefers_many_values():
     assert root_shares("none", 50)["32 levels"] > 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("adjustment", ADJUSTMENTS[:-1])
 def test_an_adjusted_tree_does_not_prefer_many_values(adjustment):
     shares = root_shares(adjustment, 100)

@@ -64,7 +64,9 @@ def mixed(rows, seed):
     return X.assign(year=2013, empty=None), np.where((X.colour == "red") | (X.amount > 1), "yes", "no")
 
 
-@every_learner
+@pytest.mark.parametrize(
+    "name", [*(pytest.param(name, marks=pytest.mark.slow) for name in TREES), "NaiveBayesClassifier"]
+)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_scikit_learns_estimator_checks(name):
     check_estimator(make(name))
@@ -191,6 +193,7 @@ def test_text_where_training_had_numbers_is_refused():
         model.predict(pd.DataFrame({"x": ["one"]}))
 
 
+@pytest.mark.slow
 def test_importing_compiles_nothing():
     script = (
         "from numba.core import event\n"

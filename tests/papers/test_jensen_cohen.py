@@ -96,12 +96,14 @@ def test_figure_six_tests_match_a_naive_twin():
         assert found["folds_pooled"][level] == pytest.approx(stats.chi2.sf(pearson(predicted, y), 1))
 
 
+@pytest.mark.slow
 def test_randomization_holds_its_level_where_a_single_score_fails():
     rates = dependence.section(draw(dependence, 600)).figures["rates"]
     assert all(found.low < 0.1 < found.high for found in rates["randomization"])
     assert rates["single"][0].low < 1 - 0.9**20 < rates["single"][0].high
 
 
+@pytest.mark.slow
 def test_the_plain_tree_overfits():
     found = draw(overfitting, 20)
     assert verdicts(overfitting, found)[0] == "holds"
@@ -110,6 +112,7 @@ def test_the_plain_tree_overfits():
     assert verdicts(overfitting, no_remedy)[1:] == ["does not hold"] * 4
 
 
+@pytest.mark.slow
 def test_the_plain_tree_prefers_many_values():
     found = draw(attribute_selection, 25)
     real = (found["chosen"] == 0).mean(axis=0)

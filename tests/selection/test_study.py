@@ -194,6 +194,7 @@ def test_an_unknown_feature_score_is_refused():
         studies({"x": SimpleNamespace(feature_score="entropy")}, settings())
 
 
+@pytest.mark.slow
 def test_importing_compiles_nothing():
     code = """
 import sys, mcpbench.selection

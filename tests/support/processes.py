@@ -23,7 +23,7 @@ _given = set()
 
 
 def free_port():
-    """Below the system's own range, and apart for each xdist worker: nothing else takes it before its server starts."""
+    """Return a port that stays free: it is below the system's own range, and each xdist worker has its own range."""
     first = 20_000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 12)
     for port in random.SystemRandom().sample(range(first, first + 1000), 1000):
         if port not in _given:
@@ -41,22 +41,22 @@ def listening(port):
 
 def until(condition, what, seconds=180):
     deadline = time.monotonic() + seconds
-    while not (found := condition()):
+    while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.05)
-    return found
+    return value
 
 
 def tool(name):
-    """An outside program. CI installs them all, so there a missing one is a failure."""
-    found = shutil.which(name)
-    if not found:
+    """Return the path of an outside program. CI installs them all, so there a missing one is a failure."""
+    path = shutil.which(name)
+    if not path:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
-    return found
+    return path
 
 
 class Process:
-    """Started in a folder of its own, with a mark in its environment that all its descendants inherit."""
+    """A process in a folder of its own, with a mark in its environment that all its descendants inherit."""
 
     def __init__(self, command, folder, env=None, **options):
         self.mark = uuid.uuid4().hex
@@ -84,17 +84,17 @@ class Process:
         return self.popen.wait(seconds)
 
     def signal(self, number):
-        """To its whole group, as a terminal does."""
+        """Signal its whole process group, as a terminal does."""
         with suppress(ProcessLookupError):
             os.killpg(self.popen.pid, number)
 
     def family(self):
-        found = []
+        members = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 if process.environ().get("TEST_MARK") == self.mark and process.status() != psutil.STATUS_ZOMBIE:
-                    found.append(process)
-        return found
+                    members.append(process)
+        return members
 
     def leaves_nothing(self):
         # A dying process loses its environment, and so its mark, before it closes its files and frees their locks.
@@ -109,7 +109,7 @@ class Process:
 
 
 class Processes:
-    """Starts processes, and ends whatever is left of them."""
+    """The processes that one test started. `close` ends whatever is left of them."""
 
     def __init__(self, folder):
         self.folder = Path(folder)
@@ -123,7 +123,7 @@ class Processes:
         return self.start(sys.executable, *arguments, **options)
 
     def run(self, config, *arguments, **options):
-        """`mcpbench run` on a config given as a mapping."""
+        """Start `mcpbench run` on a config given as a mapping."""
         path = self.folder / f"config-{len(self.started)}.yaml"
         path.write_text(json.dumps(config))
         return self.python("-m", "mcpbench", "run", path, *arguments, **options)
@@ -134,11 +134,13 @@ class Processes:
 
 
 class DaskCluster:
-    """`dask scheduler` and `dask worker`, started apart from each other and from the driver."""
+    """`dask scheduler` and `dask worker`, each in a process of its own."""
 
     def __init__(self, processes, env=None, protocol="tcp"):
-        self.processes, self.env = processes, env or {}
-        self.port, self.protocol = free_port(), protocol
+        self.processes = processes
+        self.env = env or {}
+        self.port = free_port()
+        self.protocol = protocol
         self.address = f"{protocol}://127.0.0.1:{self.port}"
         self.restart()
 

@@ -11,7 +11,7 @@ FAULTY = "tests.support.estimators.Faulty"
 
 
 def table(rows=3000, seed=0):
-    """`weak` and `strong` predict y, in that column order; `noise` and `colour` do not."""
+    """Return a table in which `weak` and `strong`, its first columns, predict y, and `noise` and `colour` do not."""
     rng = np.random.default_rng(seed)
     y = rng.random(rows) < 0.35
     return pd.DataFrame(
@@ -26,7 +26,7 @@ def table(rows=3000, seed=0):
 
 
 def tickets(rows=400):
-    """A word of `message` decides `team`, and the weekday of `opened` decides `hours`."""
+    """Return a table in which a word of `message` decides `team`, and the weekday of `opened`, `hours`."""
     rng = np.random.default_rng(0)
     billing = rng.random(rows) < 0.5
     opened = pd.Timestamp("2025-01-01") + pd.to_timedelta(rng.integers(365 * 24, size=rows), unit="h")
@@ -44,7 +44,7 @@ def tickets(rows=400):
 
 
 def config(path, **changes):
-    """A run of a few seconds, in which `good` clearly beats `poor`."""
+    """Return the config of a run of a few seconds, in which `good` clearly beats `poor`."""
     return {
         "data": {"path": str(path), "target": "y"},
         "design": {"blocks": 10, "train_rows": 120, "test_rows": 120, "curves": False},
@@ -55,7 +55,7 @@ def config(path, **changes):
 
 
 def slow(log, delay=0.2):
-    """The same two algorithms, slow enough to be interrupted, and logging each fit."""
+    """Return the same two algorithms, slow enough to be interrupted, and logging each fit."""
     params = {"log": str(log), "delay": delay}
     return {
         "good": {"estimator": CENTROID, "params": params},
@@ -67,7 +67,7 @@ COMPARED = ("scores", "final", "pairs", "features")
 
 
 def results(tables):
-    """What must not depend on workers, faults or resuming, by table. The final's scores decide the verdict."""
+    """Return by table what must not depend on workers, faults or resuming."""
     assert len(tables["final"]), "the run had no final"
     frames = {name: tables[name].drop(columns=["fit_seconds", "predict_seconds"], errors="ignore") for name in COMPARED}
     return {name: frame.to_csv(float_format=float.hex) for name, frame in frames.items()}
