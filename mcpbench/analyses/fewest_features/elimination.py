@@ -21,7 +21,7 @@ ALIKE = 0.98  # the correlation from which two features count as copies
 _COLUMNS_AT_ONCE = 500
 
 
-class Search(Protocol):
+class SearchScorer(Protocol):
     """A way to fit models on some of the search rows and to score them on the others."""
 
     def losses(self, sets: Sequence[Features]) -> Sequence[float]:
@@ -38,7 +38,7 @@ class NestedSets(NamedTuple):
     rest: Iterator[Features]  # the sets of few are not searched for until they are asked for
 
 
-def nested_sets(features: Features, copies: Sequence[Features], search: Search) -> NestedSets:
+def nested_sets(features: Features, copies: Sequence[Features], search: SearchScorer) -> NestedSets:
     """Order the features. If they are many, `copies` must divide them all into clusters that are alike."""
     large: list[Features] = []
     while len(features) > FEW:
@@ -55,7 +55,7 @@ def most_sizes(features: int) -> list[int]:
     return sizes[1:]
 
 
-def _without_many(features: Features, copies: Sequence[Features], search: Search, step: int) -> Features:
+def _without_many(features: Features, copies: Sequence[Features], search: SearchScorer, step: int) -> Features:
     """Drop the weakest features, or else half of each cluster of copies if a refit shows that to lose no more.
 
     Copies are shuffled together, since each alone would look weaker than the two are. A feature's cost on the model's
@@ -80,7 +80,7 @@ def _without_many(features: Features, copies: Sequence[Features], search: Search
     return thinned if of_thinned <= of_strongest else strongest
 
 
-def _one_at_a_time(features: Features, search: Search) -> Iterator[Features]:
+def _one_at_a_time(features: Features, search: SearchScorer) -> Iterator[Features]:
     """Drop the feature without which a refit loses least; of equals, the last.
 
     A feature's cost seldom falls when another goes, so only the cheapest are measured again. That is what keeps one of

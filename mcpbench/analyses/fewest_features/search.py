@@ -78,7 +78,7 @@ def find_minimal_features(
 
 @dataclass
 class _Search:
-    """The search for one algorithm. `losses` and `shuffle_costs` are those of `elimination.Search`."""
+    """The search for one algorithm. `losses` and `shuffle_costs` are those of `elimination.SearchScorer`."""
 
     experiment: Experiment
     design: SearchDesign
