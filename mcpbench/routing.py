@@ -208,10 +208,6 @@ def _is_composite(part: Any) -> bool:
     return str(getattr(getattr(type(part), "fit", None), "__module__", "")).startswith("sklearn.")
 
 
-def _is_sklearn_search(part: Any) -> bool:
-    return _is_composite(part) and is_search(part)
-
-
 def _weight_keyword(part: Any) -> str | None:
     """Return the keyword that passes weights to all of its members with scikit-learn's routing off, if there is one."""
     if isinstance(part, Pipeline):
@@ -231,7 +227,7 @@ def _request_weights(estimator: Any, grouped: bool) -> None:
 
     def request(part: Any, wanted: bool) -> None:
         members = _members(part)
-        if _is_sklearn_search(part) and len(members) > 1:  # it hands every candidate the same arguments
+        if is_search(part) and len(members) > 1:  # it passes every candidate the same arguments
             wanted &= not any(_unweighted(member, grouped, by_request=False) for member in members)
         set_if_unset(part, "fit", wanted)
         set_if_unset(part, "score", True)
@@ -271,7 +267,7 @@ def _unweighted(part: Any, grouped: bool, *, by_request: bool) -> list[str]:
         names = [name for member in members for name in _unweighted(member, grouped, by_request=by_request)]
         if by_request and not names and not _consumes(part, WEIGHTS):
             names = [_name(part)]
-    for scorer in _leaves(getattr(part, "scoring", None) if _is_sklearn_search(part) else None):
+    for scorer in _leaves(getattr(part, "scoring", None) if _is_composite(part) and is_search(part) else None):
         if not takes_weights(scorer) or (by_request and not hasattr(scorer, "set_score_request")):
             names.append(f"the scoring of {_name(part)}")
     return names

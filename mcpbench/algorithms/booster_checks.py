@@ -106,10 +106,6 @@ def _equal(first: Any, second: Any) -> bool:
     return bool(np.array_equal(np.asarray(first, object), np.asarray(second, object)))
 
 
-def _unknown(name: str, known: Iterable[str]) -> tuple[str, str]:
-    return name, f"is not one of its parameters, and would be ignored.{suggestion(name, list(known))}"
-
-
 def _given_twice(given: Mapping[str, Any], aliases: Iterable[Iterable[str]]) -> Faults:
     for names in aliases:
         used = [name for name in names if name in given]
@@ -121,7 +117,9 @@ def _given_twice(given: Mapping[str, Any], aliases: Iterable[Iterable[str]]) -> 
 def _lightgbm(booster: Any, given: Mapping[str, Any], classes: int | None) -> Faults:
     aliases = lightgbm_parameters.aliases()
     known = [*lightgbm_parameters.defaults(), *(name for names in aliases.values() for name in names)]
-    yield from (_unknown(name, known) for name in given if name not in known)
+    for name in given:
+        if name not in known:
+            yield name, f"is not one of its parameters, and would be ignored.{suggestion(name, known)}"
     yield from _given_twice(given, (names for main, names in aliases.items() if main != "num_threads"))
     stopping = (name for main in lightgbm_parameters.EARLY_STOPPING for name in aliases.get(main, ()))
     yield from ((name, _NO_VALIDATION_SET) for name in stopping if given.get(name))

@@ -57,7 +57,8 @@ class PositiveAsOne(Forwarder, Wrapper):
             raise ValueError(f"The target must hold {labels[0]!r} and {labels[1]!r}, not {listing(distinct.tolist())}.")
         # An exported model may be fitted again on labels as pandas reads them, such as 1 for "1".
         as_given = dict(zip(codes, distinct.tolist(), strict=True))
-        self.labels_ = np.array([as_given.get(code, label) for code, label in enumerate(labels)], _dtype(y))
+        dtype = object if y.dtype.kind in "US" else y.dtype  # a fixed width could cut a label that `y` lacks
+        self.labels_ = np.array([as_given.get(code, label) for code, label in enumerate(labels)], dtype)
         fit_routed(self.estimator, X, np.array(codes, np.int64)[inverse], groups, sample_weight)
         return self
 
@@ -196,10 +197,6 @@ def _code(value: Any, labels: list[Any]) -> int | None:
         return None
     matches = (value == label or as_text(value) == as_text(label) for label in labels)
     return next((code for code, match in enumerate(matches) if match), None)
-
-
-def _dtype(y: np.ndarray) -> Any:
-    return object if y.dtype.kind in "US" else y.dtype  # a fixed width could cut the label that `y` lacks
 
 
 def _user_strings(part: Any) -> Iterator[str]:

@@ -130,15 +130,9 @@ def roster(config: Config, task: Task) -> list[Algorithm]:
     entries = config.algorithms or {name: AlgorithmConfig() for name in DEFAULTS[task]}
     tests = config.feature_tests or FeatureTestConfig()
     selection = (tests.permutations, config.alpha, tests.test)
-    return [from_entry(name, entry, task, selection if entry.select else None) for name, entry in entries.items()]
-
-
-def from_entry(name: str, entry: AlgorithmConfig, task: Task, selection: tuple[int, float, Any] | None) -> Algorithm:
-    """Return the algorithm for one config entry. `selection` holds its settings for feature selection, if any."""
-    if not name.strip():
+    if not all(name.strip() for name in entries):
         raise InputError("algorithms: a name cannot be empty.")
-    with _naming(name):
-        return replace(_algorithm(name, entry, task), selection=selection)
+    return [from_entry(name, entry, task, selection if entry.select else None) for name, entry in entries.items()]
 
 
 def for_target(algorithms: Sequence[Algorithm], schema: Schema, positive: str | None) -> list[Algorithm]:
@@ -173,7 +167,7 @@ def baseline(task: Task, quantile: float | None, constant: Any) -> Algorithm:
         estimator = DummyRegressor(strategy="mean" if quantile is None else "quantile", quantile=quantile)
     else:
         estimator = DummyClassifier() if constant is None else DummyClassifier(strategy="constant", constant=[constant])
-    return _algorithm(BASELINE, AlgorithmConfig(estimator=estimator, preprocess="none"), task)
+    return from_entry(BASELINE, AlgorithmConfig(estimator=estimator, preprocess="none"), task, selection=None)
 
 
 def twins(algorithms: list[Algorithm]) -> dict[str, str]:
@@ -192,23 +186,25 @@ def _forwarded_parameters(estimator: Any) -> list[str]:
     return [name for booster in boosters for name in lightgbm_parameters.forwarded(booster.get_params())]
 
 
-def _algorithm(name: str, entry: AlgorithmConfig, task: Task) -> Algorithm:
+def from_entry(name: str, entry: AlgorithmConfig, task: Task, selection: tuple[int, float, Any] | None) -> Algorithm:
+    """Return the algorithm for one config entry. `selection` holds its settings for feature selection, if any."""
     estimator = name if entry.estimator is None else entry.estimator
-    built = build(estimator, entry.params, task)
-    check_boosters(built, entry.params, classes=None)
-    live = hasattr(estimator, "fit") and not isinstance(estimator, type)
-    notices = pretrained_notices(name, [as_given(estimator, entry.params, task), estimator if live else None])
-    if live:
-        estimator = unfitted(estimator)  # a fitted one would carry its training rows into every task
-    description, sources = identify(built)
-    if isinstance(estimator, str) and estimator not in (*BUILT_IN[task], *BOOSTERS):
-        sources |= identify(resolve(estimator))[1]  # a factory function's own module counts too
-    key = seeds.digest(description, sources, entry.preprocess)
-    if forwarded := _forwarded_parameters(built):
-        key = seeds.digest(key, forwarded)
+    with _naming(name):
+        built = build(estimator, entry.params, task)
+        check_boosters(built, entry.params, classes=None)
+        is_live = hasattr(estimator, "fit") and not isinstance(estimator, type)
+        notices = pretrained_notices(name, [as_given(estimator, entry.params, task), estimator if is_live else None])
+        if is_live:
+            estimator = unfitted(estimator)  # a fitted one would carry its training rows into every task
+        description, sources = identify(built)
+        if isinstance(estimator, str) and estimator not in (*BUILT_IN[task], *BOOSTERS):
+            sources |= identify(resolve(estimator))[1]  # a factory function's own module counts too
+        key = seeds.digest(description, sources, entry.preprocess)
+        if forwarded := _forwarded_parameters(built):
+            key = seeds.digest(key, forwarded)
     if entry.include is not None or entry.exclude:
         key = seeds.digest(key, sorted(entry.include or ()), sorted(entry.exclude))
     entry = entry.model_copy(update={"estimator": estimator})
-    algorithm = Algorithm(name, entry, task, key, sources, notices=tuple(notices))
+    algorithm = Algorithm(name, entry, task, key, sources, selection, tuple(notices))
     is_plain_booster = isinstance(built, Booster) and built.is_library_class
     return replace(algorithm, predicts_likeliest=algorithm.is_built_in or is_plain_booster)
