@@ -53,7 +53,7 @@ def model(in_process, tmp_path_factory):
     out = tmp_path_factory.mktemp("types") / "run"
 
     def run(*arguments, **settings):
-        return mcpbench.run(*arguments, scheduler=in_process, no_prefect=True, out=out, final=False, **settings)
+        return mcpbench.run(*arguments, scheduler=in_process, no_prefect=True, out=out, **settings)
 
     return pickle.loads(pickle.dumps(kept(run, FRAME, categorical=["opened", "member", "rate", "store", "id"])))
 
