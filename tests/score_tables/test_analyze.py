@@ -248,6 +248,7 @@ def test_a_search_is_read_live_or_saved(tmp_path):
     assert (len(result.summary["means"]), str(results.params[0]) in warnings(result)) == (6, True)
 
 
+@pytest.mark.slow
 def test_a_search_by_several_metrics_needs_one_chosen():
     results = search(scoring={"acc": "accuracy", "brier": "neg_brier_score"}, cv=3)
     with pytest.raises(InputError, match=r"'acc', 'brier'. Choose one with --score"):

@@ -61,7 +61,8 @@ def server(tmp_path):
         started.shutdown()
 
 
-@pytest.mark.parametrize("name", ["t.parquet", pytest.param("t.csv.gz", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["t.parquet", "t.csv.gz"])
 def test_a_file_on_any_web_server_is_read(tmp_path, server, name):
     expected = blocks_of(write(tmp_path / "t.parquet", people()))
     people().to_pandas().to_csv(tmp_path / "t.csv.gz", index=False)

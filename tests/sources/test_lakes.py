@@ -133,6 +133,7 @@ def test_iceberg_follows_deletes_and_changes_of_schema(tmp_path):
     assert opened(path.parents[1]).fingerprint == opened(path).fingerprint
 
 
+@pytest.mark.slow
 def test_iceberg_versions_that_were_committed_after_the_hint_are_read(tmp_path):
     table = iceberg_table(tmp_path / "lake", numbered().schema)
     folder = Path(table.location().removeprefix("file://"))

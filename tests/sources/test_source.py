@@ -183,7 +183,7 @@ def test_a_sorted_target_is_not_taken_for_one_class(tmp_path):
     assert opened(tmp_path / "t.csv").rows is None
 
 
-@pytest.mark.parametrize("value", ["a", 7, 0.5, True])
+@pytest.mark.parametrize("value", ["a", *(pytest.param(value, marks=pytest.mark.slow) for value in (7, 0.5, True))])
 def test_footers_show_one_class_in_a_table_too_large_to_read(tmp_path, monkeypatch, value):
     monkeypatch.setattr(target_checks, "FULL_READ_ROWS", 100)
     table = with_column(people(30_000), "y", [value] * 28_000 + [None] * 2000)
@@ -227,6 +227,7 @@ def test_another_format_is_named_and_not_called_corrupt(tmp_path, name):
     assert "Save it as Parquet or CSV" in refusal(tmp_path / name)
 
 
+@pytest.mark.slow
 def test_too_many_or_repeated_columns(tmp_path):
     wide = pa.table({f"x{index}": pa.nulls(1) for index in range(limits.COLUMNS + 1)})
     assert "10,001 columns, which is over the limit" in refusal(write(tmp_path / "wide.parquet", wide))

@@ -252,6 +252,7 @@ def test_a_filter_keeps_the_rows_that_duckdb_keeps(source, step, reference, tmp_
     assert [where for where in generated[::step] if kept_ids(kind, given, where, tmp_path) != expected[where]] == []
 
 
+@pytest.mark.slow
 def test_a_column_that_was_widened_is_compared_in_its_wide_type(tmp_path):
     narrow = {"f": pa.array([0.1, 0.5], pa.float32()), "n": pa.array([100, 1], pa.int8()), "d": [date(2024, 1, 1)] * 2}
     wide = {"f": [0.1, 0.5], "n": [100, 1], "d": [datetime(2024, 1, 1, 12)] * 2}
