@@ -2,18 +2,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Without cached bytecode, every test process would compile the package and the tests again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 2
 
 .PHONY: demo quick test lint install clean
 
 demo: install
 	$(BIN)/mcpbench demo
 
-# The tests that need no cluster, server or browser.
+# All but the tests marked `slow`. The first time after a kernel has changed, numba's compiling adds about a minute.
 quick: install
-	$(BIN)/python -m pytest -n 2 -m "not slow" $(ARGS)
+	$(PYTEST) --dist worksteal -m "not slow" $(ARGS)
 
 test: install
-	$(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
+	$(PYTEST) --dist loadgroup $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -20,6 +20,7 @@ def messages(result, code):
     return [warning["message"] for warning in result.summary["warnings"] if warning["code"] == code]
 
 
+@pytest.mark.quick
 def test_an_estimator_sees_just_its_window_before_the_gap_and_a_lead_that_turns_is_told(run, tmp_path):
     frame, first, log = table(3660).drop(columns="colour"), pd.Timestamp("2024-01-01"), tmp_path / "days"
     frame["day"] = np.arange(3660) % 366

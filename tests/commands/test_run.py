@@ -14,6 +14,7 @@ from tests.support import estimators, tables
 from tests.support.tables import CENTROID, FAULTY, config, results, table
 
 
+@pytest.mark.quick
 def test_a_clear_winner_is_named_and_its_features_found(undisturbed):
     summary, features = undisturbed.summary, undisturbed.tables["features"]
     assert (undisturbed.best, undisturbed.recommended, summary["recommendation"]["proven"]) == (["good"], "good", True)
@@ -23,6 +24,7 @@ def test_a_clear_winner_is_named_and_its_features_found(undisturbed):
     assert summary["reserved"]["value"] == pytest.approx(summary["means"]["good"], abs=0.06)
 
 
+@pytest.mark.quick
 def test_the_folder_holds_what_was_returned(undisturbed):
     folder = Path(undisturbed.out)
     assert json.loads((folder / "summary.json").read_text(), parse_constant=pytest.fail) == undisturbed.summary
@@ -34,6 +36,7 @@ def test_the_folder_holds_what_was_returned(undisturbed):
     assert "good" in repr(undisturbed)
 
 
+@pytest.mark.quick
 def test_confusion_counts_give_the_scores(undisturbed):
     confusion = undisturbed.tables["confusion"]
     wrong = confusion[confusion.actual != confusion.predicted].groupby(["algorithm", "train"])["count"].sum()
@@ -59,6 +62,7 @@ def test_fits_and_feature_tests_overlap_and_no_fit_exceeds_a_block(run_on_dask, 
     assert max(fit["shape"][0] for fit in fits) == 120
 
 
+@pytest.mark.quick
 def test_crossed_trains_each_model_once_and_splits_its_loss(run, data, tmp_path):
     design = {"kind": "crossed", "train_blocks": 6, "test_blocks": 5, "train_rows": 300, "test_rows": 240}
     algorithms = tables.slow(tmp_path / "log", delay=0)

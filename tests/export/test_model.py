@@ -56,6 +56,7 @@ def assert_reads_as_trained(model, frame):
         )
 
 
+@pytest.mark.quick
 @pytest.mark.filterwarnings("ignore:In the column 'age'")
 def test_from_a_text_file(run, tmp_path):
     written = {
@@ -84,6 +85,7 @@ def test_from_a_text_file(run, tmp_path):
     assert (new["age"][0], new["zip"][0]) == (1.5, "77")
 
 
+@pytest.mark.quick
 def test_from_a_dataframe(run):
     frame = pd.DataFrame(
         {

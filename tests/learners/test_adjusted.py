@@ -43,6 +43,7 @@ def test_on_noise_the_tree_stays_a_leaf(adjustment):
     assert 200 * leaf_rate(adjustment, 200) >= stats.binom.ppf(0.001, 200, 0.95)
 
 
+@pytest.mark.slow
 def test_on_noise_the_unadjusted_tree_overfits_and_prefers_many_values():
     assert leaf_rate("none", 50) < 0.1
     assert root_shares("none", 50)["32 levels"] > 0.8

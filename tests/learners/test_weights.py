@@ -67,6 +67,7 @@ def test_weights_that_span_many_orders_give_probabilities(name):
         assert probabilities.sum(axis=1) == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_uneven_weights_do_not_make_noise_significant():
     rng, model = np.random.default_rng(0), make("AdjustedTreeClassifier", max_depth=1)
     draws = [(rng.normal(size=(400, 3)), rng.integers(2, size=400), rng.lognormal(size=400)) for _ in range(200)]

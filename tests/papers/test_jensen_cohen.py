@@ -38,6 +38,7 @@ def test_scores_match_scipy():
     assert chi_square(0, 0, 4, 10) == 0
 
 
+@pytest.mark.slow
 def test_advisors_pass_as_the_binomial_says():
     found = draw(advisors, 100_000)
     for row in advisors.section(found).figures["rows"]:
@@ -55,6 +56,7 @@ def test_exact_moments_match_every_sample_of_five_rows():
     assert maxima.exact_moments(5, (1, 2)) == pytest.approx(np.array(expected))
 
 
+@pytest.mark.slow
 def test_simulated_maxima_meet_the_exact_means():
     rows = maxima.section(draw(maxima, 3000)).figures["rows"]
     assert rows[0]["exact"].value == pytest.approx(250 / 249)

@@ -1,4 +1,4 @@
-"""Quick runs of the calibration benchmark's simulations. Bounds are three standard errors."""
+"""Short runs of the calibration benchmark's simulations. Bounds are three standard errors."""
 
 import pytest
 
@@ -15,9 +15,10 @@ def test_built_in_scores_hold_their_error_rate_with_correlated_noise_beside_sign
     assert all(0.1 - limit(300) < errors < limit(300) and power > 0.9 for errors, power in rates.values())
 
 
-def test_built_in_scores_find_a_weak_signal_among_noise_of_many_levels():
-    rates = bench.rates(bench.weak_signal, bench.BUILT_IN, 200)
-    assert all(errors < limit(200) and power >= 0.5 for errors, power in rates.values())
+@pytest.mark.parametrize("replicates", [50, pytest.param(200, marks=pytest.mark.slow)])
+def test_built_in_scores_find_a_weak_signal_among_noise_of_many_levels(replicates):
+    rates = bench.rates(bench.weak_signal, bench.BUILT_IN, replicates)
+    assert all(errors < limit(replicates) and power >= 0.5 for errors, power in rates.values())
 
 
 @pytest.mark.slow

@@ -22,8 +22,15 @@ def selector(estimator=None, **options):
 
 
 @pytest.mark.filterwarnings("ignore:y has only one value")
-@parametrize_with_checks([RandomizationSelector(n_permutations=99), selector(GaussianNB(), n_permutations=39)])
+@parametrize_with_checks([RandomizationSelector(n_permutations=99)])
 def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:y has only one value")
+@parametrize_with_checks([selector(GaussianNB(), n_permutations=39)])
+def test_estimator_checks_with_a_fitted_estimator(estimator, check):
     check(estimator)
 
 
