@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from mcpbench.errors import RunError
 from mcpbench.execution.cluster import Cluster, Submission
@@ -41,16 +41,13 @@ class Runner:
         outcomes = dict(self.run(tasks))
         return [outcomes[index] for index in range(len(tasks))]
 
-    def fan_out(self, units: Sequence[Callable[[], Any]]) -> list[Any]:
-        """Run the units and return their results in order. Raise RunError if any fails."""
+    def fan_out(self, units: Sequence[Callable[[], object]]) -> None:
+        """Run the units, and raise RunError if any fails."""
         self._count(0, len(units))
-        results = {}
-        for index, result in self.cluster.stream(map(Submission, units)):
+        for _, result in self.cluster.stream(map(Submission, units)):
             if isinstance(result, Failure):
                 raise RunError(f"A worker's task {result.cause}. Smaller blocks need less memory.")
-            results[index] = result
             self._count(1, 0)
-        return [results[index] for index in range(len(units))]
 
     def _count(self, done: int, known: int) -> None:
         self._done += done

@@ -52,7 +52,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         self.classes_ = classes
         if counts is not None and self._samples_rows() and _are_whole(counts) and counts.sum() <= _MOST_COPIES:
             copies = counts.astype(np.intp)
-            codes, labels, counts, origin = codes.repeat(copies, axis=1), labels.repeat(copies), None, None
+            codes = codes.repeat(copies, axis=1)
+            labels = labels.repeat(copies)
+            counts = origin = None
         self._learn(CodedRows(codes, self._nominal(), labels, len(classes), counts), origin)
         return self
 

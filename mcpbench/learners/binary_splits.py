@@ -30,19 +30,14 @@ class CutSearch(NamedTuple):
     side: np.ndarray  # the answer: each bin's branch
 
 
-def new_search(n_rows: int, n_classes: int, *, entropy: bool, weighted: bool = False) -> CutSearch:
-    order, side = np.zeros((2, MAX_CODES), np.int64)
-    if weighted:
-        return CutSearch(entropy, None, np.zeros(n_classes), order, np.zeros(MAX_CODES), side)
-    counts = np.arange(n_rows + 1.0)
-    term = xlogy(counts, counts) if entropy else counts**2
-    return CutSearch(entropy, term, np.zeros(n_classes, np.int64), order, np.zeros(MAX_CODES), side)
-
-
 def workspace(sample: CodedRows, *, entropy: bool) -> tuple[Crosstab, CutSearch]:
     """Allocate the arrays that one fit reuses in every node."""
-    search = new_search(len(sample.y), sample.n_classes, entropy=entropy, weighted=sample.weights is not None)
-    return new_table(len(sample.y), sample.weights), search
+    table = new_table(len(sample.y), sample.weights)
+    counts = np.arange(len(sample.y) + 1.0)
+    term = None if sample.weights is not None else xlogy(counts, counts) if entropy else counts**2
+    left = np.zeros(sample.n_classes, table.size.dtype)
+    order, side = np.zeros((2, MAX_CODES), np.int64)
+    return table, CutSearch(entropy, term, left, order, np.zeros(MAX_CODES), side)
 
 
 @kernel

@@ -8,8 +8,7 @@ import numpy as np
 
 from mcpbench.learners.base import check_positive
 from mcpbench.learners.binary_splits import TIE, CutSearch, best_cut, workspace
-from mcpbench.learners.chi_square import log_tail
-from mcpbench.learners.contingency import CodedRows, Crosstab, count_classes, node_classes, tabulate, total_of
+from mcpbench.learners.contingency import CodedRows, Crosstab, count_classes, log_tail, node_classes, tabulate, total_of
 from mcpbench.learners.encoding import MAX_CODES, MISSING
 from mcpbench.learners.tree import LEAF, Nodes, Tree, grow
 from mcpbench.learners.tree_classifier import TreeClassifier
@@ -107,7 +106,8 @@ def _form_categories(table: Crosstab, bins: int, nominal: bool, n: int, interval
     if nominal:  # the largest levels stand alone, and the rest share category 0
         fewest, above = 1, n
         while fewest < above:
-            middle, larger = (fewest + above) // 2, 0
+            middle = (fewest + above) // 2
+            larger = 0
             for b in range(bins):
                 larger += size[b] > middle
             if larger < _MAX_CATEGORIES:

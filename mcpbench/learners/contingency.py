@@ -1,10 +1,11 @@
-"""The contingency table of one feature against the class, for the rows of one node.
+"""The contingency table of one feature against the class, for the rows of one node, and its p-value.
 
 The table is sparse, so that its cost follows the node's rows and not the number of levels times classes.
 With weights, a number of rows is the sum of their weights. Kernels are compiled separately for that case, in which
 counts are floats, so that a fit without weights pays nothing for them.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -185,3 +186,36 @@ def count_classes(table: Crosstab, some_bins: np.ndarray, totals: np.ndarray) ->
     for b in some_bins:
         for cell in range(table.first[b], table.first[b + 1]):
             totals[table.label[cell]] += table.tally[cell]
+
+
+@kernel
+def log_tail(statistic: float, df: int) -> float:
+    """Return the log of a chi-square tail probability, which on a large table would itself round to 0.
+
+    It comes from the series or the continued fraction of the incomplete gamma function.
+    """
+    if df < 1 or statistic <= 0:
+        return 0.0
+    a, x = df / 2, statistic / 2
+    if df == 1 and x < 500:
+        return math.log(math.erfc(math.sqrt(x)))
+    log_factor = a * math.log(x) - x - math.lgamma(a)
+    if x < a + 1:
+        term = total = 1 / a
+        while term > total * 1e-16:
+            a += 1
+            term *= x / a
+            total += term
+        return math.log1p(-total * math.exp(log_factor))
+    b = x + 1 - a
+    c, d = math.inf, 1 / b
+    fraction = d
+    for i in range(1, 10_000):  # Lentz's method
+        numerator = -i * (i - a)
+        b += 2
+        d = 1 / (numerator * d + b)
+        c = b + numerator / c
+        fraction *= c * d
+        if abs(c * d - 1) < 1e-14:
+            break
+    return log_factor + math.log(fraction)

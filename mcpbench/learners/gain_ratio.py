@@ -84,7 +84,8 @@ def _split_gain(
         for b in range(bins):
             right += side[b] * size[b]
         return gain, term_of(n, entropy, term) - term_of(right, entropy, term) - term_of(n - right, entropy, term)
-    large, information = 0, term_of(n, entropy, term)
+    large = 0
+    information = term_of(n, entropy, term)
     for b in range(bins):
         side[b] = b
         large += size[b] >= min_leaf

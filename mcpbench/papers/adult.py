@@ -134,7 +134,8 @@ def _all_differ(summary: Summary) -> Claim:
 def _gini_gap(summary: Summary) -> Claim:
     """Test Gini's gap against the paper's. Both have sampling error, so their variances are added."""
     paper = PAPER["blocked"]["means"]["gini"] - PAPER["blocked"]["means"]["gain_ratio"]
-    residual, lead = summary["anova"][-1], _lead(summary, "gini")[0]
+    residual = summary["anova"][-1]
+    lead = _lead(summary, "gini")[0]
     se = np.sqrt(2 * (cast(float, residual["ms"]) + _BLOCKED_RESIDUAL) / DESIGNS["blocked"]["blocks"])
     shortfall = Estimate.around(paper - lead, se, residual["df"])
     evidence = f"The paper's gap exceeds ours by {points(shortfall)}. Its trees were MineSet's, not ours."

@@ -1,4 +1,10 @@
-"""Frydman et al., section 2: how often each way of comparing algorithms calls equal ones different."""
+"""Frydman et al., section 2: how often each way of comparing algorithms calls equal ones different.
+
+Every algorithm is the same learner on its own eight binary features. Given the class, all features are independent
+and equally informative, so at any training size the algorithms have the same expected error. One more algorithm has
+better features, to measure power. A row's eight features are one byte, so a set of rows is a table of counts by byte
+and class, and thousands of fits are a few array operations.
+"""
 
 from collections.abc import Callable, Collection
 from functools import partial
@@ -8,19 +14,84 @@ import numpy as np
 from scipy import special
 
 from mcpbench.execution.units import Arrays
-from mcpbench.papers import equal_learners
-from mcpbench.papers.equal_learners import EQUAL, LEARNERS, REPEATS
 from mcpbench.papers.evidence import Claim, PaperSection, at_most, difference, every, exceeds, percent, rate
 from mcpbench.papers.simulation import Simulation, stacked
 from mcpbench.stats.classical import studentized
 from mcpbench.stats.classical.anova import algorithm_error
 from mcpbench.stats.intervals.blocks import pair_intervals
 
+ROWS, EQUAL, FEATURES = 4500, 4, 8  # a tenth of the rows that Frydman et al. have, in the same designs
+AGREEMENT = (0.65,) * EQUAL + (0.675,)  # the chance that a feature equals the class
+FOLDS, REPEATS = 10, 5
+BLOCKS, BLOCK_TRAIN_ROWS = 20, 125
+TRAIN_SETS, TEST_SETS, SET_ROWS = 6, 5, 400
+BITS = ((np.arange(2**FEATURES)[:, None] >> np.arange(FEATURES)) & 1).astype(float)
+
+Learner = Callable[[np.ndarray], np.ndarray]  # from counts (..., class, byte) to the class predicted for each byte
+
 ALPHA = 0.05
 # Which algorithms are compared. The last one is really better.
 QUESTIONS = {"two": [0, 1], "four": list(range(EQUAL)), "power": [0, EQUAL]}
 _TOLERANCE = 0.02
 _WORDS = {"naive_bayes": "a stable learner", "lookup_table": "an unstable learner"}
+
+
+def naive_bayes(counts: np.ndarray) -> np.ndarray:
+    """Predict by naive Bayes with Laplace's correction. It is stable: one more row hardly changes it."""
+    rows = counts.sum(axis=-1, keepdims=True)
+    chance = (counts @ BITS + 1) / (rows + 2)
+    log_absent = np.log1p(-chance)
+    slope, offset = np.log(chance) - log_absent, log_absent.sum(axis=-1, keepdims=True) + np.log(rows + 1)
+    return (slope[..., 1, :] - slope[..., 0, :]) @ BITS.T > offset[..., 0, :] - offset[..., 1, :]
+
+
+def lookup_table(counts: np.ndarray) -> np.ndarray:
+    """Predict the majority class of training rows with the same features, as a full tree does. It is unstable."""
+    return counts[..., 1, :] > counts[..., 0, :]
+
+
+LEARNERS: dict[str, Learner] = {"naive_bayes": naive_bayes, "lookup_table": lookup_table}
+
+
+def draw_table(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Draw each algorithm's features as one byte a row, and the classes."""
+    y = rng.integers(2, size=ROWS)
+    agrees = rng.random((len(AGREEMENT), ROWS * FEATURES), np.float32) < np.array(AGREEMENT, np.float32)[:, None]
+    return np.packbits(agrees, axis=1) ^ (255 * (1 - y)), y
+
+
+def error_rates(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> dict[str, Arrays]:
+    """Return error rates by learner and design, with the algorithms on the first axis. The rows are in random order."""
+    size = 2 * len(BITS)
+    cells = y * len(BITS) + X
+
+    def count(part: np.ndarray) -> np.ndarray:
+        parts = part.max() + 1
+        index = cells + size * (part + parts * np.arange(len(X))[:, None])
+        return np.bincount(index.ravel(), minlength=len(X) * parts * size).reshape(len(X), parts, 2, -1).astype(float)
+
+    row = np.arange(ROWS)
+    folds = count(row % FOLDS)
+    halves = np.stack([count(rng.permutation(ROWS) % 2) for _ in range(REPEATS)], axis=1)
+    block, place = np.divmod(row, ROWS // BLOCKS)
+    blocks = count(2 * block + (place >= BLOCK_TRAIN_ROWS))
+    sets = count(row // SET_ROWS)
+    splits = {
+        "folds": (folds.sum(axis=1, keepdims=True) - folds, folds),
+        "halves": (halves, halves[:, :, ::-1]),
+        "blocked": (blocks[:, ::2], blocks[:, 1::2]),
+        "crossed": (sets[:, :TRAIN_SETS, None], sets[:, None, TRAIN_SETS : TRAIN_SETS + TEST_SETS]),
+    }
+    return {
+        name: {design: _error(learner(train), test) for design, (train, test) in splits.items()}
+        for name, learner in LEARNERS.items()
+    }
+
+
+def _error(predicted: np.ndarray, test: np.ndarray) -> np.ndarray:
+    negatives, positives = test[..., 0, :], test[..., 1, :]
+    wrong = positives.sum(axis=-1) + np.vecdot(predicted.astype(float), negatives - positives)
+    return wrong / test.sum(axis=(-2, -1))
 
 
 # Each test takes scores of shape (replicates, algorithms, ...), and says whether it calls any pair different.
@@ -75,7 +146,7 @@ METHODS: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray], Collection[str
 
 def draw(rng: np.random.Generator, replicates: int) -> Arrays:
     """Return whether a difference was declared, under keys of the form method.learner.question."""
-    tables = [equal_learners.scores(*equal_learners.table(rng), rng) for _ in range(replicates)]
+    tables = [error_rates(*draw_table(rng), rng) for _ in range(replicates)]
     scores = {learner: stacked([table[learner] for table in tables]) for learner in LEARNERS}
     return {
         f"{method}.{learner}.{question}": test(scores[learner][design][:, QUESTIONS[question]])

@@ -38,7 +38,8 @@ def exact_moments(rows: int, sizes: tuple[int, ...]) -> np.ndarray:
         scores = chi_square(both, both + rest, positives, rows).ravel()
         chances = (stats.binom.pmf(both, positives, 0.5) * stats.binom.pmf(rest, rows - positives, 0.5)).ravel()
         order = scores.argsort()
-        below, powers = chances[order].cumsum(), np.stack([scores, scores**2, scores >= _CRITICAL])[:, order]
+        below = chances[order].cumsum()
+        powers = np.stack([scores, scores**2, scores >= _CRITICAL])[:, order]
         weight = stats.binom.pmf(positives, rows, 0.5)
         moments += weight * np.array([powers @ np.diff(below**n, prepend=0) for n in sizes])
     return np.column_stack([moments[:, 0], np.sqrt(moments[:, 1] - moments[:, 0] ** 2), moments[:, 2]])
@@ -46,7 +47,8 @@ def exact_moments(rows: int, sizes: tuple[int, ...]) -> np.ndarray:
 
 def section(arrays: Arrays) -> PaperSection:
     maxima = arrays["maximum"].T
-    means, tails = [mean(scores) for scores in maxima], [rate(scores >= _CRITICAL) for scores in maxima]
+    means = [mean(scores) for scores in maxima]
+    tails = [rate(scores >= _CRITICAL) for scores in maxima]
     moments = exact_moments(ROWS, tuple(PAPER))
     exact = [Estimate.around(centre, sd / np.sqrt(SAMPLES)) for centre, sd, _ in moments]  # for the paper's means
     single = float(moments[0, 2])  # counts are whole numbers, so it is not quite 5%

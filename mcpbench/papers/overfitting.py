@@ -31,7 +31,8 @@ ROWS, TEST_ROWS, ATTRIBUTES, LABEL_NOISE, ALPHA = 250, 1000, 10, 0.25, 0.05
 def _replicate(rng: np.random.Generator) -> Arrays:
     X = rng.integers(10, size=(ROWS + TEST_ROWS, ATTRIBUTES)).astype(float)
     X[:, 0] = truth = rng.integers(2, size=len(X))
-    y, coins = truth[:ROWS] ^ (rng.random(ROWS) < LABEL_NOISE), rng.integers(2, size=ROWS)
+    y = truth[:ROWS] ^ (rng.random(ROWS) < LABEL_NOISE)
+    coins = rng.integers(2, size=ROWS)
     seed = int(rng.integers(2**31))
     splits, leaves, wrong = [], [], []
     for adjustment in ADJUSTMENTS:

@@ -188,7 +188,9 @@ class HalvesStudy(EstimatorStudy):
     def permute(self, loaded: HeldOutSums, start: int, stop: int) -> Arrays:
         out = {}
         for half, terms in zip("01", loaded.terms, strict=True):
-            slots, weights, sums = loaded.arrays["slots" + half], loaded.arrays["weights" + half], []
+            slots = loaded.arrays["slots" + half]
+            weights = loaded.arrays["weights" + half]
+            sums = []
             for index, skip, draws in blocks(start, stop, BLOCK):
                 key = seeds.key(self.settings.seed, "feature test half", half, index)
                 sums.append(terms.shuffled(slots, weights, draws, key)[:, skip:])
@@ -226,7 +228,8 @@ class RelianceStudy(EstimatorStudy):
             order = self._column_order(train.X)
             shuffle = seeds.generator(self.settings.seed, "feature test shuffle").permutation(len(test.y))
             with self._naming_failure("the reliance test"), models.global_seed(self._fit_seed):
-                model, X = self._fit(train.X.iloc[:, order], train), test.X.iloc[:, order]
+                model = self._fit(train.X.iloc[:, order], train)
+                X = test.X.iloc[:, order]
                 loss = test.losses(model.predict(X))
                 for place, feature in enumerate(order):
                     shuffled = X.copy(deep=False)

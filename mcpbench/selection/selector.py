@@ -81,7 +81,8 @@ class RandomizationSelector(SelectorMixin, BaseEstimator):
         if isinstance(study, EstimatorStudy):
             study = replace(study, as_array=not isinstance(X, pd.DataFrame))
 
-        prepared, start = [], 0
+        prepared = []
+        start = 0
         for part in study.parts([str(position) for position in range(X.shape[1])]):
             prepared.append(study.prepare(_columns(X, start, start + len(part)), y, groups))
             start += len(part)

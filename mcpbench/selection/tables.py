@@ -62,7 +62,8 @@ class PermutedTables:
 
         The permutations depend on the seed, the block and the class sizes alone, so every panel sees the same ones.
         """
-        n_rows, sizes = len(self.labels), self.class_sizes
+        n_rows = len(self.labels)
+        sizes = self.class_sizes
         mask = aligned_zeros(n_rows + 1, WORDS)
         free = aligned_zeros(n_rows + 1 if len(sizes) > 2 and self.n_common > 1 else 1, WORDS)
         table = np.empty((len(sizes), len(panel.level_sizes), WIDTH), np.int32)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from mcpbench import learners
-from mcpbench.learners.contingency import new_table, tabulate
+from mcpbench.learners.binary_splits import workspace
+from mcpbench.learners.contingency import CodedRows, new_table, tabulate
 
 TREES = ["GainRatioClassifier", "GiniClassifier", "CHAIDClassifier", "AdjustedTreeClassifier"]
 ALL = [*TREES, "NaiveBayesClassifier"]
@@ -54,6 +55,10 @@ def table_of(codes, labels, n_classes):
     table = new_table(len(codes))
     rows = np.arange(len(codes), dtype=np.uint32)
     return table, tabulate(codes.astype(np.uint16), rows, labels.astype(np.uint32), n_classes, table)
+
+
+def new_search(n_rows, n_classes, *, entropy):
+    return workspace(CodedRows(None, None, np.zeros(n_rows), n_classes), entropy=entropy)[1]
 
 
 def conditions(model):

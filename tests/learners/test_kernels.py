@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 from scipy.special import xlogy
 
-from mcpbench.learners.binary_splits import NO_SPLIT, best_binary_split, new_search
-from mcpbench.learners.chi_square import log_tail
-from mcpbench.learners.node_scores import two_sample_statistic
-from tests.learners.tables import table_of
+from mcpbench.learners.adjusted import two_sample_statistic
+from mcpbench.learners.binary_splits import NO_SPLIT, best_binary_split
+from mcpbench.learners.contingency import log_tail
+from tests.learners.tables import new_search, table_of
 
 
 @pytest.mark.parametrize(("rows", "levels", "classes"), list(product([1, 30, 2_000], [1, 7, 8_000], [2, 1_000])))

@@ -5,9 +5,8 @@ from scipy import stats
 from sklearn.naive_bayes import CategoricalNB
 
 from mcpbench import NaiveBayesClassifier
-from mcpbench.learners.binary_splits import new_search
 from mcpbench.learners.naive_bayes import mark_interval_starts
-from tests.learners.tables import from_counts, table_of, weather
+from tests.learners.tables import from_counts, new_search, table_of, weather
 
 
 def test_the_weather_example():

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 from sklearn.naive_bayes import BernoulliNB
 
-from mcpbench.papers import equal_learners, false_positives
-from mcpbench.papers.equal_learners import BITS, EQUAL, ROWS
+from mcpbench.papers import false_positives
+from mcpbench.papers.false_positives import BITS, EQUAL, ROWS
 from mcpbench.stats.comparison import Comparison
 from mcpbench.stats.scores import Rules, Scores
 
@@ -22,8 +22,8 @@ def fitted_lookup_table(x, y):
 
 @pytest.mark.parametrize(("name", "fit"), [("naive_bayes", fitted_naive_bayes), ("lookup_table", fitted_lookup_table)])
 def test_scores_are_those_of_ordinary_fits(name, fit):
-    X, y = equal_learners.table(np.random.default_rng(0))
-    found = equal_learners.scores(X, y, SimpleNamespace(permutation=np.arange))[name]
+    X, y = false_positives.draw_table(np.random.default_rng(0))
+    found = false_positives.error_rates(X, y, SimpleNamespace(permutation=np.arange))[name]
     row = np.arange(ROWS)
     splits = [
         ("folds", (3,), row[row % 10 != 3], row[3::10]),
@@ -39,7 +39,10 @@ def test_scores_are_those_of_ordinary_fits(name, fit):
 
 def test_equal_algorithms_have_independent_and_equally_good_features():
     rng = np.random.default_rng(0)
-    X, y = (np.concatenate(part, axis=-1) for part in zip(*(equal_learners.table(rng) for _ in range(10)), strict=True))
+    X, y = (
+        np.concatenate(part, axis=-1)
+        for part in zip(*(false_positives.draw_table(rng) for _ in range(10)), strict=True)
+    )
     agrees = (BITS[X] == y[:, None]).transpose(0, 2, 1)
     se = 1 / np.sqrt(len(y))
     assert agrees[:EQUAL].mean(axis=-1) == pytest.approx(0.65, abs=2 * se)
