@@ -64,6 +64,7 @@ def test_data_that_is_replaced_after_its_fingerprint_is_never_filed_under_it(run
     assert results(run(config(path), out=out).tables) == results(undisturbed.tables)
 
 
+@pytest.mark.slow
 def test_source_that_is_edited_during_the_scan_stops_the_run(data, tmp_path, monkeypatch):
     module = tmp_path / "pulled.py"
     module.write_text("from tests.support.estimators import Centroid\nclass Model(Centroid): ...\n")
