@@ -14,6 +14,7 @@ from mcpbench.evaluation.session import Session
 from mcpbench.execution.cluster import Submission
 from mcpbench.execution.failure import Failure
 from mcpbench.execution.units import Output, Unit
+from mcpbench.metrics.catalog import BRIER
 from mcpbench.stats.bias_variance import decompose
 from mcpbench.utils.strict_json import strict
 
@@ -36,7 +37,7 @@ def split_losses(experiment: Experiment, session: Session, main: Evaluation) -> 
     if not main.partition.shares_tests:
         return {}
     probabilistic = experiment.metric.needs in ("probabilities", "ranking")
-    probabilistic &= all("brier" in main.results[name][0].tests[0].values for name in main.names)
+    probabilistic &= all(BRIER.name in main.results[name][0].tests[0].values for name in main.names)
     loss: Loss = "squared" if not experiment.scoring.classes else "brier" if probabilistic else "error"
     names = [name for name in main.results if name in main.names]
     tasks = []

@@ -18,10 +18,10 @@ _NEGATIVE_AND_POSITIVE = (("0", "1"), ("-1", "1"), ("false", "true"))
 
 
 def choose(
-    config: SharedConfig, task: str, class_counts: Mapping[str, int], classes: tuple[str, ...]
+    config: SharedConfig, task: Task, class_counts: Mapping[str, int], classes: tuple[str, ...]
 ) -> tuple[Metric, Scoring]:
     """Return the deciding metric and the scoring, and raise if the config does not suit the task or the classes."""
-    asked = config.metric or (COST.name if config.costs else Task(task).default_metric)
+    asked = config.metric or (COST.name if config.costs else task.default_metric)
     check_metric(asked, config.margin, has_costs=bool(config.costs))
     metric = scorer_metric(asked) if is_scorer(asked) else METRICS[asked]
     if metric.task not in (None, task):

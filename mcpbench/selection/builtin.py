@@ -13,6 +13,7 @@ from mcpbench.selection.rows import class_codes, independent_rows
 from mcpbench.selection.scores import SCORE_NAMES, TableScorer, cramers_v
 from mcpbench.selection.stepdown import p_value_fields, step_down
 from mcpbench.selection.tables import Panel, PermutedTables
+from mcpbench.task import Task
 
 TARGET_BINS = 4  # a continuous target is tested as its quartiles, which no outlier can dominate
 
@@ -43,7 +44,7 @@ class BuiltInStudy(Study):
         if groups is not None:
             rows = independent_rows(len(y), groups, self.settings.seed)
             X_part, y = X_part.iloc[rows], y[rows]
-        if self.settings.task == "regression":
+        if self.settings.task == Task.REGRESSION:
             y = quantile_bins(y.astype(np.float64), TARGET_BINS).codes
         labels = class_codes(y)
         n_classes = int(labels.max()) + 1
@@ -93,7 +94,7 @@ class BuiltInStudy(Study):
         effect = cramers_v(observed["chi_square"], len(tables.labels), levels, len(tables.class_sizes))
         roots = {score: np.cbrt(observed[score]) for score in self.scores}
         exceedances = step_down(roots, batches, self.settings.permutations)
-        against = " against the target's quartiles" if self.settings.task == "regression" else ""
+        against = " against the target's quartiles" if self.settings.task == Task.REGRESSION else ""
         return {
             name: Findings(
                 features=loaded.features,

@@ -17,6 +17,7 @@ from mcpbench.selection.base import Arrays, Batches, Findings, Study, blocks, in
 from mcpbench.selection.rows import class_codes, independent_rows, two_samples
 from mcpbench.selection.stepdown import p_value_fields, step_down
 from mcpbench.selection.sums import BLOCK, SumTerms, as_integers
+from mcpbench.task import Task
 
 HELD_OUT_ROWS = 20_000  # the reliance test predicts this many rows once for each feature
 PREDICTION_CELLS = 2**18  # rows times classes kept for one feature in one half
@@ -70,7 +71,7 @@ class EstimatorStudy(Study):
 
     @property
     def _loss_name(self) -> str:
-        return "squared error" if self.settings.task == "regression" else "Brier score"
+        return "squared error" if self.settings.task == Task.REGRESSION else "Brier score"
 
     @property
     def _fit_seed(self) -> int:
@@ -84,7 +85,7 @@ class EstimatorStudy(Study):
             raise InputError("The feature test needs two or more independent rows, and has 1 sample or group.")
         y = y[rows]
         classes = None
-        if self.settings.task == "regression":
+        if self.settings.task == Task.REGRESSION:
             target, strata = y.astype(np.float64), np.zeros(len(y), np.int16)
         else:
             target = strata = class_codes(y).astype(np.int16)

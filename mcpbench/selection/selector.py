@@ -18,6 +18,7 @@ from mcpbench.errors import InputError
 from mcpbench.selection.base import Arrays, Batches, Settings, Study
 from mcpbench.selection.fitted import EstimatorStudy
 from mcpbench.selection.study import check_settings, studies
+from mcpbench.task import Task
 
 MOST_NUMERIC_CLASSES = 20  # a numeric target with more values is a quantity, unless the estimator is a classifier
 KEPT_SCORES = 50_000_000  # permutations times features; past this, batches are computed twice instead of kept
@@ -118,7 +119,7 @@ class RandomizationSelector(SelectorMixin, BaseEstimator):
             raise InputError("Complex data not supported.")
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
-    def _task(self, y: np.ndarray) -> Literal["classification", "regression"]:
+    def _task(self, y: np.ndarray) -> Task:
         try:
             kind = get_tags(self.estimator).estimator_type
         except AttributeError:  # None, or an estimator that does not follow scikit-learn's conventions
@@ -132,7 +133,7 @@ class RandomizationSelector(SelectorMixin, BaseEstimator):
         if kind == "classifier" and many and (y % 1 != 0).any():
             # With a class for each value, every feature would get p = 1 however closely it follows y.
             raise InputError("The estimator is a classifier, but y is continuous. Use a regressor, or estimator=None.")
-        return "regression" if kind == "regressor" or (kind != "classifier" and many) else "classification"
+        return Task.REGRESSION if kind == "regressor" or (kind != "classifier" and many) else Task.CLASSIFICATION
 
     def _allows_nan(self) -> bool:
         """Return whether the estimator may be given missing values.

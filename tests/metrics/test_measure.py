@@ -14,6 +14,7 @@ from mcpbench.metrics.catalog import METRICS, direction_of
 from mcpbench.metrics.choose import choose
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.scorer import load_scorer
+from mcpbench.task import Task
 
 
 def sample(classes, seed):
@@ -88,7 +89,7 @@ def test_only_a_known_column_name_gives_a_direction():
 
 def chosen(data=None, **settings):
     config = parse({"data": {"path": "t", "target": "y", **(data or {})}, **settings})
-    return choose(config, "classification", {"no": 30, "yes": 70}, ("no", "yes"))
+    return choose(config, Task.CLASSIFICATION, {"no": 30, "yes": 70}, ("no", "yes"))
 
 
 def test_the_rarer_class_is_positive_and_costs_imply_their_metric():
@@ -100,7 +101,8 @@ def test_the_rarer_class_is_positive_and_costs_imply_their_metric():
 def test_one_or_true_is_positive_even_where_it_is_the_majority(classes):
     config = parse({"data": {"path": "t", "target": "y"}, "metric": "f1"})
     assert (
-        choose(config, "classification", dict(zip(classes, (20, 80), strict=True)), classes)[1].positive == classes[1]
+        choose(config, Task.CLASSIFICATION, dict(zip(classes, (20, 80), strict=True)), classes)[1].positive
+        == classes[1]
     )
 
 

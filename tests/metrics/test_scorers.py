@@ -14,6 +14,7 @@ from mcpbench.config.load import parse
 from mcpbench.metrics.choose import choose
 from mcpbench.metrics.replay import with_checked_scorer
 from mcpbench.metrics.scorer import scorer_name
+from mcpbench.task import Task
 from tests.support.marks import slow_except
 
 NUMBERS, TWO, THREE = [], [0, 1], ["a", "b", "c"]
@@ -23,7 +24,7 @@ def checked(scorer, labels, positive=None):
     config = parse({"data": {"path": "t", "target": "y", "positive": positive}, "metric": scorer})
     classes = tuple(str(label).lower() for label in labels)
     counts = {label: 100 - place for place, label in enumerate(classes)}
-    metric, scoring = choose(config, "classification" if labels else "regression", counts, classes)
+    metric, scoring = choose(config, Task.CLASSIFICATION if labels else Task.REGRESSION, counts, classes)
     return with_checked_scorer(scoring, metric, np.array(labels), ["amount"])
 
 
@@ -139,5 +140,5 @@ def test_a_live_scorer_is_named_by_its_function_and_its_plain_arguments():
 )
 def test_the_range_of_scikit_learns_fractions_is_known(scorer, is_fraction):
     config = parse({"data": {"path": "t", "target": "y"}, "metric": scorer})
-    metric, scoring = choose(config, "classification", {"0": 9, "1": 3}, ("0", "1"))
+    metric, scoring = choose(config, Task.CLASSIFICATION, {"0": 9, "1": 3}, ("0", "1"))
     assert scoring.score_range(metric) == ((0, 1) if is_fraction else (-np.inf, np.inf))
