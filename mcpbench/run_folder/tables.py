@@ -108,10 +108,12 @@ def _in_order(rows: Iterable[Mapping[str, object]], table: str) -> list[tuple[ob
 
 
 def _frame(rows: Iterable[tuple[object, ...]], columns: dict[str, str]) -> pd.DataFrame:
-    frame = pd.DataFrame(list(map(tuple, rows)), columns=list(columns)).astype(columns)
+    cells = list(zip(*rows, strict=True)) or [()] * len(columns)
+    arrays = {name: pd.array(list(own), columns[name]) for name, own in zip(columns, cells, strict=True)}
     # Nullable types only where a value is missing: plain ones suit more of what users do next.
     plain = {name: kind.lower().removesuffix("ean") for name, kind in columns.items() if kind in ("Int64", "boolean")}
-    return frame.astype({name: kind for name, kind in plain.items() if not frame[name].hasnans})
+    complete = {name: arrays[name].astype(kind) for name, kind in plain.items() if not arrays[name].isna().any()}
+    return pd.DataFrame(arrays | complete)
 
 
 def label(place: int) -> str:

@@ -87,8 +87,8 @@ def score(source, model, target="amount", **settings):
     return result.summary["means"]["model"]
 
 
-@pytest.mark.parametrize("target", slow_except(["amount", "two", "three"], "amount"))
-@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
+@pytest.mark.parametrize("target", slow_except(["amount", "two", "three"], "two"))
+@pytest.mark.parametrize("library", slow_except(["lightgbm", "xgboost", "catboost"], "lightgbm"))
 def test_native_boosters_get_their_columns_by_name(table, tmp_path, library, target):
     model, own = train(library, table[FEATURES], table[target])
     models = {"trained": model, "loaded": saved_and_loaded(model, tmp_path / "model.json")}

@@ -102,7 +102,7 @@ def test_sorting_the_table_does_not_narrow_the_interval():
     assert found[1]["gap"] - found[1]["low"] == pytest.approx(found[0]["gap"] - found[0]["low"], rel=0.4)
 
 
-@pytest.mark.parametrize("metric", ["balanced_error", "f1", "roc_auc"])
+@pytest.mark.parametrize("metric", slow_except(["balanced_error", "f1", "roc_auc"], "f1"))
 def test_three_rows_of_a_class_prove_neither_a_winner_nor_a_margin(metric):
     y = np.arange(1000) < 3
     table = pd.DataFrame({"y": y, "a": 0.1 + 0.8 * y, "b": 0.1, "c": 0.2 + 0.6 * y})

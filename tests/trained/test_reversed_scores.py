@@ -40,6 +40,7 @@ def test_a_constant_column_is_judged_and_worse(constant, metric):
     assert result.summary["recommended"] == "good" and gap(result)["status"] == "worse"
 
 
+@pytest.mark.slow
 def test_a_model_a_little_under_chance_is_judged_unless_its_mean_is_the_other_classs():
     table = predictions(60_000)
     weak = expit(logit(table.y.mean()) + 0.1 * (np.random.default_rng(1).normal(size=len(table)) - 0.1 * table.y))

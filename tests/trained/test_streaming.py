@@ -58,6 +58,7 @@ def test_segments_and_periods_agree_when_they_take_several_passes(monkeypatch, t
     assert len(ends[0]) == 6 and ends[1] == pytest.approx(ends[0], rel=5e-3)  # a jackknife against its formula
 
 
+@pytest.mark.slow
 def test_a_sorted_table_is_binned_as_finely_as_any(monkeypatch):
     table = predictions(200_000).sort_values("good")
     monkeypatch.setattr(judge, "WHOLE_ROWS", 1000)
