@@ -70,18 +70,15 @@ class StudyUnits:
     def parts(self) -> list[tuple[str, ...]]:
         return self.study.parts(self.features)
 
-    @property
-    def ranges(self) -> list[tuple[int, int]]:
-        blocks = self.experiment.blocks
-        return self.study.batches(sum(blocks.train_sizes[: blocks.design.pooled_blocks]), len(self.features))
-
     def preparing(self) -> list[Unit[None]]:
         compute = partial(prepare, self.study, self.experiment.blocks)
         return [self._unit(NoneType, partial(compute, part), "prepare", part) for part in self.parts]
 
     def permuting(self) -> list[Unit[None]]:
+        blocks = self.experiment.blocks
+        ranges = self.study.batches(sum(blocks.train_sizes[: blocks.design.pooled_blocks]), len(self.features))
         compute = partial(_permute, self._prepared())
-        return [self._unit(NoneType, partial(compute, *span), "permute", span) for span in self.ranges]
+        return [self._unit(NoneType, partial(compute, *span), "permute", span) for span in ranges]
 
     def concluding(self) -> list[Unit[dict[str, StoredFindings]]]:
         batches = [unit.name for unit in self.permuting()]

@@ -39,7 +39,7 @@ class SegmentComparison:
     notices: list[Notice] = field(default_factory=list)
 
 
-class Measured(NamedTuple):
+class SegmentParts(NamedTuple):
     """One segment, with a part for each fold in which it has rows."""
 
     column: str
@@ -106,7 +106,7 @@ def _measure_fold(
 
 
 def conclude_segments(
-    measured: Sequence[Measured], pair: tuple[str, str], rules: Rules, interval: IntervalRule, *, fraction: bool
+    measured: Sequence[SegmentParts], pair: tuple[str, str], rules: Rules, interval: IntervalRule, *, fraction: bool
 ) -> tuple[list[Segment], list[Notice]]:
     """Return each segment's row, and a warning for each in which `a` is shown to be worse by more than the margin.
 
@@ -152,7 +152,7 @@ def _notice(row: Segment, at_least: float) -> Notice:
     )
 
 
-def gathered(column: str, labels: Sequence[str], folds: Sequence[Mapping[int, Part]]) -> list[Measured]:
+def gathered(column: str, labels: Sequence[str], folds: Sequence[Mapping[int, Part]]) -> list[SegmentParts]:
     """Return a column's segments that have rows, from each fold's parts by the index of their label."""
     parts = ([fold[index] for fold in folds if index in fold] for index in range(len(labels)))
-    return [Measured(column, label, own) for label, own in zip(labels, parts, strict=True) if own]
+    return [SegmentParts(column, label, own) for label, own in zip(labels, parts, strict=True) if own]

@@ -1,6 +1,6 @@
 """Reading carried columns from a batch, and loading stored ones as arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 import numpy as np
@@ -12,6 +12,34 @@ from mcpbench.sources.scan import Batch
 from mcpbench.sources.schema import CarriedColumn
 
 Values: TypeAlias = np.ndarray | pa.DictionaryArray  # text stays coded until it is loaded
+
+
+class WithCarriedColumns:
+    """A base for sets of rows, which gives their carried columns by name."""
+
+    carried: Mapping[str, np.ndarray]  # by role
+
+    @property
+    def position(self) -> np.ndarray:
+        """Row numbers among the rows of the run, which are those that `data.where` keeps."""
+        return self.carried["position"]
+
+    @property
+    def row(self) -> np.ndarray:
+        """Row numbers in the user's table, before any filter. These are the ones to show."""
+        return self.carried.get("row", self.position)
+
+    @property
+    def group(self) -> np.ndarray | None:
+        return self.carried.get("group")
+
+    @property
+    def time(self) -> np.ndarray | None:
+        return self.carried.get("time")
+
+    @property
+    def weight(self) -> np.ndarray | None:
+        return self.carried.get("weight")
 
 
 def table_columns(carried: Iterable[CarriedColumn]) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 from mcpbench.algorithms.roster import BASELINE
 from mcpbench.analyses.calibration import binned, calibration
 from mcpbench.analyses.segment_levels import levels_of
-from mcpbench.analyses.segments import Measured, conclude_segments, gathered
+from mcpbench.analyses.segments import SegmentParts, conclude_segments, gathered
 from mcpbench.config.model import SharedConfig
 from mcpbench.errors import InputError
 from mcpbench.metrics.catalog import METRICS, Metric
@@ -157,7 +157,7 @@ def _segments(
 ) -> tuple[list[Segment], list[Notice]]:
     """Compare a pair of models in each segment."""
     scorer = scored.scorer
-    measured: list[Measured] = []
+    measured: list[SegmentParts] = []
     for entry in scorer.stream.counts.schema.segments:
         levels = levels_of(entry, [surveyed.values[entry.role]])
         found = scorer.by_segment(pair, entry, levels)
@@ -182,7 +182,7 @@ def model_scores(periods: Sequence[Scored], rules: Rules, tamed: Mapping[str, st
     values = {name: [one.values[name] for one in periods] for name in periods[0].values if name not in tamed.values()}
     # Only the plot over time reads the errors of all pairs, which are slow to find for many models on many rows.
     errors = [row_errors(one.deviations if in_time else {}, one.size) for one in periods]
-    return ModelScores(values, errors, len(periods), rules.sign, in_time=in_time, parts=parts, tamed=tamed)
+    return ModelScores(values, errors, len(periods), rules.sign, in_time=in_time, parts=parts, clipped=tamed)
 
 
 def _tamed(predictors: Sequence[Predictor], cells: Cells, held: Predicted, scoring: Scoring) -> Iterator[Tamed]:

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.simulations.periods import segments
-from mcpbench.analyses.segments import Measured, conclude_segments
+from mcpbench.analyses.segments import SegmentParts, conclude_segments
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.subsets import Compared
 from mcpbench.stats.intervals.folds import Part, over_weighted_folds
@@ -43,13 +43,13 @@ def test_fifty_equal_segments_seldom_raise_the_warning(kind):
 
 def test_the_warning_needs_more_than_the_margin_and_what_cannot_be_judged_is_undecided():
     measured = [
-        Measured("x", "far worse", parts([0.2] * 5)),
-        Measured("x", "about the margin", parts([0.05] * 5)),
-        Measured("x", "a little worse", parts([0.01] * 5)),
-        Measured("x", "better", parts([-0.2] * 5)),
-        Measured("x", "in one fold", parts([0.2, 0.2], [99, 1])),
-        Measured("x", "never differ", parts([0] * 5, error=0)),
-        Measured("x", "undefined", [Part(equal_rows(7))]),
+        SegmentParts("x", "far worse", parts([0.2] * 5)),
+        SegmentParts("x", "about the margin", parts([0.05] * 5)),
+        SegmentParts("x", "a little worse", parts([0.01] * 5)),
+        SegmentParts("x", "better", parts([-0.2] * 5)),
+        SegmentParts("x", "in one fold", parts([0.2, 0.2], [99, 1])),
+        SegmentParts("x", "never differ", parts([0] * 5, error=0)),
+        SegmentParts("x", "undefined", [Part(equal_rows(7))]),
     ]
     rows, notices = conclude_segments(
         measured, ("a", "b"), Rules(False, margin=0.05), over_weighted_folds, fraction=False

@@ -11,28 +11,16 @@ from mcpbench.labels import class_codes
 from mcpbench.sources import values
 from mcpbench.sources.scan import Batch
 from mcpbench.sources.schema import Schema
-from mcpbench.table.carried import Values, read_carried, table_columns
+from mcpbench.table.carried import Values, WithCarriedColumns, read_carried, table_columns
 
 
 @dataclass(frozen=True)
-class Keys:
+class Keys(WithCarriedColumns):
     """The keys of a batch's usable rows: those with a target and with every required carried column."""
 
     rows: np.ndarray  # their places in the batch
     target: np.ndarray  # numbers, or indices into the schema's classes
     carried: Mapping[str, Values]  # the required ones, by role
-
-    @property
-    def position(self) -> np.ndarray:
-        return self.carried["position"]
-
-    @property
-    def group(self) -> np.ndarray | None:
-        return self.carried.get("group")
-
-    @property
-    def time(self) -> np.ndarray | None:
-        return self.carried.get("time")
 
 
 Placer = Callable[[Keys], np.ndarray]  # gives each usable row its block number, or -1 for no block

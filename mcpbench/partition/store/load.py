@@ -13,41 +13,19 @@ from mcpbench.partition.plan.splits import Split
 from mcpbench.partition.store.row_files import TARGET, Store, column_groups, stored_name
 from mcpbench.sources import values
 from mcpbench.sources.schema import Schema
-from mcpbench.table.carried import load_carried
+from mcpbench.table.carried import WithCarriedColumns, load_carried
 from mcpbench.utils.shuffle import uniform
 
 TRAINING_SHARE = 2 / 3  # of the groups that have rows on both sides of a split
 
 
 @dataclass(frozen=True)
-class Rows:
+class Rows(WithCarriedColumns):
     """Rows in memory: their features, their target and their carried columns."""
 
     X: pd.DataFrame
     y: np.ndarray
     carried: Mapping[str, np.ndarray]  # by role
-
-    @property
-    def position(self) -> np.ndarray:
-        """Row numbers among the rows of the run, which are those that `data.where` keeps."""
-        return self.carried["position"]
-
-    @property
-    def row(self) -> np.ndarray:
-        """Row numbers in the user's table, before any filter. These are the ones to show."""
-        return self.carried.get("row", self.position)
-
-    @property
-    def group(self) -> np.ndarray | None:
-        return self.carried.get("group")
-
-    @property
-    def time(self) -> np.ndarray | None:
-        return self.carried.get("time")
-
-    @property
-    def weight(self) -> np.ndarray | None:
-        return self.carried.get("weight")
 
     def copy(self) -> "Rows":
         """Copy every column, since an estimator may write to its input."""

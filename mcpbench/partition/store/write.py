@@ -100,9 +100,8 @@ def _scatter_units(
     for index, (span, rule) in enumerate(zip(table.table.spans, rules, strict=True)):
         for group, narrow in enumerate(groups):
             file = file_name(group, index)
-            units.append(
-                Unit(folder, file, SpanContents, Scatter(span, narrow, group == 0, rule, blocks, folder, file))
-            )
+            scatter = Scatter(span, narrow, group == 0, rule, blocks, folder, file)
+            units.append(Unit(folder, file, SpanContents, scatter))
     return units
 
 

@@ -16,9 +16,10 @@ from mcpbench.utils.strict_json import strict
 
 
 def on_rows(parts: Sequence[Part], alpha: float) -> Interval:
-    """The interval of a's score less b's, from the one part that holds all the rows."""
+    """Return the interval of a's score minus b's, from the one part that holds all the rows."""
     (part,) = parts
-    gap, rows = part.gap, part.size.rows
+    gap = part.gap
+    rows = part.size.rows
     if part.differing == 0 and not part.counts_errors:
         return Interval(gap, gap, gap, 1)
     # Where the models differ on few rows or groups, only those say how the gap varies.
@@ -35,23 +36,25 @@ def on_rows(parts: Sequence[Part], alpha: float) -> Interval:
 
 
 def _by_signs(more: int, differing: int, alpha: float) -> tuple[float, float]:
-    """Bounds on how many `more` rows one gets wrong, which exclude zero just when the exact sign test does.
+    """Return bounds on how many `more` rows one model gets wrong. They exclude zero when the exact sign test does.
 
     That test takes the number of `differing` rows as given, so the far end also allows for there being more of them.
     """
     if more < 0:
         low, high = _by_signs(-more, differing, alpha)
         return -high, -low
-    own, other = (differing + more) // 2, (differing - more) // 2
+    own = (differing + more) // 2
+    other = (differing - more) // 2
     if not differing:
         return math.log(alpha / 2), -math.log(alpha / 2)
     least = float(special.betaincinv(own, other + 1, alpha / 2))  # Clopper and Pearson's bound on its share of them
-    near, far = differing * (2 * least - 1), float(special.gammainccinv(own + 1, alpha / 2)) - other
+    near = differing * (2 * least - 1)
+    far = float(special.gammainccinv(own + 1, alpha / 2)) - other
     return (near, far) if more else (min(near, -far), max(-near, far))
 
 
 def judge_models(parts: Sequence[Part], alpha: float, *, in_time: bool) -> Interval:
-    """The interval of a segment's gap. Over periods the gap varies with time too, as it does in a run's backtest."""
+    """Return the interval of a segment's gap. Over periods the gap varies with time too, as in a run's backtest."""
     return over_weighted_folds(parts, alpha, in_time=True) if in_time else on_rows(parts, alpha)
 
 
@@ -60,20 +63,20 @@ class ModelScores(FoldScores):
     """Scores on one set of rows, or on each of its periods."""
 
     parts: Callable[[str, str], Sequence[Part]] = field(kw_only=True)  # of a pair, one for each period
-    # For a model with wild predictions: the name, in `parts`, of the same with those cut back to the target's range.
-    tamed: Mapping[str, str] = field(kw_only=True, default_factory=dict)
+    # For a model with wild predictions: the name, in `parts`, of that model clipped to the target's range.
+    clipped: Mapping[str, str] = field(kw_only=True, default_factory=dict)
 
     def interval(self, a: str, b: str, alpha: float, baseline: str | None = None) -> Interval:
-        """The lead of a over b.
+        """Return the lead of a over b.
 
-        One wild prediction would widen it until its model seemed that it might be the better. So the end that favours
-        that model is also found with it tamed, which only flatters it.
+        One wild prediction would widen the interval until its model seemed that it might be the better. So the end that
+        favours that model is also computed with its predictions clipped, which can only favour it.
         """
         gap, low, high, folds = self._plain_lead(a, b, alpha)
-        if b in self.tamed:
-            low = max(low, self._plain_lead(a, self.tamed[b], alpha).low)
-        if a in self.tamed:
-            high = min(high, self._plain_lead(self.tamed[a], b, alpha).high)
+        if b in self.clipped:
+            low = max(low, self._plain_lead(a, self.clipped[b], alpha).low)
+        if a in self.clipped:
+            high = min(high, self._plain_lead(self.clipped[a], b, alpha).high)
         return Interval(gap, low, high, folds)
 
     def _plain_lead(self, a: str, b: str, alpha: float) -> Interval:
