@@ -20,10 +20,11 @@ from sklearn.metrics import roc_auc_score
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.subsets import Compared
-from mcpbench.stats.final import Verdict
 from mcpbench.stats.race import Race
-from mcpbench.stats.scores import Rules
+from mcpbench.stats.rules import Rules
 from mcpbench.trained.judge import model_scores
+from mcpbench.verdict.decide import decide
+from mcpbench.verdict.from_folds import model_evidence
 
 MODELS = {"a": 0.4, "b": 0.4, "c": 0.5, "d": 0.8, "e": 1.5}  # the noise in each one's log odds
 READERS = {
@@ -56,7 +57,7 @@ def names_a_winner(rng: np.random.Generator, models: int, metric: str, mean: flo
     compared = Compared(Scoring(("0", "1"), "1"), metric, found, groups, False, pd.DataFrame(), np.arange(2), True)
     scores = model_scores([compared.score(np.arange(rows))], rules)
     _, low, high, _ = scores.interval("0", "1", rules.alpha)
-    return Verdict(Race(scores, rules), None, {}).leader_is_proven, not low <= 0 <= high
+    return decide(model_evidence(Race(scores, rules)), rules)["proven"], not low <= 0 <= high
 
 
 def errors(draws: int = 1000) -> None:

@@ -81,7 +81,7 @@ def million(scratch: Path, rows: str, grid: str = "close") -> None:
     }
     ours, summary = timed_run(config, scratch / "run")
     final = summary["final"]
-    folds = [summary["details"]["final"]["rounds"], *(gap["folds"] for gap in final["gaps"])]
+    folds = [row["test_sets"] for row in summary["verdict"]["leaderboard"]]
     print(
         f"mcpbench: {ours.cpu_seconds:.0f} CPU s, {final['train_rows']:,} training rows, folds played {folds}",
         flush=True,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from mcpbench.commands.run.job import Job, prepare, run_folder
-from mcpbench.errors import InputError, refuse_windows
+from mcpbench.errors import refuse_windows
 from mcpbench.execution.cluster import Scheduler
 
 if TYPE_CHECKING:
@@ -37,17 +37,32 @@ def run(
     dry_run: bool = False,
     **settings: Any,
 ) -> "Result | Preview":
-    """Compare algorithms on a table, test their features, and write a run folder with the report.
+    """Compare learning algorithms on a table, test their features, and write a run folder with the report.
 
-    `config_or_data` is a config (a YAML file or a mapping), a table's path or URL, or a DataFrame. `algorithms` lists
-    built-in names or import paths, or maps names to estimators or to config entries. `settings` are any other config
-    keys, such as `metric`, `margin` or `design`, and override the config's key by key, in any order. A key of `data`,
-    `design`, `final` or `gate` may be given bare, as in `time="day"`.
-    `scheduler` is a running Dask cluster: its address, a Client, or a cluster object.
+    An algorithm that fails, or a gate that is not passed, raises nothing: see the result's `outcome` and `summary`.
 
-    Returns a result with `summary`, `tables`, `best`, `recommended` and `out`, which shows the report in a notebook.
-    An algorithm that failed, or a gate that was not passed, is in the summary and raises nothing. With `dry_run`, the
-    result has only `summary`. Raises InputError for bad input, and RunError if the run could not finish.
+    Args:
+        config_or_data: A table, as a path, a URL or a DataFrame; or a config, as a YAML file or a mapping.
+        target: The column to predict.
+        algorithms: Built-in names or import paths, or a mapping from a name to an estimator or a config entry.
+            By default, the built-in algorithms for the task.
+        out: The run folder. By default, one under `runs/` that is named after the experiment. A run resumes from
+            the work that the folder already holds.
+        seed: The seed of every random choice. By default 0.
+        workers: The number of local worker processes. By default, one for each core.
+        scheduler: A running Dask cluster to use instead: its address, a Client, or a cluster object.
+        no_prefect: Run the stages directly, and not as a Prefect flow.
+        dry_run: Only plan the run, and estimate its time and the smallest gap that it would find.
+        **settings: Any other config keys, such as `metric`, `margin` or `design`. They override the config's key by
+            key. A key of `data`, `design`, `final` or `gate` may be given by itself, as in `time="day"`.
+
+    Returns:
+        A `Result`, with `outcome`, `recommended`, `best`, `summary`, `tables` and `out`. That of a dry run has only
+        `summary`.
+
+    Raises:
+        InputError: If the table or a setting cannot be used.
+        RunError: If the run could not finish. Its finished work is kept.
     """
     refuse_windows()
     settings |= {"target": target, "algorithms": algorithms, "seed": seed}
@@ -56,7 +71,7 @@ def run(
 
 
 def launch(job: Job, *, no_prefect: bool, dry_run: bool) -> "Result | Preview":
-    """Do a job, with its progress shown: as a dry run, directly, or as a Prefect flow."""
+    """Run a job as a dry run, directly or as a Prefect flow, and show its progress."""
     from mcpbench.console.progress import show_progress
 
     with show_progress() as progress:
@@ -93,12 +108,33 @@ def compare(
     out: Location | None = None,
     **settings: Any,
 ) -> "Result":
-    """Judge trained models on rows that none of them was trained on. Nothing is fitted.
+    """Compare trained models on rows that none of them was trained on. Nothing is fitted.
 
-    `table` is a path or URL, a DataFrame, or a config. `predictions` lists its columns of labels, of numbers or of the
-    positive class's probability, and `models` maps names to fitted estimators. `classes` lists the labels that 0, 1
-    and so on stand for, in models that were trained on class numbers. `settings` are other config keys, such as `costs`
-    or `where`. Nothing is written unless `out` is given. Raises InputError for bad input.
+    Args:
+        table: The test rows, as a path, a URL or a DataFrame; or a config that names them.
+        target: The column with the true values.
+        predictions: The columns that hold a model's labels, numbers or probabilities of the positive class.
+        models: A mapping from a name to a fitted estimator, which predicts from the table's other columns.
+        classes: The labels that 0, 1 and so on stand for, in models that were trained on class numbers.
+        metric: A built-in metric's name, a scorer, or a scorer's import path. By default `error` or `rmse`.
+        positive: The class that probabilities and one-class metrics refer to.
+        margin: A gap smaller than this, in the metric's units, does not matter.
+        alpha: The accepted chance of a false winner. By default 0.05.
+        champion: The model in production. The gate fails if another is shown to beat it by more than the margin.
+        group: A column whose rows with one value, such as a customer's, count as one unit in every interval.
+        time: The column that says when each row happened. The models are then compared period by period.
+        periods: The number of periods, or their length, such as "1 month".
+        weight: The column with each row's weight in every score.
+        segments: Columns for each of whose values the recommended model is compared with the champion or runner-up.
+        out: The run folder to write. By default nothing is written.
+        **settings: Other config keys, such as `costs` or `where`.
+
+    Returns:
+        A `Result`, with `outcome`, `recommended`, `best`, `summary`, `tables` and `out`.
+
+    Raises:
+        InputError: If the table, a model or a setting cannot be used.
+        RunError: If the table changed while it was read, or the storage failed.
     """
     from mcpbench.commands.compare import compare_models
 
@@ -113,7 +149,6 @@ def analyze(
     *,
     out: Location | None = None,
     higher_is_better: bool | None = None,
-    lower_is_better: bool | None = None,
     margin: float | None = None,
     alpha: float = 0.05,
     score: str | None = None,
@@ -122,22 +157,32 @@ def analyze(
     dataset: str | None = None,
     independent: bool = False,
 ) -> "Result":
-    """Compare algorithms from scores made elsewhere: a long table, or a wide one with a column for each algorithm.
+    """Compare algorithms from scores that were made elsewhere.
 
-    A search's `cv_results_` as a DataFrame, and a folder of runs on different tables, are read too. `score`,
-    `algorithm`, `block` and `dataset` choose the columns. Folds are tested with a correction for their overlap, and
-    datasets by ranks; `independent` takes every row for an independent block instead.
+    Folds are tested with a correction for their overlap, and datasets by ranks. Scores are never rescaled.
 
-    The direction is needed unless the score column names a known metric. Values are never rescaled, so `margin` is
-    in their units. Nothing is written unless `out` is given.
+    Args:
+        scores: A path, a URL or a DataFrame. It is a long table, a wide one with a column for each algorithm, a
+            search's `cv_results_`, or a folder of runs on different tables.
+        out: The run folder to write. By default nothing is written.
+        higher_is_better: The direction of the scores. It is needed unless their column names a known metric.
+        margin: A gap smaller than this, in the scores' units, does not matter.
+        alpha: The accepted chance of a false winner.
+        score: The column with the scores. By default this and the next three are found from the columns' names.
+        algorithm: The column with the algorithms' names.
+        block: The column or columns that say on which block, fold or repeat each score was measured.
+        dataset: The column that says on which dataset each score was measured.
+        independent: Treat every row as an independent block, even if the columns suggest folds or datasets.
+
+    Returns:
+        A `Result`, with `outcome`, `recommended`, `best`, `summary`, `tables` and `out`.
+
+    Raises:
+        InputError: If the scores cannot be read, or a setting cannot be used.
     """
     from mcpbench.commands.analyze import analyze_scores
     from mcpbench.score_tables.roles import Choices
 
-    if lower_is_better is not None:
-        if higher_is_better == lower_is_better:
-            raise InputError("higher_is_better and lower_is_better contradict each other; give one.")
-        higher_is_better = not lower_is_better
     choices = Choices(score, algorithm, block, dataset, independent)
     return analyze_scores(
         scores, choices, None if out is None else run_folder(out), higher_is_better, margin, alpha, None

@@ -1,18 +1,47 @@
-"""The types of summary.json, and its defaults.
+"""The types of summary.json.
 
-They are TypedDicts because users get the summary as a plain dict. Every key is required, so readers index and a
-misspelt field fails mypy. A statistic that the scores leave undefined is None.
+They are TypedDicts because users get the summary as a plain dict. Every key is required, so a misspelt field fails
+mypy. A statistic that the scores leave undefined is None.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NotRequired, Protocol, TypeAlias, TypedDict, cast, final
+from typing import Literal, NotRequired, TypeAlias, TypedDict
 
-FORMAT = 2
+from mcpbench.stats.results import (
+    AnovaRow,
+    Assumptions,
+    BlockedAssumptions,
+    Friedman,
+    NoAssumptions,
+    Pair,
+    Status,
+    TukeyRow,
+    WholeModel,
+)
+
+FORMAT = 3
 
 Json: TypeAlias = "Mapping[str, Json] | Sequence[Json] | str | int | float | bool | None"
-Status = Literal["better", "worse", "equivalent", "undecided"]
 PredictionKind = Literal["labels", "numbers", "probabilities", "scores", "model"]
+Outcome = Literal["ship", "too_close", "possible_leak", "no_better_than_baseline", "incomplete"]
 Rule = Literal["sole_best", "cheapest_within_margin", "best_mean"]
+# What decided: a run's final, trained models on test rows, disjoint blocks, or folds or datasets scored elsewhere.
+Basis = Literal["final", "models", "blocks", "folds", "datasets"]
+ReasonCode = Literal[
+    "no_scores",
+    "final_failed",
+    "worse_than_baseline",
+    "no_rival",
+    "not_better_than_baseline",
+    "leak",
+    "rival_failed",
+    "baseline_failed",
+    "failed_at_larger_size",
+    "few_units",
+    "undecided",
+    "behind_at_larger_size",
+    "large_margin",
+]
 
 
 class DesignSection(TypedDict):
@@ -28,23 +57,6 @@ class DesignSection(TypedDict):
     power: NotRequired[float]
     curves: NotRequired[bool]
     max_pooled_rows: NotRequired[int]
-
-
-class Pair(TypedDict):
-    """The mean of `a` less the mean of `b`, with an interval that holds for all pairs at once.
-
-    Across datasets `diff` is the typical gap and has no `se`, and too few datasets leave the interval's ends null.
-    """
-
-    a: str
-    b: str
-    diff: float
-    se: float | None
-    low: float
-    high: float
-    p_raw: float
-    p: float  # adjusted over the pairs
-    status: Status  # of a against b
 
 
 class Recommendation(TypedDict):
@@ -75,6 +87,53 @@ class Gate(TypedDict):
     train_rows: int | None
 
 
+class LeaderboardRow(TypedDict):
+    """One algorithm against the leader. A positive gap means that the leader is better."""
+
+    algorithm: str
+    status: Literal["leader", "worse", "equivalent", "undecided", "failed"]
+    value: float | None  # the mean score, or across datasets the mean rank
+    gap: float | None
+    low: float | None  # None for the leader, across datasets, and where the interval is unbounded
+    high: float | None
+    p: float | None  # adjusted over the pairs; None in a final, which has intervals only
+    tied: bool  # its scores are identical to the leader's
+    beaten_by: str | None  # the best algorithm that is shown to beat it
+    test_sets: int  # how many it was scored on; fewer than the leader if it was dropped early
+    fit_seconds: float | None
+    predict_seconds: float | None
+    seconds: float | None  # both together
+
+
+class Reason(TypedDict):
+    """One reason why the outcome is not `ship`."""
+
+    code: ReasonCode
+    algorithms: list[str]  # the rivals that it concerns, if any
+    train_rows: int | None  # the training size that it concerns, if not the one that decided
+
+
+class Verdict(TypedDict):
+    """What `decide` concluded. Every output reads its conclusions from here."""
+
+    outcome: Outcome
+    proven: bool  # true for `ship` alone
+    reasons: list[Reason]  # the most serious first, which gives the outcome; empty for `ship`
+    basis: Basis
+    train_rows: int | None  # the size that decided; None if nothing was fitted
+    test_sets: int  # how many folds, periods, blocks or datasets there are
+    recommended: str | None
+    rule: Rule | None  # by which it was chosen
+    within_margin: list[str]  # those shown to trail no other by as much as the margin
+    best: list[str]  # those that no other is shown to beat
+    cheapest: str | None  # of the best
+    most_lost: dict[str, float | None]  # for each of the best, the most by which another could be better
+    means: dict[str, float]  # in the leaderboard's order
+    baseline: float | None  # the score of predicting without features
+    leaderboard: list[LeaderboardRow]  # the leader, the others nearest first, and then those without a score
+    gate: Gate | None
+
+
 class NoticeEntry(TypedDict):
     """A warning."""
 
@@ -83,98 +142,7 @@ class NoticeEntry(TypedDict):
     mild: NotRequired[bool]  # it does not stop the verdict, as others of its code do
 
 
-class AnovaRow(TypedDict):
-    """One source of variation and its F test. The residual has no test."""
-
-    source: str
-    df: float
-    ss: float | None
-    ms: float | None
-    f: float | None
-    df_den: float | None
-    p: float | None
-
-
-class WholeModel(TypedDict):
-    """All effects together against the residual."""
-
-    df: float
-    ss: float | None
-    f: float | None
-    df_den: float | None
-    p: float | None
-    ss_total: float | None
-
-
-class TukeyRow(TypedDict):
-    """A pair by Tukey's test, which pools the variance of all pairs."""
-
-    a: str
-    b: str
-    diff: float
-    low: float | None
-    high: float | None
-    p: float | None
-
-
-class Shapiro(TypedDict):
-    """Shapiro and Wilk's test of normality."""
-
-    w: float | None
-    p: float | None
-
-
-class Bartlett(TypedDict):
-    """Bartlett's test of equal variances."""
-
-    statistic: float | None
-    df: int
-    p: float | None
-
-
-class SpreadTest(TypedDict):
-    """A test of equal variances that is a one-way ANOVA of some measure of spread."""
-
-    f: float | None
-    df1: int
-    df2: int
-    p: float | None
-
-
-class Sphericity(TypedDict):
-    """Mauchly's test, and the algorithms' p as corrected by Greenhouse and Geisser (gg) and Huynh and Feldt (hf)."""
-
-    mauchly_w: float | None
-    mauchly_p: float | None
-    gg_epsilon: float | None
-    gg_p: float | None
-    hf_epsilon: float | None
-    hf_p: float | None
-
-
-class Assumptions(TypedDict):
-    """The tests of the ANOVA's assumptions that every design has."""
-
-    shapiro: dict[str, Shapiro]  # by algorithm
-    shapiro_residuals: Shapiro
-    bartlett: Bartlett
-    levene: SpreadTest
-    brown_forsythe: SpreadTest
-    obrien: SpreadTest
-
-
-class BlockedAssumptions(Assumptions):
-    """The tests of the assumptions of a blocked design."""
-
-    sphericity: Sphericity
-
-
-@final
-class NoAssumptions(TypedDict):
-    """Stands for the assumptions when fewer than two algorithms have scores."""
-
-
-class Standing(TypedDict):
+class MeanInterval(TypedDict):
     """An algorithm's mean at the design's size, with its own interval."""
 
     algorithm: str
@@ -182,6 +150,14 @@ class Standing(TypedDict):
     low: float
     high: float
     letters: str  # algorithms that share a letter are not shown to differ
+
+
+class BlockMeans(TypedDict):
+    """The ranking on the disjoint blocks at the design's size, which need not be the size that decided."""
+
+    means: dict[str, float]
+    best: list[str]  # those that no other is shown to beat at this size
+    intervals: list[MeanInterval]  # best first
 
 
 class CurvePoint(TypedDict):
@@ -200,19 +176,18 @@ class CurvePoint(TypedDict):
 
 
 class SizeChange(TypedDict):
-    """A larger size at which another algorithm is ahead of the design's leader."""
+    """A larger size at which `winner` is shown to beat `loser`, which led at a smaller one."""
 
-    shown: bool  # if not, it is a hint from a size that cannot be tested, and has no interval
     train_rows: int | None
     winner: str
     loser: str
-    diff: float
+    diff: float  # the winner's mean minus the loser's
     low: float | None
     high: float | None
 
 
 class SelectionEffect(TypedDict):
-    """An algorithm with feature selection, less the same one without."""
+    """The mean of an algorithm with feature selection minus that of the same one without."""
 
     selected: str
     plain: str
@@ -237,19 +212,20 @@ class Advice(TypedDict):
     a: str
     b: str
     gap: float  # the gap that it would find
+    settles: bool  # if not, even this run, the largest allowed, would miss the gap seen and the margin
     train_blocks: int
     test_blocks: int
+    train_rows: int | None  # in a block
     test_rows: int | None  # in a block
     rows: int | None  # in all
     short: Literal["test_rows", "training_blocks"] | None  # which side adds more to the uncertainty
-    message: str
 
 
 class WeightFacts(TypedDict):
     """The column that weights every fit and score."""
 
     column: str
-    effective_rows: float  # so many rows of equal weight would give a mean as exactly
+    effective_rows: float  # the effective sample size
 
 
 class DataFacts(TypedDict):
@@ -266,7 +242,7 @@ class DataFacts(TypedDict):
     positive: str | None
     group: str | None
     time: str | None
-    cutoff: str | None  # the time that parts training rows from test rows
+    cutoff: str | None  # the time that separates the blocks' training rows from their test rows
     weight: NotRequired[WeightFacts]
 
 
@@ -283,14 +259,6 @@ class CurveGap(TypedDict):
     algorithm: str
     train_rows: int
     cause: str
-
-
-class Period(TypedDict):
-    """The mean scores on the test rows of one stretch of time."""
-
-    label: str
-    rows: int
-    means: dict[str, float]
 
 
 class Histogram(TypedDict):
@@ -334,7 +302,7 @@ class HistoryEntry(TypedDict):
     means: dict[str, float]
     best: list[str]
     recommended: str | None
-    from_final: NotRequired[bool]  # `means` and `best` are the final's; otherwise they are at the design's size
+    from_final: bool  # `means` and `best` are from a final or from trained models, and not from blocks
     inputs: NotRequired[HistoryInputs]  # not for scores made elsewhere
 
 
@@ -342,9 +310,9 @@ class FinalGap(TypedDict):
     """How much better the final's leader is than another algorithm, with the interval that decided."""
 
     algorithm: str
-    folds: int  # that it played; the gap is measured on those
-    gap: float
-    low: float | None  # None if the interval is endless, as a diverged model's is
+    folds: int  # that it was scored on; the gap is measured on those
+    gap: float | None
+    low: float | None  # None if the interval is unbounded, as a diverged model's is
     high: float | None
     status: Status  # of this algorithm against the leader
 
@@ -355,25 +323,8 @@ class Final(TypedDict):
     train_rows: int | None  # of the largest fit
     folds: int
     leader: str
-    means: dict[str, float]  # best first. One that left the race early is placed by its gap to the leader
+    means: dict[str, float]  # best first. One that was dropped early is placed by its gap to the leader
     gaps: list[FinalGap]  # nearest first
-
-
-class FinalDetails(TypedDict):
-    """What the report says of the final beyond its gaps. The mappings are by algorithm."""
-
-    periods: list[str]  # a label for each fold, if the folds are periods of time
-    baseline: float | None  # the score of predicting without features
-    times: dict[str, Times]
-    leader_is_proven: bool  # it is shown to beat every other algorithm that has scores
-    leaders: list[str]  # the leader, and those that it is not shown to beat
-    cheapest: str  # of the leaders
-    most_lost: dict[str, float | None]  # for each of the leaders, the most by which another could be better
-    raced: bool  # whether algorithms could leave early
-    rounds: int  # the folds that the leader played
-    seconds: float  # that all its fits and predictions took
-    seconds_saved: float  # by the fits that racing spared, at each algorithm's own pace
-    failed: list[str]  # those that had scores on the blocks but failed here; the summary's `failed` says why
 
 
 class Trend(TypedDict):
@@ -397,26 +348,22 @@ class GridValue(TypedDict):
 
 
 class GridSetting(TypedDict):
+    """How much one parameter of a grid moved the score."""
+
     parameter: str
     spread: float | None  # from the lowest of its values' means to the highest
     values: list[GridValue]
 
 
 class Grid(TypedDict):
-    """An entry with a `grid`, by the final's scores or else by those at the design's size."""
+    """An entry with a `grid`, and how much each of its parameters moved the score."""
 
     family: str
+    train_rows: int | None  # the size of these scores
     combinations: int
     scored: int  # the others failed
     best: str
     settings: list[GridSetting]  # widest spread first
-
-
-class Friedman(TypedDict):
-    """Friedman's test that all algorithms rank alike, corrected for ties."""
-
-    statistic: float
-    p: float
 
 
 class RankPair(TypedDict):
@@ -454,7 +401,7 @@ class Reading(TypedDict):
 
 
 class LeadOverTime(TypedDict):
-    """How much better the recommended algorithm was than a rival in each of the final's periods."""
+    """How much better the recommended algorithm was than a rival in each period."""
 
     rival: str
     gaps: list[float]
@@ -464,8 +411,15 @@ class LeadOverTime(TypedDict):
     late: float
 
 
+class OverTime(TypedDict):
+    """The recommended algorithm's leads in each period of time."""
+
+    periods: list[str]  # their labels
+    leads: list[LeadOverTime]  # nearest rival first
+
+
 class Segment(TypedDict):
-    """The score of `a`, the recommended algorithm, less that of `b` on some rows. All the intervals hold at once."""
+    """The score of `a`, the recommended algorithm, minus that of `b` on some rows. All the intervals hold at once."""
 
     column: str
     segment: str
@@ -475,7 +429,7 @@ class Segment(TypedDict):
     value_a: float | None  # None if the metric is undefined on the rows, as are `diff` and its interval
     value_b: float | None
     diff: float | None
-    low: float | None  # None too if the interval is endless
+    low: float | None  # None too if the interval is unbounded
     high: float | None
     status: Status  # of a against b
     warned: bool  # a is shown to be worse, by more than the margin if there is one
@@ -550,27 +504,23 @@ class ModelDetails(TypedDict):
     kinds: dict[str, PredictionKind]  # what its column was read as, unless it was given as a fitted model
     lacking: dict[str, int]  # the rows that it has no prediction for, if any
     left_out: int  # the rows that some model has no prediction for
-    filled: NotRequired[bool]  # the scores have the baseline's predictions there; otherwise they are without those rows
+    filled: bool  # the scores have the baseline's predictions there; otherwise they are without those rows
     by_sums: bool  # the table was too long to hold in memory
 
 
 class Details(TypedDict):
     """What the report needs beyond the summary's main fields."""
 
-    leaderboard: list[Standing]  # best first
     curve: list[CurvePoint]  # ascending, with the final's among them; empty if there is one size
     size_change: SizeChange | None
     selection: list[SelectionEffect]
     disagreements: list[Disagreement]
     advice: Advice | None
-    final: FinalDetails | None
     trend: Trend | None  # None without a smaller size that could be tested
-    grids: list[Grid]
     reading: Reading | None  # None unless the scores were made elsewhere
     datasets: DatasetDetails | None
-    over_time: list[LeadOverTime]  # nearest rival first; empty unless the final's folds are periods
+    over_time: OverTime | None  # None unless the test sets are periods of time
     segments: list[Segment]
-    calibration: Calibration | None  # None without a final, or without probabilities
     models: ModelDetails | None  # None unless trained models were compared
     title: str
     started: str | None  # when the data was first read
@@ -584,7 +534,6 @@ class Details(TypedDict):
     times: dict[str, Times]
     metrics: dict[str, dict[str, float]]  # the means, by metric and then by algorithm
     gaps: list[CurveGap]
-    periods: list[Period]
     feature_tests: dict[str, FeatureTest]
     feature_failures: dict[str, str]  # the cause, by algorithm
     minimal_features: dict[str, FeatureSearch]  # by algorithm
@@ -593,9 +542,9 @@ class Details(TypedDict):
 
 
 class Summary(TypedDict):
-    """The whole of summary.json. Means, pairs and the papers' tables are at the design's size.
+    """The whole of summary.json. The pairs and the classical tables are those of the blocks at the design's size.
 
-    The recommendation and the gate come from the final, if there is one.
+    `means`, `best`, `recommended`, `recommendation`, `gate` and `final` are copies from `verdict`.
     """
 
     format: int
@@ -605,15 +554,17 @@ class Summary(TypedDict):
     margin: float | None
     comparison: str
     design: DesignSection
+    verdict: Verdict
     means: dict[str, float]
-    baseline: float | None  # the score of predicting without features
-    best: list[str]  # those that no other is shown to beat
+    baseline: float | None  # the score of predicting without features, on the blocks if there are any
+    best: list[str]
     recommended: str | None
     recommendation: Recommendation | None
     reserved: Reserved | None
     gate: Gate | None
     failed: dict[str, str]  # the cause, by algorithm
     warnings: list[NoticeEntry]
+    blocks: BlockMeans
     pairs: list[Pair]
     anova: list[AnovaRow]
     whole_model: WholeModel | None
@@ -625,100 +576,6 @@ class Summary(TypedDict):
     final: Final | None
     across_datasets: AcrossDatasets | None
     minimal_features: dict[str, MinimalSet]  # by algorithm
+    calibration: Calibration | None  # None without a final, or without probabilities
+    grids: list[Grid]
     details: Details
-
-
-class StatedRules(Protocol):
-    """The rules of judging that a summary states."""
-
-    @property
-    def higher_is_better(self) -> bool: ...
-    @property
-    def alpha(self) -> float: ...
-    @property
-    def margin(self) -> float | None: ...
-    @property
-    def comparison(self) -> str: ...
-
-
-def empty_summary(metric: str, rules: StatedRules, design: DesignSection) -> Summary:
-    """Every key of a summary, as it stands when nothing could be compared."""
-    return _defaults(metric, rules.higher_is_better, rules.alpha, rules.margin, rules.comparison, design)
-
-
-def completed(stored: Mapping[str, object]) -> Summary:
-    """A copy of a stored summary with the default for each key that it lacks, so that an older one reads as new."""
-    old = cast(Summary, stored)
-    defaults = _defaults(
-        old["metric"], old["higher_is_better"], old["alpha"], old["margin"], old["comparison"], old["design"]
-    )
-    return {**defaults, **old, "details": {**defaults["details"], **old["details"]}}
-
-
-def _defaults(
-    metric: str, higher_is_better: bool, alpha: float, margin: float | None, comparison: str, design: DesignSection
-) -> Summary:
-    return {
-        "format": FORMAT,
-        "metric": metric,
-        "higher_is_better": higher_is_better,
-        "alpha": alpha,
-        "margin": margin,
-        "comparison": comparison,
-        "design": design,
-        "means": {},
-        "baseline": None,
-        "best": [],
-        "recommended": None,
-        "recommendation": None,
-        "reserved": None,
-        "gate": None,
-        "failed": {},
-        "warnings": [],
-        "pairs": [],
-        "anova": [],
-        "whole_model": None,
-        "variance_components": {},
-        "factorial": None,
-        "tukey": [],
-        "letters": {},
-        "assumptions": {},
-        "final": None,
-        "across_datasets": None,
-        "minimal_features": {},
-        "details": {
-            "leaderboard": [],
-            "curve": [],
-            "size_change": None,
-            "selection": [],
-            "disagreements": [],
-            "advice": None,
-            "final": None,
-            "trend": None,
-            "over_time": [],
-            "segments": [],
-            "calibration": None,
-            "models": None,
-            "grids": [],
-            "reading": None,
-            "datasets": None,
-            "title": "",
-            "started": None,
-            "finished": "",
-            "data": None,
-            "plan": [],
-            "seed": None,
-            "command": None,
-            "config": {},
-            "versions": {},
-            "times": {},
-            "metrics": {},
-            "gaps": [],
-            "periods": [],
-            "feature_tests": {},
-            "feature_failures": {},
-            "minimal_features": {},
-            "selected": {},
-            "history": [],
-        },
-    }

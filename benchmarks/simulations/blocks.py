@@ -11,18 +11,22 @@ import numpy as np
 from scipy import stats
 
 from mcpbench import seeds
+from mcpbench.analyses.blocks.advice import advise
+from mcpbench.analyses.blocks.training_size import size_change
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.partition.plan.layout import Design
 from mcpbench.partition.plan.precision import TRAINING_NOISE
 from mcpbench.partition.plan.sizes import plan
-from mcpbench.stats import diagnostics
 from mcpbench.stats.classical import studentized
-from mcpbench.stats.comparison import Comparison
-from mcpbench.stats.conclude import Rules, Scores, conclude
-from mcpbench.stats.curve import Curve
-from mcpbench.stats.decision import gate
+from mcpbench.stats.classical.anova import anova
+from mcpbench.stats.comparison import BlockComparison, LearningCurve
+from mcpbench.stats.diagnostics import most_unstable, outlying_blocks
 from mcpbench.stats.intervals.blocks import pair_intervals
 from mcpbench.stats.power import detectable_gap
+from mcpbench.stats.rules import Rules
+from mcpbench.stats.scores import Scores
+from mcpbench.verdict.decide import decide
+from mcpbench.verdict.from_blocks import block_evidence
 
 RULES = Rules(higher_is_better=False)
 REPLICATES = 20_000
@@ -73,7 +77,7 @@ def false_positive_rate(world: World, shape: Shape) -> float:
 
 def tukey_false_positive_rate(world: World, shape: Shape, runs: int) -> float:
     rng = stream("tukey", world, shape)
-    tables = (Comparison(world.scores(rng, shape), RULES).tukey for _ in range(runs))
+    tables = (BlockComparison(world.scores(rng, shape), RULES).tukey for _ in range(runs))
     return float(np.mean([any(row["p"] < RULES.alpha for row in table) for table in tables]))
 
 
@@ -82,9 +86,11 @@ def size_false_alarm_rates(world: World, runs: int) -> tuple[float, float]:
     rng, warned, failed = stream("size", world), 0, 0
     for _ in range(runs):
         others = [world.scores(rng, (20,), 312), world.scores(rng, (5, 20), 5000)]
-        curve = Curve(Comparison(world.scores(rng, (20,), 1250), RULES), others)
-        warned += curve.size_change() is not None
-        failed += not gate(curve.deciding, "a000")["passed"]
+        curve = LearningCurve(world.scores(rng, (20,), 1250), RULES, others)
+        evidence = block_evidence(curve)
+        verdict = decide(evidence, Rules(False, champion="a000"))
+        warned += size_change(verdict, evidence, curve) is not None
+        failed += not verdict["gate"]["passed"]
     return warned / runs, failed / runs
 
 
@@ -93,8 +99,8 @@ def warning_rates(world: World, shape: Shape, runs: int) -> tuple[float, float]:
     rng, outlying, unequal = stream("warnings", world, shape), 0, 0
     for _ in range(runs):
         scores = world.scores(rng, shape)
-        outlying += bool(diagnostics.outlying_block(scores, None))
-        unequal += bool(diagnostics.unequal_pair_variance(Comparison(scores, RULES)))
+        outlying += bool(outlying_blocks(scores, None))
+        unequal += bool(most_unstable(scores, 2.0))
     return outlying / runs, unequal / runs
 
 
@@ -133,7 +139,8 @@ def advised_power(world: World, shape: Shape, runs: int) -> float:
     """The power of the advised run for the gap that the advice names, averaged over undecided runs."""
     rng, powers = stream("advice", world, shape), []
     for _ in range(runs):
-        if advice := conclude(world.scores(rng, shape), Rules(False, margin=1.2)).advice:
+        curve = LearningCurve(world.scores(rng, shape), Rules(False, margin=1.2))
+        if advice := advise(decide(block_evidence(curve), curve.design.rules), curve):
             advised = (advice["train_blocks"], advice["test_blocks"])[: len(shape)]
             powers.append(found_share(world.draw(rng, 30, advised), advice["gap"]))
     return float(np.mean(powers))
@@ -145,7 +152,8 @@ def cpu_seconds(k: int, shape: Shape) -> tuple[float, float]:
     scores.values[:] += np.linspace(0, 3, k).reshape(k, *[1] * len(shape))
     studentized._log_range_tail.cache_clear()
     start = time.process_time()
-    df = conclude(scores, RULES).anova[0]["df_den"]
+    assert BlockComparison(scores, RULES).tukey
+    df = anova(scores.values, crossed=scores.crossed)[0]["df_den"]
     middle = time.process_time()
     stats.studentized_range.sf(np.linspace(1, 7, 10), k, df)
     return middle - start, (time.process_time() - middle) / 10 * k * (k - 1) / 2

@@ -24,10 +24,11 @@ from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.deviations import deviations, sample_size
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.partition.plan.layout import usual_folds
-from mcpbench.stats.final import Verdict
 from mcpbench.stats.intervals.fold_scores import FoldScores, row_errors
 from mcpbench.stats.race import Race
-from mcpbench.stats.scores import Rules
+from mcpbench.stats.rules import Rules
+from mcpbench.verdict.decide import decide
+from mcpbench.verdict.from_folds import model_evidence
 
 ALPHA = 0.05
 Learn = Callable[[np.ndarray, np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
@@ -128,17 +129,18 @@ def measure(cell: Cell, draws: int) -> str:
     equal = len(alike[best]) > 1
     count: Counter[str] = Counter()
     for table in tables:
-        plain = Verdict(Race(replace(table, on_disjoint_sets={}), rules), None, {})
-        race = Verdict(raced(table, rules), None, {})
-        top, second = plain.race.leader, plain.rivals[0]
+        plain = model_evidence(Race(replace(table, on_disjoint_sets={}), rules))
+        race = model_evidence(raced(table, rules))
+        top, second, *_ = plain.means
+        leader, *rivals = race.means
         wrong = equal or top != best
         _, low, high, _ = table.interval(names[0], names[1], ALPHA)
         count["miss"] += not low <= truth[names[0]] - truth[names[1]] <= high
-        shown = [(race.lead(race.race.leader, name), truth[race.race.leader] - truth[name]) for name in race.rivals]
+        shown = [(race.lead(leader, name), truth[leader] - truth[name]) for name in rivals]
         count["any miss"] += any(not lead.low <= gap <= lead.high for lead, gap in shown)
-        count["winner"] += plain.leader_is_proven and wrong
-        count["raced winner"] += race.leader_is_proven and (equal or race.race.leader != best)
-        count["dropped"] += best in race.race.left
+        count["winner"] += decide(plain, rules)["proven"] and wrong
+        count["raced winner"] += decide(race, rules)["proven"] and (equal or leader != best)
+        count["dropped"] += best in race.dropped_early
         count["top score"] += wrong
         count["t-test"] += wrong and stats.ttest_rel(table.values[top], table.values[second]).pvalue < ALPHA
         _, p = stats.ttest_rel(

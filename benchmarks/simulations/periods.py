@@ -8,18 +8,19 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from mcpbench.analyses.over_time import leads_over_time
 from mcpbench.analyses.segments import conclude_segments, gathered
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.subsets import Compared
-from mcpbench.stats.final import Verdict
 from mcpbench.stats.intervals.fold_scores import FoldScores, RowErrors
 from mcpbench.stats.intervals.folds import over_weighted_folds
 from mcpbench.stats.intervals.sample_size import SampleSize
-from mcpbench.stats.periods import leads_over_time
 from mcpbench.stats.race import Race
-from mcpbench.stats.scores import Rules
+from mcpbench.stats.rules import Rules
 from mcpbench.summary import Segment
+from mcpbench.verdict.decide import decide
+from mcpbench.verdict.from_folds import model_evidence
 
 CORRELATIONS = (0, 0.3, 0.5, 0.7, 0.8, 0.9)
 FOLDS = 5
@@ -42,14 +43,15 @@ def winners(periods: int, correlation: float, runs: int, lead: float = 0.0) -> f
     """The share of backtests in which a winner is proven."""
     rng = np.random.default_rng([periods, int(10 * correlation)])
     races = (backtest(rng, periods, correlation, lead) for _ in range(runs))
-    return float(np.mean([Verdict(race, None, {}).recommendation()["proven"] for race in races]))
+    return float(np.mean([decide(model_evidence(race), race.rules)["proven"] for race in races]))
 
 
 def turns(correlation: float, runs: int, lead: float | np.ndarray) -> float:
     """The share of backtests of 12 periods in which the lead is said to fade or change hands."""
     rng = np.random.default_rng(0)
     races = (backtest(rng, 12, correlation, lead) for _ in range(runs))
-    return float(np.mean([leads_over_time(race, "a")[0]["turn"] is not None for race in races]))
+    labels = [str(month) for month in range(12)]
+    return float(np.mean([leads_over_time(race, "a", labels)["leads"][0]["turn"] is not None for race in races]))
 
 
 def segments(

@@ -19,12 +19,14 @@ from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.subsets import Compared, Scored
 from mcpbench.partition.plan.layout import usual_folds
 from mcpbench.partition.rules.by_group import deal
-from mcpbench.stats.comparison import Comparison
-from mcpbench.stats.final import Verdict
+from mcpbench.stats.comparison import BlockComparison
 from mcpbench.stats.intervals.fold_scores import FoldScores, row_errors
 from mcpbench.stats.race import Race
-from mcpbench.stats.scores import Rules, Scores
+from mcpbench.stats.rules import Rules
+from mcpbench.stats.scores import Scores
 from mcpbench.trained.judge import model_scores
+from mcpbench.verdict.decide import decide
+from mcpbench.verdict.from_folds import model_evidence
 
 SCORING = Scoring(("0", "1"), "1")
 BLOCKS = 20
@@ -86,7 +88,8 @@ def draw_table(
 
 
 def _is_proven(scores: FoldScores, metric: str) -> bool:
-    return Verdict(Race(scores, Rules(METRICS[metric].higher_is_better)), None, {}).leader_is_proven
+    rules = Rules(METRICS[metric].higher_is_better)
+    return decide(model_evidence(Race(scores, rules)), rules)["proven"]
 
 
 def by_compare(table: Table, metric: str) -> bool:
@@ -110,7 +113,7 @@ def by_blocks(table: Table, metric: str) -> bool:
     blocks = [table.score(metric, rows) for rows in np.array_split(np.arange(table.rows), BLOCKS)]
     values = np.array([[one.values[name] for one in blocks] for name in "ab"])
     scores = Scores(("a", "b"), values, sizes=[one.size for one in blocks])
-    return len(Comparison(scores, Rules(METRICS[metric].higher_is_better)).best) == 1
+    return len(BlockComparison(scores, Rules(METRICS[metric].higher_is_better)).best) == 1
 
 
 def weighted_tables(draw: Draw, rows: int, draws: int, *, tied: bool = False, lead: float = 0) -> Iterator[Table]:

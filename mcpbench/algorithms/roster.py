@@ -22,7 +22,7 @@ from mcpbench.algorithms.positive_class import with_positive_as_one
 from mcpbench.algorithms.selected import PriorIfEmpty
 from mcpbench.config.model import AlgorithmConfig, Config, FeatureTestConfig
 from mcpbench.errors import InputError
-from mcpbench.notices import Code, Notice
+from mcpbench.notices import Notice
 from mcpbench.partition.store.load import as_labels
 from mcpbench.routing import parts
 from mcpbench.selection import RandomizationSelector
@@ -55,11 +55,6 @@ class Algorithm:
     @property
     def is_built_in(self) -> bool:
         return isinstance(self.entry.estimator, str) and self.entry.estimator in BUILT_IN[self.task]
-
-    @property
-    def is_frozen(self) -> bool:
-        """Whether it holds a model that keeps a fit from before the run."""
-        return any(notice.code == Code.POSSIBLE_LEAK for notice in self.notices)
 
     @property
     def reads_text(self) -> bool:

@@ -3,18 +3,15 @@
 from collections.abc import Collection, Mapping
 from statistics import fmean
 
-from mcpbench.summary import Grid, GridSetting, GridValue
+from mcpbench.summary import Grid, GridSetting, GridValue, Verdict
 
 Settings = Mapping[str, Mapping[str, str]]  # each algorithm's value of each parameter that varies
 
 
-def describe_grid(
-    family: str, members: Settings, means: Mapping[str, float], beaten: Collection[str], higher_is_better: bool
-) -> Grid | None:
-    """Compare each parameter's values, over those of the grid's algorithms that have `means`. None if under two do.
-
-    `beaten` names the algorithms that another is shown to beat.
-    """
+def describe_grid(family: str, members: Settings, verdict: Verdict, higher_is_better: bool) -> Grid | None:
+    """Compare each parameter's values, over the grid's algorithms that have scores. Return None if under two do."""
+    means = verdict["means"]
+    beaten = means.keys() - verdict["best"]
     scored = {name: settings for name, settings in members.items() if name in means}
     if len(scored) < 2:
         return None
@@ -23,6 +20,7 @@ def describe_grid(
     settings = [_setting(parameter, scored, means, beaten, sign) for parameter in scored[best]]
     return {
         "family": family,
+        "train_rows": verdict["train_rows"],
         "combinations": len(members),
         "scored": len(scored),
         "best": best,

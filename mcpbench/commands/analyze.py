@@ -2,6 +2,7 @@
 
 import math
 import os
+from dataclasses import replace
 from numbers import Real
 from typing import Any, cast
 
@@ -19,8 +20,11 @@ from mcpbench.run_folder.tables import ScoreRow, make_tables
 from mcpbench.score_tables.read import ScoreTable, orient, read_scores
 from mcpbench.score_tables.roles import Choices
 from mcpbench.score_tables.sheet import is_folder
-from mcpbench.stats.scores import Rules, Scores
+from mcpbench.stats.rules import Rules
+from mcpbench.stats.scores import Scores
 from mcpbench.summary import Json, Summary
+from mcpbench.verdict.decide import decide
+from mcpbench.verdict.evidence import Evidence
 from mcpbench.versions import versions
 
 _INDEPENDENCE = (
@@ -79,24 +83,38 @@ def _read(scores: Any, choices: Choices) -> ScoreTable:
 
 
 def _summarize(table: ScoreTable, rules: Rules, choices: Choices, title: str, command: str | None) -> Summary:
-    """Judge the scores by the test that suits what their rows are."""
+    """Judge the scores by the test that suits what their rows are: datasets, folds or independent blocks."""
     # These load scipy, so they come after the quick checks.
-    from mcpbench.stats.across_datasets import conclude_by_ranks
-    from mcpbench.stats.conclude import conclude
-    from mcpbench.stats.overlapping_folds import conclude_from_folds
+    from mcpbench.analyses.blocks.advice import advise
+    from mcpbench.analyses.blocks.tables import add_block_tables
+    from mcpbench.analyses.blocks.warnings import block_warnings
+    from mcpbench.analyses.datasets import add_dataset_tables
+    from mcpbench.stats.comparison import LearningCurve
+    from mcpbench.stats.ranks import RankComparison
+    from mcpbench.verdict.from_blocks import block_evidence, rank_evidence
 
-    scores = Scores(table.names, table.values, blocks=(table.train_labels, table.test_labels))
-    notices, across, details = table.notices, None, None
+    def summary_of(evidence: Evidence, warnings: list[Notice]) -> Summary:
+        verdict = decide(replace(evidence, warnings=table.notices), rules)
+        design = counts_section(table.values.shape[1:])
+        warnings = [*warnings, *table.notices]
+        summary = assemble(table.column or "score", design, rules, verdict, warnings, title=title, command=command)
+        summary["details"]["reading"] = table.reading
+        return summary
+
+    labels = (table.train_labels, table.test_labels)
+    scores = Scores(table.names, table.values, blocks=labels, folds=table.reading["folds"])
     if table.reading["kind"] == "datasets":
-        conclusion, across, details = conclude_by_ranks(scores, rules)
-    elif folds := table.reading["folds"]:
-        conclusion = conclude_from_folds(scores, folds, rules)
-    else:
+        ranks = RankComparison(replace(scores, folds=None), rules)
+        summary = summary_of(rank_evidence(ranks), [])
+        add_dataset_tables(summary, ranks)
+        return summary
+
+    curve = LearningCurve(scores, rules)
+    warnings = block_warnings(curve)
+    if not scores.folds:
         remedy = _AS_ASKED if choices.independent else _IF_NOT
-        conclusion = conclude(scores, rules)
-        notices = [Notice(Code.INDEPENDENCE_ASSUMED, f"{_INDEPENDENCE} {remedy}"), *notices]
-    design = counts_section(table.values.shape[1:])
-    summary = assemble(table.column or "score", rules, design, conclusion, notices, title=title, command=command)
-    summary["across_datasets"] = across
-    summary["details"]["reading"], summary["details"]["datasets"] = table.reading, details
+        warnings.append(Notice(Code.INDEPENDENCE_ASSUMED, f"{_INDEPENDENCE} {remedy}"))
+    summary = summary_of(block_evidence(curve), warnings)
+    add_block_tables(summary, curve, twins={})
+    summary["details"]["advice"] = advise(summary["verdict"], curve)
     return summary

@@ -101,15 +101,24 @@ def _in_turn(units: Sequence[Callable[[], Any]]) -> list[Any]:
 def _summarize(
     job: CompareRequest, models: "LineUp", judged: "Judged", data: DataFacts, command: str | None
 ) -> Summary:
-    final, metric, design = judged.final, models.metric.name, counts_section((len(judged.scores),))
+    metric = models.metric.name
+    design = counts_section((len(judged.scores),))
     summary = assemble(
-        metric, judged.rules, design, None, judged.notices, title=job.title, command=command, final=final
+        metric,
+        design,
+        judged.rules,
+        judged.verdict,
+        judged.notices,
+        remedy=models.metric.remedy,
+        title=job.title,
+        command=command,
     )
-    summary["means"], summary["best"] = final.final["means"], sorted(final.details["leaders"])
-    summary["baseline"] = final.details["baseline"]
+    summary["calibration"] = judged.calibration
     details = summary["details"]
-    details["data"], details["segments"], details["config"] = data, judged.segments, _config(job, metric)
-    details["calibration"] = judged.calibration
+    details["data"] = data
+    details["segments"] = judged.segments
+    details["over_time"] = judged.over_time
+    details["config"] = _config(job, metric)
     details["models"] = {
         "kinds": judged.kinds,
         "lacking": dict(judged.lacking.by_model),

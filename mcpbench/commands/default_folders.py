@@ -17,7 +17,7 @@ from mcpbench.utils.imports import resolve
 
 if TYPE_CHECKING:
     from mcpbench.score_tables.read import ScoreTable
-    from mcpbench.stats.scores import Rules
+    from mcpbench.stats.rules import Rules
 
 DEFAULT_PARENT = "runs"
 

@@ -9,7 +9,7 @@ from mcpbench.errors import InputError
 from mcpbench.redaction import printable
 from mcpbench.report.plain_text import first_screen_lines
 from mcpbench.run_folder.store import storage_errors
-from mcpbench.summary import Summary
+from mcpbench.summary import Outcome, Summary
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -20,7 +20,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
-    """`summary` is summary.json, `tables` has a DataFrame for each file in tables/, and `out` is the run folder."""
+    """What `run`, `compare` and `analyze` return. Its `repr` is the verdict, and a notebook shows it as the report.
+
+    Attributes:
+        outcome: `ship` if the recommended algorithm can be shipped; otherwise `too_close`, `possible_leak`,
+            `no_better_than_baseline` or `incomplete`.
+        recommended: The algorithm to use, or None if none has a score. It is proven only if the outcome is `ship`.
+        best: The algorithms that no other is shown to beat, at the size that decided.
+        summary: The content of summary.json. `summary["verdict"]` has the leaderboard and the reasons for the outcome.
+        tables: A DataFrame for each file in tables/, by its name.
+        out: The run folder's path or URL, or None if nothing was written.
+    """
 
     summary: Summary
     tables: dict[str, "DataFrame"]
@@ -29,13 +39,16 @@ class Result:
     _is_published: bool = True  # False if every algorithm failed and `out` has kept its earlier results
 
     @property
-    def best(self) -> list[str]:
-        """Every algorithm that no other is shown to beat."""
-        return list(self.summary["best"])
+    def outcome(self) -> Outcome:
+        return self.summary["verdict"]["outcome"]
 
     @property
     def recommended(self) -> str | None:
-        return self.summary["recommended"]
+        return self.summary["verdict"]["recommended"]
+
+    @property
+    def best(self) -> list[str]:
+        return list(self.summary["verdict"]["best"])
 
     def model(self, algorithm: str | None = None) -> "TableModel":
         """Fit the recommended algorithm, or the one named, on all the rows that the final's cap allows.
@@ -48,7 +61,7 @@ class Result:
             return fit_model(self._finished_run(), algorithm).model
 
     def predictions(self, algorithm: str | None = None) -> "DataFrame":
-        """The final's out-of-fold predictions, of every algorithm or of the one named."""
+        """Return the final's out-of-fold predictions, of every algorithm or of the one named."""
         from mcpbench.export.predictions import predictions_frame
 
         with storage_errors():
@@ -69,6 +82,6 @@ class Result:
 
 
 def exit_code(result: Result) -> int:
-    """1 if an algorithm failed, else 3 if the gate was not passed, else 0."""
+    """Return 1 if an algorithm failed, else 3 if the gate was not passed, else 0."""
     gate = result.summary["gate"]
     return 1 if result.summary["failed"] else 3 if gate and not gate["passed"] else 0

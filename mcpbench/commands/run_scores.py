@@ -13,7 +13,7 @@ from mcpbench.summary import Reading, Summary
 
 
 def scores_of_runs(parent: Folder, choices: Choices) -> ScoreTable | None:
-    """Each run's means, by its own metric and from its final if it has one. None if the folder holds no runs."""
+    """Return the means that decided each run, by its own metric, or None if the folder holds no runs."""
     stored = {run["entry"]["run"]: RunFolder(parent / run["entry"]["run"]).summary() for run in runs_in(parent)}
     every = {
         name: summary
@@ -35,7 +35,7 @@ def scores_of_runs(parent: Folder, choices: Choices) -> ScoreTable | None:
     if older := [name for name in every if name not in runs]:
         message = f"{listing(older)} were left out: a table counts once, by its newest run."
         notices.append(Notice(Code.ROWS_DROPPED, message))
-    entered = [{*summary["means"], *summary["failed"]} for summary in runs.values()]
+    entered = [{row["algorithm"] for row in summary["verdict"]["leaderboard"]} for summary in runs.values()]
     names = tuple(sorted(set.intersection(*entered)))
     if len(names) < 2:
         raise InputError(f"The runs in {parent.url} have fewer than two algorithms in common, so none can be ranked.")
@@ -46,7 +46,7 @@ def scores_of_runs(parent: Folder, choices: Choices) -> ScoreTable | None:
     scores = (
         (name, run, mean)
         for run, summary in runs.items()
-        for name, mean in (summary["final"] or summary)["means"].items()
+        for name, mean in summary["means"].items()
         if mean is not None
     )
     means = average_by_dataset(parent.url, names, sorted(runs, key=natural), scores)
@@ -84,7 +84,7 @@ def _newest_on_each_table(parent: Folder, runs: dict[str, Summary]) -> dict[str,
 def _leaks(runs: dict[str, Summary]) -> list[Notice]:
     """A leak in one run makes its ranks as doubtful as its verdict."""
     return [
-        Notice(Code.POSSIBLE_LEAK, f"In the run {name!r}: {warning['message']}")
+        Notice(Code.POSSIBLE_LEAK, f"In the run {name!r}: {warning['message']}", warning.get("mild", False))
         for name, summary in runs.items()
         for warning in summary["warnings"]
         if warning["code"] == Code.POSSIBLE_LEAK

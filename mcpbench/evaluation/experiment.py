@@ -13,7 +13,7 @@ from mcpbench.partition.plan.layout import Design
 from mcpbench.partition.plan.sizes import SizedDesign
 from mcpbench.partition.plan.splits import curve_splits
 from mcpbench.stats.intervals.fold_scores import UnseenMistakes
-from mcpbench.stats.scores import Rules
+from mcpbench.stats.rules import Rules
 from mcpbench.storage.folder import Folder
 
 
@@ -95,4 +95,5 @@ class Experiment(RunPlan):
             config.comparison,
             self.design.power,
             score_range=self.scoring.score_range(self.metric),
+            champion=self.champion,
         )

@@ -23,11 +23,12 @@ from mcpbench.metrics.measure import Scoring
 from mcpbench.partition.partition import Partition
 from mcpbench.partition.plan.splits import Split
 from mcpbench.partition.store.load import StoredBlocks
-from mcpbench.stats.final import Verdict, pair_to_compare
 from mcpbench.stats.intervals.fold_scores import FoldScores, RowErrors, row_errors
 from mcpbench.stats.intervals.sample_size import UnitWeights
 from mcpbench.stats.race import FEWEST_UNITS_TO_RACE, Race
 from mcpbench.stats.scores import TESTABLE_SETS
+from mcpbench.verdict.choice import pair_to_compare
+from mcpbench.verdict.from_folds import final_evidence
 
 STAGE = "Playing the final"
 EXTRAS = Extras(predictions=True, scorer_deviations=True)
@@ -123,7 +124,8 @@ def segment_pair(experiment: Experiment, final: FinalEvaluation) -> tuple[str, s
     """Return the two algorithms that are compared by segment, or None without segments or two that have scores."""
     if not experiment.config.data.segments or not final.names:
         return None
-    return pair_to_compare(Verdict(final.race, None, final.seconds()), experiment.champion)
+    times = {name: final.times(name) for name in final.names}
+    return pair_to_compare(final_evidence(final.race, final.train_rows, times), experiment.rules)
 
 
 def _folds_for_segments(experiment: Experiment, final: FinalEvaluation) -> dict[str, range]:

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import special
 
 from mcpbench.papers.evidence import Claim, ClaimVerdict, Estimate, PaperSection, at_most, equals, every, points
-from mcpbench.summary import AnovaRow, Assumptions, Summary
+from mcpbench.stats.results import AnovaRow, Assumptions
+from mcpbench.summary import Summary
 
 SHIPPED = Path(__file__).parent.parent / "datasets" / "adult.parquet"
 DATA, TARGET, ALPHA = "adult.parquet", "income", 0.05
@@ -58,8 +59,8 @@ def section(summaries: Mapping[str, Summary]) -> PaperSection:
             "anova": summary["anova"],
             "whole_model": summary["whole_model"],
             "tukey": summary["tukey"],
-            "best": summary["best"],
-            "leaderboard": summary["details"]["leaderboard"],
+            "best": summary["blocks"]["best"],
+            "leaderboard": summary["blocks"]["intervals"],
             "paper": PAPER[kind],
         }
         for kind, summary in summaries.items()
@@ -108,7 +109,7 @@ def _test_sets_are_alike(summary: Summary) -> Claim:
 def _lead(summary: Summary, other: str) -> tuple[float, float | None]:
     """Return how much lower gain ratio's error is than another's, and Tukey's p."""
     row = next(row for row in summary["tukey"] if {row["a"], row["b"]} == {"gain_ratio", other})
-    return summary["means"][other] - summary["means"]["gain_ratio"], row["p"]
+    return summary["blocks"]["means"][other] - summary["blocks"]["means"]["gain_ratio"], row["p"]
 
 
 def _gain_ratio_is_best(kind: str, summary: Summary) -> Claim:
@@ -158,7 +159,7 @@ def _assumptions(summary: Summary) -> Claim:
 
 
 def _test_rows(summary: Summary) -> Claim:
-    best = summary["details"]["leaderboard"][0]
+    best = summary["blocks"]["intervals"][0]
 
     def half_width(rows: int) -> Estimate:
         errors = np.array([best["mean"], best["low"], best["high"]])

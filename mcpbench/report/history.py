@@ -34,7 +34,7 @@ def scale_of(runs: Sequence[HistoryEntry]) -> Scale:
 
 def alike_in_size(one: HistoryEntry, other: HistoryEntry) -> bool:
     """Whether both runs' scores are from a final, or both from blocks."""
-    return one.get("from_final", False) == other.get("from_final", False)
+    return one["from_final"] == other["from_final"]
 
 
 def _differences(before: HistoryEntry, after: HistoryEntry) -> Iterator[str]:
@@ -50,7 +50,7 @@ def _differences(before: HistoryEntry, after: HistoryEntry) -> Iterator[str]:
         if edited := [one for one, digest in new["algorithms"].items() if old["algorithms"].get(one, digest) != digest]:
             yield f"has other settings for {names(sorted(edited))}"
     if not alike_in_size(before, after):
-        yield "was decided by a final" if after.get("from_final") else "has no final"
+        yield "was decided by a final" if after["from_final"] else "has no final"
     was, now = set(before["means"]), set(after["means"])
     if now - was:
         yield f"adds {names(sorted(now - was))}"

@@ -24,7 +24,7 @@ from mcpbench.report.sections.grids import grid_sections
 from mcpbench.report.sections.minimal_features import minimal_sections
 from mcpbench.report.sections.pairs import MOST_ROWS
 from mcpbench.report.sections.production import over_time_section, segment_section
-from mcpbench.report.standings import Standings, at_design_size, deciding
+from mcpbench.report.standings import Standings, at_design_size
 from mcpbench.summary import Summary
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Common:
     alpha: float
     margin: float | None
     design: Standings
-    decided: Standings
+    deciding_rows: int | None
     some_grey: bool  # the figures have more algorithms than colours
     most_rows: int = MOST_ROWS
     first_rows: int = 20  # of a table of algorithms, before the rest are folded away
@@ -57,7 +57,7 @@ def html(summary: Summary, tables: Mapping[str, "DataFrame"]) -> str:
         alpha=summary["alpha"],
         margin=summary["margin"],
         design=design,
-        decided=deciding(summary),
+        deciding_rows=summary["verdict"]["train_rows"],
         some_grey=len(charts.styles) < len(design.means),
     )
     return render_page(

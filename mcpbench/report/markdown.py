@@ -8,7 +8,7 @@ from mcpbench.report.minimal_text import minimal_lines
 from mcpbench.report.sections import setting
 from mcpbench.report.sentences import capital, clean, name, pieces, sentence
 from mcpbench.report.verdict.compose import compose
-from mcpbench.report.verdict.leaderboard_text import LeaderboardText, leaderboard_text
+from mcpbench.report.verdict.leaderboard import LeaderboardText, leaderboard_text
 from mcpbench.summary import Summary
 
 # Emphasis, links, HTML, tables, maths, mentions and bare addresses. An underscore inside a word is inert.
@@ -26,8 +26,8 @@ def _parts(summary: Summary) -> Iterator[str]:
     yield f"# {_prose(setting.title(summary))}"
     yield f"**{_prose(verdict.headline)}**"
     yield "\n>\n".join(f"> {_prose(line)}" for line in verdict.cautions)
-    yield _bullets([*verdict.reasons, *verdict.assurance])
-    if board := leaderboard_text(summary, verdict.tone):
+    yield _bullets([*verdict.findings, *verdict.assurance])
+    if board := leaderboard_text(summary):
         yield f"## {board.title}"
         yield _table(board)
         yield from map(_prose, board.notes)
@@ -51,7 +51,7 @@ def _table(board: LeaderboardText) -> str:
     rows = [
         list(map(_prose, board.headings)),
         [":--", *["--:"] * len(board.figures), ":--", *["--:"] * len(board.costs)],
-        *([_code(clean(line.row.algorithm)).replace("|", r"\|"), *line.cells] for line in board.lines),
+        *([_code(clean(line.row["algorithm"])).replace("|", r"\|"), *line.cells] for line in board.lines),
     ]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 

@@ -35,12 +35,11 @@ class Scale:
     @classmethod
     def of(cls, summary: Summary) -> Self:
         """The scale of a summary's own metric. Scores made elsewhere are never rescaled or renamed."""
-        final = summary["final"]
-        ends = [(row["low"], row["high"]) for row in (final["gaps"] if final else summary["pairs"])]
+        ends = [(row["low"], row["high"]) for row in summary["verdict"]["leaderboard"]]
         widths = [high - low for low, high in ends if low is not None and high is not None and defined(high - low)]
         return cls.fitted(
             summary["metric"],
-            (final["means"] if final else summary["means"]).values(),
+            summary["means"].values(),
             ours=summary["details"]["data"] is not None,
             precision=median(widths or [0.0]) / 2,
         )

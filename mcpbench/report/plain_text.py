@@ -1,21 +1,20 @@
 """The first screen as plain text, for the terminal and a result's `repr`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from rich.cells import cell_len
 
 from mcpbench.report.minimal_text import minimal_lines
 from mcpbench.report.sentences import plain, shorten
-from mcpbench.report.verdict.compose import compose, verdict
-from mcpbench.report.verdict.leaderboard_text import LeaderboardText, leaderboard_text
-from mcpbench.summary import completed
+from mcpbench.report.verdict.compose import verdict_lines
+from mcpbench.report.verdict.leaderboard import LeaderboardText, leaderboard_text
+from mcpbench.summary import Summary
 
 
-def first_screen_lines(stored: Mapping[str, object]) -> Iterator[tuple[str, bool]]:
-    """The verdict and the leaderboard, each line with whether it is prose, which may be wrapped."""
-    summary = completed(stored)
-    yield from ((line, True) for line in verdict(summary))
-    if board := leaderboard_text(summary, compose(summary).tone):
+def first_screen_lines(summary: Summary) -> Iterator[tuple[str, bool]]:
+    """Yield each line of the verdict and the leaderboard, with whether it is prose and so may be wrapped."""
+    yield from ((line, True) for line in verdict_lines(summary))
+    if board := leaderboard_text(summary):
         yield from ((line, False) for line in ("", board.title, *_table(board)))
         yield from ((plain(note), True) for note in board.notes)
     for line in minimal_lines(summary):
@@ -23,7 +22,7 @@ def first_screen_lines(stored: Mapping[str, object]) -> Iterator[tuple[str, bool
 
 
 def _table(board: LeaderboardText) -> Iterator[str]:
-    rows = [board.headings, *([shorten(line.row.algorithm, 48), *line.cells] for line in board.lines)]
+    rows = [board.headings, *([shorten(line.row["algorithm"], 48), *line.cells] for line in board.lines)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     words = (0, len(board.figures) + 1)  # the name and the status go to the left, and numbers to the right
     for row in rows:

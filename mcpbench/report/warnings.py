@@ -19,12 +19,6 @@ def messages(summary: Summary, code: str) -> list[str]:
     return [warning["message"] for warning in summary["warnings"] if warning["code"] == code]
 
 
-def leaks(summary: Summary) -> list[str]:
-    """The leak warnings that are grave enough to stop a verdict."""
-    found = [warning for warning in summary["warnings"] if warning["code"] == Code.POSSIBLE_LEAK]
-    return [warning["message"] for warning in found if not warning.get("mild")]
-
-
 def is_small(summary: Summary) -> bool:
     """Whether a final decided on a table so small that a word about its blocks would be noise."""
     data = summary["details"]["data"]

@@ -10,7 +10,7 @@ from mcpbench.run_folder.outline import outline_of, same_question
 from mcpbench.run_folder.record import AnalysisRecord, Outline, RunRecord
 from mcpbench.run_folder.store import RunFolder
 from mcpbench.storage.folder import Folder
-from mcpbench.summary import HistoryEntry, Summary
+from mcpbench.summary import FORMAT, HistoryEntry, Summary
 
 T = TypeVar("T")
 _MOST_IN_A_REPORT = 30
@@ -46,11 +46,11 @@ def history_of(out: RunFolder, record: RunRecord | AnalysisRecord, summary: Summ
 
 
 def _outline(folder: RunFolder) -> Outline | None:
-    """None unless this is a finished run. Only for the first release's folders is the summary read."""
+    """Return the outline of a finished run, or None. For an earlier format it is made from the migrated summary."""
     record = folder.record() if folder.is_finished() else None
     if record is None:
         return None
-    if outline := record.get("outline"):
+    if record.get("format") == FORMAT and (outline := record.get("outline")):
         outline["entry"]["run"] = folder.name  # it may have been renamed
         return outline
     summary = folder.summary()

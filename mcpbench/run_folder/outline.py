@@ -19,9 +19,8 @@ def outline_of(name: str, record: RunRecord | AnalysisRecord, summary: Summary) 
         "means": summary["means"],
         "best": summary["best"],
         "recommended": summary["recommended"],
+        "from_final": summary["final"] is not None,
     }
-    if (final := summary["final"]) and details["final"]:
-        entry["means"], entry["best"], entry["from_final"] = final["means"], sorted(details["final"]["leaders"]), True
     if data:
         config: Mapping[str, Any] = record["config"]
         entry["inputs"] = {

@@ -16,8 +16,10 @@ from mcpbench.storage.temporary import remove_scratch_folders
 Command = Literal["run", "compare", "analyze", "report", "reproduce"]
 
 # Each table, and the format that first had it.
-TABLES = dict.fromkeys(("scores", "confusion", "anova", "tukey", "pairs", "features", "curves", "bias_variance"), 1)
-TABLES |= dict.fromkeys(("final", "leaderboard", "segments"), 2)
+TABLES = (
+    *("scores", "confusion", "anova", "tukey", "pairs", "features", "curves", "bias_variance"),
+    *("final", "leaderboard", "segments"),
+)
 MANIFEST = "export.json"  # in work/
 _CONTENTS = {"run": "a run", "compare": "a comparison from `compare`", "analyze": "an analysis from `analyze`"}
 

@@ -14,13 +14,14 @@ from mcpbench.config.model import SIZES, Config, DataConfig, refuse_credentials
 from mcpbench.errors import InputError, RunError
 from mcpbench.redaction import one_line, private_text, redact, with_details
 from mcpbench.run_folder import ownership, publishing
+from mcpbench.run_folder.migrate import TABLES_ADDED, migrate
 from mcpbench.run_folder.outline import outline_of
 from mcpbench.run_folder.ownership import MANIFEST, RESULTS, TABLES, Command
 from mcpbench.run_folder.record import AnalysisRecord, RunRecord, read_record
 from mcpbench.run_folder.shared_sql import shared_data, stands_for
 from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.storage.folder import Folder, json_bytes
-from mcpbench.summary import FORMAT, Summary, completed
+from mcpbench.summary import FORMAT, Summary
 from mcpbench.versions import versions
 
 if TYPE_CHECKING:
@@ -163,7 +164,7 @@ class RunFolder:
     def summary(self) -> Summary | None:
         """summary.json, or None unless this is a finished run."""
         stored = self.folder.read_json("summary.json") if self.is_finished() and self.record() else None
-        return None if stored is None else completed(stored)
+        return None if stored is None else migrate(stored)
 
     def finished_summary(self) -> Summary:
         """summary.json, or a refusal that says why there is none."""
@@ -180,8 +181,9 @@ class RunFolder:
 
         from mcpbench.run_folder.tables import make_tables
 
-        tables = make_tables(summary)  # a table that is later than the folder is made from the summary, or is empty
-        for name in (name for name, since in TABLES.items() if since <= summary["format"]):
+        tables = make_tables(summary)  # a table that its format lacks is made from the summary, or is empty
+        stored_format = self.folder.read_json("run.json")["format"]
+        for name in (name for name in TABLES if TABLES_ADDED.get(name, 1) <= stored_format):
             try:
                 tables[name] = pd.read_parquet(io.BytesIO(self.folder.read(f"tables/{name}.parquet")))
             except (FileNotFoundError, ValueError):

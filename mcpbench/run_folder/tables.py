@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from mcpbench.report.verdict.leaderboard import leaderboard
 from mcpbench.summary import Summary
 
 Tables = dict[str, pd.DataFrame]  # by file stem
@@ -87,6 +86,11 @@ def make_tables(
     bias_variance: Iterable[LossRow] = (),
 ) -> Tables:
     """Every table: from these rows, and from the summary for the tests."""
+    verdict = summary["verdict"]
+    leaderboard = [
+        {**row, "train_rows": None if row["status"] == "failed" else verdict["train_rows"]}
+        for row in verdict["leaderboard"]
+    ]
     rows: dict[str, Iterable[tuple[object, ...]]] = {
         "scores": scores,
         "curves": curves,
@@ -97,7 +101,7 @@ def make_tables(
         "features": features,
         "bias_variance": bias_variance,
         "final": final,
-        "leaderboard": leaderboard(summary),
+        "leaderboard": _in_order(leaderboard, "leaderboard"),
         "segments": _in_order(summary["details"]["segments"], "segments"),
     }
     return {name: _frame(rows[name], columns) for name, columns in COLUMNS.items()}

@@ -8,7 +8,8 @@ import numpy as np
 from mcpbench import seeds
 from mcpbench.errors import InputError
 from mcpbench.stats.intervals.blocks import Differences, all_pairs
-from mcpbench.stats.scores import Rules, Scores
+from mcpbench.stats.rules import Rules
+from mcpbench.stats.scores import Scores
 
 DRAWS = 4_000
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from mcpbench.stats.intervals.fold_scores import NONE_UNSEEN, FoldScores, UnseenMistakes
 from mcpbench.stats.intervals.folds import Interval
-from mcpbench.stats.scores import Rules
+from mcpbench.stats.rules import Rules
 
 EARLY_SHARE = 0.2  # of alpha, for dropping an algorithm early; the last round has the rest
 # In every fold. With fewer, the first folds may lack the large groups or heavy rows that would decide.

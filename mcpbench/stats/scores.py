@@ -1,6 +1,5 @@
-"""What the statistics take: scores at one training size, and the rules for judging them."""
+"""Every algorithm's scores on the blocks of one training size."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,10 +7,13 @@ import numpy as np
 
 from mcpbench.errors import InputError
 from mcpbench.stats.intervals.sample_size import SampleSize
+from mcpbench.stats.rules import Rules
 
 TESTABLE_SETS = 5  # fewer training sets hide how much a fit varies
-NOISE = 1e-11  # a difference below this share of the scores' size is rounding
 TINY = 1e-300  # reported in place of a p that underflows
+
+# A decorator. The squares of a diverged model's scores overflow, and its statistics are then undefined.
+ignore_overflow = np.errstate(over="ignore", invalid="ignore")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,7 @@ class Scores:
         return self.values[self.names.index(name)]
 
     def checked(self) -> "Scores":
-        """The same scores as floats with the names sorted, so that `a` comes before `b` in every pair."""
+        """Return the same scores as floats with the names sorted, so that `a` comes before `b` in every pair."""
         values = np.asarray(self.values, dtype=float)
         if values.ndim not in (2, 3) or not len(values) == len(self.names) == len(set(self.names)):
             raise InputError("Scores need one distinct name and one row of blocks for each algorithm.")
@@ -53,29 +55,8 @@ class Scores:
         return replace(self, names=tuple(self.names[i] for i in order), values=values[order])
 
 
-@dataclass(frozen=True)
-class Rules:
-    """How scores are judged."""
-
-    higher_is_better: bool
-    alpha: float = 0.05
-    margin: float | None = None
-    comparison: str = "pairwise"
-    power: float = 0.8
-    score_range: tuple[float, float] = (-math.inf, math.inf)  # the least and the most that the metric can be
-
-    @property
-    def widest_gap(self) -> float:
-        return self.score_range[1] - self.score_range[0]
-
-    @property
-    def sign(self) -> int:
-        """The factor that turns a difference of scores into an advantage."""
-        return 1 if self.higher_is_better else -1
-
-
 def ranking(scores: Scores, rules: Rules) -> list[str]:
-    """Best mean first. Of equal means the steadier comes first, so that names decide only between true twins."""
+    """Sort the algorithms by mean, best first, and then by spread, so that names decide only between equal scores."""
     flat = scores.values.reshape(len(scores.names), -1)
     scale = np.abs(flat).max(axis=1, keepdims=True) + TINY
     spreads = (flat / scale).std(axis=1) * scale[:, 0]

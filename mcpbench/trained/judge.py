@@ -9,6 +9,7 @@ import numpy as np
 
 from mcpbench.algorithms.roster import BASELINE
 from mcpbench.analyses.calibration import binned, calibration
+from mcpbench.analyses.over_time import leads_over_time
 from mcpbench.analyses.segment_levels import levels_of
 from mcpbench.analyses.segments import SegmentParts, conclude_segments, gathered
 from mcpbench.config.model import SharedConfig
@@ -21,14 +22,12 @@ from mcpbench.notices import Code, Notice
 from mcpbench.partition.cut import LEAST_PERIOD_SHARE
 from mcpbench.partition.store.load import as_labels
 from mcpbench.redaction import one_line
-from mcpbench.stats.conclude_final import FinalConclusion
-from mcpbench.stats.final import Verdict, pair_to_compare
-from mcpbench.stats.intervals.fixed_models import ModelScores, conclude_models, judge_models
+from mcpbench.stats.intervals.fixed_models import ModelScores, judge_models
 from mcpbench.stats.intervals.fold_scores import NONE_UNSEEN, row_errors
 from mcpbench.stats.intervals.folds import Part
 from mcpbench.stats.race import Race
-from mcpbench.stats.scores import Rules
-from mcpbench.summary import Calibration, PredictionKind, Segment
+from mcpbench.stats.rules import Rules
+from mcpbench.summary import Calibration, OverTime, PredictionKind, Segment, Verdict
 from mcpbench.table.counts import TableCounts
 from mcpbench.trained.missing import RaceWithMissingRows, confirm_segments, fill_with_baseline
 from mcpbench.trained.predictors import Predictor, Tamed
@@ -36,6 +35,9 @@ from mcpbench.trained.reversed_scores import refuse_reversed
 from mcpbench.trained.scoring import BySums, Cells, Whole
 from mcpbench.trained.stream import Lacking, Predicted, Stream
 from mcpbench.trained.survey import Periods, Survey, lay_out_periods, survey
+from mcpbench.verdict.choice import pair_to_compare
+from mcpbench.verdict.decide import decide
+from mcpbench.verdict.from_folds import model_evidence
 
 WHOLE_ROWS = 500_000
 WHOLE_CELLS = 20_000_000  # rows, times models, times the numbers that a prediction takes
@@ -46,7 +48,8 @@ _WILD_SHARE = 0.5
 @dataclass(frozen=True)
 class Judged:
     rules: Rules
-    final: FinalConclusion
+    verdict: Verdict
+    over_time: OverTime | None
     segments: list[Segment]
     scores: list[dict[str, dict[str, float]]]  # for each period that was scored: by model, and then by metric
     shares: list[float]  # how much each of those periods counts
@@ -61,7 +64,9 @@ class Judged:
 def judge(
     config: SharedConfig, counts: TableCounts, predictors: Sequence[Predictor], scoring: Scoring, metric: Metric
 ) -> Judged:
-    rules = Rules(metric.higher_is_better, config.alpha, config.margin, score_range=scoring.score_range(metric))
+    champion = config.gate.champion if config.gate else None
+    limits = scoring.score_range(metric)
+    rules = Rules(metric.higher_is_better, config.alpha, config.margin, score_range=limits, champion=champion)
     periods = lay_out_periods(counts, config.final.periods if config.final else None)
     surveyed = survey(counts, scoring, metric)
     scorer = _scorer(Stream(counts, [*predictors, surveyed.baseline]), periods, scoring, metric)
@@ -93,10 +98,10 @@ def judge(
             on_complete_rows=complete.race,
             incomplete=lacking.by_model,
         )
-    verdict = Verdict(race, None, {})
-    champion = config.gate.champion if config.gate else None
+    evidence = model_evidence(race)
+    verdict = decide(evidence, rules)
 
-    pair = pair_to_compare(verdict, champion)
+    pair = pair_to_compare(evidence, rules)
     assert pair is not None
     segments, warnings = _segments(scored, pair, surveyed, metric)
     if lacking.by_model.keys() & set(pair):
@@ -104,7 +109,8 @@ def judge(
     labels = [periods.labels[period] for period in scored.cells if periods.labels]
     return Judged(
         rules=rules,
-        final=conclude_models(verdict, champion, labels, metric.remedy),
+        verdict=verdict,
+        over_time=leads_over_time(race, verdict["recommended"], labels),
         segments=segments,
         scores=[_scores(cell, scorer.other_metrics(period), kinds, metric) for period, cell in scored.cells.items()],
         shares=race.scores.shares.tolist(),
@@ -113,7 +119,7 @@ def judge(
         rows=sum(cell.rows for cell in scored.cells.values()),
         lacking=lacking,
         by_sums=isinstance(scorer, BySums),
-        notices=[*warnings, *_lacking_notices(lacking, counts.rows), *scored.notices],
+        notices=[*evidence.warnings, *warnings, *_lacking_notices(lacking, counts.rows), *scored.notices],
     )
 
 

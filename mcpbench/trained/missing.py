@@ -14,7 +14,7 @@ from mcpbench.metrics.measure import PredictionArrays
 from mcpbench.sources.scan import Batch
 from mcpbench.stats.intervals.folds import Interval
 from mcpbench.stats.race import Race
-from mcpbench.stats.scores import Rules
+from mcpbench.stats.rules import Rules
 from mcpbench.summary import Segment
 from mcpbench.trained.predictors import Constant, Predictor
 

@@ -8,7 +8,7 @@ from mcpbench.analyses.segments import SegmentParts, conclude_segments
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.subsets import Compared
 from mcpbench.stats.intervals.folds import Part, over_weighted_folds
-from mcpbench.stats.scores import Rules
+from mcpbench.stats.rules import Rules
 from tests.stats.tables import equal_rows
 from tests.stats.test_final import losses, play
 

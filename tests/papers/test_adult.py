@@ -7,7 +7,8 @@ from mcpbench.config.file import read_config
 from mcpbench.config.load import parse
 from mcpbench.papers import adult, training_size
 from mcpbench.score_tables.read import read_scores
-from mcpbench.stats.conclude import Rules, Scores
+from mcpbench.stats.rules import Rules
+from mcpbench.stats.scores import Scores
 from tests.stats.tables import summary_of
 
 ROOT = Path(__file__).parents[2]

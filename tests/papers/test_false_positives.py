@@ -7,8 +7,9 @@ from sklearn.naive_bayes import BernoulliNB
 
 from mcpbench.papers import false_positives
 from mcpbench.papers.false_positives import BITS, EQUAL, ROWS
-from mcpbench.stats.comparison import Comparison
-from mcpbench.stats.scores import Rules, Scores
+from mcpbench.stats.comparison import BlockComparison
+from mcpbench.stats.rules import Rules
+from mcpbench.stats.scores import Scores
 
 
 def fitted_naive_bayes(x, y):
@@ -54,7 +55,7 @@ def test_equal_algorithms_have_independent_and_equally_good_features():
 def test_the_designs_are_judged_as_a_run_judges_them(shape):
     values = np.random.default_rng(0).normal(size=(40, 4, *shape))
     values[:, 0] += 0.9
-    runs = [Comparison(Scores(tuple("abcd"), scores), Rules(higher_is_better=False)) for scores in values]
+    runs = [BlockComparison(Scores(tuple("abcd"), scores), Rules(higher_is_better=False)) for scores in values]
     by_verdict = [len(run.best) < 4 for run in runs]
     by_tukey = [any(row["p"] < 0.05 for row in run.tukey) for run in runs]
     assert 0 < sum(by_verdict) < 40 and 0 < sum(by_tukey) < 40

@@ -6,7 +6,8 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 
-from mcpbench.stats.conclude import Rules, Scores
+from mcpbench.stats.rules import Rules
+from mcpbench.stats.scores import Scores
 from tests.stats.tables import summary_of
 
 DATA = {"path": "t.parquet", "target": "churned", "task": "classification", "task_inferred": False, "rows": 90_000}
@@ -37,15 +38,18 @@ def run(
 ):
     """`sizes` maps other training sizes to their (disjoint sets, means)."""
     data = DATA | {"rows": options.pop("rows", DATA["rows"])}
-    extra = {key: options.pop(key) for key in ("twins", "champion") if key in options}
+    extra = {key: options.pop(key) for key in ("twins", "champion", "warnings", "final_failed") if key in options}
+    failed = options.pop("failed", {})
     made = scores(means, **options)
     curve = [
         scores(other, **(options | {"shape": (sets, made.values.shape[-1]), "train_rows": rows}))
         for rows, (sets, other) in (sizes or {}).items()
     ]
     flat = np.full(made.values.shape[1:], baseline)
+    extra |= {"failed": [name for name in failed if name not in means], "table_rows": data["rows"]}
     rules = Rules(higher, margin=margin, comparison=comparison)
     summary = _stored(summary_of(made, rules, metric, baseline=flat, curve=curve, test_rows=1000, **extra))
+    summary["failed"] = failed
     summary["design"] |= {"train_rows": 1000, "test_rows": 1000, "max_pooled_rows": 1_000_000}
     times = {name: {"fit": 0.8 * time, "predict": 0.2 * time} for name, time in made.seconds.items()}
     summary["details"] |= {"title": "customers", "data": data, "times": times}
@@ -70,7 +74,7 @@ def add_features(summary, features, test="association", kept=()):
     z = {
         feature: 3 * 30 ** (1 - i / half) + 0.5 if i < half else 4 - 2 * i / half for i, feature in enumerate(features)
     }
-    for name in summary["means"]:
+    for name in summary["blocks"]["means"]:
         for i, feature in enumerate(features):
             p = 0.01 if i < half else 0.6
             share = max(0.0, 1 - i / half) if name in kept else np.nan
@@ -101,9 +105,8 @@ def everything(names, features, title="customers"):
     details |= {"config": {"algorithms": {name: {} for name in names}}, "versions": {"numpy": "2.0"}}
     details["metrics"] = {"error": means, "roc_auc": {name: 1 - mean for name, mean in means.items()}}
     details["gaps"] = [{"algorithm": names[-1], "train_rows": 10_000, "cause": "timed out"}]
-    details["periods"] = [{"label": label, "rows": 3000, "means": m} for label, m in (("Oct", means), ("Nov", larger))]
     now = {"run": "b", "finished": "2025-01-02T03:04:05", "metric": "error", "means": means, "best": summary["best"]}
-    now |= {"recommended": names[1], "features": {names[0]: features[:2]}}
+    now |= {"recommended": names[1], "features": {names[0]: features[:2]}, "from_final": False}
     before = {"run": "a", "finished": "2025-01-01T03:04:05", "means": larger, "features": {names[0]: features[1:3]}}
     details["history"] = [now | before | {"recommended": names[0]}, now]
     parts = [

@@ -8,8 +8,10 @@ from markdown_it import MarkdownIt
 
 from mcpbench.report import render
 from mcpbench.report.verdict.compose import verdict
-from mcpbench.stats.scores import Rules
-from mcpbench.summary import empty_summary
+from mcpbench.stats.rules import Rules
+from mcpbench.verdict.decide import decide
+from mcpbench.verdict.evidence import pairwise_evidence
+from mcpbench.verdict.summaries import new_summary
 from tests.report.cases import Page, add_features, analysis, everything, run, score_table, scores
 
 NAMES = ["linear", "linear_few", "tree", "tree_few"]
@@ -161,7 +163,8 @@ def test_a_diverged_model_does_not_squeeze_the_others_together():
 
 
 def test_a_run_in_which_everything_failed():
-    summary = empty_summary("error", Rules(False), {"kind": "blocked", "blocks": 20})
+    verdict = decide(pairwise_evidence("blocks", None, 0, {}, {}), Rules(False))
+    summary = new_summary("error", {"kind": "blocked", "blocks": 20}, Rules(False), verdict)
     summary["failed"] = {"a": "crashed", "b": "timed out"}
     html, markdown = render(summary, {})
     assert "No algorithm finished" in Page(html).sections["verdict"]

@@ -3,10 +3,9 @@ import sys
 
 import pytest
 
-from mcpbench.commands.assemble import entries
 from mcpbench.notices import Code, Notice
 from mcpbench.report.numbers import Scale
-from mcpbench.report.verdict.compose import verdict
+from mcpbench.report.verdict.compose import verdict_lines as verdict
 from tests.report.cases import analysis, run
 
 CLEAR = {"zeta": 0.15, "mid": 0.17, "alpha": 0.2}
@@ -38,10 +37,10 @@ def test_an_undecided_pair_has_no_winner_and_is_never_called_the_same(higher):
     means = {name: 0.5 - mean for name, mean in CLOSE.items()} if higher else CLOSE
     summary = run(means, higher=higher, baseline=0.1 if higher else 0.3)
     pair = next(pair for pair in summary["pairs"] if (pair["a"], pair["b"]) == ("mid", "zeta"))
-    worse, better = (pair["high"], -pair["low"]) if higher else (-pair["low"], pair["high"])
+    worse = pair["high"] if higher else -pair["low"]
     text = said(summary)
-    assert text.startswith("No clear winner at 1,000 training rows: zeta has the best mean, but is unproven.")
-    assert f"undecided: it could be up to {worse * 100:.2f} points worse, or up to {better * 100:.2f} points" in text
+    assert text.startswith("Too close to call at 1,000 training rows, between zeta and mid. zeta has the best mean")
+    assert f"Choosing it could lose at most {worse * 100:.2f} points" in text
     assert "settle" in text
     assert not any(word in text for word in ("same", "equivalent", " tie", "Ship"))
 
@@ -49,12 +48,12 @@ def test_an_undecided_pair_has_no_winner_and_is_never_called_the_same(higher):
 def test_with_a_margin_the_cheapest_equivalent_algorithm_ships():
     text = said(run(CLOSE, margin=0.01, seconds={"zeta": 3.0, "mid": 0.05, "alpha": 0.01}))
     assert text.startswith("Ship mid: it is the cheapest algorithm shown to be within 1 point of the best at 1,000")
-    assert "It is equivalent to zeta" in text
+    assert "zeta is ahead of it, but any gap is shown to be within 1 point" in text
     assert "50 ms to fit and predict, against 3 s for zeta" in text
 
 
 def test_a_margin_too_narrow_to_show_anything_leaves_the_run_undecided():
-    assert verdict(run(CLOSE, margin=0.0001))[0].startswith("No clear winner")
+    assert verdict(run(CLOSE, margin=0.0001))[0].startswith("Too close to call")
 
 
 def test_equivalence_without_times_does_not_claim_to_be_cheapest():
@@ -68,35 +67,32 @@ def test_identical_algorithms_tie():
 
 
 def test_equal_means_are_not_a_tie():
-    assert verdict(run({"a": 0.15, "b": 0.15}))[0].startswith("No clear winner")
+    assert verdict(run({"a": 0.15, "b": 0.15}))[0].startswith("Too close to call")
 
 
 def test_a_constant_gap_on_few_blocks_is_undecided():
     assert "too few blocks to tell" in said(run({"a": 0.15, "b": 0.16}, noise=0, shape=(3,)))
 
 
-def test_a_change_with_size_leads():
+def test_a_change_with_size_is_told():
     lines = verdict(run({"linear": 0.15, "boost": 0.16}, sizes={4000: (5, {"linear": 0.145, "boost": 0.125})}))
-    assert lines[0] == "The ranking changes with training size: ship boost for large data."
-    assert lines[1].startswith("linear has the best mean at 1,000 training rows, but at 4,000 boost is shown to beat")
-    assert "by 2.00 points (interval 1." in lines[1]
-    assert "boost is 12.50% at 4,000 training rows" in lines[2]
+    assert lines[0] == "Ship boost: it beats linear at 4,000 training rows."
+    assert "boost is 12.50%" in lines[1] and "by 2.00 points (interval 1." in lines[2]
+    assert lines[3] == "Size matters: linear is ahead at 1,000 training rows, but falls behind."
 
 
 def test_a_change_with_size_does_not_ship_an_unproven_winner():
     sizes = {4000: (5, {"linear": 0.145, "boost": 0.125, "forest": 0.1251})}
-    summary = run({"linear": 0.15, "boost": 0.16, "forest": 0.16}, sizes=sizes)
-    assert verdict(summary)[0].endswith("training size: for large data, boost is the best bet, though unproven.")
-    assert "Against forest it is undecided" in said(summary)
-    assert "ship" not in said(summary).lower()
+    text = said(run({"linear": 0.15, "boost": 0.16, "forest": 0.16}, sizes=sizes))
+    assert text.startswith("Too close to call at 4,000 training rows, between boost and forest.")
+    assert "ship" not in text.lower()
 
 
 def test_a_change_with_size_can_end_in_a_cheaper_pick():
     sizes = {4000: (5, {"linear": 0.145, "boost": 0.115, "tree": 0.116})}
     seconds = {"linear": 0.1, "boost": 5.0, "tree": 0.2}
     lines = verdict(run({"linear": 0.15, "boost": 0.16, "tree": 0.16}, sizes=sizes, seconds=seconds, margin=0.01))
-    assert lines[0] == "The ranking changes with training size: boost beats linear on large data."
-    assert lines[2].startswith("Ship tree: it is the cheapest")
+    assert lines[0].startswith("Ship tree: it is the cheapest")
 
 
 def test_advice_gives_the_planned_run_in_the_metrics_units():
@@ -104,8 +100,7 @@ def test_advice_gives_the_planned_run_in_the_metrics_units():
     blocks = summary["details"]["advice"]["train_blocks"]
     assert f"{blocks} blocks (1,000 training rows each, {2000 * blocks:,} rows in all" in verdict(summary)[-1]
     assert "80% power for a gap of 0.20 points" in verdict(summary)[-1] and "final: true" in verdict(summary)[-1]
-    summary["details"]["data"]["rows"] = 40_000
-    assert verdict(summary)[-1].startswith("The table is too small for blocks to settle a against b. The final")
+    assert "even 20 blocks" in verdict(run({"a": 0.15, "b": 0.152}, rows=40_000))[-1]
     assert "too close to settle" in verdict(run({"a": 0.15, "b": 0.15001}, rows=10**7))[-1]
     larger = run({"a": 0.16, "b": 0.159}, sizes={4000: (5, {"a": 0.15, "b": 0.151})}, rows=10**7)
     assert "test blocks (4,000 training rows each" in verdict(larger)[-1]
@@ -115,7 +110,6 @@ def test_a_choice_at_a_larger_size_quotes_that_size_and_its_scores():
     lines = verdict(run({"a": 0.15, "b": 0.17}, sizes={4000: (5, {"a": 0.12, "b": 0.16})}))
     assert lines[0] == "Ship a: it beats b at 4,000 training rows."
     assert "12.00%" in lines[1] and "4.00 points" in lines[2]
-    assert "At the design's 1,000 rows, a is the sole best too." in lines
 
 
 def test_nothing_ships_against_an_untested_larger_size():
@@ -126,7 +120,7 @@ def test_nothing_ships_against_an_untested_larger_size():
 
 def test_a_rival_without_a_score_at_the_deciding_size_is_named():
     summary = run(CLEAR, sizes={4000: (5, {"zeta": 0.12, "mid": 0.16})})
-    assert "There is no score at 4,000 training rows for alpha" in verdict(summary)[1]
+    assert "There is no score at 4,000 training rows for alpha." in verdict(summary)[1]
 
 
 def test_nothing_ships_that_does_not_beat_the_baseline():
@@ -139,32 +133,32 @@ def test_a_pick_behind_the_baseline_is_called_worse(means):
     assert "worse" not in verdict(run(means, baseline=0.1501))[0]
 
 
-def test_a_mild_leak_warning_leaves_the_headline_alone():
-    summary = run(CLEAR)
-    summary["warnings"] = entries([Notice(Code.POSSIBLE_LEAK, "'x0' carries most of the prediction.", mild=True)])
+@pytest.mark.parametrize("fields", [{"mild": True}, {"about": ("mid",)}])
+def test_a_leak_that_is_mild_or_only_helps_a_loser_leaves_the_headline_alone(fields):
+    summary = run(CLEAR, warnings=[Notice(Code.POSSIBLE_LEAK, "'x0' carries most of the prediction.", **fields)])
     assert verdict(summary)[:2] == [verdict(run(CLEAR))[0], "'x0' carries most of the prediction."]
 
 
 def test_a_leak_stops_the_lead_from_saying_ship():
-    summary = run(CLEAR)
-    summary["warnings"].append({"code": "possible_leak", "message": "'duration' gives the target away. Exclude it."})
-    lead, caution, *_ = verdict(summary)
+    lead, caution, *_ = verdict(run(CLEAR, warnings=[Notice(Code.POSSIBLE_LEAK, "'duration' gives the target away.")]))
     assert lead.startswith("Check a possible leak before you ship: zeta")
     assert "'duration'" in caution
 
 
 def test_failures_are_named_with_their_cause():
-    lines = verdict(run(CLEAR) | {"failed": {"mine": "timed out after 600 s"}})
-    assert "best of 3 algorithms that finished" in lines[0]
+    lines = verdict(run(CLEAR, failed={"mine": "timed out after 600 s"}))
+    assert lines[0] == "Not settled: zeta is the pick at 1,000 training rows, but mine failed and might have won."
     assert lines[1] == "mine failed and is left out of the comparison: timed out after 600 s."
 
 
-def test_one_algorithm_or_none_is_not_a_comparison():
-    alone = run({"a": 0.15}) | {"failed": {"b": "crashed"}}
-    assert verdict(alone)[0] == "Only a finished, so nothing was compared."
+def test_one_algorithm_is_not_a_comparison():
+    alone = run({"a": 0.15}, failed={"b": "crashed"})
+    assert verdict(alone)[0] == "Only a finished at 1,000 training rows, so nothing was compared."
     assert "confidence" not in said(alone)
-    nobody = alone | {"means": {}, "best": [], "recommended": None, "recommendation": None, "details": {}}
-    assert verdict(nobody)[0].startswith("No algorithm finished")
+
+
+def test_a_margin_that_the_baseline_would_meet_ships_nothing():
+    assert verdict(run(CLOSE, margin=0.5))[0].endswith("of 50 points is so wide that a useless model would meet it.")
 
 
 def test_the_gate():
@@ -201,15 +195,8 @@ def test_the_verdict_loads_no_heavy_library():
 
 
 def test_a_pick_that_failed_at_a_larger_size_says_so():
-    summary = run(CLEAR, sizes={4000: (5, {"mid": 0.12, "alpha": 0.16})})
-    summary["details"]["gaps"] = [{"algorithm": "zeta", "train_rows": rows, "cause": "x"} for rows in (250, 4000)]
-    lead, caution, *_ = verdict(summary)
-    assert lead.startswith("Not settled: zeta") and caution.startswith("zeta failed at 4,000 training rows")
-
-
-def test_a_lead_at_an_untested_size_is_only_over_those_that_finished():
-    summary = run(CLEAR, sizes={20_000: (1, {"zeta": 0.12, "alpha": 0.16})})
-    assert "zeta has the best mean (12.00%) of those that finished." in said(summary)
+    lead, caution, *_ = verdict(run(CLEAR, sizes={20_000: (1, {"mid": 0.12, "alpha": 0.16})}))
+    assert lead.startswith("Not settled: zeta") and caution.startswith("zeta failed at 20,000 training rows")
 
 
 def test_the_advised_run_decides_at_the_size_that_its_power_is_for():

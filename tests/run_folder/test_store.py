@@ -35,7 +35,7 @@ def test_a_folder_with_the_users_own_files_is_refused(data, tmp_path, files):
     with pytest.raises(InputError, match="mcpbench did not write"):
         mcpbench.run(config(data), out=tmp_path, no_prefect=True)
     with pytest.raises(InputError, match="mcpbench did not write"):
-        mcpbench.analyze(SCORES, out=tmp_path, lower_is_better=True)
+        mcpbench.analyze(SCORES, out=tmp_path, higher_is_better=False)
     assert {
         str(path.relative_to(tmp_path)): path.read_text() for path in tmp_path.rglob("*") if path.is_file()
     } == files

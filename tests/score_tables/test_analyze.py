@@ -119,7 +119,7 @@ def test_the_folds_of_one_cross_validation_are_counted(case):
 
 def test_demsars_table_gives_his_figures():
     path = SAMPLES / "demsar_2006_table6.csv"
-    ranking = analyze(path, score="published_rank", lower_is_better=True).summary["across_datasets"]
+    ranking = analyze(path, score="published_rank", higher_is_better=False).summary["across_datasets"]
     ranks = np.array(list(ranking["mean_ranks"].values()))
     assert ranks == pytest.approx([1.964, 2.0, 2.893, 3.143], abs=5e-4)
     assert ranking["critical_difference"] == pytest.approx(1.25, abs=0.005)
@@ -143,7 +143,7 @@ def test_folds_do_not_count_as_datasets():
 def test_datasets_in_different_units_are_ranked_not_averaged():
     scale = 2.0 ** np.arange(20)
     frame = pd.DataFrame({"dataset": range(20), "steady": scale, "lucky": scale * np.r_[[1.1] * 19, 0.5]})
-    result = analyze(frame, lower_is_better=True)
+    result = analyze(frame, higher_is_better=False)
     assert result.summary["means"]["lucky"] < result.summary["means"]["steady"]
     assert (result.recommended, result.best) == ("steady", ["steady"])
 
@@ -179,14 +179,14 @@ def test_of_negated_losses_the_one_nearest_zero_wins(name):
     frame = long(name, fold=10).assign(**{name: lambda f: f[name] - 1})
     assert analyze(frame).best == analyze(frame, higher_is_better=True).best == ["forest"]
     with pytest.raises(InputError, match=r"negated loss|higher is better"):
-        analyze(frame, lower_is_better=True)
+        analyze(frame, higher_is_better=False)
 
 
 def test_a_loss_that_can_be_negative_needs_its_direction():
     frame = long("loss", fold=10).eval("loss = loss - 1")
     with pytest.raises(InputError, match=r"all negative.*--higher-is-better or --lower-is-better"):
         analyze(frame)
-    result = analyze(frame, lower_is_better=True)
+    result = analyze(frame, higher_is_better=False)
     assert (result.best, "the most negative wins" in warnings(result)) == (["tree"], True)
 
 

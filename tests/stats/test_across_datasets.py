@@ -1,16 +1,19 @@
 """The tests by ranks, against scipy and under the null."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
-from mcpbench.stats.across_datasets import conclude_by_ranks, critical_difference, friedman
+import mcpbench
 from mcpbench.stats.intervals.signed_ranks import fewest_gaps, signed_rank_test, typical_gap
-from mcpbench.stats.scores import Rules, Scores
+from mcpbench.stats.ranks import critical_difference, friedman
 
 
 def judged(values, **rules):
-    return conclude_by_ranks(Scores(tuple("abcdefgh"[: len(values)]), np.asarray(values)), Rules(True, **rules))
+    table = pd.DataFrame(dict(zip("abcdefgh", values, strict=False)))
+    table.insert(0, "dataset", [f"d{index}" for index in table.index])
+    return mcpbench.analyze(table, higher_is_better=True, **rules).summary
 
 
 @pytest.mark.parametrize(("n", "decimals"), [(5, 9), (8, 0), (9, 0), (13, 9), (14, 0), (30, 9), (80, 1)])
@@ -48,25 +51,29 @@ def test_the_critical_difference_is_garcia_and_herreras():
 def test_holm_decides_and_a_pairs_own_p_ignores_the_other_algorithms():
     values = np.random.default_rng(1).normal([[1.5], [0.4], [0.3], [0]], 0.5, (4, 20))
     found = judged(values)
-    raw = np.array([pair["p_raw"] for pair in found.across_datasets["pairs"]])
+    raw = np.array([pair["p_raw"] for pair in found["across_datasets"]["pairs"]])
     holm = np.minimum(1, np.maximum.accumulate(np.sort(raw) * np.arange(6, 0, -1)))
-    assert sorted(pair["p"] for pair in found.across_datasets["pairs"]) == pytest.approx(holm)
-    assert all((pair["status"] != "undecided") == (pair["p"] < 0.05) for pair in found.conclusion.pairs)
-    assert (found.conclusion.best, found.conclusion.recommendation["proven"]) == (["a"], True)
-    assert judged(values[:2]).across_datasets["pairs"][0]["p_raw"] == raw[0]
+    assert sorted(pair["p"] for pair in found["across_datasets"]["pairs"]) == pytest.approx(holm)
+    assert all((pair["status"] != "undecided") == (pair["p"] < 0.05) for pair in found["pairs"])
+    assert (found["best"], found["recommendation"]["proven"]) == (["a"], True)
+    assert judged(values[:2])["across_datasets"]["pairs"][0]["p_raw"] == raw[0]
 
 
 def test_a_margin_shows_equivalence_only_with_enough_datasets():
     values = np.random.default_rng(2).normal(0.8, 0.001, (2, 20))
-    many, few = (judged(values[:, :n], margin=0.01).conclusion for n in (20, 4))
-    assert (many.pairs[0]["status"], many.recommendation["within_margin"]) == ("equivalent", ["a", "b"])
-    assert (few.pairs[0]["status"], few.pairs[0]["low"], few.recommendation["proven"]) == ("undecided", None, False)
+    many, few = (judged(values[:, :n], margin=0.01) for n in (20, 4))
+    assert (many["pairs"][0]["status"], many["recommendation"]["within_margin"]) == ("equivalent", ["a", "b"])
+    assert (few["pairs"][0]["status"], few["pairs"][0]["low"], few["recommendation"]["proven"]) == (
+        "undecided",
+        None,
+        False,
+    )
 
 
 def test_identical_algorithms_tie():
     found = judged([[0.1 + 0.2] * 20, [0.3] * 20])
-    assert found.across_datasets["mean_ranks"] == {"a": 1.5, "b": 1.5}
-    assert (found.across_datasets["friedman"]["p"], found.conclusion.best) == (1, ["a", "b"])
+    assert found["across_datasets"]["mean_ranks"] == {"a": 1.5, "b": 1.5}
+    assert (found["across_datasets"]["friedman"]["p"], found["best"]) == (1, ["a", "b"])
 
 
 def test_equal_algorithms_differ_at_most_alpha_of_the_time():

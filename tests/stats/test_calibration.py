@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks.simulations import blocks as simulation
 from benchmarks.simulations.blocks import World
-from mcpbench.stats.conclude import Scores
 from mcpbench.stats.intervals.blocks import pair_intervals
+from mcpbench.stats.scores import Scores
 from tests.stats.tables import LOWER, summary_of
 
 

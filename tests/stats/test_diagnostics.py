@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from mcpbench.stats.conclude import Rules, Scores
+from mcpbench.stats.rules import Rules
+from mcpbench.stats.scores import Scores
 from tests.stats.tables import LOWER, codes, reference, summary_of, table
 
 FOUR = {"a": 0.1, "b": 0.11, "c": 0.12, "d": 0.13}

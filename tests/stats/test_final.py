@@ -1,13 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from mcpbench.stats.conclude_final import conclude_final
-from mcpbench.stats.final import Verdict
 from mcpbench.stats.intervals.fold_scores import FoldScores, row_errors
 from mcpbench.stats.intervals.folds import widening
 from mcpbench.stats.race import Race
-from mcpbench.stats.scores import Rules
+from mcpbench.stats.rules import Rules
+from mcpbench.verdict.decide import decide
+from mcpbench.verdict.from_folds import final_evidence
+from mcpbench.verdict.reasons import warnings_for_reasons
 from tests.stats.tables import equal_rows
 
 FOLDS, ROWS = 5, 100
@@ -47,8 +50,14 @@ def exact(means, seed=0, folds=FOLDS):
     return {n: v - v.mean(axis=1, keepdims=True) + np.reshape(means[n], (-1, 1)) for n, v in noise.items()}
 
 
-def verdict(race, seconds=None):
-    return Verdict(race, 400, seconds or dict.fromkeys(race.names, 1.0))
+def verdict(race, seconds=None, champion=None, failed=()):
+    times = {name: {"fit": (seconds or {}).get(name, 1.0), "predict": 0.0} for name in race.names}
+    evidence = replace(final_evidence(race, 400, times), failed=dict.fromkeys(failed, ()))
+    return decide(evidence, replace(race.rules, champion=champion))
+
+
+def rivals(race):
+    return verdict(race)["leaderboard"][1:]
 
 
 def test_the_interval_is_the_stated_formula():
@@ -73,9 +82,9 @@ def test_equal_algorithms_seldom_give_a_winner_or_fail_the_gate(count, fit_noise
     rng, names, winners, failed, runs = np.random.default_rng(1), "abcdef"[:count], 0, 0, 400
     for _ in range(runs):
         sets = {name: rng.normal(0, fit_noise, 5) for name in names}
-        found = verdict(play(losses(dict.fromkeys(names, 0), rng, fit_noise=fit_noise), sets=sets))
-        winners += found.recommendation()["proven"]
-        failed += not found.gate("a")["passed"]
+        found = verdict(play(losses(dict.fromkeys(names, 0), rng, fit_noise=fit_noise), sets=sets), champion="a")
+        winners += found["proven"]
+        failed += not found["gate"]["passed"]
     assert max(winners, failed) <= stats.binom.isf(0.001, runs, 0.05)
 
 
@@ -83,15 +92,15 @@ def test_a_leader_is_proven_by_the_unadjusted_intervals_that_are_shown():
     race = play(exact({"a": 0} | dict.fromkeys("bcdefg", 0.15)))
     assert race.lead("a", "b").low < 0
     found = verdict(race)
-    assert found.recommendation() == {"proven": True, "rule": "sole_best", "train_rows": 400, "within_margin": []}
-    assert all(gap["low"] > 0 and gap["status"] == "worse" for gap in found.section()["gaps"])
+    assert (found["outcome"], found["rule"], found["within_margin"]) == ("ship", "sole_best", [])
+    assert all(gap["low"] > 0 and gap["status"] == "worse" for gap in rivals(race))
 
 
 def test_the_beaten_leave_and_the_race_stops_when_one_is_left():
     race = play(exact({"best": 0, "near": 0.35, "far": 2}), sets=steady(["best", "near", "far"]))
     assert (race.played("far"), race.played("best")) == (1, race.played("near"))
     assert 1 < race.rounds < FOLDS
-    assert verdict(race).leader_is_proven
+    assert verdict(race)["proven"]
 
 
 def test_the_race_ends_when_the_leader_beats_all_though_it_could_put_none_out_alone():
@@ -100,7 +109,7 @@ def test_the_race_ends_when_the_leader_beats_all_though_it_could_put_none_out_al
     race = play(exact(means), sets=sets)
     assert race.rounds == 1
     assert all(race.lead("best", name).low < 0 for name in race.left) and len(race.left) == 7
-    assert all(gap["low"] > 0 for gap in verdict(race).section()["gaps"])
+    assert all(gap["low"] > 0 for gap in rivals(race))
     assert play(exact(means | {"g": 0.01}), sets=sets).played("a") > 1
 
 
@@ -115,7 +124,7 @@ def test_two_equal_leaders_among_many_seldom_give_a_winner_or_leave():
     )
     for _ in range(runs):
         race = play(losses(means, rng, fit_noise=1), sets={name: rng.normal(0, 1, 5) for name in means})
-        winners += verdict(race).leader_is_proven
+        winners += verdict(race)["proven"]
         dropped += "a" in race.left
     assert winners <= stats.binom.isf(0.001, runs, 0.05)
     assert dropped <= stats.binom.isf(0.001, runs, 0.01)
@@ -128,16 +137,17 @@ def test_fits_that_vary_keep_an_algorithm_in():
 
 def test_one_that_left_on_an_easy_fold_is_not_shown_with_the_better_score():
     race = play(exact({"a": [0, 5, 5, 5, 5], "b": [0.01, 5, 5, 5, 5], "c": [2, 7, 7, 7, 7]}), sets=steady("abc"))
-    means = verdict(race).section()["means"]
+    means = verdict(race)["means"]
     assert (race.played("c"), list(means), means["c"]) == (1, ["a", "b", "c"], pytest.approx(6))
 
 
 def test_a_champion_that_could_be_within_the_margin_stays():
     rows, sets = exact({"new": 0, "champion": 0.8}), steady(["new", "champion"])
-    assert verdict(play(rows, sets=sets)).gate("champion")["beaten_by"] == ["new"]
-    found = verdict(play(rows, sets=sets, margin=1.1), {"new": 9.0, "champion": 1.0})
-    assert (found.race.played("champion"), found.gate("champion")["passed"]) == (FOLDS, True)
-    assert (found.recommended, found.recommendation()["rule"]) == ("champion", "cheapest_within_margin")
+    assert verdict(play(rows, sets=sets), champion="champion")["gate"]["beaten_by"] == ["new"]
+    race = play(rows, sets=sets, margin=1.1)
+    found = verdict(race, {"new": 9.0, "champion": 1.0}, "champion")
+    assert (race.played("champion"), found["gate"]["passed"]) == (FOLDS, True)
+    assert (found["recommended"], found["rule"]) == ("champion", "cheapest_within_margin")
 
 
 def test_those_who_lost_to_a_leader_that_then_fails_come_back():
@@ -145,7 +155,7 @@ def test_those_who_lost_to_a_leader_that_then_fails_come_back():
     assert play(rows, sets=steady("abc")).played("c") == 1
     race = play(rows, sets=steady("abc"), fails=("a", 1))
     assert race.played("c") > 1
-    assert all(gap["low"] > 0 for gap in verdict(race).section()["gaps"])
+    assert all(gap["low"] > 0 for gap in rivals(race))
 
 
 def test_the_leader_plays_on_until_it_is_shown_to_beat_the_baseline():
@@ -156,34 +166,33 @@ def test_the_leader_plays_on_until_it_is_shown_to_beat_the_baseline():
 
 def concluded(means, **options):
     race = play(exact(means), baseline="")
-    times = {name: {"fit": 9.0 / 3**index, "predict": 0.0} for index, name in enumerate(race.names)}
-    return conclude_final(race, 400, times, **options)
+    return verdict(race, {name: 9.0 / 3**index for index, name in enumerate(race.names)}, **options)
 
 
 def test_too_close_to_call_names_the_cheapest_leader_and_what_it_could_lose():
     found = concluded({"a": 0, "b": 0.05, "c": 1, "": 2})
-    assert (found.recommended, found.recommendation["proven"], found.notices) == ("a", False, [])
-    assert (found.details["leaders"], found.details["cheapest"]) == (["a", "b"], "b")
-    assert found.details["most_lost"]["b"] == found.final["gaps"][0]["high"] > 0.05
+    assert (found["recommended"], found["outcome"]) == ("a", "too_close")
+    assert (found["best"], found["cheapest"]) == (["a", "b"], "b")
+    assert found["most_lost"]["b"] == found["leaderboard"][1]["high"] > 0.05
 
 
 def test_no_winner_is_proven_over_an_algorithm_that_failed():
-    assert concluded({"a": 0, "b": 1}).recommendation["proven"]
+    assert concluded({"a": 0, "b": 1})["proven"]
     found = concluded({"a": 0, "b": 1}, failed=["c"], champion="c")
-    assert (found.recommendation["proven"], found.gate["passed"]) == (False, False)
+    assert (found["outcome"], found["gate"]["passed"]) == ("incomplete", False)
 
 
 def test_a_pick_behind_the_baseline_is_called_worse():
-    (notice,) = concluded({"a": 1, "b": 2, "": 0}, remedy="Try this.").notices
+    (notice,) = warnings_for_reasons(concluded({"a": 1, "b": 2, "": 0}), Rules(False), "Try this.")
     assert (notice.code, "worse than" in notice.message) == ("no_better_than_baseline", True)
     assert notice.message.endswith("Try this.")
 
 
 def test_identical_algorithms_tie_and_a_diverged_one_proves_nothing():
     rows = exact({"a": 0})
-    (gap,) = verdict(play(rows | {"b": rows["a"]})).section()["gaps"]
+    (gap,) = rivals(play(rows | {"b": rows["a"]}))
     assert (gap["gap"], gap["low"], gap["high"], gap["status"]) == (0, 0, 0, "undecided")
-    (gap,) = verdict(play(rows | {"b": np.abs(rows["a"]) * 1e300})).section()["gaps"]
+    (gap,) = rivals(play(rows | {"b": np.abs(rows["a"]) * 1e300}))
     assert (gap["low"], gap["high"], gap["status"]) == (None, None, "undecided")
 
 
@@ -191,10 +200,10 @@ def test_identical_algorithms_tie_and_a_diverged_one_proves_nothing():
 def test_a_model_that_blows_up_does_not_make_a_clear_win_too_close_to_call(blown):
     rows = exact({"a": 1, "b": 2, "": 3})
     rows["b"] = rows["b"] + np.reshape(blown, (-1, 1)) * (np.arange(ROWS) == 0)
-    assert not verdict(play({name: rows[name] for name in "ab"})).leader_is_proven
+    assert not verdict(play({name: rows[name] for name in "ab"}))["proven"]
     found = verdict(play(rows, baseline=""))
-    assert found.leader_is_proven
-    assert found.most_lost("a") == 0
+    assert found["proven"]
+    assert found["most_lost"]["a"] == 0
 
 
 @pytest.mark.parametrize("periods", [6, 24])

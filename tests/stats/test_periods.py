@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.simulations.periods import winners
-from mcpbench.stats.periods import leads_over_time
+from mcpbench.analyses.over_time import leads_over_time
 from tests.stats.test_final import exact, play
 
 
@@ -31,7 +31,8 @@ def test_strongly_correlated_periods_give_a_false_winner_at_most_seven_times_in_
     ],
 )
 def test_a_lead_that_changes_hands_or_fades_is_told_from_one_that_holds(gaps, margin, turn, last):
-    (lead,) = leads_over_time(play(exact({"a": 0, "b": gaps}, folds=9), margin=margin, in_time=True), "a")
+    race = play(exact({"a": 0, "b": gaps}, folds=9), margin=margin, in_time=True)
+    (lead,) = leads_over_time(race, "a", "123456789")["leads"]
     assert (lead["rival"], lead["turn"], lead["last"]) == ("b", turn, last)
     assert lead["gaps"] == pytest.approx(list(gaps))
     assert lead["late"] == pytest.approx(np.mean(gaps[-last:]))

@@ -3,8 +3,8 @@ import pytest
 from statsmodels.stats.power import TTestPower
 
 from mcpbench.partition.plan.layout import Design
-from mcpbench.stats.conclude import Scores
 from mcpbench.stats.power import Noise, detectable_gap, smallest_gap
+from mcpbench.stats.scores import Scores
 from tests.stats.tables import LOWER, table
 
 

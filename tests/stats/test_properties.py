@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from mcpbench.stats.classical.letters import letters
-from mcpbench.stats.conclude import Rules, Scores
+from mcpbench.stats.rules import Rules
+from mcpbench.stats.scores import Scores
 from tests.stats.tables import summary_of
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -61,7 +62,7 @@ def test_letters_p_values_and_intervals_agree(seed):
     scores, rules, _ = generated(seed)
     summary = summary_of(scores, rules)
     assert json.loads(json.dumps(summary, allow_nan=False)) == summary
-    own = {row["algorithm"]: set(row["letters"]) for row in summary["details"]["leaderboard"]}
+    own = {row["algorithm"]: set(row["letters"]) for row in summary["blocks"]["intervals"]}
     for row in summary["pairs"]:
         assert bool(own[row["a"]] & own[row["b"]]) == (row["status"] in ("equivalent", "undecided"))
         assert (row["p"] < 0.05) == (row["low"] > 0 or row["high"] < 0)

@@ -8,7 +8,7 @@ from statsmodels.formula.api import ols
 from statsmodels.stats.anova import AnovaRM, anova_lm
 
 from mcpbench.stats.classical.anova import anova, factorial, variance_components
-from mcpbench.stats.conclude import Scores
+from mcpbench.stats.scores import Scores
 from tests.stats.tables import LOWER, reference, summary_of
 
 

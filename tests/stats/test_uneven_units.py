@@ -5,10 +5,10 @@ import pytest
 from scipy import stats
 
 from benchmarks.simulations import uneven_units as simulation
-from mcpbench.stats.cost import cost_decides, first_among_cheapest
 from mcpbench.stats.intervals.fold_scores import FoldScores, row_errors
 from mcpbench.stats.intervals.folds import period_shares, too_few_periods
 from mcpbench.stats.intervals.sample_size import SampleSize
+from mcpbench.verdict.choice import among_cheapest
 
 
 def assert_at_most_alpha(winners):
@@ -86,7 +86,7 @@ def test_the_best_mean_is_taken_unless_another_is_clearly_cheaper():
     for _ in range(100):
         noise = rng.uniform(0.75, 1.33, 4)
         alike = dict(zip("abcd", noise, strict=True))
-        assert (first_among_cheapest("abcd", alike), cost_decides("abcd", alike)) == ("a", False)
+        assert among_cheapest("abcd", alike) == list("abcd")
         dear_leader = alike | {"a": 5 * noise[0]}
-        assert (first_among_cheapest("abcd", dear_leader), cost_decides("abcd", dear_leader)) == ("b", True)
-    assert first_among_cheapest("ab", {"a": 0.004, "b": 0.001}) == "a"
+        assert among_cheapest("abcd", dear_leader)[0] == "b"
+    assert among_cheapest("ab", {"a": 0.004, "b": 0.001})[0] == "a"

@@ -11,12 +11,13 @@ from statsmodels.stats.contingency_tables import mcnemar
 import mcpbench
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.subsets import Compared
-from mcpbench.stats.final import Verdict
 from mcpbench.stats.intervals.fixed_models import on_rows
 from mcpbench.stats.race import Race
-from mcpbench.stats.scores import Rules
+from mcpbench.stats.rules import Rules
 from mcpbench.trained import judge
 from mcpbench.trained.judge import model_scores
+from mcpbench.verdict.decide import decide
+from mcpbench.verdict.from_folds import model_evidence
 from tests.support.marks import slow_except
 from tests.trained.tables import gap, predictions
 
@@ -89,7 +90,7 @@ def test_equal_models_seldom_have_a_winner(models, flips, group_rows):
     for _ in range(draws):
         wrong = {str(index): (rng.random(400) < flips)[units].astype(int) for index in range(models)}
         found = scored(np.zeros(400, int), wrong, units if group_rows > 1 else None)
-        winners += Verdict(Race(model_scores([found], rules), rules), None, {}).leader_is_proven
+        winners += decide(model_evidence(Race(model_scores([found], rules), rules)), rules)["proven"]
     assert winners <= stats.binom.isf(0.01, draws, 0.05)
 
 

@@ -1,53 +1,75 @@
-"""The stage that runs the statistics on the fits' scores."""
+"""The stage that gathers a run's evidence and decides."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from mcpbench.algorithms.roster import BASELINE, twins
+import numpy as np
+
+from mcpbench.algorithms.roster import BASELINE
 from mcpbench.evaluation.blocks import BlockFits
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.final import FinalEvaluation
-from mcpbench.stats.conclude import Conclusion, conclude
-from mcpbench.stats.conclude_final import FinalConclusion, conclude_final
+from mcpbench.execution.failure import Failure
+from mcpbench.notices import Notice
+from mcpbench.stats.comparison import LearningCurve
+from mcpbench.stats.race import Race
+from mcpbench.stats.scores import Scores
+from mcpbench.summary import Verdict
+from mcpbench.verdict.decide import decide
+from mcpbench.verdict.evidence import Evidence, pairwise_evidence
+from mcpbench.verdict.from_blocks import block_evidence, larger_sizes
+from mcpbench.verdict.from_folds import final_evidence
 
 
 @dataclass(frozen=True)
-class Conclusions:
-    """What the stage returns. Each is None if no algorithm has scores there."""
+class Conclusion:
+    """A run's verdict, and what it was drawn from."""
 
-    blocks: Conclusion | None
-    final: FinalConclusion | None
-
-
-def conclude_run(experiment: Experiment, fits: BlockFits, played: FinalEvaluation | None) -> Conclusions:
-    blocks = _conclude_blocks(experiment, fits)
-    if played is None or experiment.final is None or not played.race.names:
-        return Conclusions(blocks, None)
-    final = conclude_final(
-        played.race,
-        experiment.final.train_rows,
-        {name: played.times(name) for name in played.race.names},
-        failed=sorted(set(played.stopped(fits)) - {BASELINE}),
-        champion=experiment.champion,
-        periods=experiment.final.periods,
-        points=blocks.curve if blocks else (),
-        design_rows=None if experiment.is_small else experiment.design.train_rows,
-        remedy=experiment.metric.remedy,
-    )
-    return Conclusions(blocks, final)
+    verdict: Verdict
+    evidence: Evidence
+    curve: LearningCurve | None  # None if no algorithm has scores on the blocks
+    final: Race | None  # None if there is no final, or no algorithm has scores in it
+    failures: dict[str, Failure]  # why algorithms, or the baseline, are missing from the comparison that was to decide
 
 
-def _conclude_blocks(experiment: Experiment, fits: BlockFits) -> Conclusion | None:
-    main, metric = fits.main, experiment.metric.name
+def conclude_run(
+    experiment: Experiment, fits: BlockFits, played: FinalEvaluation | None, audit: Sequence[Notice]
+) -> Conclusion:
+    """Decide by the final if it has scores, and otherwise by the blocks. `audit` has the warnings about the table."""
+    curve = _learning_curve(experiment, fits)
+    final = played.race if played and played.race.names else None
+    failures = dict(fits.main.failures)
+    if played:
+        failures = {name: failure for name, failure in failures.items() if name not in played.results}
+        failures |= played.stopped(fits)
+    failed = [name for name in failures if name != BASELINE]
+
+    if played and final and experiment.final:
+        train_rows = experiment.final.train_rows
+        times = {name: played.times(name) for name in final.names}
+        evidence = replace(
+            final_evidence(final, train_rows, times),
+            failed=dict.fromkeys(failed, ()),  # losing on small blocks does not show that it would lose at full size
+            larger_sizes=larger_sizes(curve, train_rows) if curve and not final.scores.in_time else (),
+        )
+    elif curve:
+        evidence = block_evidence(curve, [name for name in failed if name not in fits.main.results])
+        fitted = next(size for size in (fits.main, *fits.curve) if size.train_rows == evidence.train_rows)
+        times = {name: fitted.times(name) for name in fitted.names}
+        evidence = replace(evidence, times=times, final_failed=played is not None)
+    else:
+        evidence = pairwise_evidence("blocks", fits.main.train_rows, 0, means={}, leads={})
+        evidence = replace(evidence, failed=dict.fromkeys(failed, ()))
+    warnings = [*evidence.warnings, *audit, *experiment.notices]
+    evidence = replace(evidence, baseline_failed=evidence.baseline is None, warnings=warnings)
+    return Conclusion(decide(evidence, experiment.rules), evidence, curve, final, failures)
+
+
+def _learning_curve(experiment: Experiment, fits: BlockFits) -> LearningCurve | None:
+    main = fits.main
+    metric = experiment.metric.name
     if not main.names:
         return None
-    return conclude(
-        main.scores(metric),
-        experiment.rules,
-        baseline=main.matrix(BASELINE, metric) if BASELINE in main.results else None,
-        curve=[fitted.scores(metric) for fitted in fits.curve if fitted.names],
-        twins=twins(experiment.algorithms),
-        champion=experiment.champion,
-        test_rows=experiment.design.test_rows,
-        table_rows=experiment.rows,
-        remedy=experiment.metric.remedy,
-    )
+    others = [size.scores(metric) if size.names else Scores((), np.empty(0), size.train_rows) for size in fits.curve]
+    baseline = main.matrix(BASELINE, metric) if BASELINE in main.results else None
+    return LearningCurve(main.scores(metric), experiment.rules, others, baseline)

@@ -8,7 +8,6 @@ from functools import partial
 
 from mcpbench.analyses.features import prepare, study_units
 from mcpbench.analyses.fewest_features.cost import minimal_cost
-from mcpbench.commands.assemble import entries
 from mcpbench.commands.run.execute import open_session
 from mcpbench.commands.run.job import Job
 from mcpbench.commands.run.setup import prepare_experiment
@@ -30,6 +29,7 @@ from mcpbench.selection.study import Study
 from mcpbench.stats.power import detectable_gap
 from mcpbench.storage.folder import Folder
 from mcpbench.storage.temporary import ScratchFolder
+from mcpbench.verdict.summaries import warning_entries
 
 PILOT_BLOCKS = 5
 _PILOT_PERMUTATIONS = 512
@@ -60,7 +60,7 @@ def preview(job: Job, progress: Progress) -> Preview:
         "seconds": setup_seconds + (work_seconds + minimal.seconds) / slots,
         "detectable_gap": {"typical": gap["typical"], "worst": gap["worst"]} if gap else None,
         "failed": {name: failure.cause for name, failure in pilot.failures.items()},
-        "warnings": entries(notices),
+        "warnings": warning_entries(notices),
     }
     facts = PreviewFacts(
         design=design,

@@ -3,32 +3,29 @@
 The score that chose it may be optimistic.
 """
 
-from mcpbench.commands.run.conclude import Conclusions
 from mcpbench.evaluation.evaluate import EvaluationRequest, by_name, evaluate, undefined
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.session import Session
-from mcpbench.summary import Reserved
+from mcpbench.summary import Reserved, Verdict
 
 STAGE = "Scoring the reserve"
 
 
-def score_reserve(experiment: Experiment, session: Session, conclusions: Conclusions) -> Reserved | None:
+def score_reserve(experiment: Experiment, session: Session, verdict: Verdict) -> Reserved | None:
     """Fit the recommended algorithm on the first of the splits that chose it, and score it on the reserve.
 
     Return None if nothing is recommended, or if a small table gave all its rows to the final.
     """
-    if (partition := experiment.final) and conclusions.final:
+    if (name := verdict["recommended"]) is None:
+        return None
+    if (partition := experiment.final) and verdict["basis"] == "final":
         if experiment.is_small:
             return None
-        name = conclusions.final.recommended
-    elif chosen := conclusions.blocks:
-        name = chosen.recommended
-        sizes = (experiment.blocks, *experiment.curve)
-        partition = next(size for size in sizes if size.train_rows == chosen.recommendation["train_rows"])
     else:
-        return None
-    metric = experiment.metric.name
+        sizes = (experiment.blocks, *experiment.curve)
+        partition = next(size for size in sizes if size.train_rows == verdict["train_rows"])
     rows = partition.reserved_rows
+    metric = experiment.metric.name
 
     def reserved(value: float | None, reason: str | None) -> Reserved:
         return {"algorithm": name, "rows": rows, "train_rows": partition.train_rows, "value": value, "reason": reason}

@@ -14,7 +14,7 @@ from mcpbench.analyses.calibration import CalibrationCheck, check_calibration
 from mcpbench.analyses.features import test_features
 from mcpbench.analyses.fewest_features.search import find_minimal_features
 from mcpbench.analyses.segments import SegmentComparison, compare_segments
-from mcpbench.commands.run.conclude import Conclusions, conclude_run
+from mcpbench.commands.run.conclude import Conclusion, conclude_run
 from mcpbench.commands.run.job import Job
 from mcpbench.commands.run.record import run_record
 from mcpbench.commands.run.reserve import score_reserve
@@ -40,18 +40,19 @@ def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, 
     if job.scheduler is None:  # local workers share one cache, so they can share out the compiling
         list(session.cluster.stream(map(Submission, compiling_steps(job.config, experiment.blocks.schema.task))))
 
-    def compare() -> tuple[BlockFits, FinalEvaluation | None, Conclusions, Reserved | None]:
+    def compare() -> tuple[BlockFits, FinalEvaluation | None, Conclusion, Reserved | None]:
         fits = call("fit", lambda: fit_blocks(experiment, session))
         played = call("final", lambda: run_final(experiment, session, fits))
-        conclusions = call("analyze", lambda: conclude_run(experiment, fits, played))
-        return fits, played, conclusions, call("reserve", lambda: score_reserve(experiment, session, conclusions))
+        audit = auditing.result()  # a leak stops the verdict
+        conclusion = call("analyze", lambda: conclude_run(experiment, fits, played, audit))
+        return fits, played, conclusion, call("reserve", lambda: score_reserve(experiment, session, conclusion.verdict))
 
     with _together(session) as start:
+        auditing = start(lambda: call("audit", lambda: audit_data(experiment, session)))
         comparing = start(compare)
         testing = start(lambda: call("test features", lambda: test_features(experiment, session)))
-        auditing = start(lambda: call("audit", lambda: audit_data(experiment, session)))
         start(lambda: import_module("mcpbench.report.html"))  # slow to load, and the driver is idle
-    fits, played, conclusions, reserved = comparing.result()
+    fits, played, conclusion, reserved = comparing.result()
     losses = call("bias and variance", lambda: split_losses(experiment, session, fits.main))
     checked = CalibrationCheck()
     if played and experiment.scoring.classes:
@@ -61,17 +62,15 @@ def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, 
         segments = call("segments", lambda: compare_segments(experiment, session, played))
     minimal = None
     if job.config.minimal_features:
-        decided = conclusions.final or conclusions.blocks
-        recommended = decided.recommended if decided else None
-        scored = conclusions.final.final["means"] if conclusions.final else fits.main.names
+        recommended = conclusion.verdict["recommended"]
+        scored = conclusion.final.names if conclusion.final else fits.main.names
         minimal = call("fewest features", lambda: find_minimal_features(experiment, session, recommended, scored))
     return record, Outcomes(
         experiment,
         fits,
         played,
         testing.result(),
-        auditing.result(),
-        conclusions,
+        conclusion,
         reserved,
         losses,
         checked,

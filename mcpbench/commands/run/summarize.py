@@ -1,25 +1,29 @@
 """A run's summary, from what its stages returned. Nothing here starts work."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from mcpbench.algorithms.roster import BASELINE
+from mcpbench.algorithms.roster import BASELINE, twins
 from mcpbench.analyses.bias_variance import LossParts
+from mcpbench.analyses.blocks.advice import advise
+from mcpbench.analyses.blocks.tables import add_block_tables
+from mcpbench.analyses.blocks.training_size import add_learning_curve, size_change, size_change_warnings
+from mcpbench.analyses.blocks.warnings import block_warnings
 from mcpbench.analyses.calibration import CalibrationCheck
 from mcpbench.analyses.features import FeatureTests, StoredFindings
 from mcpbench.analyses.fewest_features.search import MinimalFeatures
+from mcpbench.analyses.over_time import leads_over_time
 from mcpbench.analyses.segments import SegmentComparison
 from mcpbench.commands.assemble import assemble
-from mcpbench.commands.run.conclude import Conclusions
+from mcpbench.commands.run.conclude import Conclusion
 from mcpbench.commands.run.grids import grids
 from mcpbench.commands.run.job import Job
 from mcpbench.evaluation.blocks import BlockFits
 from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.final import FinalEvaluation
-from mcpbench.execution.failure import Failure
 from mcpbench.notices import ABOUT_BLOCKS, Code, Notice
 from mcpbench.partition.plan.classes import rare_in_table_notices
 from mcpbench.run_folder.history import history_of
@@ -35,21 +39,12 @@ class Outcomes:
     fits: BlockFits
     played: FinalEvaluation | None
     feature_tests: FeatureTests
-    audit: Sequence[Notice]
-    conclusions: Conclusions
+    conclusion: Conclusion
     reserved: Reserved | None
     losses: Mapping[str, LossParts]
     probabilities: CalibrationCheck
     segments: SegmentComparison
     minimal: MinimalFeatures | None
-
-    @property
-    def failures(self) -> dict[str, Failure]:
-        """Why algorithms are missing from the comparison that decides."""
-        if self.played is None:
-            return dict(self.fits.main.failures)
-        on_blocks = {name: fault for name, fault in self.fits.main.failures.items() if name not in self.played.results}
-        return {**on_blocks, **self.played.stopped(self.fits)}
 
     @property
     def scored(self) -> list[str]:
@@ -64,40 +59,54 @@ class Outcomes:
 
 
 def summarize(job: Job, record: RunRecord, outcomes: Outcomes) -> Summary:
-    """The whole of summary.json."""
-    experiment, main = outcomes.experiment, outcomes.fits.main
-    failures = outcomes.feature_tests.failures
-    untested = {name: failures[name].cause for name in outcomes.scored if name in failures}
-    blocks, final = outcomes.conclusions.blocks, outcomes.conclusions.final
-    pick = decided.recommended if (decided := final or blocks) else None
-    audit = [one._replace(mild=True) if one.about and pick not in one.about else one for one in outcomes.audit]
-    notices = [*outcomes.segments.notices, *audit, *experiment.notices, *_failed_checks(untested, outcomes)]
-    notices += outcomes.minimal.notices if outcomes.minimal else []
-    notices += outcomes.probabilities.notices
-    if final and experiment.is_small:
-        blocks = blocks and replace(blocks, notices=[])
-        notices = [notice for notice in notices if notice.code not in ABOUT_BLOCKS]
-        notices += rare_in_table_notices(experiment.class_counts)
-    else:
-        notices += _missing_from_blocks(outcomes)
-    metric, rules, design = experiment.metric.name, experiment.rules, experiment.design.section()
-    summary = assemble(metric, rules, design, blocks, notices, title=job.title, command=job.command, final=final)
-    all_failed = not final and (outcomes.played is not None or not blocks)  # at the size that was to decide
-    if all_failed and (champion := experiment.champion):
-        summary["gate"] = {"champion": champion, "passed": False, "beaten_by": [], "train_rows": main.train_rows}
-    if summary["recommendation"] and pick and experiment.algorithm(pick).is_frozen:
-        summary["recommendation"]["proven"] = False  # no test row is known to be new to it
-    if all_failed and summary["recommendation"]:
-        summary["recommendation"]["proven"], summary["details"]["advice"] = False, None
+    """Return the whole of summary.json."""
+    experiment = outcomes.experiment
+    main = outcomes.fits.main
+    conclusion = outcomes.conclusion
+    verdict = conclusion.verdict
+    curve = conclusion.curve
+    test_failures = outcomes.feature_tests.failures
+    untested = {name: test_failures[name].cause for name in outcomes.scored if name in test_failures}
+    periods = experiment.final.periods if experiment.final and conclusion.final else ()
+    # Periods have other test rows than the blocks, and a small table's blocks are too small to contradict anything.
+    change = None
+    if curve and not periods and not experiment.is_small:
+        change = size_change(verdict, conclusion.evidence, curve)
+    warnings = [
+        *_warnings(outcomes),
+        *(size_change_warnings(change, verdict, curve.design) if curve else ()),
+        *_failed_checks(untested, outcomes),
+    ]
+    summary = assemble(
+        experiment.metric.name,
+        experiment.design.section(),
+        experiment.rules,
+        verdict,
+        warnings,
+        remedy=experiment.metric.remedy,
+        title=job.title,
+        command=job.command,
+    )
     summary["reserved"] = outcomes.reserved
-    summary["failed"] = {name: failure.cause for name, failure in sorted(outcomes.failures.items()) if name != BASELINE}
+    summary["failed"] = {name: fault.cause for name, fault in sorted(conclusion.failures.items()) if name != BASELINE}
+    summary["calibration"] = outcomes.probabilities.calibration
+    summary["grids"] = grids(experiment.config, verdict, experiment.metric.higher_is_better)
 
     details = summary["details"]
-    details["started"], details["seed"], details["config"] = record["started"], job.config.seed, record["config"]
-    details["data"], details["plan"] = _data(experiment), experiment.explanation()
+    if curve:
+        add_block_tables(summary, curve, twins(experiment.algorithms))
+        add_learning_curve(summary, curve, conclusion.final)
+        details["size_change"] = change
+        details["advice"] = advise(verdict, curve, experiment.design.test_rows, experiment.rows)
+    if conclusion.final:
+        details["over_time"] = leads_over_time(conclusion.final, verdict["recommended"], periods)
+    details["started"] = record["started"]
+    details["seed"] = job.config.seed
+    details["config"] = record["config"]
+    details["data"] = _data(experiment)
+    details["plan"] = experiment.explanation()
     details["times"] = {name: main.times(name) for name in main.names}
     details["segments"] = outcomes.segments.rows
-    details["calibration"] = outcomes.probabilities.calibration
     details["metrics"] = _metrics(main)
     details["gaps"] = [
         {"algorithm": name, "train_rows": fitted.train_rows, "cause": failure.cause}
@@ -105,16 +114,29 @@ def summarize(job: Job, record: RunRecord, outcomes: Outcomes) -> Summary:
         for name, failure in sorted(fitted.failures.items())
         if name in main.results
     ]
-    details["feature_tests"], details["feature_failures"] = _feature_tests(experiment, outcomes.findings), untested
+    details["feature_tests"] = _feature_tests(experiment, outcomes.findings)
+    details["feature_failures"] = untested
     details["selected"] = {
-        name: [feature for feature, kept in zip(found.features, found.selected, strict=True) if kept]
-        for name, found in outcomes.findings.items()
+        name: [feature for feature, is_selected in zip(test.features, test.selected, strict=True) if is_selected]
+        for name, test in outcomes.findings.items()
     }
-    details["grids"] = grids(experiment.config, summary)
     if minimal := outcomes.minimal:
-        summary["minimal_features"], details["minimal_features"] = dict(minimal.sets), dict(minimal.searches)
+        summary["minimal_features"] = dict(minimal.sets)
+        details["minimal_features"] = dict(minimal.searches)
     details["history"] = history_of(job.out, record, summary)
     return summary
+
+
+def _warnings(outcomes: Outcomes) -> list[Notice]:
+    """Return the stages' warnings. Where a final decided on a small table, those about its blocks are left out."""
+    conclusion = outcomes.conclusion
+    warnings = [*outcomes.segments.notices, *conclusion.evidence.warnings, *outcomes.probabilities.notices]
+    if outcomes.minimal:
+        warnings += outcomes.minimal.notices
+    if conclusion.final and outcomes.experiment.is_small:
+        kept = [warning for warning in warnings if warning.code not in ABOUT_BLOCKS]
+        return [*kept, *rare_in_table_notices(outcomes.experiment.class_counts)]
+    return [*(block_warnings(conclusion.curve) if conclusion.curve else ()), *warnings, *_missing_from_blocks(outcomes)]
 
 
 def _failed_checks(untested: Mapping[str, str], outcomes: Outcomes) -> Iterator[Notice]:
@@ -124,14 +146,14 @@ def _failed_checks(untested: Mapping[str, str], outcomes: Outcomes) -> Iterator[
             f"The feature test of {name!r} failed ({cause}); its scores are not affected. The association test fits it "
             "on one feature at a time. If it needs them all, set feature_tests.test to `reliance`.",
         )
-    if fault := outcomes.failures.get(BASELINE):
+    if fault := outcomes.conclusion.failures.get(BASELINE):
         message = f"The baseline could not be scored ({fault.cause}), so nothing shows that the features help at all."
         yield Notice(Code.CHECK_FAILED, f"{message} Larger blocks may mend it.")
 
 
 def _missing_from_blocks(outcomes: Outcomes) -> Iterator[Notice]:
     for name, failure in sorted(outcomes.fits.main.failures.items()):
-        if name != BASELINE and name not in outcomes.failures:
+        if name != BASELINE and name not in outcomes.conclusion.failures:
             message = f"{name!r} is missing from the tables of the blocks, where it failed: {failure.cause}."
             yield Notice(Code.CHECK_FAILED, f"{message} The final scored it, so the verdict is not affected.")
 

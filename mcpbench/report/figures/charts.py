@@ -18,8 +18,8 @@ from mcpbench.report.figures.svg import COLOURS, FAINT, MARKERS, MUTED, figure_s
 from mcpbench.report.history import alike_in_size
 from mcpbench.report.numbers import Scale, defined, duration
 from mcpbench.report.sentences import capital, shorten
-from mcpbench.report.standings import Standings, at_design_size, deciding, ranked
-from mcpbench.summary import CurvePoint, HistoryEntry, LeadOverTime, Period, Summary
+from mcpbench.report.standings import Standings, at_deciding_size, at_design_size, best_first
+from mcpbench.summary import CurvePoint, HistoryEntry, LeadOverTime, Summary
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -59,7 +59,7 @@ class Charts:
     def cost(self, standings: Standings) -> Markup | None:
         """Scores against the time to fit and predict."""
         seconds = {name: standings.seconds[name] for name in standings.means if (standings.seconds.get(name) or 0) > 0}
-        seconds = {name: time for name, time in seconds.items() if name not in standings.runaways()}
+        seconds = {name: time for name, time in seconds.items() if name not in standings.far_behind()}
         if len(seconds) < 2:
             return None
 
@@ -87,7 +87,7 @@ class Charts:
             return []
         if "metric" in scores and (own := scores["metric"] == self.summary["metric"]).any():
             scores = scores[own]
-        scores = scores[scores["algorithm"].isin(list(self.summary["means"]))]
+        scores = scores[scores["algorithm"].isin(list(self.summary["blocks"]["means"]))]
         crossed = DesignFacts.of(self.summary).crossed
         sides = {"train": "Training block", "test": "Test block"} if crossed else {"train": "Block"}
         figures = []
@@ -96,12 +96,6 @@ class Charts:
             means = means.loc[sorted(means.index, key=natural)]
             figures.append(self.steps(list(means.index), means.to_dict("list"), title))
         return figures
-
-    def periods(self) -> Markup | None:
-        periods = self.summary["details"]["periods"]
-        if len(periods) < 2 or not any(period["means"] for period in periods):
-            return None
-        return self.steps([str(index + 1) for index in range(len(periods))], _series(periods), "Sub-period")
 
     def leads(self, leads: Sequence[LeadOverTime]) -> Markup:
         """The pick's lead over each other algorithm, period by period."""
@@ -144,9 +138,8 @@ class Charts:
     def _figure(self, draw: Callable[[Axes], None], description: str, heading: str = "") -> Markup:
         def frame(figure: Figure) -> None:
             # Margins are set by hand: automatic layout draws everything twice, and cannot measure the browser's font.
-            left = 0.03 + 0.012 * max(
-                5, *(len(self.scale.score(mean)) for mean in [0.0, *self.summary["means"].values()])
-            )
+            means = [0.0, *self.summary["means"].values(), *self.summary["blocks"]["means"].values()]
+            left = 0.03 + 0.012 * max(5, *(len(self.scale.score(mean)) for mean in means))
             axes = figure.add_axes((left, 0.145, 1 - left - label_margin(self.styles), 0.765))
             axes.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
             axes.yaxis.set_major_formatter(
@@ -215,17 +208,17 @@ def label_points(
 
 def _featured(summary: Summary) -> list[str]:
     """The algorithms in order of their claim to one of the few colours."""
-    standings, gate = deciding(summary), summary["gate"]
+    standings, gate = at_deciding_size(summary), summary["gate"]
     change, curve = summary["details"]["size_change"], summary["details"]["curve"]
-    largest = list(ranked(curve[-1]["means"], summary)) if curve else []
+    largest = list(best_first(curve[-1]["means"], summary)) if curve else []
     design = at_design_size(summary).ranked
-    shown = {*design, *standings.means} - set(at_design_size(summary).runaways()) - set(standings.runaways())
+    shown = {*design, *standings.means} - set(at_design_size(summary).far_behind()) - set(standings.far_behind())
     changed = [change["loser"], change["winner"]] if change else []
     claims = [summary["recommended"], *changed, gate["champion"] if gate else None, *design[:1], *largest[:1]]
     return [name for name in dict.fromkeys([*claims, *standings.ranked, *design]) if name and name in shown]
 
 
-def _series(entries: Sequence[CurvePoint | Period | HistoryEntry]) -> Series:
+def _series(entries: Sequence[CurvePoint | HistoryEntry]) -> Series:
     algorithms = sorted({name for entry in entries for name in entry["means"]})
     return {name: [entry["means"].get(name) for entry in entries] for name in algorithms}
 

@@ -11,7 +11,6 @@ from matplotlib.ticker import MaxNLocator
 from mcpbench.report.figures.svg import COLOURS, INK, MUTED, figure_svg
 from mcpbench.report.numbers import mean_rank
 from mcpbench.report.sentences import shorten
-from mcpbench.report.standings import deciding
 from mcpbench.summary import AcrossDatasets, Summary
 
 _MOST_SHOWN = 20
@@ -21,10 +20,10 @@ _ABOVE, _BAR, _LABEL, _BELOW = 0.8, 0.12, 0.22, 0.35
 
 def rank_diagram(summary: Summary, across: AcrossDatasets) -> Markup:
     """The bars follow the test that decides. Nemenyi's critical difference is drawn beside them as a ruler."""
-    standings = deciding(summary)
-    ranks = dict(list(standings.means.items())[:_MOST_SHOWN])
-    groups = _groups({name: standings.letters[name] for name in ranks})
-    last, half = max(2, min(len(standings.means), math.ceil(max(ranks.values())) + 1)), math.ceil(len(ranks) / 2)
+    letters = {row["algorithm"]: row["letters"] for row in summary["blocks"]["intervals"]}
+    ranks = dict(list(across["mean_ranks"].items())[:_MOST_SHOWN])
+    groups = _groups({name: letters[name] for name in ranks})
+    last, half = max(2, min(len(across["mean_ranks"]), math.ceil(max(ranks.values())) + 1)), math.ceil(len(ranks) / 2)
     labels_from = _BAR * (len(groups) + 2)
     depth = labels_from + _LABEL * half
     height = _ABOVE + depth + _BELOW
@@ -39,7 +38,7 @@ def rank_diagram(summary: Summary, across: AcrossDatasets) -> Markup:
         for index, (name, rank) in enumerate(ranks.items()):
             left = index < half
             y = labels_from + _LABEL * (index if left else len(ranks) - 1 - index)
-            colour = COLOURS[0] if name in standings.best else MUTED
+            colour = COLOURS[0] if name in summary["best"] else MUTED
             axes.plot([rank, rank, 1 if left else last], [0, y, y], color=colour, lw=1, clip_on=False)
             axes.text(
                 -0.02 if left else 1.02,
@@ -51,7 +50,7 @@ def rank_diagram(summary: Summary, across: AcrossDatasets) -> Markup:
                 color=colour,
                 size=9,
             )
-        shown = f" The best {len(ranks)} are drawn." if len(ranks) < len(standings.means) else ""
+        shown = f" The best {len(ranks)} are drawn." if len(ranks) < len(across["mean_ranks"]) else ""
         note = f"Mean rank; 1 is best. Dots on one bar are not shown to differ.{shown}"
         figure.text(0.5, 0.12 / height, note, ha="center", color=MUTED, size=9)
 

@@ -12,22 +12,12 @@ from mcpbench.report.figures.charts import Charts
 from mcpbench.report.numbers import Scale
 from mcpbench.report.sections.pairs import Pairs, pairs_at
 from mcpbench.report.sections.setting import sampling_error
-from mcpbench.report.standings import Standings, deciding, in_order, ranked, shown_sizes
+from mcpbench.report.standings import Standings, at_deciding_size, at_design_size, block_standings, in_order
 from mcpbench.report.verdict.score_reading import extent
+from mcpbench.report.verdict.terms import backtest_periods
 from mcpbench.report.warnings import is_small
-from mcpbench.summary import (
-    AnovaRow,
-    Assumptions,
-    BlockedAssumptions,
-    CurveGap,
-    CurvePoint,
-    Disagreement,
-    NoAssumptions,
-    Period,
-    Summary,
-    TukeyRow,
-    WholeModel,
-)
+from mcpbench.stats.results import AnovaRow, Assumptions, BlockedAssumptions, NoAssumptions, TukeyRow, WholeModel
+from mcpbench.summary import CurveGap, CurvePoint, Disagreement, Summary
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -41,11 +31,11 @@ class Means(NamedTuple):
 
 
 def means_section(summary: Summary) -> list[Means]:
-    return [Means(size, _axis(size)) for size in shown_sizes(summary)]
+    return [Means(size, _axis(size)) for size in block_standings(summary)]
 
 
 def _axis(standings: Standings) -> Axis:
-    near = standings.ranked[: len(standings.means) - len(standings.runaways())]
+    near = standings.ranked[: len(standings.means) - len(standings.far_behind())]
     return Axis.covering(end for name in near for end in (standings.means[name], *standings.intervals.get(name, ())))
 
 
@@ -60,8 +50,8 @@ class PairSection:
 
 def pair_section(summary: Summary) -> PairSection | None:
     scale = Scale.of(summary)
-    sizes = [pairs for size in shown_sizes(summary) if (pairs := pairs_at(summary, size, scale))]
-    has_advice = summary["details"]["advice"] is not None and not summary["final"]
+    sizes = [pairs for size in block_standings(summary) if (pairs := pairs_at(summary, size, scale))]
+    has_advice = summary["details"]["advice"] is not None
     return PairSection(sizes, _tukey_decides(summary), has_advice) if sizes else None
 
 
@@ -89,19 +79,14 @@ class SizeSection:
 
 def opens_with_curves(summary: Summary) -> bool:
     """Whether the curves go beside the verdict. Periods are not on them, so they could seem to contradict it."""
-    return not is_small(summary) and not _by_period(summary)
-
-
-def _by_period(summary: Summary) -> bool:
-    final = summary["details"]["final"]
-    return bool(final and final["periods"])
+    return not is_small(summary) and not backtest_periods(summary)
 
 
 def size_section(summary: Summary, charts: Charts) -> SizeSection | None:
     if not charts.has_curves:
         return None
-    details, decided = summary["details"], deciding(summary)
-    by_period, of_cost = _by_period(summary), opens_with_curves(summary)
+    details, decided = summary["details"], at_deciding_size(summary)
+    by_period, of_cost = bool(backtest_periods(summary)), opens_with_curves(summary)
     final_rows = decided.train_rows if summary["final"] and not by_period else None
     figure = charts.cost(decided) if of_cost else charts.curves()
     points, gaps = details["curve"], details["gaps"]
@@ -127,30 +112,31 @@ class Breakdown(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoreSections:
-    """The scores at the design's size: by block, by period, by other metrics, and as bias and variance."""
+    """The scores at the design's size: by block, by other metrics, and as bias and variance."""
 
     by_block: list[Markup]
     sampling_error: str
-    by_period: Markup | None
-    periods: list[tuple[Period, dict[str, float]]]  # each with its means, best first
     metrics: list[tuple[Scale, dict[str, float]]]  # the deciding one first; empty if there is no other
+    standings: Standings  # of the means in `metrics`
     breakdown: Breakdown | None
 
 
 def score_sections(summary: Summary, tables: Mapping[str, "DataFrame"], charts: Charts) -> ScoreSections:
+    standings = at_deciding_size(summary) if summary["verdict"]["basis"] == "models" else at_design_size(summary)
     return ScoreSections(
+        standings=standings,
         by_block=[] if summary["across_datasets"] else charts.blocks(tables.get("scores")),
         sampling_error=sampling_error(summary),
-        by_period=None if summary["details"]["over_time"] else charts.periods(),  # the final's periods say more
-        periods=[(period, ranked(period["means"], summary)) for period in summary["details"]["periods"]],
-        metrics=[(Scale.fitted(name, means.values()), means) for name, means in _means_by_metric(summary).items()],
+        metrics=[
+            (Scale.fitted(name, means.values()), means) for name, means in _means_by_metric(summary, standings).items()
+        ],
         breakdown=_breakdown(tables.get("bias_variance")),
     )
 
 
-def _means_by_metric(summary: Summary) -> dict[str, dict[str, float]]:
+def _means_by_metric(summary: Summary, standings: Standings) -> dict[str, dict[str, float]]:
     others = {name: means for name, means in summary["details"]["metrics"].items() if name != summary["metric"]}
-    return {summary["metric"]: summary["means"]} | others if others and summary["means"] else {}
+    return {summary["metric"]: dict(standings.means)} | others if others and standings.means else {}
 
 
 def _breakdown(table: "DataFrame | None") -> Breakdown | None:

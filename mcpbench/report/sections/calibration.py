@@ -11,7 +11,6 @@ from mcpbench.report.figures.calibration import CalibrationCharts, chance
 from mcpbench.report.figures.charts import Charts
 from mcpbench.report.numbers import Scale
 from mcpbench.report.sentences import name, names
-from mcpbench.report.standings import deciding
 from mcpbench.summary import Calibrated, Calibration, CalibrationPoint, Summary
 
 _USUAL = 0.5  # the threshold
@@ -41,9 +40,9 @@ class CalibrationSection:
 
 
 def calibration_section(summary: Summary, charts: Charts) -> CalibrationSection | None:
-    if not (found := summary["details"]["calibration"]):
+    if not (found := summary["calibration"]):
         return None
-    ranked = deciding(summary).ranked
+    ranked = list(summary["means"])
     rows = [_row(found, algorithm) for algorithm in ranked if algorithm in found["algorithms"]]
     points = Scale("", True, max(1, -math.floor(math.log10(found["tolerance"] * 100)) + 1))
     scale = Scale.fitted(found["metric"], [row.best for row in rows])

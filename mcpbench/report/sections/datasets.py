@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from mcpbench.labels import natural
 from mcpbench.report.numbers import Scale
 from mcpbench.report.sections.pairs import MOST_ROWS
-from mcpbench.report.standings import Lead, at_design_size, deciding
+from mcpbench.report.standings import ShownLead, at_design_size
 from mcpbench.summary import AcrossDatasets, Summary
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class Meeting(NamedTuple):
     second: str
     won: int
     lost: int
-    lead: Lead  # in the scores' units
+    lead: ShownLead  # in the scores' units
 
 
 class DatasetRow(NamedTuple):
@@ -46,7 +46,7 @@ def dataset_sections(summary: Summary, tables: Mapping[str, "DataFrame"]) -> Dat
     across, details = summary["across_datasets"], summary["details"]["datasets"]
     if not across or not details:
         return None
-    ranked, leads, wins = deciding(summary).ranked, at_design_size(summary).leads, details["wins"]
+    ranked, leads, wins = list(across["mean_ranks"]), at_design_size(summary).leads, details["wins"]
     meetings = [Meeting(a, b, wins[a][b], wins[b][a], leads[a, b]) for a, b in combinations(ranked, 2)]
     rows = []
     if (scores := tables.get("scores")) is not None:

@@ -11,9 +11,9 @@ from mcpbench.report.figures.rank_diagram import rank_diagram
 from mcpbench.report.numbers import Scale
 from mcpbench.report.sections.blocks import opens_with_curves
 from mcpbench.report.sections.pairs import Forest, Gap, forest
-from mcpbench.report.standings import Standings, baseline, deciding
-from mcpbench.report.verdict.compose import Verdict, compose
-from mcpbench.report.verdict.leaderboard_text import LeaderboardText, leaderboard_text
+from mcpbench.report.standings import Standings, at_deciding_size, leaders_lead, scored_rows
+from mcpbench.report.verdict.compose import VerdictText, compose
+from mcpbench.report.verdict.leaderboard import LeaderboardText, leaderboard_text
 from mcpbench.report.warnings import beside_the_verdict
 from mcpbench.summary import Summary
 
@@ -24,7 +24,7 @@ _FAR = 5  # times the reach of the intervals that matter most
 class FirstScreen:
     """What a reader sees before scrolling."""
 
-    verdict: Verdict
+    verdict: VerdictText
     figure: Markup | None
     board: LeaderboardText | None
     plot: Forest  # the axis on which the board's gaps are drawn
@@ -34,13 +34,13 @@ class FirstScreen:
 
 
 def first_screen(summary: Summary, charts: Charts) -> FirstScreen:
-    verdict, standings = compose(summary), deciding(summary)
+    standings = at_deciding_size(summary)
     return FirstScreen(
-        verdict=verdict,
+        verdict=compose(summary),
         figure=_figure(summary, standings, charts),
-        board=leaderboard_text(summary, verdict.tone),
+        board=leaderboard_text(summary),
         plot=_plot(summary, standings),
-        baseline=baseline(summary),
+        baseline=summary["verdict"]["baseline"],
         baseline_description=_baseline_description(summary),
         aside=beside_the_verdict(summary),
     )
@@ -54,13 +54,13 @@ def _figure(summary: Summary, standings: Standings, charts: Charts) -> Markup | 
 
 def _plot(summary: Summary, standings: Standings) -> Forest:
     """An axis for the gaps to the leader. Those far behind are left off it, lest they squeeze the close ones."""
-    gaps = [Gap(leader, *rival) for leader in standings.ranked[:1] for rival in standings.rivals(leader).items()]
+    gaps = [Gap(standings.ranked[0], row["algorithm"], leaders_lead(row)) for row in scored_rows(summary)[1:]]
     if summary["across_datasets"]:  # the margin is not in ranks
         return forest(gaps, {**summary, "margin": None}, Scale.of(summary))
     close = [gap for gap in gaps if gap is gaps[0] or gap.lead.status != "better"]
     reach = max((gap.lead.high or 0 for gap in close), default=0)
     far = [gap.second for gap in gaps if (gap.lead.low or 0) > _FAR * reach > 0]
-    return forest(gaps, summary, Scale.of(summary), [*far, *standings.runaways()])
+    return forest(gaps, summary, Scale.of(summary), [*far, *standings.far_behind()])
 
 
 def _baseline_description(summary: Summary) -> str:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from mcpbench.report.figures.bars import Axis
 from mcpbench.report.numbers import Scale
 from mcpbench.report.sentences import count, name, names
-from mcpbench.report.standings import Standings, at_design_size, deciding
 from mcpbench.summary import Grid, GridSetting, GridValue, Summary
 
 MOST_VALUES = 10  # of one setting, before the rest are folded away
@@ -25,7 +24,7 @@ class SettingRows:
 @dataclass(frozen=True)
 class GridSection:
     family: str
-    standings: Standings
+    train_rows: int | None
     lines: list[str]
     axis: Axis
     settings: list[SettingRows]
@@ -33,13 +32,12 @@ class GridSection:
 
 def grid_sections(summary: Summary) -> list[GridSection]:
     """A section for each grid, with its settings from the one that moved the score most."""
-    standings = deciding(summary) if summary["final"] else at_design_size(summary)
     sections = []
-    for grid in summary["details"]["grids"]:
+    for grid in summary["grids"]:
         ends = (end for one in grid["settings"] for value in one["values"] for end in (value["mean"], value["best"]))
-        lines = list(_lines(grid, Scale.of(summary), standings))
+        lines = list(_lines(grid, Scale.of(summary), summary["higher_is_better"]))
         rows = [_rows(setting, summary["higher_is_better"]) for setting in grid["settings"]]
-        sections.append(GridSection(grid["family"], standings, lines, Axis.covering(ends), rows))
+        sections.append(GridSection(grid["family"], grid["train_rows"], lines, Axis.covering(ends), rows))
     return sections
 
 
@@ -50,13 +48,14 @@ def _rows(setting: GridSetting, higher_is_better: bool) -> SettingRows:
     return SettingRows(setting["parameter"], setting["spread"], shown, folded)
 
 
-def _lines(grid: Grid, scale: Scale, standings: Standings) -> Iterator[str]:
+def _lines(grid: Grid, scale: Scale, higher_is_better: bool) -> Iterator[str]:
+    first = grid["settings"][0]
+    best = (max if higher_is_better else min)(value["best"] for value in first["values"])
     failed = grid["combinations"] - grid["scored"]
     yield (
         f"The best of {count(grid['combinations'], 'combination')} is {name(grid['best'])}, with "
-        f"{scale.score(standings.means[grid['best']])}.{f' {failed} failed.' * bool(failed)}"
+        f"{scale.score(best)}.{f' {failed} failed.' * bool(failed)}"
     )
-    first = grid["settings"][0]
     beaten = sum(value["beaten"] for value in first["values"])
     if first["spread"] and len(grid["settings"]) > 1:
         yield f"{name(first['parameter'])} moved the average most, by {scale.gap(first['spread'])}."

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mcpbench.report.figures.bars import Axis
 from mcpbench.report.numbers import Scale
-from mcpbench.report.standings import Lead, Standings, lead
+from mcpbench.report.standings import ShownLead, Standings, as_lead
 from mcpbench.summary import Summary
 
 MOST_PAIRS_AT_ONCE = 15
@@ -20,7 +20,7 @@ class Gap(NamedTuple):
 
     first: str
     second: str
-    lead: Lead
+    lead: ShownLead
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Forest:
     ticks: list[tuple[str, str]]
 
 
-def forest(gaps: Sequence[Gap], summary: Summary, scale: Scale, runaways: Sequence[str] = ()) -> Forest:
-    near = [gap for gap in gaps if gap.first not in runaways and gap.second not in runaways]
+def forest(gaps: Sequence[Gap], summary: Summary, scale: Scale, far_behind: Sequence[str] = ()) -> Forest:
+    near = [gap for gap in gaps if gap.first not in far_behind and gap.second not in far_behind]
     margin = summary["margin"] or 0
     axis = Axis.covering(
         [-margin, margin, *(end for gap in near for end in (gap.lead.by, gap.lead.low, gap.lead.high))]
@@ -57,18 +57,18 @@ def pairs_at(summary: Summary, standings: Standings, scale: Scale) -> Pairs | No
     gaps = [Gap(a, b, standings.leads[a, b]) for a, b in combinations(standings.ranked, 2) if (a, b) in standings.leads]
     if not gaps:
         return None
-    plot = partial(forest, summary=summary, scale=scale, runaways=standings.runaways())
+    plot = partial(forest, summary=summary, scale=scale, far_behind=standings.far_behind())
     if len(gaps) <= MOST_PAIRS_AT_ONCE:
         return Pairs(standings, plot(gaps), None, len(gaps))
     pick = next((name for name in standings.ranked if name == summary["recommended"]), standings.ranked[0])
-    own = [Gap(pick, other, found) for other, found in standings.rivals(pick).items()]
+    own = [Gap(pick, other, standings.leads[pick, other]) for other in standings.ranked if other != pick]
     return Pairs(standings, plot(own), plot(gaps[:MOST_ROWS]), len(gaps))
 
 
 def selection_effects(summary: Summary, scale: Scale) -> Forest | None:
     """Each selected form's lead over its plain twin."""
     gaps = [
-        Gap(row["selected"], row["plain"], lead(row, summary["higher_is_better"])._replace(status=row["status"]))
+        Gap(row["selected"], row["plain"], as_lead(row, summary, row["status"]))
         for row in summary["details"]["selection"]
     ]
     return forest(gaps, summary, scale) if gaps else None

@@ -15,7 +15,7 @@ _MOST_RIVALS = 4  # in the table
 
 
 @dataclass(frozen=True)
-class OverTime:
+class OverTimeSection:
     pick: str | None
     figure: Markup
     periods: list[str]
@@ -24,7 +24,7 @@ class OverTime:
 
 
 @dataclass(frozen=True)
-class BySegment:
+class SegmentSection:
     a: str
     b: str
     b_is_champion: bool
@@ -32,15 +32,17 @@ class BySegment:
     columns: list[tuple[SegmentColumn, Forest]]
 
 
-def over_time_section(summary: Summary, charts: Charts) -> OverTime | None:
-    leads, final = summary["details"]["over_time"], summary["details"]["final"]
-    if not leads or not final:
+def over_time_section(summary: Summary, charts: Charts) -> OverTimeSection | None:
+    over_time = summary["details"]["over_time"]
+    if not over_time or not (leads := over_time["leads"]):
         return None
     turns = [turn(summary, lead) for lead in leads if lead["turn"]][:_MOST_RIVALS]
-    return OverTime(summary["recommended"], charts.leads(leads), final["periods"], leads[:_MOST_RIVALS], turns)
+    return OverTimeSection(
+        summary["recommended"], charts.leads(leads), over_time["periods"], leads[:_MOST_RIVALS], turns
+    )
 
 
-def segment_section(summary: Summary) -> BySegment | None:
+def segment_section(summary: Summary) -> SegmentSection | None:
     rows, gate, scale = summary["details"]["segments"], summary["gate"], Scale.of(summary)
     if not rows:
         return None
@@ -49,4 +51,4 @@ def segment_section(summary: Summary) -> BySegment | None:
         (column, forest([Gap(a, b, lead) for _, lead in column.rows], summary, scale))
         for column in segment_columns(summary)
     ]
-    return BySegment(a, b, gate is not None and gate["champion"] == b, len(rows), columns)
+    return SegmentSection(a, b, gate is not None and gate["champion"] == b, len(rows), columns)

@@ -9,8 +9,9 @@ from mcpbench.report.design_facts import DesignFacts
 from mcpbench.report.numbers import Scale, level
 from mcpbench.report.sentences import clean, count, name
 from mcpbench.report.standings import at_design_size
-from mcpbench.report.verdict.model_words import model_method
 from mcpbench.report.verdict.score_reading import extent, how_read
+from mcpbench.report.verdict.terms import backtest_periods, unit_noun
+from mcpbench.report.verdict.trained_models import model_method
 from mcpbench.summary import Summary
 
 
@@ -27,9 +28,9 @@ def facts(summary: Summary) -> Iterator[str]:
             yield f"{count(len(models['kinds']), 'trained model')} on {count(data['rows'], 'row')}"
             return
         yield f"{count(data['rows'], 'row')}, {count(data['features'], 'feature')}"
-    sizes, final, details = DesignFacts.of(summary), summary["final"], summary["details"]["final"]
-    if final and details:
-        yield count(final["folds"], "period" if details["periods"] else "fold")
+    sizes = DesignFacts.of(summary)
+    if summary["final"]:
+        yield count(summary["verdict"]["test_sets"], unit_noun(summary))
     elif sizes.crossed:
         yield f"{sizes.train_blocks:,} training by {sizes.test_blocks:,} test blocks"
     else:
@@ -106,14 +107,13 @@ def scope(summary: Summary) -> Iterator[str]:
     """What the verdict generalises to."""
     if not (data := summary["details"]["data"]) or summary["details"]["models"]:
         return
-    final = summary["details"]["final"]
     if data["group"]:
         yield (
             f"Rows with one {name(data['group'])} stay together: no group is in two blocks, or in both training and "
             "test. The scores are those to expect on groups that the model has never seen."
         )
     cutoff = f" ({clean(data['cutoff'])})" if data["cutoff"] else ""
-    if data["time"] and final and (periods := final["periods"]):
+    if data["time"] and (periods := backtest_periods(summary)):
         yield (
             f"The final is a rolling backtest. Its folds are {len(periods)} periods of {name(data['time'])}, the first "
             f"{clean(periods[0])} and the last {clean(periods[-1])}, each tested on models trained only on earlier "

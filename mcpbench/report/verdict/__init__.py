@@ -1,1 +1,1 @@
-"""The stored verdict and its leaderboard, in words."""
+"""The stored verdict, in words. Nothing is decided here."""

@@ -1,4 +1,4 @@
-"""What undermines any verdict: leaks, failures, a gate that is not passed, and warnings that cast doubt."""
+"""What undermines a verdict: leaks, failures, a gate that is not passed, and warnings that cast doubt."""
 
 from collections.abc import Iterator
 
@@ -6,20 +6,17 @@ from mcpbench.metrics.catalog import metric_named
 from mcpbench.notices import Code
 from mcpbench.report.numbers import Scale
 from mcpbench.report.sentences import at_rows, count, name, names, sentence, shorten
-from mcpbench.report.verdict.model_words import model_cautions
 from mcpbench.report.verdict.periods import period_cautions
 from mcpbench.report.verdict.segments import segment_cautions
-from mcpbench.report.warnings import beside_the_verdict, leaks, messages
+from mcpbench.report.verdict.terms import margin_text, where_decided
+from mcpbench.report.verdict.trained_models import model_cautions
+from mcpbench.report.warnings import beside_the_verdict, messages
 from mcpbench.summary import Gate, Summary
 
 
 def cautions(summary: Summary) -> Iterator[str]:
-    """The sentences, most serious first."""
-    if found := leaks(summary):
-        more = f" There {'is' if len(found) == 2 else 'are'} {count(len(found) - 1, 'more leak warning')}."
-        yield f"Possible leak: {sentence(found[0])}{more if len(found) > 1 else ''}"
-    else:
-        yield from map(sentence, messages(summary, Code.POSSIBLE_LEAK)[:1])
+    """Yield the sentences, the most serious first."""
+    yield from _leaks(summary)
     yield from _failures(summary)
     if (gate := summary["gate"]) and not gate["passed"]:
         yield gate_outcome(summary, gate)
@@ -27,46 +24,86 @@ def cautions(summary: Summary) -> Iterator[str]:
     yield from segment_cautions(summary)
     yield from period_cautions(summary)
     yield from _miscalibration(summary)
-    aside = beside_the_verdict(summary)
-    yield from (code.doubt for code in Code if code.doubt and code not in aside and messages(summary, code))
-
-
-def _miscalibration(summary: Summary) -> Iterator[str]:
-    """A metric of ranking is blind to calibration, and those who choose one do use the probabilities."""
-    found, pick = summary["details"]["calibration"], summary["recommended"]
-    if not found or pick not in found["algorithms"] or metric_named(summary["metric"], True).needs != "ranking":
-        return
-    if found["algorithms"][pick]["status"] == "bad":
-        yield f"{name(pick)} is badly calibrated: rank by its probabilities, but do not take them as chances."
-
-
-def _failures(summary: Summary) -> Iterator[str]:
-    final = summary["details"]["final"]
-    late = final["failed"] if final else [algorithm for algorithm in summary["failed"] if algorithm in summary["means"]]
-    early = [algorithm for algorithm in summary["failed"] if algorithm not in late]
-    if len(early) > 2:
-        yield f"{len(early)} algorithms failed and are left out of the comparison: {names(early)}."
-    else:
-        for algorithm in early:
-            yield f"{name(algorithm)} failed and is left out of the comparison: {_cause(summary, algorithm)}"
-    if len(late) > 2:
-        yield f"{len(late)} algorithms failed at full size, and one of them might have won: {names(late)}."
-    else:
-        for algorithm in late:
-            yield f"{name(algorithm)} failed at full size, so it might have won: {_cause(summary, algorithm)}"
-
-
-def _cause(summary: Summary, algorithm: str) -> str:
-    return sentence(shorten(summary["failed"][algorithm], 200))
+    irrelevant = beside_the_verdict(summary)
+    yield from (code.doubt for code in Code if code.doubt and code not in irrelevant and messages(summary, code))
+    yield from _other_reasons(summary)
+    yield from _few_datasets(summary)
 
 
 def gate_outcome(summary: Summary, gate: Gate) -> str:
-    """Whether the champion keeps its place, and if not, who took it."""
-    margin = summary["margin"]
-    champion, at = f"the champion, {name(gate['champion'])},", at_rows(gate["train_rows"])
-    by = f" by more than {Scale.of(summary).margin(margin)}" if margin else ""
+    """Return whether the champion keeps its place, and if not, which algorithms beat it."""
+    champion = f"the champion, {name(gate['champion'])},"
+    at = at_rows(gate["train_rows"])
+    by = f" by more than {margin_text(summary)}" if summary["margin"] else ""
     if gate["passed"]:
         return f"The gate is passed: {champion} is not shown to be beaten{by}{at}."
     if not gate["beaten_by"]:
         return f"The gate is not passed: {champion} has no score{at}."
     return f"The gate is not passed: {champion} is shown to trail {names(gate['beaten_by'])}{by}{at}."
+
+
+def _leaks(summary: Summary) -> Iterator[str]:
+    leaks = [warning for warning in summary["warnings"] if warning["code"] == Code.POSSIBLE_LEAK]
+    if strong := [leak["message"] for leak in leaks if not leak.get("mild")]:
+        more = f" There {'is' if len(strong) == 2 else 'are'} {count(len(strong) - 1, 'more leak warning')}."
+        yield f"Possible leak: {sentence(strong[0])}{more if len(strong) > 1 else ''}"
+    elif leaks:
+        yield sentence(leaks[0]["message"])
+
+
+def _failures(summary: Summary) -> Iterator[str]:
+    def cause(algorithm: str) -> str:
+        return sentence(shorten(summary["failed"][algorithm], 200))
+
+    late = [algorithm for algorithm in summary["failed"] if algorithm in summary["blocks"]["means"]]
+    early = [algorithm for algorithm in summary["failed"] if algorithm not in late]
+    if len(early) > 2:
+        yield f"{len(early)} algorithms failed and are left out of the comparison: {names(early)}."
+    else:
+        yield from (f"{name(one)} failed and is left out of the comparison: {cause(one)}" for one in early)
+    if len(late) > 2:
+        yield f"{len(late)} algorithms failed at full size, and one of them might have won: {names(late)}."
+    else:
+        yield from (f"{name(one)} failed at full size, so it might have won: {cause(one)}" for one in late)
+    unscored = [row["algorithm"] for row in summary["verdict"]["leaderboard"] if row["status"] == "failed"]
+    if on_smaller_blocks := [algorithm for algorithm in unscored if algorithm not in summary["failed"]]:
+        yield f"There is no score{where_decided(summary)} for {names(on_smaller_blocks)}."
+
+
+def _miscalibration(summary: Summary) -> Iterator[str]:
+    """Warn of bad calibration under a metric of ranking, which is blind to it."""
+    calibration = summary["calibration"]
+    pick = summary["recommended"]
+    is_ranking = metric_named(summary["metric"], summary["higher_is_better"]).needs == "ranking"
+    own = calibration["algorithms"].get(pick or "") if calibration else None
+    if is_ranking and own and own["status"] == "bad":
+        yield f"{name(pick)} is badly calibrated: rank by its probabilities, but do not take them as chances."
+
+
+def _other_reasons(summary: Summary) -> Iterator[str]:
+    """Yield what the headline leaves unsaid of the reasons that have no warning or failure of their own."""
+    pick = summary["recommended"] or ""
+    for position, reason in enumerate(summary["verdict"]["reasons"]):
+        rows = reason["train_rows"]
+        if reason["code"] == "not_better_than_baseline" and position:
+            yield f"{name(pick)} is not shown to beat a baseline that ignores the features."
+        elif reason["code"] == "failed_at_larger_size":
+            yield f"{name(pick)} failed at {rows:,} training rows, so it may not hold up on larger data."
+        elif reason["code"] == "behind_at_larger_size":
+            point = next(point for point in summary["details"]["curve"] if point["train_rows"] == rows)
+            (rival,) = reason["algorithms"]
+            gap = Scale.of(summary).gap(abs(point["means"][rival] - point["means"][pick]))
+            start = "At" if point["tested"] else "A hint, from an untested size: at"
+            yield f"{start} {rows:,} rows {name(rival)} is ahead of {name(pick)} by {gap}."
+
+
+def _few_datasets(summary: Summary) -> Iterator[str]:
+    reading = summary["details"]["reading"]
+    datasets = summary["details"]["datasets"]
+    if reading and reading["left_out"]:
+        yield f"Left out for lack of a score: {names(reading['left_out'])}. That favours any that failed there."
+    if datasets and summary["verdict"]["test_sets"] < datasets["fewest"]:
+        yield (
+            f"With {count(len(summary['means']), 'algorithm')} it takes at least {datasets['fewest']} "
+            "datasets to show a difference. More folds or seeds do not help."
+        )

@@ -1,48 +1,141 @@
-"""The one leaderboard, at the size that decided. The page, report.md, the terminal and tables/leaderboard show it."""
+"""The leaderboard's rows as text, with its headings and notes, for every format to lay out in its own way."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
-from mcpbench.report.standings import Standings, at_design_size, deciding
-from mcpbench.summary import Summary, Times
+from mcpbench.report.numbers import Scale, duration, level, mean_rank, p_value
+from mcpbench.report.sentences import at_rows, capital, names, shorten
+from mcpbench.report.standings import scored_rows
+from mcpbench.report.verdict.terms import compared_noun
+from mcpbench.summary import LeaderboardRow, Summary, Verdict
 
 
-class LeaderboardRow(NamedTuple):
-    """One algorithm against the leader. A positive gap means that the leader is better."""
+class LeaderboardLine(NamedTuple):
+    """One row of the leaderboard, written out."""
 
-    algorithm: str
-    value: float | None
-    gap: float | None
-    low: float | None  # None for the leader, and where the interval is endless
-    high: float | None
-    status: str  # leader, worse, equivalent, undecided or failed
-    train_rows: int | None
-    fit_seconds: float | None  # None where they were not timed apart
-    predict_seconds: float | None
+    row: LeaderboardRow
+    figures: list[str]  # the value, the gap and its interval
+    remarks: list[str]
+    costs: list[str]
+
+    @property
+    def status(self) -> str:
+        return "tie" if self.row["tied"] else self.row["status"]
+
+    @property
+    def cells(self) -> list[str]:
+        """Every cell but the name, in the order of the headings."""
+        return [*self.figures, "; ".join([self.status, *self.remarks]), *self.costs]
 
 
-def leaderboard(summary: Summary) -> list[LeaderboardRow]:
-    """The leader, the others nearest first, and then those that have no score at this size."""
-    standings = deciding(summary)
-    times = _times(summary, standings)
-    unscored = dict.fromkeys(name for name in (*summary["failed"], *summary["means"]) if name not in standings.means)
-    return [
-        *(_row(standings, name, times.get(name)) for name in standings.means),
-        *(LeaderboardRow(name, None, None, None, None, "failed", None, None, None) for name in unscored),
+@dataclass(frozen=True)
+class LeaderboardText:
+    """The whole leaderboard, written out. The notes have users' names still marked; see `sentences.name`."""
+
+    title: str
+    subject: str  # the heading of the names
+    figures: list[str]  # the headings of those columns
+    costs: list[str]
+    lines: list[LeaderboardLine]
+    notes: list[str]
+
+    @property
+    def headings(self) -> list[str]:
+        return [self.subject, *self.figures, "Status", *self.costs]
+
+
+def leaderboard_text(summary: Summary) -> LeaderboardText | None:
+    """Return the leaderboard as text, or None if no algorithm has a score."""
+    verdict = summary["verdict"]
+    if not verdict["means"]:
+        return None
+    rows = verdict["leaderboard"]
+    scale = Scale.of(summary)
+    costs = list(_costs(rows[0]))
+    if verdict["basis"] == "datasets":
+        headings = ["Mean rank", "Behind by", "Adjusted p"]
+        figures = list(map(_rank_figures, rows))
+        notes = [f"Rank 1 is best. A difference from the leader is shown where p is below {summary['alpha']:g}."]
+    else:
+        behind = "Behind by (points)" if scale.percent else "Behind by"
+        headings = [capital(shorten(scale.label, 24)), behind, f"{level(summary['alpha'])} interval"]
+        figures = [_score_figures(row, scale) for row in rows]
+        notes = [_how_to_read(summary, is_timed=bool(costs)), *_dropped_early(summary)]
+    lines = [
+        LeaderboardLine(row, own, list(_remarks(verdict, row)), [_costs(row).get(cost, "") for cost in costs])
+        for row, own in zip(rows, figures, strict=True)
     ]
+    title = f"Leaderboard{at_rows(verdict['train_rows'])}"
+    return LeaderboardText(title, capital(compared_noun(summary)), headings, costs, lines, notes)
 
 
-def _times(summary: Summary, standings: Standings) -> Mapping[str, Times]:
-    if final := summary["details"]["final"]:
-        return final["times"]
-    return summary["details"]["times"] if standings == at_design_size(summary) else {}
+def _costs(row: LeaderboardRow) -> dict[str, str]:
+    """Return the row's times by their headings."""
+    if row["fit_seconds"] is not None:
+        return {"Fit": duration(row["fit_seconds"]), "Predict": duration(row["predict_seconds"])}
+    return {} if row["seconds"] is None else {"Fit and predict": duration(row["seconds"])}
 
 
-def _row(standings: Standings, name: str, times: Times | None) -> LeaderboardRow:
-    leader, value = standings.ranked[0], standings.means[name]
-    fit, predict = (times["fit"], times["predict"]) if times else (None, None)
-    if name == leader:
-        return LeaderboardRow(name, value, 0.0, None, None, "leader", standings.train_rows, fit, predict)
-    lead, status = standings.leads[leader, name], standings.leads[name, leader].status
-    low, high = (None if end is None else end + 0.0 for end in (lead.low, lead.high))  # no negative zero
-    return LeaderboardRow(name, value, lead.by + 0.0, low, high, status, standings.train_rows, fit, predict)
+def _rank_figures(row: LeaderboardRow) -> list[str]:
+    if row["status"] == "leader":
+        return [mean_rank(row["value"]), "", ""]
+    return [mean_rank(row["value"]), mean_rank(row["gap"]), p_value(row["p"])]
+
+
+def _score_figures(row: LeaderboardRow, scale: Scale) -> list[str]:
+    if row["status"] in ("leader", "failed"):
+        return ["" if row["value"] is None else scale.score(row["value"]), "", ""]
+    interval = "no bounds" if row["low"] is None or row["high"] is None else scale.span(row["low"], row["high"])
+    return [scale.score(row["value"]), scale.bare(row["gap"]), interval]
+
+
+def _remarks(verdict: Verdict, row: LeaderboardRow) -> Iterator[str]:
+    algorithm = row["algorithm"]
+    if algorithm == verdict["recommended"]:
+        if verdict["proven"]:
+            yield "recommended"
+        elif row["status"] != "leader":
+            yield "the pick, unproven"
+    is_close_call = len(verdict["best"]) > 1 and not verdict["within_margin"]
+    if is_close_call and algorithm == verdict["cheapest"] and row["seconds"] is not None:
+        yield "cheapest"
+    if verdict["gate"] and verdict["gate"]["champion"] == algorithm:
+        yield "champion"
+    if row["status"] == "worse" and row["beaten_by"] != verdict["leaderboard"][0]["algorithm"]:
+        yield "beaten by another"
+    if row["status"] not in ("leader", "failed") and row["test_sets"] < verdict["test_sets"]:
+        yield f"left after fold {row['test_sets']}"
+
+
+def _how_to_read(summary: Summary, *, is_timed: bool) -> str:
+    note = f"{'Higher' if summary['higher_is_better'] else 'Lower'} is better."
+    if len(summary["means"]) > 1:
+        unless = ", unless it is shown to be within the margin" if summary["margin"] else ""
+        note += f" A gap is to the leader, and is undecided while its interval includes zero{unless}."
+    return f"{note} Times are for one model." if is_timed else note
+
+
+def _dropped_early(summary: Summary) -> Iterator[str]:
+    """Yield a note on the algorithms that were dropped before the last fold, and on the time that this saved."""
+    folds = summary["verdict"]["test_sets"]
+    leader, *rivals = rows = scored_rows(summary)
+    dropped = sorted((row for row in rivals if row["test_sets"] < folds), key=lambda row: row["test_sets"])
+    if not dropped:
+        return
+    exits = [
+        f"{names([row['algorithm'] for row in together], 2)} after fold {fold}"
+        for fold, together in groupby(dropped, key=lambda row: row["test_sets"])
+    ]
+    total = sum((row["seconds"] or 0) * folds for row in rows)
+    saved = sum((row["seconds"] or 0) * (folds - row["test_sets"]) for row in rows)
+    note = (
+        f"Those shown to be beaten left early: {'; '.join(exits)}. That saved about {duration(saved)} of "
+        f"{duration(total)} of fitting."
+    )
+    if leader["test_sets"] < folds:
+        note += f" The race ended after {leader['test_sets']} of {folds} folds."
+    if dropped[0]["test_sets"] < leader["test_sets"]:
+        note += " The score of one that left is placed by its gap to the leader, on the folds that both were scored on."
+    yield note

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 
 from mcpbench.report.numbers import Scale
 from mcpbench.report.sentences import clean, count, name, names
+from mcpbench.report.verdict.terms import backtest_periods
 from mcpbench.summary import LeadOverTime, Summary
 
 
 def turn(summary: Summary, lead: LeadOverTime) -> str:
     """How a lead that changes hands or fades does so."""
-    scale, last, final = Scale.of(summary), lead["last"], summary["details"]["final"]
+    scale = Scale.of(summary)
+    last = lead["last"]
     pick, rival = name(summary["recommended"]), name(lead["rival"])
-    assert final is not None
     if lead["turn"] == "changes_hands":
         return (
             f"The lead changes hands: {rival} is ahead of {pick} in each of the last {last} periods, by "
-            f"{scale.gap(-lead['late'])} on average. The first of them is {clean(final['periods'][-last])}."
+            f"{scale.gap(-lead['late'])} on average. The first of them is {clean(backtest_periods(summary)[-last])}."
         )
     periods = count(last, "period") if last > 1 else "period"
     return (
@@ -29,7 +30,7 @@ def _turning(summary: Summary) -> list[LeadOverTime]:
 
     One that fades does so only if it is the smallest by the end.
     """
-    leads = summary["details"]["over_time"]
+    leads = over_time["leads"] if (over_time := summary["details"]["over_time"]) else []
     nearest = min(leads, key=lambda lead: sum(lead["gaps"][-max(1, len(lead["gaps"]) // 3) :]), default=None)
     found = [lead for lead in leads if lead["turn"] == "changes_hands" or (lead["turn"] and lead is nearest)]
     return sorted(found, key=lambda lead: (lead["turn"] != "changes_hands", lead["late"]))
@@ -42,7 +43,8 @@ def period_cautions(summary: Summary) -> Iterator[str]:
 
 
 def period_assurance(summary: Summary) -> Iterator[str]:
-    if leads := summary["details"]["over_time"]:
+    over_time = summary["details"]["over_time"]
+    if over_time and (leads := over_time["leads"]) and backtest_periods(summary):
         periods = list(zip(*(lead["gaps"] for lead in leads), strict=True))
         led = sum(min(gaps) > 0 for gaps in periods)
         yield (

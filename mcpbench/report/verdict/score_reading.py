@@ -1,7 +1,6 @@
 """What the rows of scores made elsewhere were taken to be, and so how they were tested, in words."""
 
 from mcpbench.report.design_facts import DesignFacts
-from mcpbench.report.numbers import level
 from mcpbench.report.sentences import count, names
 from mcpbench.summary import Summary
 
@@ -29,9 +28,3 @@ def how_read(summary: Summary) -> str | None:
         f"The scores were read as {extent(summary)}{going_by}. Each counts once, with its folds and seeds averaged, so "
         "the verdict is about datasets like these, and not about any one of them."
     )
-
-
-def rank_confidence(summary: Summary) -> str:
-    pairs = len(summary["pairs"])
-    allowing = f", allowing for all {pairs:,} pairs by Holm's method" if pairs > 1 else ""
-    return f"Differences are judged by Wilcoxon's signed-rank test at {level(summary['alpha'])} confidence{allowing}."

@@ -6,18 +6,10 @@ from itertools import groupby
 
 from mcpbench.report.numbers import Scale
 from mcpbench.report.sentences import count, name, names, series
-from mcpbench.report.standings import Lead
+from mcpbench.report.standings import ShownLead, as_lead
 from mcpbench.summary import Segment, Summary
 
 _MOST_NAMED = 3
-
-
-def lead_in(row: Segment, summary: Summary) -> Lead:
-    """The pick's lead, which is positive where it is better."""
-    by, low, high = row["diff"] or 0.0, row["low"], row["high"]
-    if not summary["higher_is_better"]:
-        by, low, high = -by, None if high is None else -high, None if low is None else -low
-    return Lead(by, low, high, None, row["status"], False)
 
 
 def segment_cautions(summary: Summary) -> Iterator[str]:
@@ -25,11 +17,11 @@ def segment_cautions(summary: Summary) -> Iterator[str]:
     worse = [row for row in summary["details"]["segments"] if row["warned"]]
     if not worse:
         return
-    worse.sort(key=lambda row: lead_in(row, summary).by)
+    worse.sort(key=lambda row: -abs(row["diff"] or 0))
     scale, margin = Scale.of(summary), summary["margin"]
     places = [
         f"where {name(row['column'])} is {name(row['segment'])} "
-        f"({count(row['rows'], 'row')}, by {scale.gap(-lead_in(row, summary).by)})"
+        f"({count(row['rows'], 'row')}, by {scale.gap(abs(row['diff'] or 0))})"
         for row in worse[:_MOST_NAMED]
     ]
     places += [f"in {count(len(worse) - _MOST_NAMED, 'more segment')}"] if len(worse) > _MOST_NAMED else []
@@ -55,11 +47,11 @@ class SegmentColumn:
     """One column's segments, each with the pick's lead."""
 
     name: str
-    rows: list[tuple[Segment, Lead]]
+    rows: list[tuple[Segment, ShownLead]]
 
 
 def segment_columns(summary: Summary) -> list[SegmentColumn]:
     return [
-        SegmentColumn(column, [(row, lead_in(row, summary)) for row in rows])
+        SegmentColumn(column, [(row, as_lead(row, summary, row["status"])) for row in rows])
         for column, rows in groupby(summary["details"]["segments"], lambda row: row["column"])
     ]

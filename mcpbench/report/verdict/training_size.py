@@ -5,21 +5,22 @@ from collections.abc import Mapping
 from mcpbench.report.design_facts import DesignFacts
 from mcpbench.report.numbers import Scale
 from mcpbench.report.sentences import name
-from mcpbench.report.standings import Standings
+from mcpbench.report.verdict.terms import unit_noun
 from mcpbench.summary import Summary
 
 WELL_UNDER = 0.6  # of the table's rows
 
 
-def size_limits(summary: Summary, standings: Standings) -> str | None:
+def size_limits(summary: Summary) -> str | None:
     """The share of the table that trained, whether the gap was still moving, and how to train on more."""
-    data, rows = summary["details"]["data"], standings.train_rows
-    if not data or not rows or rows >= WELL_UNDER * data["rows"]:
+    data = summary["details"]["data"]
+    rows = summary["verdict"]["train_rows"]
+    if not data or not rows or not summary["means"] or rows >= WELL_UNDER * data["rows"]:
         return None
     percent = 100 * rows / data["rows"]
     share = f"{percent:.0f}" if percent >= 1 else f"{percent:.1g}"
     size = f"This is for {rows:,} training rows, {share}% of the table."
-    return " ".join([size, *([_trend(summary)] if standings.leads else []), _remedy(summary, rows)])
+    return " ".join([size, *([_trend(summary)] if len(summary["means"]) > 1 else []), _remedy(summary, rows)])
 
 
 def is_catching_up(summary: Summary) -> bool:
@@ -42,13 +43,13 @@ def _trend(summary: Summary) -> str:
 
 def _remedy(summary: Summary, rows: int) -> str:
     """Name the setting that held the size down."""
-    final, given = summary["details"]["final"], summary["details"]["config"].get("final")
+    given = summary["details"]["config"].get("final")
     settings = given if isinstance(given, Mapping) else {}
-    if not final:
+    if not summary["final"]:
         return "The final, at full size, gave no result." if settings else "To decide at full size, set final: true."
     cap = DesignFacts.of(summary).max_pooled_rows
     if settings.get("window"):
         return "To train on more, widen final.window."
     if settings.get("train_rows") or (cap and rows >= 0.9 * cap):
         return "To train on more, raise final.train_rows."
-    return f"To train on more, use more final.{'periods' if final['periods'] else 'folds'}."
+    return f"To train on more, use more final.{unit_noun(summary)}s."

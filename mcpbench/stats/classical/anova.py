@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from mcpbench.stats.scores import NOISE, TINY, Scores
-from mcpbench.summary import AnovaRow, WholeModel
+from mcpbench.stats.results import AnovaRow, WholeModel
+from mcpbench.stats.rules import NOISE
+from mcpbench.stats.scores import TINY, Scores
 
 Axes = tuple[int, ...]
 

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import special, stats
 
 from mcpbench.stats.classical.anova import anova, effect, f_tail
-from mcpbench.stats.scores import NOISE, TINY, Scores
-from mcpbench.summary import Assumptions, Bartlett, BlockedAssumptions, Shapiro, Sphericity, SpreadTest
+from mcpbench.stats.results import Assumptions, Bartlett, BlockedAssumptions, Shapiro, Sphericity, SpreadTest
+from mcpbench.stats.rules import NOISE
+from mcpbench.stats.scores import TINY, Scores
 
 
 def assumptions(scores: Scores) -> Assumptions | BlockedAssumptions:

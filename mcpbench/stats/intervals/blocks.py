@@ -16,7 +16,8 @@ import numpy as np
 from scipy import special
 
 from mcpbench.stats.intervals.sample_size import pooling_factor, pooling_shift
-from mcpbench.stats.scores import NOISE, TINY, Rules, Scores
+from mcpbench.stats.rules import NOISE, Rules
+from mcpbench.stats.scores import TINY, Scores
 
 
 class PairTest(TypedDict):

@@ -6,13 +6,8 @@ from dataclasses import dataclass, field
 
 from scipy import special
 
-from mcpbench.stats.conclude_final import FinalConclusion, final_details, verdict_notices
-from mcpbench.stats.final import Verdict
 from mcpbench.stats.intervals.fold_scores import FoldScores
 from mcpbench.stats.intervals.folds import Interval, Part, over_folds, over_weighted_folds, rows_critical_value
-from mcpbench.stats.periods import leads_over_time
-from mcpbench.stats.race import Race
-from mcpbench.utils.strict_json import strict
 
 
 def on_rows(parts: Sequence[Part], alpha: float) -> Interval:
@@ -83,20 +78,3 @@ class ModelScores(FoldScores):
         parts = self.parts(a, b)
         difference = over_folds(parts, self.shares, alpha, in_time=True) if self.in_time else on_rows(parts, alpha)
         return difference.oriented(self.sign)
-
-
-def conclude_models(verdict: Verdict, champion: str | None, periods: Sequence[str], remedy: str) -> FinalConclusion:
-    """What the summary says of trained models. They have no training size and no cost."""
-    race: Race = verdict.race
-    return FinalConclusion(
-        final=verdict.section(),
-        details=strict(final_details(verdict, {}, (), periods)),
-        recommended=verdict.recommended,
-        recommendation=verdict.recommendation(),
-        gate=None if champion is None else verdict.gate(champion),
-        curve=[],
-        size_change=None,
-        trend=None,
-        over_time=strict(leads_over_time(race, verdict.recommended)) if periods else [],
-        notices=verdict_notices(verdict, remedy),
-    )

@@ -20,7 +20,7 @@ import numpy as np
 from scipy import special
 
 from mcpbench.stats.intervals.sample_size import TOO_FEW_UNITS, SampleSize, pooling_shift
-from mcpbench.stats.scores import NOISE
+from mcpbench.stats.rules import NOISE
 
 FEWEST_FOLDS = 1.5  # in effective number: one fold cannot show how fits or periods vary
 

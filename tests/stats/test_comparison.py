@@ -1,4 +1,4 @@
-"""The verdict at one size, with the faults that users report in similar tools."""
+"""The tests of the blocks at one size, with the faults that users report in similar tools."""
 
 import json
 import subprocess
@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from mcpbench.errors import InputError
-from mcpbench.stats.conclude import Rules, Scores
+from mcpbench.stats.rules import Rules
+from mcpbench.stats.scores import Scores
 from tests.stats.tables import LOWER, codes, statuses, summary_of, table
 
 DESIGNS = [(20,), (6, 5)]
@@ -64,7 +65,7 @@ def test_many_algorithms(k):
 def test_higher_is_better_with_names_in_reverse_rank_order():
     summary = summary_of(table({"a": 0.7, "b": 0.8, "c": 0.9}), Rules(higher_is_better=True))
     assert summary["best"] == ["c"] == [summary["recommended"]]
-    assert [row["algorithm"] for row in summary["details"]["leaderboard"]] == ["c", "b", "a"]
+    assert [row["algorithm"] for row in summary["blocks"]["intervals"]] == ["c", "b", "a"]
     assert summary["letters"]["c"] == "a"
     assert set(statuses(summary).values()) == {"worse"}
 
@@ -151,7 +152,7 @@ def test_selection_gains_and_the_factorial_table():
 
 @pytest.mark.parametrize(
     ("module", "heavy"),
-    [("stats.conclude", "statsmodels pandas sklearn"), ("design.plan", "scipy.stats pandas sklearn")],
+    [("verdict.from_blocks", "statsmodels pandas sklearn"), ("partition.plan.sizes", "scipy.stats pandas sklearn")],
 )
 def test_imports_are_light(module, heavy):
     code = f"import sys, mcpbench.{module}; sys.exit(any(name in sys.modules for name in {heavy.split()}))"

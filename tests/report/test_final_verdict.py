@@ -7,11 +7,12 @@ import pytest
 from mcpbench.commands.result import Result
 from mcpbench.console.output import print_run
 from mcpbench.report import render
-from mcpbench.report.verdict.compose import compose, verdict
-from mcpbench.report.verdict.leaderboard import LeaderboardRow, leaderboard
+from mcpbench.report.verdict.compose import compose
+from mcpbench.report.verdict.compose import verdict_lines as verdict
 from mcpbench.run_folder.outline import outline_of
-from mcpbench.stats.scores import Rules
-from mcpbench.summary import empty_summary
+from mcpbench.run_folder.tables import make_tables
+from mcpbench.stats.rules import Rules
+from mcpbench.verdict.summaries import new_summary
 from tests.report.cases import Page, analysis, run
 from tests.report.finals import final
 
@@ -19,6 +20,11 @@ CLEAR = {"boost": 0.12, "forest": 0.14, "linear": 0.16}
 CLOSE = {"boost": 0.12, "linear": 0.1205, "tree": 0.2}
 REVERSED = {"boost": 0.17, "forest": 0.18, "linear": 0.15}
 SECONDS = {"boost": 3.0, "linear": 0.05, "tree": 0.01}
+
+
+def leaderboard(summary):
+    table = make_tables(summary)["leaderboard"]
+    return list(table.astype(object).where(table.notna(), None).itertuples(index=False))
 
 
 def said(summary):
@@ -46,9 +52,8 @@ def test_every_format_shows_the_rows_of_the_final(higher, capsys):
     means = {name: 0.6 - mean for name, mean in CLEAR.items()} if higher else CLEAR
     summary = final(means, higher=higher, failed=["slow"])
     leader, *others, failed = leaderboard(summary)
-    times = summary["details"]["final"]["times"]["boost"].values()
-    assert leader == LeaderboardRow("boost", pytest.approx(means["boost"]), 0, None, None, "leader", 64_000, *times)
-    assert failed == LeaderboardRow("slow", None, None, None, None, "failed", None, None, None)
+    assert leader == pytest.approx(("boost", means["boost"], 0, None, None, "leader", 64_000, 0.016, 0.004))
+    assert failed == ("slow", None, None, None, None, "failed", None, None, None)
     assert [row.gap for row in others] == pytest.approx([0.02, 0.04])
     print_run(summary)
     html, markdown = render(summary, {})
@@ -69,7 +74,7 @@ def test_scores_made_elsewhere_have_the_same_leaderboard_without_sizes_or_times(
 
 def test_too_close_to_call_names_the_cheapest_and_what_it_could_lose():
     summary = final(CLOSE, seconds=SECONDS)
-    lost = {name: f"{100 * most:.2f} points" for name, most in summary["details"]["final"]["most_lost"].items()}
+    lost = {name: f"{100 * most:.2f} points" for name, most in summary["verdict"]["most_lost"].items()}
     assert verdict(summary)[:3] == [
         "Too close to call at 64,000 training rows, between boost and linear.",
         "The cheapest of them is linear: 50 ms to fit and predict, against 3 s for boost. "
@@ -98,7 +103,7 @@ def test_identical_scores_tie():
 def test_one_that_is_only_a_little_cheaper_does_not_displace_the_leader():
     seconds = {"boost": 1.5, "linear": 1.0, "tree": 9.0}
     assert "boost has the best mean, and none of the others is clearly cheaper." in said(final(CLOSE, seconds=seconds))
-    headline = verdict(final(CLOSE, seconds=seconds, margin=0.2))[0]
+    headline = verdict(final(CLOSE, seconds=seconds, margin=0.15))[0]
     assert headline.startswith("Ship boost: it has the best mean of the cheapest algorithms shown to be within")
 
 
@@ -112,14 +117,14 @@ def test_with_a_margin_a_cheaper_one_than_the_leader_ships():
 def test_a_failure_at_full_size_is_not_a_loss():
     summary = final(CLEAR, failed=["slow"])
     headline, caution, *_ = verdict(summary)
-    assert headline.startswith("Not settled: boost") and "slow failed at that size and might have won" in headline
+    assert headline.startswith("Not settled: boost") and "slow failed and might have won" in headline
     assert caution == "slow failed at full size, so it might have won: timed out after 600 s."
-    assert compose(summary).tone == "unproven"
+    assert compose(summary).outcome == "incomplete"
 
 
 def test_a_small_final_does_not_ship_against_larger_blocks():
     headline = verdict(final(CLEAR, on_blocks=REVERSED, train_rows=700))[0]
-    assert headline == "Not settled: boost is the pick at 700 training rows, but linear is shown to beat it at 1,000."
+    assert headline == "Not settled: boost is the pick at 700 training rows, but linear is ahead at 1,000."
 
 
 def test_the_finals_own_baseline_is_the_one_to_beat():
@@ -179,15 +184,16 @@ def test_a_small_table_hears_nothing_of_blocks_but_does_hear_of_a_rare_class(cap
 
 def test_a_final_alone_is_enough_for_a_report():
     whole = final(CLEAR)
-    summary = empty_summary("error", Rules(False), whole["design"])
-    summary |= {key: whole[key] for key in ("final", "recommended", "recommendation")}
-    summary["details"] |= {key: whole["details"][key] for key in ("final", "data")}
+    summary = new_summary("error", whole["design"], Rules(False), whole["verdict"])
+    summary["details"]["data"] = whole["details"]["data"]
     sections = Page(render(summary, {})[0]).sections
     assert "Ship boost" in sections["verdict"] and "means" not in sections
 
 
 def test_nothing_ships_when_every_algorithm_failed_in_the_final():
-    headline, caution, *_ = verdict(run({"a": 0.1, "b": 0.2}) | {"failed": {"a": "no memory", "b": "no memory"}})
+    headline, caution, *_ = verdict(
+        run({"a": 0.1, "b": 0.2}, failed=dict.fromkeys("ab", "no memory"), final_failed=True)
+    )
     assert headline.startswith("Nothing to ship yet: every algorithm failed at full size.")
     assert caution.startswith("a failed at full size")
 

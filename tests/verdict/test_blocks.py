@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mcpbench.stats.conclude import Rules, Scores
-from tests.stats.tables import codes, summary_of, table
+from mcpbench.stats.rules import Rules
+from mcpbench.stats.scores import Scores
+from tests.stats.tables import codes, reasons, summary_of, table
 
 
 @pytest.fixture(params=[False, True], ids=["lower", "higher"])
@@ -29,10 +30,10 @@ def recommendation(summary):
 
 def test_a_reversal_at_a_tested_size_warns_and_decides(judge):
     summary = judge({"linear": 0.15, "boosting": 0.17}, {"linear": 0.15, "boosting": 0.13})
-    assert summary["best"] == ["linear"]
+    assert (summary["blocks"]["best"], summary["best"]) == (["linear"], ["boosting"])
     assert recommendation(summary) == ("boosting", True, "sole_best", 4000)
     change = summary["details"]["size_change"]
-    assert (change["shown"], change["winner"], change["loser"]) == (True, "boosting", "linear")
+    assert (change["winner"], change["loser"]) == ("boosting", "linear")
     assert change["low"] < change["diff"] < change["high"] and abs(change["diff"]) == pytest.approx(0.02)
     assert codes(summary) == ["ranking_changes_with_size"]
     assert "'linear' beats 'boosting'" in summary["warnings"][0]["message"]
@@ -43,9 +44,11 @@ def test_the_warning_does_not_claim_a_lead_that_was_unproven(judge):
     assert "is not shown to beat 'boosting'" in summary["warnings"][0]["message"]
 
 
-def test_a_reversal_at_an_untested_size_is_only_a_hint(judge):
+def test_a_reversal_at_an_untested_size_gives_no_warning_but_stops_shipping(judge):
     summary = judge({"a": 0.1, "b": 0.2}, {"a": 0.1, "b": 0.12}, {"a": 0.1, "b": 0.01})
-    assert (summary["details"]["size_change"]["shown"], summary["details"]["size_change"]["winner"]) == (False, "b")
+    assert summary["verdict"]["reasons"] == [
+        {"code": "behind_at_larger_size", "algorithms": ["b"], "train_rows": 20_000}
+    ]
     assert (summary["warnings"], summary["recommended"]) == ([], "a")
 
 
@@ -88,24 +91,30 @@ def test_without_proof_the_best_mean_is_marked_unproven(judge, margin):
     assert recommendation(summary) == ("b", False, "best_mean", 1000)
 
 
-def test_a_winner_with_a_gap_is_not_passed_over(judge):
-    summary = judge({"a": 0.1, "b": 0.2, "c": 0.3}, {"b": 0.15, "c": 0.3})
-    assert recommendation(summary) == ("a", True, "sole_best", 1000)
+@pytest.mark.parametrize("rival", [0.1, 0.2001])
+def test_a_rival_that_failed_at_the_deciding_size_without_being_beaten_stops_shipping(judge, rival):
+    summary = judge({"a": rival, "b": 0.2, "c": 0.3}, {"b": 0.15, "c": 0.3})
+    assert recommendation(summary) == ("b", False, "sole_best", 4000)
+    assert summary["verdict"]["outcome"] == "incomplete"
+    assert summary["verdict"]["reasons"] == [{"code": "rival_failed", "algorithms": ["a"], "train_rows": None}]
 
 
-def test_a_loser_with_a_gap_does_not_matter(judge):
+def test_a_rival_that_was_beaten_before_it_failed_does_not_matter(judge):
     summary = judge({"a": 0.1, "b": 0.2, "c": 0.3}, {"a": 0.1, "b": 0.05})
     assert recommendation(summary) == ("b", True, "sole_best", 4000)
 
 
-def test_a_close_rival_with_a_gap_leaves_the_choice_unproven(judge):
-    summary = judge({"a": 0.1, "b": 0.1001, "c": 0.3}, {"a": 0.1, "c": 0.3})
-    assert recommendation(summary)[:2] == ("a", False)
+@pytest.mark.parametrize(("rival", "expected"), [(0.2, []), (0.1, ["rival_failed"])])
+def test_a_rival_that_failed_at_an_untested_size_matters_unless_it_is_beaten(judge, rival, expected):
+    means = {"a": 0.099, "b": rival}
+    assert reasons(judge(means, means, {"a": 0.09}, margin=0.01)) == expected
 
 
-def test_falling_back_never_recommends_one_that_was_outgrown(judge):
-    summary = judge({"a": 0.1, "b": 0.2, "c": 0.3}, {"a": 0.1, "c": 0.05})
-    assert summary["recommended"] != "a" and not summary["recommendation"]["proven"]
+def test_a_size_at_which_every_algorithm_failed_stops_shipping():
+    nobody = Scores((), np.empty(0), 4000)
+    assert reasons(summary_of(table({"a": 0.1, "b": 0.2}, train_rows=1000), Rules(False), curve=[nobody])) == [
+        "failed_at_larger_size"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -117,10 +126,8 @@ def test_falling_back_never_recommends_one_that_was_outgrown(judge):
         (0.0999, None, None, True, 1000),
         (0.12, 0.08, None, False, 4000),
         (0.08, 0.1001, None, True, 4000),
-        (0.08, 0.0999, None, False, 1000),
         (0.12, 0.12, None, True, 4000),
         (0.08, 0.0999, 0.01, True, 4000),  # equivalent at the size that decides, where the champion may be the pick
-        (0.08, 0.09, 0.01, False, 1000),
     ],
 )
 def test_gate(judge, design, large, margin, passed, train_rows):
@@ -137,9 +144,8 @@ def test_a_champion_that_failed_does_not_pass(judge):
     assert not judge({"a": 0.1, "b": 0.2}, champion="old")["gate"]["passed"]
 
 
-def test_with_a_gap_the_gate_is_judged_where_both_have_scores(judge):
-    assert judge({"old": 0.2, "new": 0.1}, {"old": 0.05}, champion="old")["gate"]["beaten_by"] == ["new"]
-    assert judge({"old": 0.1, "new": 0.2}, {"new": 0.05}, champion="old")["gate"]["passed"]
+def test_a_champion_that_failed_at_the_deciding_size_does_not_pass(judge):
+    assert not judge({"old": 0.1, "new": 0.2}, {"new": 0.05}, champion="old")["gate"]["passed"]
 
 
 def test_advice_names_a_larger_fresh_run(judge):
@@ -147,12 +153,12 @@ def test_advice_names_a_larger_fresh_run(judge):
     assert (advice["a"], advice["b"], advice["gap"]) == ("b", "a", pytest.approx(0.001))
     assert advice["train_blocks"] == advice["test_blocks"] > 20
     assert advice["rows"] == advice["train_blocks"] * 1500
-    assert "one fresh run" in advice["message"]
+    assert advice["settles"]
     assert judge({"a": 0.2, "b": 0.1})["details"]["advice"] is None
 
 
-def test_advice_for_a_nil_gap_is_to_set_a_margin(judge):
-    assert "Set a margin" in judge({"a": 0.1, "b": 0.1})["details"]["advice"]["message"]
+def test_no_run_settles_a_gap_of_zero(judge):
+    assert not judge({"a": 0.1, "b": 0.1})["details"]["advice"]["settles"]
 
 
 @pytest.mark.parametrize(("varies", "short"), [((6, 1), "training_blocks"), ((1, 6), "test_rows")])
@@ -180,4 +186,4 @@ def test_without_a_curve_the_halves_of_each_test_block_tell(train_noise, short):
     scores = Scores(("a", "b"), values, halves=dict(zip("ab", halves, strict=True)))
     assert summary_of(scores, Rules(False))["details"]["advice"]["short"] == short
     unknown = summary_of(Scores(("a", "b"), values), Rules(False))["details"]["advice"]
-    assert unknown["short"] is None and "is short" not in unknown["message"]
+    assert unknown["short"] is None

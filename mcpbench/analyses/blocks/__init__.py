@@ -1,0 +1,1 @@
+"""What the scores on the disjoint blocks show beside the verdict."""

@@ -1,0 +1,76 @@
+"""The summary's tables of the blocks at the design's size: means, pairs, ANOVA, Tukey's test and their assumptions."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from mcpbench.stats.classical import anova
+from mcpbench.stats.classical.assumptions import assumptions
+from mcpbench.stats.classical.letters import letters
+from mcpbench.stats.comparison import BlockComparison, LearningCurve
+from mcpbench.stats.intervals.blocks import mean_intervals
+from mcpbench.stats.results import Pair, TukeyRow
+from mcpbench.stats.scores import ignore_overflow
+from mcpbench.summary import BlockMeans, Disagreement, MeanInterval, SelectionEffect, Summary
+from mcpbench.utils.strict_json import strict
+
+
+@ignore_overflow
+def add_block_tables(summary: Summary, curve: LearningCurve, twins: Mapping[str, str]) -> None:
+    """Fill in the tables. `twins` maps each algorithm with feature selection to the same one without."""
+    design = curve.design
+    scores = design.scores
+    intervals = mean_rows(design, design.ranked, design.pairs)
+    summary["blocks"] = strict(BlockMeans(means=scores.means, best=design.best, intervals=intervals))
+    summary["baseline"] = None if curve.baseline is None else strict(curve.baseline.mean())
+    summary["pairs"] = strict(design.pairs)
+    summary["factorial"] = strict(anova.factorial(scores, twins))
+    summary["letters"] = _tukey_letters(design)
+    summary["tukey"] = strict(
+        [TukeyRow(a=r["a"], b=r["b"], diff=r["diff"], low=r["low"], high=r["high"], p=r["p"]) for r in design.tukey]
+    )
+    if len(scores.names) > 1:
+        summary["anova"] = strict(anova.anova(scores.values, crossed=scores.crossed))
+        summary["whole_model"] = strict(anova.whole_model(scores.values))
+        summary["variance_components"] = strict(anova.variance_components(scores.values, crossed=scores.crossed))
+        summary["assumptions"] = strict(assumptions(scores))
+    summary["details"]["selection"] = strict(_selection_effects(design, twins))
+    summary["details"]["disagreements"] = _disagreements(design)
+
+
+@ignore_overflow
+def mean_rows(design: BlockComparison, ranked: Sequence[str], pairs: Iterable[Pair]) -> list[MeanInterval]:
+    """Return each algorithm's mean with its own interval, and with letters that group those that do not differ."""
+    scores = design.scores
+    means = scores.means
+    low, high = (dict(zip(scores.names, end, strict=True)) for end in mean_intervals(scores, design.rules))
+    groups = letters(ranked, [(pair["a"], pair["b"]) for pair in pairs if pair["status"] in ("better", "worse")])
+    return [
+        {"algorithm": name, "mean": means[name], "low": low[name], "high": high[name], "letters": groups[name]}
+        for name in ranked
+    ]
+
+
+def _tukey_letters(design: BlockComparison) -> Mapping[str, str | None]:
+    if design.tukey_is_undefined:
+        return dict.fromkeys(design.ranked)
+    return letters(design.ranked, [(row["a"], row["b"]) for row in design.tukey if row["p"] < design.rules.alpha])
+
+
+def _selection_effects(design: BlockComparison, twins: Mapping[str, str]) -> list[SelectionEffect]:
+    """Return what feature selection gained or cost, from the same intervals as the table of pairs."""
+    rows = [design.pair(selected, plain) for selected, plain in sorted(twins.items()) if design.has(selected, plain)]
+    return [
+        SelectionEffect(selected=r["a"], plain=r["b"], diff=r["diff"], low=r["low"], high=r["high"], status=r["status"])
+        for r in rows
+    ]
+
+
+def _disagreements(design: BlockComparison) -> list[Disagreement]:
+    """Return the pairs that only one of the two tests finds different. Tukey's does not apply to overlapping folds."""
+    if design.tukey_is_undefined or design.scores.folds:
+        return []
+    alpha = design.rules.alpha
+    return [
+        {"a": own["a"], "b": own["b"], "pairwise": own["p"] < alpha, "tukey": pooled["p"] < alpha}
+        for own, pooled in zip(design.pairwise, design.tukey, strict=True)
+        if (own["p"] < alpha) != (pooled["p"] < alpha)
+    ]

@@ -1,0 +1,37 @@
+"""The words for what was compared, on what, and at which size."""
+
+from mcpbench.report.numbers import Scale
+from mcpbench.report.sentences import at_rows
+from mcpbench.summary import Summary
+
+
+def compared_noun(summary: Summary) -> str:
+    """Return the word for one of the things that were compared."""
+    return "model" if summary["verdict"]["basis"] == "models" else "algorithm"
+
+
+def backtest_periods(summary: Summary) -> list[str]:
+    """Return the labels of the periods that decided, or none if the test sets are not periods."""
+    over_time = summary["details"]["over_time"]
+    return over_time["periods"] if over_time and summary["final"] else []
+
+
+def unit_noun(summary: Summary) -> str:
+    """Return the word for what each score was measured on."""
+    if backtest_periods(summary):
+        return "period"
+    nouns = {"final": "fold", "folds": "fold", "models": "row", "blocks": "block", "datasets": "dataset"}
+    return nouns[summary["verdict"]["basis"]]
+
+
+def where_decided(summary: Summary) -> str:
+    """Return the phrase for the training size or the datasets that decided, with its leading space."""
+    verdict = summary["verdict"]
+    if verdict["basis"] == "datasets":
+        return f" across {verdict['test_sets']:,} datasets"
+    return at_rows(verdict["train_rows"])
+
+
+def margin_text(summary: Summary) -> str:
+    """Return the margin in the metric's units."""
+    return Scale.of(summary).margin(summary["margin"] or 0)

@@ -1,0 +1,100 @@
+"""`decide`, the one place where a comparison becomes an outcome, a recommendation, a leaderboard and a gate."""
+
+from mcpbench.stats.rules import Rules
+from mcpbench.summary import Gate, LeaderboardRow, Verdict
+from mcpbench.utils.strict_json import strict
+from mcpbench.verdict.choice import Choice, among_cheapest, choose
+from mcpbench.verdict.evidence import Evidence
+from mcpbench.verdict.reasons import OUTCOMES, reasons_not_to_ship
+
+
+def decide(evidence: Evidence, rules: Rules) -> Verdict:
+    """Return the verdict on a run, on trained models or on scores made elsewhere, as strict JSON."""
+    return verdict_on(choose(evidence, rules), _gate(evidence, rules), evidence, rules)
+
+
+def verdict_on(choice: Choice | None, gate: Gate | None, evidence: Evidence, rules: Rules) -> Verdict:
+    """Complete the verdict around a choice and a gate. An old run folder keeps the two that it stored."""
+    reasons = reasons_not_to_ship(evidence, rules, choice)
+    within_margin = choice.within_margin if choice else []
+    rows = [_scored_row(name, evidence, within_margin) for name in evidence.means]
+    best = [row["algorithm"] for row in rows if row["status"] != "worse"]
+    verdict: Verdict = {
+        "outcome": OUTCOMES[reasons[0]["code"]] if reasons else "ship",
+        "proven": not reasons,
+        "reasons": reasons,
+        "basis": evidence.basis,
+        "train_rows": evidence.train_rows,
+        "test_sets": evidence.test_sets,
+        "recommended": choice.algorithm if choice else None,
+        "rule": choice.rule if choice else None,
+        "within_margin": within_margin,
+        "best": sorted(best),
+        "cheapest": among_cheapest(best, evidence.seconds)[0] if best else None,
+        "most_lost": dict(choice.most_lost) if choice else {},
+        "means": dict(evidence.means),
+        "baseline": evidence.baseline,
+        "leaderboard": [*rows, *map(_failed_row, sorted(evidence.failed))],
+        "gate": gate,
+    }
+    return strict(verdict)
+
+
+def _gate(evidence: Evidence, rules: Rules) -> Gate | None:
+    """Fail the gate if the champion has no score, or if a challenger is shown to lead it by more than the margin."""
+    champion = rules.champion
+    if champion is None:
+        return None
+    has_score = champion in evidence.means and not evidence.final_failed
+    challengers = sorted(name for name in evidence.means if has_score and name != champion)
+    beaten_by = [name for name in challengers if evidence.lead(name, champion).low > (rules.margin or 0)]
+    passed = has_score and not beaten_by
+    return {"champion": champion, "passed": passed, "beaten_by": beaten_by, "train_rows": evidence.train_rows}
+
+
+def _failed_row(name: str) -> LeaderboardRow:
+    return {
+        "algorithm": name,
+        "status": "failed",
+        "value": None,
+        "gap": None,
+        "low": None,
+        "high": None,
+        "p": None,
+        "tied": False,
+        "beaten_by": None,
+        "test_sets": 0,
+        "fit_seconds": None,
+        "predict_seconds": None,
+        "seconds": None,
+    }
+
+
+def _scored_row(name: str, evidence: Evidence, within_margin: list[str]) -> LeaderboardRow:
+    leader = next(iter(evidence.means))
+    values = evidence.ranks or evidence.means
+    row = _failed_row(name)
+    row["value"] = values[name]
+    row["test_sets"] = evidence.scored_on.get(name, evidence.test_sets)
+    row["seconds"] = evidence.seconds.get(name)
+    if times := evidence.times.get(name):
+        row["fit_seconds"] = times["fit"]
+        row["predict_seconds"] = times["predict"]
+    if name == leader:
+        row["status"] = "leader"
+        row["gap"] = 0.0
+        return row
+
+    lead = evidence.lead(leader, name)
+    row["p"] = lead.p
+    row["tied"] = lead.tied
+    if evidence.ranks:
+        row["gap"] = values[name] - values[leader]
+    else:
+        row["gap"], row["low"], row["high"] = (end + 0.0 for end in (lead.gap, lead.low, lead.high))  # never -0.0
+    if name in evidence.beaten_by and name not in within_margin:
+        row["status"] = "worse"
+        row["beaten_by"] = evidence.beaten_by[name]
+    else:
+        row["status"] = "equivalent" if name in within_margin or lead.status == "equivalent" else "undecided"
+    return row
