@@ -19,7 +19,7 @@ from sklearn.metrics import roc_auc_score
 
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.measure import PredictionArrays, Scoring
-from mcpbench.metrics.subsets import Compared
+from mcpbench.metrics.subsets import SubsetScorer
 from mcpbench.stats.race import Race
 from mcpbench.stats.rules import Rules
 from mcpbench.trained.judge import model_scores
@@ -54,7 +54,7 @@ def names_a_winner(rng: np.random.Generator, models: int, metric: str, mean: flo
         p = expit(odds + rng.normal(0, noise, rows)[units])
         found[name] = PredictionArrays(actual, (p > 0.5).astype(int), np.column_stack([1 - p, p]), True)
     groups = units if size > 1 else None
-    compared = Compared(Scoring(("0", "1"), "1"), metric, found, groups, False, pd.DataFrame(), np.arange(2), True)
+    compared = SubsetScorer(Scoring(("0", "1"), "1"), metric, found, groups, False, pd.DataFrame(), np.arange(2), True)
     scores = model_scores([compared.score(np.arange(rows))], rules)
     _, low, high, _ = scores.interval("0", "1", rules.alpha)
     return decide(model_evidence(Race(scores, rules)), rules)["proven"], not low <= 0 <= high

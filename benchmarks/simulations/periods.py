@@ -12,7 +12,7 @@ from mcpbench.analyses.over_time import leads_over_time
 from mcpbench.analyses.segments import conclude_segments, gathered
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.measure import PredictionArrays, Scoring
-from mcpbench.metrics.subsets import Compared
+from mcpbench.metrics.subsets import SubsetScorer
 from mcpbench.stats.intervals.fold_scores import FoldScores, RowErrors
 from mcpbench.stats.intervals.folds import over_weighted_folds
 from mcpbench.stats.intervals.sample_size import SampleSize
@@ -75,7 +75,7 @@ def segments(
                 actual, (p > 0.5).astype(int), np.column_stack([1 - p, p]), True, weights
             )
         groups = units if kind == "groups" else None
-        compared = Compared(scoring, metric, predictions, groups, False, pd.DataFrame(), np.arange(2))
+        compared = SubsetScorer(scoring, metric, predictions, groups, False, pd.DataFrame(), np.arange(2))
         folds.append({code: scored.part("a", "b") for code, scored in compared.by_level(codes)})
     measured, facts = gathered("x", list(map(str, range(count))), folds), METRICS[metric]
     rules = Rules(facts.higher_is_better)

@@ -16,7 +16,7 @@ import pandas as pd
 
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.measure import PredictionArrays, Scoring
-from mcpbench.metrics.subsets import Compared, Scored
+from mcpbench.metrics.subsets import SubsetScorer, SubsetScores
 from mcpbench.partition.plan.layout import usual_folds
 from mcpbench.partition.rules.by_group import deal
 from mcpbench.stats.comparison import BlockComparison
@@ -64,8 +64,10 @@ class Table:
     predictions: dict[str, PredictionArrays]
     groups: np.ndarray | None
 
-    def score(self, metric: str, rows: np.ndarray, *, fixed: bool = False) -> Scored:
-        compared = Compared(SCORING, metric, self.predictions, self.groups, False, pd.DataFrame(), np.arange(2), fixed)
+    def score(self, metric: str, rows: np.ndarray, *, fixed: bool = False) -> SubsetScores:
+        compared = SubsetScorer(
+            SCORING, metric, self.predictions, self.groups, False, pd.DataFrame(), np.arange(2), fixed
+        )
         return compared.score(rows)
 
     @property

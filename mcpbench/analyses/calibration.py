@@ -3,7 +3,7 @@
 The event is the positive class. With many classes and no positive one, it is that the likeliest class is correct.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -49,11 +49,18 @@ def check_calibration(experiment: Experiment, session: Session, final: Evaluatio
 
 
 def _bin_fold(scoring: Scoring, fold: FoldPredictions) -> dict[str, ProbabilityBins]:
+    return bin_models(scoring, fold.units, fold.read, fold.groups())
+
+
+def bin_models(
+    scoring: Scoring, names: Iterable[str], read: Callable[[str], PredictionArrays], groups: np.ndarray | None
+) -> dict[str, ProbabilityBins]:
+    """Bin the probabilities of each model that has any. `read` gives a model's predictions for the same rows."""
     group_rows = None
-    if (groups := fold.groups()) is not None:
+    if groups is not None:
         _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
         group_rows = sizes[group]
-    return {name: bins for name in fold.units if (bins := binned(scoring, fold.read(name), group_rows))}
+    return {name: bins for name in names if (bins := binned(scoring, read(name), group_rows))}
 
 
 def binned(

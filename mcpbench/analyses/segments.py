@@ -19,7 +19,7 @@ from mcpbench.evaluation.session import Session
 from mcpbench.execution.failure import Failure, blame_algorithm
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.replay import replayed_score
-from mcpbench.metrics.subsets import Compared
+from mcpbench.metrics.subsets import SubsetScorer
 from mcpbench.notices import Code, Notice
 from mcpbench.stats.intervals.folds import Interval, Part, over_weighted_folds, weight_shares
 from mcpbench.stats.scores import Rules
@@ -98,7 +98,7 @@ def _measure_fold(
             replayed = replayed_score(scoring, rows.X, predictions[name], labels)
             if not math.isclose(replayed, original := scores[name][fold.split.place], rel_tol=1e-5, abs_tol=1e-9):
                 raise ValueError(f"it gives {replayed:.6g} from them, and gave {original:.6g} from the model")
-    compared = Compared(scoring, metric, predictions, rows.group, fold.split.apart, rows.X, labels)
+    compared = SubsetScorer(scoring, metric, predictions, rows.group, fold.split.apart, rows.X, labels)
     return {
         role: {code: scored.part(*predictions) for code, scored in compared.by_level(own.codes(rows.carried[role]))}
         for role, own in levels.items()

@@ -1,8 +1,7 @@
-"""`mcpbench compare`: the verdict and the report, for trained models. It runs in this process, and fits nothing."""
+"""`mcpbench compare`: the verdict and the report for trained models. It runs in this process, and fits nothing."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -19,12 +18,8 @@ from mcpbench.run_folder.store import RunFolder, storage_errors
 from mcpbench.run_folder.tables import ScoreRow, label, make_tables
 from mcpbench.storage.folder import Folder
 from mcpbench.storage.temporary import ScratchFolder
-from mcpbench.summary import DataFacts, Json, Summary
+from mcpbench.summary import Summary
 from mcpbench.versions import versions
-
-if TYPE_CHECKING:
-    from mcpbench.trained.judge import Judged
-    from mcpbench.trained.line_up import LineUp
 
 
 def compare_models(
@@ -36,110 +31,81 @@ def compare_models(
     out: RunFolder | None,
     command: str | None = None,
 ) -> Result:
-    """Judge the models. A run folder is written if `out` is given, and always for a `command`."""
-    settings = {**settings, "champion": champion}
+    """Compare the models. A run folder is written if `out` is given, and always for a `command`."""
     with storage_errors(), ScratchFolder() as scratch:
-        job = prepare_comparison(table, predictions, models, settings)
+        request = prepare_comparison(table, predictions, models, {**settings, "champion": champion})
+        fingerprint = request.source.fingerprint
         if out is None and command:
-            out = folder_for_comparison(job.title, job.config, job.source.fingerprint, job.names)
+            out = folder_for_comparison(request.title, request.config, fingerprint, request.names)
         if out:
-            job.source.check_out(out.url)
+            request.source.check_out(out.url)
             out.check_ours("compare")
-        return _compare(job, Folder(scratch) / "work", out, command)
+        summary, scores = _summarize(request, Folder(scratch) / "work", command)
+        tables = make_tables(summary, final=scores)
+        if out:
+            config = {**summary["details"]["config"], "algorithms": {name: {} for name in request.names}}
+            record = AnalysisRecord(config=config, data=None, versions=versions(), compared=fingerprint)
+            summary["details"]["history"] = history_of(out, record, summary)
+            with out.held("compare"):
+                out.publish(record, summary, tables)
+    return Result(summary, tables, out.url if out else None)
 
 
-def _compare(job: CompareRequest, work: Folder, out: RunFolder | None, command: str | None) -> Result:
+def _summarize(request: CompareRequest, work: Folder, command: str | None) -> tuple[Summary, list[ScoreRow]]:
+    """Read the table and score the models. Return the summary, and every score in each period."""
     # These load scikit-learn, so they come after the quick checks.
     from mcpbench.table.counts import count_table
+    from mcpbench.trained.build import build_predictors
     from mcpbench.trained.judge import judge
-    from mcpbench.trained.line_up import line_up
 
-    counts = count_table(job.source, job.source.data, 0, work, _in_turn)
-    models = line_up(
-        job.config, counts, job.columns, job.models, job.frame, classes=job.classes, from_text=job.source.infers_types
-    )
-    judged = judge(job.config, counts, models.predictors, models.scoring, models.metric)
-    if job.source.has_changed():
-        raise RunError(f"The data at {job.config.data.path} changed while it was being read.")
-    data: DataFacts = {
-        "path": job.config.data.path,
+    config = request.config
+    source = request.source
+    counts = count_table(source, source.data, 0, work, lambda units: [unit() for unit in units])
+    predictors, scoring, metric = build_predictors(
+        config, counts, request.columns, request.models, request.frame,
+        classes=request.classes, from_text=source.infers_types,
+    )  # fmt: skip
+    comparison = judge(config, counts, predictors, scoring, metric)
+    if source.has_changed():
+        raise RunError(f"The data at {config.data.path} changed while it was being read.")
+
+    summary = assemble(
+        metric.name, counts_section((len(comparison.scores),)), comparison.rules, comparison.verdict,
+        [*comparison.notices, *counts.notices], remedy=metric.remedy, title=request.title, command=command,
+    )  # fmt: skip
+    summary["calibration"] = comparison.calibration
+    details = summary["details"]
+    details["segments"] = comparison.segments
+    details["over_time"] = comparison.over_time
+    details["models"] = comparison.details
+    data = details["data"] = {
+        "path": config.data.path,
         "target": counts.schema.target,
         "task": counts.schema.task,
         "task_inferred": counts.schema.task_inferred,
-        "rows": judged.rows,
+        "rows": comparison.rows,
         "features": 0,
-        "columns": job.names,
+        "columns": request.names,
         "classes": counts.class_counts,
-        "positive": models.scoring.positive,
+        "positive": scoring.positive,
         "group": counts.schema.group,
         "time": counts.schema.time,
         "cutoff": None,
     }
     if counts.weights and counts.schema.weight:
         data["weight"] = {"column": counts.schema.weight, "effective_rows": counts.weights.effective_rows}
-    summary = _summarize(job, models, replace(judged, notices=[*judged.notices, *counts.notices]), data, command)
-    rows = (
-        ScoreRow(name, label(place), label(place), None, metric, value)
-        for name in job.names
-        for place, scores in enumerate(judged.scores)
-        for metric, value in sorted(scores[name].items())
-    )
-    tables = make_tables(summary, final=rows)
-    if out:
-        config = {**summary["details"]["config"], "algorithms": {name: {} for name in job.names}}
-        record = AnalysisRecord(config=config, data=None, versions=versions(), compared=job.source.fingerprint)
-        summary["details"]["history"] = history_of(out, record, summary)
-        with out.held("compare"):
-            out.publish(record, summary, tables)
-    return Result(summary, tables, out.url if out else None)
+    # `compare` takes this config in place of the table, and then repeats the comparison.
+    given = config.identity()
+    given["data"] = {key: value for key, value in shared_data(config.data).items() if key in given["data"]}
+    details["config"] = given | {"metric": metric.name}
 
-
-def _in_turn(units: Sequence[Callable[[], Any]]) -> list[Any]:
-    return [unit() for unit in units]
-
-
-def _summarize(
-    job: CompareRequest, models: "LineUp", judged: "Judged", data: DataFacts, command: str | None
-) -> Summary:
-    metric = models.metric.name
-    design = counts_section((len(judged.scores),))
-    summary = assemble(
-        metric,
-        design,
-        judged.rules,
-        judged.verdict,
-        judged.notices,
-        remedy=models.metric.remedy,
-        title=job.title,
-        command=command,
-    )
-    summary["calibration"] = judged.calibration
-    details = summary["details"]
-    details["data"] = data
-    details["segments"] = judged.segments
-    details["over_time"] = judged.over_time
-    details["config"] = _config(job, metric)
-    details["models"] = {
-        "kinds": judged.kinds,
-        "lacking": dict(judged.lacking.by_model),
-        "left_out": judged.lacking.rows,
-        "filled": True,
-        "by_sums": judged.by_sums,
-    }
-    for name in job.names:
-        for measured in judged.scores[0][name]:
-            if all(measured in scores[name] for scores in judged.scores):
-                mean = float(np.average([scores[name][measured] for scores in judged.scores], weights=judged.shares))
-                details["metrics"].setdefault(measured, {})[name] = mean
-    return summary
-
-
-def _config(job: CompareRequest, metric: str) -> dict[str, Json]:
-    """A config that `compare` takes in place of the table, and that asks the same again."""
-    config = job.config
-    shown = config.model_dump(mode="json", include={"data", "costs", "margin", "alpha", "gate"}, exclude_defaults=True)
-    shown["data"] = {key: value for key, value in shared_data(config.data).items() if key in shown["data"]}
-    periods: dict[str, Json] = (
-        {"final": {"periods": config.final.periods}} if config.final and config.final.periods else {}
-    )
-    return {**shown, "metric": metric, **periods}
+    rows = []
+    for name in request.names:
+        periods = [scores[name] for scores in comparison.scores]
+        for index, scores in enumerate(periods):
+            rows += [ScoreRow(name, label(index), label(index), None, *score) for score in sorted(scores.items())]
+        for key in periods[0]:
+            if all(key in scores for scores in periods):
+                mean = np.average([scores[key] for scores in periods], weights=comparison.shares)
+                details["metrics"].setdefault(key, {})[name] = float(mean)
+    return summary, rows

@@ -1,1 +1,1 @@
-"""Judging trained models: reading their predictions from a table, and scoring them in bounded memory."""
+"""Comparing trained models: reading their predictions from a table, and scoring them in bounded memory."""

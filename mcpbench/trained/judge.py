@@ -1,301 +1,216 @@
-"""From a table and the models' predictions to the verdict, the segments and the scores."""
+"""Comparing trained models on a table: their scores, the verdict, the segments and the calibration."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
 
 from mcpbench.algorithms.roster import BASELINE
-from mcpbench.analyses.calibration import binned, calibration
+from mcpbench.analyses.calibration import bin_models, calibration
 from mcpbench.analyses.over_time import leads_over_time
-from mcpbench.analyses.segment_levels import levels_of
-from mcpbench.analyses.segments import SegmentParts, conclude_segments, gathered
+from mcpbench.analyses.segments import conclude_segments, gathered
 from mcpbench.config.model import SharedConfig
 from mcpbench.errors import InputError
-from mcpbench.metrics.catalog import METRICS, Metric
+from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.measure import Scoring
-from mcpbench.metrics.replay import replayed_score
-from mcpbench.metrics.subsets import Scored
+from mcpbench.metrics.metric import Metric
+from mcpbench.metrics.subsets import SubsetScores
 from mcpbench.notices import Code, Notice
 from mcpbench.partition.cut import LEAST_PERIOD_SHARE
-from mcpbench.partition.store.load import as_labels
-from mcpbench.redaction import one_line
 from mcpbench.stats.intervals.fixed_models import ModelScores, judge_models
 from mcpbench.stats.intervals.fold_scores import NONE_UNSEEN, row_errors
-from mcpbench.stats.intervals.folds import Part
 from mcpbench.stats.race import Race
 from mcpbench.stats.rules import Rules
-from mcpbench.summary import Calibration, OverTime, PredictionKind, Segment, Verdict
+from mcpbench.summary import Calibration, ModelDetails, OverTime, PredictionKind, Segment, Verdict
 from mcpbench.table.counts import TableCounts
-from mcpbench.trained.missing import RaceWithMissingRows, confirm_segments, fill_with_baseline
-from mcpbench.trained.predictors import Predictor, Tamed
+from mcpbench.trained.missing import RaceWithMissingRows, confirm_segments, fill_with_baseline, missing_notice
+from mcpbench.trained.predictors import ClippedPredictor, Predictor
 from mcpbench.trained.reversed_scores import refuse_reversed
-from mcpbench.trained.scoring import BySums, Cells, Whole
-from mcpbench.trained.stream import Lacking, Predicted, Stream
-from mcpbench.trained.survey import Periods, Survey, lay_out_periods, survey
+from mcpbench.trained.scoring import CellScores, StreamingScorer, TableScorer, open_scorer
+from mcpbench.trained.stream import Stream
+from mcpbench.trained.survey import survey_table
 from mcpbench.verdict.choice import pair_to_compare
 from mcpbench.verdict.decide import decide
 from mcpbench.verdict.from_folds import model_evidence
 
-WHOLE_ROWS = 500_000
-WHOLE_CELLS = 20_000_000  # rows, times models, times the numbers that a prediction takes
-_FIRST_ROWS = 200_000
-_WILD_SHARE = 0.5
+_OUTLIER_SHARE = 0.5  # of a model's standard error
 
 
 @dataclass(frozen=True)
-class Judged:
+class ModelComparison:
+    """Everything that a comparison of trained models adds to the summary."""
+
     rules: Rules
     verdict: Verdict
     over_time: OverTime | None
     segments: list[Segment]
     scores: list[dict[str, dict[str, float]]]  # for each period that was scored: by model, and then by metric
-    shares: list[float]  # how much each of those periods counts
+    shares: np.ndarray  # the weight of each of those periods
     calibration: Calibration | None
-    kinds: dict[str, PredictionKind]
+    details: ModelDetails
     rows: int
-    lacking: Lacking
-    by_sums: bool
+    notices: list[Notice]
+
+
+@dataclass(frozen=True)
+class _PeriodScores:
+    """The models' scores in the periods that could be scored."""
+
+    scorer: TableScorer
+    by_period: CellScores
+    race: Race
     notices: list[Notice]
 
 
 def judge(
-    config: SharedConfig, counts: TableCounts, predictors: Sequence[Predictor], scoring: Scoring, metric: Metric
-) -> Judged:
+    config: SharedConfig, counts: TableCounts, models: Sequence[Predictor], scoring: Scoring, metric: Metric
+) -> ModelComparison:
+    """Score the models, and decide between them."""
     champion = config.gate.champion if config.gate else None
     limits = scoring.score_range(metric)
     rules = Rules(metric.higher_is_better, config.alpha, config.margin, score_range=limits, champion=champion)
-    periods = lay_out_periods(counts, config.final.periods if config.final else None)
-    surveyed = survey(counts, scoring, metric)
-    scorer = _scorer(Stream(counts, [*predictors, surveyed.baseline]), periods, scoring, metric)
-    complete = _score_models(scorer, predictors, rules, metric)
-    lacking = scorer.stream.lacking
-    held = scorer.held
-    refuse_reversed(held, predictors, scoring)
-    kinds: dict[str, PredictionKind] = {
-        one.name: "probabilities" if one.kind == "scores" and held.predictions[one.name].are_probabilities else one.kind
-        for one in predictors
-    }
+    survey = survey_table(counts, config.final.periods if config.final else None, scoring, metric)
 
-    scored = complete
-    race = complete.race
-    if lacking.rows:
-        filled = [
-            fill_with_baseline(one, held.predictions[one.name], surveyed.baseline)
-            if one.name in lacking.by_model
-            else one
-            for one in predictors
-        ]
-        scorer = _scorer(Stream(counts, [*filled, surveyed.baseline]), periods, scoring, metric)
-        scored = _score_models(scorer, filled, rules, metric)
+    def score(predictors: Sequence[Predictor]) -> _PeriodScores:
+        scorer = open_scorer(Stream(counts, [*predictors, survey.baseline]), survey, scoring, metric.name)
+        return _score_periods(scorer, predictors, rules, metric)
+
+    scores = on_complete_rows = score(models)
+    rows = scores.scorer.rows
+    missing = scores.scorer.stream.missing
+    refuse_reversed(rows, models, scoring)
+    race = scores.race
+    if missing.rows:
+        scores = score([fill_with_baseline(model, rows, missing, survey.baseline) for model in models])
         race = RaceWithMissingRows(
-            scored.race.scores,
-            rules,
-            BASELINE,
-            scored.race.unseen,
-            on_complete_rows=complete.race,
-            incomplete=lacking.by_model,
+            scores.race.scores, rules, BASELINE, scores.race.unseen, on_complete_rows=race, incomplete=missing.by_model
         )
     evidence = model_evidence(race)
     verdict = decide(evidence, rules)
 
     pair = pair_to_compare(evidence, rules)
     assert pair is not None
-    segments, warnings = _segments(scored, pair, surveyed, metric)
-    if lacking.by_model.keys() & set(pair):
-        segments = confirm_segments(segments, _segments(complete, pair, surveyed, metric)[0], rules)
-    labels = [periods.labels[period] for period in scored.cells if periods.labels]
-    return Judged(
+    segments, warnings = _compare_segments(scores, pair, metric)
+    if missing.by_model.keys() & set(pair):
+        segments = confirm_segments(segments, _compare_segments(on_complete_rows, pair, metric)[0], rules)
+    kinds: dict[str, PredictionKind] = {model.name: model.kind for model in models}
+    for name, kind in kinds.items():
+        if kind == "scores" and rows.predictions[name].are_probabilities:
+            kinds[name] = "probabilities"
+    bins = bin_models(scoring, kinds, rows.predictions.__getitem__, rows.carried.get("group"))
+    labels = [survey.period_labels[period] for period in scores.by_period if survey.period_labels]
+    by_sums = isinstance(scores.scorer, StreamingScorer)
+    return ModelComparison(
         rules=rules,
         verdict=verdict,
         over_time=leads_over_time(race, verdict["recommended"], labels),
         segments=segments,
-        scores=[_scores(cell, scorer.other_metrics(period), kinds, metric) for period, cell in scored.cells.items()],
-        shares=race.scores.shares.tolist(),
-        calibration=_calibration(held, list(kinds), scoring, metric, rules.alpha),
-        kinds=kinds,
-        rows=sum(cell.rows for cell in scored.cells.values()),
-        lacking=lacking,
-        by_sums=isinstance(scorer, BySums),
-        notices=[*evidence.warnings, *warnings, *_lacking_notices(lacking, counts.rows), *scored.notices],
+        scores=[_all_metrics(scores, period, kinds) for period in scores.by_period],
+        shares=race.scores.shares,
+        calibration=calibration(scoring, metric.name, bins, rules.alpha),
+        details=ModelDetails(
+            kinds=kinds, lacking=dict(missing.by_model), left_out=missing.rows, filled=True, by_sums=by_sums
+        ),
+        rows=sum(period.size.rows for period in scores.by_period.values()),
+        notices=[*evidence.warnings, *warnings, *missing_notice(missing, counts.rows), *scores.notices],
     )
 
 
-@dataclass(frozen=True)
-class _ScoredModels:
-    """The models' scores on one set of rows."""
-
-    scorer: Whole | BySums
-    cells: Cells  # of the periods that could be scored, in order
-    race: Race
-    notices: list[Notice]
-
-
-def _score_models(
-    scorer: Whole | BySums, predictors: Sequence[Predictor], rules: Rules, metric: Metric
-) -> _ScoredModels:
+def _score_periods(scorer: TableScorer, models: Sequence[Predictor], rules: Rules, metric: Metric) -> _PeriodScores:
     """Score every model in each period, on the rows that the scorer's stream gives."""
     counts = scorer.stream.counts
-    periods = scorer.periods
-    scoring = scorer.scoring
-    cells = scorer.by_period()
-    if tamed := list(_tamed(predictors, cells, scorer.held, scoring)):
-        cells = _scorer(Stream(counts, [*scorer.stream.predictors, *tamed]), periods, scoring, metric).by_period()
-    try:
-        kept, notices = _scored_periods(cells, periods, metric)
-    except InputError as error:
-        if (lacking := scorer.stream.lacking).rows:
-            error.args = (f"{error} That is without the rows that lack a prediction ({lacking}).",)
-        raise
-    scores = model_scores([cells[period] for period in kept], rules, {one.wild.name: one.name for one in tamed})
-    rows = sum(cells[period].rows for period in kept)
-    worth = counts.weights.effective_rows / counts.rows if counts.weights else 1
-    by_signs = len(kept) == 1 and cells[kept[0]].counts_errors  # that interval has its own allowance
-    unseen = NONE_UNSEEN if by_signs else scoring.unseen_mistakes(metric, counts.class_counts, rows * worth)
-    race = Race(scores, rules, BASELINE, unseen)
-    return _ScoredModels(scorer, {period: cells[period] for period in kept}, race, notices)
+    by_period = scorer.by_period()
+    if clipped := list(_clipped_copies(models, by_period, scorer)):
+        stream = Stream(counts, [*scorer.stream.predictors, *clipped])
+        by_period = open_scorer(stream, scorer.survey, scorer.scoring, metric.name).by_period()
+    by_period, notices = _usable_periods(by_period, scorer)
+    periods = list(by_period.values())
+    scores = model_scores(periods, rules, {copy.model.name: copy.name for copy in clipped})
+    rows = sum(period.size.rows for period in periods)
+    effective_share = counts.weights.effective_rows / counts.rows if counts.weights else 1
+    unseen = scorer.scoring.unseen_mistakes(metric, counts.class_counts, rows * effective_share)
+    if len(periods) == 1 and periods[0].counts_errors:
+        unseen = NONE_UNSEEN  # the sign test's interval already allows for them
+    return _PeriodScores(scorer, by_period, Race(scores, rules, BASELINE, unseen), notices)
 
 
-def _segments(
-    scored: _ScoredModels, pair: tuple[str, str], surveyed: Survey, metric: Metric
-) -> tuple[list[Segment], list[Notice]]:
-    """Compare a pair of models in each segment."""
-    scorer = scored.scorer
-    measured: list[SegmentParts] = []
-    for entry in scorer.stream.counts.schema.segments:
-        levels = levels_of(entry, [surveyed.values[entry.role]])
-        found = scorer.by_segment(pair, entry, levels)
-        count = len(levels.labels)
-        folds = [
-            {cell % count: one.part(*pair) for cell, one in found.items() if cell // count == period}
-            for period in scored.cells
-        ]
-        measured += gathered(str(entry.column), levels.labels, folds)
-    by_rule = partial(judge_models, in_time=bool(scorer.periods.labels))
-    return conclude_segments(measured, pair, scored.race.rules, by_rule, fraction=metric.fraction)
-
-
-def model_scores(periods: Sequence[Scored], rules: Rules, tamed: Mapping[str, str] | None = None) -> ModelScores:
-    """The scores that the verdict takes. The periods count as they do in a run."""
-
-    @cache
-    def parts(a: str, b: str) -> list[Part]:
-        return [scored.part(a, b) for scored in periods]
-
-    tamed, in_time = tamed or {}, len(periods) > 1
-    values = {name: [one.values[name] for one in periods] for name in periods[0].values if name not in tamed.values()}
+def model_scores(
+    periods: Sequence[SubsetScores], rules: Rules, clipped: Mapping[str, str] | None = None
+) -> ModelScores:
+    """Return the scores in the form that the verdict takes. `clipped` names the clipped copy of some models."""
+    clipped = clipped or {}
+    in_time = len(periods) > 1
+    names = [name for name in periods[0].values if name not in clipped.values()]
+    values = {name: [period.values[name] for period in periods] for name in names}
     # Only the plot over time reads the errors of all pairs, which are slow to find for many models on many rows.
-    errors = [row_errors(one.deviations if in_time else {}, one.size) for one in periods]
-    return ModelScores(values, errors, len(periods), rules.sign, in_time=in_time, parts=parts, clipped=tamed)
+    errors = [row_errors(period.deviations if in_time else {}, period.size) for period in periods]
+    parts = cache(lambda a, b: [period.part(a, b) for period in periods])
+    return ModelScores(values, errors, len(periods), rules.sign, in_time=in_time, parts=parts, tamed=clipped)
 
 
-def _tamed(predictors: Sequence[Predictor], cells: Cells, held: Predicted, scoring: Scoring) -> Iterator[Tamed]:
-    """A tamed twin for each model of a quantity whose error comes mostly from one row, group or slice."""
-    for one in () if scoring.classes or scoring.scorer else predictors:
-        moves = [np.abs(cell.deviations[one.name]) for cell in cells.values() if cell.values]
-        if any(move.max() > _WILD_SHARE * np.linalg.norm(move) for move in moves):
-            actual = held.predictions[one.name].actual
-            yield Tamed(f"{one.name}\0tamed", scoring, one, (float(actual.min()), float(actual.max())))
+def _clipped_copies(models: Sequence[Predictor], scores: CellScores, scorer: TableScorer) -> Iterator[ClippedPredictor]:
+    """Yield a clipped copy of each regressor whose error comes mostly from one row, group or slice."""
+    for model in () if scorer.scoring.classes or scorer.scoring.scorer else models:
+        deviations = [np.abs(period.deviations[model.name]) for period in scores.values() if period.values]
+        if any(own.max() > _OUTLIER_SHARE * np.linalg.norm(own) for own in deviations):
+            actual = scorer.rows.actual
+            yield ClippedPredictor(f"{model.name}\0clipped", model.columns, model, actual.min(), actual.max())
 
 
-def _scorer(stream: Stream, periods: Periods, scoring: Scoring, metric: Metric) -> Whole | BySums:
-    """Read the rows, or else the first of them, and choose how to score."""
-    counts, width = stream.counts, len(stream.predictors) * (3 + len(scoring.classes))
-    most = WHOLE_CELLS // width if scoring.scorer else min(WHOLE_ROWS, WHOLE_CELLS // width)
-    if whole := counts.rows <= most:
-        stream.segments = counts.schema.segments
-        stream.features = list(counts.schema.features) if scoring.scorer else None
-    elif scoring.scorer:
-        raise InputError(
-            f"The scorer {metric.name!r} needs all the rows in memory, and {counts.rows:,} is over the limit of "
-            f"{most:,} for these models. Use a built-in metric, which streams, or a sample of the table."
-        )
-    parts: list[Predicted] = []
-    with closing(stream.batches()) as batches:
-        for part in batches:
-            parts.append(part)
-            if not whole and sum(map(len, parts)) >= min(_FIRST_ROWS, most):
-                break
-    if sum(map(len, parts)) < 2:
-        raise InputError(
-            f"Fewer than two of the {counts.rows:,} rows have a prediction from every model: {stream.lacking}."
-        )
-    rows = Predicted.join(parts)
-    parts.clear()
-    if not whole:
-        return BySums(stream, periods, scoring, metric.name, rows)
-    rows, labels = rows.completed(stream.predictors), as_labels(counts.schema, np.arange(len(counts.schema.classes)))
-    if scoring.scorer and any(found.predicted.max() >= len(labels) > 0 for found in rows.predictions.values()):
-        raise InputError("A model predicts a class that no row has, which only a built-in metric can score.")
-    for name, found in rows.predictions.items() if rows.X is not None else ():
-        try:
-            replayed_score(scoring, rows.X, found, labels)
-        except Exception as error:
-            raise InputError(
-                f"The scorer {metric.name!r} failed on the predictions of {name or 'the baseline'!r} "
-                f"({one_line(error)}). It gets only those, not the model itself."
-            ) from error
-    return Whole(rows, stream, periods, scoring, metric.name, labels)
-
-
-def _scored_periods(cells: Cells, periods: Periods, metric: Metric) -> tuple[list[int], list[Notice]]:
-    """The periods that can be scored, with a warning that names the others."""
-    if not periods.labels:
-        if not cells[0].values:
-            raise InputError(
-                f"{metric.name} is undefined or infinite on the {cells[0].rows:,} rows that can be judged."
-            )
-        return [0], []
-    least, faults = LEAST_PERIOD_SHARE * np.median([one.rows for one in cells.values()]), {}
-    for period, label in enumerate(periods.labels):
-        if (one := cells.get(period)) is None or one.rows < least:
-            faults[period] = f"{label} has {f'only {one.rows:,}' if one else 'no'} rows"
-        elif not one.values:
-            faults[period] = f"{metric.name} is undefined on {label}"
-    kept, skipped = [i for i in range(len(periods.labels)) if i not in faults], "; ".join(list(faults.values())[:5])
-    if len(kept) < 2:
+def _usable_periods(scores: CellScores, scorer: TableScorer) -> tuple[CellScores, list[Notice]]:
+    """Return the periods that could be scored, with a warning that names the others. Raise if there are too few."""
+    labels = scorer.survey.period_labels
+    missing = scorer.stream.missing
+    note = f" That is without the rows that lack a prediction ({missing})." if missing.rows else ""
+    if not labels and not scores[0].values:
+        rows = scores[0].size.rows
+        raise InputError(f"{scorer.metric} is undefined or infinite on the {rows:,} rows that can be judged.{note}")
+    least_rows = LEAST_PERIOD_SHARE * np.median([period.size.rows for period in scores.values()])
+    faults = {}
+    for index, label in enumerate(labels):
+        if (period := scores.get(index)) is None or period.size.rows < least_rows:
+            faults[index] = f"{label} has {f'only {period.size.rows:,}' if period else 'no'} rows"
+        elif not period.values:
+            faults[index] = f"{scorer.metric} is undefined on {label}"
+    usable = {index: period for index, period in scores.items() if index not in faults}
+    skipped = "; ".join(list(faults.values())[:5])
+    if labels and len(usable) < 2:
         raise InputError(
             f"The time column gives fewer than two periods that can be scored{skipped and ': '}{skipped}. "
-            "Use other periods, or leave the time out."
+            f"Use other periods, or leave the time out.{note}"
         )
-    message = f"{len(faults)} of the {len(periods.labels)} periods were not scored: {skipped}."
-    return kept, [Notice(Code.ROWS_DROPPED, message)] if faults else []
+    message = f"{len(faults)} of the {len(labels)} periods were not scored: {skipped}."
+    return usable, [Notice(Code.ROWS_DROPPED, message)] if faults else []
 
 
-def _scores(
-    scored: Scored, others: Mapping[str, Mapping[str, float]], kinds: Mapping[str, PredictionKind], metric: Metric
-) -> dict[str, dict[str, float]]:
-    """Each model's metrics. Scores that are not probabilities predict no class, so only their order is measured."""
-    return {
-        model: {
-            name: value
-            for name, value in others.get(model, {}).items()
-            if kind != "scores" or METRICS[name].needs == "ranking"
-        }
-        | {metric.name: scored.values[model]}
-        for model, kind in kinds.items()
-    }
+def _compare_segments(
+    scores: _PeriodScores, pair: tuple[str, str], metric: Metric
+) -> tuple[list[Segment], list[Notice]]:
+    """Compare a pair of models in each segment."""
+    survey = scores.scorer.survey
+    segments = []
+    for column, levels in survey.segments.items():
+        cells = scores.scorer.by_segment(pair, column)
+        n_levels = len(levels.labels)
+        periods = [
+            {cell % n_levels: own.part(*pair) for cell, own in cells.items() if cell // n_levels == period}
+            for period in scores.by_period
+        ]
+        segments += gathered(str(column.column), levels.labels, periods)
+    interval = partial(judge_models, in_time=bool(survey.period_labels))
+    return conclude_segments(segments, pair, scores.race.rules, interval, fraction=metric.fraction)
 
 
-def _calibration(
-    rows: Predicted, names: Sequence[str], scoring: Scoring, metric: Metric, alpha: float
-) -> Calibration | None:
-    group_rows = None
-    if (groups := rows.carried.get("group")) is not None:
-        _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-        group_rows = sizes[group]
-    bins = {name: found for name in names if (found := binned(scoring, rows.predictions[name], group_rows))}
-    return calibration(scoring, metric.name, bins, alpha)
-
-
-def _lacking_notices(lacking: Lacking, rows: int) -> Iterator[Notice]:
-    if lacking.rows:
-        yield Notice(
-            Code.ROWS_DROPPED,
-            f"{lacking.rows:,} of {rows:,} rows lack a prediction ({lacking}). The first are at "
-            f"{', '.join(map(str, lacking.first))}, counting from 0. The scores have the baseline's predictions there, "
-            "and a gap is shown only if it also holds with those rows dropped. For a sharper answer, fill in what "
-            "would be used there, or leave the rows out with data.where if they are missing by chance.",
-        )
+def _all_metrics(scores: _PeriodScores, period: int, kinds: Mapping[str, str]) -> dict[str, dict[str, float]]:
+    """Return each model's metrics in a period. A streamed table has only the deciding metric."""
+    scorer = scores.scorer
+    rows = np.flatnonzero(scorer.survey.cells(scorer.rows) == period)
+    by_model = {}
+    for model, kind in kinds.items():
+        predictions = scorer.rows.predictions[model]
+        values = {} if isinstance(scorer, StreamingScorer) else scorer.scoring.measure(predictions[rows])
+        if kind == "scores":  # they predict no class, so only their order counts
+            values = {name: value for name, value in values.items() if METRICS[name].needs == "ranking"}
+        by_model[model] = values | {scorer.metric: scores.by_period[period].values[model]}
+    return by_model

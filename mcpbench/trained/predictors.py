@@ -1,4 +1,4 @@
-"""Where each model's predictions come from: a column of the table, or a fitted estimator."""
+"""The sources of a model's predictions: a column of the table, or a fitted estimator."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -7,281 +7,221 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from mcpbench.errors import InputError, listing
 from mcpbench.labels import alike, class_codes
-from mcpbench.metrics.catalog import Metric
-from mcpbench.metrics.measure import PredictionArrays, Scoring
+from mcpbench.metrics.arrays import PredictionArrays
+from mcpbench.metrics.measure import Scoring
+from mcpbench.metrics.metric import Metric
 from mcpbench.redaction import one_line
 from mcpbench.sources import values
 from mcpbench.sources.infinite_times import finite
-from mcpbench.sources.parquet import NUMBERS
-from mcpbench.sources.scan import Batch, scan
+from mcpbench.sources.scan import Batch
 from mcpbench.summary import PredictionKind
-from mcpbench.table.counts import TableCounts
 from mcpbench.trained.model_inputs import ModelInputs
 
 UNSEEN = "(no class of the target)"  # stands for every predicted label that no row has
 _ROUNDING = 1e-6
-_SAME_TRUTH = {"true": "1", "false": "0", "1": "true", "0": "false"}
+_SAME_BOOLEAN = {"true": "1", "false": "0", "1": "true", "0": "false"}
 _IF_QUANTITY = "If the target is a quantity, give --metric rmse."
 _LIST_COLUMNS = "List them in the order of training, with include=[...]."
 _PROBE_ROWS = 1000
 
+BatchPredictions = tuple[PredictionArrays, np.ndarray | None]  # and a mask of the rows that have none, if any may
+
 
 @dataclass(frozen=True)
 class Predictor(ABC):
+    """One of the models that are compared."""
+
     name: str
-    scoring: Scoring
-
-    kind: ClassVar[PredictionKind]
-
-    @property
-    def columns(self) -> list[str]:
-        """Those of the table that it reads."""
-        return [self.name]
+    columns: list[str]  # those of the table that it reads
+    kind: ClassVar[PredictionKind] = "model"
 
     @abstractmethod
-    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[PredictionArrays, np.ndarray | None]:
-        """The predictions for these rows of the batch, and a mask of those that lack one, if any may."""
+    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> BatchPredictions:
+        """Return the predictions for these rows of the batch."""
 
-    def completed(self, found: PredictionArrays) -> PredictionArrays:
-        """Its predictions with all that any metric or the calibration can use, and not only the deciding metric."""
-        return found
-
-    def _numbers(self, batch: Batch, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, tuple[float, float]]:
-        """The column's numbers with 0 for missing, a mask of the missing if there are any, and the range."""
-        found, missing = values.numbers(batch.column(self.name)), None
-        found = found if len(rows) == len(found) else found[rows]
-        if np.isnan(least := found.min()):
-            missing = np.isnan(found)
-            least = (found := np.where(missing, 0, found)).min()
-        if not np.isfinite([least, most := found.max()]).all():
-            raise InputError(
-                f"The predictions in {self.name!r} hold an infinite value. Leaving that row out would flatter the "
-                "model, so replace it with what would be used in its place."
-            )
-        return found, missing, (least, most)
+    def complete(self, predictions: PredictionArrays) -> PredictionArrays:
+        """Add to its predictions what the other metrics and the calibration need, and the deciding metric does not."""
+        return predictions
 
 
-@dataclass(frozen=True)
-class Numbers(Predictor):
+class NumberColumn(Predictor):
+    """A column of predicted numbers."""
+
     kind = "numbers"
 
-    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[PredictionArrays, np.ndarray | None]:
-        found, missing, _ = self._numbers(batch, rows)
-        return PredictionArrays(actual, found), missing
+    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> BatchPredictions:
+        numbers, is_missing, _ = _read_numbers(batch, self.name, rows)
+        return PredictionArrays(actual, numbers), is_missing
 
 
 @dataclass(frozen=True)
-class Labels(Predictor):
+class LabelColumn(Predictor):
+    """A column of predicted classes."""
+
+    classes: tuple[str, ...]
     spelling: str | None  # the setting `data.labels`
     kind = "labels"
 
-    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[PredictionArrays, np.ndarray | None]:
-        coded, classes = values.text(batch.column(self.name)), self.scoring.classes
-        words, found = coded.dictionary.to_pylist(), values.filled_codes(coded)[rows]
+    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> BatchPredictions:
+        column = values.text(batch.column(self.name))
+        labels = column.dictionary.to_pylist()
+        indices = values.filled_codes(column)[rows]
+        booleans = [_SAME_BOOLEAN.get(label, label) for label in labels]
         merge = self.spelling == "merge"
-        spelt = np.array(class_codes(words, classes, merge=merge), int)
-        as_truth = np.array(class_codes([_SAME_TRUTH.get(word, word) for word in words], classes, merge=merge), int)
-        codes = np.array([*np.where(spelt >= 0, spelt, np.where(as_truth >= 0, as_truth, -2)), -1])[found]
-        if (strange := codes == -2).any():
-            strays = [words[code] for code in np.unique(found[strange])]
-            near_misses = any(set(same) & set(strays) for same in alike([*classes, *strays[:100]]))
+        as_spelt = np.array(class_codes(labels, self.classes, merge=merge), int)
+        as_boolean = np.array(class_codes(booleans, self.classes, merge=merge), int)
+        # -2 is a label that is no class, and -1 is a missing value.
+        codes = np.array([*np.where(as_spelt >= 0, as_spelt, np.where(as_boolean >= 0, as_boolean, -2)), -1])[indices]
+        if (is_unknown := codes == -2).any():
+            unknown = [labels[index] for index in np.unique(indices[is_unknown])]
+            near_misses = any(set(same) & set(unknown) for same in alike([*self.classes, *unknown[:100]]))
             misspelt = near_misses and self.spelling is None
-            if UNSEEN not in classes or misspelt or strange.sum() > max(len(rows) / 2, 10):
-                known = [label for label in classes if label != UNSEEN]
+            if UNSEEN not in self.classes or misspelt or is_unknown.sum() > max(len(rows) / 2, 10):
                 advice = f"Spell the labels alike. Probabilities need a target with two classes. {_IF_QUANTITY}"
                 if near_misses:
                     advice = "Give --labels merge if they mean the same."
                 raise InputError(
-                    f"The predictions in {self.name!r} hold {listing(strays, 3)}, but the target's classes are "
-                    f"{listing(known)}. {advice}"
+                    f"The predictions in {self.name!r} hold {listing(unknown, 3)}, but the target's classes are "
+                    f"{listing(label for label in self.classes if label != UNSEEN)}. {advice}"
                 )
-            codes[strange] = classes.index(UNSEEN)
+            codes[is_unknown] = self.classes.index(UNSEEN)
         return PredictionArrays(actual, np.maximum(codes, 0)), codes < 0
 
 
 @dataclass(frozen=True)
-class Scores(Predictor):
-    """Numbers that are higher for the positive class. Unless only their order counts, they are its probability."""
+class ScoreColumn(Predictor):
+    """A column of the positive class's probability, or for a ranking metric, of any score that is higher for it."""
 
+    positive: int
     metric: Metric
     kind = "scores"
 
-    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[PredictionArrays, np.ndarray | None]:
-        numbers, missing, (least, most) = self._numbers(batch, rows)
-        if self.metric.needs != "ranking" and not _are_chances(least, most):
+    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> BatchPredictions:
+        scores, is_missing, (least, most) = _read_numbers(batch, self.name, rows)
+        if self.metric.needs != "ranking" and not _are_probabilities(least, most):
             raise InputError(
                 f"The predictions in {self.name!r} run from {least:.4g} to {most:.4g}, so they are neither classes of "
                 f"the target nor probabilities. If they are scores, give --metric roc_auc. {_IF_QUANTITY}"
             )
-        predicted = (numbers > 0.5 if self._code else numbers <= 0.5).view(np.int8)
-        # Only the positive class's column is ever ranked, so the other is not made until it is needed.
-        found = PredictionArrays(actual, predicted, np.broadcast_to(numbers[:, None], (len(numbers), 2)))
-        return self.completed(found) if self.metric.needs == "probabilities" else found, missing
+        predicted = (scores > 0.5 if self.positive else scores <= 0.5).view(np.int8)
+        # Only the positive class's column is ever ranked, so the other is not computed until it is needed.
+        predictions = PredictionArrays(actual, predicted, np.broadcast_to(scores[:, None], (len(scores), 2)))
+        return self.complete(predictions) if self.metric.needs == "probabilities" else predictions, is_missing
 
-    def completed(self, found: PredictionArrays) -> PredictionArrays:
-        numbers = np.asarray(found.ranking)[:, self._code]
-        if found.are_probabilities or not _are_chances(numbers.min(), numbers.max()):
-            return found
-        both = np.empty((2, len(numbers)))
-        np.subtract(1, np.clip(numbers, 0, 1, out=both[self._code]), out=both[1 - self._code])
-        return replace(found, ranking=both.T, are_probabilities=True)
-
-    @property
-    def _code(self) -> int:
-        return int(self.scoring.positive == self.scoring.classes[1])
+    def complete(self, predictions: PredictionArrays) -> PredictionArrays:
+        scores = np.asarray(predictions.ranking)[:, self.positive]
+        if predictions.are_probabilities or not _are_probabilities(scores.min(), scores.max()):
+            return predictions
+        both = np.empty((2, len(scores)))
+        np.subtract(1, np.clip(scores, 0, 1, out=both[self.positive]), out=both[1 - self.positive])
+        return replace(predictions, ranking=both.T, are_probabilities=True)
 
 
-def _are_chances(least: float, most: float) -> bool:
+def _are_probabilities(least: float, most: float) -> bool:
     return least >= -_ROUNDING and most <= 1 + _ROUNDING
 
 
-@dataclass(frozen=True)
-class Fitted(Predictor):
-    """A fitted model in the target's terms, which gets the rows of the user's own DataFrame if there is one."""
+def _read_numbers(batch: Batch, name: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, list[float]]:
+    """Return a column's numbers with 0 for missing, a mask of the missing ones if there are any, and their range."""
+    numbers = values.numbers(batch.column(name))
+    numbers = numbers if len(rows) == len(numbers) else numbers[rows]
+    is_missing = None
+    if np.isnan(least := numbers.min()):
+        is_missing = np.isnan(numbers)
+        numbers = np.where(is_missing, 0, numbers)
+        least = numbers.min()
+    if not np.isfinite(extremes := [least, numbers.max()]).all():
+        raise InputError(
+            f"The predictions in {name!r} hold an infinite value. Leaving that row out would flatter the "
+            "model, so replace it with what would be used in its place."
+        )
+    return numbers, is_missing, extremes
 
-    model: Any
+
+@dataclass(frozen=True)
+class FittedModel(Predictor):
+    """A fitted estimator, which gets its rows from the user's own DataFrame if there is one."""
+
+    model: Any  # its classes are spelt as the target's
     inputs: ModelInputs
     frame: pd.DataFrame | None
+    scoring: Scoring
     metric: Metric
     uses_given_classes: bool  # the user said which label each of its class numbers stands for
-    kind = "model"
 
-    @property
-    def columns(self) -> list[str]:
-        return self.inputs.columns if self.frame is None else []
-
-    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[PredictionArrays, np.ndarray | None]:
+    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> BatchPredictions:
         features = self.inputs.columns
         if self.frame is None:
             X = plain_frame(batch, features, rows)
         else:
             X = self.frame.iloc[np.asarray(batch.positions)[rows]][features]
+        advice = "" if self.inputs.is_order_known else f" It has no names for its columns. {_LIST_COLUMNS}"
+        if self.scoring.classes and not hasattr(self.model, "classes_"):
+            advice += f" {_IF_QUANTITY}"
         try:
-            found = self._ask(X, actual)
+            predictions = self._predict_frame(X, actual)
         except InputError as error:
-            raise InputError(f"The model {self.name!r} could not predict: {error}.{self._advice()}") from error
+            raise InputError(f"The model {self.name!r} could not predict: {error}.{advice}") from error
         except Exception as error:
             raise InputError(
                 f"The model {self.name!r} could not predict from {listing(features)} ({one_line(error)}). It must "
-                f"be fitted, and the table must hold its features as it was trained on them.{self._advice()}"
+                f"be fitted, and the table must hold its features as it was trained on them.{advice}"
             ) from error
-        if not self.inputs.is_order_known and self._depends_on_order(X.iloc[:_PROBE_ROWS], found[:_PROBE_ROWS]):
+        if not self.inputs.is_order_known and self._depends_on_order(X.iloc[:_PROBE_ROWS], predictions[:_PROBE_ROWS]):
             raise InputError(
                 f"The model {self.name!r} takes its columns by position and has no names for them, so the table's "
                 f"order may not be the one that it was trained on. {_LIST_COLUMNS}"
             )
-        needs = self.metric.needs
-        if (needs == "ranking" and found.ranking is None) or (needs == "probabilities" and not found.are_probabilities):
+        if not self.metric.can_score(predictions):
             raise InputError(f"The model {self.name!r} has no predict_proba, which {self.metric.name} needs.")
-        return replace(found, actual=actual), None
+        return replace(predictions, actual=actual), None
 
-    def _ask(self, X: pd.DataFrame, actual: np.ndarray) -> PredictionArrays:
+    def _predict_frame(self, X: pd.DataFrame, actual: np.ndarray) -> PredictionArrays:
         y = np.array(self.scoring.classes, object)[actual] if self.scoring.classes else actual
         return self.scoring.predict(self.model, self.inputs.as_in_training(X), y, argmax=False)[0]
 
-    def _depends_on_order(self, X: pd.DataFrame, found: PredictionArrays) -> bool:
-        """Whether the predictions change when every column moves. A model may pick its columns by name in its code."""
+    def _depends_on_order(self, X: pd.DataFrame, original: PredictionArrays) -> bool:
+        """Return whether moving every column changes the predictions. A model's own code may pick columns by name."""
         try:
-            moved = self._ask(X.iloc[:, np.roll(np.arange(X.shape[1]), 1)], found.actual)
+            moved = self._predict_frame(X.iloc[:, np.roll(np.arange(X.shape[1]), 1)], original.actual)
         except Exception:
             return True
-        if found.ranking is not None and moved.ranking is not None:
-            return not np.allclose(found.ranking, moved.ranking, rtol=_ROUNDING, atol=0)
-        return not np.allclose(found.predicted, moved.predicted, rtol=_ROUNDING, atol=0)
-
-    def _advice(self) -> str:
-        advice = "" if self.inputs.is_order_known else f" It has no names for its columns. {_LIST_COLUMNS}"
-        if self.scoring.classes and not hasattr(self.model, "classes_"):
-            advice += f" {_IF_QUANTITY}"
-        return advice
+        if original.ranking is not None and moved.ranking is not None:
+            return not np.allclose(original.ranking, moved.ranking, rtol=_ROUNDING, atol=0)
+        return not np.allclose(original.predicted, moved.predicted, rtol=_ROUNDING, atol=0)
 
 
 @dataclass(frozen=True)
-class Constant(Predictor):
+class ConstantPredictor(Predictor):
     """The baseline: one value or class for every row, and each class's share as its probability."""
 
     value: float
     shares: np.ndarray | None
-    kind = "model"
 
-    @property
-    def columns(self) -> list[str]:
-        return []
-
-    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[PredictionArrays, np.ndarray | None]:
+    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> BatchPredictions:
         ranking = None if self.shares is None else np.broadcast_to(self.shares, (len(rows), len(self.shares)))
         return PredictionArrays(actual, np.broadcast_to(self.value, len(rows)), ranking, ranking is not None), None
 
 
 @dataclass(frozen=True)
-class Tamed(Predictor):
-    """Another's numbers, cut back to the target's range. No row's error grows by that."""
+class ClippedPredictor(Predictor):
+    """Another model's numbers, clipped to the target's range. That makes no row's error larger."""
 
-    wild: Predictor
-    span: tuple[float, float]
-    kind = "numbers"
+    model: Predictor
+    least: float
+    most: float
 
-    @property
-    def columns(self) -> list[str]:
-        return self.wild.columns
-
-    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> tuple[PredictionArrays, np.ndarray | None]:
-        found, missing = self.wild.predict(batch, rows, actual)
-        least, most = np.minimum(self.span[0], actual), np.maximum(self.span[1], actual)
-        return PredictionArrays(actual, np.clip(found.predicted, least, most)), missing
+    def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> BatchPredictions:
+        predictions, is_missing = self.model.predict(batch, rows, actual)
+        clipped = np.clip(predictions.predicted, np.minimum(self.least, actual), np.maximum(self.most, actual))
+        return PredictionArrays(actual, clipped), is_missing
 
 
 def plain_frame(batch: Batch, names: list[str], rows: np.ndarray) -> pd.DataFrame:
-    """Some rows and columns of a batch, with text as strings."""
-    columns = {name: finite(batch.column(name)) for name in names}
-    plain = {
-        name: one.dictionary_decode() if pa.types.is_dictionary(one.type) else one for name, one in columns.items()
-    }
-    return pa.table(plain).to_pandas().take(rows) if names else pd.DataFrame(index=rows)
-
-
-def holds_labels(name: str, counts: TableCounts, metric: Metric) -> bool:
-    """Whether a column predicts classes by name. Numbers do only if each of them is a class, or there are many."""
-    classes, kind = counts.schema.classes, counts.table.kinds[name]
-    if kind not in NUMBERS or len(classes) > 2:
-        return True
-    if kind == "float" and classes == ("0", "1") and metric.needs != "predictions":
-        return False  # a tree's probabilities may all be 0.0 or 1.0
-    if metric.needs in ("ranking", "probabilities") and _is_constant(name, counts):
-        return False  # a constant 0 or 1 is a probability too, and should be judged
-    for batch in scan(counts.table.pieces, [name]):
-        distinct = pc.unique(batch.column(name))
-        if not set(values.text(distinct[:10]).dictionary.to_pylist()) <= set(classes):
-            return False
-        if kind != "float" and distinct.null_count < len(distinct):
-            break  # whole numbers that start as classes do not go on as probabilities
-    return True
-
-
-def _is_constant(name: str, counts: TableCounts) -> bool:
-    seen = set()
-    for batch in scan(counts.table.pieces, [name]):
-        seen.update(pc.unique(batch.column(name)).drop_null()[:2].to_pylist())
-        if len(seen) > 1:
-            return False
-    return True
-
-
-def column_predictor(
-    name: str, labels: bool, counts: TableCounts, scoring: Scoring, metric: Metric, spelling: str | None
-) -> Predictor:
-    """The reader of a column of predictions. Refuses one that the metric cannot score."""
-    if not scoring.classes:
-        if counts.table.kinds[name] not in NUMBERS:
-            raise InputError(f"The target {counts.schema.target!r} is a quantity, but {name!r} does not hold numbers.")
-        return Numbers(name, scoring)
-    if not labels:
-        return Scores(name, scoring, metric)
-    if metric.needs in ("ranking", "probabilities"):
-        how = "the positive class's probability" if len(scoring.classes) == 2 else "fitted models, from Python"
-        raise InputError(f"{name!r} holds classes, and {metric.name} needs more. Give {how}, or use --metric error.")
-    return Labels(name, scoring, spelling)
+    """Return some rows and columns of a batch, with text as strings and not as categories."""
+    columns = [finite(batch.column(name)) for name in names]
+    plain = [column.dictionary_decode() if pa.types.is_dictionary(column.type) else column for column in columns]
+    return pa.table(plain, names).to_pandas().take(rows) if names else pd.DataFrame(index=rows)

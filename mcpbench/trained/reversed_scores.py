@@ -10,21 +10,21 @@ from mcpbench.errors import InputError, listing
 from mcpbench.metrics.arrays import ClassInfo, MetricInput
 from mcpbench.metrics.catalog import ROC_AUC, auc_influences
 from mcpbench.metrics.measure import PredictionArrays, Scoring
-from mcpbench.trained.predictors import Fitted, Predictor
-from mcpbench.trained.stream import Predicted
+from mcpbench.trained.predictors import FittedModel, Predictor
+from mcpbench.trained.stream import PredictedRows
 
 _ALPHA = float(ndtr(-3))  # how often chance alone may make a useless model look reversed
 _CLEARLY_REVERSED_AUC = 0.45
 _UNEVEN_CLASSES = 0.2  # the least difference between the two shares at which a mean probability tells them apart
 
 
-def refuse_reversed(rows: Predicted, predictors: Sequence[Predictor], scoring: Scoring) -> None:
+def refuse_reversed(rows: PredictedRows, predictors: Sequence[Predictor], scoring: Scoring) -> None:
     """Raise if any of these models scores the other class, and not the positive one."""
     if scoring.positive is None or len(scoring.classes) != 2:
         return
     code = scoring.classes.index(scoring.positive)
     columns = [model.name for model in predictors if model.kind == "scores"]
-    renamed = [model.name for model in predictors if isinstance(model, Fitted) and model.uses_given_classes]
+    renamed = [model.name for model in predictors if isinstance(model, FittedModel) and model.uses_given_classes]
     groups = rows.carried.get("group")
     areas = {name: _auc_if_reversed(rows.predictions[name], code, groups) for name in [*columns, *renamed]}
     reversed_areas = {name: area for name, area in areas.items() if area is not None}

@@ -1,177 +1,230 @@
-"""Scoring the models in each period, and in each segment of it: whole if the table fits in memory, else by sums."""
+"""Scoring the models in each period and segment: in memory if the table fits, and otherwise by streamed sums."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from mcpbench.analyses.segment_levels import Levels
+from mcpbench.errors import InputError
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.deviations import SLICES, centred, reference_class
 from mcpbench.metrics.measure import Scoring
-from mcpbench.metrics.subsets import Compared, Scored
+from mcpbench.metrics.replay import replayed_score
+from mcpbench.metrics.subsets import SubsetScorer, SubsetScores
 from mcpbench.metrics.sums import COARSE_BINS, FINE_BINS, Sums
+from mcpbench.partition.store.load import as_labels
+from mcpbench.redaction import one_line
 from mcpbench.sources.schema import CarriedColumn
-from mcpbench.stats.intervals.sample_size import SampleSize
-from mcpbench.trained.stream import Predicted, Stream
-from mcpbench.trained.streamed_units import StreamedUnits
-from mcpbench.trained.survey import Periods
+from mcpbench.stats.intervals.sample_size import SampleSize, UnitWeights
+from mcpbench.trained.stream import PredictedRows, Stream
+from mcpbench.trained.survey import Survey
 
-Cells = dict[int, Scored]  # those that have rows, by period; or by period * levels + level
-MOST_SUMS = 1 << 24  # in memory at once; more cells than that take more passes
+WHOLE_ROWS = 500_000  # a longer table is streamed
+WHOLE_CELLS = 20_000_000  # rows, times models, times the numbers that a prediction takes
+MOST_SUMS = 1 << 24  # in memory at once; more take further passes
+_MOST_UNIT_WEIGHTS = 1 << 22
+_FIRST_ROWS = 200_000
 _SAMPLE_CELLS = 12_000_000
 
-
-class Scorer(ABC):
-    @property
-    @abstractmethod
-    def held(self) -> Predicted:
-        """The rows that are in memory after `by_period`: all of them, or an even sample."""
-
-    @abstractmethod
-    def by_period(self) -> Cells: ...
-
-    @abstractmethod
-    def by_segment(self, pair: Sequence[str], entry: CarriedColumn, levels: Levels) -> Cells: ...
-
-    def other_metrics(self, period: int) -> dict[str, dict[str, float]]:
-        """Every built-in metric on a period, by model, if they come cheap."""
-        return {}
-
-
-def _recurs(stream: Stream, periods: Periods) -> bool:
-    return stream.counts.groups is not None and bool(periods.labels)
-
-
-@dataclass(frozen=True)
-class Whole(Scorer):
-    """Scores rows that are all in memory, just as a run scores a fold."""
-
-    rows: Predicted
-    stream: Stream
-    periods: Periods
-    scoring: Scoring
-    metric: str
-    labels: np.ndarray  # the classes as estimators name them
-
-    @property
-    def held(self) -> Predicted:
-        return self.rows
-
-    def by_period(self) -> Cells:
-        return dict(self._compared(list(self.rows.predictions)).by_level(self.periods.codes(self.rows)))
-
-    def by_segment(self, pair: Sequence[str], entry: CarriedColumn, levels: Levels) -> Cells:
-        cells = self.periods.codes(self.rows) * len(levels.labels) + levels.codes(self.rows.carried[entry.role])
-        return dict(self._compared(pair).by_level(cells))
-
-    def other_metrics(self, period: int) -> dict[str, dict[str, float]]:
-        rows = np.flatnonzero(self.periods.codes(self.rows) == period)
-        return {name: self.scoring.measure(found[rows]) for name, found in self.rows.predictions.items()}
-
-    def _compared(self, names: Sequence[str]) -> Compared:
-        predictions, X = {name: self.rows.predictions[name] for name in names}, self.rows.X
-        groups, recur = self.rows.carried.get("group"), _recurs(self.stream, self.periods)
-        X = pd.DataFrame() if X is None else X
-        return Compared(self.scoring, self.metric, predictions, groups, recur, X, self.labels, fixed=True)
+CellScores = dict[int, SubsetScores]  # for each of `Survey.cells` that has rows
 
 
 @dataclass
-class BySums(Scorer):
-    """Adds each row to one of a few slices of its cell. The errors come from leaving out each slice in turn."""
+class TableScorer(ABC):
+    """The scorer of the rows that every model in a stream has a prediction for."""
 
     stream: Stream
-    periods: Periods
+    survey: Survey
     scoring: Scoring
     metric: str
-    sample: Predicted  # the first rows; after a pass, rows from all over the table
+    rows: PredictedRows  # all of them; or if streamed, the first ones, and after `by_period` an even sample
+
+    @abstractmethod
+    def by_period(self) -> CellScores:
+        """Score every model in each period."""
+
+    @abstractmethod
+    def by_segment(self, pair: Sequence[str], column: CarriedColumn) -> CellScores:
+        """Score two models in each segment of each period."""
 
     @property
-    def held(self) -> Predicted:
-        return self.sample.completed(self.stream.predictors)
+    def groups_recur(self) -> bool:
+        return self.stream.counts.groups is not None and bool(self.survey.period_labels)
 
-    def by_period(self) -> Cells:
-        sums = self._sums(list(self.sample.predictions), FINE_BINS)
-        cells = self._cells(self.stream, sums, len(self.periods.starts), self.periods.codes, resample=True)
+
+def open_scorer(stream: Stream, survey: Survey, scoring: Scoring, metric: str) -> TableScorer:
+    """Read all the rows if they fit in memory, or else the first of them, and return the scorer that suits."""
+    counts = stream.counts
+    limit = WHOLE_CELLS // (len(stream.predictors) * (3 + len(scoring.classes)))
+    limit = limit if scoring.scorer else min(WHOLE_ROWS, limit)
+    if fits := counts.rows <= limit:
+        features = list(counts.schema.features) if scoring.scorer else None
+        stream = replace(stream, segments=counts.schema.segments, features=features)
+    elif scoring.scorer:
+        raise InputError(
+            f"The scorer {metric!r} needs all the rows in memory, and {counts.rows:,} is over the limit of "
+            f"{limit:,} for these models. Use a built-in metric, which streams, or a sample of the table."
+        )
+    parts: list[PredictedRows] = []
+    with closing(stream.batches()) as batches:
+        for batch in batches:
+            parts.append(batch)
+            if not fits and sum(map(len, parts)) >= min(_FIRST_ROWS, limit):
+                break
+    if sum(map(len, parts)) < 2:
+        raise InputError(
+            f"Fewer than two of the {counts.rows:,} rows have a prediction from every model: {stream.missing}."
+        )
+    rows = PredictedRows.join(parts)
+    parts.clear()
+    return (InMemoryScorer if fits else StreamingScorer)(stream, survey, scoring, metric, rows)
+
+
+class InMemoryScorer(TableScorer):
+    """A scorer that holds all the rows, and scores them as a run scores a fold."""
+
+    def by_period(self) -> CellScores:
+        self.rows = self.rows.completed(self.stream.predictors)
+        scorer = self._scorer(list(self.rows.predictions))
+        for name, predictions in self.rows.predictions.items() if self.scoring.scorer else ():
+            if predictions.predicted.max() >= len(scorer.labels) > 0:
+                raise InputError("A model predicts a class that no row has, which only a built-in metric can score.")
+            try:
+                replayed_score(self.scoring, scorer.X, predictions, scorer.labels)
+            except Exception as error:
+                raise InputError(
+                    f"The scorer {self.metric!r} failed on the predictions of {name or 'the baseline'!r} "
+                    f"({one_line(error)}). It gets only those, not the model itself."
+                ) from error
+        return dict(scorer.by_level(self.survey.cells(self.rows)))
+
+    def by_segment(self, pair: Sequence[str], column: CarriedColumn) -> CellScores:
+        return dict(self._scorer(pair).by_level(self.survey.cells(self.rows, column)))
+
+    def _scorer(self, names: Sequence[str]) -> SubsetScorer:
+        schema = self.stream.counts.schema
+        predictions = {name: self.rows.predictions[name] for name in names}
+        groups = self.rows.carried.get("group")
+        X = pd.DataFrame() if self.rows.X is None else self.rows.X
+        labels = as_labels(schema, np.arange(len(schema.classes)))
+        return SubsetScorer(self.scoring, self.metric, predictions, groups, self.groups_recur, X, labels, fixed=True)
+
+
+class StreamingScorer(TableScorer):
+    """A scorer that adds each row to one of a few slices of its cell, and takes the jackknife over the slices."""
+
+    def by_period(self) -> CellScores:
+        sums = self._sums(list(self.rows.predictions), FINE_BINS)
+        scores = self._score(self.stream, sums, None, resample=True)
+        # In a sorted table the first rows give poor bins, so it is read again with those of the even sample.
         better = self._sums(list(sums), FINE_BINS)
-        for used, ideal in zip(sums.values(), better.values(), strict=True):
-            if not used.is_as_fine_as(ideal):
-                return self._cells(self.stream, better, len(self.periods.starts), self.periods.codes)  # it is sorted
-        return cells
+        if not all(sums[name].is_as_fine_as(better[name]) for name in sums):
+            scores = self._score(self.stream, better, None)
+        self.rows = self.rows.completed(self.stream.predictors)
+        return scores
 
-    def by_segment(self, pair: Sequence[str], entry: CarriedColumn, levels: Levels) -> Cells:
-        def codes(rows: Predicted) -> np.ndarray:
-            return self.periods.codes(rows) * len(levels.labels) + levels.codes(rows.carried[entry.role])
-
-        # The other columns are read too, since a row that lacks any prediction is left out. A fitted model lacks none.
-        needed = [one for one in self.stream.predictors if one.name in pair or one.name in self.stream.lacking.by_model]
-        stream = replace(self.stream, predictors=needed, segments=[entry])
-        return self._cells(stream, self._sums(pair, COARSE_BINS), len(self.periods.starts) * len(levels.labels), codes)
+    def by_segment(self, pair: Sequence[str], column: CarriedColumn) -> CellScores:
+        # Models with missing predictions are read too, since a row that lacks any prediction is left out.
+        names = {*pair, *self.stream.missing.by_model}
+        predictors = [predictor for predictor in self.stream.predictors if predictor.name in names]
+        stream = replace(self.stream, predictors=predictors, segments=[column])
+        return self._score(stream, self._sums(pair, COARSE_BINS), column)
 
     def _sums(self, names: Sequence[str], bins: int) -> dict[str, Sums]:
         metric = METRICS[self.metric]
-        return {name: metric.sums(self.sample.predictions[name], self.scoring.class_info, bins) for name in names}
+        return {name: metric.sums(self.rows.predictions[name], self.scoring.class_info, bins) for name in names}
 
     @np.errstate(all="ignore")  # a formula gives NaN or infinity where it is undefined
-    def _cells(
-        self,
-        stream: Stream,
-        sums: Mapping[str, Sums],
-        count: int,
-        codes: Callable[[Predicted], np.ndarray],
-        *,
-        resample: bool = False,
-    ) -> Cells:
-        at_once, found = max(1, MOST_SUMS // (SLICES * sum(one.size for one in sums.values()))), {}
-        dealt = np.random.default_rng(0).integers(SLICES, size=1 << 20, dtype=np.uint8)  # a slice for each position
-        width = sum(
-            2 + (0 if one.ranking is None else one.ranking.shape[1]) for one in self.sample.predictions.values()
-        )
-        every = (stream.counts.rows * width // _SAMPLE_CELLS) | 1  # odd, lest it keep step with the rows
-        reference = reference_class(self.scoring, self.metric, next(iter(self.sample.predictions.values())).actual)
-        for first in range(0, count, at_once):
-            size = min(at_once, count - first) * SLICES
-            totals = {name: np.zeros((size, one.size)) for name, one in sums.items()}
-            weight_in, sample = np.zeros(size), []
-            units = StreamedUnits(size // SLICES, reference, recur=_recurs(stream, self.periods))
+    def _score(
+        self, stream: Stream, sums: Mapping[str, Sums], column: CarriedColumn | None, *, resample: bool = False
+    ) -> CellScores:
+        """Score every cell, in as many passes as memory demands. `resample` replaces `rows` with an even sample."""
+        n_cells = len(self.survey.period_starts) * self.survey.n_levels(column)
+        per_pass = max(1, MOST_SUMS // (SLICES * sum(own.size for own in sums.values())))
+        slice_of_position = np.random.default_rng(0).integers(SLICES, size=1 << 20, dtype=np.uint8)
+        width = sum(2 + (0 if own.ranking is None else own.ranking.shape[1]) for own in self.rows.predictions.values())
+        sample_step = (stream.counts.rows * width // _SAMPLE_CELLS) | 1  # odd, to avoid a period in the rows
+        reference = reference_class(self.scoring, self.metric, self.rows.actual)
+        scores = {}
+        for first in range(0, n_cells, per_pass):
+            count = min(per_pass, n_cells - first)
+            totals = {name: np.zeros((count, SLICES, own.size)) for name, own in sums.items()}
+            weights = np.zeros((count, SLICES))
+            sizes = _SampleSizes(count, reference, recur=self.groups_recur)
+            sample = []
             for rows in stream.batches():
                 if resample and not first:
-                    sample.append(rows.take(np.arange(0, len(rows), every)))
-                cells = codes(rows) - first
-                if count > at_once:
-                    inside = np.flatnonzero((cells >= 0) & (cells < at_once))
-                    rows, cells = rows.take(inside), cells[inside]
-                group, weights = rows.carried.get("group"), rows.carried.get("weight")
-                units.add(cells, rows)
+                    sample.append(rows.take(np.arange(0, len(rows), sample_step)))
+                cells = self.survey.cells(rows, column) - first
+                if n_cells > per_pass:
+                    inside = np.flatnonzero((cells >= 0) & (cells < per_pass))
+                    rows = rows.take(inside)
+                    cells = cells[inside]
+                sizes.add(cells, rows)
                 cells *= SLICES
-                cells += dealt[rows.carried["position"] & (len(dealt) - 1)] if group is None else group % SLICES
-                weight_in += np.bincount(cells, weights, size)
-                for name, one in sums.items():
-                    one.add(totals[name], cells, rows.predictions[name])
-            self.sample = Predicted.join(sample) if sample else self.sample
-            for cell in np.unique(np.flatnonzero(weight_in) // SLICES).tolist():
-                own = slice(cell * SLICES, (cell + 1) * SLICES)
-                sliced = {name: one[own] for name, one in totals.items()}
-                found[first + cell] = self._scored(sums, sliced, units.size(cell), weight_in[own])
-        return found
+                if "group" in rows.carried:
+                    cells += rows.carried["group"] % SLICES
+                else:
+                    cells += slice_of_position[rows.carried["position"] & (len(slice_of_position) - 1)]
+                weights += np.bincount(cells, rows.carried.get("weight"), weights.size).reshape(weights.shape)
+                for name, own in sums.items():
+                    own.add(totals[name].reshape(-1, own.size), cells, rows.predictions[name])
+            self.rows = PredictedRows.join(sample) if sample else self.rows
+            for cell in np.flatnonzero(weights.any(axis=1)).tolist():
+                by_slice = {name: total[cell] for name, total in totals.items()}
+                scores[first + cell] = self._jackknife(sums, by_slice, weights[cell], sizes.of(cell))
+        return scores
 
-    def _scored(
-        self, sums: Mapping[str, Sums], sliced: Mapping[str, np.ndarray], size: SampleSize, weights: np.ndarray
-    ) -> Scored:
-        weight, filled, recur = float(weights.sum()), np.flatnonzero(weights), _recurs(self.stream, self.periods)
-        values, deviations, marks = {}, {}, {}
-        for name, one in sums.items():
-            total = sliced[name].sum(axis=0)
-            values[name] = float(one.value(total, weight))
-            moved = np.zeros(SLICES)
+    def _jackknife(
+        self, sums: Mapping[str, Sums], by_slice: Mapping[str, np.ndarray], weights: np.ndarray, size: SampleSize
+    ) -> SubsetScores:
+        """Score one cell, from each model's sums and the weight in each of its slices."""
+        weight = float(weights.sum())
+        filled = np.flatnonzero(weights)
+        values, deviations, fingerprints = {}, {}, {}
+        for name, own in sums.items():
+            total = by_slice[name].sum(axis=0)
+            values[name] = float(own.value(total, weight))
+            all_slices = np.zeros(SLICES)
             if len(filled) > 1:
-                moved[filled] = centred(
-                    np.array([one.value(total - sliced[name][i], weight - weights[i]) for i in filled])
-                )
-            deviations[name] = moved if recur else moved[filled]
-            marks[name] = sliced[name] @ np.random.default_rng(0).random(one.size)
+                without = [own.value(total - by_slice[name][index], weight - weights[index]) for index in filled]
+                all_slices[filled] = centred(np.array(without))
+            deviations[name] = all_slices if self.groups_recur else all_slices[filled]
+            fingerprints[name] = by_slice[name] @ np.random.default_rng(0).random(own.size)
         if not np.isfinite(list(values.values())).all():
-            return Scored(size)
-        return Scored(size, values, deviations, marks)
+            return SubsetScores(size)
+        return SubsetScores(size, values, deviations, fingerprints)
+
+
+class _SampleSizes:
+    """The effective sample size of each cell, added up batch by batch in bounded memory.
+
+    Groups or rows share a bucket once there are too many for one each. That hides only those that are too light to
+    matter, and never overstates their effective number.
+    """
+
+    def __init__(self, n_cells: int, reference_class: int | None, *, recur: bool) -> None:
+        n_strata = 1 if reference_class is None else 2
+        self._reference_class = reference_class
+        self._recur = recur
+        self._buckets = SLICES if recur else max(SLICES, _MOST_UNIT_WEIGHTS // (n_cells * n_strata))
+        self._rows = np.zeros((n_cells, n_strata), np.int64)
+        self._weights: np.ndarray | None = None  # by cell, stratum and bucket; not needed while all rows weigh 1
+
+    def add(self, cells: np.ndarray, rows: PredictedRows) -> None:
+        strata = cells if self._reference_class is None else 2 * cells + (rows.actual != self._reference_class)
+        self._rows += np.bincount(strata, minlength=self._rows.size).reshape(self._rows.shape)
+        if "group" in rows.carried or "weight" in rows.carried:
+            if self._weights is None:
+                self._weights = np.zeros((*self._rows.shape, self._buckets))
+            buckets = (rows.carried.get("group", rows.carried["position"]) % self._buckets).astype(np.intp)
+            np.add.at(self._weights.reshape(-1), strata * self._buckets + buckets, rows.carried.get("weight", 1.0))
+
+    def of(self, cell: int) -> SampleSize:
+        rows = self._rows[cell].tolist()
+        if self._weights is None:
+            return SampleSize(sum(rows), [UnitWeights(count, count, count, min(count, 1)) for count in rows])
+        return SampleSize.of(sum(rows), self._weights[cell], sliced=self._recur)

@@ -1,4 +1,4 @@
-"""Streaming the rows that every model has a prediction for."""
+"""Reading the table in batches, with every model's predictions."""
 
 from collections import Counter
 from collections.abc import Generator, Mapping, Sequence
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mcpbench.metrics.measure import PredictionArrays
+from mcpbench.metrics.arrays import PredictionArrays
 from mcpbench.partition.rules.keys import key_columns, read_keys
 from mcpbench.sources.scan import Batch, scan
 from mcpbench.sources.schema import CarriedColumn
@@ -18,7 +18,7 @@ from mcpbench.trained.predictors import Predictor, plain_frame
 
 
 @dataclass(frozen=True)
-class Predicted:
+class PredictedRows:
     """Rows in memory, with every model's predictions."""
 
     predictions: Mapping[str, PredictionArrays]
@@ -28,20 +28,25 @@ class Predicted:
     def __len__(self) -> int:
         return len(self.carried["position"])
 
-    def take(self, rows: np.ndarray) -> "Predicted":
-        return Predicted(
-            {name: found[rows] for name, found in self.predictions.items()},
-            {role: found[rows] for role, found in self.carried.items()},
+    @property
+    def actual(self) -> np.ndarray:
+        return next(iter(self.predictions.values())).actual
+
+    def take(self, rows: np.ndarray) -> "PredictedRows":
+        return PredictedRows(
+            {name: predictions[rows] for name, predictions in self.predictions.items()},
+            {role: values[rows] for role, values in self.carried.items()},
             None if self.X is None else self.X.take(rows),
         )
 
-    def completed(self, predictors: Sequence[Predictor]) -> "Predicted":
-        return replace(self, predictions={one.name: one.completed(self.predictions[one.name]) for one in predictors})
+    def completed(self, models: Sequence[Predictor]) -> "PredictedRows":
+        """Return the rows with the probabilities that the deciding metric did not need."""
+        return replace(self, predictions={model.name: model.complete(self.predictions[model.name]) for model in models})
 
     @staticmethod
-    def join(parts: "Sequence[Predicted]") -> "Predicted":
+    def join(parts: "Sequence[PredictedRows]") -> "PredictedRows":
         frames = [part.X for part in parts if part.X is not None]
-        return Predicted(
+        return PredictedRows(
             {name: PredictionArrays.join([part.predictions[name] for part in parts]) for name in parts[0].predictions},
             {role: np.concatenate([part.carried[role] for part in parts]) for role in parts[0].carried},
             pd.concat(frames, ignore_index=True) if frames else None,
@@ -49,8 +54,8 @@ class Predicted:
 
 
 @dataclass
-class Lacking:
-    """The rows for which some model has no prediction."""
+class MissingPredictions:
+    """Counts of the rows for which some model has no prediction."""
 
     rows: int = 0
     by_model: Counter[str] = field(default_factory=Counter)
@@ -62,43 +67,44 @@ class Lacking:
 
 @dataclass
 class Stream:
-    """Each pass reads the table anew, and counts what is lacking afresh."""
+    """The rows that every model has a prediction for. Each pass reads the table again, and counts the others."""
 
     counts: TableCounts
     predictors: Sequence[Predictor]
     segments: Sequence[CarriedColumn] = ()
     features: list[str] | None = None  # for a user's scorer
-    lacking: Lacking = field(default_factory=Lacking)
+    missing: MissingPredictions = field(default_factory=MissingPredictions)
 
-    def batches(self) -> Generator[Predicted, None, None]:
-        schema, self.lacking = self.counts.schema, Lacking()
-        wanted = [name for predictor in self.predictors for name in predictor.columns]
-        columns = {*key_columns(schema), *table_columns(self.segments), *wanted, *(self.features or ())}
-        for batch in scan(self.counts.table.pieces, columns):
-            if (found := self._read(batch)) is not None and len(found):
-                yield found
+    def batches(self) -> Generator[PredictedRows, None, None]:
+        self.missing = MissingPredictions()
+        columns = {*key_columns(self.counts.schema), *table_columns(self.segments), *(self.features or ())}
+        for batch in scan(self.counts.table.pieces, columns.union(*(model.columns for model in self.predictors))):
+            if rows := self._read(batch):
+                yield rows
 
-    def _read(self, batch: Batch) -> Predicted | None:
+    def _read(self, batch: Batch) -> PredictedRows | None:
         keys = read_keys(batch, self.counts.schema)
         if not len(rows := keys.rows):
             return None
         actual = keys.target.astype(np.int64) if self.counts.schema.classes else keys.target
-        carried = {**keys.carried, **{entry.role: segment_values(batch, entry, rows) for entry in self.segments}}
-        predictions, lacks = {}, np.zeros(len(rows), bool)
+        carried = {**keys.carried, **{column.role: segment_values(batch, column, rows) for column in self.segments}}
+        by_model = {}
+        is_incomplete = np.zeros(len(rows), bool)
         for predictor in self.predictors:
-            found, missing = predictor.predict(batch, rows, actual)
-            predictions[predictor.name] = replace(found, weights=carried.get("weight"))
-            if missing is not None and (count := int(np.count_nonzero(missing))):
-                self.lacking.by_model[predictor.name] += count
-                lacks |= missing
+            predictions, is_missing = predictor.predict(batch, rows, actual)
+            by_model[predictor.name] = replace(predictions, weights=carried.get("weight"))
+            if is_missing is not None and (count := int(np.count_nonzero(is_missing))):
+                self.missing.by_model[predictor.name] += count
+                is_incomplete |= is_missing
         X = None if self.features is None else plain_frame(batch, self.features, rows)
-        if not lacks.any():
-            return Predicted(predictions, carried, X)
-        self.lacking.rows += int(lacks.sum())
-        self.lacking.first = [*self.lacking.first, *(int(batch.positions[row]) for row in rows[lacks][:5])][:5]
-        return Predicted(predictions, carried, X).take(np.flatnonzero(~lacks))
+        if not is_incomplete.any():
+            return PredictedRows(by_model, carried, X)
+        self.missing.rows += int(is_incomplete.sum())
+        self.missing.first += [int(batch.positions[row]) for row in rows[is_incomplete][: 5 - len(self.missing.first)]]
+        return PredictedRows(by_model, carried, X).take(np.flatnonzero(~is_incomplete))
 
 
-def segment_values(batch: Batch, entry: CarriedColumn, rows: np.ndarray) -> np.ndarray:
-    found = read_carried(batch, entry)[0]
-    return load_carried(found, rows) if isinstance(found, pa.Array) else found[rows]
+def segment_values(batch: Batch, column: CarriedColumn, rows: np.ndarray) -> np.ndarray:
+    """Return a segment column's values in these rows of the batch."""
+    values = read_carried(batch, column)[0]
+    return load_carried(values, rows) if isinstance(values, pa.Array) else values[rows]

@@ -6,7 +6,7 @@ from scipy import stats
 from benchmarks.simulations.periods import segments
 from mcpbench.analyses.segments import SegmentParts, conclude_segments
 from mcpbench.metrics.measure import PredictionArrays, Scoring
-from mcpbench.metrics.subsets import Compared
+from mcpbench.metrics.subsets import SubsetScorer
 from mcpbench.stats.intervals.folds import Part, over_weighted_folds
 from mcpbench.stats.rules import Rules
 from tests.stats.tables import equal_rows
@@ -63,7 +63,9 @@ def test_the_warning_needs_more_than_the_margin_and_what_cannot_be_judged_is_und
 def test_rows_of_one_class_do_not_reward_never_predicting_the_other(metric, scored):
     actual = np.array([0, 0, 0, 0, 0, 1])
     predictions = {"a": PredictionArrays(actual, np.arange(6) % 2), "b": PredictionArrays(actual, np.zeros(6, int))}
-    compared = Compared(Scoring(("no", "yes"), "yes"), metric, predictions, None, False, pd.DataFrame(), np.arange(2))
+    compared = SubsetScorer(
+        Scoring(("no", "yes"), "yes"), metric, predictions, None, False, pd.DataFrame(), np.arange(2)
+    )
     assert [code for code, one in compared.by_level(np.arange(6) // 3) if one.values] == scored
 
 
@@ -71,6 +73,6 @@ def test_groups_that_recur_in_every_period_count_once():
     rng, groups = np.random.default_rng(0), np.arange(400) * 7919
     luck, zero = rng.random(400), np.zeros(400)
     predictions = {"a": PredictionArrays(zero, luck), "b": PredictionArrays(zero, zero)}
-    compared = Compared(Scoring(()), "mae", predictions, groups, True, pd.DataFrame(), np.array([]))
+    compared = SubsetScorer(Scoring(()), "mae", predictions, groups, True, pd.DataFrame(), np.array([]))
     found = over_weighted_folds([compared.score(np.arange(400)).part("a", "b")] * 12, 0.05, in_time=True)
     assert found.high - found.gap == pytest.approx(1.96 * stats.sem(luck), rel=0.3)

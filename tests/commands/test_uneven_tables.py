@@ -6,7 +6,7 @@ import pytest
 
 import mcpbench
 from mcpbench.report.verdict.compose import verdict
-from mcpbench.trained import judge
+from mcpbench.trained import scoring
 from tests.support.estimators import Centroid, Costly
 
 ONE_COLUMN_EACH = {name: {"estimator": "linear", "include": [name]} for name in "ab"}
@@ -32,7 +32,7 @@ def assert_too_few_units(result, worth):
 @pytest.mark.parametrize("streamed", [False, True])
 @pytest.mark.parametrize(("share", "worth"), [(0.5, 4.0), (0.9, 1.2)])
 def test_compare_proves_nothing_from_one_dominant_group(monkeypatch, share, worth, streamed):
-    monkeypatch.setattr(judge, "WHOLE_ROWS", 500 if streamed else 5000)
+    monkeypatch.setattr(scoring, "WHOLE_ROWS", 500 if streamed else 5000)
     result = mcpbench.compare(lucky_groups(share), target="y", predictions=["a", "b"], group="customer", metric="mae")
     assert result.summary["details"]["models"]["by_sums"] == streamed
     assert_too_few_units(result, worth)
@@ -46,7 +46,7 @@ def test_a_run_proves_nothing_from_one_dominant_group(run):
 
 @pytest.mark.parametrize("streamed", [False, True])
 def test_a_group_that_holds_most_of_one_class_proves_nothing_about_ranking(monkeypatch, streamed):
-    monkeypatch.setattr(judge, "WHOLE_ROWS", 500 if streamed else 5000)
+    monkeypatch.setattr(scoring, "WHOLE_ROWS", 500 if streamed else 5000)
     rng = np.random.default_rng(0)
     rows = np.arange(2000)
     y = (rows < 100).astype(int)

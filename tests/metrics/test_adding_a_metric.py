@@ -13,7 +13,7 @@ from mcpbench import InputError
 from mcpbench.metrics.catalog import METRICS, add_metric
 from mcpbench.metrics.metric import BuiltInMetric, ConfusionMetric, MeanLoss, Metric, RankingMetric
 from mcpbench.task import Task
-from mcpbench.trained import judge
+from mcpbench.trained import scoring
 from tests.trained.tables import gap, predictions
 
 
@@ -81,7 +81,7 @@ def table():
 
 @pytest.mark.parametrize("metric", NEW, ids=lambda metric: metric.name)
 def test_a_streamed_comparison_uses_it(monkeypatch, table, metric):
-    monkeypatch.setattr(judge, "WHOLE_ROWS", 1000)
+    monkeypatch.setattr(scoring, "WHOLE_ROWS", 1000)
     target = "y" if metric.task is Task.CLASSIFICATION else "amount"
     result = mcpbench.compare(table, target=target, predictions=["good", "poor"], metric=metric.name, segments="region")
     outputs = table[["good", "poor"]]
@@ -100,7 +100,7 @@ def test_a_streamed_comparison_uses_it(monkeypatch, table, metric):
 
 @pytest.mark.parametrize("whole_rows", [1000, 5000])
 def test_where_it_is_undefined_it_is_refused_or_left_out(monkeypatch, table, whole_rows):
-    monkeypatch.setattr(judge, "WHOLE_ROWS", whole_rows)
+    monkeypatch.setattr(scoring, "WHOLE_ROWS", whole_rows)
     compare = partial(mcpbench.compare, table.assign(poor=table.poor - 0.5), target="amount", predictions="good,poor")
     with pytest.raises(InputError, match="deviance is undefined"):
         compare(metric="deviance")

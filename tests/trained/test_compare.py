@@ -119,7 +119,7 @@ def test_scores_are_ranked_but_not_checked_for_calibration(table):
     result = mcpbench.compare(table.assign(poor=table.poor * 900), **PAIR, metric="roc_auc")
     details = result.summary["details"]
     assert details["models"]["kinds"] == {"good": "probabilities", "poor": "scores"}
-    assert list(details["calibration"]["algorithms"]) == list(details["metrics"]["error"]) == ["good"]
+    assert list(result.summary["calibration"]["algorithms"]) == list(details["metrics"]["error"]) == ["good"]
 
 
 def test_fitted_models_predict_from_a_frame_or_a_file(tmp_path):

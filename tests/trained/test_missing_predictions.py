@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import f1_score, roc_auc_score
 
 import mcpbench
-from mcpbench.trained import judge
+from mcpbench.trained import scoring
 from tests.support.marks import slow_except
 from tests.trained.tables import gap, predictions
 
@@ -16,7 +16,7 @@ PAIR = {"target": "y", "predictions": ["new", "prod"]}
 @pytest.fixture(params=["whole", "streamed"])
 def either_way(request, monkeypatch):
     if request.param == "streamed":
-        monkeypatch.setattr(judge, "WHOLE_ROWS", 1000)
+        monkeypatch.setattr(scoring, "WHOLE_ROWS", 1000)
 
 
 def amounts(rows=6000):

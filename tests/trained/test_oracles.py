@@ -10,11 +10,11 @@ from statsmodels.stats.contingency_tables import mcnemar
 
 import mcpbench
 from mcpbench.metrics.measure import PredictionArrays, Scoring
-from mcpbench.metrics.subsets import Compared
+from mcpbench.metrics.subsets import SubsetScorer
 from mcpbench.stats.intervals.fixed_models import on_rows
 from mcpbench.stats.race import Race
 from mcpbench.stats.rules import Rules
-from mcpbench.trained import judge
+from mcpbench.trained import scoring
 from mcpbench.trained.judge import model_scores
 from mcpbench.verdict.decide import decide
 from mcpbench.verdict.from_folds import model_evidence
@@ -24,7 +24,7 @@ from tests.trained.tables import gap, predictions
 
 def scored(actual, predicted, groups=None):
     found = {name: PredictionArrays(actual, one) for name, one in predicted.items()}
-    compared = Compared(Scoring(("0", "1"), "1"), "error", found, groups, False, pd.DataFrame(), np.arange(2), True)
+    compared = SubsetScorer(Scoring(("0", "1"), "1"), "error", found, groups, False, pd.DataFrame(), np.arange(2), True)
     return compared.score(np.arange(len(actual)))
 
 
@@ -112,9 +112,9 @@ def test_three_rows_of_a_class_prove_neither_a_winner_nor_a_margin(metric):
         assert gap(result)["status"] == "undecided" and not result.summary["recommendation"]["proven"]
 
 
-@pytest.mark.parametrize("whole_rows", [judge.WHOLE_ROWS, 100])
+@pytest.mark.parametrize("whole_rows", [scoring.WHOLE_ROWS, 100])
 def test_one_wild_prediction_does_not_save_a_worse_champion(monkeypatch, whole_rows):
-    monkeypatch.setattr(judge, "WHOLE_ROWS", whole_rows)
+    monkeypatch.setattr(scoring, "WHOLE_ROWS", whole_rows)
     y, small, large = np.random.default_rng(0).normal(size=(3, 2000))
     table = pd.DataFrame({"y": y, "a": y + small / 2, "b": np.append(1e4, (y + large)[1:])})
     result = mcpbench.compare(table, target="y", predictions="a,b", champion="b")

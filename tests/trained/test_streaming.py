@@ -9,7 +9,7 @@ from mcpbench.metrics.arrays import PredictionArrays
 from mcpbench.metrics.binned import BinnedSums, bin_edges
 from mcpbench.metrics.catalog import METRICS, ROC_AUC
 from mcpbench.task import Task
-from mcpbench.trained import judge, scoring
+from mcpbench.trained import scoring
 from tests.support.marks import slow_except
 from tests.trained.tables import gap, predictions
 
@@ -25,7 +25,7 @@ def table():
 
 def both_ways(monkeypatch, table, **settings):
     whole = mcpbench.compare(table, predictions=PAIR, **settings)
-    monkeypatch.setattr(judge, "WHOLE_ROWS", 1000)
+    monkeypatch.setattr(scoring, "WHOLE_ROWS", 1000)
     streamed = mcpbench.compare(table, predictions=PAIR, **settings)
     assert [one.summary["details"]["models"]["by_sums"] for one in (whole, streamed)] == [False, True]
     return whole, streamed
@@ -43,7 +43,7 @@ def test_streaming_gives_the_same_scores_and_like_intervals(monkeypatch, table, 
         gap(whole)["high"] - gap(whole)["low"], rel=0.5
     )
     assert streamed.summary["details"]["models"]["lacking"] == {"poor": 160}
-    assert streamed.summary["details"]["calibration"] == whole.summary["details"]["calibration"]
+    assert streamed.summary["calibration"] == whole.summary["calibration"]
 
 
 def test_segments_and_periods_agree_when_they_take_several_passes(monkeypatch, table):
@@ -61,7 +61,7 @@ def test_segments_and_periods_agree_when_they_take_several_passes(monkeypatch, t
 @pytest.mark.slow
 def test_a_sorted_table_is_binned_as_finely_as_any(monkeypatch):
     table = predictions(200_000).sort_values("good")
-    monkeypatch.setattr(judge, "WHOLE_ROWS", 1000)
+    monkeypatch.setattr(scoring, "WHOLE_ROWS", 1000)
     means = mcpbench.compare(table, target="y", predictions=PAIR, metric="roc_auc").summary["means"]
     assert means == pytest.approx({name: roc_auc_score(table.y, table[name]) for name in PAIR}, abs=1e-5)
 
@@ -80,6 +80,6 @@ def test_the_kernel_counts_as_a_search_does(power):
 
 def test_probabilities_of_the_other_class_are_refused_in_a_sorted_table(monkeypatch):
     table = predictions(200_000).sort_values("y").assign(poor=lambda table: 1 - table.poor)
-    monkeypatch.setattr(judge, "WHOLE_ROWS", 1000)
+    monkeypatch.setattr(scoring, "WHOLE_ROWS", 1000)
     with pytest.raises(mcpbench.InputError, match="'poor' are lower"):
         mcpbench.compare(table, target="y", predictions=PAIR)

@@ -1,19 +1,23 @@
-"""Matching a fitted model's classes to the target's."""
+"""Adapting a fitted model to the target: scikit-learn's methods, and classes that are spelt as the target's."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, softmax
 
 from mcpbench.config.model import as_text
 from mcpbench.errors import InputError, listing
 from mcpbench.labels import as_class
 from mcpbench.sources.schema import Schema
-from mcpbench.trained.native_boosters import BoosterRegressor, as_estimator
+from mcpbench.trained.fitted_features import comes_from
 
 _ZERO_AND_ONE = (("false", "true"), ("-1", "1"))
+PredictFunction = Callable[[pd.DataFrame], np.ndarray]
 
 
 def match_to_target(
@@ -24,7 +28,7 @@ def match_to_target(
     `numbered` is the user's `classes`: the labels that 0, 1, ... stand for in models that were trained on numbers.
     Also return the names of the models that it applies to.
     """
-    estimators = {name: as_estimator(model, classifies=bool(schema.classes)) for name, model in models.items()}
+    estimators = {name: _as_estimator(model, classifies=bool(schema.classes)) for name, model in models.items()}
     renamed = []
     if numbered is not None:
         renamed = [name for name, model in estimators.items() if _has_numbered_classes(model)]
@@ -102,3 +106,83 @@ def _relabelled(model: Any, renaming: Mapping[str, str], schema: Schema) -> Any:
         elif hasattr(model, "decision_function") and len(labels) == len(relabelled.classes_):
             relabelled.decision_function = model.decision_function
     return relabelled
+
+
+@dataclass(frozen=True)
+class BoosterRegressor:
+    """A booster that predicts a quantity."""
+
+    predict: PredictFunction
+    objective: str
+
+
+@dataclass(frozen=True)
+class BoosterClassifier:
+    """A booster whose `output` is the second class's probability, or one for each class."""
+
+    output: PredictFunction
+    classes_: np.ndarray
+
+    def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
+        output = np.asarray(self.output(X), float)
+        if output.ndim == 1:
+            return np.column_stack([1 - output, output])
+        return output / output.sum(axis=1, keepdims=True)  # the probabilities of one-vs-all objectives do not sum to 1
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+def _as_estimator(model: Any, *, classifies: bool) -> Any:
+    """Wrap the result of `lightgbm.train`, `xgboost.train` or `catboost.train`, and return any other model as it is.
+
+    A booster's own `predict` gives probabilities, margins or class numbers, depending on the library and the objective.
+    `classifies` says that the target has classes. Otherwise a logistic objective is taken to predict a fraction.
+    """
+    if comes_from(model, "lightgbm") and hasattr(model, "dump_model"):
+        return _lightgbm(model, classifies)
+    if comes_from(model, "xgboost") and hasattr(model, "save_config"):
+        return _xgboost(model, classifies)
+    if comes_from(model, "catboost") and type(model).__name__ == "CatBoost" and model.is_fitted():
+        return _catboost(model, classifies)
+    return model
+
+
+def _lightgbm(booster: Any, classifies: bool) -> BoosterRegressor | BoosterClassifier:
+    objective = booster.dump_model(num_iteration=1).get("objective", "custom").split()[0]
+    if classifies and objective in ("binary", "cross_entropy", "multiclass", "multiclassova"):
+        return BoosterClassifier(booster.predict, np.arange(max(2, booster.num_model_per_iteration())))
+    return BoosterRegressor(booster.predict, objective)
+
+
+def _xgboost(booster: Any, classifies: bool) -> BoosterRegressor | BoosterClassifier:
+    import xgboost
+
+    learner = json.loads(booster.save_config())["learner"]
+    objective = learner["objective"]["name"]
+
+    def output(X: pd.DataFrame, *, margin: bool = False) -> np.ndarray:
+        return booster.predict(xgboost.DMatrix(X, enable_categorical=True), output_margin=margin)
+
+    if classifies and objective.startswith("multi:"):
+        classes = np.arange(int(learner["learner_model_param"]["num_class"]))
+        return BoosterClassifier(lambda X: softmax(output(X, margin=True), axis=1), classes)
+    if classifies and objective == "binary:logitraw":
+        return BoosterClassifier(lambda X: expit(output(X)), np.arange(2))
+    if classifies and objective in ("binary:logistic", "binary:hinge", "reg:logistic"):
+        return BoosterClassifier(output, np.arange(2))
+    return BoosterRegressor(output, objective)
+
+
+def _catboost(model: Any, classifies: bool) -> BoosterRegressor | BoosterClassifier:
+    objective = model.get_all_params()["loss_function"].partition(":")[0]
+
+    def output(kind: str) -> PredictFunction:
+        return lambda X: model.predict(X, prediction_type=kind)
+
+    if classifies and objective in ("Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiClassOneVsAll"):
+        return BoosterClassifier(output("Probability"), np.asarray(model.classes_))
+    if objective in ("Logloss", "CrossEntropy"):
+        return BoosterRegressor(lambda X: output("Probability")(X)[:, 1], objective)
+    # Its own default is the logarithm for these two, where CatBoostRegressor's is the value.
+    return BoosterRegressor(output("Exponent" if objective in ("Poisson", "Tweedie") else "RawFormulaVal"), objective)
