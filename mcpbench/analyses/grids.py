@@ -3,9 +3,20 @@
 from collections.abc import Collection, Mapping
 from statistics import fmean
 
+from mcpbench.config.model import Config
 from mcpbench.summary import Grid, GridSetting, GridValue, Verdict
 
 Settings = Mapping[str, Mapping[str, str]]  # each algorithm's value of each parameter that varies
+
+
+def describe_grids(config: Config, verdict: Verdict, higher_is_better: bool) -> list[Grid]:
+    """Describe each grid by the scores that decided."""
+    families: dict[str, dict[str, dict[str, str]]] = {}
+    for name, entry in (config.algorithms or {}).items():
+        if entry.point:
+            families.setdefault(entry.point.family, {})[name] = dict(entry.point.settings)
+    described = (describe_grid(name, members, verdict, higher_is_better) for name, members in families.items())
+    return list(filter(None, described))
 
 
 def describe_grid(family: str, members: Settings, verdict: Verdict, higher_is_better: bool) -> Grid | None:

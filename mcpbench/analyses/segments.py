@@ -22,7 +22,7 @@ from mcpbench.metrics.replay import replayed_score
 from mcpbench.metrics.subsets import SubsetScorer
 from mcpbench.notices import Code, Notice
 from mcpbench.stats.intervals.folds import Interval, Part, over_weighted_folds, weight_shares
-from mcpbench.stats.scores import Rules
+from mcpbench.stats.rules import Rules
 from mcpbench.summary import Segment, Status
 from mcpbench.utils.strict_json import strict
 

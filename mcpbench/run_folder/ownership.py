@@ -25,7 +25,7 @@ _CONTENTS = {"run": "a run", "compare": "a comparison from `compare`", "analyze"
 
 
 @dataclass(frozen=True)
-class Layout:
+class FolderLayout:
     """How a kind of folder is recognised, and the files that are published in it."""
 
     marker: str
@@ -33,7 +33,7 @@ class Layout:
     published: tuple[str, ...]
 
 
-RESULTS = Layout(
+RESULTS = FolderLayout(
     "work/README",
     b"mcpbench's blocks and finished units. Private: it holds rows of the data.\n",
     (
@@ -45,7 +45,7 @@ RESULTS = Layout(
         "summary.json",
     ),
 )
-PAPERS = Layout("work/papers", b"The finished units of `mcpbench reproduce`.\n", ("report.html", "results.json"))
+PAPERS = FolderLayout("work/papers", b"The finished units of `mcpbench reproduce`.\n", ("report.html", "results.json"))
 
 
 def made_by(record: RunRecord | AnalysisRecord) -> Command:
@@ -107,11 +107,11 @@ def held(folder: Folder, command: Command) -> Iterator[Callable[[], None]]:
                 folder.remove("work")
 
 
-def _layout(command: Command) -> Layout:
+def _layout(command: Command) -> FolderLayout:
     return PAPERS if command == "reproduce" else RESULTS
 
 
-def _marker_text(folder: Folder, layout: Layout) -> bytes | None:
+def _marker_text(folder: Folder, layout: FolderLayout) -> bytes | None:
     fs, path = folder.locate(layout.marker)
     return folder.read(layout.marker) if fs.isfile(path) else None
 

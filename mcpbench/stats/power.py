@@ -14,7 +14,7 @@ from mcpbench.stats.scores import Scores
 DRAWS = 4_000
 
 
-class Layout(Protocol):
+class BlockCounts(Protocol):
     """The block counts of a design."""
 
     @property
@@ -75,12 +75,12 @@ def smallest_gap(pair: Noise, shape: tuple[int, ...], alpha: float, power: float
     return pair.scale * float(np.quantile(least_gaps(pair, shape, alpha, purpose="power", count=DRAWS), power))
 
 
-def shape_of(design: Layout) -> tuple[int, ...]:
+def shape_of(design: BlockCounts) -> tuple[int, ...]:
     """The shape of one algorithm's scores."""
     return (design.train_blocks, design.test_blocks) if design.kind == "crossed" else (design.train_blocks,)
 
 
-def detectable_gap(pilot: Scores, design: Layout, rules: Rules) -> dict[str, float]:
+def detectable_gap(pilot: Scores, design: BlockCounts, rules: Rules) -> dict[str, float]:
     """The typical and the worst pair's smallest gap, from a pilot whose blocks are as large as the design's."""
     pilot = pilot.checked()
     if min(pilot.values.shape) < 2:

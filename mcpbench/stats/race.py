@@ -39,34 +39,34 @@ class Race:
     @cached_property
     def rounds(self) -> int:
         """The most folds that any algorithm has been scored on."""
-        return max(map(self.played, self.names), default=0)
+        return max(map(self.folds_done, self.names), default=0)
 
     @cached_property
     def leader(self) -> str:
         """The algorithm with the best mean among those with the most folds. Names break ties within rounding error."""
-        front = [name for name in self.names if self.played(name) == self.rounds]
+        front = [name for name in self.names if self.folds_done(name) == self.rounds]
         return min(front, key=lambda name: float(f"{-self.scores.sign * self.scores.mean(name):.11e}"))
 
     @cached_property
-    def left(self) -> list[str]:
+    def dropped(self) -> list[str]:
         """The algorithms that are dropped before the last fold."""
         rivals = [name for name in self.names if name != self.leader]
         margin = self.rules.margin or 0
-        early = [name for name in rivals if self.played(name) < self.scores.folds]
+        early = [name for name in rivals if self.folds_done(name) < self.scores.folds]
         if early and all(self.lead(self.leader, name, among=1).low > margin for name in rivals):
             return early
         return [name for name in early if self.lead(self.leader, name).low > margin]
 
     @property
     def finalists(self) -> list[str]:
-        return [name for name in self.names if name not in self.left]
+        return [name for name in self.names if name not in self.dropped]
 
-    def played(self, name: str) -> int:
+    def folds_done(self, name: str) -> int:
         return len(self.scores.values[name])
 
     def lead(self, a: str, b: str, among: int | None = None) -> Interval:
         """Return the lead of a over b. Alpha is shared `among` that many claims, by default one for each rival."""
-        early = min(self.played(a), self.played(b)) < self.scores.folds
+        early = min(self.folds_done(a), self.folds_done(b)) < self.scores.folds
         share = EARLY_SHARE if early else 1 - EARLY_SHARE if self.is_on else 1
         alpha = share * self.rules.alpha / (among or max(1, len(self.names) - 1))
         lead = self.unseen.widen(self.scores.interval(a, b, alpha, self.baseline), alpha)
@@ -85,11 +85,11 @@ class Race:
             return {}
         if not self.rounds:
             return dict.fromkeys(self.scores.values, range(1 if self.is_on else folds))
-        active = [name for name in self.scores.values if name not in self.left]
-        if behind := [name for name in active if self.played(name) < self.rounds]:
-            return {name: range(self.played(name), self.played(name) + 1) for name in behind}
+        active = [name for name in self.scores.values if name not in self.dropped]
+        if behind := [name for name in active if self.folds_done(name) < self.rounds]:
+            return {name: range(self.folds_done(name), self.folds_done(name) + 1) for name in behind}
         over_baseline = self.lead_over_baseline(self.leader)
         settled = self.finalists == [self.leader] and (over_baseline is None or over_baseline.low > 0)
         if settled or self.rounds == folds:
             return {}
-        return {name: range(self.rounds, self.rounds + 1) for name in active if self.played(name) == self.rounds}
+        return {name: range(self.rounds, self.rounds + 1) for name in active if self.folds_done(name) == self.rounds}

@@ -21,7 +21,7 @@ from mcpbench.sources.scan import scan
 from mcpbench.table.counts import TableCounts
 from mcpbench.trained.model_inputs import model_inputs
 from mcpbench.trained.model_outputs import match_to_target
-from mcpbench.trained.predictors import UNSEEN, FittedModel, LabelColumn, NumberColumn, Predictor, ScoreColumn
+from mcpbench.trained.predictors import UNSEEN, EstimatorPredictor, LabelColumn, NumberColumn, Predictor, ScoreColumn
 
 
 def build_predictors(
@@ -78,7 +78,9 @@ def build_predictors(
         if data.target in map(str, inputs.columns):
             raise InputError(f"The model {name!r} has the target {data.target!r} among its features.")
         stored = inputs.columns if frame is None else []
-        predictors.append(FittedModel(name, stored, estimators[name], inputs, frame, scoring, metric, name in renamed))
+        predictors.append(
+            EstimatorPredictor(name, stored, estimators[name], inputs, frame, scoring, metric, name in renamed)
+        )
     return predictors, scoring, metric
 
 

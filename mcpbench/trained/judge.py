@@ -27,7 +27,7 @@ from mcpbench.table.counts import TableCounts
 from mcpbench.trained.missing import RaceWithMissingRows, confirm_segments, fill_with_baseline, missing_notice
 from mcpbench.trained.predictors import ClippedPredictor, Predictor
 from mcpbench.trained.reversed_scores import refuse_reversed
-from mcpbench.trained.scoring import CellScores, StreamingScorer, TableScorer, open_scorer
+from mcpbench.trained.scoring import CellScores, ModelScorer, StreamingScorer, open_scorer
 from mcpbench.trained.stream import Stream
 from mcpbench.trained.survey import survey_table
 from mcpbench.verdict.choice import pair_to_compare
@@ -57,7 +57,7 @@ class ModelComparison:
 class _PeriodScores:
     """The models' scores in the periods that could be scored."""
 
-    scorer: TableScorer
+    scorer: ModelScorer
     by_period: CellScores
     race: Race
     notices: list[Notice]
@@ -117,7 +117,7 @@ def judge(
     )
 
 
-def _score_periods(scorer: TableScorer, models: Sequence[Predictor], rules: Rules, metric: Metric) -> _PeriodScores:
+def _score_periods(scorer: ModelScorer, models: Sequence[Predictor], rules: Rules, metric: Metric) -> _PeriodScores:
     """Score every model in each period, on the rows that the scorer's stream gives."""
     counts = scorer.stream.counts
     by_period = scorer.by_period()
@@ -146,10 +146,10 @@ def model_scores(
     # Only the plot over time reads the errors of all pairs, which are slow to find for many models on many rows.
     errors = [row_errors(period.deviations if in_time else {}, period.size) for period in periods]
     parts = cache(lambda a, b: [period.part(a, b) for period in periods])
-    return ModelScores(values, errors, len(periods), rules.sign, in_time=in_time, parts=parts, tamed=clipped)
+    return ModelScores(values, errors, len(periods), rules.sign, in_time=in_time, parts=parts, clipped=clipped)
 
 
-def _clipped_copies(models: Sequence[Predictor], scores: CellScores, scorer: TableScorer) -> Iterator[ClippedPredictor]:
+def _clipped_copies(models: Sequence[Predictor], scores: CellScores, scorer: ModelScorer) -> Iterator[ClippedPredictor]:
     """Yield a clipped copy of each regressor whose error comes mostly from one row, group or slice."""
     for model in () if scorer.scoring.classes or scorer.scoring.scorer else models:
         deviations = [np.abs(period.deviations[model.name]) for period in scores.values() if period.values]
@@ -158,7 +158,7 @@ def _clipped_copies(models: Sequence[Predictor], scores: CellScores, scorer: Tab
             yield ClippedPredictor(f"{model.name}\0clipped", model.columns, model, actual.min(), actual.max())
 
 
-def _usable_periods(scores: CellScores, scorer: TableScorer) -> tuple[CellScores, list[Notice]]:
+def _usable_periods(scores: CellScores, scorer: ModelScorer) -> tuple[CellScores, list[Notice]]:
     """Return the periods that could be scored, with a warning that names the others. Raise if there are too few."""
     labels = scorer.survey.period_labels
     missing = scorer.stream.missing

@@ -142,7 +142,7 @@ def _read_numbers(batch: Batch, name: str, rows: np.ndarray) -> tuple[np.ndarray
 
 
 @dataclass(frozen=True)
-class FittedModel(Predictor):
+class EstimatorPredictor(Predictor):
     """A fitted estimator, which gets its rows from the user's own DataFrame if there is one."""
 
     model: Any  # its classes are spelt as the target's

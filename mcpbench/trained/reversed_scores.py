@@ -10,7 +10,7 @@ from mcpbench.errors import InputError, listing
 from mcpbench.metrics.arrays import ClassInfo, MetricInput
 from mcpbench.metrics.catalog import ROC_AUC, auc_influences
 from mcpbench.metrics.measure import PredictionArrays, Scoring
-from mcpbench.trained.predictors import FittedModel, Predictor
+from mcpbench.trained.predictors import EstimatorPredictor, Predictor
 from mcpbench.trained.stream import PredictedRows
 
 _ALPHA = float(ndtr(-3))  # how often chance alone may make a useless model look reversed
@@ -24,7 +24,7 @@ def refuse_reversed(rows: PredictedRows, predictors: Sequence[Predictor], scorin
         return
     code = scoring.classes.index(scoring.positive)
     columns = [model.name for model in predictors if model.kind == "scores"]
-    renamed = [model.name for model in predictors if isinstance(model, FittedModel) and model.uses_given_classes]
+    renamed = [model.name for model in predictors if isinstance(model, EstimatorPredictor) and model.uses_given_classes]
     groups = rows.carried.get("group")
     areas = {name: _auc_if_reversed(rows.predictions[name], code, groups) for name in [*columns, *renamed]}
     reversed_areas = {name: area for name, area in areas.items() if area is not None}

@@ -33,7 +33,7 @@ CellScores = dict[int, SubsetScores]  # for each of `Survey.cells` that has rows
 
 
 @dataclass
-class TableScorer(ABC):
+class ModelScorer(ABC):
     """The scorer of the rows that every model in a stream has a prediction for."""
 
     stream: Stream
@@ -55,7 +55,7 @@ class TableScorer(ABC):
         return self.stream.counts.groups is not None and bool(self.survey.period_labels)
 
 
-def open_scorer(stream: Stream, survey: Survey, scoring: Scoring, metric: str) -> TableScorer:
+def open_scorer(stream: Stream, survey: Survey, scoring: Scoring, metric: str) -> ModelScorer:
     """Read all the rows if they fit in memory, or else the first of them, and return the scorer that suits."""
     counts = stream.counts
     limit = WHOLE_CELLS // (len(stream.predictors) * (3 + len(scoring.classes)))
@@ -83,7 +83,7 @@ def open_scorer(stream: Stream, survey: Survey, scoring: Scoring, metric: str) -
     return (InMemoryScorer if fits else StreamingScorer)(stream, survey, scoring, metric, rows)
 
 
-class InMemoryScorer(TableScorer):
+class InMemoryScorer(ModelScorer):
     """A scorer that holds all the rows, and scores them as a run scores a fold."""
 
     def by_period(self) -> CellScores:
@@ -113,7 +113,7 @@ class InMemoryScorer(TableScorer):
         return SubsetScorer(self.scoring, self.metric, predictions, groups, self.groups_recur, X, labels, fixed=True)
 
 
-class StreamingScorer(TableScorer):
+class StreamingScorer(ModelScorer):
     """A scorer that adds each row to one of a few slices of its cell, and takes the jackknife over the slices."""
 
     def by_period(self) -> CellScores:

@@ -43,7 +43,7 @@ def model_evidence(race: Race) -> Evidence:
         return Lead(gap, low, high, "better" if low > 0 else "undecided", tied=gap == low == 0)
 
     def mean(name: str) -> float:
-        if race.played(name) == race.rounds:
+        if race.folds_done(name) == race.rounds:
             return scores.mean(name)
         # Folds differ in difficulty, so an algorithm that was dropped early is placed by its gap to the leader.
         return scores.mean(leader) - scores.sign * adjusted_lead(leader, name).gap
@@ -60,8 +60,8 @@ def model_evidence(race: Race) -> Evidence:
         means={name: mean(name) for name in (leader, *rivals)},
         lead=lead,
         beaten_by={name: leader for name in rivals if lead(leader, name).low > 0},
-        scored_on={name: race.played(name) for name in race.names},
-        dropped_early=race.left,
+        scored_on={name: race.folds_done(name) for name in race.names},
+        dropped_early=race.dropped,
         baseline=None if over_baseline is None else scores.mean(leader) - scores.sign * over_baseline.gap,
         beats_baseline=None if over_baseline is None else beats_baseline,
         warnings=_few_units_warnings(scores),

@@ -51,7 +51,7 @@ def test_estimators_score_as_their_twins_do(run):
     assert set(result.tables["features"].query("feature == 'a' and selected")["algorithm"]) == set(means)
     (warning,) = [found for found in result.summary["warnings"] if found["code"] == "refitted"]
     assert "'fitted'" in warning["message"]
-    assert [grid["family"] for grid in result.summary["details"]["grids"]] == ["xgboost"]
+    assert [grid["family"] for grid in result.summary["grids"]] == ["xgboost"]
     shown = json.loads(Path(result.out, "run.json").read_text())["config"]["algorithms"]
     assert shown["cat"]["estimator"]["estimator"] == "catboost.core.CatBoostClassifier"
 

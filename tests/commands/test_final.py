@@ -40,7 +40,7 @@ def test_the_final_decides_at_full_size_and_the_beaten_stop_playing(run, data, t
     assert (summary["reserved"]["rows"], summary["reserved"]["train_rows"]) == (300, 2160)
     assert [point["train_rows"] for point in summary["details"]["curve"]] == [60, 120, 2160]
     assert result.tables["leaderboard"].algorithm.tolist() == list(final["means"])
-    calibration = summary["details"]["calibration"]
+    calibration = summary["calibration"]
     assert {name: own["rows"] for name, own in calibration["algorithms"].items()} == {
         "good": 2700,
         "twin": 2700,

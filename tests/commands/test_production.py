@@ -41,7 +41,7 @@ def test_an_estimator_sees_just_its_window_before_the_gap_and_a_lead_that_turns_
         expected.add((a, b - 1, 10 * (b - a), c, d - 1, 10 * (d - c)))
     assert {tuple(entry) for entry in logged(log) if entry[2] > 50} == expected
 
-    (lead,) = result.summary["details"]["over_time"]
+    (lead,) = result.summary["details"]["over_time"]["leads"]
     scores = result.tables["final"].query("metric == 'error'").pivot(index="test", columns="algorithm", values="value")
     assert (result.recommended, lead["gaps"]) == ("watcher", pytest.approx(list(scores.poor - scores.watcher)))
     assert "The lead changes hands: poor is ahead of watcher in each of the last 2 periods" in repr(result)
@@ -81,7 +81,7 @@ def test_a_segment_in_which_the_winner_is_worse_is_found_without_another_fit(run
     result = run(settings := planted(tmp_path))
     rows = result.tables["segments"]
     assert (result.recommended, result.summary["recommendation"]["proven"]) == ("blind", True)
-    assert (result.summary["details"]["final"]["raced"], result.summary["final"]["gaps"][0]["folds"]) == (True, 5)
+    assert result.summary["final"]["gaps"][0]["folds"] == 5
     assert rows.groupby("column").rows.agg(["size", "sum"]).to_numpy().tolist() == [[5, 7200], [10, 7200]]
     assert rows.query("status == 'worse'").segment.tolist() == ["<b>far</b>"]
     for _, own in rows.groupby("column"):

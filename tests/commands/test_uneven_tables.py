@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import mcpbench
-from mcpbench.report.verdict.compose import verdict
+from mcpbench.report.verdict.compose import verdict_lines as verdict
 from mcpbench.trained import scoring
 from tests.support.estimators import Centroid, Costly
 
@@ -41,7 +41,7 @@ def test_compare_proves_nothing_from_one_dominant_group(monkeypatch, share, wort
 def test_a_run_proves_nothing_from_one_dominant_group(run):
     result = run(lucky_groups(0.9), target="y", group="customer", algorithms=ONE_COLUMN_EACH, feature_tests=False)
     assert_too_few_units(result, 1.2)
-    assert not result.summary["details"]["final"]["raced"]
+    assert {row["test_sets"] for row in result.summary["verdict"]["leaderboard"]} == {result.summary["final"]["folds"]}
 
 
 @pytest.mark.parametrize("streamed", [False, True])
@@ -98,7 +98,7 @@ def test_no_interval_of_the_blocks_leaves_the_range_of_the_metric(run, data):
     design = {"blocks": 2, "train_rows": 30, "test_rows": 10, "curves": False}
     settings = {"design": design, "feature_tests": False, "final": False}
     summary = run(data, target="y", algorithms=["linear", "naive_bayes"], **settings).summary
-    ends = [row[end] for row in summary["details"]["leaderboard"] for end in ("low", "high")]
+    ends = [row[end] for row in summary["blocks"]["intervals"] for end in ("low", "high")]
     assert min(ends) == 0
     assert max(ends) <= 1
 

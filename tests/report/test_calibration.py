@@ -22,7 +22,7 @@ def summary_of(slopes, *, shift=0.0, rows=20_000, scoring=None):
     }
     summary = final({name: 0.1 + 0.02 * place for place, name in enumerate(slopes)})
     found = calibration(scoring or Scoring(("no", "<yes>"), "<yes>"), "roc_auc", bins, 0.05)
-    summary["details"]["calibration"] = json.loads(json.dumps(found, allow_nan=False))
+    summary["calibration"] = json.loads(json.dumps(found, allow_nan=False))
     return summary
 
 
@@ -48,7 +48,7 @@ def test_the_range_that_is_off_is_named(rows, said):
     happened = np.where(probability == 0.27, np.arange(rows) * 41 % 100 < 41, probability == 1)
     summary = final({"first": 0.1, "second": 0.12})
     bins = {"first": ProbabilityBins.of(probability, happened)}
-    summary["details"]["calibration"] = calibration(Scoring(("no", "yes"), "yes"), "roc_auc", bins, 0.05)
+    summary["calibration"] = calibration(Scoring(("no", "yes"), "yes"), "roc_auc", bins, 0.05)
     assert re.search(f"{said} it says 27%, the class is yes in 41% of rows", section(summary))
 
 

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from mcpbench import report
-from mcpbench.commands.run.grids import grids
+from mcpbench.analyses.grids import describe_grids
 from mcpbench.config.load import parse
 from mcpbench.report.sentences import shorten
 from tests.report import cases
@@ -14,7 +14,7 @@ def summary_with(grid, error, without=()):
     config = parse({"data": {"path": "t", "target": "y"}, "algorithms": {"lightgbm": {"grid": grid}}})
     entries = {name: entry for name, entry in config.algorithms.items() if name not in without}
     summary = cases.run({name: error(**entry.params) for name, entry in entries.items()}, noise=0.002)
-    summary["details"]["grids"] = grids(config, summary)
+    summary["grids"] = describe_grids(config, summary["verdict"], summary["higher_is_better"])
     return summary, entries
 
 
@@ -27,7 +27,7 @@ def test_the_settings_of_a_hundred_combinations_are_ranked_by_how_far_they_move_
         return 0.15 + 0.05 * (learning_rate == 1) + n_estimators / 1e6
 
     summary, entries = summary_with(LARGE, error)
-    (grid,) = summary["details"]["grids"]
+    (grid,) = summary["grids"]
     table = pd.DataFrame([entry.params | {"error": error(**entry.params)} for entry in entries.values()])
     assert [setting["parameter"] for setting in grid["settings"]] == ["learning_rate", "n_estimators", "num_leaves"]
     for setting in grid["settings"]:
@@ -49,7 +49,7 @@ def test_the_settings_of_a_hundred_combinations_are_ranked_by_how_far_they_move_
 def test_a_failed_combination_flatters_no_value_and_chance_is_called_chance():
     grid = {"a": [1, 2], "b": [1, 2]}
     summary, _ = summary_with(grid, lambda a, b: 0.2 + b / 1e5, without=["lightgbm(a=2, b=2)"])
-    assert summary["details"]["grids"][0]["settings"][1] | {"values": []} == {
+    assert summary["grids"][0]["settings"][1] | {"values": []} == {
         "parameter": "a",
         "spread": pytest.approx(0, abs=1e-12),
         "values": [],

@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from mcpbench.report import render
-from mcpbench.report.verdict.compose import verdict
+from mcpbench.report.verdict.compose import verdict_lines as verdict
 from mcpbench.stats.rules import Rules
 from mcpbench.verdict.decide import decide
 from mcpbench.verdict.evidence import pairwise_evidence

@@ -6,7 +6,6 @@ import pytest
 
 from mcpbench import analyze
 from mcpbench.report import render
-from mcpbench.report.verdict.leaderboard import leaderboard
 from tests.report.cases import Page
 
 AWKWARD = "<i>$a$</i>"
@@ -32,7 +31,7 @@ def test_datasets_get_ranks_a_diagram_and_no_table_that_averages_them():
     assert not {"means", "blocks", "statistics"} & set(sections)
     assert AWKWARD not in html
     assert "| Mean rank |" in markdown
-    assert [(row.algorithm, row.value) for row in leaderboard(result.summary)] == [
+    assert [(row["algorithm"], row["value"]) for row in result.summary["verdict"]["leaderboard"]] == [
         *result.summary["across_datasets"]["mean_ranks"].items()
     ]
 

@@ -98,7 +98,7 @@ def test_a_leader_is_proven_by_the_unadjusted_intervals_that_are_shown():
 
 def test_the_beaten_leave_and_the_race_stops_when_one_is_left():
     race = play(exact({"best": 0, "near": 0.35, "far": 2}), sets=steady(["best", "near", "far"]))
-    assert (race.played("far"), race.played("best")) == (1, race.played("near"))
+    assert (race.folds_done("far"), race.folds_done("best")) == (1, race.folds_done("near"))
     assert 1 < race.rounds < FOLDS
     assert verdict(race)["proven"]
 
@@ -108,9 +108,9 @@ def test_the_race_ends_when_the_leader_beats_all_though_it_could_put_none_out_al
     sets = dict.fromkeys(means, np.array([-0.2, 0.2, 0, 0.15, -0.15])) | steady(["best"])
     race = play(exact(means), sets=sets)
     assert race.rounds == 1
-    assert all(race.lead("best", name).low < 0 for name in race.left) and len(race.left) == 7
+    assert all(race.lead("best", name).low < 0 for name in race.dropped) and len(race.dropped) == 7
     assert all(gap["low"] > 0 for gap in rivals(race))
-    assert play(exact(means | {"g": 0.01}), sets=sets).played("a") > 1
+    assert play(exact(means | {"g": 0.01}), sets=sets).folds_done("a") > 1
 
 
 @pytest.mark.slow
@@ -125,20 +125,20 @@ def test_two_equal_leaders_among_many_seldom_give_a_winner_or_leave():
     for _ in range(runs):
         race = play(losses(means, rng, fit_noise=1), sets={name: rng.normal(0, 1, 5) for name in means})
         winners += verdict(race)["proven"]
-        dropped += "a" in race.left
+        dropped += "a" in race.dropped
     assert winners <= stats.binom.isf(0.001, runs, 0.05)
     assert dropped <= stats.binom.isf(0.001, runs, 0.01)
 
 
 def test_fits_that_vary_keep_an_algorithm_in():
     sets = {"best": np.zeros(5), "far": np.array([-2.0, 2, 0, 1, -1])}
-    assert play(exact({"best": 0, "far": 2}), sets=sets).played("far") > 2
+    assert play(exact({"best": 0, "far": 2}), sets=sets).folds_done("far") > 2
 
 
 def test_one_that_left_on_an_easy_fold_is_not_shown_with_the_better_score():
     race = play(exact({"a": [0, 5, 5, 5, 5], "b": [0.01, 5, 5, 5, 5], "c": [2, 7, 7, 7, 7]}), sets=steady("abc"))
     means = verdict(race)["means"]
-    assert (race.played("c"), list(means), means["c"]) == (1, ["a", "b", "c"], pytest.approx(6))
+    assert (race.folds_done("c"), list(means), means["c"]) == (1, ["a", "b", "c"], pytest.approx(6))
 
 
 def test_a_champion_that_could_be_within_the_margin_stays():
@@ -146,21 +146,21 @@ def test_a_champion_that_could_be_within_the_margin_stays():
     assert verdict(play(rows, sets=sets), champion="champion")["gate"]["beaten_by"] == ["new"]
     race = play(rows, sets=sets, margin=1.1)
     found = verdict(race, {"new": 9.0, "champion": 1.0}, "champion")
-    assert (race.played("champion"), found["gate"]["passed"]) == (FOLDS, True)
+    assert (race.folds_done("champion"), found["gate"]["passed"]) == (FOLDS, True)
     assert (found["recommended"], found["rule"]) == ("champion", "cheapest_within_margin")
 
 
 def test_those_who_lost_to_a_leader_that_then_fails_come_back():
     rows = exact({"a": 0, "b": 0.3, "c": 0.65})
-    assert play(rows, sets=steady("abc")).played("c") == 1
+    assert play(rows, sets=steady("abc")).folds_done("c") == 1
     race = play(rows, sets=steady("abc"), fails=("a", 1))
-    assert race.played("c") > 1
+    assert race.folds_done("c") > 1
     assert all(gap["low"] > 0 for gap in rivals(race))
 
 
 def test_the_leader_plays_on_until_it_is_shown_to_beat_the_baseline():
     race = play(exact({"a": 0, "b": 3, "": 0.3}), sets=steady(["a", "b", ""]), baseline="")
-    assert race.played("b") == 1 < race.rounds
+    assert race.folds_done("b") == 1 < race.rounds
     assert race.lead_over_baseline("a").low > 0
 
 

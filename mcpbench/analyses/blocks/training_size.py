@@ -16,7 +16,7 @@ from mcpbench.utils.strict_json import strict
 from mcpbench.verdict.evidence import Evidence
 
 
-class Estimate(NamedTuple):
+class LeadEstimate(NamedTuple):
     """A lead, and half the width of its unadjusted interval."""
 
     lead: float
@@ -101,15 +101,17 @@ def _trend(verdict: Verdict, curve: LearningCurve, final: Race | None) -> Trend 
     return min(trends, key=lambda trend: (trend["moving"] != "shrinking", trend["to_gap"]), default=None)
 
 
-def _leads_on_blocks(size: BlockComparison, name: str, alpha: float) -> Mapping[str, Estimate]:
+def _leads_on_blocks(size: BlockComparison, name: str, alpha: float) -> dict[str, LeadEstimate]:
     critical = -float(special.stdtrit(size.scores.values.shape[1] - 1, alpha / 2))
     pairs = [size.pair(name, rival) for rival in size.scores.names if rival != name and size.has(name)]
-    return {pair["b"]: Estimate(size.rules.sign * pair["diff"], critical * (pair["se"] or 0)) for pair in pairs}
+    return {pair["b"]: LeadEstimate(size.rules.sign * pair["diff"], critical * (pair["se"] or 0)) for pair in pairs}
 
 
-def _leads_in_final(final: Race, name: str) -> Mapping[str, Estimate]:
+def _leads_in_final(final: Race, name: str) -> dict[str, LeadEstimate]:
     leads = {rival: final.lead(name, rival, among=1) for rival in final.names if rival != name}
-    return {rival: Estimate(lead.gap, max(lead.high - lead.gap, lead.gap - lead.low)) for rival, lead in leads.items()}
+    return {
+        rival: LeadEstimate(lead.gap, max(lead.high - lead.gap, lead.gap - lead.low)) for rival, lead in leads.items()
+    }
 
 
 def size_change(verdict: Verdict, evidence: Evidence, curve: LearningCurve) -> SizeChange | None:

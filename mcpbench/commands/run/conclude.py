@@ -33,36 +33,36 @@ class Conclusion:
 
 
 def conclude_run(
-    experiment: Experiment, fits: BlockFits, played: FinalEvaluation | None, audit: Sequence[Notice]
+    experiment: Experiment, fits: BlockFits, final: FinalEvaluation | None, audit: Sequence[Notice]
 ) -> Conclusion:
     """Decide by the final if it has scores, and otherwise by the blocks. `audit` has the warnings about the table."""
     curve = _learning_curve(experiment, fits)
-    final = played.race if played and played.race.names else None
+    race = final.race if final and final.race.names else None
     failures = dict(fits.main.failures)
-    if played:
-        failures = {name: failure for name, failure in failures.items() if name not in played.results}
-        failures |= played.stopped(fits)
+    if final:
+        failures = {name: failure for name, failure in failures.items() if name not in final.results}
+        failures |= final.stopped(fits)
     failed = [name for name in failures if name != BASELINE]
 
-    if played and final and experiment.final:
+    if final and race and experiment.final:
         train_rows = experiment.final.train_rows
-        times = {name: played.times(name) for name in final.names}
+        times = {name: final.times(name) for name in race.names}
         evidence = replace(
-            final_evidence(final, train_rows, times),
+            final_evidence(race, train_rows, times),
             failed=dict.fromkeys(failed, ()),  # losing on small blocks does not show that it would lose at full size
-            larger_sizes=larger_sizes(curve, train_rows) if curve and not final.scores.in_time else (),
+            larger_sizes=larger_sizes(curve, train_rows) if curve and not race.scores.in_time else (),
         )
     elif curve:
         evidence = block_evidence(curve, [name for name in failed if name not in fits.main.results])
         fitted = next(size for size in (fits.main, *fits.curve) if size.train_rows == evidence.train_rows)
         times = {name: fitted.times(name) for name in fitted.names}
-        evidence = replace(evidence, times=times, final_failed=played is not None)
+        evidence = replace(evidence, times=times, final_failed=final is not None)
     else:
         evidence = pairwise_evidence("blocks", fits.main.train_rows, 0, means={}, leads={})
         evidence = replace(evidence, failed=dict.fromkeys(failed, ()))
     warnings = [*evidence.warnings, *audit, *experiment.notices]
     evidence = replace(evidence, baseline_failed=evidence.baseline is None, warnings=warnings)
-    return Conclusion(decide(evidence, experiment.rules), evidence, curve, final, failures)
+    return Conclusion(decide(evidence, experiment.rules), evidence, curve, race, failures)
 
 
 def _learning_curve(experiment: Experiment, fits: BlockFits) -> LearningCurve | None:

@@ -50,7 +50,7 @@ def _publish(job: Job, record: RunRecord, outcomes: "Outcomes") -> Result:
 
     summary = summarize(job, record, outcomes)
     tables = tabulate(summary, outcomes)
-    finished = finished_run(job, outcomes.experiment, outcomes.played, summary["recommended"])
+    finished = finished_run(job, outcomes.experiment, outcomes.final, summary["recommended"])
     is_published = job.out.publish(record, summary, tables, finished.manifest.to_json())
     return Result(summary, tables, job.out.url, finished, is_published)
 

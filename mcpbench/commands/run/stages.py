@@ -42,24 +42,24 @@ def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, 
 
     def compare() -> tuple[BlockFits, FinalEvaluation | None, Conclusion, Reserved | None]:
         fits = call("fit", lambda: fit_blocks(experiment, session))
-        played = call("final", lambda: run_final(experiment, session, fits))
+        final = call("final", lambda: run_final(experiment, session, fits))
         audit = auditing.result()  # a leak stops the verdict
-        conclusion = call("analyze", lambda: conclude_run(experiment, fits, played, audit))
-        return fits, played, conclusion, call("reserve", lambda: score_reserve(experiment, session, conclusion.verdict))
+        conclusion = call("analyze", lambda: conclude_run(experiment, fits, final, audit))
+        return fits, final, conclusion, call("reserve", lambda: score_reserve(experiment, session, conclusion.verdict))
 
     with _together(session) as start:
         auditing = start(lambda: call("audit", lambda: audit_data(experiment, session)))
         comparing = start(compare)
         testing = start(lambda: call("test features", lambda: test_features(experiment, session)))
         start(lambda: import_module("mcpbench.report.html"))  # slow to load, and the driver is idle
-    fits, played, conclusion, reserved = comparing.result()
+    fits, final, conclusion, reserved = comparing.result()
     losses = call("bias and variance", lambda: split_losses(experiment, session, fits.main))
     checked = CalibrationCheck()
-    if played and experiment.scoring.classes:
-        checked = call("calibration", lambda: check_calibration(experiment, session, played))
+    if final and experiment.scoring.classes:
+        checked = call("calibration", lambda: check_calibration(experiment, session, final))
     segments = SegmentComparison()
     if job.config.data.segments:
-        segments = call("segments", lambda: compare_segments(experiment, session, played))
+        segments = call("segments", lambda: compare_segments(experiment, session, final))
     minimal = None
     if job.config.minimal_features:
         recommended = conclusion.verdict["recommended"]
@@ -68,7 +68,7 @@ def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, 
     return record, Outcomes(
         experiment,
         fits,
-        played,
+        final,
         testing.result(),
         conclusion,
         reserved,

@@ -14,11 +14,11 @@ from mcpbench.analyses.blocks.warnings import block_warnings
 from mcpbench.analyses.calibration import CalibrationCheck
 from mcpbench.analyses.features import FeatureTests, StoredFindings
 from mcpbench.analyses.fewest_features.search import MinimalFeatures
+from mcpbench.analyses.grids import describe_grids
 from mcpbench.analyses.over_time import leads_over_time
 from mcpbench.analyses.segments import SegmentComparison
 from mcpbench.commands.assemble import assemble
 from mcpbench.commands.run.conclude import Conclusion
-from mcpbench.commands.run.grids import grids
 from mcpbench.commands.run.job import Job
 from mcpbench.evaluation.blocks import BlockFits
 from mcpbench.evaluation.evaluate import Evaluation
@@ -37,7 +37,7 @@ class Outcomes:
 
     experiment: Experiment
     fits: BlockFits
-    played: FinalEvaluation | None
+    final: FinalEvaluation | None
     feature_tests: FeatureTests
     conclusion: Conclusion
     reserved: Reserved | None
@@ -49,7 +49,7 @@ class Outcomes:
     @property
     def scored(self) -> list[str]:
         """The algorithms that have scores, on the blocks or in the final."""
-        return sorted({*self.fits.main.names, *(self.played.race.names if self.played else ())})
+        return sorted({*self.fits.main.names, *(self.final.race.names if self.final else ())})
 
     @property
     def findings(self) -> dict[str, StoredFindings]:
@@ -90,7 +90,7 @@ def summarize(job: Job, record: RunRecord, outcomes: Outcomes) -> Summary:
     summary["reserved"] = outcomes.reserved
     summary["failed"] = {name: fault.cause for name, fault in sorted(conclusion.failures.items()) if name != BASELINE}
     summary["calibration"] = outcomes.probabilities.calibration
-    summary["grids"] = grids(experiment.config, verdict, experiment.metric.higher_is_better)
+    summary["grids"] = describe_grids(experiment.config, verdict, experiment.metric.higher_is_better)
 
     details = summary["details"]
     if curve:

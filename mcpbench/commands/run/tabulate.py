@@ -13,7 +13,7 @@ def tabulate(summary: Summary, outcomes: Outcomes) -> Tables:
     """Return every table of a run."""
     main = outcomes.fits.main
     curve = outcomes.fits.curve
-    final = outcomes.played
+    final = outcomes.final
     classes = outcomes.experiment.scoring.classes
     if final and summary["details"]["curve"] and not final.partition.periods:
         curve = [*curve, *([] if final.train_rows in [size.train_rows for size in (main, *curve)] else [final])]
@@ -47,7 +47,7 @@ def _scores(evaluation: Evaluation) -> Iterator[ScoreRow]:
 def _features(outcomes: Outcomes) -> Iterator[FeatureRow]:
     """Yield a row for each feature of each algorithm that was tested or that selects."""
     for name in outcomes.scored:
-        results = outcomes.fits.main.results.get(name) or (outcomes.played.results[name] if outcomes.played else ())
+        results = outcomes.fits.main.results.get(name) or (outcomes.final.results[name] if outcomes.final else ())
         test = outcomes.findings.get(name)
         selects = results[0].kept is not None
         kept = Counter(index for result in results for index in result.kept or ())

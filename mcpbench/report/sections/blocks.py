@@ -93,7 +93,7 @@ def size_section(summary: Summary, charts: Charts) -> SizeSection | None:
     return SizeSection(in_order(summary), points, gaps, decided, final_rows, figure, of_cost, by_period)
 
 
-class LossParts(NamedTuple):
+class LossBar(NamedTuple):
     """One algorithm's loss, as bias and variance."""
 
     algorithm: str
@@ -106,7 +106,7 @@ class Breakdown(NamedTuple):
     """Every algorithm's bias and variance, least loss first."""
 
     scale: Scale
-    rows: list[LossParts]
+    rows: list[LossBar]
     largest: float  # what fills the width of a bar
 
 
@@ -143,7 +143,7 @@ def _breakdown(table: "DataFrame | None") -> Breakdown | None:
     if table is None or table.empty:
         return None
     table = table.sort_values(["loss", "algorithm"])
-    rows = [LossParts(*row) for row in table[list(LossParts._fields)].itertuples(index=False)]
+    rows = [LossBar(*row) for row in table[list(LossBar._fields)].itertuples(index=False)]
     largest = max(max(row.loss, row.bias) for row in rows)
     return Breakdown(Scale.fitted(table["metric"].iloc[0], [row.loss for row in rows]), rows, largest or 1.0)
 

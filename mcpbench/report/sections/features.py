@@ -36,7 +36,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Grid:
+class FeatureGrid:
     """Features by algorithms."""
 
     algorithms: list[str]
@@ -66,14 +66,14 @@ class Card:
 class FeatureSections:
     """The sections on which features carry signal, and on what selecting them did."""
 
-    grid: Grid | None
+    grid: FeatureGrid | None
     cards: list[Card]
     measures: dict[tuple[str, int], list[str]]
     grouped: bool
     timed: bool
     weighted: bool
     selection: Forest | None
-    kept: Grid | None
+    kept: FeatureGrid | None
     factorial: list[AnovaRow] | None
 
 
@@ -114,7 +114,7 @@ def tested(found: dict[str, list[Finding]]) -> dict[str, list[Finding]]:
     return {algorithm: rows for algorithm, rows in found.items() if any(row.p is not None for row in rows)}
 
 
-def grid(found: dict[str, list[Finding]]) -> Grid | None:
+def grid(found: dict[str, list[Finding]]) -> FeatureGrid | None:
     if not found:
         return None
     cells: dict[str, dict[str, Cell]] = {}
@@ -126,7 +126,7 @@ def grid(found: dict[str, list[Finding]]) -> Grid | None:
             cells.setdefault(row.feature, {})[algorithm] = Cell(row, 1 + min(int(share * 4), 3) if row.selected else 0)
             weight[row.feature] = weight.get(row.feature, 0) + row.selected + share
     features = sorted(cells, key=lambda feature: (-weight[feature], feature))[: _MOST_CELLS // max(len(found), 10)]
-    return Grid(
+    return FeatureGrid(
         algorithms=list(found),
         rows=[(feature, [cells[feature].get(algorithm) for algorithm in found]) for feature in features],
         first=len(features) if len(features) <= _FIRST_ROWS + 5 else _FIRST_ROWS,
@@ -136,7 +136,7 @@ def grid(found: dict[str, list[Finding]]) -> Grid | None:
     )
 
 
-def kept(found: dict[str, list[Finding]]) -> Grid | None:
+def kept(found: dict[str, list[Finding]]) -> FeatureGrid | None:
     """The same grid for algorithms with `select: true`, of the share of training blocks that kept each feature."""
     shares = {
         algorithm: [

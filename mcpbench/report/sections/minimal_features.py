@@ -25,7 +25,7 @@ _MOST_TICKS = 16
 _PLAIN = re.compile(r"(?!(true|false|null|none|yes|no|on|off|y|n)$)[a-z_][\w-]*", re.IGNORECASE | re.ASCII)
 
 
-class FeatureRow(NamedTuple):
+class DroppedFeatureRow(NamedTuple):
     feature: str
     finding: Finding | None  # of the randomization test
 
@@ -39,8 +39,8 @@ class MinimalSection:
     search: FeatureSearch
     steps: list[tuple[int, SearchStep]]  # each with the number of features that it leaves
     chart: Markup | None
-    keep: list[FeatureRow]
-    drop: list[FeatureRow]  # in the order in which they went
+    keep: list[DroppedFeatureRow]
+    drop: list[DroppedFeatureRow]  # in the order in which they went
     was_tested: bool
     config: str
 
@@ -60,8 +60,8 @@ def minimal_sections(summary: Summary, table: "DataFrame | None") -> list[Minima
                 search=search,
                 steps=steps,
                 chart=_chart(summary, name, search["features"], steps, chosen) if steps else None,
-                keep=[FeatureRow(feature, own.get(feature)) for feature in chosen["features"]],
-                drop=[FeatureRow(feature, own.get(feature)) for feature in dropped],
+                keep=[DroppedFeatureRow(feature, own.get(feature)) for feature in chosen["features"]],
+                drop=[DroppedFeatureRow(feature, own.get(feature)) for feature in dropped],
                 was_tested=bool(own),
                 config=_config_lines(name, chosen["features"]),
             )
