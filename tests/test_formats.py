@@ -14,9 +14,11 @@ from mcpbench.cli import main
 from mcpbench.config.load import parse
 from mcpbench.config.model import DataConfig
 from mcpbench.run_folder.store import TABLES, RunFolder
+from mcpbench.run_folder.tables import make_tables
 from mcpbench.sources.databases.query import result_name
 from mcpbench.storage.folder import Folder
-from mcpbench.summary import FORMAT
+from mcpbench.summary import FORMAT, Details, Summary
+from tests.report.cases import Page
 
 FIXTURES = Path(__file__).parent / "formats"
 
@@ -32,6 +34,35 @@ def test_each_format_opens_whole(number, tmp_path):
     page = (folder / "report.html").read_text()
     assert all(name in page for name in [*summary["means"], *summary["failed"], *tables["features"].feature])
     assert summary["recommended"] in CliRunner().invoke(main, ["history", str(tmp_path)]).output
+
+
+@pytest.mark.parametrize("name", ["1", "2", "2-blocks-in-time", "2-compare", "2-datasets", "run-0.1.0/run"])
+def test_migration_keeps_every_stored_result(name, tmp_path):
+    folder = Path(shutil.copytree(FIXTURES / name, tmp_path / "old"))
+    text = (folder / "summary.json").read_text()
+    old = json.loads(text)
+    summary, tables = RunFolder(Folder(str(folder))).read()
+    assert (set(summary), set(summary["details"])) == (set(Summary.__annotations__), set(Details.__annotations__))
+    assert all(
+        summary[key] == old[key] for key in old.keys() - {"format", "means", "best", "recommendation", "details"}
+    )
+    assert summary["recommendation"] | {"proven": None} == old["recommendation"] | {"proven": None}
+    assert summary["recommendation"]["proven"] == (old["recommendation"]["proven"] and not old["failed"])
+    if name != "2-compare":
+        assert (summary["blocks"]["means"], summary["blocks"]["best"]) == (old["means"], old["best"])
+    assert summary["calibration"] == old["details"].get("calibration")
+    if old["format"] == 2:  # its stored table is the release's own leaderboard
+        columns = ["algorithm", "value", "gap", "low", "high", "status"]
+        pd.testing.assert_frame_equal(make_tables(summary)["leaderboard"][columns], tables["leaderboard"][columns])
+
+    assert CliRunner().invoke(main, ["report", str(folder)]).exit_code == 0
+    page = Page((folder / "report.html").read_text())
+    periods = (old["details"].get("final") or {}).get("periods") or [
+        part["label"] for part in old["details"]["periods"]
+    ]
+    assert bool(periods) == (name in ("1", "2-blocks-in-time", "2-compare"))
+    assert all(label in page.sections["time"] for label in periods)
+    assert (folder / "summary.json").read_text() == text
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -87,7 +87,7 @@ def test_every_field_of_a_result_is_documented():
 def test_the_flow():
     from mcpbench.flows import benchmark
 
-    pinned = "config out seed workers scheduler retries retry_delay_seconds"
+    pinned = "config out seed workers scheduler retries"
     assert_public(pinned, inspect.signature(benchmark.fn).parameters)
 
 
@@ -134,7 +134,7 @@ def test_output_fields(undisturbed):
     assert_public("algorithm value gap low high status train_rows fit_seconds predict_seconds", tables["leaderboard"])
     assert_public("algorithm train value", tables["scores"])
     assert_public("column segment rows a b diff low high status", tables["segments"])
-    assert_public("feature score effect_size p_raw p at_floor selected kept_fraction", tables["features"])
+    assert_public("feature score p_raw p at_floor selected", tables["features"])
 
 
 def test_outcomes_and_warning_codes():

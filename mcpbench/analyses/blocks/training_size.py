@@ -1,7 +1,7 @@
 """The summary's learning curve, and whether the leader or its lead changes as the training size grows."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from scipy import special
