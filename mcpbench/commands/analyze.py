@@ -60,7 +60,8 @@ def analyze_scores(
         with storage_errors():
             out.check_ours("analyze")
     summary = _summarize(table, rules, choices, title, command)
-    metric, design = summary["metric"], summary["design"]
+    metric = summary["metric"]
+    design = summary["design"]
     rows = (
         ScoreRow(table.names[cell[0]], table.train_labels[cell[1]], table.test_labels[cell[-1]], None, metric, value)
         for cell, value in np.ndenumerate(table.values)
@@ -83,7 +84,7 @@ def _read(scores: Any, choices: Choices) -> ScoreTable:
 
 
 def _summarize(table: ScoreTable, rules: Rules, choices: Choices, title: str, command: str | None) -> Summary:
-    """Judge the scores by the test that suits what their rows are: datasets, folds or independent blocks."""
+    """Summarize the scores with the test that suits their rows: datasets, folds or independent blocks."""
     # These load scipy, so they come after the quick checks.
     from mcpbench.analyses.blocks.advice import advise
     from mcpbench.analyses.blocks.tables import add_block_tables

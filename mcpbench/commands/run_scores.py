@@ -1,4 +1,4 @@
-"""A folder of finished runs on different tables, as scores from several datasets."""
+"""Read a folder of finished runs on different tables as scores from several datasets."""
 
 from mcpbench.errors import InputError, listing
 from mcpbench.labels import natural
@@ -15,24 +15,25 @@ from mcpbench.summary import Reading, Summary
 def scores_of_runs(parent: Folder, choices: Choices) -> ScoreTable | None:
     """Return the means that decided each run, by its own metric, or None if the folder holds no runs."""
     stored = {run["entry"]["run"]: RunFolder(parent / run["entry"]["run"]).summary() for run in runs_in(parent)}
-    every = {
+    all_runs = {
         name: summary
         for name, summary in stored.items()
         if summary and summary["details"]["data"] and not summary["details"]["models"]
     }
-    if not every:
+    if not all_runs:
         return None
     if choices != Choices():
         raise InputError(
             f"{parent.url} is a folder of runs, each of which is one dataset with its own metric. "
             "Leave out --score, --algorithm, --block, --dataset and --independent."
         )
-    runs, notices = _newest_on_each_table(parent, every), []
+    runs = _newest_on_each_table(parent, all_runs)
+    notices = []
     if len(runs) < 2:
         raise InputError(
             f"The runs in {parent.url} are all on one table. To see how they differ, use `mcpbench history`."
         )
-    if older := [name for name in every if name not in runs]:
+    if older := [name for name in all_runs if name not in runs]:
         message = f"{listing(older)} were left out: a table counts once, by its newest run."
         notices.append(Notice(Code.ROWS_DROPPED, message))
     entered = [{row["algorithm"] for row in summary["verdict"]["leaderboard"]} for summary in runs.values()]
@@ -68,21 +69,23 @@ def scores_of_runs(parent: Folder, choices: Choices) -> ScoreTable | None:
 
 def _newest_on_each_table(parent: Folder, runs: dict[str, Summary]) -> dict[str, Summary]:
     """Keep the last run of those with one target and the same content or place: reruns are not new datasets."""
-    kept, seen = {}, set[tuple[str, str]]()
+    kept = {}
+    seen = set[tuple[str, str]]()
     for name, summary in reversed(runs.items()):
-        data, record = summary["details"]["data"], RunFolder(parent / name).run_record()
+        data = summary["details"]["data"]
+        record = RunFolder(parent / name).run_record()
         if data and record:
             snapshot = record["data"].get("snapshot")  # names its table, where a database's path does not
             place = snapshot["table"] if snapshot else data["path"]
-            marks = {(data["target"], mark) for mark in (record["data"]["digest"], place)}
-            if not marks & seen:
+            identities = {(data["target"], key) for key in (record["data"]["digest"], place)}
+            if not identities & seen:
                 kept[name] = summary
-            seen |= marks
+            seen |= identities
     return kept
 
 
 def _leaks(runs: dict[str, Summary]) -> list[Notice]:
-    """A leak in one run makes its ranks as doubtful as its verdict."""
+    """Return the runs' leak warnings, since a leak makes a run's ranks as doubtful as its verdict."""
     return [
         Notice(Code.POSSIBLE_LEAK, f"In the run {name!r}: {warning['message']}", warning.get("mild", False))
         for name, summary in runs.items()

@@ -10,18 +10,18 @@ from mcpbench.storage.folder import Folder
 
 
 def describe_history(parent: Folder) -> list[str]:
-    """For each question asked in the folder, a line for each run and then what moved."""
-    questions: list[list[Outline]] = []
+    """Return the lines for each group of comparable runs in the folder: every run's scores, then what changed."""
+    groups: list[list[Outline]] = []
     for run in runs_in(parent):
-        asked = next((runs for runs in questions if same_question(runs[-1], run)), None)
-        if asked is None:
-            questions.append([run])
+        group = next((runs for runs in groups if same_question(runs[-1], run)), None)
+        if group is None:
+            groups.append([run])
         else:
-            asked.append(run)
-    if not questions:
+            group.append(run)
+    if not groups:
         raise InputError(f"{parent.url} holds no finished runs. Give the folder that the run folders are in.")
     lines = []
-    for runs in questions:
+    for runs in groups:
         entries = [run["entry"] for run in runs]
         inputs = entries[-1].get("inputs")
         subject = f"{runs[-1]['target']!r} in {inputs['path']}" if inputs else "Scores made elsewhere"

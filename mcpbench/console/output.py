@@ -1,4 +1,4 @@
-"""Printing a finished run."""
+"""Print a finished run."""
 
 import os
 import sys
@@ -12,7 +12,7 @@ from mcpbench.summary import Summary
 
 
 def say(lines: Iterable[str]) -> None:
-    """Print lines, wrapped if a person is watching."""
+    """Print lines, wrapped if the output is a terminal."""
     width = min(os.get_terminal_size().columns or 100, 100) if sys.stdout.isatty() else None
     for line in lines:
         wrapped = textwrap.wrap(printable(line), width, subsequent_indent="  ") if width else []

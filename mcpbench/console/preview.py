@@ -1,4 +1,4 @@
-"""What `--dry-run` found, and its text."""
+"""The result of `--dry-run`, and its text."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,14 +11,18 @@ from mcpbench.summary import DesignSection, NoticeEntry
 
 
 class DetectableGap(TypedDict):
+    """The smallest gap between two algorithms that the design can detect."""
+
     typical: float  # of the pairs of algorithms
     worst: float
 
 
 class PreviewSummary(TypedDict):
+    """The plan, expected cost and warnings of a dry run, as plain data."""
+
     metric: str
     design: DesignSection
-    fits: int  # if nobody leaves the race early, and every set of features passes
+    fits: int  # if no algorithm is dropped early, and every set of features passes
     seconds: float
     detectable_gap: DetectableGap | None
     failed: dict[str, str]  # the cause, by algorithm
@@ -27,6 +31,8 @@ class PreviewSummary(TypedDict):
 
 @dataclass(frozen=True)
 class FinalFacts:
+    """The planned size of the final."""
+
     folds: int
     train_rows: int
     in_time: bool
@@ -35,7 +41,7 @@ class FinalFacts:
 
 @dataclass(frozen=True)
 class PreviewFacts:
-    """What the text says beyond the summary."""
+    """The facts that a dry run prints but that are not in its summary."""
 
     design: Design
     rows: int
@@ -51,7 +57,7 @@ class PreviewFacts:
 
 @dataclass(frozen=True, repr=False)
 class Preview:
-    """What a dry run returns."""
+    """The result of a dry run. Its `repr` is the text that the command prints."""
 
     summary: PreviewSummary
     _facts: PreviewFacts
@@ -61,7 +67,8 @@ class Preview:
 
 
 def _describe(summary: PreviewSummary, facts: PreviewFacts) -> Iterator[str]:
-    design, gap = facts.design, summary["detectable_gap"]
+    design = facts.design
+    gap = summary["detectable_gap"]
     yield (
         f"Design: {design.kind}, {design.train_blocks} training blocks of {design.train_rows:,} rows and "
         f"{design.test_blocks} test blocks of {design.test_rows:,}, from {facts.rows:,} usable rows "

@@ -1,4 +1,4 @@
-"""Showing how far each stage is: bars on a terminal or in a notebook, and a few plain lines in a log."""
+"""Show the progress of each stage: bars on a terminal or in a notebook, and a few plain lines in a log."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -38,12 +38,12 @@ def show_progress() -> Iterator[Callable[[str, int, int], None]]:
 @contextmanager
 def _lines(console: Console) -> Iterator[Callable[[str, int, int], None]]:
     latest: dict[str, str] = {}
-    guard = threading.Lock()
+    lock = threading.Lock()
     shown = -float("inf")
 
     def advance(stage: str, done: int, total: int) -> None:
         nonlocal shown
-        with guard:
+        with lock:
             latest[stage] = f"{stage} {done:,}/{total:,}"
             if monotonic() - shown > _LOG_SECONDS:
                 shown = monotonic()

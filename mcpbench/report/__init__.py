@@ -1,4 +1,4 @@
-"""A summary and its tables, as one offline HTML page and a short Markdown note. Nothing is tested or decided here."""
+"""Render a summary and its tables as an offline HTML page and a Markdown note. Nothing is tested or decided here."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING

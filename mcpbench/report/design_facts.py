@@ -1,4 +1,4 @@
-"""A summary's design, in one shape whatever its kind."""
+"""The block counts and sizes of a summary's design, in the same fields for every kind of design."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,7 +8,7 @@ from mcpbench.summary import Summary
 
 @dataclass(frozen=True)
 class DesignFacts:
-    """How many blocks there are, of how many rows. Scores made elsewhere have no row counts."""
+    """The number of blocks and their sizes in rows. Scores made elsewhere have no row counts."""
 
     crossed: bool
     train_blocks: int

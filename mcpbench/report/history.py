@@ -1,4 +1,4 @@
-"""How scores, the best set and the selected features moved from run to run."""
+"""Describe how the scores, the best set and the selected features changed from run to run."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -18,27 +18,27 @@ def changes(history: Sequence[HistoryEntry]) -> list[str]:
 
 
 def step(before: HistoryEntry, after: HistoryEntry) -> list[str]:
-    """What changed between two runs. Moves in score are described, not tested."""
+    """Return sentences on what changed between two runs. Changes in score are described, not tested."""
     differences = list(_differences(before, after))
     unlike = [f"This run differs from {name(before['run'])}: it {series(differences)}."] if differences else []
     return [*unlike, *_choice(before, after, bool(unlike)), _scores(before, after), *_features(before, after)]
 
 
 def scale_of(runs: Sequence[HistoryEntry]) -> Scale:
-    """The scale on which to write these runs' scores."""
+    """Return the scale that formats these runs' scores."""
     means = [mean for run in runs for mean in run["means"].values() if mean is not None]
     # An entry does not say whether its scores were made elsewhere, but ours are never above 1 when they are rates.
     metric = runs[-1]["metric"]
     return Scale.fitted(metric, means, ours=not is_percent(metric) or max(means, default=0) <= 1)
 
 
-def alike_in_size(one: HistoryEntry, other: HistoryEntry) -> bool:
-    """Whether both runs' scores are from a final, or both from blocks."""
-    return one["from_final"] == other["from_final"]
+def alike_in_size(first: HistoryEntry, second: HistoryEntry) -> bool:
+    """Return whether both runs' scores are from a final, or both are from blocks."""
+    return first["from_final"] == second["from_final"]
 
 
 def _differences(before: HistoryEntry, after: HistoryEntry) -> Iterator[str]:
-    """How the later run's question differs. A table that has changed in place, as a nightly one does, is the same."""
+    """Yield how the later run's setup differs. A table updated in place, as a nightly one is, counts as the same."""
     old, new = before.get("inputs"), after.get("inputs")
     if old and new:
         if old["path"] != new["path"] and old["content"] != new["content"]:
@@ -47,7 +47,7 @@ def _differences(before: HistoryEntry, after: HistoryEntry) -> Iterator[str]:
             yield "has other features"
         if old["rows"] != new["rows"]:
             yield "has other settings under data"
-        if edited := [one for one, digest in new["algorithms"].items() if old["algorithms"].get(one, digest) != digest]:
+        if edited := [key for key, digest in new["algorithms"].items() if old["algorithms"].get(key, digest) != digest]:
             yield f"has other settings for {names(sorted(edited))}"
     if not alike_in_size(before, after):
         yield "was decided by a final" if after["from_final"] else "has no final"
@@ -58,19 +58,21 @@ def _differences(before: HistoryEntry, after: HistoryEntry) -> Iterator[str]:
         yield f"has no score for {names(sorted(was - now))}"
 
 
-def _choice(before: HistoryEntry, after: HistoryEntry, unlike: bool) -> list[str]:
+def _choice(before: HistoryEntry, after: HistoryEntry, setup_differs: bool) -> list[str]:
     old, new = before["recommended"], after["recommended"]
     lines = []
     if old != new:
-        then, today = (name(one) if one else "none" for one in (old, new))
+        then, today = (name(algorithm) if algorithm else "none" for algorithm in (old, new))
         lines.append(
             f"It recommends {today} where that run recommended {then}, which may come of that difference."
-            if unlike
+            if setup_differs
             else f"The recommendation changed from {then} to {today}."
         )
     was, now = set(before["best"]), set(after["best"])
     if was != now:
-        moves = [f"{names(sorted(who))} {verb}" for who, verb in ((now - was, "joined"), (was - now, "left")) if who]
+        moves = [
+            f"{names(sorted(group))} {verb}" for group, verb in ((now - was, "joined"), (was - now, "left")) if group
+        ]
         lines.append(f"{series(moves)} the best set.")
     elif old == new and new:
         lines.append(f"The recommendation is still {name(new)}, and the best set is unchanged.")
@@ -111,12 +113,16 @@ def _scores(before: HistoryEntry, after: HistoryEntry) -> str:
 def _features(before: HistoryEntry, after: HistoryEntry) -> list[str]:
     was, now = before["features"], after["features"]
     shared = sorted(set(was) & set(now))
-    alike: dict[str, list[str]] = {}
+    algorithms_by_change: dict[str, list[str]] = {}
     for algorithm in shared:
         old, new = set(was[algorithm]), set(now[algorithm])
-        moves = [f"{verb} {names(sorted(who))}" for who, verb in ((new - old, "gained"), (old - new, "lost")) if who]
+        moves = [
+            f"{verb} {names(sorted(moved))}" for moved, verb in ((new - old, "gained"), (old - new, "lost")) if moved
+        ]
         if moves:
-            alike.setdefault(", and ".join(moves), []).append(algorithm)
-    if shared and not alike:
+            algorithms_by_change.setdefault(", and ".join(moves), []).append(algorithm)
+    if shared and not algorithms_by_change:
         return ["The selected features are unchanged."]
-    return [f"The selected features of {names(algorithms)} {moves}." for moves, algorithms in alike.items()]
+    return [
+        f"The selected features of {names(algorithms)} {moves}." for moves, algorithms in algorithms_by_change.items()
+    ]

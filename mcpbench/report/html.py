@@ -1,4 +1,4 @@
-"""Gathers the sections of report.html, and fills the template."""
+"""Gather the sections of report.html, and fill its template."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Common:
-    """What the heading and several sections need."""
+    """The values that the page's heading and several of its sections share."""
 
     facts: list[str]
     scale: Scale
@@ -48,8 +48,9 @@ class Common:
 
 
 def html(summary: Summary, tables: Mapping[str, "DataFrame"]) -> str:
-    """The text of report.html."""
-    charts, design = Charts(summary), at_design_size(summary)
+    """Return the text of report.html."""
+    charts = Charts(summary)
+    design = at_design_size(summary)
     common = Common(
         facts=list(setting.facts(summary)),
         scale=Scale.of(summary),

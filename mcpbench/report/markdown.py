@@ -1,4 +1,4 @@
-"""report.md: the verdict and the leaderboard, for a pull request or a Prefect artifact."""
+"""Write report.md: the verdict and the leaderboard, for a pull request or a Prefect artifact."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _LIST_MARKER = re.compile(r"^\s*(\d*)([-+.)])")
 
 
 def markdown(summary: Summary) -> str:
-    """The text of report.md."""
+    """Return the text of report.md."""
     return "\n\n".join(part for part in _parts(summary) if part) + "\n"
 
 
@@ -61,11 +61,11 @@ def _bullets(lines: list[str]) -> str:
 
 
 def _prose(marked: str) -> str:
-    return "".join(_code(run) if is_name else _ACTIVE.sub(r"\\\g<0>", run) for run, is_name in pieces(marked))
+    return "".join(_code(part) if is_name else _ACTIVE.sub(r"\\\g<0>", part) for part, is_name in pieces(marked))
 
 
 def _code(literal: str) -> str:
-    """A code span, fenced by more backticks than the text holds in a row."""
+    """Return a code span, fenced by more backticks than the text holds in a row."""
     fence = "`" * (1 + max(map(len, re.findall("`+", literal)), default=0))
     pad = " " if not literal or "`" in literal or literal != literal.strip() else ""
     return f"{fence}{pad}{literal}{pad}{fence}"

@@ -1,4 +1,4 @@
-"""The fewest features in a sentence, for the page, the Markdown and the terminal."""
+"""Describe the search for the fewest features, for the HTML page, the Markdown and the terminal."""
 
 from collections.abc import Iterator
 
@@ -10,9 +10,12 @@ _MOST_NAMED = 20
 
 
 def finding_sentence(summary: Summary, algorithm: str) -> str:
-    """What was shown of one algorithm. A set that failed its test is not thereby shown to lose more than the margin."""
-    chosen, search = summary["minimal_features"][algorithm], summary["details"]["minimal_features"][algorithm]
-    scale, kept, total = Scale.of(summary), len(chosen["features"]), search["features"]
+    """Describe one algorithm's result. A set that failed its test is not thereby shown to lose more than the margin."""
+    chosen = summary["minimal_features"][algorithm]
+    search = summary["details"]["minimal_features"][algorithm]
+    scale = Scale.of(summary)
+    kept = len(chosen["features"])
+    total = search["features"]
     margin = f"the margin of {scale.margin(summary['margin'] or 0)}"
     if total == 1:
         return f"{name(algorithm)} has only one feature, so there is none to drop."
@@ -33,7 +36,7 @@ def finding_sentence(summary: Summary, algorithm: str) -> str:
 
 
 def minimal_lines(summary: Summary) -> Iterator[str]:
-    """For each algorithm, that sentence and the features to keep."""
+    """Yield a line for each algorithm, with its result and the features to keep."""
     for algorithm, chosen in summary["minimal_features"].items():
         dropped_some = len(chosen["features"]) < summary["details"]["minimal_features"][algorithm]["features"]
         kept = ", ".join(map(name, chosen["features"][:_MOST_NAMED]))

@@ -1,4 +1,4 @@
-"""How scores, gaps, times and p-values are written."""
+"""Format scores, gaps, times and p-values."""
 
 import math
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ _KNOWN = METRICS | {"mse": Metric("mse", "mean squared error", None, False)}
 
 
 def is_percent(metric: str) -> bool:
-    """Whether our own scores by this metric are shown in percent."""
+    """Return whether mcpbench's own scores for this metric are shown in percent."""
     return metric in _KNOWN and _KNOWN[metric].percent
 
 
@@ -26,7 +26,7 @@ def defined(value: float | None) -> bool:
 
 @dataclass(frozen=True)
 class Scale:
-    """Writes a metric's scores and gaps. One number of decimals serves a whole report, so that its columns line up."""
+    """The format of a metric's scores and gaps. A whole report uses one number of decimals, so its columns line up."""
 
     label: str
     percent: bool
@@ -34,7 +34,7 @@ class Scale:
 
     @classmethod
     def of(cls, summary: Summary) -> Self:
-        """The scale of a summary's own metric. Scores made elsewhere are never rescaled or renamed."""
+        """Return the scale of a summary's own metric. Scores made elsewhere are never rescaled or renamed."""
         ends = [(row["low"], row["high"]) for row in summary["verdict"]["leaderboard"]]
         widths = [high - low for low, high in ends if low is not None and high is not None and defined(high - low)]
         return cls.fitted(
@@ -46,7 +46,7 @@ class Scale:
 
     @classmethod
     def fitted(cls, metric: str, values: Iterable[float | None], *, ours: bool = True, precision: float = 0.0) -> Self:
-        """A scale that shows four significant digits of a typical value, or more if `precision` would not show."""
+        """Return a scale with four significant digits of a typical value, or more if `precision` needs them."""
         percent = ours and is_percent(metric)
         typical = median([abs(value) for value in values if value and defined(value)] or [0.1])
         decimals = 2 if percent else 3 - math.floor(math.log10(typical))
@@ -57,12 +57,12 @@ class Scale:
         return cls(label, percent, max(decimals, 0))
 
     def bare(self, value: float | None, *, signed: bool = False) -> str:
-        """The number without its unit. One that is not zero is never rounded to zero."""
+        """Format the number without its unit. A nonzero value is never rounded to zero."""
         if value is None or not defined(value):
             return MISSING
         scaled = value * 100 if self.percent else value
         size = abs(scaled)
-        if size < 10.0 ** -(self.decimals + 8):  # what rounding leaves of an exact zero
+        if size < 10.0 ** -(self.decimals + 8):  # an exact zero, apart from rounding error
             return f"{0:.{min(self.decimals, 8)}f}"
         if size >= 10.0 ** (12 - self.decimals) or self.decimals > 8:
             digits = f"{size:.4g}"
@@ -82,7 +82,7 @@ class Scale:
         return f"{self.bare(low)} to {self.bare(high)}" if defined(low) and defined(high) else MISSING
 
     def margin(self, value: float) -> str:
-        """The margin as the user wrote it, not padded or rounded."""
+        """Format the margin as the user wrote it, not padded or rounded."""
         if not self.percent:
             return f"{value:,.10g}"
         points = f"{value * 100:.10g}"

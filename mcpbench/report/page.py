@@ -1,4 +1,4 @@
-"""The shell that every page shares: an escaping template engine, with the stylesheet inlined by `page.html`."""
+"""The template engine that all HTML pages share. It escapes values, and `page.html` inlines the stylesheet."""
 
 from functools import cache
 
@@ -14,12 +14,12 @@ def render_page(template: str, /, *, package: str = "mcpbench.report", **values:
 
 
 def _prose(marked: str) -> Markup:
-    runs = sentences.pieces(marked)
-    return Markup("").join(Markup("<b>{}</b>").format(run) if is_name else run for run, is_name in runs)
+    parts = sentences.pieces(marked)
+    return Markup("").join(Markup("<b>{}</b>").format(part) if is_name else part for part, is_name in parts)
 
 
 def _label(text: object, most: int = 40) -> Markup:
-    """A user's name in a table. If it has to be cut, the whole of it shows on hover."""
+    """Return a user's name for a table cell. If it has to be shortened, the full name shows on hover."""
     whole, short = sentences.clean(text), sentences.shorten(text, most)
     return Markup("{}").format(whole) if short == whole else Markup('<span title="{}">{}</span>').format(whole, short)
 

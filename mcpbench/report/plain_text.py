@@ -1,4 +1,4 @@
-"""The first screen as plain text, for the terminal and a result's `repr`."""
+"""Write the verdict and the leaderboard as plain text, for the terminal and a result's `repr`."""
 
 from collections.abc import Iterator
 
@@ -24,8 +24,8 @@ def first_screen_lines(summary: Summary) -> Iterator[tuple[str, bool]]:
 def _table(board: LeaderboardText) -> Iterator[str]:
     rows = [board.headings, *([shorten(line.row["algorithm"], 48), *line.cells] for line in board.lines)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    words = (0, len(board.figures) + 1)  # the name and the status go to the left, and numbers to the right
+    text_columns = (0, len(board.figures) + 1)  # the name and the status are left-aligned; numbers, right
     for row in rows:
         pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = [cell + pads[index] if index in words else pads[index] + cell for index, cell in enumerate(row)]
+        cells = [cell + pads[index] if index in text_columns else pads[index] + cell for index, cell in enumerate(row)]
         yield "  ".join(cells).rstrip()

@@ -1,4 +1,4 @@
-"""Building sentences around users' names, so that each output format can quote them in its own way."""
+"""Build sentences in which users' names are marked, so that each output format can quote them in its own way."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-
 
 
 def clean(text: object) -> str:
-    """One line, without the control characters that would break a terminal, a table or an SVG."""
+    """Return the text as one line, without the control characters that would break a terminal, a table or an SVG."""
     return _UNPRINTABLE.sub("\ufffd", _BREAKS.sub(" ", str(text)))
 
 
@@ -33,7 +33,7 @@ def shorten(text: object, most: int) -> str:
 
 
 def name(text: object) -> str:
-    """A user's name for an algorithm, a column or a class, marked for use inside a sentence."""
+    """Mark a user's name for an algorithm, a column or a class, for use inside a sentence."""
     return f"{_OPEN}{shorten(text, 120 if _COMBINATION.fullmatch(str(text)) else 60)}{_CLOSE}"
 
 
@@ -55,7 +55,7 @@ def count(number: int, noun: str) -> str:
 
 
 def at_rows(train_rows: int | None) -> str:
-    """The phrase that gives a training size, with its leading space. Scores made elsewhere have none."""
+    """Return the phrase that gives a training size, with its leading space. Scores made elsewhere have none."""
     return f" at {train_rows:,} training rows" if train_rows else ""
 
 
@@ -64,13 +64,13 @@ def capital(text: str) -> str:
 
 
 def sentence(text: object) -> str:
-    """Text from elsewhere, such as an exception's, ended with a full stop."""
+    """Return text from elsewhere, such as an exception's message, as one line that ends with a full stop."""
     line = clean(text).strip()
     return line if line.endswith((".", "!", "?", "…")) else f"{line}."
 
 
 def pieces(marked: str) -> list[tuple[str, bool]]:
-    """The runs of a sentence, each with whether it is a name."""
+    """Split a marked sentence into parts, each with whether it is a name."""
     return [(piece, index % 2 == 1) for index, piece in enumerate(re.split(f"[{_OPEN}{_CLOSE}]", marked))]
 
 

@@ -1,4 +1,4 @@
-"""A summary's warnings, gathered by code."""
+"""Group and filter a summary's warnings by their codes."""
 
 from typing import NamedTuple
 
@@ -20,18 +20,18 @@ def messages(summary: Summary, code: str) -> list[str]:
 
 
 def is_small(summary: Summary) -> bool:
-    """Whether a final decided on a table so small that a word about its blocks would be noise."""
+    """Return whether a final decided on a table so small that its blocks are not worth mentioning."""
     data = summary["details"]["data"]
     return summary["final"] is not None and data is not None and data["rows"] < SMALL_TABLE
 
 
 def beside_the_verdict(summary: Summary) -> frozenset[Code]:
-    """The codes that do not bear on this verdict. A small table gets no warning of its blocks, so all of its own do."""
+    """Return the warning codes that do not affect this verdict. A small table has none: it omits block warnings."""
     return ABOUT_BLOCKS if summary["final"] and not is_small(summary) else frozenset()
 
 
 def topics(summary: Summary) -> list[Topic]:
-    """The warnings gathered by code. A code that this version does not know is still shown."""
+    """Return the warnings grouped by code. A code that this version does not know is still shown."""
     titles: dict[str, str] = {code.value: code.heading for code in Code}
     present = dict.fromkeys(warning["code"] for warning in summary["warnings"])
     codes = [code for code in titles if code in present] + [code for code in present if code not in titles]

@@ -14,7 +14,7 @@ _NAME = re.compile(r"dry-run-[0-9a-f]{8}")
 
 @contextmanager
 def dry_run_folder(run: Folder) -> Iterator[Folder]:
-    """Give a private folder, which is locked while it is in use and deleted afterwards."""
+    """Yield a private folder, which is locked while it is in use and deleted afterwards."""
     remove_killed_dry_runs(run)
     folder = run / f"dry-run-{uuid.uuid4().hex[:8]}"
     try:

@@ -1,4 +1,4 @@
-"""The same rule for a file that `export` writes: it replaces only this run's own earlier export, unless forced.
+"""Guard the files that `export` writes: one replaces only this run's own earlier export, unless forced.
 
 The run remembers the place and the content of each export in work/exports/.
 """
@@ -51,7 +51,7 @@ class ExportFile:
     def check(self) -> None:
         """Refuse to write over anything but this run's own earlier export, or a plain file when forced."""
         folder, name = self._place
-        if any(lies_in(self.url, self.run.folder.address(own)) for own in OWN_NAMES):
+        if any(lies_in(self.url, self.run.folder.address(reserved)) for reserved in OWN_NAMES):
             raise InputError(f"{self.given} would change the run's own files. Choose another file.")
         if not self.exists():
             return
@@ -73,7 +73,7 @@ class ExportFile:
 
     @contextmanager
     def create(self) -> Iterator[IO[bytes]]:
-        """Give a file that takes this one's place, whole, when the block ends."""
+        """Yield a file to write, which atomically replaces the target when the block ends."""
         folder, name = self._place
         self.check()  # again, since a fit takes long enough for a file to appear
         digests = self._earlier_digests()
@@ -95,7 +95,7 @@ def remove_killed_exports(run: RunFolder, files: list[ExportFile]) -> None:
 
 
 class _DigestingWriter(io.RawIOBase):
-    """Passes bytes on to a file and digests them, which spares reading a large export back."""
+    """A writer that hashes the bytes it passes on to a file, so that a large export need not be read back."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file

@@ -1,4 +1,4 @@
-"""Earlier runs, found in the folders beside a run."""
+"""Find earlier runs in the folders beside a run."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,32 +17,33 @@ _MOST_IN_A_REPORT = 30
 
 
 def runs_in(parent: Folder) -> list[Outline]:
-    """Each finished run directly in the folder, by first start. Resuming an old run does not make it the newest."""
+    """Return the finished runs directly in the folder, by first start. Resuming a run does not make it the newest."""
     return sorted(_from_each(parent, _outline), key=lambda outline: outline["started"])
 
 
 def history_of(out: RunFolder, record: RunRecord | AnalysisRecord, summary: Summary) -> list[HistoryEntry]:
-    """The latest runs beside this one that asked the same question, oldest first and then this one; or none."""
+    """Return the latest comparable runs beside this one, oldest first and ending with this one; empty if none."""
     parent = out.url.rstrip("/").rpartition("/")[0]
     if parent.endswith(":/"):  # a whole bucket has no neighbours
         return []
-    own = outline_of(out.name, record, summary)
+    current = outline_of(out.name, record, summary)
 
     def candidate(folder: RunFolder) -> tuple[str, str] | None:
-        """The start and the address of an earlier run that, by its run.json, may have asked the same."""
+        """Return the start time and address of an earlier run whose run.json suggests that it is comparable."""
         other = folder.record()
         if other is None or folder.name == out.name or (other["data"] is None and "compared" not in other):
             return None
-        if (started := str(other.get("started") or other.get("outline", own)["started"])) >= own["started"]:
+        if (started := str(other.get("started") or other.get("outline", current)["started"])) >= current["started"]:
             return None
         config: Any = other["config"]
-        alike = (config["data"]["target"], config["metric"]) == (own["target"], summary["metric"])
-        return (started, folder.url) if alike and same_question(other.get("outline", own), own) else None
+        alike = (config["data"]["target"], config["metric"]) == (current["target"], summary["metric"])
+        return (started, folder.url) if alike and same_question(other.get("outline", current), current) else None
 
     newest_first = sorted(_from_each(Folder(parent or "/"), candidate), reverse=True)
     outlines = (_unless_unreadable(_outline, RunFolder(Folder(url))) for _, url in newest_first)
-    earlier = list(islice((one["entry"] for one in outlines if one and same_question(one, own)), _MOST_IN_A_REPORT - 1))
-    return [*reversed(earlier), own["entry"]] if earlier else []
+    comparable = (outline["entry"] for outline in outlines if outline and same_question(outline, current))
+    earlier = list(islice(comparable, _MOST_IN_A_REPORT - 1))
+    return [*reversed(earlier), current["entry"]] if earlier else []
 
 
 def _outline(folder: RunFolder) -> Outline | None:
@@ -58,7 +59,7 @@ def _outline(folder: RunFolder) -> Outline | None:
 
 
 def _from_each(parent: Folder, read: Callable[[RunFolder], T | None]) -> Iterator[T]:
-    """What `read` finds in each folder directly in this one."""
+    """Yield the result of `read` for each direct subfolder, skipping those that give None or are unreadable."""
     names = parent.subfolders()
     with ThreadPoolExecutor(8) as pool:
         yield from filter(None, pool.map(lambda name: _unless_unreadable(read, RunFolder(parent / name)), names))

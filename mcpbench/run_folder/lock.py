@@ -1,4 +1,4 @@
-"""One run at a time in a folder."""
+"""Lock a folder, so that only one run uses it at a time."""
 
 import json
 import os
@@ -24,7 +24,7 @@ _held: set[str] = set()
 
 @contextmanager
 def locked(folder: Folder) -> Iterator[Callable[[], None]]:
-    """Hold the folder. Gives a function that raises if another run has since taken it over."""
+    """Lock the folder, and yield a function that raises if another run has since taken it over."""
     with ExitStack() as stack:
         if folder.is_local and (file := _file_lock(folder)):
             stack.enter_context(file)
@@ -43,7 +43,7 @@ def _busy(folder: Folder, holder: Any, remedy: str = "") -> RunError:
 
 
 def _file_lock(folder: Folder) -> IO[str] | None:
-    """The locked file, or None where the file system has no locks. The system frees it the moment its process dies."""
+    """Return the locked file, or None if the file system has no locks. The lock is freed when its process dies."""
     path = folder.locate(LOCK)[1]
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with ExitStack() as stack:
@@ -69,16 +69,16 @@ def _refuse_if_leased(folder: Folder) -> None:
 
 @contextmanager
 def _lease(folder: Folder) -> Iterator[Callable[[], None]]:
-    """Where there are no locks, as on an object store, the holder keeps renewing a file."""
-    mine = _holder() | {"id": uuid.uuid4().hex}
+    """Hold the folder by renewing a lease file, for storage that has no locks, such as an object store."""
+    lease = _holder() | {"id": uuid.uuid4().hex}
     fs, path = folder.locate(LOCK)
 
     def content() -> bytes:
-        return json.dumps(mine | {"renewed": time.time()}).encode()
+        return json.dumps(lease | {"renewed": time.time()}).encode()
 
     def confirm() -> None:
         holder = folder.read_json(LOCK)
-        if not holder or holder.get("id") != mine["id"]:
+        if not holder or holder.get("id") != lease["id"]:
             raise _busy(folder, holder)
 
     def renew() -> None:
@@ -96,7 +96,7 @@ def _lease(folder: Folder) -> Iterator[Callable[[], None]]:
     except FileExistsError:
         raise _busy(folder, folder.read_json(LOCK)) from None
     confirm()
-    _held.add(mine["id"])
+    _held.add(lease["id"])
     finished = threading.Event()
     renewer = threading.Thread(target=renew, daemon=True)
     renewer.start()
@@ -104,7 +104,7 @@ def _lease(folder: Folder) -> Iterator[Callable[[], None]]:
         yield confirm
     finally:
         finished.set()
-        _held.discard(mine["id"])
+        _held.discard(lease["id"])
         renewer.join(5)
         with suppress(Exception):
             confirm()

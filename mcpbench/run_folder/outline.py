@@ -1,4 +1,4 @@
-"""The little that history needs of a finished run. It is kept in run.json, so that no summary has to be loaded."""
+"""The few facts that history needs about a finished run. They are kept in run.json, so no summary has to be loaded."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,8 @@ from mcpbench.summary import DataFacts, HistoryEntry, Json, Summary
 
 
 def outline_of(name: str, record: RunRecord | AnalysisRecord, summary: Summary) -> Outline:
-    details, data = summary["details"], summary["details"]["data"]
+    details = summary["details"]
+    data = summary["details"]["data"]
     entry: HistoryEntry = {
         "run": name,
         "finished": details["finished"],
@@ -28,7 +29,7 @@ def outline_of(name: str, record: RunRecord | AnalysisRecord, summary: Summary) 
             "content": _digest(record.get("compared", record["data"])),
             "columns": _digest(sorted(data["columns"])),
             "rows": _digest({**config["data"], "path": None, "positive": None, "exclude": None, "include": None}),
-            "algorithms": {name: _digest({**one, "timeout": None}) for name, one in config["algorithms"].items()},
+            "algorithms": {name: _digest({**spec, "timeout": None}) for name, spec in config["algorithms"].items()},
         }
     measure = _measure(summary, data) if data else summary["metric"]
     return {
@@ -39,16 +40,16 @@ def outline_of(name: str, record: RunRecord | AnalysisRecord, summary: Summary) 
     }
 
 
-def same_question(one: Outline, other: Outline) -> bool:
-    """Whether two runs have the same target and metric, on a table at the same place or with the same columns."""
-    if (one["target"], one["measure"]) != (other["target"], other["measure"]):
+def same_question(first: Outline, second: Outline) -> bool:
+    """Return whether two runs have the same target and metric, and a table with the same path or columns."""
+    if (first["target"], first["measure"]) != (second["target"], second["measure"]):
         return False
-    a, b = one["entry"].get("inputs"), other["entry"].get("inputs")
+    a, b = first["entry"].get("inputs"), second["entry"].get("inputs")
     return not a or not b or a["path"] == b["path"] or a["columns"] == b["columns"]
 
 
 def _measure(summary: Summary, data: DataFacts) -> list[Json]:
-    """The metric, with the setting that gives it its meaning."""
+    """Return the metric's name, with the costs or the positive class if its value depends on them."""
     metric = metric_named(summary["metric"], summary["higher_is_better"])
     if metric.needs_costs:
         return [metric.name, summary["details"]["config"]["costs"]]

@@ -15,7 +15,6 @@ from mcpbench.storage.temporary import remove_scratch_folders
 
 Command = Literal["run", "compare", "analyze", "report", "reproduce"]
 
-# Each table, and the format that first had it.
 TABLES = (
     *("scores", "confusion", "anova", "tukey", "pairs", "features", "curves", "bias_variance"),
     *("final", "leaderboard", "segments"),
@@ -87,9 +86,9 @@ def claim(folder: Folder, command: Command) -> None:
 
 @contextmanager
 def held(folder: Folder, command: Command) -> Iterator[Callable[[], None]]:
-    """Claim and lock the folder, and clear up after any process that was killed in it.
+    """Claim and lock the folder, and clean up after any process that was killed in it.
 
-    Gives a function that raises if another process has since taken the folder over.
+    Yields a function that raises if another process has since taken the folder over.
     """
     keeps_work = command in ("run", "reproduce") or folder.exists("work")
     claim(folder, command)
@@ -125,16 +124,16 @@ def _foreign_file(folder: Folder, record: RunRecord | AnalysisRecord | None) -> 
     fs, work = folder.locate("work")
     if fs.isfile(work):
         return "work"
-    is_bound = record is not None
+    has_record = record is not None
     if folder.exists(RESULTS.marker):
         text = _marker_text(folder, RESULTS)
-        is_cut_short = is_bound and text is not None and RESULTS.marker_text.startswith(text)
-        if text != RESULTS.marker_text and not is_cut_short:
+        is_truncated = has_record and text is not None and RESULTS.marker_text.startswith(text)
+        if text != RESULTS.marker_text and not is_truncated:
             return RESULTS.marker
-        is_bound |= folder.exists("run.json") and folder.read_json("run.json") is None  # ours, and cut short
+        has_record |= folder.exists("run.json") and folder.read_json("run.json") is None  # ours, but truncated
     elif _first_file(folder / "work"):
         return "work"
-    if not is_bound:
+    if not has_record:
         names: tuple[str, ...] = ("run.json", "summary.json", "report.html", "report.md", "tables")
         return next((name for name in names if _is_taken(folder, name)), None)
     if record and record.get("format") != 1 and "outline" not in record:  # a run that has published nothing yet
@@ -143,7 +142,7 @@ def _foreign_file(folder: Folder, record: RunRecord | AnalysisRecord | None) -> 
 
 
 def _is_taken(folder: Folder, name: str) -> bool:
-    """Tell whether the name is that of a file, or of a folder with files that are not our own staged ones."""
+    """Return whether the name is that of a file, or of a folder with files other than our own staged ones."""
     fs, path = folder.locate(name)
     if name != "tables" or fs.isfile(path):
         return folder.exists(name)

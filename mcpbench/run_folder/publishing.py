@@ -1,4 +1,4 @@
-"""Replacing several files of a folder together, on a disk or an object store.
+"""Replace several files of a folder together, on a disk or an object store.
 
 Every new file is first staged: written in full under a hidden name beside its place. A fault until then, such as a
 full disk, leaves the earlier files as they were. Once the last is staged the change is decided, and if the process
@@ -27,7 +27,7 @@ def publish(folder: Folder, files: Mapping[str, bytes]) -> None:
 
 
 def is_interrupted(folder: Folder, names: Sequence[str]) -> bool:
-    """Tell whether new files are all staged, and not yet all in place."""
+    """Return whether new files are all staged, and not yet all in place."""
     return folder.exists(_staged(names[-1])) and folder.read_json(_staged(names[-1])) is not None
 
 
@@ -53,5 +53,5 @@ def _move_into_place(folder: Folder, names: Sequence[str]) -> None:
 
 
 def _discard(folder: Folder, names: Sequence[str]) -> None:
-    for name in reversed(names):  # the last goes first, since it vouches for the others
+    for name in reversed(names):  # the last goes first, since its presence means that all are staged
         folder.remove(_staged(name))

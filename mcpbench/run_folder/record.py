@@ -1,4 +1,4 @@
-"""run.json: what a run folder was made from."""
+"""The content of run.json, which records the inputs that a run folder was made from."""
 
 from collections.abc import Mapping
 from typing import NotRequired, TypedDict, cast
@@ -10,16 +10,16 @@ from mcpbench.summary import FORMAT, DesignSection, HistoryEntry, Json
 
 
 class Outline(TypedDict):
-    """What history needs of a finished run."""
+    """The facts that history needs about a finished run."""
 
     started: str
     target: str | None  # None for scores made elsewhere
-    measure: str  # a digest of the metric and of the setting that gives it its meaning
+    measure: str  # a digest of the metric and of the costs or the positive class that it depends on
     entry: HistoryEntry
 
 
 class AnalysisRecord(TypedDict):
-    """Of a folder that holds an analysis of scores made elsewhere, or a comparison of trained models."""
+    """The run.json of an analysis of scores made elsewhere, or of a comparison of trained models."""
 
     config: Mapping[str, Json]
     data: None
@@ -29,15 +29,15 @@ class AnalysisRecord(TypedDict):
 
 
 class RunRecord(TypedDict):
-    """Of a folder that holds a run."""
+    """The run.json of a run."""
 
     started: str  # when its data was first read
-    config: Mapping[str, Json]  # with nothing left to choose
+    config: Mapping[str, Json]  # with every default and automatic choice filled in
     data: Fingerprint
     versions: dict[str, str]
     planned: DesignSection
-    left_out: list[str]  # the sizes that the config left to us
-    reasons: list[str]  # why those are what they are
+    left_out: list[str]  # the sizes that the config did not set
+    reasons: list[str]  # why those sizes were chosen
     outline: NotRequired[Outline]  # once it has finished
 
 

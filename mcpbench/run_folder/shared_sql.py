@@ -1,4 +1,4 @@
-"""`data.where` and `data.query` as they may be shared. Their constants may be secrets, or values of a row."""
+"""Redact `data.where` and `data.query` for sharing, since their constants may be secrets or values of a row."""
 
 import re
 
@@ -10,7 +10,7 @@ _PLAIN_TEXT = re.compile(r"'([^']{0,3}|\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?)'
 
 
 def shared_data(data: DataConfig) -> dict[str, Json]:
-    """The `data` section of a config, for run.json and the report."""
+    """Return the `data` section of a config with its SQL redacted, for run.json and the report."""
     return data.model_dump(mode="json") | {
         "where": data.where and _shared(data.where, quotes_name_columns=True),
         "query": data.query and _shared(data.query, quotes_name_columns=False),  # SQLite takes "..." for text too
@@ -18,18 +18,18 @@ def shared_data(data: DataConfig) -> dict[str, Json]:
 
 
 def stands_for(stored: str | None, sql: str | None) -> bool:
-    """Tell whether the text in a run.json is this SQL, however much of it was hidden when it was stored."""
+    """Return whether the text in a run.json is this SQL, however much of it was redacted when it was stored."""
     return stored == sql or bool(stored and sql and stored.endswith(digest_comment(sql)))
 
 
 def _is_plain_number(text: str) -> bool:
-    """Tell whether a number has up to three digits, is round like 25000 or 0.0001, or is a year."""
+    """Return whether a number has up to three digits, is round like 25000 or 0.0001, or is a year."""
     digits = re.sub(r"[eE][-+]?\d+$|[._]", "", text).lstrip("0")
     return len(digits) <= 3 or len(digits.rstrip("0")) <= 2 or bool(re.fullmatch(r"(19|20)\d\d", text))
 
 
 def _shared(sql: str, *, quotes_name_columns: bool) -> str:
-    """The SQL without its comments, and without the constants that could identify someone.
+    """Return the SQL without its comments, and without the constants that could identify someone.
 
     If it names something like a password, a PIN or an account, no constant is shown.
 
@@ -44,7 +44,8 @@ def _shared(sql: str, *, quotes_name_columns: bool) -> str:
         return f"{HIDDEN} {digest_comment(sql)}"
     names = (token.text for token in tokens if token.token_type.name in ("VAR", "IDENTIFIER"))
     has_secrets = any(map(names_a_secret, names))
-    shown, end = "", 0
+    shown = ""
+    end = 0
     for token in tokens:
         between = sql[end : token.start]
         text = sql[token.start : token.end + 1]

@@ -1,4 +1,4 @@
-"""The run folder: what it is bound to, and its published files."""
+"""Read and publish a run folder's files, and check that a resumed run is the same experiment."""
 
 import io
 import os
@@ -43,12 +43,14 @@ def storage_errors() -> Iterator[None]:
 
 
 def data_folder(work: Folder) -> Folder:
-    """Where this version keeps what it has read of the table. A later one may read it better."""
+    """Return the folder of this version's cached copy of the table. A later version may parse it differently."""
     return work / "data" / versions()["mcpbench"].replace("+", "-")
 
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The folder that holds the results of `run`, `compare` or `analyze`."""
+
     folder: Folder
 
     @property
@@ -64,11 +66,11 @@ class RunFolder:
         return self.folder / "work"
 
     def record(self) -> RunRecord | AnalysisRecord | None:
-        """run.json, if it is ours."""
+        """Return the content of run.json, or None if mcpbench did not write one here."""
         return read_record(self.folder)
 
     def run_record(self) -> RunRecord | None:
-        """run.json, if it is ours and of a run."""
+        """Return the content of run.json, or None unless `run` wrote it."""
         record = self.record()
         return None if record is None or record["data"] is None else record
 
@@ -153,7 +155,7 @@ class RunFolder:
             publishing.publish(self.folder, pages | {"summary.json": self.folder.read("summary.json")})
 
     def is_finished(self) -> bool:
-        """Tell whether the folder has results. If a process died while it put them in place, finish that first."""
+        """Return whether the folder has results. If a process died while publishing them, finish that first."""
         if self.folder.exists("summary.json"):
             return True
         if not publishing.is_interrupted(self.folder, RESULTS.published):
@@ -162,12 +164,12 @@ class RunFolder:
             return self.folder.exists("summary.json")
 
     def summary(self) -> Summary | None:
-        """summary.json, or None unless this is a finished run."""
+        """Return the content of summary.json, or None unless this is a finished run."""
         stored = self.folder.read_json("summary.json") if self.is_finished() and self.record() else None
         return None if stored is None else migrate(stored)
 
     def finished_summary(self) -> Summary:
-        """summary.json, or a refusal that says why there is none."""
+        """Return the content of summary.json, or raise an InputError that says why there is none."""
         summary = self.summary()
         if summary is None:
             if self.folder.exists(RESULTS.marker):

@@ -11,6 +11,8 @@ Tables = dict[str, pd.DataFrame]  # by file stem
 
 
 class ScoreRow(NamedTuple):
+    """One algorithm's score by one metric, for one training set and one test set."""
+
     algorithm: str
     train: str
     test: str
@@ -22,6 +24,8 @@ class ScoreRow(NamedTuple):
 
 
 class ConfusionRow(NamedTuple):
+    """One cell of a confusion matrix, for one algorithm, training set and test set."""
+
     algorithm: str
     train: str
     test: str
@@ -31,6 +35,8 @@ class ConfusionRow(NamedTuple):
 
 
 class FeatureRow(NamedTuple):
+    """The test and selection results of one feature for one algorithm."""
+
     algorithm: str
     feature: str
     score: float | None = None
@@ -43,6 +49,8 @@ class FeatureRow(NamedTuple):
 
 
 class LossRow(NamedTuple):
+    """One algorithm's loss, split into bias and variance."""
+
     algorithm: str
     metric: str
     loss: float | None
@@ -85,7 +93,7 @@ def make_tables(
     features: Iterable[FeatureRow] = (),
     bias_variance: Iterable[LossRow] = (),
 ) -> Tables:
-    """Every table: from these rows, and from the summary for the tests."""
+    """Return every table. The statistical tables and the leaderboard come from the summary, the rest from the rows."""
     verdict = summary["verdict"]
     leaderboard = [
         {**row, "train_rows": None if row["status"] == "failed" else verdict["train_rows"]}
@@ -113,7 +121,7 @@ def _in_order(rows: Iterable[Mapping[str, object]], table: str) -> list[tuple[ob
 
 def _frame(rows: Iterable[tuple[object, ...]], columns: dict[str, str]) -> pd.DataFrame:
     cells = list(zip(*rows, strict=True)) or [()] * len(columns)
-    arrays = {name: pd.array(list(own), columns[name]) for name, own in zip(columns, cells, strict=True)}
+    arrays = {name: pd.array(list(values), columns[name]) for name, values in zip(columns, cells, strict=True)}
     # Nullable types only where a value is missing: plain ones suit more of what users do next.
     plain = {name: kind.lower().removesuffix("ean") for name, kind in columns.items() if kind in ("Int64", "boolean")}
     complete = {name: arrays[name].astype(kind) for name, kind in plain.items() if not arrays[name].isna().any()}
@@ -121,5 +129,5 @@ def _frame(rows: Iterable[tuple[object, ...]], columns: dict[str, str]) -> pd.Da
 
 
 def label(place: int) -> str:
-    """A training or test set's name in the tables."""
+    """Return the name in the tables of the training or test set with this zero-based index."""
     return f"{place + 1:02}"

@@ -1,4 +1,4 @@
-"""Split a loss into what the average model gets wrong and what comes from the choice of training set."""
+"""Decompose a loss into bias, the error of the average model, and variance, which is due to the training set."""
 
 from typing import Literal
 
@@ -11,10 +11,10 @@ def decompose(
     loss: Literal["error", "brier", "squared"],
     weights: np.ndarray | None = None,
 ) -> dict[str, float]:
-    """`predictions` has a row for each training set. Bias includes the noise, and bias + variance = loss.
+    """Return the loss, and the bias (with the noise) and variance that sum to it.
 
-    Error is half the squared distance between one-hot vectors, which gives Kohavi and Wolpert's (1996) split.
-    The variance divides by r - 1, so that neither part depends on how many training sets there are.
+    `predictions` has a row for each of r training sets. Error is half the squared distance between one-hot vectors,
+    which gives Kohavi and Wolpert's (1996) split. The variance divides by r - 1, so that neither part depends on r.
     """
     predictions, y = np.asarray(predictions), np.asarray(y)
     r = len(predictions)
@@ -37,7 +37,7 @@ def decompose(
 
 
 def _disagreeing_pairs(predictions: np.ndarray) -> np.ndarray:
-    """For each row, how many pairs of models predict different classes, without visiting the pairs.
+    """Count, for each row, the pairs of models that predict different classes, without visiting the pairs.
 
     Once a row's votes are sorted, each differs from as many earlier ones as come before the first of its own class.
     """

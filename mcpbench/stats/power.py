@@ -1,4 +1,4 @@
-"""The smallest gap that a design would find, given how a pair's gap was seen to vary."""
+"""Power analysis: the smallest gap that a design can detect, given the observed variance of a pair's gap."""
 
 from functools import lru_cache
 from typing import NamedTuple, Protocol
@@ -34,27 +34,27 @@ class Noise(NamedTuple):
     scale: float
 
 
-def noise(d: Differences) -> list[Noise]:
-    """Moment estimates for each pair. Where one is negative it is zeroed, and the total is kept."""
-    parts = np.stack([d.train, d.test, d.residual]).reshape(3, -1)
-    if d.crossed:
-        r, c = d.shape
+def noise(differences: Differences) -> list[Noise]:
+    """Return each pair's variance components by moments. A negative one is set to zero, and the total is kept."""
+    parts = np.stack([differences.train, differences.test, differences.residual]).reshape(3, -1)
+    if differences.crossed:
+        r, c = differences.shape
         raw = np.stack([(parts[0] - parts[2]) / c, (parts[1] - parts[2]) / r, parts[2]])
         parts = np.maximum(raw, 0)
         parts *= np.maximum(raw.sum(axis=0), 0) / np.where(parts.any(axis=0), parts.sum(axis=0), 1)
-    return [Noise(*column) for column in np.vstack([parts, d.scale.reshape(1, -1)]).T.tolist()]
+    return [Noise(*column) for column in np.vstack([parts, differences.scale.reshape(1, -1)]).T.tolist()]
 
 
 @lru_cache(maxsize=4)
 def _draws(shape: tuple[int, ...], purpose: str, count: int) -> list[np.ndarray]:
-    """A standard normal, then A, B and E as shares of what is expected of them."""
+    """Draw a standard normal, then the train, test and residual mean squares as ratios to their expected values."""
     rng = seeds.generator(0, purpose)
     r, c = shape[0] - 1, shape[-1] - 1
     return [rng.standard_normal(count), *(rng.chisquare(df, count) / df for df in (r, c, r * c))]
 
 
 def least_gaps(pair: Noise, shape: tuple[int, ...], alpha: float, *, purpose: str, count: int) -> np.ndarray:
-    """The least true gap that each of `count` simulated runs would have found, in units of the pair's scale.
+    """Return the least true gap that each of `count` simulated runs would detect, in units of the pair's scale.
 
     `shape` is (blocks,) or (training blocks, test blocks), and `purpose` names the random stream. The crossed rule has
     no closed form, so the mean squares are simulated and put through the rule itself.
@@ -71,17 +71,17 @@ def least_gaps(pair: Noise, shape: tuple[int, ...], alpha: float, *, purpose: st
 
 
 def smallest_gap(pair: Noise, shape: tuple[int, ...], alpha: float, power: float) -> float:
-    """The smallest gap that a design of this shape finds with this power."""
+    """Return the smallest gap that a design of this shape detects with this power."""
     return pair.scale * float(np.quantile(least_gaps(pair, shape, alpha, purpose="power", count=DRAWS), power))
 
 
 def shape_of(design: BlockCounts) -> tuple[int, ...]:
-    """The shape of one algorithm's scores."""
+    """Return the shape of one algorithm's array of scores."""
     return (design.train_blocks, design.test_blocks) if design.kind == "crossed" else (design.train_blocks,)
 
 
 def detectable_gap(pilot: Scores, design: BlockCounts, rules: Rules) -> dict[str, float]:
-    """The typical and the worst pair's smallest gap, from a pilot whose blocks are as large as the design's."""
+    """Return the median and the worst pair's detectable gap, from a pilot with blocks as large as the design's."""
     pilot = pilot.checked()
     if min(pilot.values.shape) < 2:
         raise InputError("A pilot needs at least two algorithms, two training blocks and two test blocks.")

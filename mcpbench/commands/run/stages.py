@@ -1,4 +1,4 @@
-"""The stages that need the cluster, in their order. Each takes what earlier ones returned, and changes none of it."""
+"""Run the stages that need the cluster, in order. Each takes what earlier ones returned, and changes none of it."""
 
 import contextvars
 from collections.abc import Callable, Iterator
@@ -54,9 +54,9 @@ def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, 
         start(lambda: import_module("mcpbench.report.html"))  # slow to load, and the driver is idle
     fits, final, conclusion, reserved = comparing.result()
     losses = call("bias and variance", lambda: split_losses(experiment, session, fits.main))
-    checked = CalibrationCheck()
+    calibration = CalibrationCheck()
     if final and experiment.scoring.classes:
-        checked = call("calibration", lambda: check_calibration(experiment, session, final))
+        calibration = call("calibration", lambda: check_calibration(experiment, session, final))
     segments = SegmentComparison()
     if job.config.data.segments:
         segments = call("segments", lambda: compare_segments(experiment, session, final))
@@ -73,7 +73,7 @@ def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, 
         conclusion,
         reserved,
         losses,
-        checked,
+        calibration,
         segments,
         minimal,
     )
@@ -85,7 +85,7 @@ class _Start(Protocol):
 
 @contextmanager
 def _together(session: Session) -> Iterator[_Start]:
-    """Give a function that starts a stage, then wait for all. The first to fail, or an interrupt, stops the rest."""
+    """Yield a function that starts a stage, then wait for all. The first to fail, or an interrupt, stops the rest."""
     running: list[Future] = []
     with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
 

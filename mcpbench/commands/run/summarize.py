@@ -1,4 +1,4 @@
-"""A run's summary, from what its stages returned. Nothing here starts work."""
+"""Build a run's summary from the results of its stages. Nothing here starts work."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ from mcpbench.summary import DataFacts, FeatureTest, Reserved, Summary
 
 @dataclass(frozen=True)
 class Outcomes:
-    """What each stage returned."""
+    """The results of all of a run's stages."""
 
     experiment: Experiment
     fits: BlockFits
@@ -54,8 +54,8 @@ class Outcomes:
     @property
     def findings(self) -> dict[str, StoredFindings]:
         """The feature tests of the algorithms that have scores."""
-        found = self.feature_tests.findings
-        return {name: found[name] for name in self.scored if name in found}
+        findings = self.feature_tests.findings
+        return {name: findings[name] for name in self.scored if name in findings}
 
 
 def summarize(job: Job, record: RunRecord, outcomes: Outcomes) -> Summary:
@@ -159,7 +159,8 @@ def _missing_from_blocks(outcomes: Outcomes) -> Iterator[Notice]:
 
 
 def _data(experiment: Experiment) -> DataFacts:
-    schema, data = experiment.blocks.schema, experiment.config.data
+    schema = experiment.blocks.schema
+    data = experiment.config.data
     facts: DataFacts = {
         "path": data.path,
         "target": data.target,
@@ -180,7 +181,7 @@ def _data(experiment: Experiment) -> DataFacts:
 
 
 def _metrics(main: Evaluation) -> dict[str, dict[str, float]]:
-    """The mean of every metric that was measured, for each algorithm that has it on every block."""
+    """Return the mean of every metric that was measured, for each algorithm that has it on every block."""
     measured = dict.fromkeys(metric for name in main.names for metric in main.results[name][0].tests[0].values)
     return {
         metric: {name: float(mean) for name in main.names if np.isfinite(mean := main.matrix(name, metric).mean())}
@@ -194,14 +195,14 @@ def _feature_tests(experiment: Experiment, findings: Mapping[str, StoredFindings
         name: {
             "permutations": settings.permutations,
             "test": settings.test,
-            "rows": found.rows,
-            "score_name": found.score_name,
-            "effect_name": found.effect_name,
-            "hypothesis": found.hypothesis,
-            "critical": found.critical,
-            "null_max": {"edges": found.null_max["edges"], "counts": list(map(int, found.null_max["counts"]))},
-            "z": dict(zip(found.features, found.z, strict=True)),
+            "rows": result.rows,
+            "score_name": result.score_name,
+            "effect_name": result.effect_name,
+            "hypothesis": result.hypothesis,
+            "critical": result.critical,
+            "null_max": {"edges": result.null_max["edges"], "counts": list(map(int, result.null_max["counts"]))},
+            "z": dict(zip(result.features, result.z, strict=True)),
         }
-        for name, found in findings.items()
+        for name, result in findings.items()
         if settings
     }

@@ -1,4 +1,4 @@
-"""Placing intervals along an axis that is drawn by the stylesheet, inside a table."""
+"""Place intervals along an axis that the stylesheet draws inside a table."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Axis:
         return f"{100 * min(max((value - self.low) / (self.high - self.low), 0), 1):.1f}%"
 
     def bar(self, middle: float, low: float | None = None, high: float | None = None) -> str:
-        """The style attribute of a `.bar`: a dot, on a line if both ends are known."""
+        """Return the style attribute of a `.bar`: a dot, on a line if both ends are known."""
         if low is None or high is None:
             low = high = middle
         return f"--l:{self.at(low)};--m:{self.at(middle)};--h:{self.at(high)}"

@@ -22,40 +22,43 @@ _ODDS_TICKS = (1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999, 0.9999
 
 
 def chance(value: float) -> str:
-    """A probability in percent, with two digits of its distance from the nearer of 0 and 1."""
+    """Format a probability in percent, with two digits of its distance from the nearer of 0 and 1."""
     distance = 100 * min(value, 1 - value)
     decimals = 1 - math.floor(math.log10(distance)) if distance >= 1e-4 else 0
     return f"{round(100 * value, decimals):g}%"
 
 
-def _drawn(found: Calibration, charts: Charts) -> list[str]:
-    """The algorithms to draw. After the first two come the badly calibrated, since the text warns of them."""
-    coloured = [name for name in charts.styles if name in found["algorithms"]]
-    others = sorted(coloured[2:], key=lambda name: found["algorithms"][name]["status"] != "bad")
+def _drawn(calibration: Calibration, charts: Charts) -> list[str]:
+    """Return the algorithms to draw. After the first two come the badly calibrated, since the text warns of them."""
+    coloured = [name for name in charts.styles if name in calibration["algorithms"]]
+    others = sorted(coloured[2:], key=lambda name: calibration["algorithms"][name]["status"] != "bad")
     return [*coloured[:2], *others][:_MOST_DRAWN]
 
 
 class CalibrationCharts:
-    """Draws the few algorithms that matter most, in the colours that they have elsewhere."""
+    """The calibration figures of the few algorithms that matter most, in the colours that they have elsewhere."""
 
-    def __init__(self, found: Calibration, charts: Charts, scale: Scale) -> None:
-        self.found, self.scale, self.pick = found, scale, charts.summary["recommended"]
-        styles = {name: charts.styles[name] for name in _drawn(found, charts)}
-        self.styles = styles or {next(iter(found["algorithms"])): (COLOURS[-1], MARKERS[-1])}
-        rarer = min(found["rate"], 1 - found["rate"])
-        self.in_odds = found["positive"] is not None and rarer < _RARE
+    def __init__(self, calibration: Calibration, charts: Charts, scale: Scale) -> None:
+        self.calibration = calibration
+        self.scale = scale
+        self.pick = charts.summary["recommended"]
+        styles = {name: charts.styles[name] for name in _drawn(calibration, charts)}
+        self.styles = styles or {next(iter(calibration["algorithms"])): (COLOURS[-1], MARKERS[-1])}
+        rarer = min(calibration["rate"], 1 - calibration["rate"])
+        self.in_odds = calibration["positive"] is not None and rarer < _RARE
         near = max(rarer / 30, 1e-6)
-        self.limits = (0.0, 1.0) if not self.in_odds else (near, 0.99) if found["rate"] < 0.5 else (0.01, 1 - near)
+        odds_limits = (near, 0.99) if calibration["rate"] < 0.5 else (0.01, 1 - near)
+        self.limits = odds_limits if self.in_odds else (0.0, 1.0)
 
     def curves(self) -> Markup:
-        """How often the event happened, against how likely it was said to be. The first has its intervals."""
+        """Plot observed frequency against predicted probability. Only the first algorithm gets intervals."""
 
         def draw(axes: Axes) -> None:
             self._chances(axes, "y")
             axes.plot(self.limits, self.limits, color=MUTED, lw=0.9, ls=(0, (4, 3)))
             ends = {}
             for place, (name, (colour, marker)) in enumerate(self.styles.items()):
-                points = self.found["algorithms"][name]["points"]
+                points = self.calibration["algorithms"][name]["points"]
                 x, y = [self._within(p["predicted"]) for p in points], [self._within(p["observed"]) for p in points]
                 axes.plot(x, y, color=colour, lw=self._width(name), marker=marker, ms=4, clip_on=False)
                 if place == 0:
@@ -64,37 +67,40 @@ class CalibrationCharts:
                 ends[name] = (x[-1], y[-1])
             label_points(axes, ends, self.styles, self.pick)
 
-        if (positive := self.found["positive"]) is None:
+        if (positive := self.calibration["positive"]) is None:
             return self._figure(draw, "Share of rows where it is right", "Probability of the likeliest class")
         label = shorten(positive, 24)
         return self._figure(draw, f"Share of rows whose class is {label}", f"Predicted probability of {label}")
 
     def thresholds(self) -> Markup:
-        """The metric at each threshold."""
-        higher, (low, high) = METRICS[self.found["metric"]].higher_is_better, self.limits
+        """Plot the metric at each threshold."""
+        higher = METRICS[self.calibration["metric"]].higher_is_better
+        low, high = self.limits
 
         def draw(axes: Axes) -> None:
-            ends, bests, worst = {}, [], 0.0
+            ends = {}
+            bests = []
+            worst = 0.0
             for name, (colour, marker) in self.styles.items():
-                pairs = zip(self.found["thresholds"], self.found["algorithms"][name]["values"], strict=True)
+                pairs = zip(self.calibration["thresholds"], self.calibration["algorithms"][name]["values"], strict=True)
                 if line := [(at, value) for at, value in pairs if value is not None and low <= at <= high]:
                     axes.plot(*zip(*line, strict=True), color=colour, lw=self._width(name))
                     best = min(line, key=lambda point: (-point[1] if higher else point[1], abs(point[0] - 0.5)))
-                    ends[name] = line[-1] if self.found["positive"] is None else best
+                    ends[name] = line[-1] if self.calibration["positive"] is None else best
                     axes.plot(*ends[name], marker, color=colour, ms=5, clip_on=False)
                     bests.append(best[1])
                     worst = max(worst, *(value for _, value in line))
-            if not higher and self.found["positive"] is not None:  # calling every row one class can dwarf the rest
+            if not higher and self.calibration["positive"] is not None:  # an extreme threshold can dwarf the rest
                 worst = min(worst, 3 * max(bests)) or worst
             axes.set_ylim(0, 1.05 * worst or 1)
             axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
             axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: self.scale.tick(float(value))))
             label_points(axes, ends, self.styles, self.pick)
 
-        if self.found["positive"] is None:
+        if self.calibration["positive"] is None:
             return self._figure(draw, "Error rate of the rows above a threshold", "Threshold on the likeliest class")
         heading = f"{capital(self.scale.label)} at each threshold ({'higher' if higher else 'lower'} is better)"
-        return self._figure(draw, heading, f"Threshold for predicting {shorten(self.found['positive'], 24)}")
+        return self._figure(draw, heading, f"Threshold for predicting {shorten(self.calibration['positive'], 24)}")
 
     def _figure(self, draw: Callable[[Axes], None], heading: str, across: str) -> Markup:
         def frame(figure: Figure) -> None:

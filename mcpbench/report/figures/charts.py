@@ -29,10 +29,11 @@ _LABEL_GAP = 0.062  # of the plot's height
 
 
 class Charts:
-    """Draws one report's figures, in which an algorithm keeps its colour and marker throughout."""
+    """One report's figures, in which an algorithm keeps its colour and marker throughout."""
 
     def __init__(self, summary: Summary) -> None:
-        self.summary, self.scale = summary, Scale.of(summary)
+        self.summary = summary
+        self.scale = Scale.of(summary)
         self.styles = dict(zip(_featured(summary), zip(COLOURS, MARKERS, strict=True), strict=False))
 
     @property
@@ -41,11 +42,12 @@ class Charts:
         return len(points) > 1 and any(point["means"] for point in points)
 
     def curves(self) -> Markup | None:
-        """Scores against training rows."""
+        """Plot the learning curves: scores against training rows."""
         if not self.has_curves:
             return None
         points = self.summary["details"]["curve"]
-        x, series = [math.log(point["train_rows"]) for point in points], _series(points)
+        x = [math.log(point["train_rows"]) for point in points]
+        series = _series(points)
         tested = [point["tested"] for point in points]
 
         def draw(axes: Axes) -> None:
@@ -57,7 +59,7 @@ class Charts:
         return self._figure(draw, f"{self.scale.label} against training rows")
 
     def cost(self, standings: Standings) -> Markup | None:
-        """Scores against the time to fit and predict."""
+        """Plot scores against the time to fit and predict."""
         seconds = {name: standings.seconds[name] for name in standings.means if (standings.seconds.get(name) or 0) > 0}
         seconds = {name: time for name, time in seconds.items() if name not in standings.far_behind()}
         if len(seconds) < 2:
@@ -82,11 +84,11 @@ class Charts:
         return self._figure(draw, f"{self.scale.label} against time to fit and predict")
 
     def blocks(self, scores: "DataFrame | None") -> list[Markup]:
-        """Scores by block. A crossed design gets one figure for each side, averaged over the other."""
+        """Plot scores by block. A crossed design gets one figure for each side, averaged over the other."""
         if scores is None or scores.empty:
             return []
-        if "metric" in scores and (own := scores["metric"] == self.summary["metric"]).any():
-            scores = scores[own]
+        if "metric" in scores and (is_deciding := scores["metric"] == self.summary["metric"]).any():
+            scores = scores[is_deciding]
         scores = scores[scores["algorithm"].isin(list(self.summary["blocks"]["means"]))]
         crossed = DesignFacts.of(self.summary).crossed
         sides = {"train": "Training block", "test": "Test block"} if crossed else {"train": "Block"}
@@ -98,8 +100,9 @@ class Charts:
         return figures
 
     def leads(self, leads: Sequence[LeadOverTime]) -> Markup:
-        """The pick's lead over each other algorithm, period by period."""
-        x, pick = list(range(1, len(leads[0]["gaps"]) + 1)), shorten(self.summary["recommended"], 24)
+        """Plot the recommended algorithm's lead over each other algorithm, period by period."""
+        x = list(range(1, len(leads[0]["gaps"]) + 1))
+        pick = shorten(self.summary["recommended"], 24)
 
         def draw(axes: Axes) -> None:
             axes.axhline(0, color=MUTED, lw=0.9)
@@ -120,7 +123,7 @@ class Charts:
         return self.steps([run["finished"][:10] for run in runs], _series(runs), "Run")
 
     def steps(self, labels: Sequence[str], series: Series, title: str) -> Markup:
-        """Scores at evenly spaced, labelled steps."""
+        """Plot scores at evenly spaced, labelled steps."""
         x = list(range(len(labels)))
 
         def draw(axes: Axes) -> None:
@@ -165,13 +168,13 @@ class Charts:
                 continue
             colour, marker = self.styles[name]
             width = 2.2 if name == self.summary["recommended"] else 1.2
-            solid = [value if known else math.nan for value, known in zip(y, tested, strict=True)]
+            solid = [value if is_tested else math.nan for value, is_tested in zip(y, tested, strict=True)]
             axes.plot(
                 x, solid, color=colour, lw=width, marker=marker if len(x) <= 40 else "", ms=4.5 if len(x) <= 12 else 3
             )
             for index in (index for index, both in enumerate(pairwise(tested)) if not all(both)):
                 axes.plot(x[index : index + 2], y[index : index + 2], color=colour, lw=width, ls=(0, (2, 1.5)))
-            if hollow := [index for index, known in enumerate(tested) if not known]:
+            if hollow := [index for index, is_tested in enumerate(tested) if not is_tested]:
                 axes.plot(
                     [x[index] for index in hollow], [y[index] for index in hollow], marker, color=colour, mfc="white"
                 )
@@ -186,7 +189,7 @@ class Charts:
 
 
 def label_margin(names: Iterable[str]) -> float:
-    """The share of a figure's width that `label_points` needs."""
+    """Return the share of a figure's width that `label_points` needs."""
     return min(max((_width(shorten(name, 20)) for name in names), default=0) * 0.0135 + 0.05, 0.45)
 
 
@@ -207,15 +210,17 @@ def label_points(
 
 
 def _featured(summary: Summary) -> list[str]:
-    """The algorithms in order of their claim to one of the few colours."""
-    standings, gate = at_deciding_size(summary), summary["gate"]
-    change, curve = summary["details"]["size_change"], summary["details"]["curve"]
+    """Return the algorithms in order of priority for the few colours."""
+    standings = at_deciding_size(summary)
+    gate = summary["gate"]
+    change = summary["details"]["size_change"]
+    curve = summary["details"]["curve"]
     largest = list(best_first(curve[-1]["means"], summary)) if curve else []
     design = at_design_size(summary).ranked
     shown = {*design, *standings.means} - set(at_design_size(summary).far_behind()) - set(standings.far_behind())
     changed = [change["loser"], change["winner"]] if change else []
-    claims = [summary["recommended"], *changed, gate["champion"] if gate else None, *design[:1], *largest[:1]]
-    return [name for name in dict.fromkeys([*claims, *standings.ranked, *design]) if name and name in shown]
+    priority = [summary["recommended"], *changed, gate["champion"] if gate else None, *design[:1], *largest[:1]]
+    return [name for name in dict.fromkeys([*priority, *standings.ranked, *design]) if name and name in shown]
 
 
 def _series(entries: Sequence[CurvePoint | HistoryEntry]) -> Series:
@@ -226,8 +231,8 @@ def _series(entries: Sequence[CurvePoint | HistoryEntry]) -> Series:
 def _shade_untested(axes: Axes, x: Sequence[float], tested: Sequence[bool]) -> None:
     left, right = axes.get_xlim()
     edges = [left, *((a + b) / 2 for a, b in pairwise(x)), right]
-    for known, run in groupby(range(len(x)), key=lambda index: tested[index]):
-        if not known:
+    for is_tested, run in groupby(range(len(x)), key=lambda index: tested[index]):
+        if not is_tested:
             indices = list(run)
             start, stop = edges[indices[0]], edges[indices[-1] + 1]
             axes.axvspan(start, stop, color="#f1f3f6", lw=0, zorder=0)
@@ -247,7 +252,8 @@ def _spaced(x: Sequence[float], labels: Sequence[str]) -> list[str]:
     """Blank the labels that would run into the one before. About 48 characters fit along an axis."""
     character = (x[-1] - x[0]) / 48
     room = (max(map(_width, labels)) + 1) * character if len(x) > 8 else None
-    kept, free = [], -math.inf
+    kept = []
+    free = -math.inf
     for at, label in zip(x, labels, strict=True):
         half = (room or (_width(label) + 1) * character) / 2
         kept.append(label if at - half >= free else "")

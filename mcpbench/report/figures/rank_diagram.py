@@ -19,11 +19,12 @@ _ABOVE, _BAR, _LABEL, _BELOW = 0.8, 0.12, 0.22, 0.35
 
 
 def rank_diagram(summary: Summary, across: AcrossDatasets) -> Markup:
-    """The bars follow the test that decides. Nemenyi's critical difference is drawn beside them as a ruler."""
+    """Draw the diagram. Its bars follow the deciding test, and Nemenyi's critical difference is shown as a ruler."""
     letters = {row["algorithm"]: row["letters"] for row in summary["blocks"]["intervals"]}
     ranks = dict(list(across["mean_ranks"].items())[:_MOST_SHOWN])
     groups = _groups({name: letters[name] for name in ranks})
-    last, half = max(2, min(len(across["mean_ranks"]), math.ceil(max(ranks.values())) + 1)), math.ceil(len(ranks) / 2)
+    last = max(2, min(len(across["mean_ranks"]), math.ceil(max(ranks.values())) + 1))
+    half = math.ceil(len(ranks) / 2)
     labels_from = _BAR * (len(groups) + 2)
     depth = labels_from + _LABEL * half
     height = _ABOVE + depth + _BELOW
@@ -58,10 +59,10 @@ def rank_diagram(summary: Summary, across: AcrossDatasets) -> Markup:
 
 
 def _groups(letters: dict[str, str]) -> list[list[str]]:
-    """The sets of two or more that share a letter, without any that another holds."""
+    """Return the sets of two or more algorithms that share a letter, except subsets of another set."""
     by_letter = defaultdict(list)
-    for name, own in letters.items():
-        for letter in own:
+    for name, its_letters in letters.items():
+        for letter in its_letters:
             by_letter[letter].append(name)
     groups = list(dict.fromkeys(tuple(members) for members in by_letter.values() if len(members) > 1))
     return [list(group) for group in groups if not any(set(group) < set(other) for other in groups)]
@@ -76,7 +77,7 @@ def _rank_axis(axes: Axes) -> None:
 
 
 def _ruler(axes: Axes, length: float, last: int) -> None:
-    """With few datasets the critical difference is longer than the axis, and is only stated."""
+    """Draw the critical difference. With few datasets it is longer than the axis, and is only stated."""
     if 1 + length <= last:
         axes.plot([1, 1 + length], [-0.42] * 2, color=MUTED, lw=1, marker="|", ms=6, clip_on=False)
     axes.text(1, -0.54, f"Critical difference {mean_rank(length)}", color=MUTED, size=9)

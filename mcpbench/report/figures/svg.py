@@ -1,4 +1,4 @@
-"""Drawing a matplotlib figure in the page's style, as inline SVG that is the same on every run."""
+"""Draw a matplotlib figure in the page's style, as inline SVG that is the same on every run."""
 
 import hashlib
 import io

@@ -41,7 +41,7 @@ def _axis(standings: Standings) -> Axis:
 
 @dataclass(frozen=True)
 class PairSection:
-    """The interval of each pair."""
+    """The confidence interval of each pair's gap, at each training size."""
 
     sizes: list[Pairs]  # the deciding size first
     by_tukey: bool
@@ -78,18 +78,21 @@ class SizeSection:
 
 
 def opens_with_curves(summary: Summary) -> bool:
-    """Whether the curves go beside the verdict. Periods are not on them, so they could seem to contradict it."""
+    """Return whether the curves go beside the verdict. They omit a backtest, so they could seem to contradict one."""
     return not is_small(summary) and not backtest_periods(summary)
 
 
 def size_section(summary: Summary, charts: Charts) -> SizeSection | None:
     if not charts.has_curves:
         return None
-    details, decided = summary["details"], at_deciding_size(summary)
-    by_period, of_cost = bool(backtest_periods(summary)), opens_with_curves(summary)
+    details = summary["details"]
+    decided = at_deciding_size(summary)
+    by_period = bool(backtest_periods(summary))
+    of_cost = opens_with_curves(summary)
     final_rows = decided.train_rows if summary["final"] and not by_period else None
     figure = charts.cost(decided) if of_cost else charts.curves()
-    points, gaps = details["curve"], details["gaps"]
+    points = details["curve"]
+    gaps = details["gaps"]
     return SizeSection(in_order(summary), points, gaps, decided, final_rows, figure, of_cost, by_period)
 
 

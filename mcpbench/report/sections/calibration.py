@@ -1,4 +1,4 @@
-"""The section of report.html on whether probabilities can be believed, and where to put the threshold."""
+"""The section of report.html on the calibration of predicted probabilities, and on the decision threshold."""
 
 import math
 from collections.abc import Iterator
@@ -17,7 +17,9 @@ _USUAL = 0.5  # the threshold
 
 
 @dataclass(frozen=True)
-class Row:
+class CalibrationRow:
+    """One algorithm's calibration, and its metric at the usual and the best threshold."""
+
     algorithm: str
     found: Calibrated
     usual: float | None  # the metric at the usual threshold
@@ -27,6 +29,8 @@ class Row:
 
 @dataclass(frozen=True)
 class CalibrationSection:
+    """The sentences, figures and table of the calibration section."""
+
     positive: str | None
     tolerance: float
     points: Scale  # for errors of calibration
@@ -35,25 +39,25 @@ class CalibrationSection:
     curves: Markup
     thresholds: Markup
     drawn: int
-    rows: list[Row]
-    uneven: bool  # some were judged on fewer rows
+    rows: list[CalibrationRow]
+    uneven: bool  # some algorithms were evaluated on fewer rows
 
 
 def calibration_section(summary: Summary, charts: Charts) -> CalibrationSection | None:
-    if not (found := summary["calibration"]):
+    if not (calibration := summary["calibration"]):
         return None
     ranked = list(summary["means"])
-    rows = [_row(found, algorithm) for algorithm in ranked if algorithm in found["algorithms"]]
-    points = Scale("", True, max(1, -math.floor(math.log10(found["tolerance"] * 100)) + 1))
-    scale = Scale.fitted(found["metric"], [row.best for row in rows])
-    figures = CalibrationCharts(found, charts, scale)
-    without = [algorithm for algorithm in ranked if algorithm not in found["algorithms"]]
-    sentences = list(_sentences(summary, found, rows, points, scale))
+    rows = [_row(calibration, algorithm) for algorithm in ranked if algorithm in calibration["algorithms"]]
+    points = Scale("", True, max(1, -math.floor(math.log10(calibration["tolerance"] * 100)) + 1))
+    scale = Scale.fitted(calibration["metric"], [row.best for row in rows])
+    figures = CalibrationCharts(calibration, charts, scale)
+    without = [algorithm for algorithm in ranked if algorithm not in calibration["algorithms"]]
+    sentences = list(_sentences(summary, calibration, rows, points, scale))
     if without:
         sentences.append(f"There are no probabilities from {names(without)}.")
     return CalibrationSection(
-        positive=found["positive"],
-        tolerance=found["tolerance"],
+        positive=calibration["positive"],
+        tolerance=calibration["tolerance"],
         points=points,
         scale=scale,
         sentences=sentences,
@@ -65,47 +69,56 @@ def calibration_section(summary: Summary, charts: Charts) -> CalibrationSection 
     )
 
 
-def _row(found: Calibration, algorithm: str) -> Row:
-    own = found["algorithms"][algorithm]
-    values = {at: value for at, value in zip(found["thresholds"], own["values"], strict=True) if value is not None}
-    if found["positive"] is None:
-        return Row(algorithm, own, None, None, None)
-    sign = -1 if METRICS[found["metric"]].higher_is_better else 1
+def _row(calibration: Calibration, algorithm: str) -> CalibrationRow:
+    result = calibration["algorithms"][algorithm]
+    values = {
+        at: value for at, value in zip(calibration["thresholds"], result["values"], strict=True) if value is not None
+    }
+    if calibration["positive"] is None:
+        return CalibrationRow(algorithm, result, None, None, None)
+    sign = -1 if METRICS[calibration["metric"]].higher_is_better else 1
     best = min(values, key=lambda at: (sign * values[at], abs(at - _USUAL)))
-    return Row(algorithm, own, values[_USUAL], values[best], best)
+    return CalibrationRow(algorithm, result, values[_USUAL], values[best], best)
 
 
-def _sentences(summary: Summary, found: Calibration, rows: list[Row], points: Scale, scale: Scale) -> Iterator[str]:
+def _sentences(
+    summary: Summary, calibration: Calibration, rows: list[CalibrationRow], points: Scale, scale: Scale
+) -> Iterator[str]:
     leader = summary["final"]["leader"] if summary["final"] else None
     named = [row for row in rows if row.algorithm in (summary["recommended"], leader)]
     for row in named:
-        who, own = name(row.algorithm), row.found
-        off = f"{points.gap(own['error'])} on average"
-        event = "it is right in" if found["positive"] is None else f"the class is {name(found['positive'])} in"
-        if own["status"] == "bad":
-            worst = max(own["points"], key=_least_off)
+        subject = name(row.algorithm)
+        result = row.found
+        off = f"{points.gap(result['error'])} on average"
+        event = (
+            "it is right in" if calibration["positive"] is None else f"the class is {name(calibration['positive'])} in"
+        )
+        if result["status"] == "bad":
+            worst = max(result["points"], key=_least_error)
+            role = "has the best score" if row.algorithm == leader else "is the pick"
             yield (
-                f"{who} {'has the best score' if row.algorithm == leader else 'is the pick'}, but is badly calibrated: "
+                f"{subject} {role}, but is badly calibrated: "
                 f"where it says {chance(worst['predicted'])}, {event} {chance(worst['observed'])} of rows. Its "
                 f"probabilities are off by {off}. Calibrate it before you use them as chances."
             )
-        elif own["status"] == "good":
-            yield f"{who} is well calibrated: its probabilities are off by {off}."
-        elif own["high"] < found["tolerance"]:
-            worst = max(own["points"], key=lambda point: abs(point["observed"] - point["predicted"]))
+        elif result["status"] == "good":
+            yield f"{subject} is well calibrated: its probabilities are off by {off}."
+        elif result["high"] < calibration["tolerance"]:
+            worst = max(result["points"], key=lambda point: abs(point["observed"] - point["predicted"]))
             yield (
-                f"The rows do not settle whether {who} is well calibrated: its probabilities are off by only {off}, "
-                f"but where it says {chance(worst['predicted'])}, {event} {chance(worst['observed'])} of rows "
+                f"The rows do not settle whether {subject} is well calibrated: its probabilities are off by only "
+                f"{off}, but where it says {chance(worst['predicted'])}, {event} {chance(worst['observed'])} of rows "
                 f"({chance(worst['low'])} to {chance(worst['high'])})."
             )
         else:
             yield (
-                f"The rows do not settle whether {who} is well calibrated: its probabilities are off by "
-                f"{points.bare(own['low'])} to {points.gap(own['high'])} on average."
+                f"The rows do not settle whether {subject} is well calibrated: its probabilities are off by "
+                f"{points.bare(result['low'])} to {points.gap(result['high'])} on average."
             )
     if bad := [row.algorithm for row in rows if row.found["status"] == "bad" and row not in named]:
         yield f"Of the others, {names(bad)} {'is' if len(bad) == 1 else 'are'} badly calibrated."
 
 
-def _least_off(point: CalibrationPoint) -> float:
+def _least_error(point: CalibrationPoint) -> float:
+    """Return the smallest calibration error that the point's interval allows."""
     return max(point["low"] - point["predicted"], point["predicted"] - point["high"])

@@ -19,7 +19,7 @@ _MOST_RUNS = 30
 
 @dataclass(frozen=True)
 class ContextSections:
-    """What moved since the last run, what went wrong, and how the scores were measured."""
+    """The changes since the last run, the failures and warnings, and how the scores were measured."""
 
     moves: list[str]
     runs: list[tuple[HistoryEntry, Scale]]  # oldest first
@@ -49,7 +49,7 @@ def context_sections(summary: Summary, charts: Charts) -> ContextSections:
 
 @dataclass(frozen=True)
 class RepeatSection:
-    """What it takes to get the same results again."""
+    """The command, config, seed and versions that reproduce the results."""
 
     command: str | None
     config: str  # as YAML
@@ -70,7 +70,8 @@ def _yaml(config: Mapping[str, Json]) -> str:
     if isinstance(data := config.get("data"), Mapping):
         sql = {key: without_digest(text) for key in ("where", "query") if isinstance(text := data.get(key), str)}
         config = {**config, "data": {**data, **sql}}
-    writer, buffer = YAML(typ="safe", pure=True), io.StringIO()
+    writer = YAML(typ="safe", pure=True)
+    buffer = io.StringIO()
     writer.default_flow_style = False
     writer.representer.sort_base_mapping_type_on_output = False
     writer.dump(config, buffer)

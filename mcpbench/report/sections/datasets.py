@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-class Meeting(NamedTuple):
-    """Two algorithms over all the datasets, the better ranked first."""
+class HeadToHead(NamedTuple):
+    """The wins and losses of two algorithms over all the datasets. The better ranked is first."""
 
     first: str
     second: str
@@ -36,18 +36,23 @@ class DatasetRow(NamedTuple):
 
 @dataclass(frozen=True)
 class DatasetSections:
+    """The mean ranks, the pairwise results and the scores of a comparison over several datasets."""
+
     across: AcrossDatasets
     algorithms: list[str]  # best ranked first
-    meetings: list[Meeting]
+    meetings: list[HeadToHead]
     rows: list[DatasetRow]
 
 
 def dataset_sections(summary: Summary, tables: Mapping[str, "DataFrame"]) -> DatasetSections | None:
-    across, details = summary["across_datasets"], summary["details"]["datasets"]
+    across = summary["across_datasets"]
+    details = summary["details"]["datasets"]
     if not across or not details:
         return None
-    ranked, leads, wins = list(across["mean_ranks"]), at_design_size(summary).leads, details["wins"]
-    meetings = [Meeting(a, b, wins[a][b], wins[b][a], leads[a, b]) for a, b in combinations(ranked, 2)]
+    ranked = list(across["mean_ranks"])
+    leads = at_design_size(summary).leads
+    wins = details["wins"]
+    meetings = [HeadToHead(a, b, wins[a][b], wins[b][a], leads[a, b]) for a, b in combinations(ranked, 2)]
     rows = []
     if (scores := tables.get("scores")) is not None:
         wide = scores.pivot(index="train", columns="algorithm", values="value")[ranked]

@@ -1,4 +1,4 @@
-"""The feature tests: a grid of features by algorithms, and each algorithm's features against chance."""
+"""The sections on feature tests: a grid of features by algorithms, and each algorithm's features against chance."""
 
 import math
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _STRONGEST, _NEAR_THE_LINE = 12, 4
 
 
 class Finding(NamedTuple):
-    """What one algorithm made of one feature."""
+    """The result of one algorithm's test of one feature."""
 
     feature: str
     effect_size: float | None
@@ -31,13 +31,15 @@ class Finding(NamedTuple):
 
 
 class Cell(NamedTuple):
+    """One cell of the feature grid."""
+
     finding: Finding
     shade: int  # 0 if not selected, else 1 to 4 by effect size within the algorithm
 
 
 @dataclass(frozen=True)
 class FeatureGrid:
-    """Features by algorithms."""
+    """A table with a row for each feature and a column for each algorithm."""
 
     algorithms: list[str]
     rows: list[tuple[str, list[Cell | None]]]  # strongest first
@@ -79,93 +81,97 @@ class FeatureSections:
 
 def feature_sections(summary: Summary, table: "DataFrame | None") -> FeatureSections:
     """Gather the sections from the summary and the run's `features` table."""
-    found, data = findings(table, in_order(summary)), summary["details"]["data"]
-    shown = cards(summary, found)
+    by_algorithm = findings(table, in_order(summary))
+    data = summary["details"]["data"]
+    shown = cards(summary, by_algorithm)
     return FeatureSections(
-        grid=grid(tested(found)),
+        grid=grid(tested(by_algorithm)),
         cards=shown,
         measures=measures(shown),
         grouped=bool(data and data["group"]),
         timed=bool(data and data["time"]),
         weighted=bool(data and "weight" in data),
         selection=selection_effects(summary, Scale.of(summary)),
-        kept=kept(found),
+        kept=kept(by_algorithm),
         factorial=summary["factorial"],
     )
 
 
 def findings(table: "DataFrame | None", order: Sequence[str]) -> dict[str, list[Finding]]:
-    """Each algorithm's findings, with the algorithms in the leaderboard's order."""
+    """Return each algorithm's findings, with the algorithms in the leaderboard's order."""
     if table is None or table.empty:
         return {}
-    found: dict[str, list[Finding]] = {name: [] for name in [*order, *sorted(set(table["algorithm"]))]}
+    by_algorithm: dict[str, list[Finding]] = {name: [] for name in [*order, *sorted(set(table["algorithm"]))]}
     columns = table.reindex(columns=["algorithm", *Finding._fields]).astype(object)
     for algorithm, feature, effect, p, at_floor, selected, kept in columns.where(columns.notna(), None).to_numpy():
-        found[algorithm].append(Finding(feature, effect, p, bool(at_floor), bool(selected), kept))
-    return {name: sorted(rows, key=_strongest_first) for name, rows in found.items() if rows}
+        by_algorithm[algorithm].append(Finding(feature, effect, p, bool(at_floor), bool(selected), kept))
+    return {name: sorted(rows, key=_strongest_first) for name, rows in by_algorithm.items() if rows}
 
 
 def _strongest_first(finding: Finding) -> tuple[bool, float, str]:
     return not finding.selected, -(finding.effect_size or 0), finding.feature
 
 
-def tested(found: dict[str, list[Finding]]) -> dict[str, list[Finding]]:
-    """Leave out the algorithms that only have kept fractions, since no test is not the same as nothing found."""
-    return {algorithm: rows for algorithm, rows in found.items() if any(row.p is not None for row in rows)}
+def tested(by_algorithm: dict[str, list[Finding]]) -> dict[str, list[Finding]]:
+    """Leave out the algorithms that only have kept fractions, since an untested feature is not an insignificant one."""
+    return {algorithm: rows for algorithm, rows in by_algorithm.items() if any(row.p is not None for row in rows)}
 
 
-def grid(found: dict[str, list[Finding]]) -> FeatureGrid | None:
-    if not found:
+def grid(by_algorithm: dict[str, list[Finding]]) -> FeatureGrid | None:
+    if not by_algorithm:
         return None
     cells: dict[str, dict[str, Cell]] = {}
     weight: dict[str, float] = {}
-    for algorithm, rows in found.items():
+    for algorithm, rows in by_algorithm.items():
         largest = max(row.effect_size or 0 for row in rows)
         for row in rows:
             share = max(row.effect_size or 0, 0) / largest if largest > 0 else 0
             cells.setdefault(row.feature, {})[algorithm] = Cell(row, 1 + min(int(share * 4), 3) if row.selected else 0)
             weight[row.feature] = weight.get(row.feature, 0) + row.selected + share
-    features = sorted(cells, key=lambda feature: (-weight[feature], feature))[: _MOST_CELLS // max(len(found), 10)]
+    features = sorted(cells, key=lambda feature: (-weight[feature], feature))[
+        : _MOST_CELLS // max(len(by_algorithm), 10)
+    ]
     return FeatureGrid(
-        algorithms=list(found),
-        rows=[(feature, [cells[feature].get(algorithm) for algorithm in found]) for feature in features],
+        algorithms=list(by_algorithm),
+        rows=[(feature, [cells[feature].get(algorithm) for algorithm in by_algorithm]) for feature in features],
         first=len(features) if len(features) <= _FIRST_ROWS + 5 else _FIRST_ROWS,
         total=len(cells),
-        selected=[sum(row.selected for row in rows) for rows in found.values()],
-        has_negative=any(row.selected and (row.effect_size or 0) < 0 for rows in found.values() for row in rows),
+        selected=[sum(row.selected for row in rows) for rows in by_algorithm.values()],
+        has_negative=any(row.selected and (row.effect_size or 0) < 0 for rows in by_algorithm.values() for row in rows),
     )
 
 
-def kept(found: dict[str, list[Finding]]) -> FeatureGrid | None:
-    """The same grid for algorithms with `select: true`, of the share of training blocks that kept each feature."""
+def kept(by_algorithm: dict[str, list[Finding]]) -> FeatureGrid | None:
+    """Return a grid of the share of training blocks that kept each feature, for algorithms with `select: true`."""
     shares = {
         algorithm: [
             row._replace(effect_size=row.kept_fraction, selected=bool(row.kept_fraction))
             for row in rows
             if row.kept_fraction is not None
         ]
-        for algorithm, rows in found.items()
+        for algorithm, rows in by_algorithm.items()
     }
     return grid({algorithm: rows for algorithm, rows in shares.items() if rows})
 
 
-def cards(summary: Summary, found: dict[str, list[Finding]]) -> list[Card]:
+def cards(summary: Summary, by_algorithm: dict[str, list[Finding]]) -> list[Card]:
     tests = summary["details"]["feature_tests"]
-    return [_card(algorithm, tests[algorithm], rows) for algorithm, rows in found.items() if algorithm in tests]
+    return [_card(algorithm, tests[algorithm], rows) for algorithm, rows in by_algorithm.items() if algorithm in tests]
 
 
 def measures(cards: Sequence[Card]) -> dict[tuple[str, int], list[str]]:
-    """The algorithms, gathered by the name of their effect size and the rows that their test read."""
-    alike: dict[tuple[str, int], list[str]] = {}
+    """Group the algorithms by the name of their effect size and the number of rows that their test read."""
+    groups: dict[tuple[str, int], list[str]] = {}
     for card in cards:
-        alike.setdefault((card.test["effect_name"], card.test["rows"]), []).append(card.algorithm)
-    return alike
+        groups.setdefault((card.test["effect_name"], card.test["rows"]), []).append(card.algorithm)
+    return groups
 
 
 def _card(algorithm: str, test: FeatureTest, rows: list[Finding]) -> Card:
     z = {feature: value for feature, value in test["z"].items() if defined(value)}
     rows = sorted(rows, key=lambda row: (not row.selected, -z.get(row.feature, -math.inf), row.feature))
-    null, critical = test["null_max"], test["critical"]
+    null = test["null_max"]
+    critical = test["critical"]
     # A real feature can lie hundreds of deviations out. asinh is linear where chance lies, and logarithmic beyond.
     axis = Axis.covering(map(math.asinh, (0, critical or 0, *null["edges"], *z.values())))
     selected = sum(row.selected for row in rows)
@@ -192,9 +198,10 @@ def _card(algorithm: str, test: FeatureTest, rows: list[Finding]) -> Card:
 
 
 def _histogram(edges: Sequence[float], counts: Sequence[int], axis: Axis) -> str:
-    """An SVG path in a box of 100 by 100."""
+    """Return the histogram as an SVG path in a box of 100 by 100."""
     if not any(counts):
         return ""
-    x, tallest = [axis.at(math.asinh(edge)).removesuffix("%") for edge in edges], max(counts)
+    x = [axis.at(math.asinh(edge)).removesuffix("%") for edge in edges]
+    tallest = max(counts)
     steps = (f"V{100 - 100 * count / tallest:.0f}H{right}" for count, right in zip(counts, x[1:], strict=True))
     return f"M{x[0]} 100{''.join(steps)}V100z"

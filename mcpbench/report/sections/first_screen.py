@@ -16,13 +16,14 @@ from mcpbench.report.verdict.compose import VerdictText, compose
 from mcpbench.report.verdict.leaderboard import LeaderboardText, leaderboard_text
 from mcpbench.report.warnings import beside_the_verdict
 from mcpbench.summary import Summary
+from mcpbench.task import Task
 
-_FAR = 5  # times the reach of the intervals that matter most
+_FAR = 5  # a gap is far behind at this multiple of the close gaps' highest upper bound
 
 
 @dataclass(frozen=True)
 class FirstScreen:
-    """What a reader sees before scrolling."""
+    """The part of the page that a reader sees before scrolling."""
 
     verdict: VerdictText
     figure: Markup | None
@@ -53,7 +54,7 @@ def _figure(summary: Summary, standings: Standings, charts: Charts) -> Markup | 
 
 
 def _plot(summary: Summary, standings: Standings) -> Forest:
-    """An axis for the gaps to the leader. Those far behind are left off it, lest they squeeze the close ones."""
+    """Return an axis for the gaps to the leader. Gaps far behind are left off it, so that close ones stay readable."""
     gaps = [Gap(standings.ranked[0], row["algorithm"], leaders_lead(row)) for row in scored_rows(summary)[1:]]
     if summary["across_datasets"]:  # the margin is not in ranks
         return forest(gaps, {**summary, "margin": None}, Scale.of(summary))
@@ -64,8 +65,9 @@ def _plot(summary: Summary, standings: Standings) -> Forest:
 
 
 def _baseline_description(summary: Summary) -> str:
-    metric, data = metric_named(summary["metric"], summary["higher_is_better"]), summary["details"]["data"]
-    if data and data["task"] == "regression":
+    metric = metric_named(summary["metric"], summary["higher_is_better"])
+    data = summary["details"]["data"]
+    if data and not Task(data["task"]).has_classes:
         return "one value for every row"
     if metric.baseline == "prior" and metric.needs == "predictions":
         return "always the majority class"

@@ -1,4 +1,4 @@
-"""The section on which of a grid's settings mattered."""
+"""The section of report.html on which parameters of a grid affected the score."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,6 +23,8 @@ class SettingRows:
 
 @dataclass(frozen=True)
 class GridSection:
+    """The sentences and the table for one grid of parameters."""
+
     family: str
     train_rows: int | None
     lines: list[str]
@@ -31,10 +33,12 @@ class GridSection:
 
 
 def grid_sections(summary: Summary) -> list[GridSection]:
-    """A section for each grid, with its settings from the one that moved the score most."""
+    """Return a section for each grid. Its parameters are ordered by how much they moved the score."""
     sections = []
     for grid in summary["grids"]:
-        ends = (end for one in grid["settings"] for value in one["values"] for end in (value["mean"], value["best"]))
+        ends = (
+            end for setting in grid["settings"] for value in setting["values"] for end in (value["mean"], value["best"])
+        )
         lines = list(_lines(grid, Scale.of(summary), summary["higher_is_better"]))
         rows = [_rows(setting, summary["higher_is_better"]) for setting in grid["settings"]]
         sections.append(GridSection(grid["family"], grid["train_rows"], lines, Axis.covering(ends), rows))
@@ -64,10 +68,14 @@ def _lines(grid: Grid, scale: Scale, higher_is_better: bool) -> Iterator[str]:
     elif beaten == grid["scored"]:
         yield "Every combination is shown to be beaten by another algorithm."
     else:
-        out = [
+        ruled_out = [
             f"{setting['parameter']}={value['value']}"
             for setting in grid["settings"]
             for value in setting["values"]
             if value["beaten"] == value["combinations"]
         ]
-        yield f"Shown to be beaten in every combination: {names(out)}." if out else "No single value is ruled out."
+        yield (
+            f"Shown to be beaten in every combination: {names(ruled_out)}."
+            if ruled_out
+            else "No single value is ruled out."
+        )

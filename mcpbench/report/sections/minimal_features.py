@@ -1,4 +1,4 @@
-"""The fewest features: what each smaller set loses, what to keep and drop, and the config lines that say so."""
+"""The section on the fewest features: what each smaller set loses, what to keep, and the config lines for that."""
 
 import json
 import math
@@ -25,34 +25,38 @@ _MOST_TICKS = 16
 _PLAIN = re.compile(r"(?!(true|false|null|none|yes|no|on|off|y|n)$)[a-z_][\w-]*", re.IGNORECASE | re.ASCII)
 
 
-class DroppedFeatureRow(NamedTuple):
+class SearchedFeature(NamedTuple):
+    """A feature in the table of those to keep or to drop."""
+
     feature: str
     finding: Finding | None  # of the randomization test
 
 
 @dataclass(frozen=True)
 class MinimalSection:
-    """One algorithm's search."""
+    """One algorithm's search for the fewest features."""
 
     algorithm: str
     sentence: str
     search: FeatureSearch
     steps: list[tuple[int, SearchStep]]  # each with the number of features that it leaves
     chart: Markup | None
-    keep: list[DroppedFeatureRow]
-    drop: list[DroppedFeatureRow]  # in the order in which they went
+    keep: list[SearchedFeature]
+    drop: list[SearchedFeature]  # in the order in which they were dropped
     was_tested: bool
     config: str
 
 
 def minimal_sections(summary: Summary, table: "DataFrame | None") -> list[MinimalSection]:
-    """A section for each algorithm that has a set. `table` is the run's `features`."""
-    sets, sections = summary["minimal_features"], []
-    found = tested(findings(table, [])) if sets else {}
+    """Return a section for each algorithm that has a minimal set. `table` is the run's `features`."""
+    sets = summary["minimal_features"]
+    sections = []
+    by_algorithm = tested(findings(table, [])) if sets else {}
     for name, chosen in sets.items():
-        search, own = summary["details"]["minimal_features"][name], {f.feature: f for f in found.get(name, ())}
+        search = summary["details"]["minimal_features"][name]
+        by_feature = {row.feature: row for row in by_algorithm.get(name, ())}
         steps = list(_sized(search))
-        dropped = [one for size, step in steps if size >= len(chosen["features"]) for one in step["dropped"]]
+        dropped = [feature for size, step in steps if size >= len(chosen["features"]) for feature in step["dropped"]]
         sections.append(
             MinimalSection(
                 algorithm=name,
@@ -60,9 +64,9 @@ def minimal_sections(summary: Summary, table: "DataFrame | None") -> list[Minima
                 search=search,
                 steps=steps,
                 chart=_chart(summary, name, search["features"], steps, chosen) if steps else None,
-                keep=[DroppedFeatureRow(feature, own.get(feature)) for feature in chosen["features"]],
-                drop=[DroppedFeatureRow(feature, own.get(feature)) for feature in dropped],
-                was_tested=bool(own),
+                keep=[SearchedFeature(feature, by_feature.get(feature)) for feature in chosen["features"]],
+                drop=[SearchedFeature(feature, by_feature.get(feature)) for feature in dropped],
+                was_tested=bool(by_feature),
                 config=_config_lines(name, chosen["features"]),
             )
         )
@@ -78,8 +82,9 @@ def _sized(search: FeatureSearch) -> Iterator[tuple[int, SearchStep]]:
 def _chart(
     summary: Summary, name: str, features: int, steps: Sequence[tuple[int, SearchStep]], chosen: MinimalSet
 ) -> Markup:
-    """The sets are evenly spaced, since a wide table's first steps would leave the last no room."""
-    scale, margin = Scale.of(summary), summary["margin"] or 0
+    """Plot the loss of each set. The sets are evenly spaced, or a wide table's first steps would crowd out the last."""
+    scale = Scale.of(summary)
+    margin = summary["margin"] or 0
     sizes = [features, *(size for size, _ in steps)]
 
     def draw(figure: Figure) -> None:
@@ -108,10 +113,10 @@ def _chart(
 
 
 def _config_lines(name: str, features: Sequence[str]) -> str:
-    """Only the `include`: the entry's other keys, as a summary holds them, may have parts hidden."""
+    """Return YAML with only the `include` key, since the summary may hold the entry's other keys partly redacted."""
     return f"algorithms:\n  {_as_yaml(name)}:\n    include: [{', '.join(map(_as_yaml, features))}]"
 
 
 def _as_yaml(text: str) -> str:
-    """Text is quoted unless it could be nothing else."""
+    """Return the text as a YAML scalar, quoted unless it can only be read as a string."""
     return text if _PLAIN.fullmatch(text) else json.dumps(text, ensure_ascii=not text.isprintable())

@@ -25,7 +25,7 @@ class Gap(NamedTuple):
 
 @dataclass(frozen=True)
 class Forest:
-    """Intervals around a zero line, with the margin shaded."""
+    """A forest plot: intervals around a zero line, with the margin shaded."""
 
     gaps: Sequence[Gap]
     axis: Axis
@@ -45,7 +45,7 @@ def forest(gaps: Sequence[Gap], summary: Summary, scale: Scale, far_behind: Sequ
 
 @dataclass(frozen=True)
 class Pairs:
-    """The pairs at one training size."""
+    """The pairwise gaps at one training size."""
 
     standings: Standings
     shown: Forest
@@ -61,12 +61,12 @@ def pairs_at(summary: Summary, standings: Standings, scale: Scale) -> Pairs | No
     if len(gaps) <= MOST_PAIRS_AT_ONCE:
         return Pairs(standings, plot(gaps), None, len(gaps))
     pick = next((name for name in standings.ranked if name == summary["recommended"]), standings.ranked[0])
-    own = [Gap(pick, other, standings.leads[pick, other]) for other in standings.ranked if other != pick]
-    return Pairs(standings, plot(own), plot(gaps[:MOST_ROWS]), len(gaps))
+    pick_gaps = [Gap(pick, other, standings.leads[pick, other]) for other in standings.ranked if other != pick]
+    return Pairs(standings, plot(pick_gaps), plot(gaps[:MOST_ROWS]), len(gaps))
 
 
 def selection_effects(summary: Summary, scale: Scale) -> Forest | None:
-    """Each selected form's lead over its plain twin."""
+    """Return the lead of each algorithm with feature selection over the same algorithm without it."""
     gaps = [
         Gap(row["selected"], row["plain"], as_lead(row, summary, row["status"]))
         for row in summary["details"]["selection"]

@@ -16,6 +16,8 @@ _MOST_RIVALS = 4  # in the table
 
 @dataclass(frozen=True)
 class OverTimeSection:
+    """The recommended algorithm's lead over its rivals in each period."""
+
     pick: str | None
     figure: Markup
     periods: list[str]
@@ -25,6 +27,8 @@ class OverTimeSection:
 
 @dataclass(frozen=True)
 class SegmentSection:
+    """The lead of algorithm `a` over algorithm `b` in each segment."""
+
     a: str
     b: str
     b_is_champion: bool
@@ -43,7 +47,9 @@ def over_time_section(summary: Summary, charts: Charts) -> OverTimeSection | Non
 
 
 def segment_section(summary: Summary) -> SegmentSection | None:
-    rows, gate, scale = summary["details"]["segments"], summary["gate"], Scale.of(summary)
+    rows = summary["details"]["segments"]
+    gate = summary["gate"]
+    scale = Scale.of(summary)
     if not rows:
         return None
     a, b = rows[0]["a"], rows[0]["b"]

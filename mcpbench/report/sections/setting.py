@@ -1,4 +1,4 @@
-"""What was compared on what, and what that means for the inference, in words."""
+"""Describe what was compared on which data, and what that means for the inference."""
 
 import math
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ def title(summary: Summary) -> str:
 
 
 def facts(summary: Summary) -> Iterator[str]:
-    """The few phrases that head the page."""
+    """Yield the short phrases that head the page."""
     if data := summary["details"]["data"]:
         inferred = " (inferred)" if data["task_inferred"] else ""
         yield f"{data['task']}{inferred} of {name(data['target'])}"
@@ -44,8 +44,9 @@ def facts(summary: Summary) -> Iterator[str]:
 
 
 def design(summary: Summary) -> Iterator[str]:
-    """What was trained and scored on what."""
-    sizes, data = DesignFacts.of(summary), summary["details"]["data"]
+    """Yield sentences on which rows were used for training and which for testing."""
+    sizes = DesignFacts.of(summary)
+    data = summary["details"]["data"]
     if not data:
         yield "These scores were made elsewhere, and are shown in the units in which they were given."
         yield from filter(None, [how_read(summary)])
@@ -87,9 +88,11 @@ def design(summary: Summary) -> Iterator[str]:
 
 
 def sampling_error(summary: Summary) -> str:
-    """The binomial margin of an error rate: why one block's score is not worth much alone."""
-    means, rows = at_design_size(summary).means, DesignFacts.of(summary).test_rows
-    data, rate = summary["details"]["data"], next(iter(means.values()), 0.0)
+    """Describe the binomial margin of an error rate, which shows why one block's score says little alone."""
+    means = at_design_size(summary).means
+    rows = DesignFacts.of(summary).test_rows
+    data = summary["details"]["data"]
+    rate = next(iter(means.values()), 0.0)
     metric = metric_named(summary["metric"], summary["higher_is_better"])
     if not data or "weight" in data or not rows or not metric.share_of_rows or not 0 < rate < 1:
         return ""
@@ -104,7 +107,7 @@ def sampling_error(summary: Summary) -> str:
 
 
 def scope(summary: Summary) -> Iterator[str]:
-    """What the verdict generalises to."""
+    """Yield sentences on what the verdict generalises to."""
     if not (data := summary["details"]["data"]) or summary["details"]["models"]:
         return
     if data["group"]:

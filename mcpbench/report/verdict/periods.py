@@ -1,4 +1,4 @@
-"""The pick's lead over time, in words for the verdict."""
+"""Describe the recommended algorithm's lead over time."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from mcpbench.summary import LeadOverTime, Summary
 
 
 def turn(summary: Summary, lead: LeadOverTime) -> str:
-    """How a lead that changes hands or fades does so."""
+    """Describe how a lead reverses or fades."""
     scale = Scale.of(summary)
     last = lead["last"]
     pick, rival = name(summary["recommended"]), name(lead["rival"])
@@ -26,20 +26,20 @@ def turn(summary: Summary, lead: LeadOverTime) -> str:
 
 
 def _turning(summary: Summary) -> list[LeadOverTime]:
-    """The leads that turn so as to put the pick's future in doubt, the gravest first.
+    """Return the leads whose trend casts doubt on the recommendation, the most serious first.
 
-    One that fades does so only if it is the smallest by the end.
+    A lead that fades counts only if it is the smallest by the end.
     """
     leads = over_time["leads"] if (over_time := summary["details"]["over_time"]) else []
     nearest = min(leads, key=lambda lead: sum(lead["gaps"][-max(1, len(lead["gaps"]) // 3) :]), default=None)
-    found = [lead for lead in leads if lead["turn"] == "changes_hands" or (lead["turn"] and lead is nearest)]
-    return sorted(found, key=lambda lead: (lead["turn"] != "changes_hands", lead["late"]))
+    turning = [lead for lead in leads if lead["turn"] == "changes_hands" or (lead["turn"] and lead is nearest)]
+    return sorted(turning, key=lambda lead: (lead["turn"] != "changes_hands", lead["late"]))
 
 
 def period_cautions(summary: Summary) -> Iterator[str]:
-    if found := _turning(summary):
-        also = f" The lead over {names([lead['rival'] for lead in found[1:]], 2)} turns too." if found[1:] else ""
-        yield f"{turn(summary, found[0])}{also} The verdict is an average over all the periods, and may not last."
+    if turning := _turning(summary):
+        also = f" The lead over {names([lead['rival'] for lead in turning[1:]], 2)} turns too." if turning[1:] else ""
+        yield f"{turn(summary, turning[0])}{also} The verdict is an average over all the periods, and may not last."
 
 
 def period_assurance(summary: Summary) -> Iterator[str]:

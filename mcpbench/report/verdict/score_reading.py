@@ -1,4 +1,4 @@
-"""What the rows of scores made elsewhere were taken to be, and so how they were tested, in words."""
+"""Describe how scores made elsewhere were interpreted (as folds, datasets or blocks), and so how they were tested."""
 
 from mcpbench.report.design_facts import DesignFacts
 from mcpbench.report.sentences import count, names
@@ -6,15 +6,16 @@ from mcpbench.summary import Summary
 
 
 def extent(summary: Summary) -> str | None:
-    """How many folds or datasets there are. None if the scores are from blocks."""
-    reading, blocks = summary["details"]["reading"], DesignFacts.of(summary).train_blocks
+    """Return a phrase that counts the folds or datasets, or None if the scores are from blocks."""
+    reading = summary["details"]["reading"]
+    blocks = DesignFacts.of(summary).train_blocks
     if not reading or reading["kind"] == "independent":
         return None
     return count(blocks, "dataset" if reading["kind"] == "datasets" else "fold")
 
 
 def how_read(summary: Summary) -> str | None:
-    """The reading and its test. None if the scores are from blocks, of which a warning tells."""
+    """Describe the interpretation and its test. Return None for blocks, which a warning already covers."""
     reading = summary["details"]["reading"]
     if not reading or reading["kind"] == "independent":
         return None

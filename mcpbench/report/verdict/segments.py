@@ -1,4 +1,4 @@
-"""The pick against one other algorithm in each segment: a sentence for the verdict, and a section of report.html."""
+"""Describe how the recommended algorithm compares with one other in each segment of the data."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,12 +13,13 @@ _MOST_NAMED = 3
 
 
 def segment_cautions(summary: Summary) -> Iterator[str]:
-    """Name the segments in which the pick is worse, the worst first."""
+    """Name the segments in which the recommended algorithm is worse, the worst first."""
     worse = [row for row in summary["details"]["segments"] if row["warned"]]
     if not worse:
         return
     worse.sort(key=lambda row: -abs(row["diff"] or 0))
-    scale, margin = Scale.of(summary), summary["margin"]
+    scale = Scale.of(summary)
+    margin = summary["margin"]
     places = [
         f"where {name(row['column'])} is {name(row['segment'])} "
         f"({count(row['rows'], 'row')}, by {scale.gap(abs(row['diff'] or 0))})"
@@ -30,21 +31,21 @@ def segment_cautions(summary: Summary) -> Iterator[str]:
 
 
 def segment_assurance(summary: Summary) -> Iterator[str]:
-    """Say that no segment was found to be worse, and in how many that is more than a lack of evidence."""
+    """Say that no segment is shown to be worse, and how many segments are undecided."""
     rows = summary["details"]["segments"]
     if rows and not any(row["warned"] for row in rows):
-        open_ = sum(row["status"] == "undecided" for row in rows)
+        undecided = sum(row["status"] == "undecided" for row in rows)
         beyond = " by more than the margin" if summary["margin"] else ""
         yield (
             f"In none of {count(len(rows), 'segment')} of {names(dict.fromkeys(row['column'] for row in rows), 3)} is "
             f"{name(rows[0]['a'])} shown to be worse than {name(rows[0]['b'])}{beyond}"
-            + (f"; {open_:,} {'is' if open_ == 1 else 'are'} undecided." if open_ else ".")
+            + (f"; {undecided:,} {'is' if undecided == 1 else 'are'} undecided." if undecided else ".")
         )
 
 
 @dataclass(frozen=True)
 class SegmentColumn:
-    """One column's segments, each with the pick's lead."""
+    """One column's segments, each with the recommended algorithm's lead."""
 
     name: str
     rows: list[tuple[Segment, ShownLead]]

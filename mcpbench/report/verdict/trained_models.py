@@ -1,4 +1,4 @@
-"""What the report says when trained models were compared, and not algorithms."""
+"""Sentences for a report that compares trained models instead of algorithms."""
 
 from collections.abc import Iterator
 
@@ -23,14 +23,15 @@ def model_cautions(summary: Summary) -> Iterator[str]:
 
 
 def model_method(summary: Summary, data: DataFacts, models: ModelDetails) -> Iterator[str]:
-    """How the models were scored, and what that generalises to."""
+    """Yield sentences on how the models were scored, and what the result generalises to."""
     metric = metric_named(summary["metric"], summary["higher_is_better"])
     yield f"Nothing was fitted. These models were all scored on the same {count(data['rows'], 'row')}."
-    by_kind = {kind: [one for one, own in models["kinds"].items() if own == kind] for kind in models["kinds"].values()}
-    if found := by_kind.get("probabilities"):
-        yield f"{names(found)}: read as the probability of {name(data['positive'])}, which is predicted above 0.5."
-    if found := by_kind.get("scores"):
-        yield f"{names(found)}: read as higher for {name(data['positive'])}. Only the order of the rows counts."
+    kinds = models["kinds"]
+    by_kind = {kind: [model for model in kinds if kinds[model] == kind] for kind in kinds.values()}
+    if of_kind := by_kind.get("probabilities"):
+        yield f"{names(of_kind)}: read as the probability of {name(data['positive'])}, which is predicted above 0.5."
+    if of_kind := by_kind.get("scores"):
+        yield f"{names(of_kind)}: read as higher for {name(data['positive'])}. Only the order of the rows counts."
     if data["positive"] is not None and not by_kind.keys() & {"probabilities", "scores"}:
         yield f"The positive class is {name(data['positive'])}."
     if data["task_inferred"]:

@@ -1,4 +1,4 @@
-"""What a verdict says of its training size when that is well under the table's."""
+"""Sentences for a verdict whose training size is well under the size of the table."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ WELL_UNDER = 0.6  # of the table's rows
 
 
 def size_limits(summary: Summary) -> str | None:
-    """The share of the table that trained, whether the gap was still moving, and how to train on more."""
+    """Describe the share of the table used for training, whether the gap was still moving, and how to train on more."""
     data = summary["details"]["data"]
     rows = summary["verdict"]["train_rows"]
     if not data or not rows or not summary["means"] or rows >= WELL_UNDER * data["rows"]:
@@ -24,7 +24,7 @@ def size_limits(summary: Summary) -> str | None:
 
 
 def is_catching_up(summary: Summary) -> bool:
-    """Whether a rival is shown to gain on the recommended algorithm as the size grows."""
+    """Return whether a rival is shown to gain on the recommended algorithm as the training size grows."""
     trend = summary["details"]["trend"]
     return trend is not None and trend["moving"] == "shrinking"
 
@@ -32,7 +32,8 @@ def is_catching_up(summary: Summary) -> bool:
 def _trend(summary: Summary) -> str:
     if not (trend := summary["details"]["trend"]):
         return "Whether the gap was still moving with size was not measured."
-    scale, lead = Scale.of(summary), f"the lead of {name(summary['recommended'])} over {name(trend['rival'])}"
+    scale = Scale.of(summary)
+    lead = f"the lead of {name(summary['recommended'])} over {name(trend['rival'])}"
     since = f"since {trend['from_rows']:,} rows"
     if trend["moving"] is None:
         return f"The gap was not shown to be moving: {since}, no change shows in {lead}."
@@ -42,7 +43,7 @@ def _trend(summary: Summary) -> str:
 
 
 def _remedy(summary: Summary, rows: int) -> str:
-    """Name the setting that held the size down."""
+    """Return advice that names the setting that limited the training size."""
     given = summary["details"]["config"].get("final")
     settings = given if isinstance(given, Mapping) else {}
     if not summary["final"]:

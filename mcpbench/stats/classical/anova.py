@@ -16,6 +16,8 @@ Axes = tuple[int, ...]
 
 
 class Term(NamedTuple):
+    """The sum of squares and the degrees of freedom of one source of variation."""
+
     ss: float
     df: float
 
@@ -25,7 +27,7 @@ class Term(NamedTuple):
 
 
 def effect(values: np.ndarray, axes: Axes) -> np.ndarray:
-    """The main effect or interaction of these axes; for all axes, the residual."""
+    """Return the main effect or interaction of these axes. For all axes, that is the residual."""
     result = values.mean(axis=tuple(set(range(values.ndim)) - set(axes)), keepdims=True)
     for axis in axes:
         result = result - result.mean(axis=axis, keepdims=True)
@@ -33,19 +35,19 @@ def effect(values: np.ndarray, axes: Axes) -> np.ndarray:
 
 
 def terms(values: np.ndarray) -> dict[Axes, Term]:
-    """Every effect's sum of squares: main effects first, the residual last."""
-    found = {}
+    """Return every effect's sum of squares: main effects first, the residual last."""
+    table = {}
     for order in range(1, values.ndim + 1):
         for axes in combinations(range(values.ndim), order):
             part = effect(values, axes)
             is_rounding = np.abs(part).max() <= NOISE * np.abs(values).max()
             ss = 0.0 if is_rounding else float(np.mean(part**2) * values.size)
-            found[axes] = Term(ss, math.prod(values.shape[axis] - 1 for axis in axes))
-    return found
+            table[axes] = Term(ss, math.prod(values.shape[axis] - 1 for axis in axes))
+    return table
 
 
 def error_term(table: Mapping[Axes, Term], source: Axes, random: Axes) -> tuple[float, float]:
-    """The mean square that `source` is tested on, and its degrees of freedom; NaN if that is not positive.
+    """Return the mean square that `source` is tested against (NaN if not positive), and its degrees of freedom.
 
     It is the source's interaction with the random factor that it lacks. If it lacks two, it is both interactions
     less the three-way one, with Satterthwaite's degrees of freedom.
@@ -84,8 +86,9 @@ def _source(axes: Axes, factors: Sequence[str]) -> str:
 
 
 def anova(values: np.ndarray, *, crossed: bool) -> list[AnovaRow]:
-    """The ANOVA table, in which algorithms are fixed and blocks, training sets and test sets are random."""
-    table, factors = terms(values), _factors(crossed)
+    """Return the ANOVA table, in which algorithms are fixed and blocks, training sets and test sets are random."""
+    table = terms(values)
+    factors = _factors(crossed)
     random = tuple(range(1, values.ndim))
     *effects, residual = table
     rows = []
@@ -101,7 +104,7 @@ def algorithm_error(values: np.ndarray) -> tuple[float, float]:
 
 
 def whole_model(values: np.ndarray) -> WholeModel:
-    """All effects together against the residual, as Frydman et al. print it. It is no test of the algorithms."""
+    """Test all effects together against the residual, as Frydman et al. do. This does not test the algorithms."""
     *effects, residual = terms(values).values()
     model = Term(sum(term.ss for term in effects), sum(term.df for term in effects))
     row = _row("model", model, (residual.ms or math.nan, residual.df))
@@ -111,8 +114,9 @@ def whole_model(values: np.ndarray) -> WholeModel:
 
 
 def variance_components(values: np.ndarray, *, crossed: bool) -> dict[str, float]:
-    """Moment estimates for each random source. One that comes out negative is given as zero."""
-    table, factors = terms(values), _factors(crossed)
+    """Return the moment estimate of each random source's variance. A negative estimate is given as zero."""
+    table = terms(values)
+    factors = _factors(crossed)
     components = {}
     for axes in list(table)[1:]:
         excess = sum((-1) ** (len(o) - len(axes)) * term.ms for o, term in table.items() if set(axes) <= set(o))
@@ -122,15 +126,16 @@ def variance_components(values: np.ndarray, *, crossed: bool) -> dict[str, float
 
 
 def factorial(scores: Scores, twins: Mapping[str, str]) -> list[AnovaRow] | None:
-    """Algorithm, selection and their interaction, each on its own interactions with the blocks.
+    """Test algorithm, selection and their interaction, each against its own interactions with the blocks.
 
-    None unless the algorithms pair off exactly into plain and selected forms. One such pair gives `selection` alone.
+    Return None unless the algorithms pair off exactly into plain and selected forms. One pair gives only `selection`.
     """
     forms = sorted((plain, selected) for selected, plain in twins.items() if {plain, selected} <= set(scores.names))
     if sorted(name for pair in forms for name in pair) != sorted(scores.names):
         return None
     values = np.array([[scores.of(name) for name in pair] for pair in forms])
-    table, random = terms(values), tuple(range(2, values.ndim))
+    table = terms(values)
+    random = tuple(range(2, values.ndim))
     sources = {"algorithm": (0,), "selection": (1,), "algorithm:selection": (0, 1)}
     return [
         _row(name, table[axes], error_term(table, axes, random)) for name, axes in sources.items() if table[axes].df

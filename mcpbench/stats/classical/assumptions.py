@@ -19,7 +19,7 @@ def assumptions(scores: Scores) -> Assumptions | BlockedAssumptions:
     groups = values.reshape(len(values), -1)
     centred = groups - groups.mean(axis=1, keepdims=True)
     centred[np.ptp(groups, axis=1) <= NOISE * np.abs(groups).max(axis=1)] = 0
-    found: Assumptions = {
+    tests: Assumptions = {
         "shapiro": {name: _shapiro(group) for name, group in zip(scores.names, centred, strict=True)},
         "shapiro_residuals": _shapiro(effect(values, tuple(range(values.ndim))).ravel(), NOISE),
         "bartlett": _bartlett(centred),
@@ -27,7 +27,7 @@ def assumptions(scores: Scores) -> Assumptions | BlockedAssumptions:
         "brown_forsythe": _one_way(np.abs(centred - np.median(centred, axis=1, keepdims=True))),
         "obrien": _one_way(_obrien(centred)),
     }
-    return found if scores.crossed else BlockedAssumptions(**found, sphericity=_sphericity(values))
+    return tests if scores.crossed else BlockedAssumptions(**tests, sphericity=_sphericity(values))
 
 
 def _shapiro(sample: np.ndarray, noise: float = 0.0) -> Shapiro:
@@ -45,7 +45,7 @@ def _bartlett(centred: np.ndarray) -> Bartlett:
 
 
 def _obrien(centred: np.ndarray) -> np.ndarray:
-    """O'Brien's transform, whose group means are the group variances."""
+    """Apply O'Brien's transform, whose group means are the group variances."""
     n, squares = centred.shape[1], centred**2
     if n < 3:
         return np.zeros_like(centred)
@@ -53,7 +53,7 @@ def _obrien(centred: np.ndarray) -> np.ndarray:
 
 
 def _one_way(spreads: np.ndarray) -> SpreadTest:
-    """A one-way ANOVA of a measure of spread, which is what Levene's, Brown and Forsythe's and O'Brien's tests are."""
+    """Run a one-way ANOVA on a measure of spread, as Levene's, Brown and Forsythe's and O'Brien's tests all do."""
     k, n = spreads.shape
     varies = np.ptp(spreads, axis=1).max() > 1e-6 * np.abs(spreads).max()
     f = n * spreads.mean(axis=1).var(ddof=1) / spreads.var(axis=1, ddof=1).mean() if varies else math.nan
@@ -61,7 +61,7 @@ def _one_way(spreads: np.ndarray) -> SpreadTest:
 
 
 def _sphericity(values: np.ndarray) -> Sphericity:
-    """Mauchly's test, and the algorithms' p as corrected by Greenhouse and Geisser and by Huynh and Feldt."""
+    """Return Mauchly's test, and the algorithms' p with the Greenhouse-Geisser and Huynh-Feldt corrections."""
     k, n = values.shape
     p, df = k - 1, n - 1
     f = anova(values, crossed=False)[0]["f"]
@@ -84,7 +84,7 @@ def _sphericity(values: np.ndarray) -> Sphericity:
 
 
 def _mauchly(roots: np.ndarray, df: int) -> tuple[float, float]:
-    """W from the eigenvalues of the contrasts' covariance, and its p by Box's second-order expansion."""
+    """Return W from the eigenvalues of the contrasts' covariance, and its p by Box's second-order expansion."""
     p = len(roots)
     if p == 1:
         return 1.0, 1.0

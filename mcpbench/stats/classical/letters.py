@@ -1,4 +1,4 @@
-"""Letter groups: two algorithms share a letter exactly when they were not found to differ."""
+"""The compact letter display: two algorithms share a letter exactly when they were not found to differ."""
 
 import string
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,8 @@ def letters(ranked: Sequence[str], different: Iterable[tuple[str, str]]) -> dict
     groups = []
     for first in range(len(ranked)):
         while uncovered[first]:
-            group, candidates = {first}, alike[first] - {first}
+            group = {first}
+            candidates = alike[first] - {first}
             while candidates:
                 member = min(candidates & uncovered[first] or candidates)
                 group.add(member)
@@ -29,8 +30,8 @@ def letters(ranked: Sequence[str], different: Iterable[tuple[str, str]]) -> dict
             for member in group:
                 uncovered[member] -= group
             groups.append(sorted(group))
-    found = dict.fromkeys(ranked, "")
+    by_name = dict.fromkeys(ranked, "")
     for index, members in enumerate(sorted(groups)):
         for member in members:
-            found[ranked[member]] += _LATIN[index] if index < len(_LATIN) else chr(0x4E00 + index)
-    return found
+            by_name[ranked[member]] += _LATIN[index] if index < len(_LATIN) else chr(0x4E00 + index)
+    return by_name

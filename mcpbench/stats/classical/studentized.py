@@ -22,7 +22,7 @@ NODES = 400
 
 @lru_cache(maxsize=8)
 def _log_range_tail(k: int) -> CubicSpline:
-    """log R(w): the chance that k standard normal values span more than w."""
+    """Return a spline of log R(w), where R is the probability that k standard normal values span more than w."""
     w = np.concatenate([np.arange(0, 10, 0.02), np.arange(10, WIDEST + 0.1, 0.25)])[:, None]
     step = 0.1
     z = w / 2 + np.arange(-9, 9, step)
@@ -35,7 +35,7 @@ def _log_range_tail(k: int) -> CubicSpline:
 
 
 def tail(q: np.ndarray | float, k: int, df: float) -> np.ndarray:
-    """P(Q > q) for k means, never zero."""
+    """Return P(Q > q) for k means. It is never zero."""
     q = np.asarray(q, dtype=float)[..., None]
     # Nodes in u = log s crowd around the integrand's peak, and thin out along its long left tail.
     width = min(0.7, (2 * df) ** -0.5)
@@ -48,7 +48,7 @@ def tail(q: np.ndarray | float, k: int, df: float) -> np.ndarray:
 
 
 def critical(alpha: float, k: int, df: float) -> float:
-    """The q with P(Q > q) = alpha; infinite if the degrees of freedom are too near zero for any."""
+    """Return the q with P(Q > q) = alpha, or infinity if the degrees of freedom are too near zero for any."""
     largest = 200.0
     if tail(np.exp(largest), k, df) > alpha:
         return np.inf

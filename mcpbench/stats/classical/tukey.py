@@ -12,8 +12,9 @@ from mcpbench.stats.scores import Scores
 
 
 def tukey(scores: Scores, alpha: float) -> list[PairTest]:
-    """One row a pair. Everything but `diff` is NaN where the error term is not positive."""
-    k, means = len(scores.names), scores.means
+    """Return a row for each pair. Everything but `diff` is NaN where the error term is not positive."""
+    k = len(scores.names)
+    means = scores.means
     names = list(combinations(scores.names, 2))
     diffs = np.array([means[a] - means[b] for a, b in names])
     ms, df = algorithm_error(scores.values)
