@@ -15,7 +15,7 @@ from mcpbench.evaluation.predictions import Predictions
 from mcpbench.partition.plan.layout import Design
 from mcpbench.partition.plan.splits import design_splits
 from mcpbench.run_folder.history import history_of
-from mcpbench.run_folder.outline import outline_of
+from mcpbench.run_folder.record import outline_of
 from mcpbench.run_folder.store import RunFolder
 from mcpbench.storage.folder import Folder
 

@@ -4,8 +4,7 @@ from mcpbench.errors import InputError
 from mcpbench.report.history import changes
 from mcpbench.report.numbers import Scale
 from mcpbench.run_folder.history import runs_in
-from mcpbench.run_folder.outline import same_question
-from mcpbench.run_folder.record import Outline
+from mcpbench.run_folder.record import Outline, same_question
 from mcpbench.storage.folder import Folder
 
 

@@ -6,8 +6,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from mcpbench.errors import InputError, RunError
-from mcpbench.run_folder.outline import outline_of, same_question
-from mcpbench.run_folder.record import AnalysisRecord, Outline, RunRecord
+from mcpbench.run_folder.record import AnalysisRecord, Outline, RunRecord, outline_of, same_question
 from mcpbench.run_folder.store import RunFolder
 from mcpbench.storage.folder import Folder
 from mcpbench.summary import FORMAT, HistoryEntry, Summary

@@ -1,16 +1,18 @@
-"""The content of run.json, which records the inputs that a run folder was made from."""
+"""The content of run.json, which records the inputs of a run folder and an outline of its results."""
 
 from collections.abc import Mapping
-from typing import NotRequired, TypedDict, cast
+from typing import Any, NotRequired, TypedDict, cast
 
+from mcpbench import seeds
 from mcpbench.errors import InputError
+from mcpbench.metrics.catalog import metric_named
 from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.storage.folder import Folder
-from mcpbench.summary import FORMAT, DesignSection, HistoryEntry, Json
+from mcpbench.summary import FORMAT, DataFacts, DesignSection, HistoryEntry, Json, Summary
 
 
 class Outline(TypedDict):
-    """The facts that history needs about a finished run."""
+    """The facts that history needs about a finished run. They are kept in run.json, so no summary has to be loaded."""
 
     started: str
     target: str | None  # None for scores made elsewhere
@@ -49,3 +51,63 @@ def read_record(folder: Folder) -> RunRecord | AnalysisRecord | None:
     if record["format"] not in range(1, FORMAT + 1):
         raise InputError(f"{folder.url} has format {record['format']}, from a newer mcpbench. Upgrade to open it.")
     return cast(RunRecord | AnalysisRecord, record)
+
+
+def outline_of(name: str, record: RunRecord | AnalysisRecord, summary: Summary) -> Outline:
+    details = summary["details"]
+    data = details["data"]
+    entry: HistoryEntry = {
+        "run": name,
+        "finished": details["finished"],
+        "features": details["selected"],
+        "metric": summary["metric"],
+        "means": summary["means"],
+        "best": summary["best"],
+        "recommended": summary["recommended"],
+        "from_final": summary["final"] is not None,
+    }
+    if data:
+        config: Mapping[str, Any] = record["config"]
+        entry["inputs"] = {
+            "path": data["path"],
+            "content": _digest(record.get("compared", record["data"])),
+            "columns": _digest(sorted(data["columns"])),
+            "rows": _digest({**config["data"], "path": None, "positive": None, "exclude": None, "include": None}),
+            "algorithms": {name: _digest({**spec, "timeout": None}) for name, spec in config["algorithms"].items()},
+        }
+    measure = _measure(summary, data) if data else summary["metric"]
+    return {
+        "started": details["started"] or details["finished"],
+        "target": data["target"] if data else None,
+        "measure": _digest([measure, "trained models"] if details["models"] else measure),
+        "entry": entry,
+    }
+
+
+def same_question(first: Outline, second: Outline) -> bool:
+    """Return whether two runs have the same target and metric, and a table with the same path or columns."""
+    if (first["target"], first["measure"]) != (second["target"], second["measure"]):
+        return False
+    a, b = first["entry"].get("inputs"), second["entry"].get("inputs")
+    return not a or not b or a["path"] == b["path"] or a["columns"] == b["columns"]
+
+
+def _measure(summary: Summary, data: DataFacts) -> list[Json]:
+    """Return the metric's name, with the costs or the positive class if its value depends on them."""
+    metric = metric_named(summary["metric"], summary["higher_is_better"])
+    if metric.needs_costs:
+        return [metric.name, summary["details"]["config"]["costs"]]
+    matters = metric.depends_on_positive(len(data["classes"]))
+    return [metric.name, data["positive"] if matters else None]
+
+
+def _digest(value: object) -> str:
+    return seeds.digest(_without_blanks(value))[:12]
+
+
+def _without_blanks(value: object) -> object:
+    """Leave out keys that are not set, so that a release with one more key still sees the same settings."""
+    if not isinstance(value, Mapping):
+        return value
+    kept = {key: _without_blanks(item) for key, item in sorted(value.items())}
+    return {key: item for key, item in kept.items() if item not in (None, [], {})}

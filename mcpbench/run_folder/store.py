@@ -15,9 +15,8 @@ from mcpbench.errors import InputError, RunError
 from mcpbench.redaction import one_line, private_text, redact, with_details
 from mcpbench.run_folder import ownership, publishing
 from mcpbench.run_folder.migrate import TABLES_ADDED, migrate
-from mcpbench.run_folder.outline import outline_of
 from mcpbench.run_folder.ownership import MANIFEST, RESULTS, TABLES, Command
-from mcpbench.run_folder.record import AnalysisRecord, RunRecord, read_record
+from mcpbench.run_folder.record import AnalysisRecord, RunRecord, outline_of, read_record
 from mcpbench.run_folder.shared_sql import shared_data, stands_for
 from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.storage.folder import Folder, json_bytes

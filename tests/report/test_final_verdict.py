@@ -9,7 +9,7 @@ from mcpbench.console.output import print_run
 from mcpbench.report import render
 from mcpbench.report.verdict.compose import compose
 from mcpbench.report.verdict.compose import verdict_lines as verdict
-from mcpbench.run_folder.outline import outline_of
+from mcpbench.run_folder.record import outline_of
 from mcpbench.run_folder.tables import make_tables
 from mcpbench.stats.rules import Rules
 from mcpbench.verdict.summaries import new_summary

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from mcpbench.run_folder.history import history_of, runs_in
-from mcpbench.run_folder.outline import outline_of, same_question
+from mcpbench.run_folder.record import outline_of, same_question
 from mcpbench.run_folder.store import RunFolder
 from mcpbench.storage.folder import Folder
 from tests.support.processes import ROOT
