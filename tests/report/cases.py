@@ -95,9 +95,9 @@ def everything(names, features, title="customers"):
     sizes = {250: (10, {name: mean + 0.03 for name, mean in means.items()}), 2000: (5, larger)}
     sizes[10_000] = (1, {name: mean - 0.005 for name, mean in larger.items() if name != names[-1]})
     twins = dict(zip(names[1::2], names[::2], strict=True))
-    summary = run(means, shape=(10, 6), margin=0.005, sizes=sizes, twins=twins, champion=names[0])
+    failed = {f"{names[0]}2": f"ValueError: {features[0]}"}
+    summary = run(means, shape=(10, 6), margin=0.005, sizes=sizes, twins=twins, champion=names[0], failed=failed)
     details = summary["details"]
-    summary["failed"] = {f"{names[0]}2": f"ValueError: {features[0]}"}
     summary["reserved"] = {"algorithm": names[1], "rows": 9000, "train_rows": 10_000, "value": 0.1071, "reason": None}
     summary["warnings"].append({"code": "id_like_column", "message": f"{features[1]} is nearly unique. Exclude it."})
     details["data"] |= {"group": features[0], "time": features[1], "cutoff": "2024-10-01", "target": features[2]}

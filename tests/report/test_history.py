@@ -1,7 +1,7 @@
 from mcpbench.report.history import changes
 
 MONDAY = {"run": "mon", "finished": "2025-01-06T02:00:00", "metric": "error", "means": {"a": 0.15, "b": 0.17}}
-MONDAY |= {"best": ["a"], "recommended": "a", "features": {"a": ["x", "y"], "b": ["x", "y"]}}
+MONDAY |= {"best": ["a"], "recommended": "a", "features": {"a": ["x", "y"], "b": ["x", "y"]}, "from_final": False}
 
 
 def test_one_run_has_no_changes():

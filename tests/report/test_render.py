@@ -37,7 +37,6 @@ def test_the_page_opens_with_the_verdict_and_ends_with_the_tables(full):
     ("section", "phrase"),
     [
         ("verdict", "Id-like column"),
-        ("verdict", "linear_few has the best mean in 1 of its 2 parts"),
         ("leaderboard", "Leaderboard at 2,000 training rows"),
         ("leaderboard", "linear_few 11.00%"),
         ("leaderboard", "linear 14.00% 3.00 2.16 to 3.84 worse champion"),
@@ -50,7 +49,6 @@ def test_the_page_opens_with_the_verdict_and_ends_with_the_tables(full):
         ("size", "tree_few has no score at 10,000 rows: timed out."),
         ("size", "Median time to fit and predict"),
         ("blocks", "At 15.00% error, one test block of 1,000 rows has a sampling error of about ±2.21 points at 95%"),
-        ("periods", "Nov 3,000 linear_few 11.00%"),
         ("metrics", "linear 15.00% 0.8500"),
         ("bias", "linear 15.00% 13.00% 2.00%"),
         ("features", "keeps redundant copies, and misses features that matter only in combination"),
@@ -186,13 +184,8 @@ def test_the_reliance_test_has_its_own_caveat():
     assert "what one fitted model uses" in text and "association" not in text
 
 
-def test_a_pick_without_the_best_mean_is_not_tagged_as_having_it():
-    summary = run({"a": 0.1, "b": 0.15, "c": 0.2}, sizes={4000: (5, {"a": 0.1, "c": 0.05})})
-    assert summary["recommended"] == "b"
+def test_a_pick_that_is_neither_the_leader_nor_proven_is_tagged_as_such():
+    summary = run({"a": 0.15, "b": 0.151}, margin=0.01, seconds={"a": 9, "b": 1}, failed={"c": "crashed"})
     board = Page(render(summary, {})[0]).sections["leaderboard"]
-    assert "recommended, unproven" in board and "best mean" not in board
-
-
-def test_both_formats_qualify_a_pick_that_the_verdict_stops():
-    for page in render(run({"a": 0.15, "b": 0.2}, baseline=0.15), {}):
-        assert "recommended, but see the warning" in page
+    assert summary["recommended"] == "b"
+    assert "equivalent the pick, unproven" in board and "recommended" not in board

@@ -12,6 +12,7 @@ from mcpbench.run_folder.history import history_of, runs_in
 from mcpbench.run_folder.record import outline_of, same_question
 from mcpbench.run_folder.store import RunFolder
 from mcpbench.storage.folder import Folder
+from mcpbench.summary import FORMAT
 from tests.support.processes import ROOT
 
 RELEASED = RunFolder(Folder(str(ROOT / "tests" / "formats" / "1")))
@@ -42,8 +43,8 @@ def test_of_1201_runs_the_newest_by_date_are_kept_and_few_summaries_read(
         folder = tmp_path / f"{1200 - day:04}"
         folder.mkdir()
         started = (datetime(2020, 1, 1) + timedelta(day)).isoformat()
-        outline = {"outline": outline_of("old name", record, summary) | {"started": started}} if has_outline else {}
-        (folder / "run.json").write_text(json.dumps(record | {"started": started} | outline))
+        outline = {"outline": outline_of("old name", record, summary) | {"started": started}, "format": FORMAT}
+        (folder / "run.json").write_text(json.dumps(record | {"started": started} | (outline if has_outline else {})))
         (folder / "summary.json").symlink_to(Path(RELEASED.url, "summary.json"))
     shutil.copytree(tmp_path / "0000", tmp_path / "unfinished", ignore=shutil.ignore_patterns("summary.json"))
     (tmp_path / "damaged").mkdir()
