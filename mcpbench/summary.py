@@ -35,6 +35,7 @@ ReasonCode = Literal[
     "not_better_than_baseline",
     "leak",
     "rival_failed",
+    "scores_missing",
     "baseline_failed",
     "failed_at_larger_size",
     "few_units",

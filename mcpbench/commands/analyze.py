@@ -95,7 +95,8 @@ def _summarize(table: ScoreTable, rules: Rules, choices: Choices, title: str, co
     from mcpbench.verdict.from_blocks import block_evidence, rank_evidence
 
     def summary_of(evidence: Evidence, warnings: list[Notice]) -> Summary:
-        verdict = decide(replace(evidence, warnings=table.notices), rules)
+        failed = {name: () for name in table.lacking if name not in table.names}
+        verdict = decide(replace(evidence, warnings=table.notices, lacking=table.lacking, failed=failed), rules)
         design = counts_section(table.values.shape[1:])
         warnings = [*warnings, *table.notices]
         summary = assemble(table.column or "score", design, rules, verdict, warnings, title=title, command=command)

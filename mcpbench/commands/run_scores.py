@@ -63,6 +63,7 @@ def scores_of_runs(parent: Folder, choices: Choices) -> ScoreTable | None:
         notices=notices + means.notices + _leaks(runs),
         reading=Reading(kind="datasets", columns=[], folds=None, left_out=means.left_out),
         metrics=() if same_metric else metrics,
+        lacking=means.lacking,
         directions={summary["metric"]: summary["higher_is_better"] for summary in runs.values()},
     )
 

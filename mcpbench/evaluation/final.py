@@ -30,7 +30,7 @@ from mcpbench.stats.scores import TESTABLE_SETS
 from mcpbench.verdict.choice import pair_to_compare
 from mcpbench.verdict.from_folds import final_evidence
 
-STAGE = "Playing the final"
+STAGE = "Fitting the final"
 EXTRAS = Extras(predictions=True, scorer_deviations=True)
 
 

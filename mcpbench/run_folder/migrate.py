@@ -60,16 +60,9 @@ def _verdict(stored: Old, rules: Rules) -> Verdict:
         beats_baseline=lambda _: Code.NO_BETTER_THAN_BASELINE not in codes,
         failed={name: () if stored.get("final") else winners.get(name, ()) for name in unscored},
         final_failed=stored["recommended"] in stored["failed"],
-        larger_sizes=[
-            LargerSize(
-                point["train_rows"],
-                point["means"],
-                _winners_over(point["pairs"] or [], rules),
-                [gap["algorithm"] for gap in details["gaps"] if gap["train_rows"] == point["train_rows"]],
-            )
-            for point in details["curve"]
-            if point["train_rows"] > (evidence.train_rows or 0) and not details.get("over_time")
-        ],
+        lacking=list(evidence.means) if (details.get("reading") or {}).get("left_out") else (),  # it is not stored who
+        baseline_failed=evidence.baseline is None and bool(details["data"]),
+        larger_sizes=_larger_sizes(details, evidence.train_rows or 0, rules),
         warnings=[
             Notice(code, warning["message"], warning.get("mild", False))
             for warning in stored["warnings"]
@@ -78,6 +71,16 @@ def _verdict(stored: Old, rules: Rules) -> Verdict:
         ],
     )
     return verdict_on(_choice(stored, evidence, rules), stored["gate"], evidence, rules)
+
+
+def _larger_sizes(details: Old, train_rows: int, rules: Rules) -> list[LargerSize]:
+    """Return the blocks' sizes above the one that decided. One at which every algorithm failed has no curve point."""
+    points = [] if details.get("over_time") else details["curve"]
+    sizes = [
+        *(LargerSize(p["train_rows"], p["means"], _winners_over(p["pairs"] or [], rules), ()) for p in points),
+        *(LargerSize(gap["train_rows"], {}, {}, [gap["algorithm"]]) for gap in details["gaps"]),
+    ]
+    return sorted((size for size in sizes if size.train_rows > train_rows), key=lambda size: size.train_rows)
 
 
 def _choice(stored: Old, evidence: Evidence, rules: Rules) -> Choice | None:

@@ -229,7 +229,8 @@ def search_cells(sheet: Sheet, choices: Choices) -> tuple[list[ScoreCell], str |
     if len(failed) == len(names):
         raise InputError(f"No candidate in {sheet.name} has a score on every split.")
     if failed:
-        which = listing((names[r] for r in sorted(failed)), 3)
+        sheet.failed += [names[r] for r in sorted(failed)]
+        which = listing(sheet.failed, 3)
         sheet.remark(f"candidates that lack a score on some split were left out: {which}.", Code.ROWS_DROPPED)
     if len(columns) in (4, 6, 8, 9, 10):  # a prime number cannot be repeats, and more get the remark of any folds
         sheet.remark(

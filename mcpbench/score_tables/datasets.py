@@ -27,6 +27,7 @@ class DatasetMeans(NamedTuple):
     values: np.ndarray  # (algorithms, datasets)
     kept: tuple[str, ...]
     left_out: list[str]
+    lacking: list[str]  # the algorithms without a score on some of those
     notices: list[Notice]
 
 
@@ -55,7 +56,7 @@ def average_by_dataset(
     notices = []
     if lacking:
         message = (
-            f"In {source}, datasets that lack a score were left out: {'; '.join(gaps)}. That flatters an algorithm "
+            f"In {source}, datasets that lack a score were left out: {'; '.join(gaps)}. That favours an algorithm "
             "that failed on them. To count a failure as a loss, give it the worst score."
         )
         notices.append(Notice(Code.ROWS_DROPPED, message))
@@ -67,7 +68,7 @@ def average_by_dataset(
         notices.append(Notice(Code.VALUES_MISSING, message))
     # An exact sum, so that the order of the rows cannot break a tie.
     values = np.array([[math.fsum(grouped[name, key]) / len(grouped[name, key]) for key in kept] for name in names])
-    return DatasetMeans(values, kept, list(lacking), notices)
+    return DatasetMeans(values, kept, list(lacking), sorted(set().union(*lacking.values())), notices)
 
 
 def dataset_labels(sheet: Sheet, roles: Roles, cells: Sequence[ScoreCell]) -> list[str] | None:

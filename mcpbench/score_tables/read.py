@@ -41,6 +41,7 @@ class ScoreTable:
     metrics: tuple[str, ...] = ()  # of each dataset, if they differ
     directions: Mapping[str, bool] = field(default_factory=dict)  # whether higher is better, where the source says
     from_search: bool = False  # scikit-learn's searches write every score so that higher is better
+    lacking: Sequence[str] = ()  # the algorithms with missing scores; a search's are not among `names`
 
 
 def read_scores(source: "str | os.PathLike[str] | pd.DataFrame", choices: Choices | None = None) -> ScoreTable:
@@ -69,7 +70,18 @@ def read_scores(source: "str | os.PathLike[str] | pd.DataFrame", choices: Choice
     notices = sheet.notices + _spelling_notices(names, trains, tests)
     scores = values[order].reshape(shape)
     tests = trains if blocked else tests
-    return ScoreTable(names, scores, trains, tests, column, percent, notices, reading, from_search=is_search(sheet))
+    return ScoreTable(
+        names,
+        scores,
+        trains,
+        tests,
+        column,
+        percent,
+        notices,
+        reading,
+        from_search=is_search(sheet),
+        lacking=sheet.failed,
+    )
 
 
 def _by_dataset(
@@ -97,7 +109,9 @@ def _by_dataset(
     columns = [sheet.headers[i] for i in roles["dataset"]]
     reading = Reading(kind="datasets", columns=columns, folds=None, left_out=means.left_out)
     notices = sheet.notices + means.notices + _spelling_notices(names, datasets)
-    return ScoreTable(names, means.values, means.kept, means.kept, column, percent, notices, reading, metrics)
+    return ScoreTable(
+        names, means.values, means.kept, means.kept, column, percent, notices, reading, metrics, lacking=means.lacking
+    )
 
 
 def _in_order(labels: Iterable[str]) -> tuple[str, ...]:

@@ -53,6 +53,7 @@ class Sheet:
     delimiter: str = ","
     run_metric: str | None = None  # the deciding metric, when the file is one of a run folder's tables
     notices: list[Notice] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)  # a search's candidates that were left out for lack of scores
 
     def column(self, index: int) -> list[str]:
         return [row.cells[index] for row in self.rows]

@@ -1,5 +1,7 @@
 """`decide`, the one place where a comparison becomes an outcome, a recommendation, a leaderboard and a gate."""
 
+from dataclasses import replace
+
 from mcpbench.stats.rules import Rules
 from mcpbench.summary import Gate, LeaderboardRow, Verdict
 from mcpbench.utils.strict_json import strict
@@ -16,6 +18,9 @@ def decide(evidence: Evidence, rules: Rules) -> Verdict:
 def verdict_on(choice: Choice | None, gate: Gate | None, evidence: Evidence, rules: Rules) -> Verdict:
     """Complete the verdict around a choice and a gate. An old run folder keeps the two that it stored."""
     reasons = reasons_not_to_ship(evidence, rules, choice)
+    if gate and (challengers := [name for name in evidence.means if name in gate["beaten_by"]]):
+        # A final tests the champion against every challenger, and the others only against the leader.
+        evidence = replace(evidence, beaten_by={gate["champion"]: challengers[0], **evidence.beaten_by})
     within_margin = choice.within_margin if choice else []
     rows = [_scored_row(name, evidence, within_margin) for name in evidence.means]
     best = [row["algorithm"] for row in rows if row["status"] != "worse"]

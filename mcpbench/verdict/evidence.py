@@ -60,6 +60,7 @@ class Evidence:
 
     # Each algorithm without a score here, and those that were shown to beat it on smaller blocks.
     failed: Mapping[str, Collection[str]] = field(default_factory=dict)
+    lacking: Collection[str] = ()  # those with missing scores, whose datasets were left out for all
     final_failed: bool = False  # these are the blocks' scores, because every algorithm failed in the final
     larger_sizes: Sequence[LargerSize] = ()  # ascending
     warnings: Sequence[Notice] = ()  # those of a leak and of too few units can stop the verdict

@@ -17,6 +17,7 @@ OUTCOMES: dict[ReasonCode, Outcome] = {
     "not_better_than_baseline": "no_better_than_baseline",
     "leak": "possible_leak",
     "rival_failed": "incomplete",
+    "scores_missing": "incomplete",
     "baseline_failed": "incomplete",
     "failed_at_larger_size": "incomplete",
     "few_units": "too_close",
@@ -91,6 +92,8 @@ def _from_failures(evidence: Evidence, choice: Choice) -> Iterator[Reason]:
     recommended = choice.algorithm
     if evidence.final_failed:
         yield _reason("final_failed")
+    if recommended in evidence.lacking:
+        yield _reason("scores_missing")
     if unbeaten := [name for name, winners in evidence.failed.items() if recommended not in winners]:
         yield _reason("rival_failed", unbeaten)
     for size in evidence.larger_sizes:

@@ -16,7 +16,7 @@ from mcpbench.stats.race import Race
 from mcpbench.stats.scores import Scores
 from mcpbench.summary import Verdict
 from mcpbench.verdict.decide import decide
-from mcpbench.verdict.evidence import Evidence, pairwise_evidence
+from mcpbench.verdict.evidence import Evidence, LargerSize, pairwise_evidence
 from mcpbench.verdict.from_blocks import block_evidence, larger_sizes
 from mcpbench.verdict.from_folds import final_evidence
 
@@ -50,7 +50,7 @@ def conclude_run(
         evidence = replace(
             final_evidence(race, train_rows, times),
             failed=dict.fromkeys(failed, ()),  # losing on small blocks does not show that it would lose at full size
-            larger_sizes=larger_sizes(curve, train_rows) if curve and not race.scores.in_time else (),
+            larger_sizes=_blocks_larger_than(train_rows, fits, curve, in_time=race.scores.in_time),
         )
     elif curve:
         evidence = block_evidence(curve, [name for name in failed if name not in fits.main.results])
@@ -63,6 +63,18 @@ def conclude_run(
     warnings = [*evidence.warnings, *audit, *experiment.notices]
     evidence = replace(evidence, baseline_failed=evidence.baseline is None, warnings=warnings)
     return Conclusion(decide(evidence, experiment.rules), evidence, curve, race, failures)
+
+
+def _blocks_larger_than(
+    train_rows: int, fits: BlockFits, curve: LearningCurve | None, *, in_time: bool
+) -> list[LargerSize]:
+    """Return the blocks' sizes above a final's. A backtest has other test rows, so only failures count against it."""
+    sizes = larger_sizes(curve, train_rows) if curve else []
+    if in_time:
+        sizes = [size._replace(means={}, winners_over={}) for size in sizes]
+    if fits.main.train_rows > train_rows:  # those that failed at the design's size are not on the curve
+        sizes.insert(0, LargerSize(fits.main.train_rows, {}, {}, list(fits.main.failures)))
+    return sizes
 
 
 def _learning_curve(experiment: Experiment, fits: BlockFits) -> LearningCurve | None:

@@ -21,7 +21,7 @@ from mcpbench.run_folder.store import storage_errors
 from mcpbench.storage.folder import Folder
 
 if TYPE_CHECKING:
-    from mcpbench.commands.run.summarize import Outcomes
+    from mcpbench.commands.run.summarize import StageResults
 
 T = TypeVar("T")
 
@@ -38,19 +38,19 @@ def execute(job: Job, progress: Progress, call: CallStage = directly) -> Result:
         with open_session(job, job.out.work, progress) as session:
             from mcpbench.commands.run.stages import run_stages  # loads scikit-learn, as the workers now do too
 
-            record, outcomes = run_stages(job, session, call)
+            record, stages = run_stages(job, session, call)
         confirm_lock()
-        return call("report", lambda: _publish(job, record, outcomes))
+        return call("report", lambda: _publish(job, record, stages))
 
 
-def _publish(job: Job, record: RunRecord, outcomes: "Outcomes") -> Result:
+def _publish(job: Job, record: RunRecord, stages: "StageResults") -> Result:
     from mcpbench.commands.run.record import finished_run
     from mcpbench.commands.run.summarize import summarize
     from mcpbench.commands.run.tabulate import tabulate
 
-    summary = summarize(job, record, outcomes)
-    tables = tabulate(summary, outcomes)
-    finished = finished_run(job, outcomes.experiment, outcomes.final, summary["recommended"])
+    summary = summarize(job, record, stages)
+    tables = tabulate(summary, stages)
+    finished = finished_run(job, stages.experiment, stages.final, summary["recommended"])
     is_published = job.out.publish(record, summary, tables, finished.manifest.to_json())
     return Result(summary, tables, job.out.url, finished, is_published)
 

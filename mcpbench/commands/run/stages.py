@@ -19,7 +19,7 @@ from mcpbench.commands.run.job import Job
 from mcpbench.commands.run.record import run_record
 from mcpbench.commands.run.reserve import score_reserve
 from mcpbench.commands.run.setup import prepare_experiment
-from mcpbench.commands.run.summarize import Outcomes
+from mcpbench.commands.run.summarize import StageResults
 from mcpbench.evaluation.blocks import BlockFits, fit_blocks
 from mcpbench.evaluation.final import FinalEvaluation, run_final
 from mcpbench.evaluation.session import CallStage, Session
@@ -31,7 +31,7 @@ T = TypeVar("T")
 _MOST_AT_ONCE = 8
 
 
-def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, Outcomes]:
+def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, StageResults]:
     """Run every stage, and return run.json's content and what the stages returned."""
     experiment = call("partition", lambda: prepare_experiment(job, session))
     record = run_record(job, experiment)
@@ -65,7 +65,7 @@ def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, 
         recommended = conclusion.verdict["recommended"]
         scored = conclusion.final.names if conclusion.final else fits.main.names
         minimal = call("fewest features", lambda: find_minimal_features(experiment, session, recommended, scored))
-    return record, Outcomes(
+    return record, StageResults(
         experiment,
         fits,
         final,

@@ -32,7 +32,7 @@ from mcpbench.summary import DataFacts, FeatureTest, Reserved, Summary
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class StageResults:
     """The results of all of a run's stages."""
 
     experiment: Experiment
@@ -58,24 +58,24 @@ class Outcomes:
         return {name: findings[name] for name in self.scored if name in findings}
 
 
-def summarize(job: Job, record: RunRecord, outcomes: Outcomes) -> Summary:
+def summarize(job: Job, record: RunRecord, stages: StageResults) -> Summary:
     """Return the whole of summary.json."""
-    experiment = outcomes.experiment
-    main = outcomes.fits.main
-    conclusion = outcomes.conclusion
+    experiment = stages.experiment
+    main = stages.fits.main
+    conclusion = stages.conclusion
     verdict = conclusion.verdict
     curve = conclusion.curve
-    test_failures = outcomes.feature_tests.failures
-    untested = {name: test_failures[name].cause for name in outcomes.scored if name in test_failures}
+    test_failures = stages.feature_tests.failures
+    untested = {name: test_failures[name].cause for name in stages.scored if name in test_failures}
     periods = experiment.final.periods if experiment.final and conclusion.final else ()
     # Periods have other test rows than the blocks, and a small table's blocks are too small to contradict anything.
     change = None
     if curve and not periods and not experiment.is_small:
         change = size_change(verdict, conclusion.evidence, curve)
     warnings = [
-        *_warnings(outcomes),
+        *_warnings(stages),
         *(size_change_warnings(change, verdict, curve.design) if curve else ()),
-        *_failed_checks(untested, outcomes),
+        *_failed_checks(untested, stages),
     ]
     summary = assemble(
         experiment.metric.name,
@@ -87,9 +87,9 @@ def summarize(job: Job, record: RunRecord, outcomes: Outcomes) -> Summary:
         title=job.title,
         command=job.command,
     )
-    summary["reserved"] = outcomes.reserved
+    summary["reserved"] = stages.reserved
     summary["failed"] = {name: fault.cause for name, fault in sorted(conclusion.failures.items()) if name != BASELINE}
-    summary["calibration"] = outcomes.probabilities.calibration
+    summary["calibration"] = stages.probabilities.calibration
     summary["grids"] = describe_grids(experiment.config, verdict, experiment.metric.higher_is_better)
 
     details = summary["details"]
@@ -106,56 +106,56 @@ def summarize(job: Job, record: RunRecord, outcomes: Outcomes) -> Summary:
     details["data"] = _data(experiment)
     details["plan"] = experiment.explanation()
     details["times"] = {name: main.times(name) for name in main.names}
-    details["segments"] = outcomes.segments.rows
+    details["segments"] = stages.segments.rows
     details["metrics"] = _metrics(main)
     details["gaps"] = [
         {"algorithm": name, "train_rows": fitted.train_rows, "cause": failure.cause}
-        for fitted in outcomes.fits.curve
+        for fitted in stages.fits.curve
         for name, failure in sorted(fitted.failures.items())
         if name in main.results
     ]
-    details["feature_tests"] = _feature_tests(experiment, outcomes.findings)
+    details["feature_tests"] = _feature_tests(experiment, stages.findings)
     details["feature_failures"] = untested
     details["selected"] = {
         name: [feature for feature, is_selected in zip(test.features, test.selected, strict=True) if is_selected]
-        for name, test in outcomes.findings.items()
+        for name, test in stages.findings.items()
     }
-    if minimal := outcomes.minimal:
+    if minimal := stages.minimal:
         summary["minimal_features"] = dict(minimal.sets)
         details["minimal_features"] = dict(minimal.searches)
     details["history"] = history_of(job.out, record, summary)
     return summary
 
 
-def _warnings(outcomes: Outcomes) -> list[Notice]:
+def _warnings(stages: StageResults) -> list[Notice]:
     """Return the stages' warnings. Where a final decided on a small table, those about its blocks are left out."""
-    conclusion = outcomes.conclusion
-    warnings = [*outcomes.segments.notices, *conclusion.evidence.warnings, *outcomes.probabilities.notices]
-    if outcomes.minimal:
-        warnings += outcomes.minimal.notices
-    if conclusion.final and outcomes.experiment.is_small:
+    conclusion = stages.conclusion
+    warnings = [*stages.segments.notices, *conclusion.evidence.warnings, *stages.probabilities.notices]
+    if stages.minimal:
+        warnings += stages.minimal.notices
+    if conclusion.final and stages.experiment.is_small:
         kept = [warning for warning in warnings if warning.code not in ABOUT_BLOCKS]
-        return [*kept, *rare_in_table_notices(outcomes.experiment.class_counts)]
-    return [*(block_warnings(conclusion.curve) if conclusion.curve else ()), *warnings, *_missing_from_blocks(outcomes)]
+        return [*kept, *rare_in_table_notices(stages.experiment.class_counts)]
+    return [*(block_warnings(conclusion.curve) if conclusion.curve else ()), *warnings, *_missing_from_blocks(stages)]
 
 
-def _failed_checks(untested: Mapping[str, str], outcomes: Outcomes) -> Iterator[Notice]:
+def _failed_checks(untested: Mapping[str, str], stages: StageResults) -> Iterator[Notice]:
     for name, cause in untested.items():
         yield Notice(
             Code.CHECK_FAILED,
             f"The feature test of {name!r} failed ({cause}); its scores are not affected. The association test fits it "
             "on one feature at a time. If it needs them all, set feature_tests.test to `reliance`.",
         )
-    if fault := outcomes.conclusion.failures.get(BASELINE):
+    if fault := stages.conclusion.failures.get(BASELINE):
         message = f"The baseline could not be scored ({fault.cause}), so nothing shows that the features help at all."
         yield Notice(Code.CHECK_FAILED, f"{message} Larger blocks may mend it.")
 
 
-def _missing_from_blocks(outcomes: Outcomes) -> Iterator[Notice]:
-    for name, failure in sorted(outcomes.fits.main.failures.items()):
-        if name != BASELINE and name not in outcomes.conclusion.failures:
+def _missing_from_blocks(stages: StageResults) -> Iterator[Notice]:
+    for name, failure in sorted(stages.fits.main.failures.items()):
+        if name != BASELINE and name not in stages.conclusion.failures:
             message = f"{name!r} is missing from the tables of the blocks, where it failed: {failure.cause}."
-            yield Notice(Code.CHECK_FAILED, f"{message} The final scored it, so the verdict is not affected.")
+            yield Notice(Code.CHECK_FAILED, f"{message} The final scored it.")
 
 
 def _data(experiment: Experiment) -> DataFacts:

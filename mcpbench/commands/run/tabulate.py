@@ -3,18 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from mcpbench.commands.run.summarize import Outcomes
+from mcpbench.commands.run.summarize import StageResults
 from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.run_folder.tables import ConfusionRow, FeatureRow, LossRow, ScoreRow, Tables, label, make_tables
 from mcpbench.summary import Summary
 
 
-def tabulate(summary: Summary, outcomes: Outcomes) -> Tables:
+def tabulate(summary: Summary, stages: StageResults) -> Tables:
     """Return every table of a run."""
-    main = outcomes.fits.main
-    curve = outcomes.fits.curve
-    final = outcomes.final
-    classes = outcomes.experiment.scoring.classes
+    main = stages.fits.main
+    curve = stages.fits.curve
+    final = stages.final
+    classes = stages.experiment.scoring.classes
     if final and summary["details"]["curve"] and not final.partition.periods:
         curve = [*curve, *([] if final.train_rows in [size.train_rows for size in (main, *curve)] else [final])]
     return make_tables(
@@ -29,8 +29,8 @@ def tabulate(summary: Summary, outcomes: Outcomes) -> Tables:
             for test in result.tests
             for actual, predicted, rows in test.confusion
         ),
-        features=_features(outcomes),
-        bias_variance=(LossRow(name, p.metric, p.loss, p.bias, p.variance) for name, p in outcomes.losses.items()),
+        features=_features(stages),
+        bias_variance=(LossRow(name, p.metric, p.loss, p.bias, p.variance) for name, p in stages.losses.items()),
     )
 
 
@@ -44,15 +44,15 @@ def _scores(evaluation: Evaluation) -> Iterator[ScoreRow]:
                     yield ScoreRow(*where, metric, value, *seconds)
 
 
-def _features(outcomes: Outcomes) -> Iterator[FeatureRow]:
+def _features(stages: StageResults) -> Iterator[FeatureRow]:
     """Yield a row for each feature of each algorithm that was tested or that selects."""
-    for name in outcomes.scored:
-        results = outcomes.fits.main.results.get(name) or (outcomes.final.results[name] if outcomes.final else ())
-        test = outcomes.findings.get(name)
+    for name in stages.scored:
+        results = stages.fits.main.results.get(name) or (stages.final.results[name] if stages.final else ())
+        test = stages.findings.get(name)
         selects = results[0].kept is not None
         kept = Counter(index for result in results for index in result.kept or ())
         tested = {feature: index for index, feature in enumerate(test.features)} if test else {}
-        own = outcomes.experiment.algorithm(name).features(outcomes.experiment.blocks.schema.features)
+        own = stages.experiment.algorithm(name).features(stages.experiment.blocks.schema.features)
         for index, feature in enumerate(own if test or selects else ()):
             row = FeatureRow(name, feature, kept_fraction=kept[index] / len(results) if selects else None)
             if test:

@@ -37,6 +37,8 @@ def gate_outcome(summary: Summary, gate: Gate) -> str:
     by = f" by more than {margin_text(summary)}" if summary["margin"] else ""
     if gate["passed"]:
         return f"The gate is passed: {champion} is not shown to be beaten{by}{at}."
+    if gate["champion"] in summary["failed"]:
+        return f"The gate is not passed: {champion} failed."
     if not gate["beaten_by"]:
         return f"The gate is not passed: {champion} has no score{at}."
     return f"The gate is not passed: {champion} is shown to trail {names(gate['beaten_by'])}{by}{at}."

@@ -39,6 +39,8 @@ def _objection(summary: Summary, reason: Reason) -> str:
         case "rival_failed":
             size = f" at {reason['train_rows']:,}" if reason["train_rows"] else ""
             return f"{not_settled} {names(reason['algorithms'], 2)} failed{size} and might have won."
+        case "scores_missing":
+            return f"{not_settled} that leaves out the datasets with missing scores, where it might have lost."
         case "baseline_failed":
             return f"{not_settled} the baseline has no score, so nothing shows that the features help."
         case "failed_at_larger_size":
