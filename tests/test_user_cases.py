@@ -23,7 +23,7 @@ def warnings(result):
 def test_on_adult_the_ranking_changes_with_size(run):
     sizes = {"blocks": 20, "train_rows": 1250, "test_rows": 1000}
     result = run(ADULT, target="income", algorithms=["linear", "boosting"], feature_tests=False, **sizes)
-    assert result.summary["means"]["linear"] < result.summary["means"]["boosting"]
+    assert result.summary["blocks"]["means"]["linear"] < result.summary["blocks"]["means"]["boosting"]
     assert "ranking_changes_with_size" in warnings(result)
     assert result.recommended == "boosting"
     assert repr(result).startswith("Ship boosting")
@@ -58,7 +58,7 @@ def test_a_lead_on_random_blocks_reverses_on_later_months_and_no_model_sees_the_
     algorithms["watcher"] = {"estimator": "tests.support.estimators.ClockWatcher", "preprocess": "none"}
     at_full_size = options | {"curves": True, "final": True}
     future = run(frame, algorithms=algorithms, time="when", out=tmp_path / "future", **at_full_size)
-    assert (random.best, future.best) == (["boosting"], ["linear"])
+    assert (random.best, future.summary["blocks"]["best"]) == (["boosting"], ["linear"])
     assert (future.summary["failed"], future.summary["details"]["gaps"]) == ({}, [])
     assert set(future.tables["curves"].query("algorithm == 'watcher'").train_rows) == {500, 10_000}
     assert "watcher" in run(frame, algorithms=algorithms, exclude=["when"], **options).summary["failed"]

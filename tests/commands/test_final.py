@@ -63,7 +63,7 @@ def test_the_ranking_at_full_size_overrules_the_blocks(run, data):
     settings = racing(data)
     settings["algorithms"] = {"poor": settings["algorithms"]["poor"], "late": "tests.support.estimators.LateBloomer"}
     summary = run(settings).summary
-    assert (summary["best"], summary["recommended"], summary["recommendation"]["proven"]) == (["poor"], "late", True)
+    assert (summary["blocks"]["best"], summary["best"], summary["verdict"]["outcome"]) == (["poor"], ["late"], "ship")
     assert "ranking_changes_with_size" in [warning["code"] for warning in summary["warnings"]]
     assert summary["details"]["trend"]["moving"] == "growing"
 
@@ -85,7 +85,7 @@ def test_a_small_table_is_decided_by_the_final_with_any_scorer(run):
     options = {"algorithms": algorithms, "metric": "tests.support.estimators.recall", "feature_tests": False}
     summary = run(table(300), target="y", **options).summary
     assert (summary["final"]["train_rows"], summary["reserved"], summary["failed"]) == (270, None, {})
-    assert "knn" in summary["final"]["means"] and "knn" not in summary["means"]  # no block has 60 rows
+    assert "knn" in summary["means"] and "knn" not in summary["blocks"]["means"]  # no block has 60 rows
     assert {warning["code"] for warning in summary["warnings"]} & {"check_failed", *ABOUT_BLOCKS} == set()
     assert all(0.03 < gap["high"] - gap["gap"] < 0.3 for gap in summary["final"]["gaps"])
 

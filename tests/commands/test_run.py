@@ -142,7 +142,7 @@ def test_an_undecided_run_without_curves_learns_what_is_short_from_its_test_bloc
     design = {"blocks": 12, "train_rows": 200, "test_rows": 40, "curves": False}
     result = run(config(data, algorithms=algorithms, design=design, feature_tests=False, metric="error", final=False))
     assert result.summary["details"]["advice"]["short"] == "test_rows"
-    assert "Test rows are what is short" in Path(result.out, "report.html").read_text()
+    assert "uncertainty comes from the test rows" in Path(result.out, "report.html").read_text()
 
 
 def test_a_dry_run_foretells_the_run_and_writes_nothing(data, tmp_path, run):

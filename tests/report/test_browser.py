@@ -107,7 +107,7 @@ def test_the_page_makes_no_network_request(chromium, large, server, tmp_path):
         (tmp_path / name).mkdir()
         server.pages[f"/{name}"] = html
         dom, asked[name] = visit(chromium, f"{server.url}/{name}", tmp_path / name)
-        assert "The ranking changes with training size" in Page(dom).sections["verdict"]
+        assert "Size matters" in Page(dom).sections["verdict"]
     assert asked == {"report": set(), "control": {image}}
 
 
@@ -116,7 +116,7 @@ def test_thirty_algorithms_and_500_features_are_legible(chromium, large, server,
     server.pages |= {"/report": large, "/frames": f"<script>{MEASURE}</script><body>{frames}"}
     dom, _ = visit(chromium, f"{server.url}/frames", tmp_path)
     wide, narrow = json.loads(dom[dom.index("<body>") + 6 : dom.index("</body>")])
-    assert wide["charts"] == 6
+    assert wide["charts"] == 5
     assert wide["clashes"] == narrow["clashes"] == []
     assert wide["overflow"] == narrow["overflow"] == 0
     assert wide["boardOverflow"] == narrow["boardOverflow"] == 0

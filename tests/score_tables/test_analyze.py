@@ -324,7 +324,7 @@ def test_too_few_whole_datasets_are_refused():
 @pytest.mark.slow
 def test_a_folder_of_runs_is_a_table_of_datasets(tmp_path):
     def stored(name, table, means, **changes):
-        folder = shutil.copytree(ROOT / "tests" / "formats" / "1", tmp_path / name)
+        folder = shutil.copytree(ROOT / "tests" / "formats" / "3", tmp_path / name)
         summary, record = (json.loads((folder / f"{file}.json").read_text()) for file in ("summary", "run"))
         summary |= {
             "means": means,
@@ -333,8 +333,9 @@ def test_a_folder_of_runs_is_a_table_of_datasets(tmp_path):
             "metric": "error",
             "higher_is_better": False,
         } | changes
+        summary["verdict"]["leaderboard"] = [{"algorithm": name} for name in (*means, *summary["failed"])]
         summary["details"]["data"]["path"] = record["data"]["digest"] = table
-        summary["details"]["started"] = name
+        record["outline"]["started"] = name
         (folder / "summary.json").write_text(json.dumps(summary))
         (folder / "run.json").write_text(json.dumps(record))
 
@@ -343,7 +344,7 @@ def test_a_folder_of_runs_is_a_table_of_datasets(tmp_path):
     with pytest.raises(InputError, match="all on one table"):
         analyze(tmp_path)
     stored("2", "two", {"a": 0.9, "b": 0.8}, metric="roc_auc", higher_is_better=True)
-    stored("3", "three", {"a": 0.3, "b": 0.2}, final={"means": {"a": 0.1, "b": 0.15}})
+    stored("3", "three", {"a": 0.1, "b": 0.15}, blocks={"means": {"a": 0.3, "b": 0.2}})
     stored("4", "four", {"a": 0.3}, failed={"b": "no memory"})
     for _ in range(2):  # the first analysis is then in the folder too
         result = mcpbench.analyze(tmp_path, out=tmp_path / "all")
