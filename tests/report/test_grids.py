@@ -22,6 +22,7 @@ def section(summary):
     return cases.Page(report.render(summary, {})[0]).sections["settings"]
 
 
+@pytest.mark.slow
 def test_the_settings_of_a_hundred_combinations_are_ranked_by_how_far_they_move_the_score():
     def error(n_estimators, learning_rate, num_leaves):
         return 0.15 + 0.05 * (learning_rate == 1) + n_estimators / 1e6

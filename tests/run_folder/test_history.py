@@ -35,6 +35,7 @@ def test_scores_that_mean_different_things_are_not_compared(metric, same):
 
 
 @pytest.mark.parametrize(("has_outline", "summaries_read"), [(True, 0), (False, 29)])
+@pytest.mark.slow
 def test_of_1201_runs_the_newest_by_date_are_kept_and_few_summaries_read(
     tmp_path, monkeypatch, has_outline, summaries_read
 ):

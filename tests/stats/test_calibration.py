@@ -13,6 +13,7 @@ from tests.stats.tables import LOWER, summary_of
 @pytest.mark.parametrize("unstable", [1, 4])
 @pytest.mark.parametrize("algorithms", [2, 8])
 @pytest.mark.parametrize(("shape", "bound"), [((20,), 0.055), ((5,), 0.055), ((6, 5), 0.07)])
+@pytest.mark.slow
 def test_false_positive_rate_over_20000_null_runs(shape, bound, algorithms, unstable):
     assert 0 < simulation.false_positive_rate(World(algorithms, unstable=unstable), shape) <= bound
 
@@ -30,11 +31,13 @@ def test_tukey_does_not_hold_its_level_with_an_unstable_algorithm():
 
 
 @pytest.mark.parametrize("algorithms", [2, 6])
+@pytest.mark.slow
 def test_equal_algorithms_seldom_raise_the_size_warning_or_fail_the_gate(algorithms):
     assert max(simulation.size_false_alarm_rates(World(algorithms), 300)) <= 0.05
 
 
 @pytest.mark.parametrize("shape", [(20,), (6, 5)])
+@pytest.mark.slow
 def test_healthy_scores_seldom_raise_a_warning(shape):
     assert max(simulation.warning_rates(World(6), shape, 150)) <= 0.03
 
@@ -50,5 +53,6 @@ def test_the_detectable_gap_is_detected_with_the_stated_power(shape):
     assert simulation.pilot_power(World(4), (5, 5), shape, 100) == pytest.approx(0.8, abs=0.05)
 
 
+@pytest.mark.slow
 def test_the_advised_run_has_its_stated_power():
     assert simulation.advised_power(World(4), (20,), 100) == pytest.approx(0.8, abs=0.05)

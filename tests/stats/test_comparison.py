@@ -154,6 +154,7 @@ def test_selection_gains_and_the_factorial_table():
     ("module", "heavy"),
     [("verdict.from_blocks", "statsmodels pandas sklearn"), ("partition.plan.sizes", "scipy.stats pandas sklearn")],
 )
+@pytest.mark.slow
 def test_imports_are_light(module, heavy):
     code = f"import sys, mcpbench.{module}; sys.exit(any(name in sys.modules for name in {heavy.split()}))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

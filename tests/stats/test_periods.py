@@ -8,12 +8,14 @@ from tests.stats.test_final import exact, play
 
 
 @pytest.mark.parametrize("periods", [6, 12, 24])
+@pytest.mark.slow
 def test_correlated_periods_seldom_give_a_false_winner(periods):
     assert 1500 * winners(periods, 0.5, 1500) <= stats.binom.isf(0.001, 1500, 0.05)
     assert winners(periods, 0, 50, lead=6 if periods == 6 else 4) > 0.9
 
 
 @pytest.mark.parametrize("periods", [12, 24])
+@pytest.mark.slow
 def test_strongly_correlated_periods_give_a_false_winner_at_most_seven_times_in_a_hundred(periods):
     assert 1500 * winners(periods, 0.7, 1500) <= stats.binom.isf(0.001, 1500, 0.07)
 
