@@ -103,6 +103,7 @@ def test_identical_scores_tie():
 def test_one_that_is_only_a_little_cheaper_does_not_displace_the_leader():
     seconds = {"boost": 1.5, "linear": 1.0, "tree": 9.0}
     assert "boost has the best mean, and none of the others is clearly cheaper." in said(final(CLOSE, seconds=seconds))
+    assert "cheapest" not in Page(render(final(CLOSE, seconds=seconds), {})[0]).sections["leaderboard"]
     headline = verdict(final(CLOSE, seconds=seconds, margin=0.15))[0]
     assert headline.startswith("Ship boost: it has the best mean of the cheapest algorithms shown to be within")
 

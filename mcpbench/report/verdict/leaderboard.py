@@ -100,7 +100,9 @@ def _remarks(verdict: Verdict, row: LeaderboardRow) -> Iterator[str]:
             yield "the pick, unproven"
     is_close_call = len(verdict["best"]) > 1 and not verdict["within_margin"]
     if is_close_call and algorithm == verdict["cheapest"] and row["seconds"] is not None:
-        yield "cheapest"
+        unbeaten = [other["seconds"] or 0 for other in verdict["leaderboard"] if other["algorithm"] in verdict["best"]]
+        if row["seconds"] == min(unbeaten):  # otherwise another is quicker, though not clearly
+            yield "cheapest"
     if verdict["gate"] and verdict["gate"]["champion"] == algorithm:
         yield "champion"
     if row["status"] == "worse" and row["beaten_by"] != verdict["leaderboard"][0]["algorithm"]:
