@@ -19,7 +19,7 @@ from mcpbench.run_folder.record import outline_of
 from mcpbench.run_folder.store import RunFolder
 from mcpbench.storage.folder import Folder
 
-STORED = RunFolder(Folder(str(Path(__file__).parents[1] / "tests" / "formats" / "1")))
+STORED = RunFolder(Folder(str(Path(__file__).parents[1] / "tests" / "formats" / "3")))
 
 
 def history(folder: Folder, runs: int) -> Callable[[], object]:

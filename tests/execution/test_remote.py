@@ -138,7 +138,7 @@ def test_each_unfit_worker_is_named_before_any_work(processes, s3, tmp_path):
     )
     old = tmp_path / "old"
     shutil.copytree(ROOT / "mcpbench", old / "mcpbench", ignore=shutil.ignore_patterns("__pycache__"))
-    with (old / "mcpbench" / "blocks" / "shuffle.py").open("a") as file:
+    with (old / "mcpbench" / "utils" / "shuffle.py").open("a") as file:
         file.write("# another commit\n")
     sound = s3.env | {"PYTHONPATH": f"{ROOT}:{tmp_path}"}
     cluster = DaskCluster(processes)
