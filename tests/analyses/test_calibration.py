@@ -79,6 +79,7 @@ def test_weighted_metrics_at_thresholds_match_scikit_learn(metric, positive):
 
 
 @pytest.mark.parametrize("case", ["few rows", "rare", "very rare", "weights", "heavy events", "groups"])
+@pytest.mark.slow
 def test_noise_seldom_puts_a_calibrated_models_interval_above_zero(case):
     rng, above = np.random.default_rng(3), 0
     for _ in range(300):
@@ -125,7 +126,8 @@ def mostly_easy(rng, rows, hard_rate):
     return np.where(is_hard, 0.27, easy), rng.random(rows) < np.where(is_hard, hard_rate, easy)
 
 
-@pytest.mark.parametrize(("rows", "least_bad"), [(5000, 0), pytest.param(40_000, 95, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("rows", "least_bad"), [(5000, 0), (40_000, 95)])
+@pytest.mark.slow
 def test_easy_rows_do_not_hide_a_range_that_is_far_off(rows, least_bad):
     rng = np.random.default_rng(6)
     found = [judged(*mostly_easy(rng, rows, 0.41)) for _ in range(100)]
@@ -134,8 +136,9 @@ def test_easy_rows_do_not_hide_a_range_that_is_far_off(rows, least_bad):
 
 @pytest.mark.parametrize(
     ("rows", "least_good"),
-    [pytest.param(200, 0, marks=pytest.mark.slow), pytest.param(1000, 0, marks=pytest.mark.slow), (5000, 90)],
+    [(200, 0), (1000, 0), (5000, 90)],
 )
+@pytest.mark.slow
 def test_a_calibrated_model_with_a_few_hard_rows_is_seldom_called_bad(rows, least_good):
     rng = np.random.default_rng(7)
     found = [judged(*mostly_easy(rng, rows, 0.27)) for _ in range(100)]

@@ -41,6 +41,7 @@ def test_the_leading_sets_hand_on_their_share_of_alpha_only_if_all_pass():
 
 
 @pytest.mark.parametrize("expected", [1, 2.5, 4.5, 7])
+@pytest.mark.slow
 def test_a_loss_that_few_test_rows_show_passes_at_most_alpha_of_the_time(expected):
     """With all features there is no mistake. The set makes that many in 400 rows, and its loss is the margin."""
     rng, passed = np.random.default_rng(0), []
@@ -57,8 +58,9 @@ def test_a_loss_that_few_test_rows_show_passes_at_most_alpha_of_the_time(expecte
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param("8 weak features", marks=pytest.mark.slow), pytest.param("copies", marks=pytest.mark.slow), "a pair"],
+    ["8 weak features", "copies", "a pair"],
 )
+@pytest.mark.slow
 def test_the_true_loss_seldom_exceeds_the_margin_as_it_often_would_with_no_bound(name):
     world = worlds()[name]
 

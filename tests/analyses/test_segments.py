@@ -33,8 +33,9 @@ def test_a_segment_that_is_the_whole_table_has_the_finals_interval(in_time):
 
 @pytest.mark.parametrize(
     "kind",
-    ["weights", pytest.param("groups", marks=pytest.mark.slow), pytest.param("unstable", marks=pytest.mark.slow)],
+    ["weights", "groups", "unstable"],
 )
+@pytest.mark.slow
 def test_fifty_equal_segments_seldom_raise_the_warning(kind):
     rng = np.random.default_rng(1)
     warned = [any(row["warned"] for row in segments(rng, "error", kind=kind)) for _ in range(20)]

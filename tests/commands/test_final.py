@@ -132,7 +132,6 @@ def test_a_few_easy_rows_do_not_prove_a_small_margin(run):
     assert gap["status"] == "undecided" and not result.summary["recommendation"]["proven"]
 
 
-@pytest.mark.quick
 def test_the_gate_fails_when_all_fail_at_full_size(run, data):
     algorithms = {name: {"estimator": FAULTY, "params": {"rows": 1000}} for name in "ab"}
     summary = run(config(data, algorithms=algorithms, feature_tests=False, final=True, gate={"champion": "a"})).summary
@@ -143,7 +142,6 @@ def test_the_gate_fails_when_all_fail_at_full_size(run, data):
     )
 
 
-@pytest.mark.quick
 @pytest.mark.parametrize("step", [1, 4])
 def test_a_small_table_of_groups_with_a_rare_class_gets_its_final(run, step):
     frame = table(300).assign(patient=np.arange(300) // 10)

@@ -56,7 +56,6 @@ def assert_reads_as_trained(model, frame):
         )
 
 
-@pytest.mark.quick
 @pytest.mark.filterwarnings("ignore:In the column 'age'")
 def test_from_a_text_file(run, tmp_path):
     written = {

@@ -76,8 +76,9 @@ def test_an_error_that_rests_on_a_few_rows_has_few_degrees_of_freedom():
     assert (errors.df_of("none", "usual"), errors.df_of("rare", "none")) == pytest.approx((2000, 6), rel=0.15)
 
 
-@pytest.mark.parametrize("fit_noise", [pytest.param(0, marks=pytest.mark.slow), 1])
-@pytest.mark.parametrize("count", [2, pytest.param(6, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("fit_noise", [0, 1])
+@pytest.mark.parametrize("count", [2, 6])
+@pytest.mark.slow
 def test_equal_algorithms_seldom_give_a_winner_or_fail_the_gate(count, fit_noise):
     rng, names, winners, failed, runs = np.random.default_rng(1), "abcdef"[:count], 0, 0, 400
     for _ in range(runs):
