@@ -16,7 +16,7 @@ import mcpbench
 from mcpbench.analyses.features import test_features
 from mcpbench.commands.run.execute import open_session
 from mcpbench.commands.run.job import prepare
-from mcpbench.commands.run.setup import prepare_experiment
+from mcpbench.commands.run.profile import profile_table
 from mcpbench.config.model import FeatureTestConfig
 
 ADULT = Path(mcpbench.__file__).parent / "datasets" / "adult.parquet"
@@ -28,7 +28,7 @@ def timed(workers: int, permutations: int) -> tuple[float, object]:
     with tempfile.TemporaryDirectory() as out:
         job = prepare(ADULT, settings, out=out, workers=workers)
         with open_session(job, job.out.work, lambda *progress: None) as session:
-            experiment = prepare_experiment(job, session)
+            experiment = profile_table(job, session).cut(session)
             for count in (permutations // 10, permutations):  # the first loads the kernels on every worker
                 config = job.config.model_copy(update={"feature_tests": FeatureTestConfig(permutations=count)})
                 start = time.perf_counter()

@@ -13,6 +13,7 @@ import click
 import mcpbench
 from mcpbench.console.terminal import echo
 from mcpbench.errors import InputError, RunError, refuse_windows
+from mcpbench.labels import split_names
 from mcpbench.redaction import redact
 from mcpbench.storage.temporary import remove_scratch_folders
 
@@ -95,6 +96,15 @@ def demo(out: str | None, seed: int | None, **options: Any) -> None:
 @click.argument("config_or_data")
 @click.option("--target", metavar="COLUMN", help="The column to predict.")
 @click.option("--algorithms", metavar="A,B", help="Built-in names or import paths.")
+@click.option("--exclude", metavar="A,B", multiple=True, help="Columns to leave out, such as leaks.")
+@click.option("--known", metavar="A,B", multiple=True, help="Columns that are known at prediction time, so no leaks.")
+@click.option(
+    "--split",
+    type=click.Choice(["auto", "random", "copies", "order"]),
+    help="Which rows stay together when no --group or --time is given.  [default: auto, which finds out]",
+)
+@click.option("--group", metavar="COLUMN", help="Test on new values of this column, or new combinations of A,B.")
+@click.option("--time", metavar="COLUMN", help="Test on later rows, by this column.")
 @_labels
 @_out("a folder in runs/")
 @_run_options
@@ -104,7 +114,12 @@ def run(config_or_data: str, **options: Any) -> None:
     A table is a Parquet, CSV, xlsx, JSON Lines, Feather or ORC file, a folder, a glob, a URL, or a Delta or Iceberg
     table. A config may also query a database. Running into the same folder resumes.
     """
-    settings = {key: options.pop(key) for key in ("target", "algorithms", "labels", "seed")}
+    settings = {key: options.pop(key) for key in ("target", "algorithms", "labels", "seed", "split", "time")}
+    for key in ("exclude", "known"):
+        settings[key] = [name for text in options.pop(key) for name in split_names(text)] or None
+    if (group := options.pop("group")) is not None:
+        columns = split_names(group)
+        settings["group"] = columns[0] if len(columns) == 1 and not group.endswith(",") else columns
     _run(config_or_data, settings, **options)
 
 
@@ -151,7 +166,7 @@ def compare(table: str, predictions: str, champion: str | None, out: str | None,
     from mcpbench.run_folder.store import run_folder
 
     if settings["segments"] is not None:
-        settings["segments"] = [name.strip() for name in settings["segments"].split(",") if name.strip()]
+        settings["segments"] = split_names(settings["segments"])
     if (settings["periods"] or "").isdecimal():
         settings["periods"] = int(settings["periods"])
     folder = None if out is None else run_folder(out)

@@ -1,4 +1,4 @@
-"""The two exceptions that users see, and helpers for their messages."""
+"""The exceptions that users see, and helpers for their messages."""
 
 import difflib
 import sys
@@ -11,6 +11,14 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """The run could not finish. What was finished is kept, and the command line exits with 1."""
+
+
+class TaskError(RunError):
+    """A worker's task raised, crashed, or ran out of time or memory, while the cluster and the storage still work."""
+
+    def __init__(self, message: str, cause: str = "failed") -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 def refuse_windows() -> None:

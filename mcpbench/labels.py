@@ -1,5 +1,7 @@
 """Sort and compare the names that users give to files, blocks, classes and columns."""
 
+import csv
+import io
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -13,6 +15,20 @@ def natural(label: object) -> tuple[list[Any], str]:
     """Return a sort key that puts block 2 before block 10."""
     runs = re.split(r"([0-9]+)", str(label))
     return [run.zfill(40) if index % 2 else run for index, run in enumerate(runs)], str(label)
+
+
+def split_names(text: str) -> list[str]:
+    """Read the comma-separated names of an option. A name that holds a comma is in double quotes, as in CSV."""
+    return [name for name in next(csv.reader([text], skipinitialspace=True), []) if name]
+
+
+def join_names(names: Iterable[str]) -> str:
+    """Write names as `split_names` reads them."""
+    names = list(names)
+    has_space = any(name.startswith(" ") for name in names)  # which would be skipped
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL if has_space else csv.QUOTE_MINIMAL).writerow(names)
+    return text.getvalue().removesuffix("\r\n")
 
 
 def label_key(label: str, *, merge: bool = False) -> str:

@@ -19,6 +19,7 @@ class Code(StrEnum):
         return member
 
     POSSIBLE_LEAK = "possible_leak", "Possible leak"
+    PROFILE_FAILED = "profile_failed", "The table was not checked"
     NO_BETTER_THAN_BASELINE = "no_better_than_baseline", "No better than the baseline"
     FEW_UNITS = "few_units", "Too few independent units"
     RANKING_CHANGES_WITH_SIZE = "ranking_changes_with_size", "Ranking changes with size"
@@ -27,16 +28,6 @@ class Code(StrEnum):
         "large_margin",
         "Margin too wide",
         "The margin is so wide that even a useless model could be within it; check its units.",
-    )
-    TARGET_DRIFT = (
-        "target_drift",
-        "Target drifts",
-        "The target drifts along the file, so these scores may not hold on future rows.",
-    )
-    DUPLICATE_ROWS = (
-        "duplicate_rows",
-        "Duplicate rows",
-        "Some test rows also occur in training, which can flatter an algorithm that memorises.",
     )
     INDEPENDENCE_ASSUMED = (
         "independence_assumed",
@@ -83,3 +74,4 @@ class Notice(NamedTuple):
     message: str
     mild: bool = False  # it does not stop the verdict, as others of its code do
     about: tuple[str, ...] = ()  # the algorithms that it concerns, if not all
+    columns: tuple[str, ...] = ()  # those that it suspects of leaking

@@ -23,10 +23,11 @@ FORMAT = 3
 
 Json: TypeAlias = "Mapping[str, Json] | Sequence[Json] | str | int | float | bool | None"
 PredictionKind = Literal["labels", "numbers", "probabilities", "scores", "model"]
-Outcome = Literal["ship", "too_close", "possible_leak", "no_better_than_baseline", "incomplete"]
+Outcome = Literal["ship", "too_close", "depends", "possible_leak", "no_better_than_baseline", "incomplete"]
 Rule = Literal["sole_best", "cheapest_within_margin", "best_mean"]
 # What decided: a run's final, trained models on test rows, disjoint blocks, or folds or datasets scored elsewhere.
 Basis = Literal["final", "models", "blocks", "folds", "datasets"]
+SplitKind = Literal["random", "group", "time", "copies", "order"]
 ReasonCode = Literal[
     "no_scores",
     "final_failed",
@@ -34,10 +35,12 @@ ReasonCode = Literal[
     "no_rival",
     "not_better_than_baseline",
     "leak",
+    "profile_failed",
     "rival_failed",
     "scores_missing",
     "baseline_failed",
     "failed_at_larger_size",
+    "other_winner_on_random_folds",
     "few_units",
     "undecided",
     "behind_at_larger_size",
@@ -58,6 +61,22 @@ class DesignSection(TypedDict):
     power: NotRequired[float]
     curves: NotRequired[bool]
     max_pooled_rows: NotRequired[int]
+
+
+class SplitChoice(TypedDict):
+    """How test rows are kept apart from training rows, which says what the verdict holds for."""
+
+    kind: SplitKind
+    column: str | list[str] | None  # the value of data.group or data.time that declares it
+    found: bool  # the profile chose it in place of random folds
+
+
+class RandomSplit(TypedDict):
+    """The same comparison on random folds, where the profile found a stricter split."""
+
+    leader: str
+    means: dict[str, float]  # best first
+    baseline: float | None
 
 
 class Recommendation(TypedDict):
@@ -241,7 +260,7 @@ class DataFacts(TypedDict):
     columns: list[str]  # the features' names
     classes: dict[str, int]  # the rows of each class; empty for regression
     positive: str | None
-    group: str | None
+    group: str | None  # several columns are joined by " + "
     time: str | None
     cutoff: str | None  # the time that separates the blocks' training rows from their test rows
     weight: NotRequired[WeightFacts]
@@ -556,6 +575,8 @@ class Summary(TypedDict):
     comparison: str
     design: DesignSection
     verdict: Verdict
+    split: SplitChoice | None  # None unless the command is `run`
+    random_split: RandomSplit | None
     means: dict[str, float]
     baseline: float | None  # the score of predicting without features, on the blocks if there are any
     best: list[str]

@@ -67,6 +67,18 @@ def _check_own_columns(algorithm: Algorithm, features: Collection[str], columns:
         raise InputError(f"Algorithm {name!r} is left with no features by its own include or exclude.")
 
 
+def names_column(algorithm: Algorithm, column: str) -> bool:
+    """Return whether an algorithm's `include`, or any parameter of its estimator, has the name of this column."""
+
+    def mentions(value: Any) -> bool:
+        if isinstance(value, Mapping | list | tuple | set):
+            return any(map(mentions, value.items() if isinstance(value, Mapping) else value))
+        return isinstance(value, str) and value == column
+
+    estimators = (part for part in parts(algorithm.plain(seed=0)) if hasattr(part, "get_params"))
+    return mentions([algorithm.entry.include, *(list(part.get_params(deep=False).values()) for part in estimators)])
+
+
 def _is_by_position(value: Any) -> bool:
     """Return whether a column parameter's value refers to columns by position, and not by name."""
     if isinstance(value, str):

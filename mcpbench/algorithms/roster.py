@@ -203,3 +203,11 @@ def from_entry(name: str, entry: AlgorithmConfig, task: Task, selection: tuple[i
     algorithm = Algorithm(name, entry, task, key, sources, selection, tuple(notices))
     is_plain_booster = isinstance(built, Booster) and built.is_library_class
     return replace(algorithm, predicts_likeliest=algorithm.is_built_in or is_plain_booster)
+
+
+def by_features(algorithms: Iterable[Algorithm], of_table: Iterable[str]) -> dict[tuple[str, ...], list[Algorithm]]:
+    """Group the algorithms by those of the table's features that they get."""
+    grouped: dict[tuple[str, ...], list[Algorithm]] = {}
+    for algorithm in algorithms:
+        grouped.setdefault(tuple(algorithm.features(of_table)), []).append(algorithm)
+    return grouped

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mcpbench import seeds
-from mcpbench.algorithms.roster import Algorithm
+from mcpbench.algorithms.roster import Algorithm, by_features
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.session import Session
 from mcpbench.execution.cluster import Submission
@@ -112,7 +112,7 @@ def study_units(experiment: Experiment) -> list[StudyUnits]:
     )
     return [
         StudyUnits(study, [a for a in algorithms if a.plain_key in study.names], features, experiment)
-        for features, algorithms in experiment.by_features().items()
+        for features, algorithms in by_features(experiment.algorithms, experiment.blocks.schema.features).items()
         for study in studies(dict(sorted({a.plain_key: a.plain(config.seed) for a in algorithms}.items())), settings)
     ]
 

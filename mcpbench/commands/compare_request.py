@@ -80,6 +80,8 @@ def _config(settings: Mapping[str, Any]) -> CompareConfig:
     """Return the validated config. Raise if it has a key that only a run can use."""
     run_only = Config.model_fields.keys() - CompareConfig.model_fields.keys()
     unused = sorted(key for key in run_only if settings.get(key) is not None)
+    if isinstance(data := settings.get("data"), Mapping):
+        unused += [key for key in ("split", "known") if data.get(key) is not None]
     if isinstance(final := settings.get("final"), Mapping):
         unused += sorted(final.keys() & FinalConfig.model_fields.keys() - {"periods"})
     elif as_switch(final) is False:
@@ -96,7 +98,7 @@ def _open_table(
 ) -> Source:
     """Open the table with only the columns that are needed. Fitted models read a pandas DataFrame directly."""
     data = config.data
-    carried = [name for name in (data.target, data.group, data.time, data.weight) if name is not None]
+    carried = [name for name in (data.target, *data.group_columns, data.time, data.weight) if name is not None]
     if both := [name for name in columns if name in carried]:
         raise InputError(f"{both[0]!r} cannot be a column of predictions and the target, group, time or weight too.")
     include = [*columns, *(data.include or ())]

@@ -24,7 +24,7 @@ DEFAULT_PARENT = "runs"
 
 def folder_for_run(title: str, config: Config, fingerprint: Fingerprint) -> RunFolder:
     """Return a folder named after the data, the design and the seed. A run with other algorithms resumes in it."""
-    data = config.data.identity(without=["path"])
+    data = config.data.identity(without=["path", "known"])
     digest = seeds.digest(fingerprint, data, config.design.identity(), config.seed)
     return _folder(f"{title}-{config.data.target}", digest[:6])
 

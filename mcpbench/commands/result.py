@@ -23,8 +23,8 @@ class Result:
     """What `run`, `compare` and `analyze` return. Its `repr` is the verdict, and a notebook shows it as the report.
 
     Attributes:
-        outcome: `ship` if the recommended algorithm can be shipped; otherwise `too_close`, `possible_leak`,
-            `no_better_than_baseline` or `incomplete`.
+        outcome: `ship` if the recommended algorithm can be shipped; otherwise `too_close`, `depends`,
+            `possible_leak`, `no_better_than_baseline` or `incomplete`.
         recommended: The algorithm to use, or None if none has a score. It is proven only if the outcome is `ship`.
         best: The algorithms that no other is shown to beat, at the size that decided.
         summary: The content of summary.json. `summary["verdict"]` has the leaderboard and the reasons for the outcome.

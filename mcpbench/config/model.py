@@ -25,10 +25,12 @@ from pydantic import (
 from mcpbench import limits
 from mcpbench.config.grid import GridPoint, combinations, grid_values
 from mcpbench.storage.folder import is_url
+from mcpbench.summary import SplitChoice
 from mcpbench.task import Task
 from mcpbench.utils.lengths import Length
 
 SIZES = ("blocks", "train_blocks", "test_blocks", "train_rows", "test_rows")
+SPLIT_KEYS = ("split", "group", "time")  # of `data`: those that the profile settles if none is declared
 SWITCHES = ("feature_tests", "final")  # sections that may also be given as true or false
 
 
@@ -150,23 +152,64 @@ class DataConfig(ConfigSection):
     categorical: Names = ()
     ordinal: dict[Text, Names] = {}
     csv: CsvConfig = CsvConfig()
-    group: Text | None = None
+    split: Literal["auto", "random", "copies", "order"] = "auto"
+    group: Text | tuple[Text, ...] | None = None  # a column, or several that identify a group together
     time: Text | None = None
+    known: Names = ()  # confirmed to be known at the time of prediction
     id: Names = ()
     weight: Text | None = None
     segments: Names = ()
 
     _no_secret = field_validator("path")(refuse_credentials)
 
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        return (self.group,) if isinstance(self.group, str) else self.group or ()
+
+    @property
+    def has_groups(self) -> bool:
+        """Whether some rows are kept together: those of a group, copies, or runs of consecutive rows."""
+        return self.group is not None or self.split in ("copies", "order")
+
+    @property
+    def split_choice(self) -> SplitChoice:
+        """The split that these settings declare, which is random if they declare none."""
+        if self.time is not None:
+            return {"kind": "time", "column": self.time, "found": False}
+        if self.group is not None:
+            column = self.group if isinstance(self.group, str) else list(self.group)
+            return {"kind": "group", "column": column, "found": False}
+        return {"kind": "random" if self.split == "auto" else self.split, "column": None, "found": False}
+
+    @property
+    def leaves_split_open(self) -> bool:
+        """Whether the profile is to choose the split."""
+        return self.split == "auto" and self.split_choice["kind"] == "random"
+
+    def with_split(self, choice: SplitChoice | None) -> Self:
+        """Return the settings with this split declared in place of their own, or with none."""
+        update: dict[str, Any] = {"split": "auto", "group": None, "time": None}
+        if choice and (column := choice["column"]) is not None:
+            update[choice["kind"]] = column if isinstance(column, str) else tuple(column)
+        elif choice:
+            update["split"] = choice["kind"]
+        return self.model_copy(update=update)
+
+    def rows_identity(self, without: Collection[str] = ()) -> dict[str, Any]:
+        """Return `identity` without the keys that change neither how the table is read nor which rows it has."""
+        return self.identity(without=["positive", "split", "known", *without])
+
     @model_validator(mode="after")
     def _roles_differ(self) -> Self:
-        if self.target in (self.group, self.time, *self.exclude):
+        if self.group == ():
+            raise ValueError("`group` lists no column")
+        if self.split != "auto" and (kind := self.split_choice["kind"]) != self.split:
+            raise ValueError(f"`split: {self.split}` and `{kind}` each say how to split the rows; give one of them")
+        if self.target in (*self.group_columns, self.time, *self.exclude):
             raise ValueError(f"the target {self.target!r} cannot also be the group, the time or an excluded column")
         for name in self.include or ():
-            if name in (self.target, self.group, self.time, *self.exclude):
-                raise ValueError(
-                    f"`include` lists features, but {name!r} is the target, the group, the time or excluded"
-                )
+            if name in (self.target, *self.exclude):
+                raise ValueError(f"`include` lists features, but {name!r} is the target or excluded")
         if {self.target, *(self.include or ())} & set(self.id) or len(set(self.id)) < len(self.id):
             raise ValueError("`id` must list each of its columns once, and neither the target nor one in `include`")
         if self.group is not None and self.group == self.time:
@@ -299,7 +342,7 @@ class SharedConfig(ConfigSection):
         """
         data = self.data
         for key, columns in (("categorical", data.categorical), ("ordinal", data.ordinal)):
-            roles = {data.time: "the time"}
+            roles: dict[object, str] = {data.time: "the time"}
             if data.task is Task.REGRESSION:
                 roles[data.target] = "the target of a regression"
             if key == "ordinal":  # `categorical` keeps the spelling of these

@@ -11,12 +11,12 @@ from mcpbench.report.plain_text import first_screen_lines
 from mcpbench.summary import Summary
 
 
-def say(lines: Iterable[str]) -> None:
-    """Print lines, wrapped if the output is a terminal."""
-    width = min(os.get_terminal_size().columns or 100, 100) if sys.stdout.isatty() else None
+def say(lines: Iterable[str], *, err: bool = False) -> None:
+    """Print lines, wrapped if they go to a terminal's standard output."""
+    width = min(os.get_terminal_size().columns or 100, 100) if sys.stdout.isatty() and not err else None
     for line in lines:
         wrapped = textwrap.wrap(printable(line), width, subsequent_indent="  ") if width else []
-        echo(*(wrapped or [line]))
+        echo(*(wrapped or [line]), err=err)
 
 
 def print_run(summary: Summary) -> None:

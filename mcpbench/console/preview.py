@@ -6,8 +6,9 @@ from typing import TypedDict
 
 from mcpbench.partition.plan.layout import Design
 from mcpbench.redaction import printable
-from mcpbench.report.sentences import count
-from mcpbench.summary import DesignSection, NoticeEntry
+from mcpbench.report.sentences import count, plain
+from mcpbench.report.verdict.split import holds_for, split_flag
+from mcpbench.summary import DesignSection, NoticeEntry, SplitChoice
 
 
 class DetectableGap(TypedDict):
@@ -21,6 +22,7 @@ class PreviewSummary(TypedDict):
     """The plan, expected cost and warnings of a dry run, as plain data."""
 
     metric: str
+    split: SplitChoice
     design: DesignSection
     fits: int  # if no algorithm is dropped early, and every set of features passes
     seconds: float
@@ -53,6 +55,7 @@ class PreviewFacts:
     workers: int
     final: FinalFacts | None
     minimal_fits: int
+    random_fits: int  # on random folds, if a stricter split was found
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,11 +78,14 @@ def _describe(summary: PreviewSummary, facts: PreviewFacts) -> Iterator[str]:
         f"({facts.task}, scored by {summary['metric']})."
     )
     yield from (f"  {reason}" for reason in facts.reasons)
+    yield f"Split: {split_flag(summary['split'])}. The verdict will hold for {plain(holds_for(summary['split']))}."
     parts = [f"{facts.algorithms * design.train_blocks:,} at the design's size"]
     if final := facts.final:
         folds = count(final.folds, "period" if final.in_time else "fold")
         yield f"Final: {folds}, with {'up to ' * final.in_time}{final.train_rows:,} training rows. It decides."
         parts.append(f"{facts.algorithms * final.folds:,} in the final{' (racing may spare some)' * final.raced}")
+    if facts.random_fits:
+        parts.append(f"up to {facts.random_fits:,} on random folds")
     if facts.minimal_fits:
         parts.append(f"about {facts.minimal_fits:,} for the fewest features (fewer once a set fails)")
     if facts.curve_rows:

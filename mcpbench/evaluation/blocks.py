@@ -19,6 +19,11 @@ class BlockFits:
     main: Evaluation  # at the design's size; only this one has the baseline
     curve: Sequence[Evaluation]  # at the other sizes, ascending
 
+    @property
+    def too_heavy(self) -> set[str]:
+        """The algorithms that crashed or ran out of time or memory, as they would on more rows."""
+        return {name for name, failure in self.main.failures.items() if failure.kind == "process"}
+
 
 def fit_blocks(experiment: Experiment, session: Session) -> BlockFits:
     """Fit every algorithm on every training set, at the design's size and along the curve."""

@@ -38,7 +38,6 @@ class Experiment(RunPlan):
     final: Partition | None
     feature_folds: Partition | None  # for `minimal_features`: the final, or folds of its own if there is none
     rows: int  # usable ones
-    table_rows: int
     effective_rows: float | None  # the effective sample size, if the rows have weights
     class_counts: dict[str, int]
     notices: list[Notice]
@@ -77,13 +76,6 @@ class Experiment(RunPlan):
         """Return the allowance for mistakes that are too rare to show in this partition's test rows."""
         effective_share = (self.effective_rows or self.rows) / self.rows
         return self.scoring.unseen_mistakes(self.metric, self.class_counts, partition.test_rows * effective_share)
-
-    def by_features(self) -> dict[tuple[str, ...], list[Algorithm]]:
-        """Return the algorithms, grouped by the features that they get."""
-        grouped: dict[tuple[str, ...], list[Algorithm]] = {}
-        for algorithm in self.algorithms:
-            grouped.setdefault(tuple(algorithm.features(self.blocks.schema.features)), []).append(algorithm)
-        return grouped
 
     @property
     def rules(self) -> Rules:

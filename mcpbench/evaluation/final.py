@@ -1,6 +1,6 @@
 """The final: cross-validation or a backtest on the whole table, in rounds, so that poor algorithms can stop early."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -49,18 +49,19 @@ class FinalEvaluation(Evaluation):
         }
 
 
-def run_final(experiment: Experiment, session: Session, fits: BlockFits) -> FinalEvaluation | None:
+def run_final(
+    experiment: Experiment, session: Session, too_heavy: Collection[str], largest: Evaluation | None
+) -> FinalEvaluation | None:
     """Fit rounds of folds until the race asks for no more. Return None if the run has no final.
 
-    An algorithm that raised on a block is tried again, as it may only have needed more rows. One that crashed or ran
-    out of time or memory there is left out, as it would do so here.
+    An algorithm that raised on a block is tried again, as it may only have needed more rows, but the `too_heavy` are
+    left out. `largest` is the evaluation at the curve's largest size, which a race needs.
     """
     if (partition := experiment.final) is None:
         return None
-    too_heavy = {name for name, failure in fits.main.failures.items() if failure.kind == "process"}
     candidates = by_name(a for a in (*experiment.algorithms, experiment.baseline) if a.name not in too_heavy)
     runner = session.runner(STAGE)
-    on_disjoint_sets = _scores_on_disjoint_sets(experiment, fits)
+    on_disjoint_sets = _scores_on_disjoint_sets(experiment, largest)
     if on_disjoint_sets and not _has_units_to_race(partition, runner):
         on_disjoint_sets = {}
     where = f" (in the final, at {partition.train_rows:,} training rows)"
@@ -147,11 +148,18 @@ def can_race(experiment: Experiment) -> bool:
     return largest.shares_tests and len(largest.splits) >= TESTABLE_SETS and largest.train_rows <= final.train_rows
 
 
-def _scores_on_disjoint_sets(experiment: Experiment, fits: BlockFits) -> dict[str, np.ndarray]:
-    """Return each algorithm's mean score on each of the curve's largest training sets, or nothing without a race."""
+def fit_largest_size(experiment: Experiment, session: Session, too_heavy: Collection[str]) -> Evaluation | None:
+    """Fit the one size of the curve that a race needs, for a final whose other blocks are not fitted."""
     if not can_race(experiment):
+        return None
+    candidates = by_name(algorithm for algorithm in experiment.algorithms if algorithm.name not in too_heavy)
+    return evaluate(experiment, session.runner(STAGE), EvaluationRequest(experiment.curve[-1], candidates))[0]
+
+
+def _scores_on_disjoint_sets(experiment: Experiment, largest: Evaluation | None) -> dict[str, np.ndarray]:
+    """Return each algorithm's mean score on each of the curve's largest training sets, or nothing without a race."""
+    if largest is None or not can_race(experiment):
         return {}
-    largest = fits.curve[-1]
     means = {name: largest.matrix(name, experiment.metric.name).mean(axis=1) for name in largest.names}
     baseline = np.zeros(len(largest.partition.splits))  # a constant hardly depends on its training set
     return means and means | {BASELINE: baseline}

@@ -1,7 +1,7 @@
 """The cluster, work folder and progress display that the stages of one run share."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
 from mcpbench.execution.cluster import Cluster
@@ -23,7 +23,12 @@ class Session:
     work: Folder
     progress: Progress
     sources: Mapping[str, str]  # digests of the user's modules, as the workers loaded them
+    shared_runner: Runner | None = None
 
     def runner(self, stage: str) -> Runner:
         """Return a runner of units whose progress is shown under this name."""
-        return Runner(self.cluster, stage, self.progress)
+        return self.shared_runner or Runner(self.cluster, stage, self.progress)
+
+    def as_one_stage(self, stage: str) -> "Session":
+        """Return a session in which all progress is shown under this one name."""
+        return replace(self, shared_runner=self.runner(stage))

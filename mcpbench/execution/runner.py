@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
-from mcpbench.errors import RunError
+from mcpbench.errors import TaskError
 from mcpbench.execution.cluster import Cluster, Submission
 from mcpbench.execution.failure import Failure
 from mcpbench.execution.units import Unit, stored_outputs
@@ -42,11 +42,11 @@ class Runner:
         return [outcomes[index] for index in range(len(tasks))]
 
     def fan_out(self, units: Sequence[Callable[[], object]]) -> None:
-        """Run the units, and raise RunError if any fails."""
+        """Run the units, and raise TaskError if any fails."""
         self._count(0, len(units))
         for _, result in self.cluster.stream(map(Submission, units)):
             if isinstance(result, Failure):
-                raise RunError(f"A worker's task {result.cause}. Smaller blocks need less memory.")
+                raise TaskError(f"A worker's task {result.cause}. Smaller blocks need less memory.", result.cause)
             self._count(1, 0)
 
     def _count(self, done: int, known: int) -> None:

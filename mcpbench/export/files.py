@@ -25,6 +25,8 @@ from mcpbench.export.manifest import FinishedRun, Manifest
 from mcpbench.export.predictions import prediction_parts
 from mcpbench.export.table_model import TableModel
 from mcpbench.redaction import early_cause, private_text, with_details
+from mcpbench.report.sentences import plain
+from mcpbench.report.verdict.headline import headline
 from mcpbench.run_folder.exports import ExportFile, remove_killed_exports
 from mcpbench.run_folder.store import RunFolder
 from mcpbench.sources.locations.detection import main_file
@@ -38,7 +40,7 @@ def export(
     folder: RunFolder, model: str | None, predictions: str | None, algorithm: str | None, force: bool = False
 ) -> Iterator[str]:
     """Write the files that were asked for, and yield lines for the user."""
-    folder.finished_summary()
+    summary = folder.finished_summary()
     if (record := folder.record()) and record["data"] is None:
         held = "the verdict of `compare`" if "compared" in record else "scores that were made elsewhere"
         raise InputError(f"{folder.url} holds {held}, so it has no model and no predictions.")
@@ -54,6 +56,8 @@ def export(
         yield from _write_predictions(run, algorithm, predictions_file)
     if model_file:
         yield from _write_model(run, algorithm, model_file)
+    if not (verdict := summary["verdict"])["proven"]:
+        yield f"The run's outcome is {verdict['outcome']}, not ship. {plain(headline(summary))}"
 
 
 def _checked_file(given: str, folder: RunFolder, run: FinishedRun, force: bool) -> ExportFile:

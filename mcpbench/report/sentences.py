@@ -37,6 +37,11 @@ def name(text: object) -> str:
     return f"{_OPEN}{shorten(text, 120 if _COMBINATION.fullmatch(str(text)) else 60)}{_CLOSE}"
 
 
+def literal(text: str) -> str:
+    """Mark text that the reader may type, such as an option. Unlike a name, it is never shortened."""
+    return f"{_OPEN}{clean(text)}{_CLOSE}"
+
+
 def names(texts: Iterable[object], most: int = 5) -> str:
     marked = [name(text) for text in texts]
     if sum(map(len, marked[: most + 1])) > _LONGEST_LIST:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any, cast
 
+from mcpbench.config.model import DataConfig
 from mcpbench.notices import Code, Notice
 from mcpbench.stats.rules import Rules
 from mcpbench.summary import FORMAT, Advice, OverTime, Summary, Verdict
@@ -33,6 +34,9 @@ def migrate(stored: Old) -> Summary:
     summary |= {key: value for key, value in stored.items() if key not in replaced}
     summary["details"] |= {key: value for key, value in details.items() if key in summary["details"]}
 
+    if details["data"] and not details.get("models"):
+        declared = {key: details["data"][key] for key in ("group", "time")}
+        summary["split"] = DataConfig.model_construct(**declared).split_choice
     if not details.get("models"):
         summary["blocks"] = {"means": stored["means"], "best": stored["best"], "intervals": details["leaderboard"]}
     grid_rows = (stored.get("final") or stored["design"]).get("train_rows")

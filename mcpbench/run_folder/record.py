@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any, NotRequired, TypedDict, cast
 
 from mcpbench import seeds
+from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
 from mcpbench.metrics.catalog import metric_named
 from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.storage.folder import Folder
-from mcpbench.summary import FORMAT, DataFacts, DesignSection, HistoryEntry, Json, Summary
+from mcpbench.summary import FORMAT, DataFacts, DesignSection, HistoryEntry, Json, SplitChoice, Summary
 
 
 class Outline(TypedDict):
@@ -37,6 +38,8 @@ class RunRecord(TypedDict):
     config: Mapping[str, Json]  # with every default and automatic choice filled in
     data: Fingerprint
     versions: dict[str, str]
+    split: NotRequired[SplitChoice]  # for which the sizes were planned; formats 1 and 2 have it only in the config
+    found: NotRequired[SplitChoice | None]  # by this run or by an earlier one in the folder
     planned: DesignSection
     left_out: list[str]  # the sizes that the config did not set
     reasons: list[str]  # why those sizes were chosen
@@ -72,7 +75,7 @@ def outline_of(name: str, record: RunRecord | AnalysisRecord, summary: Summary) 
             "path": data["path"],
             "content": _digest(record.get("compared", record["data"])),
             "columns": _digest(sorted(data["columns"])),
-            "rows": _digest({**config["data"], "path": None, "positive": None, "exclude": None, "include": None}),
+            "rows": _digest(_row_settings(config["data"], summary["split"])),
             "algorithms": {name: _digest({**spec, "timeout": None}) for name, spec in config["algorithms"].items()},
         }
     measure = _measure(summary, data) if data else summary["metric"]
@@ -82,6 +85,22 @@ def outline_of(name: str, record: RunRecord | AnalysisRecord, summary: Summary) 
         "measure": _digest([measure, "trained models"] if details["models"] else measure),
         "entry": entry,
     }
+
+
+def _row_settings(data: Mapping[str, Any], split: SplitChoice | None) -> dict[str, Any]:
+    """Return the `data` keys that choose, split and read the rows. A split that was found counts as declared."""
+    settings = {**data, **dict.fromkeys(["path", "positive", "exclude", "include", "known", "split"])}
+    if split and split["kind"] in ("copies", "order"):
+        settings["split"] = split["kind"]
+    elif split and split["found"]:
+        settings[split["kind"]] = split["column"]
+    return settings
+
+
+def planned_split(record: RunRecord) -> SplitChoice:
+    """Return the split for which a run's sizes were planned, as it would be declared."""
+    declared = DataConfig.model_validate(record["config"]["data"], extra="ignore").split_choice
+    return record.get("split", declared) | {"found": False}
 
 
 def same_question(first: Outline, second: Outline) -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from mcpbench import report
 from mcpbench.config.file import absolute
-from mcpbench.config.model import SIZES, Config, DataConfig, refuse_credentials
+from mcpbench.config.model import SIZES, SPLIT_KEYS, Config, DataConfig, refuse_credentials
 from mcpbench.errors import InputError, RunError
 from mcpbench.redaction import one_line, private_text, redact, with_details
 from mcpbench.run_folder import ownership, publishing
@@ -85,6 +85,13 @@ class RunFolder:
         """Check the folder and keep other processes out of it. All publishing is done inside this block."""
         return ownership.held(self.folder, command)
 
+    def offers(self, data: DataConfig) -> bool:
+        """Return whether these settings declare no split, random folds, or the split that a run here has found."""
+        record = self.run_record()
+        return data.split_choice["kind"] == "random" or bool(
+            record and record.get("found") == data.split_choice | {"found": True}
+        )
+
     def check_resumes(self, config: Config, fingerprint: Fingerprint) -> None:
         """Refuse to mix one experiment's results with another's."""
         self.check_ours("run")
@@ -97,7 +104,10 @@ class RunFolder:
             extents = [f"{data['files']:,} files, {data['bytes']:,} bytes" for data in (record["data"], fingerprint)]
             changes.append(f"the data's content (was {extents[0]}; now {extents[1]})")
         was = DataConfig.model_validate(before["data"], extra="ignore").model_dump(mode="json")  # with later defaults
-        data = {key: value for key, value in shared_data(config.data).items() if key not in ("path", "positive")}
+        free = ["path", "positive", "known"]
+        if self.offers(config.data) and self.offers(DataConfig.model_validate(was)):
+            free += SPLIT_KEYS
+        data = {key: value for key, value in shared_data(config.data).items() if key not in free}
         data |= {key: was[key] for key in ("where", "query") if stands_for(was[key], getattr(config.data, key))}
         if (was["labels"], data["labels"]) == (None, "exact"):  # a run that did not say kept its labels apart
             del data["labels"]
@@ -107,9 +117,8 @@ class RunFolder:
         changes += _changes("data.", was, data) + _changes("design.", record["planned"], design)
         self.refuse(changes + _changes("", before, {"seed": config.seed}))
 
-    def check_design(self, planned: Mapping[str, object]) -> None:
-        if record := self.run_record():
-            self.refuse(_changes("design.", record["planned"], {key: planned.get(key) for key in SIZES}))
+    def check_design(self, record: RunRecord, planned: Mapping[str, object]) -> None:
+        self.refuse(_changes("design.", record["planned"], {key: planned.get(key) for key in SIZES}))
 
     def refuse(self, changes: list[str]) -> None:
         if changes:

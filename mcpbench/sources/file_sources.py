@@ -120,7 +120,7 @@ class TextFiles(FileSource):
         as_text = checks.text_columns(data)
         is_used = checks.column_is_used(data)
         ignored = [name for name in _columns(self.dialects) if not is_used(name)]
-        ids = [name for name in (data.group, *data.id) if name is not None]
+        ids = [*data.group_columns, *data.id]
         out = work / f"text-{seeds.digest(self.fingerprint, data.csv.model_dump(mode='json'), as_text, ignored)}"
         pairs = [(file.url, dialect) for file, dialect in zip(self.files, self.dialects, strict=True)]
         urls, notices = convert(pairs, as_text, out, fan_out, ignored, ids)

@@ -65,13 +65,6 @@ class LocalCopy(Source):
             copy = open_file(copy.data, work.address(name))
         return replace(copy, fingerprint=self.fingerprint, notices=(*self.notices, *copy.notices))
 
-    def has_stored_rows(self, earlier: Fingerprint, work: Folder) -> bool:
-        """Return whether a run on this same snapshot stored the same rows in `work`, in whatever order."""
-        if earlier.get("snapshot") != self.fingerprint.get("snapshot") or work.size(STORED_TABLE) != earlier["bytes"]:
-            return False
-        with work.open(STORED_TABLE) as stored, open(self.copy.data.path, "rb") as fresh:
-            return _unordered_digest(stored) == _unordered_digest(fresh)
-
     def check_out(self, out: str) -> None:
         """Accept any run folder, since no folder is searched for this table's files."""
 
@@ -88,7 +81,7 @@ def open_file(data: DataConfig, path: str, *, filtered: bool = False) -> Source:
     return next(kind for kind in FILE_SOURCES if kind.recognises(location)).open(location)
 
 
-def _unordered_digest(file: IO[bytes]) -> tuple[list[str], int, int]:
+def unordered_digest(file: IO[bytes]) -> tuple[list[str], int, int]:
     """Return a Parquet file's columns, its row count and the sum of its rows' hashes, which ignores row order."""
     from mcpbench.sources.filters.condition import connect  # it takes a while to load
 

@@ -28,29 +28,54 @@ SKIPPED = {
 
 
 @dataclass(frozen=True)
+class Grouping:
+    """Groups that no single column names: rows that agree in all of `columns`, or else runs of consecutive rows."""
+
+    name: str  # for messages
+    columns: tuple[str, ...] = ()  # they stay features. A row with no value in any of them is a group by itself
+    starts: tuple[int, ...] = ()  # the position of the first row of each run but the first
+
+
+@dataclass(frozen=True)
 class CarriedColumn:
     """A column that is stored with the rows of every block, such as the group, but is not a feature."""
 
     role: str  # its key in `Rows.carried` and its name in messages; unique, and not "target"
-    column: str | None  # None for a row's number: "position" among the run's rows, or "row" in the user's table
+    column: str | None  # None for a row's number ("position" among the run's rows, "row" in the table) or a `Grouping`
     # In order: float64, float64 that must be above 0, seconds, strings, or a 64-bit hash of the text.
     read_as: Literal["number", "positive", "time", "text", "hash"]
     required: bool  # a row without it is left out and counted. Only required columns can decide a row's block
     also_feature: bool = False  # the column stays among the features as well
+    grouping: Grouping | None = None
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The table's columns that it is read from."""
+        return self.grouping.columns if self.grouping else () if self.column is None else (self.column,)
+
+    @property
+    def name(self) -> str | None:
+        """What messages call its values."""
+        return self.grouping.name if self.grouping else self.column
 
 
-def carried_columns(data: DataConfig, kinds: Mapping[str, Kind] | None = None) -> tuple[CarriedColumn, ...]:
+def carried_columns(
+    data: DataConfig, kinds: Mapping[str, Kind] | None = None, grouping: Grouping | None = None
+) -> tuple[CarriedColumn, ...]:
     """Return the run's carried columns. Counting, writing and loading follow this list, so a role is one entry.
 
-    Until the columns' `kinds` are known, segments are listed as text.
+    Until the columns' `kinds` are known, segments are listed as text. `grouping` is the profile's, for `data.split`.
     """
     carried = [CarriedColumn("position", None, "number", required=True)]
     if data.where is not None:
         carried.append(CarriedColumn("row", None, "number", required=False))
-    if data.group is not None:
-        carried.append(CarriedColumn("group", data.group, "hash", required=True))
+    included = data.include or ()
+    if isinstance(data.group, str):
+        carried.append(CarriedColumn("group", data.group, "hash", True, also_feature=data.group in included))
+    elif grouping := Grouping(" + ".join(data.group), data.group) if data.group else grouping:
+        carried.append(CarriedColumn("group", None, "hash", required=True, grouping=grouping))
     if data.time is not None:
-        carried.append(CarriedColumn("time", data.time, "time", required=True))
+        carried.append(CarriedColumn("time", data.time, "time", True, also_feature=data.time in included))
     if data.weight is not None:  # a row of weight 0 is left out, so no block or fold can be without weight
         carried.append(CarriedColumn("weight", data.weight, "positive", required=True))
     carried += [CarriedColumn(id_role(name), name, "text", required=False) for name in data.id]
@@ -88,7 +113,7 @@ class Schema:
 
     def column(self, role: str) -> str | None:
         """Return the name of the carried column that has this role, or None if the run has none."""
-        return next((entry.column for entry in self.carried if entry.role == role), None)
+        return next((entry.name for entry in self.carried if entry.role == role), None)
 
     @property
     def group(self) -> str | None:

@@ -1,12 +1,12 @@
 """The base class of every source. To add one, subclass `Source` and list it in `readers.SOURCES`."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
 from mcpbench import seeds
-from mcpbench.config.model import DataConfig
+from mcpbench.config.model import SPLIT_KEYS, DataConfig
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Notice
 from mcpbench.sources.filters.kept_rows import keep_rows
@@ -68,10 +68,18 @@ class Source(ABC):
         """Store in `work` anything that only the driver holds, and return a source that the workers can read."""
         return self
 
+    def with_roles(self, data: DataConfig) -> Self:
+        """Return a staged source with the group, time and features of `data`, which are columns that it reads."""
+        return replace(self, data=self.data.model_copy(update=data.model_dump(include={"include", *SPLIT_KEYS})))
+
+    def fingerprint_without_split(self) -> Fingerprint:
+        """Return the fingerprint that the same table has if no group or time is declared."""
+        return self.fingerprint
+
     def read(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
         """Return the rows that are not deleted and that meet `data.where`, as Parquet pieces."""
         table, notices = self.to_parquet(work, fan_out)
-        name = seeds.digest(self.fingerprint, self.data.identity(without=["path", "positive"]))
+        name = seeds.digest(self.fingerprint, self.data.rows_identity(without=["path", "group", "time", "include"]))
         return keep_rows(table, self.data, work / f"kept-{name}", fan_out), [*self.notices, *notices]
 
     @classmethod

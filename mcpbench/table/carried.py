@@ -8,8 +8,10 @@ import pandas as pd
 import pyarrow as pa
 
 from mcpbench.sources import values
+from mcpbench.sources.parquet import kind_of
 from mcpbench.sources.scan import Batch
-from mcpbench.sources.schema import CarriedColumn
+from mcpbench.sources.schema import CarriedColumn, Grouping
+from mcpbench.utils.shuffle import scramble
 
 Values: TypeAlias = np.ndarray | pa.DictionaryArray  # text stays coded until it is loaded
 
@@ -44,11 +46,13 @@ class WithCarriedColumns:
 
 def table_columns(carried: Iterable[CarriedColumn]) -> list[str]:
     """Return the names of the table's columns that these carried columns are read from."""
-    return [entry.column for entry in carried if entry.column is not None]
+    return [name for entry in carried for name in entry.inputs]
 
 
 def read_carried(batch: Batch, carried: CarriedColumn) -> tuple[Values, np.ndarray]:
     """Return the column's value for every row of the batch, and a mask of the rows that have one."""
+    if carried.grouping:
+        return group_hashes(batch, carried.grouping), np.ones(len(batch), bool)
     if carried.column is None:
         numbers = batch.positions if carried.role == "row" else np.arange(batch.start, batch.start + len(batch))
         return np.asarray(numbers, np.int64), np.ones(len(batch), bool)
@@ -64,11 +68,35 @@ def read_carried(batch: Batch, carried: CarriedColumn) -> tuple[Values, np.ndarr
             coded = values.text(column)
             return coded, values.filled_codes(coded) >= 0
         case "hash":
-            coded = values.text(column)
-            codes = values.filled_codes(coded)
-            labels = coded.dictionary.to_numpy(zero_copy_only=False)
-            hashes = pd.util.hash_array(labels, categorize=False).view(np.int64)
-            return np.append(hashes, 0)[codes], codes >= 0
+            return _text_hashes(column)
+
+
+def group_hashes(batch: Batch, grouping: Grouping) -> np.ndarray:
+    """Return a 64-bit hash of each row's group."""
+    positions = np.arange(batch.start, batch.start + len(batch))
+    if not grouping.columns:
+        return scramble(np.searchsorted(grouping.starts, positions, side="right"), 0).view(np.int64)
+    hashes = np.zeros(len(batch), np.uint64)
+    has_value = np.zeros(len(batch), bool)
+    for column in map(batch.column, grouping.columns):
+        is_text = kind_of(column.type) in ("text", "binary")
+        own, present = _text_hashes(column) if is_text else _number_bits(column)
+        hashes = scramble(hashes ^ np.where(present, own, -1).view(np.uint64), 0)
+        has_value |= present
+    return np.where(has_value, hashes, scramble(positions, 1)).view(np.int64)
+
+
+def _text_hashes(column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    coded = values.text(column)
+    codes = values.filled_codes(coded)
+    labels = coded.dictionary.to_numpy(zero_copy_only=False)
+    hashes = pd.util.hash_array(labels, categorize=False).view(np.int64)
+    return np.append(hashes, 0)[codes], codes >= 0
+
+
+def _number_bits(column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    floats = values.numbers(column) + 0.0  # so that both zeros have the same bits
+    return floats.view(np.int64), np.isfinite(floats)
 
 
 def load_carried(stored: pa.Array, order: np.ndarray) -> np.ndarray:

@@ -14,11 +14,19 @@ from mcpbench.sources.checks.magnitudes import LARGEST_TARGET, check_range
 from mcpbench.sources.checks.target import by_class, check_spellings, choose_task, classes_of, stated_task
 from mcpbench.sources.csv.header import MISSING
 from mcpbench.sources.parquet import NUMBERS, Kind, ParquetTable
-from mcpbench.sources.schema import CarriedColumn, LabelType, Schema, carried_columns, choose_features, with_categories
+from mcpbench.sources.schema import (
+    CarriedColumn,
+    Grouping,
+    LabelType,
+    Schema,
+    carried_columns,
+    choose_features,
+    with_categories,
+)
 from mcpbench.sources.source import Source
 from mcpbench.storage.folder import Folder
-from mcpbench.table.profile.text import mistyped_notices
 from mcpbench.table.span_counts import SpanCounter, SpanCounts, WeightCounts, check_weights, weight_notices
+from mcpbench.table.text import mistyped_notices
 
 
 @dataclass(frozen=True)
@@ -38,22 +46,29 @@ class TableCounts:
 
 
 def count_table(
-    source: Source, data: DataConfig, seed: int, work: Folder, fan_out: FanOut, *, whole_text: bool = False
+    source: Source,
+    data: DataConfig,
+    seed: int,
+    work: Folder,
+    fan_out: FanOut,
+    *,
+    whole_text: bool = False,
+    grouping: Grouping | None = None,
 ) -> TableCounts:
     """Read the source, choose the table's schema, and count its usable rows.
 
-    Long text is shortened in the blocks unless an algorithm needs the `whole_text`.
+    Long text is shortened in the blocks unless an algorithm needs the `whole_text`. `grouping` is the profile's.
     """
     table, notices = source.read(work, fan_out)
     data = with_categories(data, table)
     features, skipped = choose_features(table, data)
     levels = {name: data.ordinal[name] for name, role in features.items() if role == "ordinal"}
     kind = table.kinds[data.target]
-    name = seeds.digest(source.fingerprint, data.model_dump(mode="json", exclude={"path", "positive"}), seed)
+    name = seeds.digest(source.fingerprint, data.rows_identity(without=["path"]), grouping and vars(grouping), seed)
     shortened = () if whole_text else tuple(sorted(table.long_text & (features.keys() - levels.keys())))
     name = seeds.digest(name, shortened) if shortened else name
 
-    carried = carried_columns(data, table.kinds)
+    carried = carried_columns(data, table.kinds, grouping)
     required = tuple(entry for entry in carried if entry.required)
     counter = SpanCounter(data.target, kind in NUMBERS, required, levels, table.rows, seed)
     folder = work / f"counts-{name}"
@@ -106,7 +121,7 @@ def count_table(
         rows=total.rows,
         class_counts={label: total.labels[label] for label in classes},
         weights=None if data.weight is None else total.weights,
-        groups=None if data.group is None else total.distinct_groups,
+        groups=None if schema.group is None else total.distinct_groups,
         notices=notices,
         name=name,
         table=table,

@@ -185,13 +185,13 @@ class SpanCounter:
         counts = SpanCounts(dropped={self.target: int(np.count_nonzero(~usable))})
         carried = {}
         for entry in self.required:
-            if entry.column is not None:
+            if entry.name is not None:
                 carried[entry.role], present = read_carried(batch, entry)
                 if entry.role == "weight":
                     labels = values.take(target, np.flatnonzero(usable)) if count_labels and usable.any() else None
                     counts.weights = count_weights(carried["weight"][usable], labels)
                 lacking = int(np.count_nonzero(usable & ~present))
-                counts.dropped[entry.column] = counts.dropped.get(entry.column, 0) + lacking
+                counts.dropped[entry.name] = counts.dropped.get(entry.name, 0) + lacking
                 usable &= present
         rows = np.flatnonzero(usable)
         counts.rows = len(rows)

@@ -63,7 +63,8 @@ class Evidence:
     lacking: Collection[str] = ()  # those with missing scores, whose datasets were left out for all
     final_failed: bool = False  # these are the blocks' scores, because every algorithm failed in the final
     larger_sizes: Sequence[LargerSize] = ()  # ascending
-    warnings: Sequence[Notice] = ()  # those of a leak and of too few units can stop the verdict
+    on_random_folds: "Evidence | None" = None  # if these scores are under a stricter split that the profile found
+    warnings: Sequence[Notice] = ()  # those of a leak, a failed profile and too few units can stop the verdict
 
 
 def leads_from_pairs(pairs: Iterable[Pair], rules: Rules) -> dict[tuple[str, str], Lead]:

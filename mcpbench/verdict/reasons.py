@@ -16,10 +16,12 @@ OUTCOMES: dict[ReasonCode, Outcome] = {
     "no_rival": "incomplete",
     "not_better_than_baseline": "no_better_than_baseline",
     "leak": "possible_leak",
+    "profile_failed": "incomplete",
     "rival_failed": "incomplete",
     "scores_missing": "incomplete",
     "baseline_failed": "incomplete",
     "failed_at_larger_size": "incomplete",
+    "other_winner_on_random_folds": "depends",
     "few_units": "too_close",
     "undecided": "too_close",
     "behind_at_larger_size": "too_close",
@@ -36,9 +38,12 @@ def reasons_not_to_ship(evidence: Evidence, rules: Rules, choice: Choice | None)
         *_from_baseline(evidence, rules, choice.algorithm),
         *_from_failures(evidence, choice),
         *_from_larger_sizes(evidence, rules, choice.algorithm),
+        *_from_random_folds(evidence.on_random_folds, rules, choice.algorithm),
     ]
     if any(is_strong_leak(warning, choice.algorithm) for warning in evidence.warnings):
         reasons.append(_reason("leak"))
+    if any(warning.code == Code.PROFILE_FAILED for warning in evidence.warnings):
+        reasons.append(_reason("profile_failed"))
     return sorted(reasons, key=lambda reason: list(OUTCOMES).index(reason["code"]))
 
 
@@ -115,6 +120,14 @@ def _from_larger_sizes(evidence: Evidence, rules: Rules, recommended: str) -> It
         leader = max(means, key=lambda name: rules.sign * means[name])
         if _is_ahead(means[leader], means[recommended], rules, by=rules.margin or 0):
             yield _reason("behind_at_larger_size", [leader], sizes[-1].train_rows)
+
+
+def _from_random_folds(evidence: Evidence | None, rules: Rules, recommended: str) -> Iterator[Reason]:
+    """Yield a reason if the leader on random folds is shown to beat the recommended algorithm there, by the margin."""
+    if evidence and recommended in evidence.means:
+        leader = next(iter(evidence.means))
+        if leader != recommended and evidence.lead(leader, recommended).low > (rules.margin or 0):
+            yield _reason("other_winner_on_random_folds", [leader])
 
 
 def _is_ahead(score: float, other: float, rules: Rules, by: float = 0) -> bool:

@@ -20,6 +20,8 @@ def new_summary(metric: str, design: DesignSection, rules: Rules, verdict: Verdi
         "comparison": rules.comparison,
         "design": design,
         "verdict": verdict,
+        "split": None,
+        "random_split": None,
         "means": dict(verdict["means"]),
         "baseline": verdict["baseline"],
         "best": list(verdict["best"]),

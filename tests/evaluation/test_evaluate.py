@@ -8,7 +8,7 @@ from sklearn.metrics import brier_score_loss
 from mcpbench.analyses.calibration import check_calibration
 from mcpbench.commands.run.execute import open_session
 from mcpbench.commands.run.job import prepare
-from mcpbench.commands.run.setup import prepare_experiment
+from mcpbench.commands.run.profile import profile_table
 from mcpbench.evaluation.evaluate import Candidate, EvaluationRequest, by_name, evaluate
 from mcpbench.evaluation.final import EXTRAS, measure_row_errors
 from mcpbench.evaluation.fit_unit import BlockScore, FitResult
@@ -28,7 +28,7 @@ def stage(data, in_process, tmp_path_factory):
     settings = config(data, algorithms=algorithms, metric="brier")
     job = prepare(settings, {}, out=tmp_path_factory.mktemp("evaluate") / "run", scheduler=in_process)
     with open_session(job, job.out.work, lambda *progress: None) as session:
-        experiment = prepare_experiment(job, session)
+        experiment = profile_table(job, session).cut(session)
         request = EvaluationRequest(experiment.final, by_name(experiment.algorithms), EXTRAS)
         yield experiment, session, request, *evaluate(experiment, session.runner("Fitting"), request)
 

@@ -33,7 +33,11 @@ class Conclusion:
 
 
 def conclude_run(
-    experiment: Experiment, fits: BlockFits, final: FinalEvaluation | None, audit: Sequence[Notice]
+    experiment: Experiment,
+    fits: BlockFits,
+    final: FinalEvaluation | None,
+    audit: Sequence[Notice] = (),
+    on_random_folds: Evidence | Notice | None = None,
 ) -> Conclusion:
     """Decide by the final if it has scores, and otherwise by the blocks. `audit` has the warnings about the table."""
     curve = _learning_curve(experiment, fits)
@@ -61,6 +65,10 @@ def conclude_run(
         evidence = pairwise_evidence("blocks", fits.main.train_rows, 0, means={}, leads={})
         evidence = replace(evidence, failed=dict.fromkeys(failed, ()))
     warnings = [*evidence.warnings, *audit, *experiment.notices]
+    if isinstance(on_random_folds, Notice):
+        warnings.append(on_random_folds)
+    else:
+        evidence = replace(evidence, on_random_folds=on_random_folds)
     evidence = replace(evidence, baseline_failed=evidence.baseline is None, warnings=warnings)
     return Conclusion(decide(evidence, experiment.rules), evidence, curve, race, failures)
 

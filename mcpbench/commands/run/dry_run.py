@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -10,7 +10,8 @@ from mcpbench.analyses.features import prepare, study_units
 from mcpbench.analyses.fewest_features.cost import minimal_cost
 from mcpbench.commands.run.execute import open_session
 from mcpbench.commands.run.job import Job
-from mcpbench.commands.run.setup import prepare_experiment
+from mcpbench.commands.run.profile import profile_table
+from mcpbench.commands.run.setup import cut_table
 from mcpbench.console.preview import FinalFacts, Preview, PreviewFacts, PreviewSummary
 from mcpbench.evaluation.blocks import ON_TRAINING_SET
 from mcpbench.evaluation.evaluate import Evaluation, EvaluationRequest, by_name, evaluate
@@ -21,7 +22,7 @@ from mcpbench.execution.cluster import Submission
 from mcpbench.execution.failure import Failure
 from mcpbench.execution.runner import Progress
 from mcpbench.notices import ABOUT_BLOCKS
-from mcpbench.partition.partition import DesignPartition
+from mcpbench.partition.partition import DesignPartition, Partition
 from mcpbench.partition.plan.splits import pilot_splits
 from mcpbench.run_folder.dry_runs import dry_run_folder
 from mcpbench.run_folder.store import storage_errors
@@ -39,28 +40,37 @@ def preview(job: Job, progress: Progress) -> Preview:
     """Cut the blocks in a scratch folder, time a few fits, and scale them up."""
     start = time.perf_counter()
     with storage_errors(), _scratch(job) as work, open_session(job := job.staged(work), work, progress) as session:
-        experiment = prepare_experiment(job, session)
+        profile = profile_table(job, session)
+        experiment = profile.cut(session)
         setup_seconds = time.perf_counter() - start
         design = experiment.design
         algorithms = experiment.algorithms
         pilot_blocks = experiment.blocks.with_splits(pilot_splits(design, PILOT_BLOCKS))
         request = EvaluationRequest(pilot_blocks, by_name(algorithms), where=ON_TRAINING_SET)
         (pilot,) = evaluate(experiment, session.runner("Pilot"), request)
-        work_seconds = _fit_seconds(experiment, pilot) + _test_seconds(experiment, session, pilot)
+        partitions = [*filter(None, [experiment.blocks, *experiment.curve, experiment.final])]
+        fits = len(algorithms) * sum(len(partition.splits) for partition in partitions)
+        work_seconds = _fit_seconds(partitions, pilot) + _test_seconds(experiment, session, pilot)
+        random_fits = 0
+        if (planned := profile.on_random_folds) and planned.plan.config.final:
+            other = cut_table(planned.table, planned.plan, session)
+            partitions = [*filter(None, [other.final]), *(other.curve[-1:] if can_race(other) else ())]
+            random_fits = len(algorithms) * sum(len(partition.splits) for partition in partitions)
+            work_seconds += _fit_seconds(partitions, pilot)
         minimal = minimal_cost(experiment, pilot)
         slots = max(session.cluster.slots, 1)
     gap = detectable_gap(pilot.scores(experiment.metric.name), design, experiment.rules) if pilot.names[1:] else None
     final = experiment.final
-    splits = sum(len(partition.splits) for partition in (experiment.blocks, *experiment.curve, final) if partition)
     notices = [notice for notice in experiment.notices if not (experiment.is_small and notice.code in ABOUT_BLOCKS)]
     summary: PreviewSummary = {
         "metric": experiment.metric.name,
+        "split": profile.split,
         "design": design.section(),
-        "fits": len(algorithms) * splits + minimal.fits,
+        "fits": fits + random_fits + minimal.fits,
         "seconds": setup_seconds + (work_seconds + minimal.seconds) / slots,
         "detectable_gap": {"typical": gap["typical"], "worst": gap["worst"]} if gap else None,
         "failed": {name: failure.cause for name, failure in pilot.failures.items()},
-        "warnings": warning_entries(notices),
+        "warnings": warning_entries([*profile.notices, *notices]),
     }
     facts = PreviewFacts(
         design=design,
@@ -75,6 +85,7 @@ def preview(job: Job, progress: Progress) -> Preview:
         if final
         else None,
         minimal_fits=minimal.fits,
+        random_fits=random_fits,
     )
     return Preview(summary, facts)
 
@@ -90,14 +101,11 @@ def _scratch(job: Job) -> Iterator[Folder]:
         yield scratch
 
 
-def _fit_seconds(experiment: Experiment, pilot: Evaluation) -> float:
+def _fit_seconds(partitions: Sequence[Partition], pilot: Evaluation) -> float:
     """Estimate the time of all fits as proportional to rows, which overstates it where fixed costs dominate."""
-    sizes = (experiment.blocks, *experiment.curve)
-    train_rows = sum(len(size.splits) * size.train_rows for size in sizes)
-    test_sets: float = sum(math.prod(size.shape) for size in sizes)
-    if final := experiment.final:
-        train_rows += sum(split.train_rows(final.stored.sizes) for split in final.splits)
-        test_sets += final.test_rows / experiment.design.test_rows
+    train_rows = sum(split.train_rows(own.stored.sizes) for own in partitions for split in own.splits)
+    rows_per_test = pilot.partition.test_rows / math.prod(pilot.partition.shape)
+    test_sets = sum(own.test_rows for own in partitions) / rows_per_test
     times = map(pilot.elapsed_times, pilot.names)
     return sum(each["fit"] * train_rows / pilot.train_rows + each["predict"] * test_sets for each in times)
 

@@ -14,7 +14,7 @@ from mcpbench.algorithms.names import only_built_in
 from mcpbench.commands.default_folders import folder_for_run
 from mcpbench.config.file import absolute, is_config_file, read_config
 from mcpbench.config.load import override, parse
-from mcpbench.config.model import Config
+from mcpbench.config.model import Config, DataConfig
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.execution.cluster import Scheduler, address_of
 from mcpbench.metrics.catalog import ERROR, check_metric, is_import_path, is_scorer
@@ -22,6 +22,7 @@ from mcpbench.partition.plan.sizes import SizedDesign, plan
 from mcpbench.run_folder.store import RunFolder, run_folder, storage_errors
 from mcpbench.sources.databases.query import Query
 from mcpbench.sources.readers import open_source
+from mcpbench.sources.schema import Grouping
 from mcpbench.sources.source import Source
 from mcpbench.storage.folder import Folder, is_url
 from mcpbench.task import Task
@@ -45,6 +46,11 @@ class Job:
     workers: int | None = None
     scheduler: Scheduler = None
     command: str | None = None
+    grouping: Grouping | None = None  # which rows `data.split` keeps together, once the profile has said so
+
+    def with_roles(self, data: DataConfig) -> "Job":
+        """Return the staged job with the split and the features of `data`."""
+        return replace(self, config=self.config.model_copy(update={"data": data}), source=self.source.with_roles(data))
 
     def staged(self, work: Folder) -> "Job":
         """Return the job with its table stored where the workers can read it, if only the driver holds it now."""
@@ -84,13 +90,23 @@ def prepare(
         if frame is None:
             config = _with_path(config, absolute(config.data.path, Path.cwd()))
         source = _open_table(config, folder, frame)
-        folder = folder or folder_for_run(title, config, source.fingerprint)
+        if folder is None:
+            folder, source = _default_folder(title, config, source)
         source.check_out(folder.url)
         folder.check_resumes(config, source.fingerprint)
     job = Job(config, source, folder, title, workers, scheduler, command)
     _check_size(job)
     _check_algorithms(config)
     return job
+
+
+def _default_folder(title: str, config: Config, source: Source) -> tuple[RunFolder, Source]:
+    """Return the folder, and the source as it knows it. Declaring the split that a run found resumes that run."""
+    fingerprint = source.fingerprint_without_split()
+    undeclared = folder_for_run(title, config.model_copy(update={"data": config.data.with_split(None)}), fingerprint)
+    if undeclared.offers(config.data):
+        return undeclared, replace(source, fingerprint=fingerprint)
+    return folder_for_run(title, config, source.fingerprint), source
 
 
 def _open_table(config: Config, folder: RunFolder | None, frame: Any) -> Source:

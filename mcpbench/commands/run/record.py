@@ -8,33 +8,35 @@ from mcpbench.algorithms.names import BOOSTERS
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.commands.run.job import Job
 from mcpbench.commands.run.setup import left_out
+from mcpbench.config.model import Config
 from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.export.manifest import FinishedRun, Manifest, Recipe
 from mcpbench.redaction import documented_words, plain_parameters, plain_settings
 from mcpbench.run_folder.record import RunRecord
 from mcpbench.run_folder.shared_sql import shared_data
-from mcpbench.summary import Json
+from mcpbench.summary import Json, SplitChoice
 from mcpbench.versions import versions
 
 
-def run_record(job: Job, experiment: Experiment) -> RunRecord:
+def run_record(job: Job, split: SplitChoice, experiment: Experiment) -> RunRecord:
     """Return the content of run.json. A resumed run keeps its first start."""
     before = job.out.run_record()
     return {
         "started": (before and before.get("started")) or datetime.now(UTC).isoformat(timespec="milliseconds"),
-        "config": resolved_config(experiment),
+        "config": resolved_config(job.config, experiment),
         "data": job.source.fingerprint,
         "versions": versions(),
+        "split": split,
+        "found": split if split["found"] else before.get("found") if before else None,
         "planned": experiment.sizes.design.section(),
         "left_out": left_out(job.config),
         "reasons": experiment.sizes.reasons,
     }
 
 
-def resolved_config(experiment: Experiment) -> dict[str, Json]:
+def resolved_config(config: Config, experiment: Experiment) -> dict[str, Json]:
     """Return the config with every choice filled in. It repeats the run, but for live estimators and hidden text."""
-    config = experiment.config
     schema = experiment.blocks.schema
     names = {*schema.features, *experiment.scoring.classes, *BUILT_IN[schema.task], *BOOSTERS}
     return config.model_dump(mode="json", exclude={"algorithms"}) | {

@@ -1,4 +1,4 @@
-"""The first stage: read the table, plan the run, and cut the table for that plan."""
+"""Reading a job's table, planning the run, and cutting the table for that plan."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -27,6 +27,7 @@ from mcpbench.partition.partition import DesignPartition, Partition
 from mcpbench.partition.plan.sizes import SizedDesign
 from mcpbench.partition.store.load import class_labels
 from mcpbench.routing import parts
+from mcpbench.run_folder.record import planned_split
 from mcpbench.run_folder.store import data_folder
 from mcpbench.selection.study import check_settings
 from mcpbench.table.counts import TableCounts, count_table
@@ -36,21 +37,19 @@ from mcpbench.versions import result_versions
 STAGE = "Cutting blocks"
 
 
-def prepare_experiment(job: Job, session: Session) -> Experiment:
-    """Do all that comes before the first fit. Only the last step divides the rows."""
-    runner = session.runner(STAGE)
-    table = read_table(job, session, runner.fan_out)
-    plan = plan_run(job, session, table)
-    return cut_table(table, plan, session, runner.fan_out)
-
-
 def read_table(job: Job, session: Session, fan_out: FanOut) -> Table:
     """Settle the table's schema and count its rows. Its group and time columns are those that the job declares."""
     config = job.config
     # The algorithms are built first, so that a wrong parameter is refused before a long scan.
     whole_text = any(algorithm.reads_text for algorithm in provisional_roster(config))
     counts = count_table(
-        job.source, config.data, config.seed, data_folder(session.work), fan_out, whole_text=whole_text
+        job.source,
+        config.data,
+        config.seed,
+        data_folder(session.work),
+        fan_out,
+        whole_text=whole_text,
+        grouping=job.grouping,
     )
     return Table(job.source, counts)
 
@@ -76,11 +75,11 @@ def plan_run(job: Job, session: Session, table: Table) -> RunPlan:
     )
 
 
-def cut_table(table: Table, plan: RunPlan, session: Session, fan_out: FanOut) -> Experiment:
+def cut_table(table: Table, plan: RunPlan, session: Session) -> Experiment:
     """Cut the design's blocks and the final's folds, and check that they can be scored."""
     config = plan.config
     counts = table.counts
-    cutter = Cutter(counts, config.seed, data_folder(session.work), fan_out)
+    cutter = Cutter(counts, config.seed, data_folder(session.work), session.runner(STAGE).fan_out)
     # Where the final decides, blocks of sizes that we chose must not keep it from giving its verdict.
     any_size = config.final is not None and config.design.train_rows is None and config.design.test_rows is None
     blocks = cutter.blocks(plan.sizes.design, any_size=any_size)
@@ -112,7 +111,6 @@ def cut_table(table: Table, plan: RunPlan, session: Session, fan_out: FanOut) ->
         final=final,
         feature_folds=feature_folds,
         rows=counts.rows,
-        table_rows=counts.table.rows,
         effective_rows=counts.weights.effective_rows if counts.weights else None,
         class_counts=counts.class_counts,
         notices=list(dict.fromkeys(notices)),
@@ -171,12 +169,16 @@ def _choose_sizes(job: Job, counts: TableCounts, metric: Metric, algorithms: int
         except InputError:  # no test block can be sure of two classes
             facts["metric"] = replace(metric, needs="predictions")
     record = job.out.run_record()
+    data = job.config.data
+    if record and (planned_split(record) != data.split_choice or data.has_groups != (counts.groups is not None)):
+        record = None  # its sizes are for another split, or for groups that the profile has yet to give
     if record and record["left_out"] == left_out(job.config):
         # Chosen sizes depend on the margin and the number of algorithms. Keep them, so that changing those resumes.
         plan = job.plan(**facts, **{key: record["planned"].get(key) for key in SIZES})
         return replace(plan, reasons=record["reasons"])
     plan = job.plan(**facts)
-    job.out.check_design(plan.design.section())
+    if record:
+        job.out.check_design(record, plan.design.section())
     return plan
 
 
@@ -191,7 +193,7 @@ def _check_algorithms(config: Config, algorithms: list[Algorithm], metric: Metri
     methods = {"probabilities": ["predict_proba"], "ranking": ["predict_proba", "decision_function"]}.get(metric.needs)
     tests = config.feature_tests or FeatureTestConfig()
     for algorithm in algorithms:
-        check_on_table(algorithm, counts.schema.features, counts.table.kinds, config.data.group is not None)
+        check_on_table(algorithm, counts.schema.features, counts.table.kinds, config.data.has_groups)
         estimator = algorithm.plain(config.seed)
         if methods and not any(hasattr(estimator, method) for method in methods):
             raise InputError(

@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import Protocol, TypeVar
 
 from mcpbench.algorithms.compile_kernels import compiling_steps
-from mcpbench.analyses.audit import audit_data
 from mcpbench.analyses.bias_variance import split_losses
 from mcpbench.analyses.calibration import CalibrationCheck, check_calibration
 from mcpbench.analyses.features import test_features
@@ -16,9 +15,10 @@ from mcpbench.analyses.fewest_features.search import find_minimal_features
 from mcpbench.analyses.segments import SegmentComparison, compare_segments
 from mcpbench.commands.run.conclude import Conclusion, conclude_run
 from mcpbench.commands.run.job import Job
+from mcpbench.commands.run.profile import profile_table
+from mcpbench.commands.run.random_folds import compare_on_random_folds
 from mcpbench.commands.run.record import run_record
 from mcpbench.commands.run.reserve import score_reserve
-from mcpbench.commands.run.setup import prepare_experiment
 from mcpbench.commands.run.summarize import StageResults
 from mcpbench.evaluation.blocks import BlockFits, fit_blocks
 from mcpbench.evaluation.final import FinalEvaluation, run_final
@@ -33,8 +33,9 @@ _MOST_AT_ONCE = 8
 
 def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, StageResults]:
     """Run every stage, and return run.json's content and what the stages returned."""
-    experiment = call("partition", lambda: prepare_experiment(job, session))
-    record = run_record(job, experiment)
+    profile = call("profile", lambda: profile_table(job, session))
+    experiment = call("partition", lambda: profile.cut(session))
+    record = run_record(job, profile.split, experiment)
     if job.out.record() is None:
         job.out.bind(record)
     if job.scheduler is None:  # local workers share one cache, so they can share out the compiling
@@ -42,13 +43,16 @@ def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, 
 
     def compare() -> tuple[BlockFits, FinalEvaluation | None, Conclusion, Reserved | None]:
         fits = call("fit", lambda: fit_blocks(experiment, session))
-        final = call("final", lambda: run_final(experiment, session, fits))
-        audit = auditing.result()  # a leak stops the verdict
-        conclusion = call("analyze", lambda: conclude_run(experiment, fits, final, audit))
+        final = call(
+            "final", lambda: run_final(experiment, session, fits.too_heavy, fits.curve[-1] if fits.curve else None)
+        )
+        on_random = None
+        if planned := profile.on_random_folds:
+            on_random = call("random folds", lambda: compare_on_random_folds(planned, session, fits.too_heavy))
+        conclusion = call("analyze", lambda: conclude_run(experiment, fits, final, profile.notices, on_random))
         return fits, final, conclusion, call("reserve", lambda: score_reserve(experiment, session, conclusion.verdict))
 
     with _together(session) as start:
-        auditing = start(lambda: call("audit", lambda: audit_data(experiment, session)))
         comparing = start(compare)
         testing = start(lambda: call("test features", lambda: test_features(experiment, session)))
         start(lambda: import_module("mcpbench.report.html"))  # slow to load, and the driver is idle

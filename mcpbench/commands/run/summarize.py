@@ -87,6 +87,10 @@ def summarize(job: Job, record: RunRecord, stages: StageResults) -> Summary:
         title=job.title,
         command=job.command,
     )
+    summary["split"] = record["split"]
+    if on_random := conclusion.evidence.on_random_folds:
+        means = dict(on_random.means)
+        summary["random_split"] = {"leader": next(iter(means)), "means": means, "baseline": on_random.baseline}
     summary["reserved"] = stages.reserved
     summary["failed"] = {name: fault.cause for name, fault in sorted(conclusion.failures.items()) if name != BASELINE}
     summary["calibration"] = stages.probabilities.calibration
@@ -171,7 +175,7 @@ def _data(experiment: Experiment) -> DataFacts:
         "columns": list(schema.features),
         "classes": experiment.class_counts,
         "positive": experiment.scoring.positive,
-        "group": data.group,
+        "group": None if data.group is None else schema.group,
         "time": data.time,
         "cutoff": experiment.blocks.cutoff,
     }

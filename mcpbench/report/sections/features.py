@@ -9,6 +9,7 @@ from mcpbench.report.figures.bars import Axis
 from mcpbench.report.numbers import Scale, defined
 from mcpbench.report.sections.pairs import Forest, selection_effects
 from mcpbench.report.standings import in_order
+from mcpbench.report.verdict.split import has_groups
 from mcpbench.summary import AnovaRow, FeatureTest, Summary
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ def feature_sections(summary: Summary, table: "DataFrame | None") -> FeatureSect
         grid=grid(tested(by_algorithm)),
         cards=shown,
         measures=measures(shown),
-        grouped=bool(data and data["group"]),
+        grouped=has_groups(summary),
         timed=bool(data and data["time"]),
         weighted=bool(data and "weight" in data),
         selection=selection_effects(summary, Scale.of(summary)),

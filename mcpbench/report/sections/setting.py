@@ -10,9 +10,12 @@ from mcpbench.report.numbers import Scale, level
 from mcpbench.report.sentences import clean, count, name
 from mcpbench.report.standings import at_design_size
 from mcpbench.report.verdict.score_reading import extent, how_read
+from mcpbench.report.verdict.split import has_groups, holds_for
 from mcpbench.report.verdict.terms import backtest_periods, unit_noun
 from mcpbench.report.verdict.trained_models import model_method
 from mcpbench.summary import Summary
+
+_KEPT_TOGETHER = {"copies": "copies of a row", "order": "runs of consecutive rows"}
 
 
 def title(summary: Summary) -> str:
@@ -37,6 +40,8 @@ def facts(summary: Summary) -> Iterator[str]:
         yield extent(summary) or count(sizes.train_blocks, "block")
     if data and data["group"]:
         yield f"tested on unseen {name(data['group'])}"
+    if (split := summary["split"]) and split["kind"] in _KEPT_TOGETHER:
+        yield f"{_KEPT_TOGETHER[split['kind']]} kept together"
     if data and data["time"]:
         yield f"tested on later {name(data['time'])}"
     if data and (weight := data.get("weight")):
@@ -98,7 +103,7 @@ def sampling_error(summary: Summary) -> str:
         return ""
     scale = Scale.of(summary)
     half = NormalDist().inv_cdf(1 - summary["alpha"] / 2) * math.sqrt(rate * (1 - rate) / rows)
-    grouped = ", and more if rows in a group are alike" if data["group"] else ""
+    grouped = ", and more if rows in a group are alike" if has_groups(summary) else ""
     return (
         f"At {scale.score(rate)} error, one test block of {count(rows, 'row')} has a sampling error of about "
         f"±{scale.gap(half)} at {level(summary['alpha'])}{grouped}. Comparing on the same rows, over many blocks, "
@@ -130,8 +135,13 @@ def scope(summary: Summary) -> Iterator[str]:
             "all its training rows. The verdict holds for that test period. The intervals allow for which rows were "
             "drawn, but not for how another period may differ."
         )
-    if not data["group"] and not data["time"]:
+    if (split := summary["split"]) and split["kind"] in _KEPT_TOGETHER:
+        yield (
+            f"The {_KEPT_TOGETHER[split['kind']]} stay together, as one group, and no group is in both training and "
+            f"test. The scores are those to expect on {holds_for(split)}."
+        )
+    elif not data["group"] and not data["time"]:
         yield (
             "Rows were dealt out at random, so the verdict holds for new rows like these. If the model will meet "
-            "new customers or the future, set data.group or data.time: the winner can change."
+            "new customers or the future, and you know which column says so, pass --group or --time."
         )

@@ -9,6 +9,7 @@ from mcpbench.report.standings import at_deciding_size, scored_rows
 from mcpbench.report.verdict.periods import period_assurance
 from mcpbench.report.verdict.score_reading import how_read
 from mcpbench.report.verdict.segments import segment_assurance
+from mcpbench.report.verdict.split import scope_assurance
 from mcpbench.report.verdict.terms import backtest_periods, unit_noun
 from mcpbench.summary import Advice, Reserved, Summary
 
@@ -24,7 +25,7 @@ def assurance(summary: Summary) -> Iterator[str]:
     if reading := how_read(summary):
         yield reading
     if len(summary["means"]) > 1:
-        yield _confidence(summary)
+        yield " ".join([_confidence(summary), *scope_assurance(summary)])
     if summary["verdict"]["basis"] == "models":
         yield (
             "The verdict is about these models, not their algorithms: another fit could rank otherwise. It holds only "

@@ -1,4 +1,4 @@
-"""What undermines a verdict: leaks, failures, a gate that is not passed, and warnings that cast doubt."""
+"""What undermines a verdict: leaks, dependent rows, failures, a failed gate, and warnings that cast doubt."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,7 @@ from mcpbench.report.numbers import Scale
 from mcpbench.report.sentences import at_rows, count, name, names, sentence, shorten
 from mcpbench.report.verdict.periods import period_cautions
 from mcpbench.report.verdict.segments import segment_cautions
+from mcpbench.report.verdict.split import both_answers
 from mcpbench.report.verdict.terms import margin_text, where_decided
 from mcpbench.report.verdict.trained_models import model_cautions
 from mcpbench.report.warnings import beside_the_verdict, messages
@@ -17,6 +18,8 @@ from mcpbench.summary import Gate, Summary
 def cautions(summary: Summary) -> Iterator[str]:
     """Yield the sentences, the most serious first."""
     yield from _leaks(summary)
+    yield from map(sentence, messages(summary, Code.PROFILE_FAILED))
+    yield from both_answers(summary)
     yield from _failures(summary)
     if (gate := summary["gate"]) and not gate["passed"]:
         yield gate_outcome(summary, gate)

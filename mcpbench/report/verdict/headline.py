@@ -4,6 +4,7 @@ from typing import assert_never
 
 from mcpbench.report.sentences import name, names
 from mcpbench.report.standings import scored_rows
+from mcpbench.report.verdict.split import holds_for, random_folds_hold_for, scope_phrase
 from mcpbench.report.verdict.terms import compared_noun, margin_text, unit_noun, where_decided
 from mcpbench.summary import Reason, Summary
 
@@ -16,12 +17,16 @@ def headline(summary: Summary) -> str:
     if verdict["reasons"]:
         return _objection(summary, verdict["reasons"][0])
     verb = "Ship" if summary["details"]["data"] else "Choose"
-    return f"{verb} {name(verdict['recommended'])}: {_merit(summary)}{where_decided(summary)}."
+    return f"{verb} {name(verdict['recommended'])}: {_merit(summary)}{_where(summary)}."
+
+
+def _where(summary: Summary) -> str:
+    return f"{where_decided(summary)}{scope_phrase(summary)}"
 
 
 def _objection(summary: Summary, reason: Reason) -> str:
     pick = name(summary["recommended"])
-    where = where_decided(summary)
+    where = _where(summary)
     not_settled = f"Not settled: {pick} is the pick{where}, but"
     match reason["code"]:
         case "no_scores":
@@ -36,6 +41,15 @@ def _objection(summary: Summary, reason: Reason) -> str:
             return f"Nothing to ship yet: {pick}, the pick{where}, is not shown to beat the baseline."
         case "leak":
             return f"Check a possible leak before you ship: {pick} is the pick{where}, but its score may not be real."
+        case "profile_failed":
+            return f"{not_settled} the table could not be checked for dependent rows and leaks."
+        case "other_winner_on_random_folds":
+            split = summary["split"]
+            assert split is not None
+            return (
+                f"It depends: {pick} for {holds_for(split)}, {names(reason['algorithms'])} for "
+                f"{random_folds_hold_for(split)}. If in doubt, take {pick}."
+            )
         case "rival_failed":
             size = f" at {reason['train_rows']:,}" if reason["train_rows"] else ""
             return f"{not_settled} {names(reason['algorithms'], 2)} failed{size} and might have won."
@@ -64,9 +78,9 @@ def is_tie(summary: Summary) -> bool:
 def _too_close(summary: Summary) -> str:
     best = [algorithm for algorithm in summary["means"] if algorithm in summary["best"]]
     if is_tie(summary):
-        return f"A tie{where_decided(summary)}: {names(best)} scored identically on every {unit_noun(summary)}."
+        return f"A tie{_where(summary)}: {names(best)} scored identically on every {unit_noun(summary)}."
     among = names(best) if len(best) <= MOST_NAMED else f"{len(best)} {compared_noun(summary)}s"
-    return f"Too close to call{where_decided(summary)}, between {among}."
+    return f"Too close to call{_where(summary)}, between {among}."
 
 
 def _merit(summary: Summary) -> str:

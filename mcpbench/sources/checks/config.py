@@ -15,7 +15,7 @@ from mcpbench.sources.schema import carried_columns, choose_features
 from mcpbench.task import Task
 
 _ROLE_KEYS = ("target", "group", "time", "weight", "segments")
-_COLUMN_KEYS = (*_ROLE_KEYS, "where", "include", "id", "exclude", "categorical", "ordinal")
+_COLUMN_KEYS = (*_ROLE_KEYS, "where", "include", "id", "exclude", "known", "categorical", "ordinal")
 
 
 def text_columns(data: DataConfig) -> list[str]:
@@ -34,7 +34,7 @@ def text_columns(data: DataConfig) -> list[str]:
 
 def column_is_used(data: DataConfig) -> Callable[[str], bool]:
     """Return a test of whether the run reads a column. A column that is not read never causes an error."""
-    needed = {data.target, *where_columns(data), *(entry.column for entry in carried_columns(data))}
+    needed = {data.target, *where_columns(data), *(name for entry in carried_columns(data) for name in entry.inputs)}
     included = None if data.include is None else set(data.include)
     excluded = set(data.exclude)
     return lambda name: name in needed or (name not in excluded and (included is None or name in included))
@@ -64,8 +64,8 @@ def check_table(table: ParquetTable, data: DataConfig) -> ParquetTable:
         raise InputError(f"{data.path} has no rows.")
     table = rule_out_partitions(table, data)
     check_kind(data, table.kinds[data.target])
-    single = (("group", data.group), ("time", data.time), ("weight", data.weight))
-    for role, name in (*single, *(("id", name) for name in data.id)):
+    by_role = {"group": data.group_columns, "time": [data.time], "weight": [data.weight], "id": data.id}
+    for role, name in ((role, name) for role, names in by_role.items() for name in names):
         if name is not None and table.kinds[name] in ("empty", "nested"):
             what = "has no values" if table.kinds[name] == "empty" else "holds lists or records"
             key = data.name_of(f"data.{role}")

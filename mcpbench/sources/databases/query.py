@@ -24,9 +24,9 @@ from mcpbench.sources.databases import duckdb_file, postgres, sqlite_file
 from mcpbench.sources.databases.result import QueryResult
 from mcpbench.sources.filters.kept_rows import matcher
 from mcpbench.sources.frames import write_parquet
-from mcpbench.sources.local_copy import LocalCopy, open_file
+from mcpbench.sources.local_copy import LocalCopy, open_file, unordered_digest
 from mcpbench.sources.locations.detection import database_engines
-from mcpbench.sources.locations.files import Snapshot
+from mcpbench.sources.locations.files import Fingerprint, Snapshot
 from mcpbench.sources.locations.paths import locate
 from mcpbench.sources.locations.run_folders import STORED_TABLE
 from mcpbench.sources.parquet import ParquetTable
@@ -60,15 +60,25 @@ class Query(LocalCopy):
             )
         if data.query is None:
             raise InputError(f"{data.path} is a database. Say what to read with data.query, such as: select * from t.")
-        name = result_name(data)
         earlier = location.earlier
         work = location.work
-        if earlier and work and location.pinned("query", name) and work.size(STORED_TABLE) == earlier["bytes"]:
+        is_pinned = any(location.pinned("query", stored) for stored in _names(data))
+        if earlier and work and is_pinned and work.size(STORED_TABLE) == earlier["bytes"]:
             copy = open_file(data, work.address(STORED_TABLE), filtered=True)
             return cls(data, earlier, copy.rows, (), copy, None, notices=(_NOT_RUN_AGAIN,))
         source = cls.write(data, partial(_write_in_child, run_query, data, data.query), filtered=True)
-        snapshot = Snapshot(format="query", table=name, id=0)
-        return replace(source, fingerprint=source.fingerprint | {"snapshot": snapshot})
+        return replace(source, fingerprint=_named(source.fingerprint, result_name(data)))
+
+    def fingerprint_without_split(self) -> Fingerprint:
+        return _named(self.fingerprint, result_name(self.data.with_split(None)))
+
+    def has_stored_rows(self, earlier: Fingerprint, work: Folder) -> bool:
+        """Return whether a run of this same query stored the same rows in `work`, in whatever order."""
+        is_same_query = any(_named(earlier, name) == earlier for name in _names(self.data))
+        if not is_same_query or work.size(STORED_TABLE) != earlier["bytes"]:
+            return False
+        with work.open(STORED_TABLE) as stored, open(self.copy.data.path, "rb") as fresh:
+            return unordered_digest(stored) == unordered_digest(fresh)
 
     def read(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
         """Return all the stored rows. They met `data.where` in the database's types, which the copy may not have."""
@@ -79,7 +89,17 @@ class Query(LocalCopy):
 def result_name(data: DataConfig) -> str:
     """Return the name under which run.json records a query's result. A stored run finds its rows by this name."""
     always = {"task", "exclude", "categorical", "ordinal", "csv", "group", "time"}  # stored names hold their defaults
-    return seeds.digest(data.identity(without=["positive", "labels"]) | data.model_dump(mode="json", include=always))
+    return seeds.digest(data.rows_identity(without=["labels"]) | data.model_dump(mode="json", include=always))
+
+
+def _names(data: DataConfig) -> list[str]:
+    """Return the names that this query's result can have. A run that found its split has one from before it did."""
+    undeclared = data.with_split(None)
+    return list(map(result_name, (data, undeclared, undeclared.model_copy(update={"include": None}))))
+
+
+def _named(fingerprint: Fingerprint, name: str) -> Fingerprint:
+    return fingerprint | {"snapshot": Snapshot(format="query", table=name, id=0)}
 
 
 def _database(path: str) -> RunQuery | None:

@@ -20,8 +20,6 @@ MODEL_COLUMNS = 30
 MODEL_CLASSES = 4  # boosting grows a tree for each class, so rarer ones are merged
 SUSPECTS = 10
 
-_REMEDY = "If it is not known at the time of prediction, list it under data.exclude."
-
 
 @dataclass(frozen=True)
 class _LeakSplit:
@@ -63,9 +61,9 @@ def find_leaks(
         each = "alone" if len(giveaways) == 1 else "each alone"
         message = (
             f"{listing(giveaways)} {each} nearly gives {target!r} away: {giveaways[0]!r} explains "
-            f"{alone[giveaways[0]]:.0%} of it on unseen rows. {_REMEDY}"
+            f"{alone[giveaways[0]]:.0%} of it on unseen rows."
         )
-        return [Notice(Code.POSSIBLE_LEAK, message)]
+        return [Notice(Code.POSSIBLE_LEAK, message, columns=tuple(giveaways))]
     return _dominant_column({name: columns[name] for name in ranked[:MODEL_COLUMNS]}, alone, holdout, target, seed)
 
 
@@ -143,9 +141,9 @@ def _dominant_column(
     name = names[top]
     message = (
         f"{name!r} carries most of the prediction: a quick model explains {skill:.0%} of {target!r} with it and "
-        f"{max(skill - lost[top], 0):.0%} without it, and it explains {max(alone[name], 0):.0%} alone. {_REMEDY}"
+        f"{max(skill - lost[top], 0):.0%} without it, and it explains {max(alone[name], 0):.0%} alone."
     )
-    return [Notice(Code.POSSIBLE_LEAK, message, mild=True)]  # one legitimate signal among noise looks the same
+    return [Notice(Code.POSSIBLE_LEAK, message, mild=True, columns=(name,))]
 
 
 def _above_zero(differences: np.ndarray) -> bool:

@@ -1,0 +1,136 @@
+"""The first stage: read the table, settle how to split it, and audit it, all before any row is placed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from mcpbench.algorithms.checks import names_column
+from mcpbench.algorithms.roster import by_features
+from mcpbench.commands.run.job import Job, provisional_roster
+from mcpbench.commands.run.leak_remedy import with_remedy
+from mcpbench.commands.run.setup import cut_table, plan_run, read_table
+from mcpbench.console.output import say
+from mcpbench.errors import InputError, TaskError
+from mcpbench.evaluation.experiment import Experiment, RunPlan
+from mcpbench.evaluation.session import Session
+from mcpbench.execution.units import FanOut
+from mcpbench.notices import Code, Notice
+from mcpbench.profile.audit import audit_table
+from mcpbench.profile.sample import Sampler
+from mcpbench.profile.search import declared_grouping, find_split
+from mcpbench.report.sentences import plain
+from mcpbench.report.verdict.split import dependence, split_flag
+from mcpbench.run_folder.store import data_folder
+from mcpbench.summary import SplitChoice
+from mcpbench.table.table import Table
+
+STAGE = "Profiling"
+
+
+@dataclass(frozen=True)
+class PlannedTable:
+    """A job, with its table as that job's split reads it and the plan for it."""
+
+    job: Job
+    table: Table
+    plan: RunPlan
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What the run is to do, after a look at its table."""
+
+    deciding: PlannedTable  # under the split that decides, as if the job had declared it
+    split: SplitChoice
+    on_random_folds: PlannedTable | None  # if a stricter split was found
+    notices: Sequence[Notice]
+
+    def cut(self, session: Session) -> Experiment:
+        """Cut the table under the split that decides."""
+        with _explaining(self.split):
+            return cut_table(self.deciding.table, self.deciding.plan, session)
+
+
+def profile_table(job: Job, session: Session) -> Profile:
+    """Settle the split and audit the columns, and print what was found, so that the user can stop before the fits."""
+    steps = _Steps(session, session.runner(STAGE).fan_out)
+    data = job.config.data
+    given = steps.read(job)  # this refuses bad settings before the slower steps
+    profile = Profile(given, data.split_choice, None, ())
+    if data.split in ("copies", "order"):
+        grouping = declared_grouping(steps.sampler(given), _columns(given), data.split)
+        profile = replace(profile, deciding=steps.read(replace(job, grouping=grouping)))
+    try:
+        if data.leaves_split_open and (stricter := steps.under_stricter_split(given)):
+            profile = Profile(stricter, stricter.job.config.data.split_choice | {"found": True}, given, ())
+        notices = steps.audit(profile.deciding)
+        if data.split == "random" and any(notice.columns and not notice.mild for notice in notices):
+            # The user expects to meet the same groups again, so a column that only tells them apart is no leak.
+            notices = steps.audit(steps.under_stricter_split(given) or given)
+    except TaskError as error:
+        message = f"The search for dependent rows and for leaks {error.cause}. Run the same command to try again."
+        notices = [Notice(Code.PROFILE_FAILED, message)]
+    profile = replace(profile, notices=with_remedy(notices, job))
+    say(_findings(profile), err=True)
+    return profile
+
+
+@contextmanager
+def _explaining(split: SplitChoice) -> Iterator[None]:
+    """Add to an InputError that it is about a split which the user did not ask for, if it is."""
+    try:
+        yield
+    except InputError as error:
+        if split["found"]:
+            error.args = (
+                f"{plain(dependence(split))}, so the run takes {split_flag(split)}. {error} "
+                "If random folds are right for your use, pass --split random.",
+            )
+        raise
+
+
+@dataclass(frozen=True)
+class _Steps:
+    """The steps of the stage, which share its cluster and its count of progress."""
+
+    session: Session
+    fan_out: FanOut
+
+    def read(self, job: Job) -> PlannedTable:
+        table = read_table(job, self.session, self.fan_out)
+        return PlannedTable(job, table, plan_run(job, self.session, table))
+
+    def sampler(self, planned: PlannedTable) -> Sampler:
+        return Sampler(planned.table.counts, planned.job.config.seed, data_folder(self.session.work), self.fan_out)
+
+    def audit(self, planned: PlannedTable) -> list[Notice]:
+        by_set = by_features(planned.plan.algorithms, planned.table.schema.features)
+        users = {features: [algorithm.name for algorithm in own] for features, own in by_set.items()}
+        return audit_table(self.sampler(planned), _columns(planned), users, planned.job.config.data.known)
+
+    def under_stricter_split(self, given: PlannedTable) -> PlannedTable | None:
+        """Read the table under the split that its rows need, or return None if random folds will do."""
+        if (split := find_split(self.sampler(given), _columns(given))) is None:
+            return None
+        data = given.job.config.data.with_split(split.choice)
+        column = split.choice["column"]
+        if isinstance(column, str) and any(names_column(own, column) for own in provisional_roster(given.job.config)):
+            data = data.model_copy(update={"include": tuple(given.table.schema.features)})  # so that it stays a feature
+        with _explaining(split.choice):
+            return self.read(replace(given.job.with_roles(data), grouping=split.grouping))
+
+
+def _columns(planned: PlannedTable) -> list[str]:
+    """Return the columns to look at: the features that some algorithm gets, and the ids, which may name a group."""
+    features = planned.table.schema.features
+    used = set().union(*by_features(planned.plan.algorithms, features))
+    return [*(name for name in features if name in used), *planned.job.config.data.id]
+
+
+def _findings(profile: Profile) -> Iterator[str]:
+    if profile.split["found"]:
+        flag = split_flag(profile.split)
+        yield f"{plain(dependence(profile.split))}, so the run takes {flag}, and also scores random folds."
+    for notice in profile.notices:
+        if notice.code in (Code.POSSIBLE_LEAK, Code.PROFILE_FAILED):
+            yield f"{notice.code.heading}: {notice.message}"

@@ -1,0 +1,38 @@
+"""The stage that makes the same comparison on random folds, where a stricter split was found.
+
+Its fits are those of a run with `split: random`, so that run repeats none of them.
+"""
+
+from collections.abc import Collection
+
+from mcpbench.commands.run.conclude import conclude_run
+from mcpbench.commands.run.profile import PlannedTable
+from mcpbench.commands.run.setup import cut_table
+from mcpbench.errors import InputError
+from mcpbench.evaluation.blocks import fit_blocks
+from mcpbench.evaluation.final import fit_largest_size, run_final
+from mcpbench.evaluation.session import Session
+from mcpbench.notices import Code, Notice
+from mcpbench.verdict.evidence import Evidence
+from mcpbench.verdict.from_folds import final_evidence
+
+STAGE = "Fitting on random folds"
+
+
+def compare_on_random_folds(planned: PlannedTable, session: Session, too_heavy: Collection[str]) -> Evidence | Notice:
+    """Return the evidence on random folds, or a warning that says why there is none."""
+    session = session.as_one_stage(STAGE)
+    try:
+        experiment = cut_table(planned.table, planned.plan, session)
+    except InputError as error:
+        return Notice(Code.CHECK_FAILED, f"There are no scores on random folds. {error}")
+    evidence = None
+    if experiment.final is None:
+        evidence = conclude_run(experiment, fit_blocks(experiment, session), None).evidence
+    else:
+        final = run_final(experiment, session, too_heavy, fit_largest_size(experiment, session, too_heavy))
+        if final and final.names:
+            evidence = final_evidence(final.race, final.train_rows, {name: final.times(name) for name in final.names})
+    if evidence and evidence.means:
+        return evidence
+    return Notice(Code.CHECK_FAILED, "There are no scores on random folds, where every algorithm failed.")

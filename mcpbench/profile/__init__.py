@@ -1,0 +1,1 @@
+"""One look at the table before it is cut: which rows depend on each other, and which columns may leak."""

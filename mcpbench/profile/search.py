@@ -1,0 +1,208 @@
+"""Searching for a split that is stricter than random folds: list hypotheses, probe each, and choose one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from mcpbench import seeds
+from mcpbench.execution.units import Output, Unit, finish
+from mcpbench.profile.agreement import MOST_PAIRS, RowDifferences
+from mcpbench.profile.hypotheses import ColumnFacts, Hypothesis, HypothesisFinder
+from mcpbench.profile.ids import MIN_ROWS
+from mcpbench.profile.probe import FOLDS, SkillLoss, folds_of_groups, skill_loss
+from mcpbench.profile.runs import RUNS
+from mcpbench.profile.sample import Draw, Sample, Sampler, StoredSamples
+from mcpbench.sources.schema import Grouping
+from mcpbench.summary import SplitChoice, SplitKind
+
+LEAST_LOSS = 0.2  # of the skill
+LEAST_LOSS_TO_COPIES = 0.05  # keeping exact copies together costs nothing, so a smaller loss is reason enough
+LEAST_Z = 3.5
+AS_LARGE = 0.75  # a loss of this share of the largest is taken to have the same cause
+CLEARLY_MORE = 1 / 3  # of the skill that equal runs leave; runs are cut at changes if that loses this much more
+
+COPIES = "set of copies"
+RUN = "run of rows"
+
+
+@dataclass(frozen=True)
+class FoundSplit:
+    """A split, and for `copies` and `order` which rows it keeps together."""
+
+    choice: SplitChoice
+    grouping: Grouping | None = None
+
+
+@dataclass(frozen=True)
+class ProbedHypothesis:
+    """A hypothesis, and what its probe showed."""
+
+    hypothesis: Hypothesis
+    loss: SkillLoss
+    starts: tuple[int, ...] = ()  # of the runs that lost this much
+
+    @property
+    def holds(self) -> bool:
+        return _holds(self.loss, LEAST_LOSS_TO_COPIES if self.hypothesis.are_exact else LEAST_LOSS)
+
+
+def find_split(sampler: Sampler, columns: Sequence[str]) -> FoundSplit | None:
+    """Return the split that the table's rows need, or None if random folds will do."""
+    probed = probe_table(sampler, columns)
+    if (chosen := _choose(probed)) is None:
+        return None
+    hypothesis = chosen.hypothesis
+    if hypothesis.kind in ("copies", "order"):
+        return FoundSplit({"kind": hypothesis.kind, "column": None, "found": True}, _grouping(chosen))
+    is_single = len(hypothesis.columns) == 1 and not hypothesis.has_gaps
+    column = hypothesis.columns[0] if is_single else list(hypothesis.columns)
+    return FoundSplit({"kind": hypothesis.kind, "column": column, "found": True})
+
+
+def declared_grouping(sampler: Sampler, columns: Sequence[str], kind: SplitKind) -> Grouping:
+    """Return the rows that `split: copies` or `split: order` keeps together, which are those that a search finds."""
+    (hypothesis,) = _hypotheses(sampler, columns, kind)
+    if kind == "copies":
+        return Grouping(COPIES, hypothesis.columns)
+    return _grouping(*_probe_all(sampler, [hypothesis]))
+
+
+def probe_table(sampler: Sampler, columns: Sequence[str]) -> list[ProbedHypothesis]:
+    """Probe every way in which the rows may depend on each other. All rows stay on the workers."""
+    return _probe_all(sampler, _hypotheses(sampler, columns, None))
+
+
+def _grouping(probed: ProbedHypothesis) -> Grouping:
+    is_copies = probed.hypothesis.kind == "copies"
+    return Grouping(COPIES, probed.hypothesis.columns) if is_copies else Grouping(RUN, starts=probed.starts)
+
+
+def _choose(probed: Sequence[ProbedHypothesis]) -> ProbedHypothesis | None:
+    """Choose among the hypotheses that hold, since one cause shows under several.
+
+    A date comes first, as a backtest meets new and known entities just as the future will. Then, among those that lose
+    about the most: copies, the entity that a person would name, and the table's order.
+    """
+    holding = sorted((own for own in probed if own.holds), key=lambda own: -own.loss.share)
+    if not holding:
+        return None
+    for date in (own for own in holding if own.hypothesis.kind == "time"):
+        if not any(_is_attribute(date, other) for other in holding):
+            return date
+    holding = [own for own in holding if own.hypothesis.kind != "time"]
+    largest = [own for own in holding if own.loss.share >= AS_LARGE * holding[0].loss.share]
+    if copies := [own for own in largest if own.hypothesis.kind == "copies"]:
+        return copies[0]
+    order = next((own for own in largest if own.hypothesis.kind == "order"), None)
+    if entities := {own.hypothesis.entity: own for own in largest if own.hypothesis.entity}:
+        entity = max(entities, key=lambda entity: entity.naturalness)
+        # A quantity that changes now and then along the table, such as a price index, only marks stretches of it.
+        if not (order and entity.is_measured and entity.is_consecutive):
+            return entities[entity]
+    return next((own for own in probed if own.hypothesis.is_sorted), order)  # the order may be that of a date
+
+
+def _is_attribute(date: ProbedHypothesis, other: ProbedHypothesis) -> bool:
+    """Return whether a date, such as that of signing up, matters only because it tells entities or copies apart."""
+    entity = other.hypothesis.entity
+    (column,) = date.hypothesis.columns
+    explains = other.hypothesis.are_exact or bool(entity and not entity.is_measured and column in entity.constant)
+    return explains and other.loss.share >= AS_LARGE * date.loss.share
+
+
+def _hypotheses(sampler: Sampler, columns: Sequence[str], only: SplitKind | None) -> list[Hypothesis]:
+    stored = sampler.at_random(columns)
+    counts = sampler.counts
+    schema = counts.schema
+    dates = [name for name in columns if counts.table.kinds[name] == "time"]
+    facts = ColumnFacts(set(schema.features), dates, schema.declared, set(schema.levels), counts.table.rows)
+    compute = partial(_list_hypotheses, stored, facts, sampler.seed, only)
+    (hypotheses,) = finish([Unit(stored.folder, f"hypotheses-{only}", list[Hypothesis], compute)], sampler.fan_out)
+    return hypotheses
+
+
+def _list_hypotheses(
+    stored: StoredSamples, facts: ColumnFacts, seed: int, only: SplitKind | None
+) -> Output[list[Hypothesis]]:
+    finder = HypothesisFinder(stored.load(), facts, seeds.key(seed, "hypotheses"))
+    if only == "copies":
+        return Output([Hypothesis("copies", finder.copy_columns(), Draw(0), ())])
+    return Output([finder.by_order()] if only == "order" else finder.all())
+
+
+def _probe_all(sampler: Sampler, hypotheses: Sequence[Hypothesis]) -> list[ProbedHypothesis]:
+    columns = list(dict.fromkeys(name for own in hypotheses for name in (*own.features, *own.columns)))
+    if not columns:
+        return [ProbedHypothesis(own, SkillLoss(), own.layouts[0]) for own in hypotheses]
+    stored = sampler.draw([hypothesis.draw for hypothesis in hypotheses], columns)
+    units = [
+        Unit(
+            stored.folder,
+            f"probe-{seeds.digest(repr(hypothesis.layouts), hypothesis.features, index)}",
+            tuple[SkillLoss, tuple[int, ...]],
+            partial(_probe, stored, index, hypothesis, sampler.seed),
+        )
+        for index, hypothesis in enumerate(hypotheses)
+    ]
+    return [
+        ProbedHypothesis(own, *result) for own, result in zip(hypotheses, finish(units, sampler.fan_out), strict=True)
+    ]
+
+
+def _probe(
+    stored: StoredSamples, draw: int, hypothesis: Hypothesis, seed: int
+) -> Output[tuple[SkillLoss, tuple[int, ...]]]:
+    """Measure the loss under one hypothesis. For the table's order, also choose where its runs start."""
+    sample = stored.load(draw)
+    rng = seeds.generator(seed, "probe", f"{hypothesis.kind} {hypothesis.columns}")
+    if hypothesis.kind == "order":
+        return Output(_probe_order(sample, hypothesis, rng))
+    if hypothesis.kind == "time":
+        return Output((_probe_date(sample, hypothesis, rng), ()))
+    has_value = np.any([sample.present(name) for name in hypothesis.columns], axis=0)
+    codes = sample.codes(*hypothesis.columns)
+    codes[~has_value] = codes.max() + 1 + np.arange((~has_value).sum())
+    return Output((skill_loss(sample, hypothesis.features, folds_of_groups(codes, rng), rng), ()))
+
+
+def _probe_date(sample: Sample, hypothesis: Hypothesis, rng: np.random.Generator) -> SkillLoss:
+    """Hold out many short stretches of time, which a smooth effect survives, and then perhaps three long ones."""
+    (name,) = hypothesis.columns
+    sample = sample.take(~np.isnan(sample.times(name)))
+    if len(sample) < MIN_ROWS:
+        return SkillLoss()
+    times = sample.times(name)
+    sample.columns[name] = times
+    sample.levels.pop(name, None)
+    share_before = np.searchsorted(np.sort(times), times) / len(sample)
+    stretch = np.unique((share_before * RUNS).astype(int), return_inverse=True)[1]
+    loss = skill_loss(sample, hypothesis.features, stretch % FOLDS, rng)
+    if hypothesis.may_trend and not _holds(loss):
+        return skill_loss(sample, hypothesis.features, (share_before * FOLDS).astype(int), rng)
+    return loss
+
+
+def _probe_order(sample: Sample, hypothesis: Hypothesis, rng: np.random.Generator) -> tuple[SkillLoss, tuple[int, ...]]:
+    equal, *others = hypothesis.layouts
+    firsts = rng.permutation(len(sample) - 1)[:MOST_PAIRS]
+    neighbours = RowDifferences(sample, hypothesis.features, rng).agreement((firsts, firsts + 1))
+    if not any(neighbours.columns.values()):  # then no model can tell a row's neighbours from other rows
+        return SkillLoss(), equal
+
+    def loss_with(starts: tuple[int, ...]) -> SkillLoss:
+        runs = np.searchsorted(starts, sample.position, side="right")
+        return skill_loss(sample, hypothesis.features, runs % FOLDS, rng)
+
+    by_equal = loss_with(equal)
+    for starts in others:
+        loss = loss_with(starts)
+        needed = by_equal.share + CLEARLY_MORE * (1 - by_equal.share) if _holds(by_equal) else 0
+        if _holds(loss) and loss.share >= needed:
+            return loss, starts
+    return by_equal, equal
+
+
+def _holds(loss: SkillLoss, least: float = LEAST_LOSS) -> bool:
+    return loss.share >= least and loss.z >= LEAST_Z

@@ -1,0 +1,99 @@
+"""What a verdict holds for, and how the answer differs on random folds."""
+
+import shlex
+from collections.abc import Iterator
+
+from mcpbench.labels import join_names
+from mcpbench.report.numbers import Scale
+from mcpbench.report.sentences import clean, literal, name, names
+from mcpbench.summary import SplitChoice, Summary
+
+
+def holds_for(split: SplitChoice) -> str:
+    """Return the rows for which a verdict under this split holds."""
+    match split["kind"]:
+        case "group" if isinstance(split["column"], list) and len(split["column"]) > 1:
+            return f"new combinations of {_columns(split)}"
+        case "group":
+            return f"new values of {_columns(split)}"
+        case "time":
+            return "later rows"
+        case "copies":
+            return "rows that are not copies of known ones"
+        case "order":
+            return "other stretches of the table"
+        case "random":
+            return "new rows like these"
+
+
+def random_folds_hold_for(split: SplitChoice) -> str:
+    """Return the rows for which the scores on random folds hold, where this split was found."""
+    if split["kind"] == "group":
+        return f"more rows of known values of {_columns(split)}"
+    return "rows that often copy known ones" if split["kind"] == "copies" else "rows that lie between known ones"
+
+
+def dependence(split: SplitChoice) -> str:
+    """Return the clause that says why the profile chose this split."""
+    reward = "random folds would reward a model for remembering them"
+    if split["kind"] == "copies":
+        return f"Many rows are copies of others, and {reward}"
+    related = {"group": f"Rows that share {_columns(split)}", "time": f"Rows that are close in {_columns(split)}"}
+    return f"{related.get(split['kind'], 'Neighbouring rows')} are alike, and {reward}"
+
+
+def split_flag(split: SplitChoice) -> str:
+    """Return the command-line option that declares this split."""
+    if (column := split["column"]) is None:
+        return f"--split {split['kind']}"
+    if isinstance(column, list):  # a final comma makes a list of one column
+        column = join_names(column) + "," * (len(column) == 1)
+    elif split["kind"] == "group":
+        column = join_names([column])
+    return f"--{split['kind']} {shlex.quote(clean(column))}"
+
+
+def _columns(split: SplitChoice) -> str:
+    column = split["column"]
+    return names(column) if isinstance(column, list) else name(column)
+
+
+def has_groups(summary: Summary) -> bool:
+    """Return whether some rows were kept together, by a column or as copies or neighbours."""
+    data = summary["details"]["data"]
+    split = summary["split"]
+    return bool(data and data["group"]) or bool(split and split["kind"] in ("copies", "order"))
+
+
+def scope_phrase(summary: Summary) -> str:
+    """Return the headline's phrase for a split that is not random, with its leading space."""
+    split = summary["split"]
+    return f" for {holds_for(split)}" if split and split["kind"] != "random" else ""
+
+
+def scope_assurance(summary: Summary) -> Iterator[str]:
+    """Yield what a verdict on random folds holds for. The headline says so for every other split."""
+    if (split := summary["split"]) and split["kind"] == "random" and summary["recommended"]:
+        yield f"The verdict holds for {holds_for(split)}."
+
+
+def both_answers(summary: Summary) -> Iterator[str]:
+    """Yield why a stricter split was chosen, the scores under each split, and the option that chooses each."""
+    split = summary["split"]
+    if not split or not split["found"]:
+        return
+    yield f"{dependence(split)}."
+    scale = Scale.of(summary)
+    pick = summary["recommended"]
+    if pick is not None:
+        score = scale.score(summary["means"][pick])
+        flag = literal(split_flag(split))
+        yield f"For {holds_for(split)} ({flag}), the pick is {name(pick)}, with {scale.label} {score}."
+    if on_random := summary["random_split"]:
+        leader = on_random["leader"]
+        means = on_random["means"]
+        also = f", and {name(pick)} has {scale.score(means[pick])}" if pick and pick in means and pick != leader else ""
+        yield (
+            f"For {random_folds_hold_for(split)} ({literal('--split random')}), {name(leader)} leads with "
+            f"{scale.score(means[leader])}{also}."
+        )

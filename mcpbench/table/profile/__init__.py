@@ -1,1 +1,0 @@
-"""Looking for leaks, ids, duplicates, drift and doubtful text."""
