@@ -24,6 +24,7 @@ class Code(StrEnum):
     FEW_UNITS = "few_units", "Too few independent units"
     RANKING_CHANGES_WITH_SIZE = "ranking_changes_with_size", "Ranking changes with size"
     WORSE_IN_SEGMENT = "worse_in_segment", "Worse in a segment"
+    TEST_ROWS = "test_rows", "About your test rows"
     LARGE_MARGIN = (
         "large_margin",
         "Margin too wide",

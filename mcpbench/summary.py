@@ -25,9 +25,10 @@ Json: TypeAlias = "Mapping[str, Json] | Sequence[Json] | str | int | float | boo
 PredictionKind = Literal["labels", "numbers", "probabilities", "scores", "model"]
 Outcome = Literal["ship", "too_close", "depends", "possible_leak", "no_better_than_baseline", "incomplete"]
 Rule = Literal["sole_best", "cheapest_within_margin", "best_mean"]
-# What decided: a run's final, trained models on test rows, disjoint blocks, or folds or datasets scored elsewhere.
+# What decided: a run's final, fitted models on test rows (`compare`, or a final under `data.test`), disjoint blocks,
+# or folds or datasets scored elsewhere.
 Basis = Literal["final", "models", "blocks", "folds", "datasets"]
-SplitKind = Literal["random", "group", "time", "copies", "order"]
+SplitKind = Literal["random", "group", "time", "copies", "order", "test"]
 ReasonCode = Literal[
     "no_scores",
     "final_failed",
@@ -248,6 +249,14 @@ class WeightFacts(TypedDict):
     effective_rows: float  # the effective sample size
 
 
+class OwnTestRows(TypedDict):
+    """The usable rows on each side of `data.test`."""
+
+    train_rows: int
+    test_rows: int
+    scored_rows: int | None  # by the final, which memory may cap; None without a final
+
+
 class DataFacts(TypedDict):
     """The table that a run read."""
 
@@ -264,6 +273,7 @@ class DataFacts(TypedDict):
     time: str | None
     cutoff: str | None  # the time that separates the blocks' training rows from their test rows
     weight: NotRequired[WeightFacts]
+    test: NotRequired[OwnTestRows]
 
 
 class Times(TypedDict):

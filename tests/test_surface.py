@@ -47,7 +47,7 @@ FLAGS = {
 }
 CONFIG_KEYS = {
     "": "data design algorithms metric costs comparison margin alpha feature_tests gate seed final minimal_features",
-    "data": "path target task positive labels query where include exclude categorical ordinal csv group time id "
+    "data": "path target task positive labels query where test include exclude categorical ordinal csv group time id "
     "weight segments",
     "data.csv": "delimiter decimal encoding columns",
     "design": "kind blocks train_blocks test_blocks train_rows test_rows stratify power curves max_pooled_rows",
@@ -143,6 +143,6 @@ def test_outcomes_and_warning_codes():
         "rows_dropped column_skipped rare_class few_blocks unequal_pair_variance outlying_block "
         "no_better_than_baseline ranking_changes_with_size possible_leak id_like_column duplicate_rows target_drift "
         "independence_assumed large_margin check_failed similar_labels smaller_blocks values_missing text_read_as "
-        "refitted large_values earlier_data weights_unused doubtful_weights worse_in_segment few_units",
+        "refitted large_values earlier_data weights_unused doubtful_weights worse_in_segment few_units test_rows",
         Code,
     )

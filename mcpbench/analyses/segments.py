@@ -21,6 +21,7 @@ from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.replay import replayed_score
 from mcpbench.metrics.subsets import SubsetScorer
 from mcpbench.notices import Code, Notice
+from mcpbench.stats.intervals.fixed_models import judge_models
 from mcpbench.stats.intervals.folds import Interval, Part, over_weighted_folds, weight_shares
 from mcpbench.stats.rules import Rules
 from mcpbench.summary import Segment, Status
@@ -73,7 +74,7 @@ def compare_segments(experiment: Experiment, session: Session, final: FinalEvalu
     segments = []
     for entry in columns:
         segments += gathered(str(entry.column), levels[entry.role].labels, [fold[entry.role] for fold in folds])
-    interval = partial(over_weighted_folds, in_time=bool(final.partition.periods))
+    interval = partial(judge_models if experiment.sides else over_weighted_folds, in_time=bool(final.partition.periods))
     return SegmentComparison(*conclude_segments(segments, pair, experiment.rules, interval, fraction=metric.fraction))
 
 
@@ -98,7 +99,8 @@ def _measure_fold(
             replayed = replayed_score(scoring, rows.X, predictions[name], labels)
             if not math.isclose(replayed, original := scores[name][fold.split.place], rel_tol=1e-5, abs_tol=1e-9):
                 raise ValueError(f"it gives {replayed:.6g} from them, and gave {original:.6g} from the model")
-    compared = SubsetScorer(scoring, metric, predictions, rows.group, fold.split.apart, rows.X, labels)
+    fixed = fold.blocks.schema.has_test_rows
+    compared = SubsetScorer(scoring, metric, predictions, rows.group, fold.split.apart, rows.X, labels, fixed)
     return {
         role: {code: scored.part(*predictions) for code, scored in compared.by_level(own.codes(rows.carried[role]))}
         for role, own in levels.items()

@@ -81,7 +81,7 @@ def _config(settings: Mapping[str, Any]) -> CompareConfig:
     run_only = Config.model_fields.keys() - CompareConfig.model_fields.keys()
     unused = sorted(key for key in run_only if settings.get(key) is not None)
     if isinstance(data := settings.get("data"), Mapping):
-        unused += [key for key in ("split", "known") if data.get(key) is not None]
+        unused += [key for key in ("split", "test", "known") if data.get(key) is not None]
     if isinstance(final := settings.get("final"), Mapping):
         unused += sorted(final.keys() & FinalConfig.model_fields.keys() - {"periods"})
     elif as_switch(final) is False:

@@ -61,7 +61,7 @@ class Result:
             return fit_model(self._finished_run(), algorithm).model
 
     def predictions(self, algorithm: str | None = None) -> "DataFrame":
-        """Return the final's out-of-fold predictions, of every algorithm or of the one named."""
+        """Return the final's predictions for its test rows, of every algorithm or of the one named."""
         from mcpbench.export.predictions import predictions_frame
 
         with storage_errors():

@@ -31,6 +31,7 @@ from mcpbench.utils.lengths import Length
 
 SIZES = ("blocks", "train_blocks", "test_blocks", "train_rows", "test_rows")
 SPLIT_KEYS = ("split", "group", "time")  # of `data`: those that the profile settles if none is declared
+SQL_KEYS = ("where", "test", "query")  # of `data`
 SWITCHES = ("feature_tests", "final")  # sections that may also be given as true or false
 
 
@@ -147,6 +148,7 @@ class DataConfig(ConfigSection):
     labels: Literal["exact", "merge"] | None = None  # for target classes that differ only by case or a full stop
     query: str | None = Field(default=None, min_length=1)
     where: str | None = None
+    test: str | None = None  # a condition like `where`, which the user's own test rows meet
     include: Names | None = Field(default=None, min_length=1)
     exclude: Names = ()
     categorical: Names = ()
@@ -174,6 +176,8 @@ class DataConfig(ConfigSection):
     @property
     def split_choice(self) -> SplitChoice:
         """The split that these settings declare, which is random if they declare none."""
+        if self.test is not None:
+            return {"kind": "test", "column": None, "found": False}
         if self.time is not None:
             return {"kind": "time", "column": self.time, "found": False}
         if self.group is not None:
@@ -187,7 +191,7 @@ class DataConfig(ConfigSection):
         return self.split == "auto" and self.split_choice["kind"] == "random"
 
     def with_split(self, choice: SplitChoice | None) -> Self:
-        """Return the settings with this split declared in place of their own, or with none."""
+        """Return the settings with this split declared in place of their own, or with none. `test` stays."""
         update: dict[str, Any] = {"split": "auto", "group": None, "time": None}
         if choice and (column := choice["column"]) is not None:
             update[choice["kind"]] = column if isinstance(column, str) else tuple(column)
@@ -353,6 +357,15 @@ class SharedConfig(ConfigSection):
         return self
 
     @model_validator(mode="after")
+    def _final_suits_the_test_rows(self) -> Self:
+        if self.data.test is not None and self.final and (unused := self.final.identity(without=["train_rows"])):
+            raise ValueError(
+                f"final.{next(iter(unused))} would have no effect: with data.test the final fits each algorithm once, "
+                "and scores it on the test rows"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _periods_have_a_time(self) -> Self:
         for key in ("periods", "window", "gap") if self.final and self.data.time is None else ():
             if getattr(self.final, key) is not None:
@@ -402,6 +415,11 @@ class Config(SharedConfig):
     @model_validator(mode="after")
     def _keys_have_what_they_need(self) -> Self:
         """Refuse keys that would have no effect without a margin or a final, or beside periods."""
+        if self.minimal_features and self.data.test is not None:
+            raise ValueError(
+                "minimal_features needs several folds to show that a set of features is enough for any fit, and "
+                "data.test gives one test set. Search on the training rows alone, with data.where in place of data.test"
+            )
         if self.minimal_features and not self.margin:
             raise ValueError("minimal_features needs a `margin` above 0: the most that dropping features may lose")
         if self.data.segments and self.final is None:

@@ -39,6 +39,7 @@ class FinalFacts:
     train_rows: int
     in_time: bool
     raced: bool
+    own_test_rows: int | None = None  # under `data.test`, which gives one test set in place of folds
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,13 @@ def _describe(summary: PreviewSummary, facts: PreviewFacts) -> Iterator[str]:
         f"({facts.task}, scored by {summary['metric']})."
     )
     yield from (f"  {reason}" for reason in facts.reasons)
-    yield f"Split: {split_flag(summary['split'])}. The verdict will hold for {plain(holds_for(summary['split']))}."
+    declared = "data.test" if summary["split"]["kind"] == "test" else split_flag(summary["split"])
+    yield f"Split: {declared}. The verdict will hold for {plain(holds_for(summary['split']))}."
     parts = [f"{facts.algorithms * design.train_blocks:,} at the design's size"]
     if final := facts.final:
         folds = count(final.folds, "period" if final.in_time else "fold")
+        if final.own_test_rows:
+            folds = f"one model of each algorithm on {final.own_test_rows:,} test rows"
         yield f"Final: {folds}, with {'up to ' * final.in_time}{final.train_rows:,} training rows. It decides."
         parts.append(f"{facts.algorithms * final.folds:,} in the final{' (racing may spare some)' * final.raced}")
     if facts.random_fits:

@@ -15,6 +15,7 @@ from mcpbench.partition.plan.splits import curve_splits
 from mcpbench.stats.intervals.fold_scores import UnseenMistakes
 from mcpbench.stats.rules import Rules
 from mcpbench.storage.folder import Folder
+from mcpbench.table.sides import Sides
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Experiment(RunPlan):
     rows: int  # usable ones
     effective_rows: float | None  # the effective sample size, if the rows have weights
     class_counts: dict[str, int]
+    sides: Sides | None  # under `data.test`
     notices: list[Notice]
     key: str  # a digest of the blocks' content and the library versions, which is part of every unit's name
 
@@ -56,7 +58,8 @@ class Experiment(RunPlan):
     def explanation(self, *, gap_measured: bool = False) -> list[str]:
         """Return why the blocks and the final have their sizes."""
         lines = self.sizes.explanation(gap_measured=gap_measured)
-        if self.final and self.config.final and (asked := self.config.final.train_rows or 0) > self.rows:
+        available = self.sides.train.rows if self.sides else self.rows
+        if self.final and self.config.final and (asked := self.config.final.train_rows or 0) > available:
             lines.append(f"final.train_rows is {asked:,}, more than the table has, so the final uses all that it can.")
         return lines
 

@@ -13,6 +13,7 @@ from mcpbench.evaluation.blocks import BlockFits
 from mcpbench.evaluation.evaluate import Evaluation, EvaluationRequest, by_name, evaluate
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.fit_unit import Extras
+from mcpbench.evaluation.fitted_models import compare_fitted_models
 from mcpbench.evaluation.predictions import FoldPredictions, Predictions
 from mcpbench.evaluation.session import Session
 from mcpbench.execution.failure import Failure
@@ -66,6 +67,8 @@ def run_final(
         on_disjoint_sets = {}
     where = f" (in the final, at {partition.train_rows:,} training rows)"
     request = EvaluationRequest(partition, candidates, EXTRAS, splits={}, where=where)
+    if experiment.sides:
+        return _on_test_rows(experiment, runner, replace(request, splits=None))
     (evaluation,) = evaluate(experiment, runner, request)
     errors: dict[int, RowErrors] = {}
     while True:
@@ -83,6 +86,17 @@ def run_final(
         if isinstance(measured, Failure):
             raise RunError(f"Comparing the final's predictions {measured.cause}. Lower final.train_rows.")
         errors.update(zip(changed, measured, strict=True))
+
+
+def _on_test_rows(experiment: Experiment, runner: Runner, request: EvaluationRequest) -> FinalEvaluation:
+    """Fit each algorithm once, and compare the fitted models on the user's own test rows."""
+    (evaluation,) = evaluate(experiment, runner, request)
+    if not evaluation.names:
+        return FinalEvaluation(**vars(evaluation), race=_race(experiment, evaluation, [], {}))
+    race = compare_fitted_models(experiment, runner, evaluation)
+    if isinstance(race, Failure):
+        raise RunError(f"Comparing the final's predictions {race.cause}. Name fewer test rows or algorithms.")
+    return FinalEvaluation(**vars(evaluation), race=race)
 
 
 def _race(
@@ -136,13 +150,15 @@ def _folds_for_segments(experiment: Experiment, final: FinalEvaluation) -> dict[
 
 
 def can_race(experiment: Experiment) -> bool:
-    """Return whether algorithms may stop early. That is never so in a backtest.
+    """Return whether algorithms may stop early. That is never so in a backtest, or on the user's own test rows.
 
     It takes a bound on how much a fit varies, from the curve's largest size. That must have enough disjoint training
     sets, and they must be no larger than the final's.
     """
     final = experiment.final
     if not (final and experiment.config.final and experiment.config.final.race and experiment.curve) or final.periods:
+        return False
+    if experiment.sides:
         return False
     largest = experiment.curve[-1]
     return largest.shares_tests and len(largest.splits) >= TESTABLE_SETS and largest.train_rows <= final.train_rows

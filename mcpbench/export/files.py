@@ -87,7 +87,8 @@ def _write_model(run: FinishedRun, algorithm: str | None, target: ExportFile) ->
     with target.create() as file:
         joblib.dump(fitted.model, file)
     extent = "all" if fitted.rows == fitted.table_rows else f"{fitted.rows:,} of the"
-    yield f"Model: {target.url} is {fitted.name}, fitted on {extent} {fitted.table_rows:,} usable rows."
+    tested = "" if run.manifest.data.test is None else ", test rows included"
+    yield f"Model: {target.url} is {fitted.name}, fitted on {extent} {fitted.table_rows:,} usable rows{tested}."
     yield f"Load it with joblib.load, on Python {sys.version_info[0]}.{sys.version_info[1]} with {' '.join(packages)}"
     if modules:
         yield f"It also imports your own {listing(modules)}."

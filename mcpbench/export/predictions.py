@@ -1,4 +1,4 @@
-"""The final's out-of-fold predictions, as rows that join to the table."""
+"""The final's predictions, out of fold or on the user's own test rows, as rows that join to the table."""
 
 from collections.abc import Iterator
 

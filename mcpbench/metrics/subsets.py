@@ -1,7 +1,7 @@
 """Scoring several models on any subset of their rows, with the deviations that give each gap's standard error."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -30,6 +30,16 @@ class SubsetScores:
     fingerprints: Mapping[str, np.ndarray] = field(default_factory=dict)
     counts_errors: bool = False  # as in Part
 
+    @classmethod
+    def joined(cls, scores: Sequence["SubsetScores"]) -> "SubsetScores":
+        """Join the scores of models that were scored separately on the same rows."""
+        return replace(
+            scores[0],
+            values={name: value for own in scores for name, value in own.values.items()},
+            deviations={name: value for own in scores for name, value in own.deviations.items()},
+            fingerprints={name: value for own in scores for name, value in own.fingerprints.items()},
+        )
+
     def part(self, a: str, b: str) -> Part:
         """Return what these rows contribute to the gap between two of the models."""
         if not self.values:
@@ -53,6 +63,8 @@ class SubsetScorer:
     X: pd.DataFrame  # for a user's scorer
     labels: np.ndarray  # the classes in the target's own type
     fixed: bool = False  # the trained models are compared, and not the algorithms that made them
+    # A user's scorer's value and deviations, if it was called on the model itself. They hold only for all the rows.
+    measured: Mapping[str, tuple[float, np.ndarray]] = field(default_factory=dict)
 
     def by_level(self, codes: np.ndarray) -> Iterator[tuple[int, SubsetScores]]:
         """Yield each code that occurs, with the scores on its rows."""
@@ -92,6 +104,8 @@ class SubsetScorer:
         return len(present) > 1 and present >= set(needed)
 
     def _value(self, name: str, rows: np.ndarray) -> float:
+        if name in self.measured:
+            return self.measured[name][0]
         predictions = self.predictions[name][rows]
         if not self.scoring.scorer:
             return self.scoring.value(self.metric, predictions)
@@ -113,6 +127,8 @@ class SubsetScorer:
         return np.bincount(units, by_row * np.random.default_rng(0).random(len(units)))
 
     def _deviations(self, name: str, rows: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+        if name in self.measured:
+            return self.measured[name][1]
         if self.scoring.scorer:
             return jackknife(lambda kept: self._value(name, rows[kept]), len(rows), groups, SCORER_SLICES)
         return deviations(self.scoring, self.metric, self.predictions[name][rows], groups)

@@ -16,10 +16,11 @@ from mcpbench.errors import InputError, listing
 from mcpbench.execution.units import FanOut, Output, Unit, finish
 from mcpbench.notices import Code, Notice
 from mcpbench.partition.partition import DesignPartition, Partition
-from mcpbench.partition.plan.layout import Design, FoldSizes, most_reserved, usual_folds
+from mcpbench.partition.plan.layout import Design, FoldSizes, most_reserved, usual_folds, usual_pooled_rows
 from mcpbench.partition.plan.periods import USUAL_PERIODS, Backtest, edges, moved, period_splits
-from mcpbench.partition.plan.splits import Split, design_splits, fold_splits
+from mcpbench.partition.plan.splits import Holdout, Split, design_splits, fold_splits
 from mcpbench.partition.rules.by_row import apportion, reserved_size
+from mcpbench.partition.rules.by_side import BySide
 from mcpbench.partition.rules.by_time import ByTime, show_span, show_time, zone_of
 from mcpbench.partition.rules.folds import fold_rules
 from mcpbench.partition.rules.keys import PlacingRule, changed_data
@@ -30,6 +31,7 @@ from mcpbench.sources.checks.magnitudes import size_notices
 from mcpbench.sources.parquet import NUMBERS
 from mcpbench.storage.folder import Folder
 from mcpbench.table.counts import TableCounts
+from mcpbench.table.sides import Sides
 
 WARNED_SHARE = 0.9  # of their planned rows; blocks that average fewer get a warning
 LEAST_SHARE = 0.25  # of their planned rows; blocks with fewer are refused
@@ -84,11 +86,13 @@ class Cutter:
         )
 
     def final(self, blocks: DesignPartition, settings: FinalConfig, needed: Sequence[str] | None) -> Partition:
-        """Cut the final's periods if the table has a time, and otherwise its folds. Raise NoFinalError if it cannot be.
+        """Cut the final: the user's own test rows, periods of time, or else folds. Raise NoFinalError if it cannot be.
 
         If the metric needs two classes in every test set, `needed` names the classes that must be among them.
         """
         most_rows = settings.train_rows or blocks.design.max_pooled_rows
+        if sides := self.counts.sides:
+            return self._two_sides(blocks, sides, most_rows, needed)
         if self.counts.schema.time is None:
             return self._folds(blocks, settings.folds, most_rows, needed)
         return self._periods(blocks, settings, most_rows, needed)
@@ -98,13 +102,35 @@ class Cutter:
         counts = self.counts
         after = moved(counts.times[-1], window, -1, zone_of(counts)) if window else -np.inf
         available = counts.rows * (np.mean(counts.times > after) if window else 1.0)
-        share = min(1.0, (1.05 * rows + 5 * rows**0.5) / available)
+        share = _share_for(rows, available)
         rule = ByTime((float(np.nextafter(after, np.inf)), np.inf), share, seeds.key(self.seed, "export"))
         folder = self.work / f"export-{seeds.digest(counts.name, counts.schema.shortened, vars(rule))}"
         return self._write([rule] * len(counts.table.spans), 1, folder, stratify=True)
 
     def _write(self, rules: Sequence[PlacingRule], blocks: int, folder: Folder, stratify: bool) -> StoredBlocks:
         return write_blocks(self.counts, rules, blocks, folder, self.fan_out, seed=self.seed, stratify=stratify)
+
+    def _two_sides(
+        self, blocks: DesignPartition, sides: Sides, most_rows: int, needed: Sequence[str] | None
+    ) -> Partition:
+        """Cut one split, which trains on one side and tests on the other. A side that is too large is sampled."""
+        counts = self.counts
+        most_tested = max(most_rows, blocks.design.max_pooled_rows, usual_pooled_rows(len(counts.schema.features)))
+        shares = (_share_for(most_rows, sides.train.rows), min(1.0, most_tested / sides.test.rows))
+        rule = BySide(shares, seeds.key(self.seed, "sides"))
+        folder = self.work / f"final-{seeds.digest(blocks.stored.store.name, vars(rule))}"
+        stored = self._write([rule] * len(counts.table.spans), 2, folder, blocks.design.stratify)
+        split = Split((0,), (Holdout((1,), 0),), 0, 0, in_table_order=True).capped(stored.sizes, most_rows)
+        count = _count_from_blocks(stored, split)
+        if fault := _fault(count, counts.schema.classes, needed):
+            remedy = "Raise final.train_rows" if "to train on" in fault else "Choose another metric, or other test rows"
+            raise InputError(f"The test set that data.test gives {fault}. {remedy}.")
+        warning = (
+            f"To bound memory, the final scores a random {stored.sizes[1]:,} of the {sides.test.rows:,} test rows. "
+            "To score them all, raise design.max_pooled_rows."
+        )
+        notices = [Notice(Code.TEST_ROWS, warning)] if stored.sizes[1] < sides.test.rows else []
+        return Partition(stored=stored, splits=(split,), train_rows=sum(count.train), notices=notices)
 
     def _folds(
         self, blocks: DesignPartition, asked: int | None, most_rows: int, needed: Sequence[str] | None
@@ -192,6 +218,11 @@ def are_far_too_small(blocks: DesignPartition, planned: Design) -> bool:
     return any(np.mean(sizes) < LEAST_SHARE * rows for sizes, rows in sides)
 
 
+def _share_for(rows: int, available: float) -> float:
+    """Return the share of the available rows to draw at random, so as to be sure of at least this many."""
+    return min(1.0, (1.05 * rows + 5 * rows**0.5) / available)
+
+
 def _fault(count: SplitCounts, classes: Sequence[str], needed: Sequence[str] | None, least: float = 0) -> str | None:
     """Return why a split cannot be scored, or None if it can. It needs at least `least` test rows."""
     present = [label for label, rows in zip(classes, count.test, strict=False) if rows]
@@ -235,7 +266,7 @@ def _shortfall(stored: StoredBlocks, planned: Design) -> list[Notice]:
         return []
     schema = stored.schema
     causes = [] if schema.group is None else [f"keeping each {schema.group!r} in one block"]
-    causes += [] if schema.time is None else [f"testing only on a later {schema.time!r}"]
+    causes += [] if schema.time is None or schema.has_test_rows else [f"testing only on a later {schema.time!r}"]
     message = (
         f"After {' and '.join(causes)}, blocks average {mean_train:,} training and {mean_test:,} test rows, not the "
         f"planned {planned.train_rows:,} and {planned.test_rows:,}. Use fewer blocks to make them larger."

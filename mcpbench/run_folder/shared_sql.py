@@ -1,4 +1,4 @@
-"""Redact `data.where` and `data.query` for sharing, since their constants may be secrets or values of a row."""
+"""Redact the SQL in `data` for sharing, since its constants may be secrets or values of a row."""
 
 import re
 
@@ -13,6 +13,7 @@ def shared_data(data: DataConfig) -> dict[str, Json]:
     """Return the `data` section of a config with its SQL redacted, for run.json and the report."""
     return data.model_dump(mode="json") | {
         "where": data.where and _shared(data.where, quotes_name_columns=True),
+        "test": data.test and _shared(data.test, quotes_name_columns=True),
         "query": data.query and _shared(data.query, quotes_name_columns=False),  # SQLite takes "..." for text too
     }
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from mcpbench import report
 from mcpbench.config.file import absolute
-from mcpbench.config.model import SIZES, SPLIT_KEYS, Config, DataConfig, refuse_credentials
+from mcpbench.config.model import SIZES, SPLIT_KEYS, SQL_KEYS, Config, DataConfig, refuse_credentials
 from mcpbench.errors import InputError, RunError
 from mcpbench.redaction import one_line, private_text, redact, with_details
 from mcpbench.run_folder import ownership, publishing
@@ -108,7 +108,7 @@ class RunFolder:
         if self.offers(config.data) and self.offers(DataConfig.model_validate(was)):
             free += SPLIT_KEYS
         data = {key: value for key, value in shared_data(config.data).items() if key not in free}
-        data |= {key: was[key] for key in ("where", "query") if stands_for(was[key], getattr(config.data, key))}
+        data |= {key: was[key] for key in SQL_KEYS if stands_for(was[key], getattr(config.data, key))}
         if (was["labels"], data["labels"]) == (None, "exact"):  # a run that did not say kept its labels apart
             del data["labels"]
         design = config.design.model_dump(include={"kind", "stratify", *SIZES}, exclude_none=True)

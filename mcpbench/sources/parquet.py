@@ -34,7 +34,7 @@ MOST_DECIMAL_DIGITS = 38  # in DuckDB
 
 @dataclass(frozen=True, slots=True)
 class RowMask:
-    """The location of two stored bits for each row of a piece: whether it is not deleted, and whether it is kept."""
+    """The location of stored bits for each row of a piece, such as whether it is not deleted and whether it is kept."""
 
     folder: Folder
     unit: str
@@ -61,6 +61,7 @@ class Piece:
     deleted: Callable[[], np.ndarray] | None = None  # reads the indices of the file's rows that a lake table deleted
     ruled_out: bool = False  # its partition values fail `data.where`, so it is never read
     kept: RowMask | None = None  # None if every row is kept; `keep_rows` derives it from the two fields above
+    test: RowMask | bool = False  # which of its kept rows meet `data.test`: some, all or none
 
 
 Span = tuple[Piece, ...]  # consecutive rows that one unit of work reads
@@ -71,12 +72,13 @@ class ParquetTable:
     """A table as pieces of Parquet files, with the column information from their footers."""
 
     kinds: dict[str, Kind]
-    types: dict[str, pa.DataType]  # in which `data.where` compares the columns
+    types: dict[str, pa.DataType]  # in which `data.where` and `data.test` compare the columns
     index_columns: frozenset[str]  # written by pandas for a DataFrame's index
     spans: tuple[Span, ...]
     long_text: frozenset[str] = frozenset()  # columns of documents rather than labels
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # a DataFrame's; with levels if ordered
     from_text: bool = False  # converted from text files, whose reader normalizes spaces and accents
+    test_markers: frozenset[str] = frozenset()  # columns that `data.test` names, with one value in the training rows
 
     @cached_property
     def rows(self) -> int:

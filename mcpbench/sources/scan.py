@@ -31,6 +31,7 @@ class Batch:
     stored: pa.RecordBatch
     constants: dict[str, Any]
     positions: np.ndarray | range  # of its rows in the user's table, before any filter
+    is_test: np.ndarray | bool = False  # which of its rows meet `data.test`
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -51,6 +52,7 @@ def scan(pieces: Iterable[Piece], columns: Collection[str], batch_rows: int = BA
             if footer.metadata.num_row_groups < piece.row_groups.stop:
                 raise InputError(_CHANGED.format(piece.url))
             groups, keep, positions = _rows_to_read(piece, footer)
+            is_test = piece.test if isinstance(piece.test, bool) else piece.test.load()[0]
             n_yielded = n_read = 0
             for stored in _read(stream, footer, groups, _leaves(piece, footer, columns), batch_rows):
                 rows = stored.num_rows
@@ -62,8 +64,9 @@ def scan(pieces: Iterable[Piece], columns: Collection[str], batch_rows: int = BA
                     stored = pa.record_batch({name: take(stored[name], indices) for name in stored.schema.names})
                     rows = len(indices)
                 if rows:
-                    batch_positions = positions[n_yielded : n_yielded + rows]
-                    yield Batch(piece.start + n_yielded, stored, dict(piece.constants), batch_positions)
+                    part = slice(n_yielded, n_yielded + rows)
+                    marks = is_test if isinstance(is_test, bool) else is_test[part]
+                    yield Batch(piece.start + n_yielded, stored, dict(piece.constants), positions[part], marks)
                 n_yielded += rows
             if n_yielded != piece.rows:
                 raise InputError(_CHANGED.format(piece.url))

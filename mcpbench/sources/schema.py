@@ -41,7 +41,7 @@ class CarriedColumn:
     """A column that is stored with the rows of every block, such as the group, but is not a feature."""
 
     role: str  # its key in `Rows.carried` and its name in messages; unique, and not "target"
-    column: str | None  # None for a row's number ("position" among the run's rows, "row" in the table) or a `Grouping`
+    column: str | None  # None for a row's number ("position" in the run, "row" in the table), "test" or a `Grouping`
     # In order: float64, float64 that must be above 0, seconds, strings, or a 64-bit hash of the text.
     read_as: Literal["number", "positive", "time", "text", "hash"]
     required: bool  # a row without it is left out and counted. Only required columns can decide a row's block
@@ -69,6 +69,8 @@ def carried_columns(
     carried = [CarriedColumn("position", None, "number", required=True)]
     if data.where is not None:
         carried.append(CarriedColumn("row", None, "number", required=False))
+    if data.test is not None:
+        carried.append(CarriedColumn("test", None, "number", required=True))
     included = data.include or ()
     if isinstance(data.group, str):
         carried.append(CarriedColumn("group", data.group, "hash", True, also_feature=data.group in included))
@@ -128,6 +130,11 @@ class Schema:
         return self.column("weight")
 
     @property
+    def has_test_rows(self) -> bool:
+        """Whether `data.test` says which rows train and which test."""
+        return any(entry.role == "test" for entry in self.carried)
+
+    @property
     def segments(self) -> list[CarriedColumn]:
         return [entry for entry in self.carried if entry.role.startswith(SEGMENT)]
 
@@ -145,6 +152,7 @@ def with_categories(data: DataConfig, table: ParquetTable) -> DataConfig:
 def choose_features(table: ParquetTable, data: DataConfig) -> tuple[dict[str, Role], list[Notice]]:
     """Return each feature's role, and notices about the columns that cannot be features."""
     others = {data.target, *data.exclude, *(entry.column for entry in carried_columns(data) if not entry.also_feature)}
+    others |= table.test_markers
     included = table.kinds if data.include is None else set(data.include)
     declared = {*data.categorical, *data.ordinal}
     kinds = {name: kind for name, kind in table.kinds.items() if name in included and name not in others}

@@ -10,6 +10,7 @@ from mcpbench.config.model import SPLIT_KEYS, DataConfig
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Notice
 from mcpbench.sources.filters.kept_rows import keep_rows
+from mcpbench.sources.filters.marked_rows import mark_test_rows
 from mcpbench.sources.locations import run_folders
 from mcpbench.sources.locations.detection import lake_format
 from mcpbench.sources.locations.files import File, Fingerprint, Snapshot, list_files, open_location
@@ -77,10 +78,14 @@ class Source(ABC):
         return self.fingerprint
 
     def read(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
-        """Return the rows that are not deleted and that meet `data.where`, as Parquet pieces."""
+        """Return the rows that are not deleted and that meet `data.where`, as Parquet pieces, with test rows marked."""
         table, notices = self.to_parquet(work, fan_out)
         name = seeds.digest(self.fingerprint, self.data.rows_identity(without=["path", "group", "time", "include"]))
-        return keep_rows(table, self.data, work / f"kept-{name}", fan_out), [*self.notices, *notices]
+        table = self._kept_rows(table, work / f"kept-{name}", fan_out)
+        return mark_test_rows(table, self.data, work / f"test-{name}", fan_out), [*self.notices, *notices]
+
+    def _kept_rows(self, table: ParquetTable, folder: Folder, fan_out: FanOut) -> ParquetTable:
+        return keep_rows(table, self.data, folder, fan_out)
 
     @classmethod
     @abstractmethod

@@ -53,6 +53,8 @@ def read_carried(batch: Batch, carried: CarriedColumn) -> tuple[Values, np.ndarr
     """Return the column's value for every row of the batch, and a mask of the rows that have one."""
     if carried.grouping:
         return group_hashes(batch, carried.grouping), np.ones(len(batch), bool)
+    if carried.role == "test":
+        return np.full(len(batch), batch.is_test, np.int8), np.ones(len(batch), bool)
     if carried.column is None:
         numbers = batch.positions if carried.role == "row" else np.arange(batch.start, batch.start + len(batch))
         return np.asarray(numbers, np.int64), np.ones(len(batch), bool)

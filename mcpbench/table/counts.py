@@ -25,6 +25,8 @@ from mcpbench.sources.schema import (
 )
 from mcpbench.sources.source import Source
 from mcpbench.storage.folder import Folder
+from mcpbench.table.side_counts import count_sides, unseen_class_notices
+from mcpbench.table.sides import Sides
 from mcpbench.table.span_counts import SpanCounter, SpanCounts, WeightCounts, check_weights, weight_notices
 from mcpbench.table.text import mistyped_notices
 
@@ -43,6 +45,7 @@ class TableCounts:
     table: ParquetTable = field(repr=False)
     by_span: np.ndarray = field(repr=False, compare=False)  # usable rows by span and class; one class if regression
     times: np.ndarray = field(repr=False, compare=False)  # sorted; of all rows, or of a random sample
+    sides: Sides | None = None  # under `data.test`
 
 
 def count_table(
@@ -87,6 +90,7 @@ def count_table(
     _check_counts(total, data)
     task = choose_task(data, kind, total.labels, consecutive=total.consecutive, complete=True)
     classes: tuple[str, ...] = ()
+    class_of: dict[str, str] = {}
     label_type: LabelType = "number"
     by_span = np.array(span_rows)[:, None]
     if task.has_classes:
@@ -102,6 +106,8 @@ def count_table(
             np.add.at(span, label_codes[: len(counts)], counts)
     else:
         check_range(f"The target {data.target!r}", min(total.bounds), max(total.bounds), LARGEST_TARGET)
+    sides = count_sides(total.sides, classes, class_of, data) if total.sides else None
+    notices += unseen_class_notices(sides) if sides else []
     inferred = stated_task(data) is None
     if not source.infers_types and label_type == "text":  # the CSV reader has checked these already
         notices += [
@@ -127,6 +133,7 @@ def count_table(
         table=table,
         by_span=by_span,
         times=np.sort(total.times),
+        sides=sides,
     )
 
 
@@ -140,7 +147,7 @@ def _check_counts(total: SpanCounts, data: DataConfig) -> None:
         check_weights(total.weights, data.weight, total.dropped.get(data.weight, 0))
     if not total.rows and set(total.dropped) != {data.target}:
         raise InputError(f"No row has a value in each of {listing(total.dropped)}.")
-    if data.group is not None and total.rows and total.distinct_groups < 4:
+    if data.group is not None and data.test is None and total.rows and total.distinct_groups < 4:
         raise InputError(
             f"The group column {data.group!r} has {total.distinct_groups} distinct values, and the smallest design "
             "needs 4 to measure how scores vary between groups. Choose a finer group."

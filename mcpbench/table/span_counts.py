@@ -1,7 +1,8 @@
 """Counting the target, weights, groups, times and ordinal levels of a span, in bounded summaries that add up."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -110,6 +111,7 @@ class SpanCounts:
     times: list[float] = field(default_factory=list)  # of a random sample of rows
     strays: dict[str, list[str]] = field(default_factory=dict)  # values that are not among an ordinal's levels
     weights: WeightCounts = field(default_factory=WeightCounts)
+    sides: list["SpanCounts"] = field(default_factory=list)  # under `data.test`: of the training rows, and the others
 
     def add(self, other: "SpanCounts") -> None:
         """Add the counts of other rows to these."""
@@ -129,6 +131,9 @@ class SpanCounts:
         self.groups = sorted({*self.groups, *other.groups})[:GROUP_SKETCH]
         self.times += other.times
         self.weights.add(other.weights)
+        self.sides = self.sides or [SpanCounts() for _ in other.sides]
+        for own, side in zip(self.sides, other.sides, strict=False):
+            own.add(side)
         for name, labels in other.strays.items():
             self.strays[name] = sorted({*self.strays.get(name, ()), *labels})[:NAMED_STRAYS]
 
@@ -171,10 +176,14 @@ class SpanCounter:
     def __call__(self, span: Span) -> Output[SpanCounts]:
         total = SpanCounts()
         for batch in scan(span, {self.target, *table_columns(self.required), *self.levels}):
-            total.add(self._count(batch, count_labels=len(total.labels) <= limits.CLASSES))
+            count = partial(self._count, batch, count_labels=len(total.labels) <= limits.CLASSES)
+            counts = count(True)
+            if any(entry.role == "test" for entry in self.required):
+                counts.sides = [replace(count(np.equal(batch.is_test, side)), times=[]) for side in (False, True)]
+            total.add(counts)
         return Output(total)
 
-    def _count(self, batch: Batch, *, count_labels: bool) -> SpanCounts:
+    def _count(self, batch: Batch, among: np.ndarray | bool, *, count_labels: bool) -> SpanCounts:
         target = batch.column(self.target)
         if self.numeric_target:
             numbers = values.numbers(target)
@@ -183,6 +192,7 @@ class SpanCounter:
             target = values.text(target)
             usable = values.filled_codes(target) >= 0
         counts = SpanCounts(dropped={self.target: int(np.count_nonzero(~usable))})
+        usable &= among
         carried = {}
         for entry in self.required:
             if entry.name is not None:

@@ -18,7 +18,7 @@ from mcpbench.metrics.metric import Metric
 from mcpbench.metrics.subsets import SubsetScores
 from mcpbench.notices import Code, Notice
 from mcpbench.partition.cut import LEAST_PERIOD_SHARE
-from mcpbench.stats.intervals.fixed_models import ModelScores, judge_models
+from mcpbench.stats.intervals.fixed_models import ModelScores, clipped_name, has_outlier, judge_models
 from mcpbench.stats.intervals.fold_scores import NONE_UNSEEN, row_errors
 from mcpbench.stats.race import Race
 from mcpbench.stats.rules import Rules
@@ -33,8 +33,6 @@ from mcpbench.trained.survey import survey_table
 from mcpbench.verdict.choice import pair_to_compare
 from mcpbench.verdict.decide import decide
 from mcpbench.verdict.from_folds import model_evidence
-
-_OUTLIER_SHARE = 0.5  # of a model's standard error
 
 
 @dataclass(frozen=True)
@@ -152,10 +150,9 @@ def model_scores(
 def _clipped_copies(models: Sequence[Predictor], scores: CellScores, scorer: ModelScorer) -> Iterator[ClippedPredictor]:
     """Yield a clipped copy of each regressor whose error comes mostly from one row, group or slice."""
     for model in () if scorer.scoring.classes or scorer.scoring.scorer else models:
-        deviations = [np.abs(period.deviations[model.name]) for period in scores.values() if period.values]
-        if any(own.max() > _OUTLIER_SHARE * np.linalg.norm(own) for own in deviations):
+        if any(has_outlier(period.deviations[model.name]) for period in scores.values() if period.values):
             actual = scorer.rows.actual
-            yield ClippedPredictor(f"{model.name}\0clipped", model.columns, model, actual.min(), actual.max())
+            yield ClippedPredictor(clipped_name(model.name), model.columns, model, actual.min(), actual.max())
 
 
 def _usable_periods(scores: CellScores, scorer: ModelScorer) -> tuple[CellScores, list[Notice]]:

@@ -10,18 +10,20 @@ from dataclasses import replace
 from functools import cache
 
 from mcpbench.notices import Code, Notice
+from mcpbench.stats.intervals.fixed_models import ModelScores
 from mcpbench.stats.intervals.fold_scores import FoldScores
 from mcpbench.stats.intervals.folds import effective_folds, too_few_periods
 from mcpbench.stats.intervals.sample_size import TOO_FEW_UNITS
 from mcpbench.stats.race import Race
-from mcpbench.summary import Times
+from mcpbench.summary import Basis, Times
 from mcpbench.verdict.evidence import Evidence, Lead
 
 
 def final_evidence(race: Race, train_rows: int, times: Mapping[str, Times]) -> Evidence:
-    """Return the evidence from a finished cross-validation or backtest, in which some algorithm has scores."""
+    """Return the evidence from a finished final, in which some algorithm has scores."""
     seconds = {name: time["fit"] + time["predict"] for name, time in times.items()}
-    return replace(model_evidence(race), basis="final", train_rows=train_rows, times=times, seconds=seconds)
+    basis: Basis = "models" if isinstance(race.scores, ModelScores) else "final"
+    return replace(model_evidence(race), basis=basis, train_rows=train_rows, times=times, seconds=seconds)
 
 
 def model_evidence(race: Race) -> Evidence:

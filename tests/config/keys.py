@@ -56,6 +56,7 @@ EXAMPLES = {
         "select * from t where day > 300", (("data.path", "t.db"), ("data.query", "select * from t"))
     ),
     "data.where": Example("day > 300"),
+    "data.test": Example("day > 300", (("final.folds", None),)),
     "data.include": Example(["weak", "noise"]),
     "data.exclude": Example(["strong"]),
     "data.categorical": Example(["band"]),

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from mcpbench.table.profile import checks as audit_module
 from mcpbench.table.profile.checks import audit
 from mcpbench.table.profile.leaks import find_leaks
 
-from mcpbench.table.profile import checks as audit_module
 from mcpbench.task import Task
 
 ROWS = 4_000

@@ -61,6 +61,7 @@ def preview(job: Job, progress: Progress) -> Preview:
         slots = max(session.cluster.slots, 1)
     gap = detectable_gap(pilot.scores(experiment.metric.name), design, experiment.rules) if pilot.names[1:] else None
     final = experiment.final
+    own_test_rows = final.test_rows if final and experiment.sides else None
     notices = [notice for notice in experiment.notices if not (experiment.is_small and notice.code in ABOUT_BLOCKS)]
     summary: PreviewSummary = {
         "metric": experiment.metric.name,
@@ -81,7 +82,7 @@ def preview(job: Job, progress: Progress) -> Preview:
         algorithms=len(algorithms),
         curve_rows=[size.train_rows for size in experiment.curve],
         workers=slots,
-        final=FinalFacts(len(final.splits), final.train_rows, bool(final.periods), can_race(experiment))
+        final=FinalFacts(len(final.splits), final.train_rows, bool(final.periods), can_race(experiment), own_test_rows)
         if final
         else None,
         minimal_fits=minimal.fits,

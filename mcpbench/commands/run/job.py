@@ -62,7 +62,8 @@ class Job:
         """Return the design for a table of these counts. `table` may also fix the design's sizes."""
         config = self.config
         asked = config.design.model_dump() | table
-        return plan(**asked, margin=config.margin, alpha=config.alpha, by_time=config.data.time is not None)
+        by_time = config.data.split_choice["kind"] == "time"
+        return plan(**asked, margin=config.margin, alpha=config.alpha, by_time=by_time)
 
 
 def prepare(
@@ -165,7 +166,7 @@ def stem(location: str) -> str:
 
 def _check_size(job: Job) -> None:
     """Refuse a design that needs more rows than the files' footers count. The usable rows can only be fewer."""
-    if job.source.rows is not None:
+    if job.source.rows is not None and job.config.data.test is None:  # its sides have yet to be counted
         job.plan(rows=job.source.rows, columns=1, class_counts={}, metric=ERROR, algorithms=2, groups=None)
 
 

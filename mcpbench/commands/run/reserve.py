@@ -14,9 +14,10 @@ STAGE = "Scoring the reserve"
 def score_reserve(experiment: Experiment, session: Session, verdict: Verdict) -> Reserved | None:
     """Fit the recommended algorithm on the first of the splits that chose it, and score it on the reserve.
 
-    Return None if nothing is recommended, or if a small table gave all its rows to the final.
+    Return None if nothing is recommended, or if a small table gave all its rows to the final. The user's own test
+    rows have no reserve either.
     """
-    if (name := verdict["recommended"]) is None:
+    if (name := verdict["recommended"]) is None or experiment.sides:
         return None
     if (partition := experiment.final) and verdict["basis"] == "final":
         if experiment.is_small:

@@ -25,6 +25,7 @@ from mcpbench.notices import Code, Notice
 from mcpbench.partition.cut import Cutter, NoFinalError, are_far_too_small
 from mcpbench.partition.partition import DesignPartition, Partition
 from mcpbench.partition.plan.sizes import SizedDesign
+from mcpbench.partition.shared_groups import shared_group_notices
 from mcpbench.partition.store.load import class_labels
 from mcpbench.routing import parts
 from mcpbench.run_folder.record import planned_split
@@ -66,7 +67,8 @@ def plan_run(job: Job, session: Session, table: Table) -> RunPlan:
         scoring = replace(scoring, scorer_key=seeds.digest(identify(as_object(config.metric))))
         scoring = with_checked_scorer(scoring, metric, class_labels(schema), schema.features)
     _check_code_unchanged(config, session)
-    label = scoring.baseline_class(metric, counts.weights.by_label if counts.weights else counts.class_counts)
+    class_weights = counts.weights.by_label if counts.weights else counts.class_counts
+    label = scoring.baseline_class(metric, counts.sides.train.class_weights if counts.sides else class_weights)
     constant = None if label is None else class_labels(schema).tolist()[schema.classes.index(label)]
     _check_algorithms(config, algorithms, metric, counts)
     sizes = _choose_sizes(job, counts, metric, len(algorithms))
@@ -95,6 +97,7 @@ def cut_table(table: Table, plan: RunPlan, session: Session) -> Experiment:
         notices.append(_without_final(plan, blocks, fault))
     if plan.metric.needs == "ranking" and not (final and (came_out_small or _blocks_are_optional(config, counts))):
         _check_two_classes(blocks, plan.metric, plan.scoring.positive)
+    notices += shared_group_notices(final or blocks, cutter.fan_out)
     feature_folds = _feature_folds(final, cut_final) if config.minimal_features else None
     if table.source.has_changed():
         cutter.work.remove()  # its rows are filed under the old fingerprint
@@ -113,6 +116,7 @@ def cut_table(table: Table, plan: RunPlan, session: Session) -> Experiment:
         rows=counts.rows,
         effective_rows=counts.weights.effective_rows if counts.weights else None,
         class_counts=counts.class_counts,
+        sides=counts.sides,
         notices=list(dict.fromkeys(notices)),
         key=seeds.digest(counts.name, shape, config.seed, result_versions()),
     )
@@ -150,8 +154,12 @@ def _check_code_unchanged(config: Config, session: Session) -> None:
 
 
 def _blocks_are_optional(config: Config, counts: TableCounts) -> bool:
-    """Return whether the table is so small that blocks of default size must not keep the final from deciding."""
-    return bool(config.final) and counts.rows < SMALL_TABLE and config.design.test_rows is None
+    """Return whether test rows may be so few that blocks of default size must not keep the final from deciding."""
+    return (
+        bool(config.final)
+        and (counts.rows < SMALL_TABLE or counts.sides is not None)
+        and config.design.test_rows is None
+    )
 
 
 def _choose_sizes(job: Job, counts: TableCounts, metric: Metric, algorithms: int) -> SizedDesign:
@@ -162,6 +170,7 @@ def _choose_sizes(job: Job, counts: TableCounts, metric: Metric, algorithms: int
         "metric": metric,
         "algorithms": algorithms,
         "groups": counts.groups,
+        "sides": counts.sides,
     }
     if metric.needs == "ranking" and _blocks_are_optional(job.config, counts):
         try:

@@ -181,6 +181,9 @@ def _data(experiment: Experiment) -> DataFacts:
     }
     if data.weight is not None and experiment.effective_rows:
         facts["weight"] = {"column": data.weight, "effective_rows": experiment.effective_rows}
+    if sides := experiment.sides:
+        scored = experiment.final.test_rows if experiment.final else None
+        facts["test"] = {"train_rows": sides.train.rows, "test_rows": sides.test.rows, "scored_rows": scored}
     return facts
 
 

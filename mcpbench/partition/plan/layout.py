@@ -8,6 +8,8 @@ from mcpbench.summary import DesignSection
 
 TEN_FOLDS_BELOW = 10_000
 RESERVE_SHARE = 0.1
+POOLED_ROWS = 1_000_000
+POOLED_CELLS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,11 @@ class FoldSizes:
 def usual_folds(rows: int) -> int:
     """Return the default number of folds. A small table has more, since each fit needs all the rows it can get."""
     return 10 if rows < TEN_FOLDS_BELOW else 5
+
+
+def usual_pooled_rows(columns: int) -> int:
+    """Return the default bound on the rows that one process holds at once."""
+    return min(POOLED_ROWS, POOLED_CELLS // max(columns, 1))
 
 
 def most_reserved(rows: int) -> int:

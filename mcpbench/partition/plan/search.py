@@ -9,6 +9,7 @@ from mcpbench.metrics.catalog import Metric
 from mcpbench.partition.plan.classes import rarest_share, rows_for_two_classes
 from mcpbench.partition.plan.layout import Design
 from mcpbench.partition.plan.precision import Precision
+from mcpbench.table.sides import Sides
 
 BLOCKS = 20
 CROSSED_TEST_BLOCKS = 10
@@ -44,6 +45,7 @@ class SizeRequest:
     metric: Metric
     groups: int | None
     by_time: bool
+    sides: Sides | None = None  # under `data.test`: each fills its own blocks, and nothing is reserved
 
     @property
     def approximate(self) -> bool:
@@ -66,11 +68,15 @@ class SizeRequest:
 
     @property
     def budget(self) -> int:
+        if self.sides:
+            return self.rows
         sizes_given = self.train_rows is not None and self.test_rows is not None
         return int(self.rows * (1 if sizes_given else USED_SHARE) * self.slack)
 
     @property
     def least_sizes(self) -> tuple[int, int]:
+        if self.sides:  # the user chose them, and tiny blocks must not keep the final from deciding
+            return self.train_rows or 2, self.test_rows or 1
         return self.train_rows or LEAST_TRAIN_ROWS, self.test_rows or LEAST_TEST_ROWS
 
     def counts(self, blocks: int) -> tuple[int, int]:
@@ -81,7 +87,8 @@ class SizeRequest:
         if self.metric.needs != "ranking":
             return 1
         exact = self.stratify and not self.approximate
-        return rows_for_two_classes(self.class_counts, test_blocks, exact_shares=exact)
+        class_counts = self.sides.test.class_counts if self.sides else self.class_counts
+        return rows_for_two_classes(class_counts, test_blocks, exact_shares=exact)
 
 
 def choose(request: SizeRequest) -> Design | None:
@@ -108,6 +115,11 @@ def fill(
     most_test = min(max(request.usual_rows // 2, for_rare_class), GROWTH * request.usual_rows)
     train = request.train_rows
     test = request.test_rows or test_rows
+    if sides := request.sides:
+        train = train or max(2, rounded(min(request.slack * sides.train.rows / train_blocks, most_train)))
+        usual = rounded(min(request.slack * sides.test.rows / test_blocks, most_test))
+        test = test or max(usual, request.least_test_rows(test_blocks))
+        return Design(request.kind, train_blocks, test_blocks, train, test, request.stratify, request.power)
     if test is None:
         room = budget / 3 if train is None else budget - train_blocks * train
         test = rounded(min(room / test_blocks, most_test))
@@ -125,17 +137,30 @@ def fill(
 def works(request: SizeRequest, design: Design, groups_a_block: int = 1) -> bool:
     """Return whether the table can fill the design, and the metric is defined on its test blocks."""
     blocks = design.train_blocks + design.test_blocks
+    has_groups = request.groups is None or request.groups >= groups_a_block * blocks
     return (
         design.rows <= request.rows
         and design.test_rows >= request.least_test_rows(design.test_blocks)
-        and (request.groups is None or request.groups >= groups_a_block * blocks)
+        and (_sides_fill(request.sides, design, groups_a_block) if request.sides else has_groups)
+    )
+
+
+def _sides_fill(sides: Sides, design: Design, groups_a_block: int) -> bool:
+    """Return whether each side has the rows and the groups for its own blocks."""
+    shapes = ((design.train_blocks, design.train_rows), (design.test_blocks, design.test_rows))
+    return all(
+        blocks * rows <= side.rows and (side.groups is None or side.groups >= groups_a_block * blocks)
+        for side, (blocks, rows) in zip(sides, shapes, strict=True)
     )
 
 
 def _is_balanced(request: SizeRequest, design: Design, least: int) -> bool:
     """Return whether the design is within the budget, and no chosen size is too small for the other."""
-    least_train = max(2 * least, least // 10 * len(request.class_counts), min(design.test_rows // 2, 500))
-    least_test = max(least, min(design.train_rows // 5, 250))
+    least_train = max(2 * least, least // 10 * len(request.class_counts))
+    least_test = least
+    if not request.sides:  # otherwise neither size is at the other's expense
+        least_train = max(least_train, min(design.test_rows // 2, 500))
+        least_test = max(least, min(design.train_rows // 5, 250))
     return (
         design.rows <= request.budget
         and (request.train_rows is not None or design.train_rows >= min(least_train, request.usual_rows))
@@ -164,7 +189,7 @@ def _larger(request: SizeRequest, usual: Design) -> Iterator[Design]:
         too_few_train_rows = larger.train_rows < min(usual.train_rows, rows * usual.test_blocks / usual.train_blocks)
         if larger.test_rows != rows or rows > GROWTH * request.usual_rows:
             break
-        if too_few_train_rows or larger.rows > request.budget:
+        if too_few_train_rows or larger.rows > request.budget or (request.sides and not works(request, larger)):
             break
         yield (design := larger)
     for blocks in range(BLOCKS + 1, MOST_BLOCKS_FOR_A_MARGIN + 1):

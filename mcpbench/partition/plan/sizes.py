@@ -8,12 +8,9 @@ from mcpbench.errors import InputError
 from mcpbench.metrics.catalog import Metric
 from mcpbench.notices import Notice
 from mcpbench.partition.plan.classes import rare_class_notices, rarest_share
-from mcpbench.partition.plan.layout import Design
+from mcpbench.partition.plan.layout import POOLED_ROWS, Design, usual_pooled_rows
 from mcpbench.partition.plan.precision import Precision, row_variance
 from mcpbench.partition.plan.search import BLOCKS, SizeRequest, choose, fill, for_margin, rounded, works
-
-POOLED_ROWS = 1_000_000
-POOLED_CELLS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -52,11 +49,11 @@ def plan(
     columns = request.columns
     usual = choose(request)
     if usual is None:
-        raise InputError(_refusal(request))
+        raise InputError(_refusal_by_side(request) if request.sides else _refusal(request))
     variance = row_variance(request.metric, request.class_counts)
     precision = Precision(variance, alpha / max(1, math.comb(algorithms, 2))) if variance else None
     design = for_margin(request, usual, precision, margin) if margin and precision else usual
-    pooled = max_pooled_rows or max(design.train_rows, min(POOLED_ROWS, POOLED_CELLS // max(columns, 1)))
+    pooled = max_pooled_rows or max(design.train_rows, usual_pooled_rows(columns))
     design = replace(design, curves=curves, max_pooled_rows=pooled)
     remarks = []
     if max_pooled_rows is None and pooled < min(POOLED_ROWS, design.train_blocks * design.train_rows):
@@ -102,6 +99,25 @@ def _refusal(request: SizeRequest) -> str:
     )
 
 
+def _refusal_by_side(request: SizeRequest) -> str:
+    """Say what the design needs of each side of `data.test`, what they have, and what would fit."""
+    assert request.sides is not None
+    train_blocks, test_blocks = request.counts(2)
+    train, test = request.least_sizes
+    least = request.least_test_rows(test_blocks)
+    why = f", for {request.metric.label} to have two classes in each" if least > test else ""
+    training, tested = (
+        f"{side.rows:,} {name} rows{'' if side.groups is None else f' in {side.groups:,} groups'}"
+        for name, side in zip(("training", "test"), request.sides, strict=True)
+    )
+    fitting = " or ".join(dict.fromkeys(map(_as_config, _alternatives(request))))
+    return (
+        f"The design needs {train_blocks} training blocks of at least {train:,} rows and {test_blocks} test blocks of "
+        f"at least {max(test, least):,}{why}. data.test gives {training} and {tested}. "
+        + (f"{fitting} would fit." if fitting else "Choose another metric, or set `final: true`.")
+    )
+
+
 def _alternatives(request: SizeRequest) -> list[Design]:
     """Return the designs that fit if the user gives up the sizes or the block counts, or failing that, both."""
     if request.test_rows:
@@ -125,6 +141,10 @@ def _as_config(design: Design) -> str:
 def _size_reasons(request: SizeRequest, design: Design, usual: Design) -> list[str]:
     """Say why each size that was left out is what it is. `usual` is the design without regard to the margin."""
     reasons = []
+    train_rows = test_rows = f"the table's {request.rows:,} rows"
+    if sides := request.sides:
+        train_rows = f"your {sides.train.rows:,} training rows"
+        test_rows = f"your {sides.test.rows:,} test rows"
     if request.train_blocks is None or request.test_blocks is None:
         counts = f"{design.train_blocks} blocks"
         if design.kind == "crossed":
@@ -135,30 +155,31 @@ def _size_reasons(request: SizeRequest, design: Design, usual: Design) -> list[s
             why = "enough to measure how much scores vary"
         else:
             groups = "" if request.groups is None else f" in {request.groups:,} groups"
-            why = f"as many of a useful size as {request.rows:,} rows{groups} allow"
+            rows = f"{train_rows} and {test_rows}" if sides else f"{request.rows:,} rows"
+            why = f"as many of a useful size as {rows}{groups} allow"
         reasons.append(f"{counts}: {why}.")
     if request.train_rows is None:
-        why = _size_reason(request, design.train_rows, request.usual_rows)
+        why = _size_reason(request, design.train_rows, request.usual_rows, train_rows)
         reasons.append(f"{design.train_rows:,} training rows a block: {why}.")
     if request.test_rows is None:
-        why = _size_reason(request, design.test_rows, request.usual_rows // 2)
+        why = _size_reason(request, design.test_rows, request.usual_rows // 2, test_rows)
         if design.test_rows > usual.test_rows:
             why = "more than usual, to find a gap as small as the margin"
         elif 1 < design.test_rows == request.least_test_rows(design.test_blocks):
             why = "the fewest that give every test block two classes"
         reasons.append(f"{design.test_rows:,} test rows a block: {why}.")
-    if None in (request.train_rows, request.test_rows) and request.rows - design.rows >= design.test_rows:
+    if not sides and None in (request.train_rows, request.test_rows) and request.rows - design.rows >= design.test_rows:
         slack = ", and as slack, since groups and time make sizes approximate" if request.approximate else ""
         reasons.append(f"{request.rows - design.rows:,} rows are left unused, to score the recommendation{slack}.")
     return reasons
 
 
-def _size_reason(request: SizeRequest, rows: int, usual: int) -> str:
+def _size_reason(request: SizeRequest, rows: int, usual: int, available: str) -> str:
     if rows > usual:
         return f"more than usual, to hold about {rows * rarest_share(request.class_counts):.2g} of the rarest class"
     if rows == rounded(usual):
         return f"the usual bound for {request.columns:,} columns, which keeps a run to minutes"
-    return f"what the table's {request.rows:,} rows allow"
+    return f"what {available} allow"
 
 
 def _margin_reason(design: Design, precision: Precision | None, margin: float, metric: Metric) -> str:

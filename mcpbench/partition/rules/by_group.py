@@ -34,10 +34,12 @@ class Buckets:
     share: float
     cutoff: float | None
     seed: int
+    has_test_rows: bool = False  # `data.test` divides the table, in place of a cutoff
 
     @property
     def periods(self) -> int:
-        return 1 if self.cutoff is None else 2
+        """The number of the table's sides: two if only some of its rows may be tested on."""
+        return 2 if self.has_test_rows or self.cutoff is not None else 1
 
     def cells(self, keys: Keys) -> tuple[np.ndarray, np.ndarray]:
         """Find the rows that fall in a bucket, and for each its period * BUCKETS + bucket."""
@@ -45,7 +47,7 @@ class Buckets:
         place = uniform(keys.group, seeds.key(self.seed, "groups")) / self.share
         rows = np.flatnonzero(place < 1)
         cells = (place[rows] * BUCKETS).astype(np.int64)
-        return rows, cells if keys.time is None else cells + BUCKETS * (keys.time[rows] >= self.cutoff)
+        return rows, cells + BUCKETS * keys.is_test(self.cutoff)[rows]
 
     def count(self, counts: TableCounts, stratify: bool, folder: Folder, fan_out: FanOut) -> np.ndarray:
         """Count all rows and the rows of the rarest class. The result has the shape (2, periods, buckets)."""
@@ -137,13 +139,13 @@ def deal(
     return block
 
 
-def deal_all(sizes: np.ndarray, rare: np.ndarray, design: Design) -> np.ndarray:
+def deal_all(sizes: np.ndarray, rare: np.ndarray, design: Design, *, has_reserve: bool = True) -> np.ndarray:
     """Give each period and bucket its block number."""
     train = [design.train_rows] * design.train_blocks
     test = [design.test_rows] * design.test_blocks
     if len(sizes) == 1:
         return deal(sizes[0], rare[0], train + test, design.test_rows)[None]
-    late = deal(sizes[1], rare[1], test, design.test_rows)
+    late = deal(sizes[1], rare[1], test, design.test_rows if has_reserve else None)
     return np.stack([deal(sizes[0], rare[0], train, None), np.where(late < 0, -1, late + len(train))])
 
 

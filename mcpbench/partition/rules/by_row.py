@@ -1,7 +1,7 @@
 """Placing single rows: blocks of exact size, each with its share of every class.
 
-A stratum is a class on one side of the time cutoff. A seeded permutation turns a row's rank in its stratum into a
-random slot, and the slot decides its block. So a worker needs only each stratum's count of rows before its span.
+A stratum is a class on one side of the time cutoff or of `data.test`. A seeded permutation turns a row's rank in its
+stratum into a random slot, which decides its block. So a worker needs only each stratum's count before its span.
 """
 
 from collections.abc import Callable
@@ -39,10 +39,10 @@ def apportion(total: int, counts: np.ndarray) -> np.ndarray:
 def strata(keys: Keys, classes: int, cutoff: float | None) -> np.ndarray:
     """Give each row its stratum. `classes` is 1 when blocks are not stratified."""
     codes = keys.target if classes > 1 else np.zeros(len(keys.rows), np.int16)
-    return codes if keys.time is None else codes + np.int16(classes) * (keys.time >= cutoff)
+    return codes + np.int16(classes) * keys.is_test(cutoff)
 
 
-def count_strata(span: Span, schema: Schema, classes: int, cutoff: float) -> Output[list[int]]:
+def count_strata(span: Span, schema: Schema, classes: int, cutoff: float | None) -> Output[list[int]]:
     """Count the span's usable rows in each stratum."""
     counts = np.zeros(2 * classes, np.int64)
     for batch in scan(span, key_columns(schema)):
@@ -60,13 +60,15 @@ class ByRow:
     cutoff: float | None
     design: Design
     seed: int
+    has_reserve: bool = True
 
     def quotas(self) -> np.ndarray:
         """Return how many slots of each stratum train, test and are reserved, in the shape (3, strata)."""
         design = self.design
-        left = self.counts.reshape(-1, self.classes).copy()  # by side of the cutoff, if there is one
+        left = self.counts.reshape(-1, self.classes).copy()  # by side, if the table has two
         taken = np.zeros((3, *left.shape), np.int64)
-        sizes = [design.train_blocks * design.train_rows, design.test_blocks * design.test_rows, None]
+        sizes: list[int | None] = [design.train_blocks * design.train_rows, design.test_blocks * design.test_rows]
+        sizes.append(None if self.has_reserve else 0)
         for side, (size, period) in enumerate(zip(sizes, (0, -1, -1), strict=True)):
             size = reserved_size(int(left[period].sum()), design.test_rows) if size is None else size
             taken[side, period] = apportion(size, left[period])

@@ -22,6 +22,15 @@ class Keys(WithCarriedColumns):
     target: np.ndarray  # numbers, or indices into the schema's classes
     carried: Mapping[str, Values]  # the required ones, by role
 
+    def is_test(self, cutoff: float | None) -> np.ndarray:
+        """Return a mask of the rows on the test side: those that `data.test` names, or else those from the cutoff on.
+
+        With neither, the table has only one side, and no row is masked.
+        """
+        if "test" in self.carried:
+            return np.asarray(self.carried["test"], bool)
+        return np.zeros(len(self.rows), bool) if self.time is None or cutoff is None else self.time >= cutoff
+
 
 Placer = Callable[[Keys], np.ndarray]  # gives each usable row its block number, or -1 for no block
 

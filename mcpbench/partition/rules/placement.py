@@ -19,6 +19,7 @@ from mcpbench.storage.folder import Folder
 from mcpbench.table.counts import TableCounts
 
 LEAST_GROUPS = 65_536  # are counted, even for a design that needs fewer
+LEAST_THINNED_ROWS = 30  # under `data.test` a block may be tiny, and sampling it down to fewer could leave it empty
 UNIT = "placement"
 
 
@@ -44,17 +45,19 @@ class StoredPlacement:
     test_rows: int
     cutoff: float | None
     group_share: float | None  # the share of the groups that were counted; None if single rows are placed
+    has_test_rows: bool = False  # `data.test` gives the two sides. There is then no cutoff and no reserve
 
     def load(self, design: Design, seed: int, folder: Folder, spans: int) -> Placement:
         design = replace(design, train_rows=self.train_rows, test_rows=self.test_rows)
         if self.group_share is not None:
-            rule = ByGroup(Buckets(self.group_share, self.cutoff, seed), folder, UNIT)
+            rule = ByGroup(Buckets(self.group_share, self.cutoff, seed, self.has_test_rows), folder, UNIT)
             return Placement(design, self.cutoff, [rule] * spans)
         by_span = read_arrays(folder, UNIT)["strata"]
-        classes = by_span.shape[1] // (1 if self.cutoff is None else 2)
+        classes = by_span.shape[1] // (2 if self.has_test_rows or self.cutoff is not None else 1)
         total = by_span.sum(axis=0)
         rules = [
-            ByRow(total, before, classes, self.cutoff, design, seed) for before in by_span.cumsum(axis=0) - by_span
+            ByRow(total, before, classes, self.cutoff, design, seed, has_reserve=not self.has_test_rows)
+            for before in by_span.cumsum(axis=0) - by_span
         ]
         return Placement(design, self.cutoff, rules)
 
@@ -82,6 +85,10 @@ class PlacementSolver:
     fan_out: FanOut
     least_share: float  # the design is refused if groups or time leave a block under this share of its rows
 
+    @property
+    def _has_test_rows(self) -> bool:
+        return self.counts.schema.has_test_rows
+
     def __call__(self) -> Placement:
         stored = Unit(self.folder, UNIT, StoredPlacement, self._solve)()
         return stored.load(self.design, self.seed, self.folder, len(self.counts.table.spans))
@@ -94,7 +101,7 @@ class PlacementSolver:
             fitting = f"train_rows {train:,} and test_rows {test:,} would fit"
             remedy = fitting if train > 1 and test else "add more rows"
             raise InputError(f"The design needs {design.rows:,} rows and the table has {usable:,} usable; {remedy}.")
-        cutoff = None if self.counts.schema.time is None else self._cutoff()
+        cutoff = None if self.counts.schema.time is None or self._has_test_rows else self._cutoff()
         return self._by_row(cutoff) if self.counts.groups is None else self._by_group(cutoff, self.counts.groups)
 
     def _cutoff(self) -> float:
@@ -108,17 +115,19 @@ class PlacementSolver:
         return float(times[1 + np.minimum(before / train_share, (1 - before) / (1 - train_share)).argmax()])
 
     def _by_row(self, cutoff: float | None) -> Output[StoredPlacement]:
-        """Count each span's rows by stratum. That takes another pass over the table only if there is a cutoff."""
+        """Count each span's rows by stratum. That takes another pass over the table only if it has two sides."""
         counts = self.counts
         design = self.design
         by_span = counts.by_span if design.stratify else counts.by_span.sum(axis=1, keepdims=True)
         classes = by_span.shape[1]
-        if cutoff is not None:
+        if cutoff is not None or self._has_test_rows:
             counters = (partial(count_strata, span, counts.schema, classes, cutoff) for span in counts.table.spans)
             units = [Unit(self.folder / "strata", str(i), list[int], counter) for i, counter in enumerate(counters)]
             by_span = np.array([np.array(strata) for strata in finish(units, self.fan_out)])
+        if cutoff is not None:
             design = self._shrunk(cutoff, int(by_span[:, :classes].sum()), int(by_span[:, classes:].sum()))
-        return Output(StoredPlacement(design.train_rows, design.test_rows, cutoff, None), {"strata": by_span})
+        placement = StoredPlacement(design.train_rows, design.test_rows, cutoff, None, self._has_test_rows)
+        return Output(placement, {"strata": by_span})
 
     def _shrunk(self, cutoff: float, early: int, late: int) -> Design:
         """Shrink the blocks to what the rows before and after the cutoff can fill, or refuse if that is too little."""
@@ -141,7 +150,7 @@ class PlacementSolver:
         counts = self.counts
         design = self.design
         blocks = design.train_blocks + design.test_blocks
-        if groups < blocks:
+        if groups < blocks and not self._has_test_rows:  # each of those sides was planned for its own groups
             raise InputError(
                 f"The group column {counts.schema.group!r} has {groups:,} distinct values, too few for {blocks:,} "
                 f"training and test blocks that share none; {groups // 2:,} blocks a side is the most that fits."
@@ -150,18 +159,18 @@ class PlacementSolver:
         most = design.rows + MOST_RESERVED_BLOCKS * design.test_rows
         share = max(4 * most / counts.rows, LEAST_GROUPS / groups)
         while True:
-            buckets = Buckets(min(1.0, share), cutoff, self.seed)
+            buckets = Buckets(min(1.0, share), cutoff, self.seed, self._has_test_rows)
             sizes, rare = buckets.count(counts, design.stratify, self.folder, self.fan_out)
             if cutoff is not None:
                 sizes = by_group.choose_sides(sizes, design)
             useful = np.minimum(sizes, design.train_rows).sum(axis=1)
-            if share >= 1 or (useful >= ([most] if cutoff is None else [train, most - train])).all():
+            if share >= 1 or (useful >= ([most] if buckets.periods == 1 else [train, most - train])).all():
                 break
-            share *= 8  # a few giant groups hold most of the rows, or one side of the cutoff has few
+            share *= 8  # a few giant groups hold most of the rows, or one side has few
         if cutoff is not None:
             design = self._shrunk(cutoff, *sizes.sum(axis=1).tolist())
 
-        block = by_group.deal_all(sizes, rare, design)
+        block = by_group.deal_all(sizes, rare, design, has_reserve=not self._has_test_rows)
         block_rows = np.bincount(block.ravel() + 1, sizes.ravel(), minlength=blocks + 2)[1:]
         dealt, spare = block_rows[:-1], block_rows[-1]
         wanted = np.array(design.block_sizes)
@@ -171,7 +180,9 @@ class PlacementSolver:
                 f"blocks: one would get {int(dealt[filled.argmin()]):,} of its {wanted[filled.argmin()]:,} rows. "
                 "Use fewer or smaller blocks, or a finer group."
             )
+        wanted = np.maximum(wanted, LEAST_THINNED_ROWS) if self._has_test_rows else wanted
         kept = np.where(dealt > OVERFULL * wanted, wanted / dealt, 1.0)
         reserved = min(1.0, MOST_RESERVED_BLOCKS * design.test_rows / spare) if spare >= design.test_rows else 0.0
         arrays = {"block": block.ravel(), "kept_share": np.append(kept, reserved)}
-        return Output(StoredPlacement(design.train_rows, design.test_rows, cutoff, buckets.share), arrays)
+        placement = StoredPlacement(design.train_rows, design.test_rows, cutoff, buckets.share, self._has_test_rows)
+        return Output(placement, arrays)

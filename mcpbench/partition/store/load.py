@@ -64,9 +64,15 @@ class StoredBlocks:
         return self._without_shared_groups(rows, others, training=True)
 
     def load_test(self, split: Split, columns: Sequence[str] | None = None) -> Rows:
-        """Load the split's test sets in order. Each block stays shuffled, so that its halves are random samples."""
+        """Load the split's test sets in order. Each block stays shuffled, so that its halves are random samples.
+
+        The final has the user's own test rows in the table's order, as `compare` would.
+        """
         numbers = [block for test in split.tests for block in test.blocks]
-        rows = self.load(numbers, rows=split.tests[0].rows, columns=columns, sort_by_time=False)
+        in_order = split.in_table_order and self.schema.has_test_rows
+        rows = self.load(
+            numbers, rows=split.tests[0].rows, columns=columns, in_table_order=in_order, sort_by_time=False
+        )
         if not split.apart:
             return rows
         return self._without_shared_groups(rows, self.load(split.train, rows=split.rows, columns=[]), training=False)

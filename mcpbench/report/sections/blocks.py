@@ -125,7 +125,7 @@ class ScoreSections:
 
 
 def score_sections(summary: Summary, tables: Mapping[str, "DataFrame"], charts: Charts) -> ScoreSections:
-    standings = at_deciding_size(summary) if summary["verdict"]["basis"] == "models" else at_design_size(summary)
+    standings = at_deciding_size(summary) if summary["details"]["models"] else at_design_size(summary)
     return ScoreSections(
         standings=standings,
         by_block=[] if summary["across_datasets"] else charts.blocks(tables.get("scores")),

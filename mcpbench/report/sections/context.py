@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from markupsafe import Markup
 from ruamel.yaml import YAML
 
+from mcpbench.config.model import SQL_KEYS
 from mcpbench.redaction import without_digest
 from mcpbench.report import history, warnings
 from mcpbench.report.figures.charts import Charts
@@ -68,7 +69,7 @@ def _yaml(config: Mapping[str, Json]) -> str:
     if not config:
         return ""
     if isinstance(data := config.get("data"), Mapping):
-        sql = {key: without_digest(text) for key in ("where", "query") if isinstance(text := data.get(key), str)}
+        sql = {key: without_digest(text) for key in SQL_KEYS if isinstance(text := data.get(key), str)}
         config = {**config, "data": {**data, **sql}}
     writer = YAML(typ="safe", pure=True)
     buffer = io.StringIO()

@@ -10,10 +10,10 @@ from mcpbench.report.numbers import Scale, level
 from mcpbench.report.sentences import clean, count, name
 from mcpbench.report.standings import at_design_size
 from mcpbench.report.verdict.score_reading import extent, how_read
-from mcpbench.report.verdict.split import has_groups, holds_for
+from mcpbench.report.verdict.split import has_groups, holds_for, own_test_rows
 from mcpbench.report.verdict.terms import backtest_periods, unit_noun
 from mcpbench.report.verdict.trained_models import model_method
-from mcpbench.summary import Summary
+from mcpbench.summary import DataFacts, OwnTestRows, Summary
 
 _KEPT_TOGETHER = {"copies": "copies of a row", "order": "runs of consecutive rows"}
 
@@ -32,17 +32,20 @@ def facts(summary: Summary) -> Iterator[str]:
             return
         yield f"{count(data['rows'], 'row')}, {count(data['features'], 'feature')}"
     sizes = DesignFacts.of(summary)
-    if summary["final"]:
+    own = own_test_rows(summary)
+    if own:
+        yield f"{own['test_rows']:,} of the rows are your test rows"
+    elif summary["final"]:
         yield count(summary["verdict"]["test_sets"], unit_noun(summary))
     elif sizes.crossed:
         yield f"{sizes.train_blocks:,} training by {sizes.test_blocks:,} test blocks"
     else:
         yield extent(summary) or count(sizes.train_blocks, "block")
-    if data and data["group"]:
+    if data and data["group"] and not own:
         yield f"tested on unseen {name(data['group'])}"
     if (split := summary["split"]) and split["kind"] in _KEPT_TOGETHER:
         yield f"{_KEPT_TOGETHER[split['kind']]} kept together"
-    if data and data["time"]:
+    if data and data["time"] and not own:
         yield f"tested on later {name(data['time'])}"
     if data and (weight := data.get("weight")):
         yield f"scores weighted by {name(weight['column'])}"
@@ -60,7 +63,13 @@ def design(summary: Summary) -> Iterator[str]:
         yield from model_method(summary, data, models)
         return
     train, test = sizes.train_rows or 0, sizes.test_rows or 0
-    if (final := summary["final"]) and final["train_rows"]:
+    if (final := summary["final"]) and (own := own_test_rows(summary)):
+        yield (
+            f"The final decides: each algorithm was fitted once, on {final['train_rows']:,} training rows, and scored "
+            f"on the same {own['scored_rows']:,} test rows. The blocks give the learning curve and the statistical "
+            "tables, which are about the algorithms at smaller sizes."
+        )
+    elif final and final["train_rows"]:
         yield (
             f"The final decides: all algorithms met on the same folds, with up to {final['train_rows']:,} training "
             "rows. The blocks give the learning curve and the statistical tables."
@@ -111,9 +120,26 @@ def sampling_error(summary: Summary) -> str:
     )
 
 
+def _scope_of_test_rows(data: DataFacts, own: OwnTestRows) -> Iterator[str]:
+    yield (
+        f"data.test names {count(own['test_rows'], 'test row')}, and leaves {count(own['train_rows'], 'row')} to train "
+        "on. Every score is from test rows, and no model was trained on one. The verdict holds for rows like them. "
+        "Whether they are independent of the training rows was not checked."
+    )
+    if data["group"]:
+        yield f"Test rows with one {name(data['group'])} count as one unit in every interval."
+    else:
+        yield "Test rows are taken to be independent of each other. If several come from one customer, pass --group."
+    if data["time"]:
+        yield f"{name(data['time'])} only orders the training rows. It does not decide which rows are tested."
+
+
 def scope(summary: Summary) -> Iterator[str]:
     """Yield sentences on what the verdict generalises to."""
     if not (data := summary["details"]["data"]) or summary["details"]["models"]:
+        return
+    if own := own_test_rows(summary):
+        yield from _scope_of_test_rows(data, own)
         return
     if data["group"]:
         yield (

@@ -9,7 +9,7 @@ from mcpbench.report.standings import at_deciding_size, scored_rows
 from mcpbench.report.verdict.periods import period_assurance
 from mcpbench.report.verdict.score_reading import how_read
 from mcpbench.report.verdict.segments import segment_assurance
-from mcpbench.report.verdict.split import scope_assurance
+from mcpbench.report.verdict.split import own_test_rows, scope_assurance
 from mcpbench.report.verdict.terms import backtest_periods, unit_noun
 from mcpbench.summary import Advice, Reserved, Summary
 
@@ -26,7 +26,13 @@ def assurance(summary: Summary) -> Iterator[str]:
         yield reading
     if len(summary["means"]) > 1:
         yield " ".join([_confidence(summary), *scope_assurance(summary)])
-    if summary["verdict"]["basis"] == "models":
+    if summary["verdict"]["basis"] == "models" and own_test_rows(summary):
+        yield (
+            "Each algorithm was fitted once, so the verdict is about these fitted models, not their algorithms: "
+            "another fit could rank otherwise. The same test rows chose the pick and scored it, so its score may be "
+            "optimistic."
+        )
+    elif summary["verdict"]["basis"] == "models":
         yield (
             "The verdict is about these models, not their algorithms: another fit could rank otherwise. It holds only "
             "if no model was trained or tuned on these rows."
@@ -60,7 +66,8 @@ def _confidence(summary: Summary) -> str:
     test_sets = count(verdict["test_sets"], unit_noun(summary))
     if verdict["basis"] == "models" and (data := summary["details"]["data"]):
         periods = f" in {test_sets}" if backtest_periods(summary) else ""
-        return f"Gaps are judged {confidence} on {count(data['rows'], 'row')}{periods}{allowing}."
+        rows = count(own["scored_rows"] or 0, "test row") if (own := data.get("test")) else count(data["rows"], "row")
+        return f"Gaps are judged {confidence} on {rows}{periods}{allowing}."
     if leader["test_sets"] < verdict["test_sets"]:
         test_sets = f"{leader['test_sets']} of {test_sets}, which was enough"
     return f"Gaps are judged {confidence} on {test_sets}{allowing}. The rule for that rests on simulation."

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from mcpbench.labels import join_names
 from mcpbench.report.numbers import Scale
 from mcpbench.report.sentences import clean, literal, name, names
-from mcpbench.summary import SplitChoice, Summary
+from mcpbench.summary import OwnTestRows, SplitChoice, Summary
 
 
 def holds_for(split: SplitChoice) -> str:
@@ -22,6 +22,8 @@ def holds_for(split: SplitChoice) -> str:
             return "rows that are not copies of known ones"
         case "order":
             return "other stretches of the table"
+        case "test":
+            return "your test rows"
         case "random":
             return "new rows like these"
 
@@ -63,6 +65,12 @@ def has_groups(summary: Summary) -> bool:
     data = summary["details"]["data"]
     split = summary["split"]
     return bool(data and data["group"]) or bool(split and split["kind"] in ("copies", "order"))
+
+
+def own_test_rows(summary: Summary) -> OwnTestRows | None:
+    """Return the counts of the two sides, if `data.test` gave them."""
+    data = summary["details"]["data"]
+    return data.get("test") if data else None
 
 
 def scope_phrase(summary: Summary) -> str:

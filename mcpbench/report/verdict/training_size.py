@@ -15,11 +15,16 @@ def size_limits(summary: Summary) -> str | None:
     """Describe the share of the table used for training, whether the gap was still moving, and how to train on more."""
     data = summary["details"]["data"]
     rows = summary["verdict"]["train_rows"]
-    if not data or not rows or not summary["means"] or rows >= WELL_UNDER * data["rows"]:
+    if not data or not rows or not summary["means"]:
         return None
-    percent = 100 * rows / data["rows"]
+    available, whole = (
+        (own["train_rows"], "those outside the test rows") if (own := data.get("test")) else (data["rows"], "the table")
+    )
+    if rows >= WELL_UNDER * available:
+        return None
+    percent = 100 * rows / available
     share = f"{percent:.0f}" if percent >= 1 else f"{percent:.1g}"
-    size = f"This is for {rows:,} training rows, {share}% of the table."
+    size = f"This is for {rows:,} training rows, {share}% of {whole}."
     return " ".join([size, *([_trend(summary)] if len(summary["means"]) > 1 else []), _remedy(summary, rows)])
 
 

@@ -8,6 +8,7 @@ from mcpbench.config.model import CsvConfig, DataConfig
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.sources.checks.target import check_kind
 from mcpbench.sources.filters.kept_rows import rule_out_partitions
+from mcpbench.sources.filters.marked_rows import STORED_MARK, compile_test, condition_columns
 from mcpbench.sources.footers import check_width, read_footers
 from mcpbench.sources.locations.files import File
 from mcpbench.sources.parquet import NUMBERS, ParquetTable
@@ -15,7 +16,8 @@ from mcpbench.sources.schema import carried_columns, choose_features
 from mcpbench.task import Task
 
 _ROLE_KEYS = ("target", "group", "time", "weight", "segments")
-_COLUMN_KEYS = (*_ROLE_KEYS, "where", "include", "id", "exclude", "known", "categorical", "ordinal")
+_CONDITION_KEYS = ("where", "test")
+_COLUMN_KEYS = (*_ROLE_KEYS, *_CONDITION_KEYS, "include", "id", "exclude", "known", "categorical", "ordinal")
 
 
 def text_columns(data: DataConfig) -> list[str]:
@@ -34,19 +36,11 @@ def text_columns(data: DataConfig) -> list[str]:
 
 def column_is_used(data: DataConfig) -> Callable[[str], bool]:
     """Return a test of whether the run reads a column. A column that is not read never causes an error."""
-    needed = {data.target, *where_columns(data), *(name for entry in carried_columns(data) for name in entry.inputs)}
+    needed = {data.target, STORED_MARK, *(name for entry in carried_columns(data) for name in entry.inputs)}
+    needed.update(*(condition_columns(data, key) for key in _CONDITION_KEYS))
     included = None if data.include is None else set(data.include)
     excluded = set(data.exclude)
     return lambda name: name in needed or (name not in excluded and (included is None or name in included))
-
-
-def where_columns(data: DataConfig) -> list[str]:
-    """Return the columns that `data.where` names. Raise InputError if it is not an expression over columns."""
-    if data.where is None:
-        return []
-    from mcpbench.sources.filters.condition import columns_of, parse
-
-    return columns_of(parse(data.where))
 
 
 def open_table(files: Sequence[File], data: DataConfig, *, from_text: bool = False) -> ParquetTable:
@@ -63,6 +57,7 @@ def check_table(table: ParquetTable, data: DataConfig) -> ParquetTable:
     if not table.rows:
         raise InputError(f"{data.path} has no rows.")
     table = rule_out_partitions(table, data)
+    compile_test(data, table.types)
     check_kind(data, table.kinds[data.target])
     by_role = {"group": data.group_columns, "time": [data.time], "weight": [data.weight], "id": data.id}
     for role, name in ((role, name) for role, names in by_role.items() for name in names):
@@ -85,7 +80,7 @@ def named_columns(data: DataConfig) -> dict[str, str]:
     """Map each column that the config names to the first key that names it."""
     key_of: dict[str, str] = {}
     for key in _COLUMN_KEYS:
-        value = where_columns(data) if key == "where" else getattr(data, key)
+        value = condition_columns(data, key) if key in _CONDITION_KEYS else getattr(data, key)
         for name in [value] if isinstance(value, str) else value or ():
             key_of.setdefault(name, key)
     return key_of
@@ -97,7 +92,7 @@ def check_names(data: DataConfig, columns: Collection[str]) -> None:
     for name, key in named_columns(data).items():
         if name not in columns:
             hint = suggestion(name, columns) or f" Its columns are {listing(columns, 20)}."
-            hint += " Text values take single quotes." if key == "where" else ""
+            hint += " Text values take single quotes." if key in _CONDITION_KEYS else ""
             raise InputError(f"{data.name_of(f'data.{key}')} names {name!r}, but the table has no such column.{hint}")
 
 

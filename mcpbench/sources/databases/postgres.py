@@ -48,11 +48,9 @@ class PostgresResult:
         return list(map(self._column, positions, stored))
 
     def batches(self, columns: Sequence[QueryColumn], where: str | None) -> Iterator[QueryBatch]:
-        from mcpbench.sources.databases.pushdown import pushed_conditions
-        from mcpbench.sources.filters.condition import columns_of, parse  # these take a while to load
+        from mcpbench.sources.databases.pushdown import pushed_conditions  # it takes a while to load
 
-        compared = [] if where is None else columns_of(parse(where))
-        inexact = [column for column in columns if column.name in compared and _remainder(column)]
+        inexact = [column for column in columns if column.is_compared and _remainder(column)]
         casts = {column.position: _cast(self._fields[column.position]) for column in columns}
         remainders = [_remainder(column).format(alias(column.position)) for column in inexact]
         inner = select(self._query, len(self.names), casts, pushed_conditions(where, columns), remainders)

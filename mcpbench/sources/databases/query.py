@@ -21,8 +21,9 @@ from mcpbench.notices import Code, Notice
 from mcpbench.redaction import with_details
 from mcpbench.sources.checks.config import check_names, column_is_used
 from mcpbench.sources.databases import duckdb_file, postgres, sqlite_file
-from mcpbench.sources.databases.result import QueryResult
+from mcpbench.sources.databases.result import QueryBatch, QueryResult
 from mcpbench.sources.filters.kept_rows import matcher
+from mcpbench.sources.filters.marked_rows import STORED_MARK, compile_test, condition_columns
 from mcpbench.sources.frames import write_parquet
 from mcpbench.sources.local_copy import LocalCopy, open_file, unordered_digest
 from mcpbench.sources.locations.detection import database_engines
@@ -80,10 +81,9 @@ class Query(LocalCopy):
         with work.open(STORED_TABLE) as stored, open(self.copy.data.path, "rb") as fresh:
             return unordered_digest(stored) == unordered_digest(fresh)
 
-    def read(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
+    def _kept_rows(self, table: ParquetTable, folder: Folder, fan_out: FanOut) -> ParquetTable:
         """Return all the stored rows. They met `data.where` in the database's types, which the copy may not have."""
-        table, notices = self.to_parquet(work, fan_out)
-        return table, [*self.notices, *notices]
+        return table
 
 
 def result_name(data: DataConfig) -> str:
@@ -147,16 +147,25 @@ def write_result(run_query: RunQuery, data: DataConfig, query: str, folder: str)
         check_names(data, result.names)
         is_used = column_is_used(data)
         columns = result.columns([position for position, name in enumerate(result.names) if is_used(name)])
-        matches = matcher(data, {column.name: column.filter_type for column in columns})
-        batches = (
-            rows.stored if matches is None else rows.stored.filter(matches(rows.compared, len(rows.stored)))
-            for rows in result.batches(columns, data.where)
-        )
+        compared = {*condition_columns(data, "where"), *condition_columns(data, "test")}
+        columns = [replace(column, is_compared=column.name in compared) for column in columns]
+        types = {column.name: column.filter_type for column in columns}
+        matches = matcher(data, types)
+        is_test = compile_test(data, types)
+
+        def to_store(rows: QueryBatch) -> pa.RecordBatch:
+            stored = rows.stored
+            kept = None if matches is None else matches(rows.compared, len(stored))
+            if is_test is not None:
+                stored = stored.append_column(STORED_MARK, pa.array(is_test(rows.compared, len(stored), among=kept)))
+            return stored if kept is None else stored.filter(kept)
+
+        batches = map(to_store, result.batches(columns, data.where))
         # Unused columns are not fetched, but the config may name them.
         fields = [pa.field(name, pa.null()) for name in result.names]
         for column in columns:
             fields[column.position] = pa.field(column.name, column.stored_type, metadata=column.metadata)
-        schema = pa.schema(fields)
+        schema = pa.schema(fields if is_test is None else [*fields, pa.field(STORED_MARK, pa.bool_())])
         path = os.path.join(folder, STORED_TABLE)
         write_parquet(_padded(batches, schema, data), schema, path)
         return path

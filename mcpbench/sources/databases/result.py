@@ -20,6 +20,7 @@ class QueryColumn:
     stored_type: pa.DataType  # in which it is fetched and kept, such as text for a UUID
     filter_type: pa.DataType  # in which `data.where` compares it
     metadata: Mapping[bytes, bytes] | None = None  # kept with the stored column, for the exported model
+    is_compared: bool = False  # `data.where` or `data.test` names it, so its exact values are needed
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""`data.where`: sqlglot parses it, so that it is only ever an expression over columns, and DuckDB evaluates it.
+"""`data.where` and `data.test`: sqlglot ensures that each is an expression over columns, and DuckDB evaluates it.
 
 Import this only for a run that has a filter, since both libraries take a while to load.
 """
@@ -35,7 +35,7 @@ OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": F
 
 
 @lru_cache(maxsize=8)
-def parse(where: str) -> exp.Expr:
+def parse(where: str, key: str = "data.where") -> exp.Expr:
     """Parse a filter. Raise InputError unless it has only columns, constants, operators and allowed functions."""
     try:
         trees = sqlglot.Dialect.get_or_raise("duckdb").parse_into(exp.Condition, where)
@@ -43,13 +43,13 @@ def parse(where: str) -> exp.Expr:
         trees = []
     if len(trees) != 1 or (tree := trees[0]) is None:
         raise InputError(
-            f"data.where is not one SQL condition: {where[:200]!r}. Write it like \"year >= 2024 and country = 'NO'\", "
+            f"{key} is not one SQL condition: {where[:200]!r}. Write it like \"year >= 2024 and country = 'NO'\", "
             "with double quotes around a column name that has spaces."
         )
     for node in tree.walk():
         if not isinstance(node, _ALLOWED) or (isinstance(node, exp.Column) and node.table):
             raise InputError(
-                f"data.where cannot use {node.sql('duckdb')[:80]}. It takes columns, constants, and, or, not, "
+                f"{key} cannot use {node.sql('duckdb')[:80]}. It takes columns, constants, and, or, not, "
                 "comparisons, arithmetic and the functions that docs/data.md lists."
             )
     return tree
@@ -87,21 +87,27 @@ class Matcher:
     """
 
     def __init__(
-        self, parts: Sequence[exp.Expr], types: Mapping[str, pa.DataType], labels: Collection[str], from_text: bool
+        self,
+        parts: Sequence[exp.Expr],
+        types: Mapping[str, pa.DataType],
+        labels: Collection[str],
+        from_text: bool,
+        key: str = "data.where",
     ) -> None:
         tree = exp.and_(*parts)
+        self._key = key  # for messages
         self._from_text = from_text
         for literal in tree.find_all(exp.Literal):
             if from_text and literal.is_string:
                 literal.set("this", plain_text(pa.array([literal.this]))[0].as_py())
         self.types = {name: types[name] for name in columns_of(tree)}
         if nested := [name for name, arrow_type in self.types.items() if kind_of(arrow_type) == "nested"]:
-            raise InputError(f"data.where names {nested[0]!r}, which holds lists or records. Filter on plain columns.")
+            raise InputError(f"{key} names {nested[0]!r}, which holds lists or records. Filter on plain columns.")
         for comparison in list(tree.find_all(*COMPARISONS)):
             self._compare_as_numbers(comparison, labels)
         for part in parts_of(tree):
             if isinstance(part, exp.Column) and kind_of(self.types[part.name]) not in ("boolean", "integer", "empty"):
-                raise InputError(f"data.where must be true or false for each row; compare {part.name!r} with a value.")
+                raise InputError(f"{key} must be true or false for each row; compare {part.name!r} with a value.")
         # DuckDB ignores the case of names, and a table may have both x and X.
         folded = [name.casefold() for name in self.types]
         self._aliases = {
@@ -118,9 +124,9 @@ class Matcher:
             result = sample.project(tree.sql("duckdb", comments=False)).to_arrow_table().column(0)
         except duckdb.Error as error:
             cause = str(error).splitlines()[0].rstrip(". ")
-            raise InputError(f"data.where does not suit the table: {cause}.") from None
+            raise InputError(f"{key} does not suit the table: {cause}.") from None
         if kind_of(result.type) not in ("boolean", "empty") and not isinstance(tree.unnest(), exp.Column):
-            raise InputError("data.where must be true or false for each row; compare it with a value.")
+            raise InputError(f"{key} must be true or false for each row; compare it with a value.")
         # A part sees only the rows that met those before it, so `kind = 'n' and cast(value as int) > 3` cannot fail.
         tests = [quoted(_CANDIDATE), *(part.sql("duckdb", comments=False) for part in parts_of(tree))]
         self._sql = f"case {' '.join(f'when ({test}) is not true then false' for test in tests)} else true end"
@@ -140,7 +146,7 @@ class Matcher:
             result = relation.project(", ".join([*typed, quoted(_CANDIDATE)])).project(self._sql).to_arrow_table()
         except duckdb.Error as error:  # its text would quote the row's value
             raise InputError(
-                f"data.where fails on some row ({type(error).__name__}). If it converts text, use try_cast."
+                f"{self._key} fails on some row ({type(error).__name__}). If it converts text, use try_cast."
             ) from None
         return result.column(0).to_numpy()
 
@@ -151,7 +157,7 @@ class Matcher:
             if isinstance(side, exp.Column) and self.types[side.name] == pa.string():
                 if side.name not in labels:
                     raise InputError(
-                        f"data.where compares {side.name!r}, which holds text, with a number. "
+                        f"{self._key} compares {side.name!r}, which holds text, with a number. "
                         "Put the value in single quotes."
                     )
                 side.replace(exp.TryCast(this=side.copy(), to=exp.DataType.build("double")))

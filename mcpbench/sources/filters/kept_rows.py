@@ -15,6 +15,7 @@ import pyarrow as pa
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
 from mcpbench.execution.units import FanOut, Output, Unit, finish
+from mcpbench.sources.filters.marked_rows import STORED_MARK, condition_columns
 from mcpbench.sources.parquet import ParquetTable, RowMask, Span
 from mcpbench.sources.scan import scan
 from mcpbench.storage.folder import Folder
@@ -43,9 +44,11 @@ def rule_out_partitions(table: ParquetTable, data: DataConfig) -> ParquetTable:
 
     The values get the types and the evaluation that the pieces' rows would, so no matching row is ruled out.
     """
-    if (full_filter := matcher(data, table.types)) is None:
-        return replace(table, types={})
-    table = replace(table, types=full_filter.types)  # only these need to travel to the workers
+    compared = {*condition_columns(data, "where"), *condition_columns(data, "test"), STORED_MARK}
+    # Only these types need to travel to the workers.
+    table = replace(table, types={name: dtype for name, dtype in table.types.items() if name in compared})
+    if matcher(data, table.types) is None:
+        return table
     constants = list(dict.fromkeys(piece.constants for piece in table.pieces))
     shared = set.intersection(*({name for name, _ in values} for values in constants))
     if (matches := matcher(data, table.types, shared, table.from_text)) is None:

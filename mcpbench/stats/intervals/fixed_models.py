@@ -4,10 +4,13 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 from scipy import special
 
 from mcpbench.stats.intervals.fold_scores import FoldScores
 from mcpbench.stats.intervals.folds import Interval, Part, over_folds, over_weighted_folds, rows_critical_value
+
+_OUTLIER_SHARE = 0.5  # of a model's standard error
 
 
 def on_rows(parts: Sequence[Part], alpha: float) -> Interval:
@@ -51,6 +54,16 @@ def _by_signs(more: int, differing: int, alpha: float) -> tuple[float, float]:
 def judge_models(parts: Sequence[Part], alpha: float, *, in_time: bool) -> Interval:
     """Return the interval of a segment's gap. Over periods the gap varies with time too, as in a run's backtest."""
     return over_weighted_folds(parts, alpha, in_time=True) if in_time else on_rows(parts, alpha)
+
+
+def has_outlier(deviations: np.ndarray) -> bool:
+    """Return whether a model's standard error comes mostly from one row, group or slice."""
+    return bool(np.abs(deviations).max() > _OUTLIER_SHARE * np.linalg.norm(deviations))
+
+
+def clipped_name(model: str) -> str:
+    """Return the name of a model's clipped copy, which no user's model can have."""
+    return f"{model}\0clipped"
 
 
 @dataclass(frozen=True)
