@@ -10,7 +10,14 @@ import numpy as np
 from mcpbench.errors import InputError
 from mcpbench.partition.store.row_files import GROUPED_COLUMNS
 from mcpbench.profile.agreement import RowDifferences, is_beyond_chance, matching_pairs, pairs_within, ranks
-from mcpbench.profile.entities import FEWEST_ENTITIES, MOST_CATEGORIES, Entity, combination, single_columns
+from mcpbench.profile.entities import (
+    FEWEST_ENTITIES,
+    MANY_ENTITIES,
+    MOST_CATEGORIES,
+    Entity,
+    combination,
+    single_columns,
+)
 from mcpbench.profile.ids import MIN_ROWS, row_ids
 from mcpbench.profile.probe import target_matrix
 from mcpbench.profile.runs import equal_runs, runs_between_changes, runs_between_steps
@@ -21,6 +28,7 @@ PROBE_ROWS = 6_000
 ROWS_PER_GROUP = 30  # so that a sample holds at least 200 groups, if the table has them
 PROBE_COLUMNS = 40
 MOST_DATES = 3
+MOST_LEARNT_NUMBERS = 2_000  # with more distinct numbers, boosting's bins no longer tell them apart
 MOST_MISSING = 0.05  # of the rows; declaring a group or a time leaves out those that lack it
 SORTED = 0.9  # the rank correlation with the position, from which the table counts as sorted by a column
 LONGEST_RECORDS = 20 * 365 * 86_400  # seconds; dates that span more are taken for attributes, unless they are sorted
@@ -39,10 +47,12 @@ class Hypothesis:
     features: tuple[str, ...]  # of the probe's model
     entity: Entity | None = None
     has_gaps: bool = False  # so many rows lack the one column that they must not be left out
+    can_be_looked_up: bool = False  # the one column is a feature with labels, or with few enough numbers for trees
     are_exact: bool = False  # the copies have the same target too
     is_sorted: bool = False  # the table is in the order of the date
     may_trend: bool = False  # the date says when a row happened, so a slow change in time matters too
-    layouts: tuple[tuple[int, ...], ...] = ()  # the ways to cut runs of consecutive rows, each as their starts
+    follows_steps: bool = False  # the runs start where a feature that is otherwise constant changes
+    layouts: tuple[tuple[int, ...], ...] = ()  # the starts of runs of rows: the usual ones, and perhaps others
 
 
 @dataclass(frozen=True)
@@ -89,13 +99,15 @@ class HypothesisFinder:
         sample = self._sample
         sorting = {name: count for name in self._modelled if (count := _sorting_categories(sample, name))}
         features = tuple(name for name in self._modelled if name not in sorting)
-        changes: tuple[int, ...] = ()
+        layouts = [equal_runs(self._facts.table_rows)]
+        steps: tuple[int, ...] = ()
         if features and max(sorting.values(), default=0) < FEWEST_ENTITIES:  # or the changes would be that column's
-            changes = runs_between_steps(sample, features) or runs_between_changes(sample, features, self._rng(1))
+            if steps := runs_between_steps(sample, features):
+                layouts = [steps]
+            elif changes := runs_between_changes(sample, features, self._rng(1)):
+                layouts.append(changes)
         draw = Draw(PROBE_ROWS, self._per_group(PROBE_ROWS))
-        return Hypothesis(
-            "order", (), draw, features, layouts=(equal_runs(self._facts.table_rows), *filter(None, [changes]))
-        )
+        return Hypothesis("order", (), draw, features, follows_steps=bool(steps), layouts=tuple(layouts))
 
     def _by_date(self) -> Iterator[Hypothesis]:
         sample = self._sample
@@ -127,7 +139,10 @@ class HypothesisFinder:
         for entity in dict.fromkeys([*promising, *natural, *filter(None, [combined])]):
             draw = Draw(PROBE_ROWS, self._per_group(entity.values), entity.columns)
             has_gaps = bool(sample.present(entity.columns[0]).mean() < 1 - MOST_MISSING)
-            yield Hypothesis("group", entity.columns, draw, self._with(*entity.columns), entity, has_gaps)
+            first, *others = entity.columns
+            is_lookup = first in sample.levels or entity.values <= min(MOST_LEARNT_NUMBERS, len(sample) / 4)
+            is_lookup &= not others and first in self._facts.features
+            yield Hypothesis("group", entity.columns, draw, self._with(*entity.columns), entity, has_gaps, is_lookup)
 
     def _by_copies(self) -> Iterator[Hypothesis]:
         columns = self.copy_columns()
@@ -199,5 +214,5 @@ def _sorting_categories(sample: Sample, name: str) -> int:
     """Return the number of a column's values if it is a category and each value's rows are consecutive, or else 0."""
     codes = sample.codes(name)
     values = int(codes.max()) + 1
-    is_category = name in sample.levels or values < 20
+    is_category = name in sample.levels or (values < MANY_ENTITIES and not (sample.columns[name] % 1 > 0).any())
     return values if is_category and np.count_nonzero(np.diff(codes)) == values - 1 else 0

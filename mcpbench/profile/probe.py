@@ -17,6 +17,7 @@ FOLDS = 3
 TREES = 20
 COLUMNS_PER_SPLIT = 12
 MOST_CLASSES = 6  # rarer ones are merged
+SHRINKAGE = 2  # rows
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,14 @@ def folds_of_groups(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return fold[codes]
 
 
-def skill_loss(sample: Sample, names: Sequence[str], folds: np.ndarray, rng: np.random.Generator) -> SkillLoss:
+def skill_loss(
+    sample: Sample, names: Sequence[str], folds: np.ndarray, rng: np.random.Generator, lookup: np.ndarray | None = None
+) -> SkillLoss:
     """Compare these folds with random ones of the same sizes.
 
     The random folds also have the same classes, so that a table which is merely sorted by class loses nothing.
+    `lookup` is each row's group, if an algorithm could learn a value for each, as from a categorical feature. Extra
+    trees are poor at that, so the mean residual of each group's training rows is tried as well.
     """
     Y = target_matrix(sample)
     if not names or len(np.unique(folds)) < 2 or not Y.std(axis=0).any():
@@ -68,10 +73,13 @@ def skill_loss(sample: Sample, names: Sequence[str], folds: np.ndarray, rng: np.
     random_folds = np.empty_like(folds)
     random_folds[np.argsort(strata, kind="stable")] = folds[np.lexsort((rng.random(len(sample)), strata))]
     seed = int(rng.integers(2**31))
+    predictions = _out_of_fold(X, Y, folds, seed)
+    remembering = [_out_of_fold(X, Y, random_folds, seed)]
+    if lookup is not None:
+        remembering.append(predictions + _group_means(Y - predictions, lookup, random_folds))
     # The mean of each is a correlation, so their paired difference gives a test of the two correlations.
-    at_random, grouped = (
-        (_standardized(Y) * _standardized(_out_of_fold(X, Y, own, seed))).sum(axis=1) for own in (random_folds, folds)
-    )
+    grouped, *others = ((_standardized(Y) * _standardized(own)).sum(axis=1) for own in (predictions, *remembering))
+    at_random = max(others, key=np.mean)
     gain = at_random - grouped
     if at_random.mean() <= 0 or not gain.std():
         return SkillLoss()
@@ -89,6 +97,14 @@ def _out_of_fold(X: np.ndarray, Y: np.ndarray, folds: np.ndarray, seed: int) -> 
         model.fit(X[~tested], Y[~tested] if Y.shape[1] > 1 else Y[~tested, 0])
         predictions[tested] = model.predict(X[tested]).reshape(-1, Y.shape[1])
     return predictions
+
+
+def _group_means(residuals: np.ndarray, groups: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Return for each row the mean residual of its group's rows in the other folds, shrunk towards zero."""
+    cells = groups * FOLDS + folds
+    rows = np.bincount(groups)[groups] - np.bincount(cells)[cells]
+    sums = [np.bincount(groups, column)[groups] - np.bincount(cells, column)[cells] for column in residuals.T]
+    return np.column_stack(sums) / (rows[:, None] + SHRINKAGE)
 
 
 def _standardized(matrix: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from mcpbench.profile.probe import feature_matrix
 from mcpbench.profile.sample import Sample
 
 RUNS = 40
-MOST_STEPS = 200
+ROWS_PER_STEP = 20  # on average, in a column that counts as constant between its steps
 CLEAR_STEP = 3  # a change of level is clear if it is this many times the next largest, by the variance that it explains
 
 
@@ -21,11 +21,17 @@ def equal_runs(table_rows: int) -> tuple[int, ...]:
 
 def runs_between_steps(sample: Sample, features: Sequence[str]) -> tuple[int, ...]:
     """Return starts at which a feature changes that is otherwise constant, such as a person's age, or none."""
-    most = min(MOST_STEPS, len(sample) // 20)
-    steps = (np.flatnonzero(np.diff(sample.codes(name))) + 1 for name in features)
-    firsts = np.unique(np.concatenate([[0], *(own for own in steps if len(own) <= most)]))
+    most = len(sample) // ROWS_PER_STEP
+    changes = [np.flatnonzero(np.diff(sample.codes(name))) + 1 for name in features]
+    # A column that nearly always has one value changes seldom too, but it changes back at once.
+    steps = [own for own in changes if 0 < len(own) <= most and (np.diff(own, prepend=0) == 1).mean() < 0.25]
+    firsts = np.unique(np.concatenate([[0], *steps]))
     is_even = np.diff(firsts, append=len(sample)).max() <= LARGEST_SHARE * len(sample)
-    return _positions(sample, firsts[1:]) if FEWEST_ENTITIES <= len(firsts) <= most and is_even else ()
+    if not (FEWEST_ENTITIES <= len(firsts) <= most and is_even):
+        return ()
+    if len(firsts) > 1.5 * RUNS:  # runs of several steps also hold a dependence that lasts longer than one
+        firsts = firsts[np.linspace(0, len(firsts), RUNS, endpoint=False, dtype=int)]
+    return _positions(sample, firsts[1:])
 
 
 def runs_between_changes(sample: Sample, features: Sequence[str], rng: np.random.Generator) -> tuple[int, ...]:

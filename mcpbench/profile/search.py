@@ -95,11 +95,11 @@ def _choose(probed: Sequence[ProbedHypothesis]) -> ProbedHypothesis | None:
     largest = [own for own in holding if own.loss.share >= AS_LARGE * holding[0].loss.share]
     if copies := [own for own in largest if own.hypothesis.kind == "copies"]:
         return copies[0]
-    order = next((own for own in largest if own.hypothesis.kind == "order"), None)
+    order = next((own for own in probed if own.hypothesis.kind == "order"), None)
     if entities := {own.hypothesis.entity: own for own in largest if own.hypothesis.entity}:
         entity = max(entities, key=lambda entity: entity.naturalness)
         # A quantity that changes now and then along the table, such as a price index, only marks stretches of it.
-        if not (order and entity.is_measured and entity.is_consecutive):
+        if not (order and order.hypothesis.follows_steps and entity.is_measured and entity.is_consecutive):
             return entities[entity]
     return next((own for own in probed if own.hypothesis.is_sorted), order)  # the order may be that of a date
 
@@ -164,7 +164,8 @@ def _probe(
     has_value = np.any([sample.present(name) for name in hypothesis.columns], axis=0)
     codes = sample.codes(*hypothesis.columns)
     codes[~has_value] = codes.max() + 1 + np.arange((~has_value).sum())
-    return Output((skill_loss(sample, hypothesis.features, folds_of_groups(codes, rng), rng), ()))
+    lookup = codes if hypothesis.can_be_looked_up else None
+    return Output((skill_loss(sample, hypothesis.features, folds_of_groups(codes, rng), rng, lookup), ()))
 
 
 def _probe_date(sample: Sample, hypothesis: Hypothesis, rng: np.random.Generator) -> SkillLoss:
@@ -185,23 +186,23 @@ def _probe_date(sample: Sample, hypothesis: Hypothesis, rng: np.random.Generator
 
 
 def _probe_order(sample: Sample, hypothesis: Hypothesis, rng: np.random.Generator) -> tuple[SkillLoss, tuple[int, ...]]:
-    equal, *others = hypothesis.layouts
+    usual, *others = hypothesis.layouts
     firsts = rng.permutation(len(sample) - 1)[:MOST_PAIRS]
     neighbours = RowDifferences(sample, hypothesis.features, rng).agreement((firsts, firsts + 1))
     if not any(neighbours.columns.values()):  # then no model can tell a row's neighbours from other rows
-        return SkillLoss(), equal
+        return SkillLoss(), usual
 
     def loss_with(starts: tuple[int, ...]) -> SkillLoss:
         runs = np.searchsorted(starts, sample.position, side="right")
         return skill_loss(sample, hypothesis.features, runs % FOLDS, rng)
 
-    by_equal = loss_with(equal)
+    usual_loss = loss_with(usual)
     for starts in others:
         loss = loss_with(starts)
-        needed = by_equal.share + CLEARLY_MORE * (1 - by_equal.share) if _holds(by_equal) else 0
+        needed = usual_loss.share + CLEARLY_MORE * (1 - usual_loss.share) if _holds(usual_loss) else 0
         if _holds(loss) and loss.share >= needed:
             return loss, starts
-    return by_equal, equal
+    return usual_loss, usual
 
 
 def _holds(loss: SkillLoss, least: float = LEAST_LOSS) -> bool:
