@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+from scipy import stats
 
 from mcpbench.labels import ID_NAME
 from mcpbench.profile.sample import Sample
@@ -10,11 +11,33 @@ from mcpbench.profile.sample import Sample
 MIN_ROWS = 50  # a smaller table is not profiled
 
 _SERIAL_NAME = re.compile(r"(?i:(^|[\W_])(no|nr|number|index|serial|ref))\.?$")
+_ROW_NAME = re.compile(r"(?i)(^|[\W_])(row|rownum|idx|line)$|^unnamed: \d+$|^level_0$")
+_MIN_BATCH_ROWS = 100
 
 
 def row_ids(sample: Sample, table_rows: int) -> list[str]:
     """Return the columns that have a different label or serial number in nearly every row."""
     return [name for name in sample.columns if _is_row_id(sample, name, table_rows)]
+
+
+def batch_counters(sample: Sample) -> list[str]:
+    """Return the columns that are named like an id and count the rows, starting again in each of several batches."""
+    return [
+        name
+        for name, values in sample.columns.items()
+        if name not in sample.levels
+        and any(pattern.search(name) for pattern in (ID_NAME, _SERIAL_NAME, _ROW_NAME))
+        and (np.diff(values) != np.diff(sample.position)).mean() <= 1 / _MIN_BATCH_ROWS
+    ]
+
+
+def follows_time(sample: Sample, name: str) -> bool:
+    """Return whether a column rises or falls with the time that the rows are split by, if they are."""
+    if "time" not in sample.carried:
+        return False
+    present = sample.present(name)
+    times = sample.carried["time"][present]
+    return bool(np.ptp(times) and abs(stats.spearmanr(sample.columns[name][present], times).statistic) >= 0.9)
 
 
 def _is_row_id(sample: Sample, name: str, table_rows: int) -> bool:

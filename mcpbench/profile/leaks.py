@@ -1,191 +1,241 @@
 """Detecting target leakage: columns that predict the target suspiciously well.
 
-Skill is 1 minus the ratio of a model's held-out loss to that of always predicting the average, by log loss for
-classes and by squared error for numbers. 0 is no better than the average and 1 is perfect.
+One leak hides the next, so the search sets each suspect aside and looks again. docs/leaks.md gives the rules.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from mcpbench.errors import listing
 from mcpbench.notices import Code, Notice
+from mcpbench.profile.differences import close_pairs, derived_first
+from mcpbench.profile.skill import (
+    Holdout,
+    above_zero,
+    as_numbers,
+    fit_boosting,
+    losses_alone,
+    predictions_alone,
+    share_decided,
+)
 
-LEAK_SKILL = 0.85  # a single column with this skill is reported as a leak
-MIN_SKILL = 0.3  # if all columns together have less skill, no column is reported
+LEAK_SKILL = 0.85  # a single column with this skill gives the target away
+DIFFERENCE_SKILL = 0.6  # a difference of two close columns with this skill is a strong leak
+ID_SKILL = 0.1  # so is a row id with this skill
+MIN_SKILL = 0.3  # if all columns together have less skill, none is dominant
 DOMINANT_SHARE = 0.45  # a column is dominant if this share of the skill is lost without it
+LEAD = 2.5  # or if it alone has this many times the skill of the next
+COPY_SIMILARITY = 0.85  # two columns are near-copies if their predictions have this correlation
+DECIDED_SHARE = 0.25  # a dominant column is a strong leak if it decides this share of the rarer class outright
 MODEL_COLUMNS = 30
-MODEL_CLASSES = 4  # boosting grows a tree for each class, so rarer ones are merged
-SUSPECTS = 10
+PERMUTED_COLUMNS = 10
+MAX_ROUNDS = 6
+LISTED = 8
+
+_Term = tuple[str, ...]  # a column, or a column and the one that is subtracted from it
+_Terms = tuple[_Term, ...]
 
 
 @dataclass(frozen=True)
-class _LeakSplit:
-    """A target, and a mask of the rows to fit on. The other rows are held out and scored."""
+class Suspect:
+    """A column that may leak, with the reason as a clause that names it."""
 
-    y: np.ndarray  # class codes from 0, or numbers
-    classes: int  # 0 for numbers
-    fit: np.ndarray
+    column: str
+    reason: str
+    skill: float
+    strong: bool = True
 
-    def baseline_losses(self) -> np.ndarray:
-        """Return each held-out row's loss when the prediction is the training average."""
-        if self.classes:
-            return -np.log(self.shares()[self.y[~self.fit]])
-        return (self.y[~self.fit] - self.y[self.fit].mean()) ** 2
 
-    def shares(self) -> np.ndarray:
-        counts = np.bincount(self.y[self.fit], minlength=self.classes) + 0.5
-        return counts / counts.sum()
+def leak_notice(suspects: Sequence[Suspect]) -> Notice:
+    """Return the one warning that lists these suspects, strongest first."""
+    ordered = sorted(suspects, key=lambda suspect: (not suspect.strong, -suspect.skill, suspect.column))
+    clauses = [suspect.reason for suspect in ordered[:LISTED]]
+    if len(ordered) > LISTED:
+        clauses.append(f"{len(ordered) - LISTED:,} more may leak too")
+    columns = tuple(suspect.column for suspect in ordered)
+    return Notice(Code.POSSIBLE_LEAK, f"{'; '.join(clauses)}.", mild=not ordered[0].strong, columns=columns)
+
+
+def leaking_ids(ids: Mapping[str, np.ndarray], holdout: Holdout, target: str) -> Iterator[Suspect]:
+    """Yield the row ids that predict the target. An id has no honest skill, so other columns do not matter."""
+    if not holdout.is_usable:
+        return
+    for name, values in ids.items():
+        losses = losses_alone(values, holdout)
+        if (skill := holdout.skill(losses)) >= ID_SKILL and above_zero(holdout.baseline_losses - losses):
+            yield Suspect(name, f"{name!r} only numbers the rows, yet explains {skill:.0%} of {target!r}", skill)
 
 
 def find_leaks(
-    columns: Mapping[str, np.ndarray], y: np.ndarray, classify: bool, fit: np.ndarray, target: str, seed: int
-) -> list[Notice]:
-    """Warn of a column that gives the target away, or does most of the predicting.
+    columns: Mapping[str, np.ndarray], holdout: Holdout, target: str, known: Collection[str], seed: int
+) -> list[Suspect]:
+    """Return every column that gives the target away or does most of the predicting, except the `known` ones.
 
-    `columns` are floats with NaN for missing, or integer codes for labels. `fit` marks the rows to learn from.
+    The rows must be in random order.
     """
-    if min(fit.sum(), (~fit).sum()) < 20 or not columns:
+    if not columns or not holdout.is_usable:
         return []
-    if not classify:
-        y = np.clip(y, *np.quantile(y, [0.002, 0.998]))  # a few extremes would otherwise decide every squared error
-    holdout = _LeakSplit(y, int(y.max()) + 1 if classify else 0, fit)
-    if np.ptp(holdout.y[fit]) == 0 or np.ptp(holdout.y[~fit]) == 0:
-        return []
-    baseline = holdout.baseline_losses().mean()
-    alone = {name: 1 - _losses_alone(values, holdout).mean() / baseline for name, values in columns.items()}
-    ranked = sorted(alone, key=lambda name: (-alone[name], name))
-    if giveaways := [name for name in ranked if alone[name] >= LEAK_SKILL]:
-        each = "alone" if len(giveaways) == 1 else "each alone"
-        message = (
-            f"{listing(giveaways)} {each} nearly gives {target!r} away: {giveaways[0]!r} explains "
-            f"{alone[giveaways[0]]:.0%} of it on unseen rows."
-        )
-        return [Notice(Code.POSSIBLE_LEAK, message, columns=tuple(giveaways))]
-    return _dominant_column({name: columns[name] for name in ranked[:MODEL_COLUMNS]}, alone, holdout, target, seed)
+    search = _Search(columns, holdout, target, known, seed)
+    search.set_aside_giveaways()
+    for _ in range(MAX_ROUNDS):
+        if not search.set_aside_dominant():
+            break
+    return list(search.suspects.values())
 
 
-def _losses_alone(values: np.ndarray, holdout: _LeakSplit) -> np.ndarray:
-    """Return each held-out row's loss from this column alone. Coarse bins suit a weak column, fine a strong one."""
-    if values.dtype.kind != "f":
-        return _lookup_losses(values, holdout)
-    known = np.sort(values[holdout.fit & ~np.isnan(values)])
-    losses = []
-    for bins in (12, min(max(len(known) // 8, 12), 400)):
-        edges = np.unique(known[np.arange(bins) * len(known) // bins]) if len(known) else known
-        # A value that many rows share gets a bin to itself, so that "zero or not" is always seen.
-        codes = np.searchsorted(edges, values, "left") + np.searchsorted(edges, values, "right")
-        tied = np.bincount(codes, minlength=2 * len(edges) + 1)[codes] > len(values) / (2 * bins)
-        losses.append(_lookup_losses(np.where(np.isnan(values), 0, np.where(tied, codes, codes // 2 * 2) + 1), holdout))
-    return min(losses, key=np.sum)
+class _Search:
+    """The state of one search: the terms that are left, best first, and the suspects so far."""
+
+    def __init__(
+        self, columns: Mapping[str, np.ndarray], holdout: Holdout, target: str, known: Collection[str], seed: int
+    ) -> None:
+        self.holdout = holdout
+        self.model_holdout = holdout.with_few_classes()
+        self.target = target
+        self.known = known
+        self.seed = seed
+        self.values: dict[_Term, np.ndarray] = {(name,): values for name, values in columns.items()}
+        self.alone = {term: holdout.skill(self._losses(term)) for term in self.values}
+        self._add_differences({name: columns[name] for name in sorted(columns, key=lambda name: -self.alone[name,])})
+        ranked = sorted(self.alone, key=lambda term: (-self.alone[term], term))
+        self.left = [term for term in ranked if len(np.unique(self.values[term][holdout.fit])) > 1]
+        self.cleared: list[_Term] = []  # these would be suspects if they were not known, and stay in the model
+        self.suspects: dict[str, Suspect] = {}
+
+    def set_aside_giveaways(self) -> None:
+        """Set aside every term that nearly gives the target away alone."""
+        for term in [term for term in self.left if self.alone[term] >= LEAK_SKILL]:
+            reason = f"{_name(term)} alone nearly gives {self.target!r} away ({self.alone[term]:.0%} explained)"
+            self._set_aside(term, self._explains(term) if self.suspects else reason, strong=True)
+
+    def set_aside_dominant(self) -> bool:
+        """Set aside the term that does most of the predicting, with its near-copies. Return whether there is one."""
+        if not self.left:
+            return False
+        copies = self._with_copies(self.left[0])
+        if any(len(term) > 1 for term in copies):  # the difference has already shown its lead over its columns
+            reason = ""
+        elif dominant := self._dominant(copies):
+            copies, reason = dominant
+        else:
+            return False
+        known_skill = max((self.alone[term] for term in copies if term[0] in self.known), default=-np.inf)
+        # A column that merely restates the difference of two others records how something turned out against a plan.
+        is_rebuilt = len({len(term) for term in copies}) > 1
+        for term in copies:
+            if self.alone[term] <= known_skill + 0.02:  # it tells no more than a known column does
+                self._clear(term)
+            elif (
+                self.holdout.classes == 2 and (share := share_decided(self.values[term], self.holdout)) >= DECIDED_SHARE
+            ):
+                self._set_aside(term, f"{_name(term)} decides {share:.0%} of the rarer class outright", strong=True)
+            else:
+                strong = is_rebuilt or (len(term) > 1 and self.alone[term] >= DIFFERENCE_SKILL)
+                self._set_aside(term, reason if reason and term == copies[0] else self._explains(term), strong)
+        return True
+
+    def _add_differences(self, columns: Mapping[str, np.ndarray]) -> None:
+        """Add as terms the differences of close columns that predict well, and far better than either column."""
+        skills = {}
+        for pair in close_pairs(columns):
+            losses = losses_alone(columns[pair[0]] - columns[pair[1]], self.holdout)
+            skill = self.holdout.skill(losses)
+            better = max(((name,) for name in pair), key=self.alone.__getitem__)
+            if skill >= max(MIN_SKILL, LEAD * self.alone[better]) and above_zero(self._losses(better) - losses):
+                skills[pair] = skill
+        blamed: set[str] = set()
+        for pair in sorted(skills, key=lambda pair: -skills[pair]):
+            if blamed.isdisjoint(pair):  # or the same leak would also be blamed on a column that it is compared with
+                term = derived_first(pair, columns, self.holdout, self.known)
+                blamed.add(term[0])
+                self.values[term] = columns[term[0]] - columns[term[1]]
+                self.alone[term] = skills[pair]
+
+    def _with_copies(self, term: _Term) -> _Terms:
+        """Return this term and those that predict nearly the same, which would otherwise stand in for it."""
+        own = predictions_alone(self.values[term], self.model_holdout)
+        least = max(self.alone[term] / LEAD, 0.02)
+        others = [other for other in self.left[:MODEL_COLUMNS] if other != term and self.alone[other] >= least]
+        similarity = {other: own @ predictions_alone(self.values[other], self.model_holdout) for other in others}
+        return (term, *(other for other in others if similarity[other] >= COPY_SIMILARITY))
+
+    def _dominant(self, best: _Terms) -> tuple[_Terms, str] | None:
+        """Return near-copies without which a quick model loses most of its skill, if no others come near them.
+
+        `best` are the best term alone and its near-copies.
+        """
+        candidates = self.left[:MODEL_COLUMNS]
+        terms = candidates + self.cleared[:MODEL_COLUMNS]
+        rivals = [term for term in candidates if term not in best]
+        if len(terms) < 3 or not rivals:  # of one or two columns, one is bound to do most of the work
+            return None
+        holdout = self.model_holdout
+        matrix = np.column_stack([as_numbers(self.values[term], holdout) for term in terms])
+        scored = matrix[~holdout.fit]
+        losses = fit_boosting(matrix, holdout, self.seed)
+        full = losses(scored)
+        skill = holdout.skill(full)
+        if skill < MIN_SKILL:
+            return None
+
+        def permuted_loss(term: _Term) -> float:
+            changed = scored.copy()
+            changed[:, terms.index(term)] = np.roll(scored[:, terms.index(term)], 1)
+            return float(losses(changed).mean())
+
+        @cache
+        def losses_without(dropped: _Terms) -> np.ndarray:
+            kept = [term not in dropped for term in terms]
+            return fit_boosting(matrix[:, kept], holdout, self.seed)(scored[:, kept])
+
+        def finding(copies: _Terms) -> tuple[_Terms, str]:
+            return copies, (
+                f"{_name(copies[0])} carries most of the prediction (a quick model explains {skill:.0%} of "
+                f"{self.target!r} with it and {max(holdout.skill(losses_without(copies)), 0):.0%} without)"
+            )
+
+        # A model can often rebuild a leak from correlated columns, so a column's skill on its own also counts.
+        if self.alone[best[0]] >= max(MIN_SKILL, 0.6 * skill, LEAD * self.alone[rivals[0]]) and above_zero(
+            self._losses(rivals[0]) - self._losses(best[0])
+        ):
+            return finding(best)
+        # Refitting is expensive, so it is done only for the best term and the two most important by permutation.
+        important = sorted(rivals[:PERMUTED_COLUMNS], key=permuted_loss, reverse=True)[:2]
+        singly: list[_Terms] = [(term,) for term in (best[0], *important)]
+        together = [best]
+        for term in important:
+            if not any(term in copies for copies in together):
+                together.append(self._with_copies(term))
+        for compared in (together, singly):
+            if len(compared) > 1 and max(map(len, compared)) < len(terms):
+                top, rival = sorted(compared, key=lambda copies: -losses_without(copies).sum())[:2]
+                lost, lost_to_rival = (skill - holdout.skill(losses_without(copies)) for copies in (top, rival))
+                is_clear = above_zero(losses_without(top) - losses_without(rival))
+                if is_clear and lost >= max(DOMINANT_SHARE * skill, 3 * lost_to_rival):
+                    return finding(top)
+        return None
+
+    def _set_aside(self, term: _Term, reason: str, strong: bool) -> None:
+        column = term[0]
+        if column in self.known:
+            self._clear(term)
+            return
+        self.suspects.setdefault(column, Suspect(column, reason, self.alone[term], strong))
+        self.left = [other for other in self.left if column not in other]
+
+    def _clear(self, term: _Term) -> None:
+        if term in self.left:
+            self.left.remove(term)
+            self.cleared.append(term)
+
+    def _losses(self, term: _Term) -> np.ndarray:
+        return losses_alone(self.values[term], self.holdout)
+
+    def _explains(self, term: _Term) -> str:
+        return f"{_name(term)} alone explains {max(self.alone[term], 0):.0%} of {self.target!r}"
 
 
-def _lookup_losses(codes: np.ndarray, holdout: _LeakSplit) -> np.ndarray:
-    """Return each held-out row's loss when a bin predicts its mean, shrunk to the overall mean by half a row."""
-    train, y_train = codes[holdout.fit], holdout.y[holdout.fit]
-    test, y_test = codes[~holdout.fit], holdout.y[~holdout.fit]
-    sizes = np.bincount(train, minlength=codes.max() + 1)[test]
-    if not holdout.classes:
-        sums = np.bincount(train, y_train, minlength=codes.max() + 1)[test]
-        return (y_test - (sums + y_train.mean() / 2) / (sizes + 0.5)) ** 2
-    pairs = np.sort(train * holdout.classes + y_train)
-    test_pairs = test * holdout.classes + y_test
-    same_class = np.searchsorted(pairs, test_pairs, "right") - np.searchsorted(pairs, test_pairs, "left")
-    return -np.log((same_class + holdout.shares()[y_test] / 2) / (sizes + 0.5))
-
-
-def _dominant_column(
-    columns: Mapping[str, np.ndarray], alone: Mapping[str, float], holdout: _LeakSplit, target: str, seed: int
-) -> list[Notice]:
-    """Warn of a column without which a small boosted model loses most of its skill, if no other comes near it."""
-    columns = {name: values for name, values in columns.items() if len(np.unique(values[holdout.fit])) > 1}
-    if len(columns) < 3:  # of one or two columns, one is bound to do most of the work
-        return []
-    if holdout.classes:
-        order = np.argsort(np.argsort(-holdout.shares(), kind="stable"))
-        merged = np.minimum(order[holdout.y], MODEL_CLASSES - 1)
-        holdout = _LeakSplit(merged, min(holdout.classes, MODEL_CLASSES), holdout.fit)
-    names = list(columns)
-    matrix = np.column_stack([_as_numbers(values, holdout) for values in columns.values()])
-    baseline = holdout.baseline_losses().mean()
-    losses = _fit_boosting(matrix, holdout, seed)
-    scored = matrix[~holdout.fit]
-    full = losses(scored)
-    skill = 1 - full.mean() / baseline
-    if skill < MIN_SKILL:
-        return []
-
-    def permuted_loss(i: int) -> float:
-        changed = scored.copy()
-        changed[:, i] = np.roll(scored[:, i], 1)  # the rows are in random order
-        return float(losses(changed).mean())
-
-    def loss_increase(i: int) -> np.ndarray:
-        return _fit_boosting(np.delete(matrix, i, axis=1), holdout, seed)(np.delete(scored, i, axis=1)) - full
-
-    # Refitting is expensive, so it is done only for the best single column and the two most important by permutation.
-    important = sorted(range(min(len(names), SUSPECTS)), key=permuted_loss, reverse=True)[:2]
-    rises = {i: loss_increase(i) for i in sorted({0, *important})}
-    lost = {i: rises[i].mean() / baseline for i in rises}
-    top, rival = sorted(lost, key=lost.__getitem__, reverse=True)[:2]
-    is_necessary = lost[top] >= max(DOMINANT_SHARE * skill, 3 * lost[rival]) and _above_zero(rises[top] - rises[rival])
-    # A model can often rebuild a leak from correlated columns, so a column's skill on its own also counts.
-    is_sufficient = alone[names[0]] >= max(MIN_SKILL, 0.6 * skill, 2.5 * alone[names[1]]) and _above_zero(
-        _losses_alone(columns[names[1]], holdout) - _losses_alone(columns[names[0]], holdout)
-    )
-    if not (is_sufficient or is_necessary):
-        return []
-    top = top if is_necessary else 0
-    name = names[top]
-    message = (
-        f"{name!r} carries most of the prediction: a quick model explains {skill:.0%} of {target!r} with it and "
-        f"{max(skill - lost[top], 0):.0%} without it, and it explains {max(alone[name], 0):.0%} alone."
-    )
-    return [Notice(Code.POSSIBLE_LEAK, message, mild=True, columns=(name,))]
-
-
-def _above_zero(differences: np.ndarray) -> bool:
-    """Return whether the mean is three standard errors above zero.
-
-    In a small table, any of several equal columns can seem to stand out.
-    """
-    return bool(differences.mean() > 3 * differences.std() / np.sqrt(len(differences)))
-
-
-def _as_numbers(values: np.ndarray, holdout: _LeakSplit) -> np.ndarray:
-    """Target-encode labels, so that trees can order them. Rare labels share one value, to limit overfitting."""
-    if values.dtype.kind == "f":
-        return values
-    y = (holdout.y == 0) if holdout.classes == 2 else holdout.y
-    sizes = np.bincount(values[holdout.fit], minlength=values.max() + 1)
-    sums = np.bincount(values[holdout.fit], y[holdout.fit], minlength=values.max() + 1)
-    common = sizes >= min(20, holdout.fit.sum() / 20)
-    means = (sums + y[holdout.fit].mean()) / (sizes + 1)
-    return np.where(common, means, y[holdout.fit].mean())[values]
-
-
-def _fit_boosting(matrix: np.ndarray, holdout: _LeakSplit, seed: int) -> Callable[[np.ndarray], np.ndarray]:
-    """Fit a small boosted model, and return a function from the held-out rows' features to their losses."""
-    kind = HistGradientBoostingClassifier if holdout.classes else HistGradientBoostingRegressor
-    model = kind(
-        max_iter=25,
-        learning_rate=0.25,
-        max_leaf_nodes=10,
-        max_bins=63,
-        l2_regularization=5,
-        early_stopping=False,
-        random_state=seed,
-    )
-    model.fit(matrix[holdout.fit], holdout.y[holdout.fit])
-    y = holdout.y[~holdout.fit]
-
-    def losses(scored: np.ndarray) -> np.ndarray:
-        if not holdout.classes:
-            return (y - model.predict(scored)) ** 2
-        probabilities = np.zeros((len(y), holdout.classes))
-        probabilities[:, model.classes_] = model.predict_proba(scored)
-        return -np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-4))
-
-    return losses
+def _name(term: _Term) -> str:
+    return " minus ".join(map(repr, term))
