@@ -15,7 +15,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 MODEL_CLASSES = 4  # boosting grows a tree for each class, so rarer ones are merged
 DECIDED_PURITY = 0.97  # a bin decides a class outright if this share of its rows has that class
 HELD_OUT_PURITY = 0.95  # and the held-out rows of those bins must bear that out
-SAFEST_RATE = 0.1  # a column says little of the rest if its safest quarter keeps this share of the class's rate
+SAFEST_ODDS = 0.07  # a column says little of the rest if its safest quarter keeps this share of the class's odds
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,10 @@ def share_decided(values: np.ndarray, holdout: Holdout) -> float:
     predicted, actual = rates[codes[~holdout.fit]], is_rare[~holdout.fit]
     decided = actual[predicted >= DECIDED_PURITY]
     safest = actual[np.argsort(predicted, kind="stable")[: len(actual) // 4]]
-    if len(decided) < 30 or decided.mean() < HELD_OUT_PURITY or not above_zero(safest - SAFEST_RATE * average):
+    if len(decided) < 30 or decided.mean() < HELD_OUT_PURITY:
+        return 0.0
+    # A few rows of the rarer class can be among the safest by chance.
+    if safest.sum() < max(15, SAFEST_ODDS * average / (1 - average) * (~safest).sum()):
         return 0.0
     return float(decided.sum() / actual.sum())
 

@@ -59,7 +59,7 @@ def test_fits_feature_tests_the_audit_and_export_follow_each_algorithms_columns(
     assert features.query("algorithm == 'picky'").kept_fraction.round().tolist() == [1, 0]
     messages = [warning["message"] for warning in result.summary["warnings"]]
     assert [message for message in messages if "row_id" in message] == []
-    (leak,) = (message for message in messages if "'vendor'" in message)
+    (leak,) = (message for message in messages if "'vendor' alone" in message)
     assert leak.startswith("Among the features of 'bought': 'vendor' alone nearly gives 'y' away")
     assert "A dash marks a feature" in result._repr_html_()
     for name, columns in {"ours": ["weak", "strong", "noise", "colour"], "picky": ["noise", "strong"]}.items():
