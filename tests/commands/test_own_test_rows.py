@@ -137,6 +137,12 @@ def test_a_wild_prediction_and_a_users_scorer_are_judged_as_compare_judges_them(
     assert_same_verdict(result, compared(frame, result, "predicted", metric=median_error))
 
 
+class FewRowsOnly(LogisticRegression):
+    def fit(self, X, y):
+        assert len(y) < 800
+        return super().fit(X, y)
+
+
 class SideChecker(ClassifierMixin, BaseEstimator):
     """A classifier that fails if it is fitted on a test row or out of time order. It is wrong on all training rows."""
 
@@ -192,6 +198,7 @@ def test_a_few_test_rows_do_not_keep_the_final_from_deciding(own, settings):
     assert result.summary["verdict"]["basis"] == "models"
     assert (set(result.summary["means"]), result.summary["failed"]) == (set(CLASSIFIERS), {})
     assert result.outcome != "ship"
+    assert "The class '1' has 1 of 3 test rows" in warned(result, "rare_class")
 
 
 def test_the_report_the_gate_the_export_and_a_resumed_run(own, tmp_path):
@@ -286,6 +293,14 @@ def test_the_training_cap_spares_the_test_rows_and_the_memory_cap_is_reported(ow
     result = own(frame, train_rows=100, out=tmp_path / "capped")
     assert set(scored_rows(result)) < set(held_out(frame))
     assert f"scores a random {len(scored_rows(result))} of the 400 test rows" in warned(result)
+
+
+@pytest.mark.parametrize("working", [[], ["linear"]])
+def test_a_failure_at_full_size_leaves_the_verdict_incomplete(own, working):
+    algorithms = {"first": FewRowsOnly(), "second": FewRowsOnly(C=0.1)} | {name: CLASSIFIERS[name] for name in working}
+    result = own(table(), algorithms=as_given(algorithms))
+    assert (result.outcome, set(result.summary["failed"])) == ("incomplete", {"first", "second"})
+    assert result.summary["verdict"]["basis"] == ("models" if working else "blocks")
 
 
 def test_a_leak_is_still_found(own):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from mcpbench.errors import listing
 from mcpbench.notices import Code, Notice
 from mcpbench.partition.plan.layout import Design
+from mcpbench.table.sides import Sides
 
 ENOUGH_OF_A_CLASS = 5
 ONE_CLASS_RISK = 0.001
@@ -29,10 +30,17 @@ def rows_for_two_classes(class_counts: Mapping[str, int], test_blocks: int, *, e
     return 1 + math.ceil(math.log(ONE_CLASS_RISK / test_blocks) / math.log1p(-others / total))
 
 
-def rare_class_notices(class_counts: Mapping[str, int], design: Design) -> list[Notice]:
-    """Warn of classes that have only a few rows in a block."""
+def rare_class_notices(class_counts: Mapping[str, int], design: Design, sides: Sides | None = None) -> list[Notice]:
+    """Warn of classes that have only a few rows in a block. Each of the user's own `sides` has its own shares."""
+    blocks = [("test", design.test_rows), ("training", design.train_rows)]
+    if sides is None:
+        return _rare_in_blocks(class_counts, *min(blocks, key=lambda block: block[1]), "rows")
+    in_test = _rare_in_blocks(sides.test.class_counts, *blocks[0], "test rows")
+    return in_test or _rare_in_blocks(sides.train.class_counts, *blocks[1], "training rows")
+
+
+def _rare_in_blocks(class_counts: Mapping[str, int], side: str, rows: int, counted: str) -> list[Notice]:
     total = sum(class_counts.values())
-    side, rows = min(("test", design.test_rows), ("training", design.train_rows), key=lambda block: block[1])
     rare = sorted((n, label) for label, n in class_counts.items() if n and n * rows < ENOUGH_OF_A_CLASS * total)
     if not rare:
         return []
@@ -45,8 +53,8 @@ def rare_class_notices(class_counts: Mapping[str, int], design: Design) -> list[
         else "Merge it with another class, or collect more rows of it."
     )
     message = (
-        f"The class {label!r} has {count:,} of {total:,} rows, about {count * rows / total:.2g} in each {side} block, "
-        f"so the scores say little about it.{others} {remedy}"
+        f"The class {label!r} has {count:,} of {total:,} {counted}, about {count * rows / total:.2g} in each {side} "
+        f"block, so the scores say little about it.{others} {remedy}"
     )
     return [Notice(Code.RARE_CLASS, message)]
 

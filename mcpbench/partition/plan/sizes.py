@@ -63,7 +63,7 @@ def plan(
         reasons=_size_reasons(request, design, usual),
         margin_remark=_margin_reason(design, precision, margin, request.metric) if margin else None,
         remarks=remarks,
-        notices=rare_class_notices(request.class_counts, design),
+        notices=rare_class_notices(request.class_counts, design, request.sides),
     )
 
 

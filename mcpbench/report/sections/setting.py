@@ -123,8 +123,8 @@ def sampling_error(summary: Summary) -> str:
 def _scope_of_test_rows(data: DataFacts, own: OwnTestRows) -> Iterator[str]:
     yield (
         f"data.test names {count(own['test_rows'], 'test row')}, and leaves {count(own['train_rows'], 'row')} to train "
-        "on. Every score is from test rows, and no model was trained on one. The verdict holds for rows like them. "
-        "Whether they are independent of the training rows was not checked."
+        "on. Every score is from test rows, by a model that was trained on none of them. The verdict holds for rows "
+        "like them. Whether they are independent of the training rows was not checked."
     )
     if data["group"]:
         yield f"Test rows with one {name(data['group'])} count as one unit in every interval."
