@@ -121,6 +121,7 @@ class ScoreSections:
     sampling_error: str
     metrics: list[tuple[Scale, dict[str, float]]]  # the deciding one first; empty if there is no other
     standings: Standings  # of the means in `metrics`
+    subject: str  # the heading of their names
     breakdown: Breakdown | None
 
 
@@ -128,6 +129,7 @@ def score_sections(summary: Summary, tables: Mapping[str, "DataFrame"], charts: 
     standings = at_deciding_size(summary) if summary["details"]["models"] else at_design_size(summary)
     return ScoreSections(
         standings=standings,
+        subject="Model" if summary["details"]["models"] else "Algorithm",
         by_block=[] if summary["across_datasets"] else charts.blocks(tables.get("scores")),
         sampling_error=sampling_error(summary),
         metrics=[
