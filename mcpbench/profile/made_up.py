@@ -50,7 +50,7 @@ def made_up_rows(sample: Sample, features: Sequence[str], table_rows: int, rng: 
     classes = [code for code in np.argsort(-sizes, kind="stable")[:MAX_CLASSES] if sizes[code] >= MIN_CLASS_ROWS]
     if len(numeric) < MIN_COLUMNS or len(classes) < 2:
         return []
-    numbers = np.column_stack([sample.columns[name] for name in numeric])
+    numbers = np.column_stack([sample.columns[name] for name in numeric]).clip(-1e100, 1e100)  # squares must be finite
     labels = [sample.columns[name] for name in features if name in sample.levels]
     fraction = min(len(sample) / table_rows, 1)
     shares: dict[int, float] = {}
@@ -62,7 +62,7 @@ def made_up_rows(sample: Sample, features: Sequence[str], table_rows: int, rng: 
             rows = sample.y == code
             points = _points(numbers[rows], [column[rows] for column in labels], standardised)
             work = len(points) * (points.shape[1] + 30)
-            tested = int(effort * min(TESTED_ROWS, SEARCH_WORK / work, max(len(sample) / 4, 600)))
+            tested = max(int(effort * min(TESTED_ROWS, SEARCH_WORK / work, max(len(sample) / 4, 600))), MIN_CLASS_ROWS)
             counts[code] = _count_on_lines(numbers[rows], points, sample.position[rows], tested, rng)
         for code, own in counts.items():
             excess = _excess_on_lines(own, [counts[other] for other in classes if other != code], fraction)

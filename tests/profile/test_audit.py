@@ -68,7 +68,7 @@ def test_ids_are_told_from_measurements():
 
 def test_degenerate_columns_and_targets_do_not_crash():
     frame, _ = ordinary(rows=300)
-    frame = frame.assign(empty=np.nan, constant=1.0, nothing=None, once=[1.0] + [np.nan] * 299)
+    frame = frame.assign(empty=np.nan, constant=1.0, huge=frame.a * 1e200, nothing=None, once=[1.0] + [np.nan] * 299)
     assert run(frame) == {}
     assert run(frame.assign(y=["rare"] * 3 + ["common"] * 297)) == {}
     assert run(frame.assign(y=[0.5] + [1.0] * 299), task="regression") == {}
