@@ -63,7 +63,7 @@ def leaking_ids(ids: Mapping[str, np.ndarray], holdout: Holdout, target: str) ->
     if not holdout.is_usable:
         return
     for name, values in ids.items():
-        losses = losses_alone(values, holdout)
+        losses = losses_alone(values, holdout, more_bins=(30, 75))  # batches come in any number
         if (skill := holdout.skill(losses)) >= ID_SKILL and above_zero(holdout.baseline_losses - losses):
             yield Suspect(name, f"{name!r} only numbers the rows, yet explains {skill:.0%} of {target!r}", skill)
 

@@ -5,7 +5,7 @@ classes and by squared error for numbers. 0 is no better than the average and 1 
 for missing, or integer codes for labels.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -73,11 +73,11 @@ def above_zero(differences: np.ndarray) -> bool:
     return bool(differences.mean() > 3 * differences.std() / np.sqrt(len(differences)))
 
 
-def losses_alone(values: np.ndarray, holdout: Holdout) -> np.ndarray:
+def losses_alone(values: np.ndarray, holdout: Holdout, more_bins: Iterable[int] = ()) -> np.ndarray:
     """Return each held-out row's loss from this column alone. Coarse bins suit a weak column, fine a strong one."""
     if values.dtype.kind != "f":
         return _lookup_losses(values, holdout)
-    counts = sorted({12, int(np.clip(holdout.fit.sum() // 8, 12, 400))})
+    counts = sorted({12, int(np.clip(holdout.fit.sum() // 8, 12, 400)), *more_bins})
     losses = [_lookup_losses(_binned(values, holdout.fit, bins), holdout) for bins in counts]
     if not holdout.classes:  # bins cannot follow a trend to the values of new groups
         losses.append(_line_losses(values, holdout))
