@@ -21,7 +21,8 @@ def headline(summary: Summary) -> str:
 
 
 def _where(summary: Summary) -> str:
-    return f"{where_decided(summary)}{scope_phrase(summary)}"
+    """Return the phrase for the rows that the verdict holds for, unless any will do, and the size that decided."""
+    return ",".join(filter(None, [scope_phrase(summary), where_decided(summary)]))
 
 
 def _objection(summary: Summary, reason: Reason) -> str:
