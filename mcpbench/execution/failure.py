@@ -21,7 +21,7 @@ class Failure:
     """The reason that a unit gave no result.
 
     It is returned, not raised, so that Dask neither logs it nor blames a worker. Its `kind` is one of:
-    algorithm: the user's code raised. process: the unit crashed, timed out or ran out of memory.
+    algorithm: a model's code raised. process: the unit crashed, timed out or ran out of memory.
     input: the data was refused. system: storage, a worker's set-up or mcpbench itself failed.
 
     `cause` is shown anywhere, so it holds only mcpbench's own words: for an exception, use `Failure.of`.
@@ -78,7 +78,7 @@ class AlgorithmError(Exception):
 
 @contextmanager
 def blame_algorithm() -> Iterator[None]:
-    """Wrap any exception in AlgorithmError. Use it on the user's code only, or a storage fault would be blamed too."""
+    """Wrap any exception in AlgorithmError. Use it on computations only, or a storage fault would be blamed too."""
     try:
         yield
     except (Exception, SystemExit, KeyboardInterrupt) as error:

@@ -52,7 +52,7 @@ class Hypothesis:
     is_sorted: bool = False  # the table is in the order of the date
     may_trend: bool = False  # the date says when a row happened, so a slow change in time matters too
     follows_steps: bool = False  # the runs start where a feature that is otherwise constant changes
-    layouts: tuple[tuple[int, ...], ...] = ()  # the starts of runs of rows: the usual ones, and perhaps others
+    starts: tuple[int, ...] = ()  # of the runs of consecutive rows
 
 
 @dataclass(frozen=True)
@@ -99,15 +99,15 @@ class HypothesisFinder:
         sample = self._sample
         sorting = {name: count for name in self._modelled if (count := _sorting_categories(sample, name))}
         features = tuple(name for name in self._modelled if name not in sorting)
-        layouts = [equal_runs(self._facts.table_rows)]
         steps: tuple[int, ...] = ()
-        if features and max(sorting.values(), default=0) < FEWEST_ENTITIES:  # or the changes would be that column's
-            if steps := runs_between_steps(sample, features):
-                layouts = [steps]
-            elif changes := runs_between_changes(sample, features, self._rng(1)):
-                layouts.append(changes)
+        starts: tuple[int, ...] = ()
+        # Where such a category has many values, the changes are its own, and are no sign of dependence.
+        if features and len(sample) >= MIN_ROWS and max(sorting.values(), default=0) < FEWEST_ENTITIES:
+            steps = runs_between_steps(sample, features)
+            starts = steps or runs_between_changes(sample, features, self._rng(1))
+        starts = starts or equal_runs(self._facts.table_rows)
         draw = Draw(PROBE_ROWS, self._per_group(PROBE_ROWS))
-        return Hypothesis("order", (), draw, features, follows_steps=bool(steps), layouts=tuple(layouts))
+        return Hypothesis("order", (), draw, features, follows_steps=bool(steps), starts=starts)
 
     def _by_date(self) -> Iterator[Hypothesis]:
         sample = self._sample

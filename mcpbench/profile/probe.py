@@ -1,7 +1,7 @@
 """The probe: how much of a quick model's skill is lost when related rows are kept in one fold.
 
 Skill is the squared correlation of the out-of-fold predictions with the target: its rank, or its classes' indicators.
-The model is a few fully grown extra trees, since they remember their training rows as well as any algorithm does.
+The model is a linear one, and on its residuals a few fully grown extra trees, which remember their training rows.
 """
 
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import Ridge
 
 from mcpbench.profile.agreement import ranks
 from mcpbench.profile.sample import Sample
@@ -18,6 +19,7 @@ TREES = 20
 COLUMNS_PER_SPLIT = 12
 MOST_CLASSES = 6  # rarer ones are merged
 SHRINKAGE = 2  # rows
+LARGE_LOSSES = ((0.2, 3.5), (0.12, 5))  # the least share and z-score; a smaller loss must be shown more clearly
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,10 @@ class SkillLoss:
 
     share: float = 0.0
     z: float = 0.0
+
+    @property
+    def is_large(self) -> bool:
+        return any(self.share >= share and self.z >= z for share, z in LARGE_LOSSES)
 
 
 def target_matrix(sample: Sample) -> np.ndarray:
@@ -94,8 +100,9 @@ def _out_of_fold(X: np.ndarray, Y: np.ndarray, folds: np.ndarray, seed: int) -> 
     model = ExtraTreesRegressor(TREES, max_features=min(COLUMNS_PER_SPLIT, X.shape[1]), random_state=seed)
     for fold in np.unique(folds):
         tested = folds == fold
-        model.fit(X[~tested], Y[~tested] if Y.shape[1] > 1 else Y[~tested, 0])
-        predictions[tested] = model.predict(X[tested]).reshape(-1, Y.shape[1])
+        linear = Ridge().fit(X[~tested], Y[~tested]).predict(X).reshape(Y.shape)
+        model.fit(X[~tested], np.squeeze(Y - linear)[~tested])
+        predictions[tested] = linear[tested] + model.predict(X[tested]).reshape(-1, Y.shape[1])
     return predictions
 
 

@@ -1,4 +1,7 @@
-"""Dividing a table into runs of consecutive rows, which must be longer than the dependence between its rows."""
+"""Dividing a table into runs of consecutive rows, each given as the position at which it starts.
+
+A cut inside one person's rows would put that person in both training and test, so runs are cut where the rows change.
+"""
 
 from collections.abc import Sequence
 
@@ -11,11 +14,11 @@ from mcpbench.profile.sample import Sample
 
 RUNS = 40
 ROWS_PER_STEP = 20  # on average, in a column that counts as constant between its steps
-CLEAR_STEP = 3  # a change of level is clear if it is this many times the next largest, by the variance that it explains
+CLEAR_RATIO = 3  # changes stand out if the least of them explains this many times as much as the next
 
 
 def equal_runs(table_rows: int) -> tuple[int, ...]:
-    """Return the position at which each run but the first starts."""
+    """Return the starts of runs of equal length. As everywhere here, the first run's is left out."""
     return tuple(sorted({table_rows * run // RUNS for run in range(1, RUNS)} - {0}))
 
 
@@ -26,8 +29,7 @@ def runs_between_steps(sample: Sample, features: Sequence[str]) -> tuple[int, ..
     # A column that nearly always has one value changes seldom too, but it changes back at once.
     steps = [own for own in changes if 0 < len(own) <= most and (np.diff(own, prepend=0) == 1).mean() < 0.25]
     firsts = np.unique(np.concatenate([[0], *steps]))
-    is_even = np.diff(firsts, append=len(sample)).max() <= LARGEST_SHARE * len(sample)
-    if not (FEWEST_ENTITIES <= len(firsts) <= most and is_even):
+    if len(firsts) > most or not _can_be_groups(firsts, len(sample)):
         return ()
     if len(firsts) > 1.5 * RUNS:  # runs of several steps also hold a dependence that lasts longer than one
         firsts = firsts[np.linspace(0, len(firsts), RUNS, endpoint=False, dtype=int)]
@@ -37,32 +39,51 @@ def runs_between_steps(sample: Sample, features: Sequence[str]) -> tuple[int, ..
 def runs_between_changes(sample: Sample, features: Sequence[str], rng: np.random.Generator) -> tuple[int, ...]:
     """Return starts at which the features change level, as they do from one person's rows to the next's, or none.
 
-    A regression tree on the position finds more changes than are needed. Neighbouring runs are then merged, the most
-    alike first, as far as the clearest step in what a merge costs.
+    A regression tree on the position finds more changes than are needed, and neighbouring runs are then merged, the
+    most alike first. If few changes are beyond chance, or few stand out, those are the cuts. If there are many, the
+    cuts are the largest near those of equal runs.
     """
-    X = feature_matrix(sample, features, rng)
-    X = (X - X.mean(axis=0)) / np.maximum(X.std(axis=0), 1e-9)
+    X = feature_matrix(sample, features, rng).astype(float)
+    X /= np.maximum(np.diff(X, axis=0).std(axis=0) / np.sqrt(2), 1e-9)  # in units of the noise between neighbours
     place = np.arange(len(sample), dtype=np.float32)[:, None]
     leaves = DecisionTreeRegressor(max_leaf_nodes=4 * RUNS, random_state=0).fit(place, X).apply(place)
-    firsts = np.flatnonzero(np.diff(leaves, prepend=-1))
-    sums = np.add.reduceat(X.astype(float), firsts)
-    layouts = {}
-    costs = {}
-    while len(firsts) >= FEWEST_ENTITIES:
-        sizes = np.diff(firsts, append=len(sample))
-        steps = (np.diff(sums / sizes[:, None], axis=0) ** 2).sum(axis=1) / (1 / sizes[1:] + 1 / sizes[:-1])
-        if sizes.max() <= LARGEST_SHARE * len(sample) and len(firsts) <= RUNS:
-            layouts[len(firsts)] = firsts[1:]
-        costs[len(firsts)] = max(steps.min(), costs.get(len(firsts) + 1, 1e-9))
-        merged = steps.argmin()
-        sums[merged] += sums[merged + 1]
-        firsts = np.delete(firsts, merged + 1)
-        sums = np.delete(sums, merged + 1, axis=0)
-    if not layouts:
+    cuts = np.flatnonzero(np.diff(leaves)) + 1
+    cuts, sizes = _largest_first(cuts, X)
+    columns = X.shape[1]
+    tail = 2 * np.log(len(sample))  # for a chi-square variable that is the largest of about that many squared
+    beyond_chance = int((sizes > columns + 2 * np.sqrt(columns * tail) + 2 * tail).sum())
+    if beyond_chance < FEWEST_ENTITIES - 1:
         return ()
-    clarity = {runs: costs[runs] / costs.get(runs + 1, 1e-9) for runs in layouts}
-    runs = max(clarity, key=clarity.__getitem__)
-    return _positions(sample, layouts[runs if clarity[runs] >= CLEAR_STEP else max(layouts)])
+    ratios = sizes[:-1] / np.maximum(sizes[1:], 1e-9)
+    counts = [count for count in range(FEWEST_ENTITIES - 1, min(RUNS, len(sizes))) if ratios[count - 1] >= CLEAR_RATIO]
+    for count in [beyond_chance] if beyond_chance < RUNS else reversed(counts):
+        if _can_be_groups(firsts := np.append(0, np.sort(cuts[:count])), len(sample)):
+            return _positions(sample, firsts[1:])
+    targets, largest = np.unique(np.round(cuts * RUNS / len(sample)), return_index=True)
+    near_equal = np.arange(RUNS + 1) * len(sample) // RUNS
+    near_equal[targets.astype(int)] = cuts[largest]
+    return _positions(sample, np.unique(near_equal[1:-1]))
+
+
+def _largest_first(cuts: np.ndarray, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sort cuts by how long they survive merging by Ward's criterion, and return the variance that each explains."""
+    sums = np.add.reduceat(X, np.append(0, cuts))
+    removed = []
+    costs = []
+    while len(cuts):
+        rows = np.diff(cuts, prepend=0, append=len(X))
+        explained = (np.diff(sums / rows[:, None], axis=0) ** 2).sum(axis=1) / (1 / rows[1:] + 1 / rows[:-1])
+        least = explained.argmin()
+        removed.append(cuts[least])
+        costs.append(explained[least])
+        sums[least] += sums[least + 1]
+        cuts = np.delete(cuts, least)
+        sums = np.delete(sums, least + 1, axis=0)
+    return np.array(removed[::-1], int), np.maximum.accumulate(np.array(costs, float))[::-1]
+
+
+def _can_be_groups(firsts: np.ndarray, rows: int) -> bool:
+    return len(firsts) >= FEWEST_ENTITIES and np.diff(firsts, append=rows).max() <= LARGEST_SHARE * rows
 
 
 def _positions(sample: Sample, firsts: np.ndarray) -> tuple[int, ...]:

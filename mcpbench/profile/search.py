@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from mcpbench import seeds
+from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Output, Unit, finish
 from mcpbench.profile.agreement import MOST_PAIRS, RowDifferences
 from mcpbench.profile.hypotheses import ColumnFacts, Hypothesis, HypothesisFinder
@@ -17,14 +18,10 @@ from mcpbench.profile.sample import Draw, Sample, Sampler, StoredSamples
 from mcpbench.sources.schema import Grouping
 from mcpbench.summary import SplitChoice, SplitKind
 
-LEAST_LOSS = 0.2  # of the skill
-LEAST_LOSS_TO_COPIES = 0.05  # keeping exact copies together costs nothing, so a smaller loss is reason enough
-LEAST_Z = 3.5
+# Keeping exact copies together costs nothing, so a smaller loss is reason enough.
+LEAST_LOSS_TO_COPIES = SkillLoss(share=0.05, z=3.5)
+TIME_BINS = 250  # about as many as boosting gives a feature
 AS_LARGE = 0.75  # a loss of this share of the largest is taken to have the same cause
-CLEARLY_MORE = 1 / 3  # of the skill that equal runs leave; runs are cut at changes if that loses this much more
-
-COPIES = "set of copies"
-RUN = "run of rows"
 
 
 @dataclass(frozen=True)
@@ -41,11 +38,12 @@ class ProbedHypothesis:
 
     hypothesis: Hypothesis
     loss: SkillLoss
-    starts: tuple[int, ...] = ()  # of the runs that lost this much
 
     @property
     def holds(self) -> bool:
-        return _holds(self.loss, LEAST_LOSS_TO_COPIES if self.hypothesis.are_exact else LEAST_LOSS)
+        least = LEAST_LOSS_TO_COPIES
+        loss = self.loss
+        return loss.is_large or (self.hypothesis.are_exact and loss.share >= least.share and loss.z >= least.z)
 
 
 def find_split(sampler: Sampler, columns: Sequence[str]) -> FoundSplit | None:
@@ -55,7 +53,7 @@ def find_split(sampler: Sampler, columns: Sequence[str]) -> FoundSplit | None:
         return None
     hypothesis = chosen.hypothesis
     if hypothesis.kind in ("copies", "order"):
-        return FoundSplit({"kind": hypothesis.kind, "column": None, "found": True}, _grouping(chosen))
+        return FoundSplit({"kind": hypothesis.kind, "column": None, "found": True}, _grouping(hypothesis))
     is_single = len(hypothesis.columns) == 1 and not hypothesis.has_gaps
     column = hypothesis.columns[0] if is_single else list(hypothesis.columns)
     return FoundSplit({"kind": hypothesis.kind, "column": column, "found": True})
@@ -64,9 +62,7 @@ def find_split(sampler: Sampler, columns: Sequence[str]) -> FoundSplit | None:
 def declared_grouping(sampler: Sampler, columns: Sequence[str], kind: SplitKind) -> Grouping:
     """Return the rows that `split: copies` or `split: order` keeps together, which are those that a search finds."""
     (hypothesis,) = _hypotheses(sampler, columns, kind)
-    if kind == "copies":
-        return Grouping(COPIES, hypothesis.columns)
-    return _grouping(*_probe_all(sampler, [hypothesis]))
+    return _grouping(hypothesis)
 
 
 def probe_table(sampler: Sampler, columns: Sequence[str]) -> list[ProbedHypothesis]:
@@ -74,9 +70,9 @@ def probe_table(sampler: Sampler, columns: Sequence[str]) -> list[ProbedHypothes
     return _probe_all(sampler, _hypotheses(sampler, columns, None))
 
 
-def _grouping(probed: ProbedHypothesis) -> Grouping:
-    is_copies = probed.hypothesis.kind == "copies"
-    return Grouping(COPIES, probed.hypothesis.columns) if is_copies else Grouping(RUN, starts=probed.starts)
+def _grouping(hypothesis: Hypothesis) -> Grouping:
+    name = "set of copies" if hypothesis.kind == "copies" else "run of rows"
+    return Grouping(name, hypothesis.columns, hypothesis.starts)
 
 
 def _choose(probed: Sequence[ProbedHypothesis]) -> ProbedHypothesis | None:
@@ -126,46 +122,45 @@ def _hypotheses(sampler: Sampler, columns: Sequence[str], only: SplitKind | None
 def _list_hypotheses(
     stored: StoredSamples, facts: ColumnFacts, seed: int, only: SplitKind | None
 ) -> Output[list[Hypothesis]]:
-    finder = HypothesisFinder(stored.load(), facts, seeds.key(seed, "hypotheses"))
-    if only == "copies":
-        return Output([Hypothesis("copies", finder.copy_columns(), Draw(0), ())])
-    return Output([finder.by_order()] if only == "order" else finder.all())
+    sample = stored.load()
+    with blame_algorithm():
+        finder = HypothesisFinder(sample, facts, seeds.key(seed, "hypotheses"))
+        if only == "copies":
+            return Output([Hypothesis("copies", finder.copy_columns(), Draw(0), ())])
+        return Output([finder.by_order()] if only == "order" else finder.all())
 
 
 def _probe_all(sampler: Sampler, hypotheses: Sequence[Hypothesis]) -> list[ProbedHypothesis]:
     columns = list(dict.fromkeys(name for own in hypotheses for name in (*own.features, *own.columns)))
     if not columns:
-        return [ProbedHypothesis(own, SkillLoss(), own.layouts[0]) for own in hypotheses]
+        return []
     stored = sampler.draw([hypothesis.draw for hypothesis in hypotheses], columns)
     units = [
         Unit(
             stored.folder,
-            f"probe-{seeds.digest(repr(hypothesis.layouts), hypothesis.features, index)}",
-            tuple[SkillLoss, tuple[int, ...]],
-            partial(_probe, stored, index, hypothesis, sampler.seed),
+            f"probe-{seeds.digest(repr(own), index)}",
+            SkillLoss,
+            partial(_probe, stored, index, own, sampler.seed),
         )
-        for index, hypothesis in enumerate(hypotheses)
+        for index, own in enumerate(hypotheses)
     ]
-    return [
-        ProbedHypothesis(own, *result) for own, result in zip(hypotheses, finish(units, sampler.fan_out), strict=True)
-    ]
+    return list(map(ProbedHypothesis, hypotheses, finish(units, sampler.fan_out)))
 
 
-def _probe(
-    stored: StoredSamples, draw: int, hypothesis: Hypothesis, seed: int
-) -> Output[tuple[SkillLoss, tuple[int, ...]]]:
-    """Measure the loss under one hypothesis. For the table's order, also choose where its runs start."""
+def _probe(stored: StoredSamples, draw: int, hypothesis: Hypothesis, seed: int) -> Output[SkillLoss]:
+    """Measure the loss under one hypothesis. All share one random stream, so equal groupings get equal folds."""
     sample = stored.load(draw)
-    rng = seeds.generator(seed, "probe", f"{hypothesis.kind} {hypothesis.columns}")
-    if hypothesis.kind == "order":
-        return Output(_probe_order(sample, hypothesis, rng))
-    if hypothesis.kind == "time":
-        return Output((_probe_date(sample, hypothesis, rng), ()))
+    probe = {"time": _probe_date, "order": _probe_order}.get(hypothesis.kind, _probe_groups)
+    with blame_algorithm():
+        return Output(probe(sample, hypothesis, seeds.generator(seed, "probe")))
+
+
+def _probe_groups(sample: Sample, hypothesis: Hypothesis, rng: np.random.Generator) -> SkillLoss:
     has_value = np.any([sample.present(name) for name in hypothesis.columns], axis=0)
     codes = sample.codes(*hypothesis.columns)
     codes[~has_value] = codes.max() + 1 + np.arange((~has_value).sum())
     lookup = codes if hypothesis.can_be_looked_up else None
-    return Output((skill_loss(sample, hypothesis.features, folds_of_groups(codes, rng), rng, lookup), ()))
+    return skill_loss(sample, hypothesis.features, folds_of_groups(codes, rng), rng, lookup)
 
 
 def _probe_date(sample: Sample, hypothesis: Hypothesis, rng: np.random.Generator) -> SkillLoss:
@@ -179,31 +174,16 @@ def _probe_date(sample: Sample, hypothesis: Hypothesis, rng: np.random.Generator
     sample.levels.pop(name, None)
     share_before = np.searchsorted(np.sort(times), times) / len(sample)
     stretch = np.unique((share_before * RUNS).astype(int), return_inverse=True)[1]
-    loss = skill_loss(sample, hypothesis.features, stretch % FOLDS, rng)
-    if hypothesis.may_trend and not _holds(loss):
+    loss = skill_loss(sample, hypothesis.features, stretch % FOLDS, rng, (share_before * TIME_BINS).astype(int))
+    if hypothesis.may_trend and not loss.is_large:
         return skill_loss(sample, hypothesis.features, (share_before * FOLDS).astype(int), rng)
     return loss
 
 
-def _probe_order(sample: Sample, hypothesis: Hypothesis, rng: np.random.Generator) -> tuple[SkillLoss, tuple[int, ...]]:
-    usual, *others = hypothesis.layouts
+def _probe_order(sample: Sample, hypothesis: Hypothesis, rng: np.random.Generator) -> SkillLoss:
     firsts = rng.permutation(len(sample) - 1)[:MOST_PAIRS]
     neighbours = RowDifferences(sample, hypothesis.features, rng).agreement((firsts, firsts + 1))
     if not any(neighbours.columns.values()):  # then no model can tell a row's neighbours from other rows
-        return SkillLoss(), usual
-
-    def loss_with(starts: tuple[int, ...]) -> SkillLoss:
-        runs = np.searchsorted(starts, sample.position, side="right")
-        return skill_loss(sample, hypothesis.features, runs % FOLDS, rng)
-
-    usual_loss = loss_with(usual)
-    for starts in others:
-        loss = loss_with(starts)
-        needed = usual_loss.share + CLEARLY_MORE * (1 - usual_loss.share) if _holds(usual_loss) else 0
-        if _holds(loss) and loss.share >= needed:
-            return loss, starts
-    return usual_loss, usual
-
-
-def _holds(loss: SkillLoss, least: float = LEAST_LOSS) -> bool:
-    return loss.share >= least and loss.z >= LEAST_Z
+        return SkillLoss()
+    runs = np.searchsorted(hypothesis.starts, sample.position, side="right")
+    return skill_loss(sample, hypothesis.features, runs % FOLDS, rng)

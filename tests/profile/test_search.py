@@ -101,10 +101,13 @@ def test_shocks_by_day(form):
 
 
 @slow
-def test_a_trend_needs_a_backtest_too():
+def test_a_relation_that_changes_slowly_needs_a_backtest_too():
     frame, rng = twins.independent()
     day = rng.integers(700, size=len(frame))
-    frame = frame.assign(sold=pd.Timestamp("2023") + pd.to_timedelta(day, unit="D"), y=frame.y + day / 100)
+    frame = frame.assign(
+        sold=pd.Timestamp("2023") + pd.to_timedelta(day, unit="D"),
+        y=frame.y + frame.c * (day - 350) / 100 * np.abs(day - 350) / 175,
+    )
     assert split_of(frame) == ("time", "sold")
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.stats import zscore
 
 
 def independent(rows=1500, seed=0):
@@ -18,7 +19,7 @@ def patients(count=40, rows=1500, seed=0, shuffle=True):
     frame["subject"] = rng.permutation(count)[who]
     frame["age"] = rng.integers(30, 90, count)[who]
     frame["weight"] = rng.normal(75, 12, count).round(2)[who]
-    frame["y"] += rng.normal(0, 1.5, count)[who]
+    frame["y"] += 1.5 * zscore(rng.normal(size=count))[who]
     return frame.sample(frac=1, random_state=seed, ignore_index=True) if shuffle else frame
 
 

@@ -68,7 +68,7 @@ def profile_table(job: Job, session: Session) -> Profile:
             # The user expects to meet the same groups again, so a column that only tells them apart is no leak.
             notices = steps.audit(steps.under_stricter_split(given) or given)
     except TaskError as error:
-        message = f"The search for dependent rows and for leaks {error.cause}. Run the same command to try again."
+        message = f"The search for dependent rows and leaks failed ({error.cause}). Run the same command to try again."
         notices = [Notice(Code.PROFILE_FAILED, message)]
     profile = replace(profile, notices=with_remedy(notices, job))
     say(_findings(profile), err=True)
