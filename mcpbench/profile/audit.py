@@ -12,6 +12,7 @@ import pandas as pd
 
 from mcpbench import seeds
 from mcpbench.errors import listing
+from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Output, Unit, finish
 from mcpbench.notices import Code, Notice
 from mcpbench.profile.ids import MIN_ROWS, batch_counters, follows_time, row_ids
@@ -41,10 +42,15 @@ def _audit_stored(
     stored: StoredSamples, schema: Schema, seed: int, users: Users, known: Collection[str]
 ) -> Output[list[Notice]]:
     sample = stored.load()
-    if len(sample) < MIN_ROWS:
-        return Output([])
+    with blame_algorithm():
+        return Output(_audit(sample, stored.table_rows, schema, seed, users, known) if len(sample) >= MIN_ROWS else [])
+
+
+def _audit(
+    sample: Sample, table_rows: int, schema: Schema, seed: int, users: Users, known: Collection[str]
+) -> list[Notice]:
     features = set().union(*users)
-    ids = [name for name in row_ids(sample, stored.table_rows) if name in features]
+    ids = [name for name in row_ids(sample, table_rows) if name in features]
     levels = {name: labels for name, labels in sample.levels.items() if name in features}
     free_text = [name for name in ids if is_free_text(levels.get(name, []))]
     counters = [name for name in batch_counters(sample) if name in features and name not in ids]
@@ -52,15 +58,14 @@ def _audit_stored(
     leaks = _leaks(sample, schema, users, known, serials, seeds.generator(seed, "audit"))
     suspects = {name for notice in leaks for name in notice.columns}
     measured = [name for name in sample.columns if name in features and name not in ids + counters]
-    notices = [
-        *made_up_rows(sample, measured, stored.table_rows, seeds.generator(seed, "made-up rows")),
+    return [
+        *made_up_rows(sample, measured, table_rows, seeds.generator(seed, "made-up rows")),
         *leaks,
         *_id_notices([name for name in ids if name not in free_text and name not in suspects]),
         *free_text_notices(free_text),
         *mistyped_notices({name: labels for name, labels in levels.items() if name not in schema.declared}),
         *similar_label_notices({name: labels for name, labels in levels.items() if name not in ids}),
     ]
-    return Output(notices)
 
 
 def _leaks(

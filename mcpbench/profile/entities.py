@@ -71,6 +71,8 @@ def single_columns(
         )
         if not FEWEST_ENTITIES <= len(distinct) < present.sum() or sizes.max() > LARGEST_SHARE * len(sample):
             continue
+        if np.sort(sizes - 1)[-2:].sum() > 0.7 * (sizes - 1).sum():
+            continue  # only one or two values repeat, such as zero or a sensor's limit
         pairs = pairs_within(codes, rng)
         # Rows with equal numbers agree wherever the number has a smooth effect, but so do rows with adjacent ones.
         controls = None if name in sample.levels else rows_with_next_code(codes, pairs[0], rng)

@@ -47,8 +47,7 @@ def runs_between_changes(sample: Sample, features: Sequence[str], rng: np.random
     X /= np.maximum(np.diff(X, axis=0).std(axis=0) / np.sqrt(2), 1e-9)  # in units of the noise between neighbours
     place = np.arange(len(sample), dtype=np.float32)[:, None]
     leaves = DecisionTreeRegressor(max_leaf_nodes=4 * RUNS, random_state=0).fit(place, X).apply(place)
-    cuts = np.flatnonzero(np.diff(leaves)) + 1
-    cuts, sizes = _largest_first(cuts, X)
+    cuts, sizes = _largest_first(np.flatnonzero(np.diff(leaves)) + 1, X)
     columns = X.shape[1]
     tail = 2 * np.log(len(sample))  # for a chi-square variable that is the largest of about that many squared
     beyond_chance = int((sizes > columns + 2 * np.sqrt(columns * tail) + 2 * tail).sum())

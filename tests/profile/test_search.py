@@ -106,7 +106,7 @@ def test_a_relation_that_changes_slowly_needs_a_backtest_too():
     day = rng.integers(700, size=len(frame))
     frame = frame.assign(
         sold=pd.Timestamp("2023") + pd.to_timedelta(day, unit="D"),
-        y=frame.y + frame.c * (day - 350) / 100 * np.abs(day - 350) / 175,
+        y=frame.y + frame.c * (day - 350) / 80,
     )
     assert split_of(frame) == ("time", "sold")
 
