@@ -2,7 +2,7 @@
 
 python benchmarks/overhead.py
 
-The script reads the table, cuts blocks, fits and counts errors. The run also scores every other metric, audits the
+The script reads the table, cuts blocks, fits and counts errors. The run also scores every other metric, profiles the
 data, scores the reserve, stores each result, does the statistics and writes the report.
 """
 

@@ -35,7 +35,7 @@ PARAMETERS = {
 RUNNING = "--out --seed --workers --scheduler --no-prefect --dry-run"
 FLAGS = {
     "demo": RUNNING,
-    "run": f"--target --algorithms --labels {RUNNING}",
+    "run": f"--target --algorithms --labels --exclude --known --split --group --time {RUNNING}",
     "analyze": "--out --higher-is-better --lower-is-better --margin --alpha --score --algorithm --block --dataset "
     "--independent",
     "export": "--model --predictions --algorithm --force",
@@ -48,7 +48,7 @@ FLAGS = {
 CONFIG_KEYS = {
     "": "data design algorithms metric costs comparison margin alpha feature_tests gate seed final minimal_features",
     "data": "path target task positive labels query where test include exclude categorical ordinal csv group time id "
-    "weight segments",
+    "split known weight segments",
     "data.csv": "delimiter decimal encoding columns",
     "design": "kind blocks train_blocks test_blocks train_rows test_rows stratify power curves max_pooled_rows",
     "algorithms": "estimator params preprocess select timeout grid include exclude",
@@ -120,10 +120,11 @@ def test_output_fields(undisturbed):
     assert_public(
         "format metric higher_is_better alpha margin comparison design verdict means baseline best recommended "
         "recommendation reserved gate failed warnings blocks pairs anova whole_model variance_components factorial "
-        "tukey letters assumptions final across_datasets minimal_features calibration grids",
+        "tukey letters assumptions final across_datasets minimal_features calibration grids split random_split",
         summary,
     )
     assert_public("outcome proven reasons train_rows recommended best means leaderboard gate", summary["verdict"])
+    assert_public("kind column found", summary["split"])
     assert_public("means best", summary["blocks"])
     assert_public("a b diff se low high p_raw p status", summary["pairs"][0])
     assert_public("proven rule train_rows within_margin", summary["recommendation"])
@@ -138,10 +139,10 @@ def test_output_fields(undisturbed):
 
 
 def test_outcomes_and_warning_codes():
-    assert_public("ship too_close possible_leak no_better_than_baseline incomplete", get_args(Outcome))
+    assert_public("ship too_close depends possible_leak no_better_than_baseline incomplete", get_args(Outcome))
     assert_public(
         "rows_dropped column_skipped rare_class few_blocks unequal_pair_variance outlying_block "
-        "no_better_than_baseline ranking_changes_with_size possible_leak id_like_column duplicate_rows target_drift "
+        "no_better_than_baseline ranking_changes_with_size possible_leak id_like_column profile_failed "
         "independence_assumed large_margin check_failed similar_labels smaller_blocks values_missing text_read_as "
         "refitted large_values earlier_data weights_unused doubtful_weights worse_in_segment few_units test_rows",
         Code,

@@ -1,12 +1,13 @@
 """Measure how often the profile finds dependence that is planted in real tables, and how often it finds one in none.
 
-python benchmarks/simulations/splits.py planted|independent REPEATS TABLE.parquet:TARGET...
+python benchmarks/simulations/splits.py planted|independent REPEATS TABLE.parquet:TARGET[:EXCLUDED,...]...
 
 Each case keeps a real table's features, and draws a new target from a model of the real one plus what is planted.
 Random folds "mislead" if, among a linear model, boosting and a forest on target-encoded text, they overstate their
 winner's lead over the baseline by half, or pick one that truly trails the best by over 0.01 in ROC AUC or R2.
 """
 
+import re
 import sys
 import tempfile
 from collections import defaultdict
@@ -45,8 +46,8 @@ class RealTable:
     """A real table's features, and a model of its target from which new targets are drawn."""
 
     def __init__(self, argument: str) -> None:
-        path, _, target = argument.rpartition(":")
-        frame = pd.read_parquet(path).dropna(subset=target)
+        path, target, *excluded = re.split("[:,]", argument)
+        frame = pd.read_parquet(path).drop(columns=excluded).dropna(subset=target)
         self.features = frame.drop(columns=target).reset_index(drop=True)
         self.has_classes = frame[target].nunique() == 2
         y = pd.factorize(frame[target], sort=True)[0].astype(float)
@@ -180,6 +181,7 @@ def main(mode: str, repeats: str, *tables: str) -> None:
             cases = ((label, frame) for label, frame, groups in planted if misleads(frame, groups, rng))
         for label, frame in cases:
             results[label].append(found_kind(frame, seed) is not None)
+            print(f"{label}, {len(frame):,} rows: {results[label][-1]}", file=sys.stderr)
     print("Table | Cases | A split is found")
     for label, found in [*sorted(results.items()), ("All", [*chain(*results.values())])]:
         print(f"{label} | {len(found)} | {sum(found)} ({np.mean(found):.1%})")

@@ -31,6 +31,7 @@ MANY_ENTITIES = 20  # with this many values, weaker signs count too: the column'
 SHIFTED_COLUMNS = 3
 LEAST_DESCRIPTION = 0.6  # in columns; see `_description`
 COARSE_VALUES = 12
+LEAST_COMBINED_Z = 6  # it is the best of many sets
 COMBINED_COLUMNS = 24  # at most, among which a combination is searched for
 
 _ENTITY_NAME = re.compile(
@@ -153,7 +154,15 @@ def combination(sample: Sample, features: Sequence[str], rng: np.random.Generato
 
     best = max(climb(frozenset()), climb(frozenset(coarse)), key=score)
     columns = tuple(name for name in coarse if name in best)
-    if not 1 < len(columns) < len(features) or score(best) < 6 or not is_beyond_chance(sample, columns):
+    if not 1 < len(columns) < len(features) or score(best) < LEAST_COMBINED_Z:
+        return None
+    # Categories that interact fill the grid of their values, but entities do not. A city's region adds no grid.
+    distinct = {name: codes[name].max() for name in columns}
+    axes: list[str] = []
+    for name in sorted(columns, key=lambda name: -distinct[name]):
+        if all(sample.codes(name, finer).max() > distinct[finer] for finer in axes):
+            axes.append(name)
+    if not is_beyond_chance(sample, axes):
         return None
     sizes = np.bincount(sample.codes(*columns))
     is_entity = len(sizes) >= FEWEST_ENTITIES and sizes.max() <= LARGEST_SHARE * len(sample)

@@ -65,6 +65,8 @@ EXAMPLES = {
     "data.csv.decimal": Example(",", (_CSV,)),
     "data.csv.encoding": Example("utf-16", (_CSV,)),
     "data.csv.columns": Example(["y", "x"], (_CSV,)),
+    "data.split": Example("order"),
+    "data.known": Example(["answer"], (("data.path", "leaky.parquet"),)),
     "data.group": Example("customer"),
     "data.time": Example("day"),
     "data.id": Example(["strong"]),

@@ -50,6 +50,7 @@ def folder(tmp_path_factory):
     for target in ("colour", "spelt", "count"):  # predictions for the other targets
         frame[f"{target} a"], frame[f"{target} b"] = rng.permutation(frame[target]), rng.permutation(frame[target])
     frame.to_parquet(folder / "table.parquet")
+    frame.assign(answer=frame.y).to_parquet(folder / "leaky.parquet")
     frame[:600].to_parquet(folder / "half.parquet")
     frame.to_csv(folder / "table.csv", index=False)
     with closing(sqlite3.connect(folder / "t.db")) as connection:
@@ -61,7 +62,8 @@ def findings(result):
     """What was found, without timings or anything that only repeats the config."""
     tables = {name: frame.filter(regex="^(?!.*seconds)").to_csv() for name, frame in result.tables.items()}
     summary = result.summary
-    return tables, summary["gate"], sorted(summary["failed"]), summary["minimal_features"], summary["details"]["advice"]
+    verdict = (result.outcome, summary["gate"], sorted(summary["failed"]))
+    return tables, verdict, summary["minimal_features"], summary["details"]["advice"]
 
 
 def outcomes(folder, base, command):

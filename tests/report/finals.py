@@ -36,8 +36,12 @@ def final(
     champion=None,
     periods=(),
     warnings=(),
+    on_random=None,
 ):
-    """The summary of a run whose final has these means. The blocks have the same, unless `on_blocks` gives others."""
+    """The summary of a run whose final has these means. The blocks have the same, unless `on_blocks` gives others.
+
+    With `on_random`, a group was found, and those are the means on random folds.
+    """
     rules = Rules(higher, margin=margin, champion=champion)
     on_blocks = on_blocks or means | dict.fromkeys(failed, 0.2)
     small = scores(on_blocks, (blocks,), train_rows=block_rows)
@@ -50,7 +54,13 @@ def final(
     larger = () if periods else larger_sizes(curve, train_rows)
     evidence = final_evidence(over, train_rows, times)
     evidence = replace(evidence, failed=dict.fromkeys(failed, ()), larger_sizes=larger, warnings=warnings)
+    if on_random:
+        other = _play(scores(on_random | {"baseline": baseline}, (FOLDS,), noise=noise), rules, noise, race, False)
+        evidence = replace(evidence, on_random_folds=final_evidence(other, train_rows, times))
     summary = summary_from(evidence, rules, curve, over, metric="error")
+    if other := evidence.on_random_folds:
+        summary["split"] = {"kind": "group", "column": "patient", "found": True}
+        summary["random_split"] = {"leader": next(iter(other.means)), "means": other.means, "baseline": other.baseline}
     summary["design"] |= {"test_rows": 1000, "max_pooled_rows": 1_000_000}
     summary["details"] |= {"title": "customers", "over_time": leads_over_time(over, summary["recommended"], periods)}
     summary["failed"] = dict.fromkeys(failed, "timed out after 600 s")

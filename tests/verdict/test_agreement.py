@@ -22,6 +22,7 @@ from tests.report.finals import final
 HEADLINES = {
     "ship": ("Ship ", "Choose "),
     "too_close": ("Too close to call", "A tie", "Not settled"),
+    "depends": ("It depends",),
     "possible_leak": ("Check a possible leak",),
     "no_better_than_baseline": ("Nothing to ship yet",),
     "incomplete": ("Not settled", "Only ", "Nothing to ship yet", "No algorithm finished"),
@@ -56,6 +57,7 @@ def with_a_final(rng):
     means, settings, failed = random_run(rng)
     on_blocks = random_means(rng, [*means, *failed])
     sizes = {"train_rows": pick(rng, 64_000, 64_000, 700), "race": pick(rng, True, False)}
+    settings["on_random"] = random_means(rng, means) if rng.random() < 0.25 else None
     return final(means, on_blocks=on_blocks, failed=failed, noise=pick(rng, 0, 0.002, 0.002), **sizes, **settings)
 
 
@@ -124,6 +126,9 @@ def check_agreement(summary):
             sign = 1 if summary["higher_is_better"] else -1
             assert sign * (summary["means"][recommended] - verdict["baseline"]) > 0
             assert sign * (summary["means"][leader] - verdict["baseline"]) >= margin
+    if result.outcome == "depends":
+        on_random = summary["random_split"]
+        assert abs(on_random["means"][on_random["leader"]] - on_random["means"][recommended]) > margin
     if gate := summary["gate"]:
         champion = gate["champion"]
         assert gate["passed"] == (champion in scored.index and not gate["beaten_by"])
@@ -137,7 +142,7 @@ def check_agreement(summary):
     ("kind", "draws", "outcomes"),
     [
         (with_a_final, 120, set(get_args(Outcome))),
-        (blocks_alone, 80, set(get_args(Outcome))),
+        (blocks_alone, 80, set(get_args(Outcome)) - {"depends"}),
         (trained_models, 20, {"ship", "too_close"}),
         (outside_scores, 30, {"ship", "too_close"}),
     ],
