@@ -95,10 +95,17 @@ class HypothesisFinder:
         return tuple(name for name in names if name in varied)
 
     def by_order(self) -> Hypothesis:
-        """Return the hypothesis that neighbouring rows are alike. A category that only sorts the table is left out."""
+        """Return the hypothesis that neighbouring rows are alike.
+
+        The model gets no category by which the table is merely sorted, nor any column that such a category decides.
+        """
         sample = self._sample
         sorting = {name: count for name in self._modelled if (count := _sorting_categories(sample, name))}
-        features = tuple(name for name in self._modelled if name not in sorting)
+        features = tuple(
+            name
+            for name in self._modelled
+            if all(sample.codes(category, name).max() >= values for category, values in sorting.items())
+        )
         steps: tuple[int, ...] = ()
         starts: tuple[int, ...] = ()
         # Where such a category has many values, the changes are its own, and are no sign of dependence.

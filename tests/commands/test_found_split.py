@@ -21,18 +21,19 @@ from mcpbench.commands.run import stages
 from mcpbench.errors import InputError
 from mcpbench.labels import join_names
 from mcpbench.profile import search
+from mcpbench.report.numbers import Scale
 from tests.profile import twins
 from tests.report.cases import Page
 from tests.support.tables import config, table
 
 SMALL = {"target": "y", "feature_tests": False, "design": {"blocks": 4, "curves": False}, "final": {"folds": 4}}
 RIDGE = "sklearn.linear_model.Ridge"
-TREES = {"estimator": "sklearn.ensemble.ExtraTreesRegressor", "params": {"n_estimators": 10}}
+TREES = {"estimator": "sklearn.ensemble.ExtraTreesRegressor", "params": {"n_estimators": 20, "min_samples_leaf": 2}}
 REGRESSION = SMALL | {"algorithms": {"line": RIDGE, "trees": TREES}}
 FOREST = {"estimator": "forest", "params": {"n_estimators": 10}}
 TABLES = {
-    "group": (lambda: twins.patients(150, 3000), REGRESSION, {"group": "subject"}, "new values of subject"),
-    "time": (twins.days, REGRESSION, {"time": "when"}, "later rows"),
+    "group": (lambda: twins.patients(60, 3000), REGRESSION, {"group": "subject"}, "new values of subject"),
+    "time": (lambda: twins.days(100, 6000), REGRESSION | {"final": {"folds": 10}}, {"time": "when"}, "later rows"),
     "order": (twins.prices, REGRESSION, {"split": "order"}, "other stretches of the table"),
     "copies": (
         twins.oversampled,
@@ -81,12 +82,13 @@ def test_the_run_is_the_declared_one_and_choosing_fits_nothing_twice(run, tmp_pa
 
 
 def test_the_first_screen_has_both_scores_and_both_flags(run):
-    result = run(twins.patients(150, 3000), **REGRESSION)
+    result = run(twins.patients(60, 3000), **REGRESSION)
     summary = result.summary
-    first_screen = Path(result.out, "report.html").read_text().partition('id="verdict"')[2].partition("</section>")[0]
-    figures = [f"{summary['means']['line']:.2f}"[:-1], f"{summary['random_split']['means']['trees']:.2f}"[:-1]]
-    for text in (repr(result), Page(first_screen).text):
-        assert all(part in text for part in ("--group subject", "--split random", *figures))
+    page = Path(result.out, "report.html").read_text()
+    figures = map(Scale.of(summary).score, (summary["means"]["line"], summary["random_split"]["means"]["trees"]))
+    parts = ["--group subject", "--split random", *figures]
+    for text in (repr(result), Page(page).sections["verdict"]):
+        assert [part for part in parts if part not in text] == []
     output = CliRunner().invoke(cli.main, ["export", result.out, "--model", f"{result.out}.joblib"]).output
     assert "The run's outcome is depends, not ship. It depends: line for new values of subject" in output
 

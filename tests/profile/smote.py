@@ -1,26 +1,13 @@
-"""SMOTE and SMOTENC as imbalanced-learn does them, after Chawla et al. (2002)."""
+"""Oversampling a table with imbalanced-learn."""
 
-import numpy as np
-import pandas as pd
-from sklearn.neighbors import NearestNeighbors
+from imblearn.over_sampling import SMOTE, SMOTENC
 
 
 def smote(frame, label, rows, seed=0):
-    """Return the frame, shuffled, with so many made-up rows of the class `label` of y. Each column keeps its type."""
-    rng = np.random.default_rng(seed)
-    own = frame[frame.y == label].drop(columns="y")
-    numbers = own.select_dtypes("number")
-    text = own.drop(columns=numbers.columns)
-    X = points = numbers.to_numpy(float)
-    if text.shape[1]:
-        points = np.hstack([X, pd.get_dummies(text).to_numpy(float) * np.median(X.std(axis=0)) / np.sqrt(2)])
-    start = rng.integers(len(X), size=rows)
-    near = NearestNeighbors(n_neighbors=5).fit(points).kneighbors(return_distance=False)[start]
-    end = near[np.arange(rows), rng.integers(5, size=rows)]
-    made = pd.DataFrame(X[start] + rng.random((rows, 1)) * (X[end] - X[start]), columns=numbers.columns)
-    for name in text:
-        codes, levels = pd.factorize(text[name], use_na_sentinel=False)
-        votes = (codes[near][:, :, None] == codes[near][:, None, :]).sum(axis=2)
-        made[name] = np.asarray(levels)[codes[near][np.arange(rows), votes.argmax(axis=1)]]
-    made = made.astype(numbers.dtypes).copy().assign(y=label)
-    return pd.concat([frame, made]).sample(frac=1, random_state=seed, ignore_index=True)
+    """Return the frame, shuffled, with so many made-up rows of the class `label` of y."""
+    X = frame.drop(columns="y")
+    settings = {"sampling_strategy": {label: int((frame.y == label).sum()) + rows}, "random_state": seed}
+    text = [name for name in X if X[name].dtype.kind not in "if"]
+    sampler = SMOTENC(text, **settings) if text else SMOTE(**settings)
+    X, y = sampler.fit_resample(X.astype(dict.fromkeys(text, object)), frame.y.astype(object))
+    return X.copy().assign(y=y).sample(frac=1, random_state=seed, ignore_index=True)

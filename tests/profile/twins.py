@@ -47,8 +47,9 @@ def days(count=120, rows=1500, seed=0):
     return frame.assign(when=when, y=frame.y + rng.normal(0, 2, count)[day])
 
 
-def prices(rows=3000, seed=0):
-    """Return rows in time order with no date, whose two levels wander and whose target has slow shocks."""
+def prices(rows=4000, seed=0):
+    """Return rows in time order with no date, whose five levels wander and whose target has slow shocks."""
     frame, rng = independent(rows, seed)
-    slow = pd.DataFrame(rng.normal(size=(rows, 4))).ewm(span=60).mean().to_numpy() * 8
-    return frame.assign(demand=slow[:, 0], price=slow[:, 1], supply=slow[:, 2], y=frame.y + 2 * slow[:, 3])
+    slow = zscore(pd.DataFrame(rng.normal(size=(rows, 6))).ewm(span=50).mean().ewm(span=50).mean().to_numpy())
+    frame[["demand", "price", "supply", "transfer", "load"]] = slow[:, :5]
+    return frame.assign(y=frame.y + 1.5 * slow[:, 5])
