@@ -68,8 +68,9 @@ class SplitChoice(TypedDict):
     """How test rows are kept apart from training rows, which says what the verdict holds for."""
 
     kind: SplitKind
-    column: str | list[str] | None  # the value of data.group or data.time that declares it
+    column: str | list[str] | None  # the time or the group; a list if several columns make a group
     found: bool  # the profile chose it in place of random folds
+    is_feature: NotRequired[bool]  # the group's one column stays a feature, as when data.group is a list of one
 
 
 class RandomSplit(TypedDict):

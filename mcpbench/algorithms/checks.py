@@ -5,11 +5,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from mcpbench.algorithms.boosters import Booster
+from mcpbench.algorithms.build import as_given
 from mcpbench.algorithms.encoding import behind_one_hot, column_parameters
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.errors import InputError, listing, suggestion
@@ -77,6 +80,21 @@ def names_column(algorithm: Algorithm, column: str) -> bool:
 
     estimators = (part for part in parts(algorithm.plain(seed=0)) if hasattr(part, "get_params"))
     return mentions([algorithm.entry.include, *(list(part.get_params(deep=False).values()) for part in estimators)])
+
+
+def may_need_every_column(algorithm: Algorithm) -> bool:
+    """Return whether an algorithm picks columns by position or by the user's own function, so that none can go."""
+    estimator = algorithm.plain(seed=0)
+    selections = [value for _, value in column_parameters(estimator)]
+    for part in parts(as_given(algorithm.entry.estimator, algorithm.entry.params, algorithm.task)):
+        if isinstance(part, FunctionTransformer) and part.func is not None:
+            return True
+        if isinstance(part, ColumnTransformer):
+            chosen = (columns for *_, columns in part.transformers if not callable(columns))
+            selections += [
+                columns if isinstance(columns, list | tuple | np.ndarray) else [columns] for columns in chosen
+            ]
+    return any(map(_is_by_position, selections))
 
 
 def _is_by_position(value: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from mcpbench.config.model import SWITCHES, Config, SharedConfig, algorithm_names, as_switch
+from mcpbench.config.model import SPLIT_KEYS, SWITCHES, Config, SharedConfig, algorithm_names, as_list, as_switch
 from mcpbench.errors import InputError, listing, suggestion
 
 KeyPath = tuple[Any, ...]  # the keys that lead to a setting, such as ("data", "csv", "decimal")
@@ -43,6 +43,25 @@ def override(settings: Mapping[str, Any], keywords: Mapping[str, Any]) -> dict[s
         except ValueError as error:
             raise InputError(f"algorithms: {error}.") from None
     return merged
+
+
+def override_by_flags(settings: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings overridden by a command's flags.
+
+    --exclude and --known add to the config's lists, so that naming one more leak never brings another back. --split
+    replaces the config's group and time, and those flags replace its split.
+    """
+    data = settings.get("data")
+    if not isinstance(data, Mapping):
+        return override(settings, flags)
+    given = {key: value for key, value in flags.items() if value is not None}
+    for key in given.keys() & {"exclude", "known"}:
+        listed = as_list(data.get(key))
+        given[key] = (
+            [*listed, *(name for name in given[key] if name not in listed)] if isinstance(listed, list) else listed
+        )
+    replaced = SPLIT_KEYS if "split" in given else ("split",) if given.keys() & set(SPLIT_KEYS) else ()
+    return override({**settings, "data": {key: value for key, value in data.items() if key not in replaced}}, given)
 
 
 def _path_of(keyword: str) -> KeyPath:

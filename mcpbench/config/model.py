@@ -52,7 +52,7 @@ def as_switch(value: Any) -> bool | None:
     return None
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return [] if value is None else [value] if isinstance(value, str | int) else value
 
 
@@ -102,8 +102,17 @@ def algorithm_names(value: Any) -> list[str]:
     return list(names)
 
 
+def group_choice(group: str | tuple[str, ...]) -> SplitChoice:
+    """Return the split that this value of `data.group` declares."""
+    if isinstance(group, str):
+        return {"kind": "group", "column": group, "found": False}
+    if len(group) == 1:
+        return {"kind": "group", "column": group[0], "found": False, "is_feature": True}
+    return {"kind": "group", "column": list(group), "found": False}
+
+
 Text = Annotated[str, BeforeValidator(as_text)]
-Names = Annotated[tuple[Text, ...], BeforeValidator(_as_list)]
+Names = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
 Integer = Annotated[int, BeforeValidator(_not_boolean)]
 Number = Annotated[float, BeforeValidator(_not_boolean), Field(allow_inf_nan=False)]
 GridValues = Annotated[list[Any], BeforeValidator(grid_values)]
@@ -181,8 +190,7 @@ class DataConfig(ConfigSection):
         if self.time is not None:
             return {"kind": "time", "column": self.time, "found": False}
         if self.group is not None:
-            column = self.group if isinstance(self.group, str) else list(self.group)
-            return {"kind": "group", "column": column, "found": False}
+            return group_choice(self.group)
         return {"kind": "random" if self.split == "auto" else self.split, "column": None, "found": False}
 
     @property
@@ -194,7 +202,8 @@ class DataConfig(ConfigSection):
         """Return the settings with this split declared in place of their own, or with none. `test` stays."""
         update: dict[str, Any] = {"split": "auto", "group": None, "time": None}
         if choice and (column := choice["column"]) is not None:
-            update[choice["kind"]] = column if isinstance(column, str) else tuple(column)
+            declared = (column,) if choice.get("is_feature") else column
+            update[choice["kind"]] = tuple(declared) if isinstance(declared, list) else declared
         elif choice:
             update["split"] = choice["kind"]
         return self.model_copy(update=update)
@@ -410,7 +419,7 @@ class Config(SharedConfig):
             return is_on
         if not isinstance(value, str | list | tuple):
             raise ValueError("give true, false or a list of algorithms' names")
-        return tuple(algorithm_names([as_text(name) for name in _as_list(value)]))
+        return tuple(algorithm_names([as_text(name) for name in as_list(value)]))
 
     @model_validator(mode="after")
     def _keys_have_what_they_need(self) -> Self:

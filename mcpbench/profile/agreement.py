@@ -54,6 +54,7 @@ class Agreement:
 
     columns: dict[str, float]
     target: float
+    fixes_target: bool  # the two rows of a pair have nearly the same target
     constant: tuple[str, ...]  # the columns in which the two rows of a pair nearly never differ
 
 
@@ -74,7 +75,7 @@ class RowDifferences:
         """Measure how much closer each pair's first row is to its second than to its control, by default any row."""
         first, second = pairs
         if len(first) < 2:
-            return Agreement(dict.fromkeys(self._names, 0.0), 0.0, ())
+            return Agreement(dict.fromkeys(self._names, 0.0), 0.0, False, ())
         controls = self._rng.integers(len(self._matrix), size=len(first)) if controls is None else controls
         within = self._between(first, second)
         closer = self._between(first, controls) - within
@@ -82,7 +83,12 @@ class RowDifferences:
         shares = np.where(is_shown, np.minimum(closer.mean(axis=0) / np.maximum(self._at_random, 1e-9), 1), 0)
         is_constant = within.mean(axis=0) < _CONSTANT * self._at_random
         constant = tuple(name for name, is_so in zip(self._names, is_constant[:-1], strict=True) if is_so)
-        return Agreement(dict(zip(self._names, shares[:-1].tolist(), strict=True)), float(shares[-1]), constant)
+        return Agreement(
+            dict(zip(self._names, shares[:-1].tolist(), strict=True)),
+            float(shares[-1]),
+            bool(is_constant[-1]),
+            constant,
+        )
 
     def _between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         differences = self._matrix[first] - self._matrix[second]

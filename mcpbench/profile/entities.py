@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from mcpbench.labels import ID_NAME
@@ -31,6 +32,7 @@ MANY_ENTITIES = 20  # with this many values, weaker signs count too: the column'
 SHIFTED_COLUMNS = 3
 LEAST_DESCRIPTION = 0.6  # in columns; see `_description`
 COARSE_VALUES = 12
+SMOOTH_P_VALUE = 0.005
 LEAST_COMBINED_Z = 6  # it is the best of many sets
 COMBINED_COLUMNS = 24  # at most, among which a combination is searched for
 
@@ -49,6 +51,8 @@ class Entity:
     is_named: bool = False  # like an id, or after something that has records
     is_measured: bool = False  # it is a quantity that happens to tell entities apart, such as a weight
     is_consecutive: bool = False  # the rows of each value follow one another
+    fixes_target: bool = False  # the target hardly varies within an entity
+    is_predictor: bool = False  # its value also says something about a new entity, as an age may
     constant: tuple[str, ...] = ()  # the columns that do not vary within an entity
     promise: float = 0.0  # how far its rows agree in the target and in other columns
 
@@ -78,23 +82,49 @@ def single_columns(
         # Rows with equal numbers agree wherever the number has a smooth effect, but so do rows with adjacent ones.
         controls = None if name in sample.levels else rows_with_next_code(codes, pairs[0], rng)
         agreement = differences.agreement(pairs, controls)
-        description = _description(sample, name, agreement)
+        described = agreement
+        if agreement.target > 0.9 and name in sample.levels:
+            # Labels that only restate the target, such as price bands, agree in whatever predicts it.
+            means = np.bincount(codes[present], sample.y[present]) / sizes
+            by_target = np.append(np.argsort(np.argsort(means)), -1)[codes]
+            described = differences.agreement(pairs, rows_with_next_code(by_target, pairs[0], rng))
+        description = _description(sample, name, described)
         is_named = bool(ID_NAME.search(name) or _ENTITY_NAME.search(name))
         is_measured = name in dates or (name not in sample.levels and _are_measurements(distinct))
         if sample.classes and agreement.target > 0.9 and len(distinct) <= 2 * len(sample.classes):
             continue  # it is another name for the class, which the audit reports as a leak
-        shifted = sum(share > 0.1 for other, share in agreement.columns.items() if other != name)
+        shifted = sum(share > 0.1 for other, share in described.columns.items() if other != name)
         is_no_category = is_measured or len(distinct) > MOST_CATEGORIES
         if (
             description >= LEAST_DESCRIPTION
             or (len(distinct) >= MANY_ENTITIES and (is_named or shifted >= SHIFTED_COLUMNS))
             or (is_no_category and agreement.target > 0)
         ):
-            promise = agreement.target + min(description, 5) / 10
-            is_consecutive = bool(np.count_nonzero(np.diff(codes)) < 1.1 * len(distinct))
-            facts = (is_named, is_measured, is_consecutive, agreement.constant, promise)
-            entities.append(Entity((name,), len(distinct), *facts))
+            entity = Entity(
+                (name,),
+                len(distinct),
+                is_named=is_named,
+                is_measured=is_measured,
+                is_consecutive=bool(np.count_nonzero(np.diff(codes)) < 1.1 * len(distinct)),
+                fixes_target=agreement.fixes_target,
+                is_predictor=not is_named and name not in sample.levels and _has_smooth_effect(sample, codes),
+                constant=agreement.constant,
+                promise=agreement.target + min(description, 5) / 10,
+            )
+            entities.append(entity)
     return entities
+
+
+def _has_smooth_effect(sample: Sample, codes: np.ndarray) -> bool:
+    """Return whether the mean target of each value rises, falls or bends with the values, which `codes` ranks."""
+    present = codes >= 0
+    sizes = np.bincount(codes[present])
+    rank = np.linspace(-1, 1, len(sizes))
+    for column in target_matrix(sample)[present].T:
+        means = np.bincount(codes[present], column) / sizes
+        if np.ptp(means) and min(stats.pearsonr(curve, means).pvalue for curve in (rank, rank**2)) < SMOOTH_P_VALUE:
+            return True
+    return False
 
 
 def _description(sample: Sample, name: str, agreement: Agreement) -> float:
@@ -125,7 +155,9 @@ def _are_measurements(distinct: np.ndarray) -> bool:
     return len(distinct) >= MANY_ENTITIES or len(steps) >= 0.7 * len(distinct)
 
 
-def combination(sample: Sample, features: Sequence[str], rng: np.random.Generator) -> Entity | None:
+def combination(
+    sample: Sample, features: Sequence[str], differences: RowDifferences, rng: np.random.Generator
+) -> Entity | None:
     """Return the set of columns, such as age, sex and postcode, that best identifies entities together, if any does.
 
     It is the set whose matching rows best predict each other's residuals from a small model.
@@ -166,7 +198,8 @@ def combination(sample: Sample, features: Sequence[str], rng: np.random.Generato
         return None
     sizes = np.bincount(sample.codes(*columns))
     is_entity = len(sizes) >= FEWEST_ENTITIES and sizes.max() <= LARGEST_SHARE * len(sample)
-    return Entity(columns, len(sizes)) if is_entity else None
+    fixes_target = differences.agreement(pairs_within(sample.codes(*columns), rng)).fixes_target
+    return Entity(columns, len(sizes), fixes_target=fixes_target) if is_entity else None
 
 
 def _shared_residual(codes: np.ndarray, residuals: np.ndarray) -> float:

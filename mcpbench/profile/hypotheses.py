@@ -19,8 +19,9 @@ from mcpbench.profile.entities import (
     single_columns,
 )
 from mcpbench.profile.ids import MIN_ROWS, row_ids
+from mcpbench.profile.leaks import LEAK_SKILL
 from mcpbench.profile.probe import target_matrix
-from mcpbench.profile.runs import equal_runs, runs_between_changes, runs_between_steps
+from mcpbench.profile.runs import RUNS, equal_runs, runs_between_changes, runs_between_steps
 from mcpbench.profile.sample import Draw, Sample
 from mcpbench.summary import SplitKind
 
@@ -122,7 +123,7 @@ class HypothesisFinder:
         for name in sorted(names, key=lambda name: -abs(_order_correlation(self._times[name])))[:MOST_DATES]:
             times = self._times[name]
             known = np.sort(times[~np.isnan(times)])
-            if len(known) >= (1 - MOST_MISSING) * len(sample):
+            if len(known) >= (1 - MOST_MISSING) * len(sample) and not _tells_the_class(sample, times):
                 edges = np.unique(known[:: max(1, ROWS_PER_GROUP * len(sample) // self._facts.table_rows)])
                 draw = Draw(PROBE_ROWS, self._per_group(len(edges)), date=name, edges=tuple(edges.tolist()))
                 is_sorted = abs(_order_correlation(times)) > SORTED
@@ -142,7 +143,7 @@ class HypothesisFinder:
             entities = [entity for entity in entities if entity.is_named]
         promising = sorted(entities, key=lambda entity: -entity.promise)[:3]
         natural = sorted(entities, key=lambda entity: entity.naturalness)[-1:]
-        combined = None if has_few_rows else combination(sample, self._modelled, self._rng(3))
+        combined = None if has_few_rows else combination(sample, self._modelled, differences, self._rng(3))
         for entity in dict.fromkeys([*promising, *natural, *filter(None, [combined])]):
             draw = Draw(PROBE_ROWS, self._per_group(entity.values), entity.columns)
             has_gaps = bool(sample.present(entity.columns[0]).mean() < 1 - MOST_MISSING)
@@ -193,6 +194,16 @@ def _times(sample: Sample, facts: ColumnFacts) -> dict[str, np.ndarray]:
                 if len(np.unique(own := sample.times(name))) >= (FEWEST_ENTITIES if is_date else 50):
                     times[name] = own
     return times
+
+
+def _tells_the_class(sample: Sample, times: np.ndarray) -> bool:
+    """Return whether a few stretches of a date decide the class. That is a leak, which a backtest would hide."""
+    if not sample.classes:
+        return False
+    stretch = np.ceil(RUNS * ranks(times)).astype(int)
+    Y = target_matrix(sample)
+    means = np.column_stack([np.bincount(stretch, y) / np.maximum(np.bincount(stretch), 1) for y in Y.T])
+    return bool(((Y - means[stretch]) ** 2).sum() < (1 - LEAK_SKILL) * Y.var(axis=0).sum() * len(Y))
 
 
 def _strongest(sample: Sample, names: Sequence[str]) -> list[str]:

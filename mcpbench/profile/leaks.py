@@ -200,7 +200,10 @@ class _Search:
         if self.alone[best[0]] >= max(MIN_SKILL, 0.6 * skill, LEAD * self.alone[rivals[0]]) and above_zero(
             self._losses(rivals[0]) - self._losses(best[0])
         ):
-            return finding(best)
+            return best, (
+                f"{_name(best[0])} carries most of the prediction (it alone explains {self.alone[best[0]]:.0%} of "
+                f"{self.target!r}, and a quick model of all the columns {skill:.0%})"
+            )
         # Refitting is expensive, so it is done only for the best term and the two most important by permutation.
         important = sorted(rivals[:PERMUTED_COLUMNS], key=permuted_loss, reverse=True)[:2]
         singly: list[_Terms] = [(term,) for term in (best[0], *important)]

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from mcpbench import seeds
+from mcpbench.config.model import group_choice
 from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Output, Unit, finish
 from mcpbench.profile.agreement import MOST_PAIRS, RowDifferences
@@ -30,6 +31,7 @@ class FoundSplit:
 
     choice: SplitChoice
     grouping: Grouping | None = None
+    tells_entities_apart: bool = False  # its columns identify entities, within each of which the target varies
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,11 @@ def find_split(sampler: Sampler, columns: Sequence[str]) -> FoundSplit | None:
     hypothesis = chosen.hypothesis
     if hypothesis.kind in ("copies", "order"):
         return FoundSplit({"kind": hypothesis.kind, "column": None, "found": True}, _grouping(hypothesis))
-    is_single = len(hypothesis.columns) == 1 and not hypothesis.has_gaps
-    column = hypothesis.columns[0] if is_single else list(hypothesis.columns)
-    return FoundSplit({"kind": hypothesis.kind, "column": column, "found": True})
+    if (entity := hypothesis.entity) is None:
+        return FoundSplit({"kind": "time", "column": hypothesis.columns[0], "found": True})
+    as_list = len(entity.columns) > 1 or entity.is_predictor or hypothesis.has_gaps
+    choice = group_choice(entity.columns if as_list else entity.columns[0])
+    return FoundSplit(choice | {"found": True}, tells_entities_apart=not entity.fixes_target)
 
 
 def declared_grouping(sampler: Sampler, columns: Sequence[str], kind: SplitKind) -> Grouping:

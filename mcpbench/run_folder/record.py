@@ -93,7 +93,7 @@ def _row_settings(data: Mapping[str, Any], split: SplitChoice | None) -> dict[st
     if split and split["kind"] in ("copies", "order"):
         settings["split"] = split["kind"]
     elif split and split["found"]:
-        settings[split["kind"]] = split["column"]
+        settings[split["kind"]] = [split["column"]] if split.get("is_feature") else split["column"]
     return settings
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from sklearn.compose import make_column_transformer
@@ -18,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 import mcpbench.api
 from mcpbench import cli
 from mcpbench.commands.run import stages
+from mcpbench.config.load import override_by_flags, parse
 from mcpbench.errors import InputError
 from mcpbench.labels import join_names
 from mcpbench.profile import search
@@ -95,11 +97,21 @@ def test_the_first_screen_has_both_scores_and_both_flags(run):
 
 def test_where_only_the_patient_predicts_nothing_ships_and_its_column_is_no_leak(run):
     frame = twins.patients()
-    frame["y"] = frame.groupby("subject").y.transform("mean") + frame.c / 100
+    frame["y"] = frame.groupby("subject").y.transform("mean") + 0.4 * np.random.default_rng(0).normal(size=len(frame))
     result = run(frame, **REGRESSION)
     assert result.outcome == "no_better_than_baseline"
-    assert result.summary["random_split"]["means"]["trees"] < result.summary["verdict"]["baseline"] / 5
+    assert result.summary["random_split"]["means"]["trees"] < result.summary["verdict"]["baseline"] / 3
     assert run(frame, **REGRESSION, split="random").outcome == "ship"
+
+
+def test_stacked_batches_and_an_id_that_fixes_the_class_are_leaks_on_random_folds(run, tmp_path):
+    settings = SMALL | {"algorithms": ["linear", "gini"]}
+    frame = table(1000).sort_values("y", ignore_index=True)
+    stacked = frame.assign(id=np.arange(len(frame)), created=pd.date_range("2024", periods=len(frame), freq="h"))
+    assert run(stacked, **settings).outcome == "possible_leak"
+    codes = np.random.default_rng(0).integers(15, size=len(frame)) + 15 * (frame.y == "yes")
+    coded = frame.assign(status_id=codes.map("c{}".format))
+    assert run(coded, **settings, split="random", out=tmp_path / "coded").outcome == "possible_leak"
 
 
 def test_the_race_on_random_folds_is_that_of_a_run_on_them(run):
@@ -137,10 +149,23 @@ def test_the_same_command_and_each_answer_find_the_same_default_folder(run, tmp_
         run({"data": data}, **REGRESSION, out=found.out, group="age")
 
 
-def test_a_column_that_an_algorithm_names_stays_a_feature(run):
-    by_name = make_pipeline(make_column_transformer(("passthrough", ["a", "when"])), Ridge())
-    result = run(twins.days(), **SMALL, algorithms={"line": RIDGE, "by_name": by_name})
-    assert (result.summary["split"]["column"], result.summary["failed"]) == ("when", {})
+@pytest.mark.parametrize(
+    ("make", "chosen", "declared"),
+    [
+        (twins.days, ["a", "when"], {"time": "when"}),
+        (twins.patients, ["a", "subject"], {"group": ["subject"]}),
+        (twins.patients, [0, 5], {"group": ["subject"]}),
+    ],
+)
+def test_a_column_stays_a_feature_if_an_algorithm_names_it_or_counts_columns(run, make, chosen, declared):
+    picky = make_pipeline(make_column_transformer(("passthrough", chosen)), Ridge())
+    settings = SMALL | {"algorithms": {"line": RIDGE, "picky": picky}}
+    found = run(make(), **settings)
+    assert (found.summary["split"]["found"], found.summary["failed"]) == (True, {})
+    assert found.summary["details"]["data"]["columns"] == list(make().drop(columns="y"))
+    before = fits(found)
+    assert fits(run(make(), **settings, **declared)) == before
+    assert ("--group subject," in repr(found)) == ("group" in declared)
 
 
 def test_several_columns_make_a_group_and_stay_features(run):
@@ -213,3 +238,13 @@ def test_bad_flags_are_refused_at_once(data, flags, message):
     result = CliRunner().invoke(cli.main, ["run", str(data), "--target", "y", *flags.split()])
     assert result.exit_code == 2
     assert re.search(message, result.output)
+
+
+def test_flags_add_to_a_configs_lists_and_replace_its_split():
+    def data(in_file, **flags):
+        return parse(override_by_flags({"data": {"path": "t", "target": "y", **in_file}}, flags)).data
+
+    assert data({"exclude": "a"}, exclude=["b", "a"], known=None).exclude == ("a", "b")
+    assert data({"group": "g", "time": "t"}, split="random").split_choice["kind"] == "random"
+    assert data({"split": "random"}, group="g").split_choice["column"] == "g"
+    assert data({"time": "t"}, group="g").time == "t"

@@ -25,10 +25,13 @@ def sampler_of(frame, seed=0, target="y", **data):
 
 
 def split_of(frame, **settings):
-    """Return the kind and the column of the split that is found."""
+    """Return the kind of split that is found, and its column as a config would declare it."""
     with sampler_of(frame, **settings) as (sampler, columns):
         split = find_split(sampler, columns)
-    return ("random", None) if split is None else (split.choice["kind"], split.choice["column"])
+    if split is None:
+        return "random", None
+    choice = split.choice
+    return choice["kind"], [choice["column"]] if choice.get("is_feature") else choice["column"]
 
 
 def audit_of(frame, **settings):

@@ -9,7 +9,7 @@ import pytest
 from mcpbench.profile import hypotheses, sample
 from mcpbench.profile.search import declared_grouping, find_split
 from tests.profile import twins
-from tests.profile.helpers import sampler_of, split_of
+from tests.profile.helpers import audit_of, sampler_of, split_of
 
 RANDOM = ("random", None)
 slow = pytest.mark.slow
@@ -30,6 +30,24 @@ def test_an_entity_needs_no_telling_name(count, shuffle):
 @slow
 def test_a_measurement_identifies_an_entity_that_has_no_column():
     assert split_of(twins.patients().drop(columns=["subject", "age"])) == ("group", "weight")
+
+
+@slow
+def test_a_measurement_that_also_predicts_stays_a_feature():
+    frame = twins.patients().drop(columns=["subject", "age"])
+    assert split_of(frame.assign(y=frame.y + frame.weight / 6)) == ("group", ["weight"])
+
+
+@slow
+def test_a_column_that_restates_the_target_is_a_leak_and_no_split():
+    frame, rng = twins.independent()
+    frame[["a2", "b2"]] = rng.normal(frame[["a", "b"]], 0.3)
+    banded = frame.assign(band=pd.qcut(frame.y, 25).astype(str))
+    days = pd.to_timedelta(rng.integers(100, size=len(frame)) + 100 * (frame.y > 0), unit="D")
+    dated = frame.assign(closed=pd.Timestamp("2024") + days, y=frame.y > 0)
+    for leaky, column in ((banded, "band"), (dated, "closed")):
+        assert split_of(leaky) == RANDOM
+        assert [(notice.columns[0], notice.mild) for notice in audit_of(leaky)] == [(column, False)]
 
 
 @slow

@@ -13,7 +13,7 @@ from mcpbench.algorithms.identity import identify
 from mcpbench.algorithms.names import only_built_in
 from mcpbench.commands.default_folders import folder_for_run
 from mcpbench.config.file import absolute, is_config_file, read_config
-from mcpbench.config.load import override, parse
+from mcpbench.config.load import override, override_by_flags, parse
 from mcpbench.config.model import Config, DataConfig
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.execution.cluster import Scheduler, address_of
@@ -83,7 +83,7 @@ def prepare(
     if scheduler is not None:
         address_of(scheduler)
     given, title, frame = interpret(config_or_data)
-    config = parse(override(given, settings))
+    config = parse((override if command is None else override_by_flags)(given, settings))
     check_metric(config.metric, config.margin, has_costs=bool(config.costs))
     title = title or stem(config.data.path)
     folder = None if out is None else run_folder(out)

@@ -22,8 +22,9 @@ def _remedy(suspects: Sequence[str], job: Job) -> str:
     exclude = [*data.exclude, *suspects]
     them = "it" if len(suspects) == 1 else "them"
     start = f"Name a column that is known at the time of prediction in --known (data.known). To leave {them} out"
-    if data.include is not None:
-        return f"{start}, take {them} off data.include, and write to another folder."
+    lists = [data.include, *(entry.include for entry in (job.config.algorithms or {}).values())]
+    if any(set(suspects) & set(included or ()) for included in lists):
+        return f"{start}, move {them} from every `include` to data.exclude, and write to another folder."
     if job.command is None:
         return (
             f"{start}, pass exclude={exclude!r}, or on the command line: --exclude {shlex.quote(join_names(exclude))}"

@@ -1,10 +1,10 @@
 """The first stage: read the table, settle how to split it, and audit it, all before any row is placed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from mcpbench.algorithms.checks import names_column
+from mcpbench.algorithms.checks import may_need_every_column, names_column
 from mcpbench.algorithms.roster import by_features
 from mcpbench.commands.run.job import Job, provisional_roster
 from mcpbench.commands.run.leak_remedy import with_remedy
@@ -17,7 +17,7 @@ from mcpbench.execution.units import FanOut
 from mcpbench.notices import Code, Notice
 from mcpbench.profile.audit import audit_table
 from mcpbench.profile.sample import Sampler
-from mcpbench.profile.search import declared_grouping, find_split
+from mcpbench.profile.search import FoundSplit, declared_grouping, find_split
 from mcpbench.report.sentences import plain
 from mcpbench.report.verdict.split import dependence, split_flag
 from mcpbench.run_folder.store import data_folder
@@ -61,12 +61,14 @@ def profile_table(job: Job, session: Session) -> Profile:
         grouping = declared_grouping(steps.sampler(given), _columns(given), data.split)
         profile = replace(profile, deciding=steps.read(replace(job, grouping=grouping)))
     try:
-        if data.leaves_split_open and (stricter := steps.under_stricter_split(given)):
+        if data.leaves_split_open and (split := steps.find(given)):
+            stricter = steps.read_under(split, given)
             profile = Profile(stricter, stricter.job.config.data.split_choice | {"found": True}, given, ())
         notices = steps.audit(profile.deciding)
-        if data.split == "random" and any(notice.columns and not notice.mild for notice in notices):
-            # The user expects to meet the same groups again, so a column that only tells them apart is no leak.
-            notices = steps.audit(steps.under_stricter_split(given) or given)
+        has_strong_leak = any(notice.columns and not notice.mild for notice in notices)
+        if data.split == "random" and has_strong_leak and (split := steps.find(given)) and split.tells_entities_apart:
+            # The user expects to meet the same entities again, so a column that only tells them apart is no leak.
+            notices = steps.audit(steps.read_under(split, given))
     except TaskError as error:
         message = f"The search for dependent rows and leaks failed ({error.cause}). Run the same command to try again."
         notices = [Notice(Code.PROFILE_FAILED, message)]
@@ -97,7 +99,12 @@ class _Steps:
     fan_out: FanOut
 
     def read(self, job: Job) -> PlannedTable:
+        """Read the table and plan for it. A time column that an algorithm names stays a feature."""
         table = read_table(job, self.session, self.fan_out)
+        data = job.config.data
+        is_left_out = data.time not in (*table.schema.features, *data.exclude, *data.id)
+        if data.time and is_left_out and any(names_column(own, data.time) for own in provisional_roster(job.config)):
+            return self.read(_including(job, [*table.schema.features, data.time]))
         return PlannedTable(job, table, plan_run(job, self.session, table))
 
     def sampler(self, planned: PlannedTable) -> Sampler:
@@ -108,16 +115,27 @@ class _Steps:
         users = {features: [algorithm.name for algorithm in own] for features, own in by_set.items()}
         return audit_table(self.sampler(planned), _columns(planned), users, planned.job.config.data.known)
 
-    def under_stricter_split(self, given: PlannedTable) -> PlannedTable | None:
-        """Read the table under the split that its rows need, or return None if random folds will do."""
-        if (split := find_split(self.sampler(given), _columns(given))) is None:
-            return None
-        data = given.job.config.data.with_split(split.choice)
-        column = split.choice["column"]
-        if isinstance(column, str) and any(names_column(own, column) for own in provisional_roster(given.job.config)):
-            data = data.model_copy(update={"include": tuple(given.table.schema.features)})  # so that it stays a feature
-        with _explaining(split.choice):
-            return self.read(replace(given.job.with_roles(data), grouping=split.grouping))
+    def find(self, given: PlannedTable) -> FoundSplit | None:
+        return find_split(self.sampler(given), _columns(given))
+
+    def read_under(self, split: FoundSplit, given: PlannedTable) -> PlannedTable:
+        """Read the table under a split that was found. Its column stays a feature if an algorithm may need it."""
+        job = given.job
+        choice = split.choice
+        features = given.table.schema.features
+        if isinstance(column := choice["column"], str) and column in features:
+            algorithms = given.plan.algorithms
+            needs_all = any(map(may_need_every_column, algorithms))
+            if choice["kind"] == "group" and (needs_all or any(names_column(own, column) for own in algorithms)):
+                choice = choice | {"is_feature": True}
+            elif needs_all:
+                job = _including(job, features)
+        with _explaining(choice):
+            return self.read(replace(job.with_roles(job.config.data.with_split(choice)), grouping=split.grouping))
+
+
+def _including(job: Job, features: Iterable[str]) -> Job:
+    return job.with_roles(job.config.data.model_copy(update={"include": tuple(features)}))
 
 
 def _columns(planned: PlannedTable) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mcpbench.metrics.catalog import metric_named
 from mcpbench.notices import Code
 from mcpbench.report.numbers import Scale
-from mcpbench.report.sentences import at_rows, count, name, names, sentence, shorten
+from mcpbench.report.sentences import at_rows, clean, count, name, names, sentence, shorten
 from mcpbench.report.verdict.periods import period_cautions
 from mcpbench.report.verdict.segments import segment_cautions
 from mcpbench.report.verdict.split import both_answers
@@ -50,10 +50,10 @@ def gate_outcome(summary: Summary, gate: Gate) -> str:
 def _leaks(summary: Summary) -> Iterator[str]:
     leaks = [warning for warning in summary["warnings"] if warning["code"] == Code.POSSIBLE_LEAK]
     if strong := [leak["message"] for leak in leaks if not leak.get("mild")]:
-        more = f" There {'is' if len(strong) == 2 else 'are'} {count(len(strong) - 1, 'more leak warning')}."
-        yield f"Possible leak: {sentence(strong[0])}{more if len(strong) > 1 else ''}"
+        others = f" (one of {len(strong)} warnings)" if len(strong) > 1 else ""
+        yield f"Possible leak{others}: {clean(strong[0])}"  # it may end in a command, which a full stop would spoil
     elif leaks:
-        yield sentence(leaks[0]["message"])
+        yield clean(leaks[0]["message"])
 
 
 def _failures(summary: Summary) -> Iterator[str]:

@@ -12,7 +12,7 @@ from mcpbench.summary import OwnTestRows, SplitChoice, Summary
 def holds_for(split: SplitChoice) -> str:
     """Return the rows for which a verdict under this split holds."""
     match split["kind"]:
-        case "group" if isinstance(split["column"], list) and len(split["column"]) > 1:
+        case "group" if isinstance(split["column"], list):
             return f"new combinations of {_columns(split)}"
         case "group":
             return f"new values of {_columns(split)}"
@@ -48,10 +48,10 @@ def split_flag(split: SplitChoice) -> str:
     """Return the command-line option that declares this split."""
     if (column := split["column"]) is None:
         return f"--split {split['kind']}"
-    if isinstance(column, list):  # a final comma makes a list of one column
-        column = join_names(column) + "," * (len(column) == 1)
-    elif split["kind"] == "group":
-        column = join_names([column])
+    if isinstance(column, list):
+        column = join_names(column)
+    elif split["kind"] == "group":  # a final comma makes a list of one column
+        column = join_names([column]) + "," * split.get("is_feature", False)
     return f"--{split['kind']} {shlex.quote(clean(column))}"
 
 

@@ -94,8 +94,8 @@ def result_name(data: DataConfig) -> str:
 
 def _names(data: DataConfig) -> list[str]:
     """Return the names that this query's result can have. A run that found its split has one from before it did."""
-    undeclared = data.with_split(None)
-    return list(map(result_name, (data, undeclared, undeclared.model_copy(update={"include": None}))))
+    forms = (data, data.model_copy(update={"include": None}))  # a run sets `include` to keep its time as a feature
+    return [result_name(own) for form in forms for own in (form, form.with_split(None))]
 
 
 def _named(fingerprint: Fingerprint, name: str) -> Fingerprint:
