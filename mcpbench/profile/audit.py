@@ -58,8 +58,12 @@ def _audit(
     leaks = _leaks(sample, schema, users, known, serials, seeds.generator(seed, "audit"))
     suspects = {name for notice in leaks for name in notice.columns}
     measured = [name for name in sample.columns if name in features and name not in ids + counters]
+    # Made-up rows do no harm if the user has kept them out of their own test rows.
+    tested = sample.take(sample.carried["test"] > 0) if "test" in sample.carried else sample
     return [
-        *made_up_rows(sample, measured, table_rows, seeds.generator(seed, "made-up rows")),
+        *made_up_rows(
+            tested, measured, max(1, table_rows * len(tested) // len(sample)), seeds.generator(seed, "made-up rows")
+        ),
         *leaks,
         *_id_notices([name for name in ids if name not in free_text and name not in suspects]),
         *free_text_notices(free_text),

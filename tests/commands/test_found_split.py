@@ -116,10 +116,11 @@ def test_stacked_batches_and_an_id_that_fixes_the_class_are_leaks_on_random_fold
 
 def test_the_race_on_random_folds_is_that_of_a_run_on_them(run):
     frame = twins.patients(300, 6000)
-    settings = REGRESSION | {"design": {"blocks": 10}, "final": {"folds": 5}}
+    algorithms = REGRESSION["algorithms"] | {"poor": {"estimator": RIDGE, "include": ["c"]}}
+    settings = SMALL | {"algorithms": algorithms, "design": {"blocks": 10}, "final": {"folds": 5}}
     found = run(frame, **settings)
     on_random = run(frame, **settings, split="random")
-    assert on_random.summary["verdict"]["leaderboard"][0]["test_sets"] < 5
+    assert on_random.summary["verdict"]["leaderboard"][-1]["test_sets"] < 5
     assert on_random.summary["means"] == found.summary["random_split"]["means"]
 
 

@@ -21,9 +21,9 @@ def no_search_of_columns(monkeypatch):
     monkeypatch.setattr(audit, "find_leaks", lambda *arguments: [])
 
 
-def made_up(frame):
+def made_up(frame, **settings):
     """Return the estimated share of made-up rows in each class that is named."""
-    notices = [notice for notice in audit_of(frame) if notice.code == Code.POSSIBLE_LEAK]
+    notices = [notice for notice in audit_of(frame, **settings) if notice.code == Code.POSSIBLE_LEAK]
     assert all(not notice.mild and not notice.columns and "Pipeline" in notice.message for notice in notices)
     found = re.findall(r"(\d+)% of the rows of '(.+?)'", " ".join(notice.message for notice in notices))
     return {label: int(percent) / 100 for percent, label in found}
@@ -42,6 +42,13 @@ def real(rows=ROWS, shares=(0.85, 0.15), columns=5, seed=0):
 def test_the_class_and_its_share_are_named(added, decimals):
     frame = smote(real(), "b", added).round(decimals)
     assert made_up(frame) == {"b": pytest.approx(added / (frame.y == "b").sum(), abs=0.08)}
+
+
+@slow
+def test_only_made_up_test_rows_count_where_the_user_names_the_test_rows():
+    frame = pd.concat([smote(real(), "b", 2_000).assign(part="old"), real(seed=1).assign(part="new")])
+    assert made_up(frame, test="part = 'new'") == {}
+    assert set(made_up(frame, test="part = 'old'")) == {"b"}
 
 
 @slow
