@@ -1,15 +1,13 @@
 """Listing, from a random sample, the few ways in which a table's rows may depend on each other."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from mcpbench.errors import InputError
 from mcpbench.partition.store.row_files import GROUPED_COLUMNS
 from mcpbench.profile.agreement import RowDifferences, is_beyond_chance, matching_pairs, pairs_within, ranks
+from mcpbench.profile.dates import BIRTH_NAME, date_columns
 from mcpbench.profile.entities import (
     FEWEST_ENTITIES,
     MANY_ENTITIES,
@@ -33,9 +31,6 @@ MOST_LEARNT_NUMBERS = 2_000  # with more distinct numbers, boosting's bins no lo
 MOST_MISSING = 0.05  # of the rows; declaring a group or a time leaves out those that lack it
 SORTED = 0.9  # the rank correlation with the position, from which the table counts as sorted by a column
 LONGEST_RECORDS = 20 * 365 * 86_400  # seconds; dates that span more are taken for attributes, unless they are sorted
-
-_TIME_NAME = re.compile(r"(?i)(^|[\W_])(date|timestamp|ts)$|^(day|week|time)([\W_]?(no|nr|num|number|index))?$")
-_BIRTH_NAME = re.compile(r"(?i)birth|(^|[\W_])(born|dob)($|[\W_])")
 
 
 @dataclass(frozen=True)
@@ -74,7 +69,8 @@ class HypothesisFinder:
         self._sample = sample
         self._facts = facts
         self._seed = seed
-        self._times = _times(sample, facts)
+        undeclared = [name for name in sample.columns if name in facts.features and name not in facts.declared]
+        self._times = date_columns(sample, undeclared, facts.dates)
         ids = set(row_ids(sample, facts.table_rows)) - self._times.keys()
         self._columns = [name for name in sample.columns if name not in ids]
         self._features = [name for name in self._columns if name in facts.features]
@@ -119,7 +115,7 @@ class HypothesisFinder:
 
     def _by_date(self) -> Iterator[Hypothesis]:
         sample = self._sample
-        names = [name for name in self._times if not _BIRTH_NAME.search(name) and len(self._features) > 1]
+        names = [name for name in self._times if not BIRTH_NAME.search(name) and len(self._features) > 1]
         for name in sorted(names, key=lambda name: -abs(_order_correlation(self._times[name])))[:MOST_DATES]:
             times = self._times[name]
             known = np.sort(times[~np.isnan(times)])
@@ -135,7 +131,7 @@ class HypothesisFinder:
 
     def _by_entity(self, differences: RowDifferences) -> Iterator[Hypothesis]:
         sample = self._sample
-        births = [name for name in self._times if _BIRTH_NAME.search(name)]
+        births = [name for name in self._times if BIRTH_NAME.search(name)]
         never = {*self._facts.ordinal, *self._times, *(self._features if len(self._features) == 1 else ())} - {*births}
         names = [name for name in sample.columns if name not in never]
         entities = single_columns(sample, names, births, differences, self._rng(2))
@@ -179,21 +175,6 @@ class HypothesisFinder:
 
     def _rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream])
-
-
-def _times(sample: Sample, facts: ColumnFacts) -> dict[str, np.ndarray]:
-    """Return the features that hold dates, ISO text, or many numbers under a name such as `day`."""
-    times = {}
-    for name in sample.columns:
-        is_date = name in facts.dates or all(
-            re.match(r"\s*\d{4}-\d\d", text) for text in sample.levels.get(name, ["?"])[:5]
-        )
-        is_count = name not in sample.levels and _TIME_NAME.search(name)
-        if name in facts.features and name not in facts.declared and (is_date or is_count):
-            with suppress(InputError):
-                if len(np.unique(own := sample.times(name))) >= (FEWEST_ENTITIES if is_date else 50):
-                    times[name] = own
-    return times
 
 
 def _tells_the_class(sample: Sample, times: np.ndarray) -> bool:

@@ -112,10 +112,15 @@ def test_copies_are_found_under_new_row_numbers():
 
 
 @slow
-@pytest.mark.parametrize("form", ["timestamp", "text"])
+@pytest.mark.parametrize("form", ["timestamp", "text", "digits", "unix", "spreadsheet"])
 def test_shocks_by_day(form):
     frame = twins.days()
-    assert split_of(frame if form == "timestamp" else frame.astype({"when": str})) == ("time", "when")
+    when = frame.pop("when")
+    seconds = (when - pd.Timestamp("1970")).dt.total_seconds()
+    forms = {"timestamp": when, "text": when.astype(str), "digits": when.dt.strftime("%Y%m%d").astype(int)}
+    forms |= {"unix": seconds, "spreadsheet": seconds // 86_400 + 25_569}
+    name = "sale_date" if form == "spreadsheet" else "q7"  # its numbers could be anything
+    assert split_of(frame.assign(**{name: forms[form]})) == ("time", name)
 
 
 @slow
