@@ -6,6 +6,7 @@ python benchmarks/profile_cost.py [adult] [patients]
 import json
 import sys
 import tempfile
+import time
 from importlib.resources import files
 from pathlib import Path
 
@@ -13,6 +14,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from measure import measure, run
+
+from mcpbench.commands.run.execute import open_session
+from mcpbench.commands.run.job import prepare
+from mcpbench.commands.run.profile import profile_table
+from mcpbench.execution.cluster import InProcessCluster
 
 ROWS = 20_000_000
 PATIENTS = 2_000_000
@@ -29,15 +35,18 @@ def adult(scratch: Path) -> None:
     """Time the profile by itself, and check that a run which finds nothing scores as one on random folds."""
     data = {"path": str(files("mcpbench") / "datasets" / "adult.parquet"), "target": "income"}
     settings = {"algorithms": ["naive_bayes", "linear"], "feature_tests": False}
-    costs = {
-        split: run({"data": data | {"split": split}, **settings}, scratch / split, *FLAGS)
-        for split in ("random", "auto")
-    }
+    job = prepare({"data": data, **settings}, {}, out=scratch / "alone", scheduler=InProcessCluster)
+    with open_session(job, job.out.work, lambda *progress: None) as session:
+        start = time.process_time()
+        profile_table(job, session)
+        seconds = time.process_time() - start
+    run({"data": data, **settings}, scratch / "auto", *FLAGS)
+    peer = run({"data": data | {"split": "random"}, **settings}, scratch / "random", *FLAGS).cpu_seconds
     found, declared = (summary_of(scratch / split) for split in ("auto", "random"))
     same = all(found[key] == declared[key] for key in ("means", "pairs", "final", "reserved"))
     print(
-        f"Adult: split {found['split']['kind']}, same scores {same}; {costs['auto'].cpu_seconds:.1f} CPU s with the "
-        f"search and {costs['random'].cpu_seconds:.1f} without"
+        f"Adult: split {found['split']['kind']}, same scores {same}. The stage takes {seconds:.1f} CPU s, "
+        f"{seconds / peer:.2f} times a run of two quick algorithms on random folds"
     )
 
 
