@@ -27,6 +27,7 @@ def test_on_adult_the_ranking_changes_with_size(run):
     assert "ranking_changes_with_size" in warnings(result)
     assert result.recommended == "boosting"
     assert repr(result).startswith("Ship boosting")
+    assert result.summary["split"] == {"kind": "random", "column": None, "found": False}
 
 
 def test_a_customer_id_looks_good_on_a_random_split_and_is_at_chance_on_a_group_split(run, tmp_path):

@@ -1,7 +1,5 @@
 """Each kind of dependence is found by its behaviour, and tables that only resemble one keep random folds."""
 
-from importlib.resources import files
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -188,11 +186,6 @@ INDEPENDENT = {
 @pytest.mark.parametrize("case", INDEPENDENT)
 def test_independent_rows_keep_random_folds(case):
     assert [split_of(INDEPENDENT[case](*twins.independent(seed=seed)), seed=seed) for seed in (0, 1)] == [RANDOM] * 2
-
-
-@slow
-def test_adult_keeps_random_folds():
-    assert split_of(pd.read_parquet(files("mcpbench") / "datasets" / "adult.parquet"), target="income") == RANDOM
 
 
 @pytest.mark.parametrize("rows", [4, 60])
