@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from mcpbench.config.addresses import refuse_credentials
 from mcpbench.config.file import absolute, read_config
 from mcpbench.config.load import parse
-from mcpbench.config.model import refuse_credentials
 
 _OPTIONS = (
     click.argument("config", type=click.Path(exists=True, dir_okay=False, path_type=Path)),

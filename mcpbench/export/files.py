@@ -17,8 +17,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from mcpbench.config.addresses import refuse_credentials
 from mcpbench.config.file import absolute
-from mcpbench.config.model import refuse_credentials
 from mcpbench.errors import InputError, RunError, listing
 from mcpbench.export.fit import fit_model
 from mcpbench.export.manifest import FinishedRun, Manifest

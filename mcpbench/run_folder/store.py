@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mcpbench import report
+from mcpbench.config.addresses import refuse_credentials
 from mcpbench.config.file import absolute
-from mcpbench.config.model import SIZES, SPLIT_KEYS, SQL_KEYS, Config, DataConfig, refuse_credentials
+from mcpbench.config.model import SIZES, SPLIT_KEYS, SQL_KEYS, Config, DataConfig
 from mcpbench.errors import InputError, RunError
 from mcpbench.redaction import one_line, private_text, redact, with_details
 from mcpbench.run_folder import ownership, publishing

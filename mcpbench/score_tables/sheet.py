@@ -15,7 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mcpbench import limits
-from mcpbench.config.model import as_text, refuse_credentials
+from mcpbench.config.addresses import refuse_credentials
+from mcpbench.config.model import as_text
 from mcpbench.errors import InputError
 from mcpbench.labels import label_key
 from mcpbench.notices import Code, Notice

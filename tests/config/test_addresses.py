@@ -1,6 +1,6 @@
 import pytest
 
-from mcpbench.config.model import refuse_credentials
+from mcpbench.config.addresses import refuse_credentials
 
 
 @pytest.mark.parametrize(
