@@ -166,7 +166,7 @@ def compare(table: str, predictions: str, champion: str | None, out: str | None,
     from mcpbench.run_folder.store import run_folder
 
     if settings["segments"] is not None:
-        settings["segments"] = split_names(settings["segments"])
+        settings["segments"] = [name.strip() for name in split_names(settings["segments"]) if name.strip()]
     if (settings["periods"] or "").isdecimal():
         settings["periods"] = int(settings["periods"])
     folder = None if out is None else run_folder(out)
