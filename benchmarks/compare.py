@@ -17,8 +17,8 @@ from measure import measure
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.measure import PredictionArrays, Scoring
+from mcpbench.metrics.names import built_in_metric
 from mcpbench.metrics.subsets import SubsetScorer
 from mcpbench.stats.race import Race
 from mcpbench.stats.rules import Rules
@@ -46,7 +46,7 @@ CASES = [
 
 def names_a_winner(rng: np.random.Generator, models: int, metric: str, mean: float, noise: float, size: int) -> tuple:
     """Whether one of these equal models is proven on 2,000 rows, and whether the first pair's interval misses 0."""
-    rows, rules = 2000, Rules(METRICS[metric].higher_is_better)
+    rows, rules = 2000, Rules(built_in_metric(metric).higher_is_better)
     units = np.arange(rows) // size
     odds = rng.normal(mean, 1.5, rows)[units]
     actual, found = (rng.random(rows)[units] < expit(odds)).astype(int), {}

@@ -16,6 +16,7 @@ from mcpbench.errors import InputError, RunError, refuse_windows
 from mcpbench.labels import split_names
 from mcpbench.redaction import redact
 from mcpbench.storage.temporary import remove_scratch_folders
+from mcpbench.task import Task
 
 if TYPE_CHECKING:
     from mcpbench.commands.result import Result
@@ -70,6 +71,17 @@ _labels = click.option(
     type=click.Choice(["exact", "merge"]),
     help="Whether target labels that differ only by case or a full stop are different classes or one.",
 )
+_metric = click.option(
+    "--metric",
+    metavar="NAME",
+    help="The score that decides, such as f1 or 'pinball(0.9)'.  [default: error; roc_auc with a rare class; or rmse]",
+)
+_exposure = click.option("--exposure", metavar="COLUMN", help="The target is a count or an amount over this column.")
+_threshold = click.option(
+    "--threshold",
+    metavar="P",
+    help="Predict the positive class above this probability.  [default: auto, the best for cost, f1 or balanced_error]",
+)
 
 
 def _run_options(command: Any) -> Any:
@@ -105,6 +117,10 @@ def demo(out: str | None, seed: int | None, **options: Any) -> None:
 )
 @click.option("--group", metavar="COLUMN", help="Test on new values of this column, or new combinations of A,B.")
 @click.option("--time", metavar="COLUMN", help="Test on later rows, by this column.")
+@click.option("--task", type=click.Choice(list(map(str, Task))), help="[default: from the metric or the target]")
+@_metric
+@_threshold
+@_exposure
 @_labels
 @_out("a folder in runs/")
 @_run_options
@@ -114,7 +130,8 @@ def run(config_or_data: str, **options: Any) -> None:
     A table is a Parquet, CSV, xlsx, JSON Lines, Feather or ORC file, a folder, a glob, a URL, or a Delta or Iceberg
     table. A config may also query a database. Running into the same folder resumes.
     """
-    settings = {key: options.pop(key) for key in ("target", "algorithms", "labels", "seed", "split", "time")}
+    keys = ("target", "algorithms", "labels", "seed", "split", "time", "task", "metric", "threshold", "exposure")
+    settings = {key: options.pop(key) for key in keys}
     for key in ("exclude", "known"):
         settings[key] = [name for text in options.pop(key) for name in split_names(text)] or None
     if (group := options.pop("group")) is not None:
@@ -143,7 +160,9 @@ def _run(data: Any, settings: dict[str, Any], out: str | None, no_prefect: bool,
 @click.option(
     "--predictions", metavar="A,B", required=True, help="Each model's column: labels, numbers or probabilities."
 )
-@click.option("--metric", metavar="NAME", help="[default: error, or rmse]")
+@_metric
+@_threshold
+@_exposure
 @click.option(
     "--positive", metavar="LABEL", help="The class that the probabilities are of.  [default: 1, or the rarer]"
 )

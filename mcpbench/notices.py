@@ -35,6 +35,8 @@ class Code(StrEnum):
         "Independence assumed",
         "This assumes independent blocks; overlapping folds make the intervals too narrow.",
     )
+    NO_OBJECTIVE = "no_objective", "Fitted for another loss"
+    UNLISTED_COST = "unlisted_cost", "A mistake has no listed cost"
     WEIGHTS_UNUSED = "weights_unused", "Fitted without weights"
     DOUBTFUL_WEIGHTS = "doubtful_weights", "Check the weights"
     REFITTED = "refitted", "A fitted model was fitted again"

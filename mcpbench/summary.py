@@ -274,7 +274,9 @@ class DataFacts(TypedDict):
     time: str | None
     cutoff: str | None  # the time that separates the blocks' training rows from their test rows
     weight: NotRequired[WeightFacts]
+    exposure: NotRequired[str]  # its column
     test: NotRequired[OwnTestRows]
+    metric_inferred: NotRequired[bool]  # the config named neither a metric nor costs
 
 
 class Times(TypedDict):
@@ -529,6 +531,17 @@ class Calibration(TypedDict):
     algorithms: dict[str, Calibrated]  # those that give probabilities
 
 
+class Tuning(TypedDict):
+    """What was set for one algorithm or trained model, beyond its own settings."""
+
+    params: Mapping[str, Json]  # such as the objective that matches the metric
+    trials: int  # of other settings
+    threshold: float | None  # the positive class is predicted above this score; None if its own `predict` decides
+    on_margins: NotRequired[bool]  # that score is its decision function, and not a probability
+    chosen: NotRequired[bool]  # the threshold was chosen from the data, and not fixed by the config
+    cheapest_class: NotRequired[bool]  # it predicts the class with the lowest expected cost
+
+
 class ModelDetails(TypedDict):
     """How trained models were judged. The mappings are by model."""
 
@@ -610,5 +623,6 @@ class Summary(TypedDict):
     across_datasets: AcrossDatasets | None
     minimal_features: dict[str, MinimalSet]  # by algorithm
     calibration: Calibration | None  # None without a final, or without probabilities
+    tuning: dict[str, Tuning]  # for each algorithm that has a score, if anything was set for any of them
     grids: list[Grid]
     details: Details

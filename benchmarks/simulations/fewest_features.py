@@ -15,10 +15,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mcpbench.analyses.fewest_features.elimination import find_copies, nested_sets
-from mcpbench.analyses.fewest_features.search_units import SearchDesign, inner_splits
+from mcpbench.analyses.fewest_features.search_units import SearchDesign
 from mcpbench.analyses.fewest_features.testing import ALL, SOME, smallest, walk
 from mcpbench.metrics.deviations import deviations
 from mcpbench.metrics.measure import PredictionArrays, Scoring
+from mcpbench.partition.inner_splits import inner_splits
 from mcpbench.partition.partition import Partition
 from mcpbench.partition.plan.splits import fold_splits
 from mcpbench.stats.intervals.fold_scores import FoldScores, UnseenMistakes, row_errors

@@ -20,9 +20,9 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.tree import DecisionTreeRegressor
 
 from mcpbench import seeds
-from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.deviations import deviations, sample_size
 from mcpbench.metrics.measure import PredictionArrays, Scoring
+from mcpbench.metrics.names import built_in_metric
 from mcpbench.partition.plan.layout import usual_folds
 from mcpbench.stats.intervals.fold_scores import FoldScores, row_errors
 from mcpbench.stats.race import Race
@@ -59,7 +59,7 @@ class Cell:
 
     @property
     def classifies(self) -> bool:
-        return METRICS[self.metric].task == "classification"
+        return built_in_metric(self.metric).task == "classification"
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray | None]:
         """Rows with replacement, or whole groups of up to 25 rows."""
@@ -101,7 +101,7 @@ def one_table(cell: Cell, rng: np.random.Generator) -> FoldScores:
             move[name] = deviations(scoring, cell.metric, one, None if groups is None else groups[test])
         held_out = np.concatenate(eighths[5:])
         on_sets[name] = np.array([scoring.value(cell.metric, predict(train, held_out)) for train in eighths[:5]])
-    sign = 1 if METRICS[cell.metric].higher_is_better else -1
+    sign = 1 if built_in_metric(cell.metric).higher_is_better else -1
     sizes = [
         sample_size(scoring, cell.metric, PredictionArrays(y[test], y[test]), None if groups is None else groups[test])
         for test in folds

@@ -10,8 +10,8 @@ import pandas as pd
 
 from mcpbench.analyses.over_time import leads_over_time
 from mcpbench.analyses.segments import conclude_segments, gathered
-from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.measure import PredictionArrays, Scoring
+from mcpbench.metrics.names import built_in_metric
 from mcpbench.metrics.subsets import SubsetScorer
 from mcpbench.stats.intervals.fold_scores import FoldScores, RowErrors
 from mcpbench.stats.intervals.folds import over_weighted_folds
@@ -77,7 +77,7 @@ def segments(
         groups = units if kind == "groups" else None
         compared = SubsetScorer(scoring, metric, predictions, groups, False, pd.DataFrame(), np.arange(2))
         folds.append({code: scored.part("a", "b") for code, scored in compared.by_level(codes)})
-    measured, facts = gathered("x", list(map(str, range(count))), folds), METRICS[metric]
+    measured, facts = gathered("x", list(map(str, range(count))), folds), built_in_metric(metric)
     rules = Rules(facts.higher_is_better)
     return conclude_segments(measured, ("a", "b"), rules, over_weighted_folds, fraction=facts.fraction)[0]
 

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.measure import PredictionArrays, Scoring
+from mcpbench.metrics.names import built_in_metric
 from mcpbench.metrics.subsets import SubsetScorer, SubsetScores
 from mcpbench.partition.plan.layout import usual_folds
 from mcpbench.partition.rules.by_group import deal
@@ -90,13 +90,13 @@ def draw_table(
 
 
 def _is_proven(scores: FoldScores, metric: str) -> bool:
-    rules = Rules(METRICS[metric].higher_is_better)
+    rules = Rules(built_in_metric(metric).higher_is_better)
     return decide(model_evidence(Race(scores, rules)), rules)["proven"]
 
 
 def by_compare(table: Table, metric: str) -> bool:
     scored = table.score(metric, np.arange(table.rows), fixed=True)
-    return _is_proven(model_scores([scored], Rules(METRICS[metric].higher_is_better)), metric)
+    return _is_proven(model_scores([scored], Rules(built_in_metric(metric).higher_is_better)), metric)
 
 
 def by_final(table: Table, metric: str) -> bool:
@@ -108,14 +108,14 @@ def by_final(table: Table, metric: str) -> bool:
     folds = [table.score(metric, np.flatnonzero(fold == index)) for index in range(count)]
     values = {name: [one.values[name] for one in folds] for name in "ab"}
     errors = [row_errors(one.deviations, one.size) for one in folds]
-    return _is_proven(FoldScores(values, errors, count, Rules(METRICS[metric].higher_is_better).sign), metric)
+    return _is_proven(FoldScores(values, errors, count, Rules(built_in_metric(metric).higher_is_better).sign), metric)
 
 
 def by_blocks(table: Table, metric: str) -> bool:
     blocks = [table.score(metric, rows) for rows in np.array_split(np.arange(table.rows), BLOCKS)]
     values = np.array([[one.values[name] for one in blocks] for name in "ab"])
     scores = Scores(("a", "b"), values, sizes=[one.size for one in blocks])
-    return len(BlockComparison(scores, Rules(METRICS[metric].higher_is_better)).best) == 1
+    return len(BlockComparison(scores, Rules(built_in_metric(metric).higher_is_better)).best) == 1
 
 
 def weighted_tables(draw: Draw, rows: int, draws: int, *, tied: bool = False, lead: float = 0) -> Iterator[Table]:

@@ -11,10 +11,11 @@ from typing import Any
 from sklearn import ensemble
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from mcpbench import learners
 from mcpbench.algorithms.boosters import unwrap_boosters, wrap_boosters, wrapper_for
+from mcpbench.algorithms.linear import linear_regressor
 from mcpbench.algorithms.names import BOOSTERS
 from mcpbench.algorithms.wrapper import TakesGroups
 from mcpbench.errors import InputError, listing, suggestion
@@ -37,7 +38,7 @@ BUILT_IN: dict[Task, dict[str, Callable[..., Any]]] = {
         "forest": ensemble.RandomForestClassifier,
     },
     Task.REGRESSION: {
-        "linear": Ridge,
+        "linear": linear_regressor,
         "boosting": partial(ensemble.HistGradientBoostingRegressor, early_stopping=False),
         "forest": partial(ensemble.RandomForestRegressor, min_samples_leaf=5, max_features=1 / 3),
     },

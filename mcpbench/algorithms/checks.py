@@ -14,6 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 from mcpbench.algorithms.boosters import Booster
 from mcpbench.algorithms.build import as_given
 from mcpbench.algorithms.encoding import behind_one_hot, column_parameters
+from mcpbench.algorithms.for_metric.outputs import Exposure
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.notices import Code, Notice
@@ -150,12 +151,19 @@ def _dtype_selectors(value: Any) -> Iterator[make_column_selector]:
         yield from _dtype_selectors(list(value.get_params(deep=False).values()))
 
 
-def unused_weights(algorithms: Sequence[Algorithm], column: str, has_group: bool) -> Iterator[Notice]:
-    """Warn of each algorithm that the weights do not reach, or reach only in part."""
+def unused_weights(algorithms: Sequence[Algorithm], weight: str | None, has_group: bool) -> Iterator[Notice]:
+    """Warn of each algorithm that the weights do not reach, or reach only in part. An exposure gives weights too."""
     for algorithm in algorithms:
+        output = algorithm.output
+        if weight is not None:
+            effect = f"the weight {weight!r} is not used there. Its scores are still weighted, so it"
+        elif isinstance(output, Exposure) and output.power:
+            effect = f"a rate counts as much for a small exposure {output.column!r} as for a large one. It"
+        else:
+            continue
         if names := without_weights(algorithm.plain(seed=0), grouped=has_group):
             yield Notice(
                 Code.WEIGHTS_UNUSED,
-                f"In {algorithm.name!r}, {' and '.join(names)} cannot be given `sample_weight`, so the weight "
-                f"{column!r} is not used there. Its scores are still weighted, so it may be at a disadvantage.",
+                f"In {algorithm.name!r}, {' and '.join(names)} cannot be given `sample_weight`, so {effect} may be at "
+                "a disadvantage.",
             )

@@ -1,7 +1,7 @@
 """The one place where an algorithm is fitted on a table's rows."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from mcpbench import seeds
+from mcpbench.algorithms.for_metric.outputs import Exposure, OutputStep, ThresholdSearch, WithOutputStep
+from mcpbench.algorithms.for_metric.thresholds import choose_rule, cross_validate
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.algorithms.wrapper import Wrapper
 from mcpbench.partition.store.load import Rows
@@ -22,10 +24,16 @@ from mcpbench.utils.cpu_time import cpu_seconds
 class FittedModel:
     """A fitted model, with the number of its training rows and the CPU time of the fit."""
 
-    model: Any
+    estimator: Any
+    output: OutputStep | None
     rows: int
     seconds: float
     kept: list[int] | None  # the positions of the selected features among its own, if the algorithm selects
+
+    @property
+    def model(self) -> Any:
+        """The estimator with its output step, if it has one."""
+        return self.estimator if self.output is None else WithOutputStep(self.estimator, self.output)
 
 
 def _with_constants(X: pd.DataFrame, constants: pd.DataFrame) -> pd.DataFrame:
@@ -49,8 +57,22 @@ class ConstantFeatureModel(Wrapper):
 def train(algorithm: Algorithm, rows: Rows, seed: int, index: int) -> FittedModel:
     """Fit a new model, seeded by the run's `seed` and the training block's `index`. It may write to `rows`.
 
-    `rows` must hold just the algorithm's own features, as must the rows that the model is later given.
+    `rows` must hold just the algorithm's own `inputs`, as must the rows that the model is later given.
     """
+    if not isinstance(search := algorithm.output, ThresholdSearch):
+        return _fit(algorithm, search, rows, seed, index)
+    start = cpu_seconds()
+
+    def fit_on(part: Rows) -> FittedModel:
+        return _fit(algorithm, None, part, seed, index)
+
+    held_out = cross_validate(search, rows, lambda part: fit_on(part).estimator, seed)
+    fitted = fit_on(rows if held_out else rows.copy())
+    rule = choose_rule(search, rows, held_out, fitted.estimator)
+    return replace(fitted, output=rule, seconds=cpu_seconds() - start)
+
+
+def _fit(algorithm: Algorithm, output: OutputStep | None, rows: Rows, seed: int, index: int) -> FittedModel:
     # For estimators that draw from the global generators.
     np.random.seed(seeds.random_state(seed, "global", index=index))
     random.seed(seeds.key(seed, "global", index=index))
@@ -59,14 +81,17 @@ def train(algorithm: Algorithm, rows: Rows, seed: int, index: int) -> FittedMode
     weights = None if rows.weight is None else rows.weight.copy()
     constants = typical_row(rows.X[list(algorithm.constant)]) if algorithm.constant else None
     X = rows.X if constants is None else _with_constants(rows.X, constants)
+    y = rows.y
+    if isinstance(output, Exposure):
+        X, y, weights = output.as_rates(X, y, weights)
     start = cpu_seconds()
-    fit_routed(model, X, rows.y, groups, weights)
+    fit_routed(model, X, y, groups, weights)
     seconds = cpu_seconds() - start
     _use_one_margin_per_class(model)
     kept = np.flatnonzero(model["select"].get_support()).tolist() if algorithm.selection else None
     if constants is not None:
         model = ConstantFeatureModel(model, constants)
-    return FittedModel(model, len(rows.y), seconds, kept)
+    return FittedModel(model, output, len(rows.y), seconds, kept)
 
 
 def _use_one_margin_per_class(model: Any) -> None:

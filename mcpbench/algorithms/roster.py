@@ -16,6 +16,7 @@ from mcpbench.algorithms.booster_checks import check_boosters
 from mcpbench.algorithms.boosters import Booster, LightGBM, XGBoost, wrapper_for
 from mcpbench.algorithms.build import BUILT_IN, as_given, build, pretrained_notices, unfitted
 from mcpbench.algorithms.encoding import with_encoding
+from mcpbench.algorithms.for_metric.outputs import Exposure, OutputStep, ThresholdSearch
 from mcpbench.algorithms.identity import identify
 from mcpbench.algorithms.names import BOOSTERS, DEFAULTS
 from mcpbench.algorithms.positive_class import with_positive_as_one
@@ -23,6 +24,7 @@ from mcpbench.algorithms.selected import PriorIfEmpty
 from mcpbench.config.model import AlgorithmConfig, Config, FeatureTestConfig
 from mcpbench.errors import InputError
 from mcpbench.notices import Notice
+from mcpbench.partition.inner_splits import INNER_PARTS
 from mcpbench.partition.store.load import as_labels
 from mcpbench.routing import parts
 from mcpbench.selection import RandomizationSelector
@@ -45,12 +47,35 @@ class Algorithm:
     selection: tuple[int, float, Any] | None = None  # permutations, alpha and test
     notices: tuple[Notice, ...] = ()
     constant: tuple[str, ...] = ()  # features that it gets with one value in every row
-    predicts_likeliest: bool = False  # the class that it predicts is known to be the one with the highest probability
+    is_known_estimator: bool = False  # it is built in, or a booster of its library's own class
     labels: tuple[Any, Any] | None = None  # the table's negative and positive class, which it gets as 0 and 1
+    # These two follow from the deciding metric. The feature tests, which have a score of their own, use neither.
+    objective: Mapping[str, str | float] = field(default_factory=dict)  # parameters, which its own overrule
+    output: OutputStep | ThresholdSearch | None = None
 
     @property
     def key(self) -> str:
-        return seeds.digest(self.plain_key, self.selection)
+        for_metric = (dict(self.objective), repr(self.output)) if self.objective or self.output else ()
+        return seeds.digest(self.plain_key, self.selection, *for_metric)
+
+    @property
+    def timeout(self) -> float | None:
+        """The seconds allowed for training once and predicting. Each fit that chooses a threshold adds to them."""
+        fits = 1 + INNER_PARTS * isinstance(self.output, ThresholdSearch)
+        return self.entry.timeout and self.entry.timeout * fits
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return hasattr(self.plain(seed=0), "predict_proba")
+
+    @property
+    def gives_scores(self) -> bool:
+        return self.gives_probabilities or hasattr(self.plain(seed=0), "decision_function")
+
+    @property
+    def predicts_likeliest(self) -> bool:
+        """Whether the class that it predicts is known to be the one with the highest probability."""
+        return self.is_known_estimator and self.output is None
 
     @property
     def is_built_in(self) -> bool:
@@ -72,6 +97,10 @@ class Algorithm:
         included = None if self.entry.include is None else set(self.entry.include)
         return [name for name in of_table if name not in excluded and (included is None or name in included)]
 
+    def inputs(self, of_table: Iterable[str]) -> list[str]:
+        """Return the columns that it is trained on and predicts from: its features, and then any exposure."""
+        return self.features(of_table) + ([self.output.column] if isinstance(self.output, Exposure) else [])
+
     def including(self, features: Sequence[str]) -> Self:
         """Return the algorithm with these features as its own `include`."""
         entry = self.entry.model_copy(update={"include": tuple(features), "exclude": ()})
@@ -87,9 +116,10 @@ class Algorithm:
             return self
         return replace(self, labels=labels, plain_key=seeds.digest(self.plain_key, "labels", labels))
 
-    def plain(self, seed: int, index: int = 0) -> Any:
+    def plain(self, seed: int, index: int = 0, *, with_objective: bool = False) -> Any:
         """Return the estimator with its preprocessing. Seeds ignore the name, so that renaming changes no score."""
-        estimator = build(self.entry.estimator, self.entry.params, self.task)
+        params = {**self.objective, **self.entry.params} if with_objective else self.entry.params
+        estimator = build(self.entry.estimator, params, self.task)
         if hasattr(estimator, "get_params"):
             unseeded = {
                 name: seeds.random_state(seed, "fit", name, index)
@@ -111,13 +141,14 @@ class Algorithm:
 
     def estimator(self, seed: int, index: int) -> Any:
         """Return the estimator with its preprocessing and, if the algorithm selects features, with its selector."""
-        plain = self.plain(seed, index)
+        estimator = self.plain(seed, index, with_objective=True)
         if self.selection is None:
-            return plain
+            return estimator
+        plain = self.plain(seed, index) if self.objective else estimator
         permutations, alpha, test = self.selection
         state = seeds.random_state(seed, "select", index=index)
         selector = RandomizationSelector(plain, n_permutations=permutations, alpha=alpha, test=test, random_state=state)
-        return Pipeline([("select", selector), ("model", PriorIfEmpty(plain, str(self.task)))])
+        return Pipeline([("select", selector), ("model", PriorIfEmpty(estimator, str(self.task)))])
 
 
 def roster(config: Config, task: Task) -> list[Algorithm]:
@@ -139,14 +170,14 @@ def for_target(algorithms: Sequence[Algorithm], schema: Schema, positive: str | 
     labelled = [algorithm.with_labels(labels) for algorithm in algorithms]
     for algorithm in labelled:
         entry = algorithm.entry
-        with _naming(algorithm.name):
+        with naming(algorithm.name):
             check_boosters(build(entry.estimator, entry.params, algorithm.task), entry.params, len(schema.classes))
             algorithm.plain(seed=0)
     return labelled
 
 
 @contextmanager
-def _naming(name: str) -> Iterator[None]:
+def naming(name: str) -> Iterator[None]:
     """Prefix any InputError with the algorithm's name."""
     try:
         with warnings.catch_warnings(action="ignore"):  # they may quote its params; workers ignore them too
@@ -157,9 +188,10 @@ def _naming(name: str) -> Iterator[None]:
 
 
 def baseline(task: Task, quantile: float | None, constant: Any) -> Algorithm:
-    """Return the model that uses no features: `constant` if given, else the majority class, mean or median."""
+    """Return the model that uses no features: `constant` if given, else the majority class, the mean or a quantile."""
     if task == Task.REGRESSION:
-        estimator = DummyRegressor(strategy="mean" if quantile is None else "quantile", quantile=quantile)
+        strategy = "constant" if constant is not None else "mean" if quantile is None else "quantile"
+        estimator = DummyRegressor(strategy=strategy, quantile=quantile, constant=constant)
     else:
         estimator = DummyClassifier() if constant is None else DummyClassifier(strategy="constant", constant=[constant])
     return from_entry(BASELINE, AlgorithmConfig(estimator=estimator, preprocess="none"), task, selection=None)
@@ -184,7 +216,7 @@ def _forwarded_parameters(estimator: Any) -> list[str]:
 def from_entry(name: str, entry: AlgorithmConfig, task: Task, selection: tuple[int, float, Any] | None) -> Algorithm:
     """Return the algorithm for one config entry. `selection` holds its settings for feature selection, if any."""
     estimator = name if entry.estimator is None else entry.estimator
-    with _naming(name):
+    with naming(name):
         built = build(estimator, entry.params, task)
         check_boosters(built, entry.params, classes=None)
         is_live = hasattr(estimator, "fit") and not isinstance(estimator, type)
@@ -202,7 +234,7 @@ def from_entry(name: str, entry: AlgorithmConfig, task: Task, selection: tuple[i
     entry = entry.model_copy(update={"estimator": estimator})
     algorithm = Algorithm(name, entry, task, key, sources, selection, tuple(notices))
     is_plain_booster = isinstance(built, Booster) and built.is_library_class
-    return replace(algorithm, predicts_likeliest=algorithm.is_built_in or is_plain_booster)
+    return replace(algorithm, is_known_estimator=algorithm.is_built_in or is_plain_booster)
 
 
 def by_features(algorithms: Iterable[Algorithm], of_table: Iterable[str]) -> dict[tuple[str, ...], list[Algorithm]]:

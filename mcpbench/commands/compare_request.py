@@ -12,7 +12,8 @@ from mcpbench.config.file import absolute
 from mcpbench.config.load import override, parse_as
 from mcpbench.config.model import Config, DataConfig, FinalConfig, SharedConfig, algorithm_names, as_switch, as_text
 from mcpbench.errors import InputError, listing, suggestion
-from mcpbench.metrics.catalog import METRICS, check_metric
+from mcpbench.metrics.catalog import METRICS
+from mcpbench.metrics.names import check_metric
 from mcpbench.sources.readers import open_source
 from mcpbench.sources.source import Source
 from mcpbench.trained.fitted_features import comes_from, first_estimator, fitted_features

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from mcpbench import seeds
 from mcpbench.algorithms.identity import identify
 from mcpbench.config.model import Config, SharedConfig
-from mcpbench.metrics.catalog import is_import_path
+from mcpbench.metrics.names import is_import_path
 from mcpbench.run_folder.store import RunFolder, run_folder
 from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.utils.imports import resolve

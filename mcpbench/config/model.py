@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -137,6 +137,7 @@ class DataConfig(ConfigSection):
     known: Names = ()  # confirmed to be known at the time of prediction
     id: Names = ()
     weight: Text | None = None
+    exposure: Text | None = None  # the target is a count or an amount over this
     segments: Names = ()
 
     _no_secret = field_validator("path")(refuse_credentials)
@@ -196,11 +197,15 @@ class DataConfig(ConfigSection):
         if self.group is not None and self.group == self.time:
             raise ValueError(f"{self.group!r} cannot be both group and time; keep `time` to test on later rows")
         features = (*(self.include or ()), *self.categorical, *self.ordinal)
-        if self.weight is not None and self.weight in (self.target, self.group, self.time, *features):
-            raise ValueError(
-                f"the weight {self.weight!r} cannot also be the target, the group, the time or a feature; "
-                "copy the column to use it twice"
-            )
+        for role, column in (("weight", self.weight), ("exposure", self.exposure)):
+            if column is not None and column in (self.target, self.group, self.time, *features):
+                raise ValueError(
+                    f"the {role} {column!r} cannot also be the target, the group, the time or a feature; "
+                    "copy the column to use it twice"
+                )
+        has_classes = self.task is Task.CLASSIFICATION or self.positive is not None or self.labels == "merge"
+        if self.exposure is not None and has_classes:
+            raise ValueError("`exposure` is for a target that is a count or an amount, and not for classes")
         if self.target in self.segments:
             raise ValueError(
                 f"the target {self.target!r} cannot be a segment: among rows with one outcome, a model that always "
@@ -308,8 +313,9 @@ class SharedConfig(ConfigSection):
     """The keys that both `run` and `compare` take."""
 
     data: DataConfig
-    metric: Any = None  # a built-in name, an import path or a live scorer
-    costs: dict[Text, dict[Text, Annotated[Number, Field(ge=0)]]] | None = None
+    metric: Any = None  # a name, with its parameter if it takes one; an import path; or a live scorer
+    costs: dict[Text, dict[Text, Number]] | None = None  # a profit is a negative cost
+    threshold: float | Literal["auto"] = "auto"
     margin: Number | None = Field(default=None, ge=0)
     alpha: Number = Field(default=0.05, gt=0, le=0.5)
     gate: GateConfig | None = None
@@ -353,9 +359,24 @@ class SharedConfig(ConfigSection):
     @field_validator("metric")
     @classmethod
     def _name_or_scorer(cls, value: Any) -> Any:
+        """Check the type, and write a mapping as text: {name: pinball, quantile: 0.9} as pinball(quantile=0.9)."""
+        if isinstance(value, Mapping) and isinstance(name := value.get("name"), str):
+            parameters = ", ".join(f"{key}={item}" for key, item in value.items() if key != "name")
+            return f"{name}({parameters})" if parameters else name
         if not (value is None or callable(value) or (isinstance(value, str) and value)):
-            raise ValueError("give a built-in metric's name, a scorer, or a scorer's import path")
+            raise ValueError(
+                "give a metric's name, a mapping such as {name: pinball, quantile: 0.9}, a scorer, or its import path"
+            )
         return value
+
+    @field_validator("threshold", mode="plain")
+    @classmethod
+    def _auto_or_probability(cls, value: Any) -> Any:
+        if value == "auto":
+            return value
+        with suppress(ValidationError):
+            return TypeAdapter(Annotated[Number, Field(ge=0, le=1)]).validate_python(value)
+        raise ValueError(f"{value!r} should be `auto`, or a probability from 0 to 1")
 
     @field_serializer("metric", when_used="json")
     def _without_live_scorer(self, value: Any) -> str | None:

@@ -16,6 +16,7 @@ from mcpbench.execution.failure import Failure
 from mcpbench.execution.runner import Runner
 from mcpbench.execution.units import Output, Unit
 from mcpbench.metrics.measure import Scoring
+from mcpbench.metrics.metric import Metric
 from mcpbench.partition.partition import Partition
 from mcpbench.partition.plan.splits import Split
 from mcpbench.partition.store.load import StoredBlocks
@@ -36,7 +37,7 @@ class Candidate:
     @staticmethod
     def of(algorithm: Algorithm) -> "Candidate":
         """Return the candidate that fits this algorithm on each split's training rows."""
-        return Candidate(algorithm.name, algorithm.key, algorithm.entry.timeout, partial(Fit, algorithm))
+        return Candidate(algorithm.name, algorithm.key, algorithm.timeout, partial(Fit, algorithm))
 
 
 def by_name(algorithms: Iterable[Algorithm]) -> dict[str, Candidate]:
@@ -96,6 +97,13 @@ class Evaluation:
         """Return each candidate's median CPU time to fit and predict."""
         return {name: (times := self.times(name))["fit"] + times["predict"] for name in self.names}
 
+    def threshold(self, name: str) -> float | None:
+        """Return the median of a candidate's thresholds or, in a backtest, the latest. None if it has none."""
+        thresholds = [result.threshold for result in self.results[name] if result.threshold is not None]
+        if not thresholds:
+            return None
+        return thresholds[-1] if self.partition.periods else float(np.median(thresholds))
+
     def scores(self, metric: str) -> Scores:
         """Return the scores as the statistics of blocks take them."""
         values = np.array([self.matrix(name, metric) for name in self.names])
@@ -143,12 +151,13 @@ def evaluate(experiment: Experiment, runner: Runner, *requests: EvaluationReques
         candidate = requests[number].candidates[name]
         tasks.append(Submission(unit, candidate.timeout, partial(is_wanted, number, name), candidate.name))
     slots = list(units)
-    metric = experiment.metric.name
+    metric = experiment.metric
     for position, outcome in runner.run(tasks):
         number, name, index = slots[position]
         if not isinstance(outcome, Failure):
             results[number][name, index] = outcome
-            outcome = next((undefined(metric, t.place) for t in outcome.tests if metric not in t.values), outcome)
+            lacking = (test.place for test in outcome.tests if metric.name not in test.values)
+            outcome = next((undefined(metric, place) for place in lacking), outcome)
         if isinstance(outcome, Failure):
             cause = outcome.cause + requests[number].where.format(index + 1)
             failures[number].setdefault(name, replace(outcome, cause=cause))
@@ -165,9 +174,10 @@ def evaluate(experiment: Experiment, runner: Runner, *requests: EvaluationReques
     return evaluations
 
 
-def undefined(metric: str, place: int) -> Failure:
+def undefined(metric: Metric, place: int) -> Failure:
     """Return the failure of a candidate that lacks the deciding metric on the test set at this place."""
-    return Failure("algorithm", f"{metric} is undefined or infinite on test block {place + 1}")
+    why = ", as it needs predictions above 0" if metric.needs_positive_predictions else ""
+    return Failure("algorithm", f"{metric.name} is undefined or infinite on test block {place + 1}{why}")
 
 
 def _unit(experiment: Experiment, request: EvaluationRequest, candidate: Candidate, split: Split) -> Unit[FitResult]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.config.model import Config
 from mcpbench.limits import SMALL_TABLE
-from mcpbench.metrics.catalog import Metric
 from mcpbench.metrics.measure import Scoring
+from mcpbench.metrics.metric import Metric
 from mcpbench.notices import Notice
 from mcpbench.partition.partition import DesignPartition, Partition
 from mcpbench.partition.plan.layout import Design

@@ -9,12 +9,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mcpbench.algorithms.fitting import FittedModel, train
-from mcpbench.algorithms.roster import BASELINE, Algorithm
+from mcpbench.algorithms.for_metric.outputs import Exposure, threshold_of
+from mcpbench.algorithms.roster import BASELINE, Algorithm, baseline
 from mcpbench.evaluation.predictions import as_arrays
 from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Arrays, Output
+from mcpbench.metrics.constants import SAMPLE_ROWS, best_class, best_number
 from mcpbench.metrics.deviations import SCORER_SLICES, jackknife, over_units
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.partition.plan.splits import Holdout, Split
@@ -59,6 +62,7 @@ class FitResult:
     elapsed_seconds: float  # of the fit by the wall clock, from which a dry run estimates the wait
     tests: list[BlockScore]
     kept: list[int] | None  # the features that it selected, if it selects
+    threshold: float | None = None
 
 
 @dataclass(frozen=True)
@@ -81,16 +85,35 @@ class Fit:
                 is_needed = self.extras.scorer_deviations and self.scoring.scorer
                 deviations = self._scorer_deviations(trained.model, rows.take(part)) if is_needed else None
                 arrays |= as_arrays(score.place, predictions, deviations)
-        return Output(FitResult(trained.rows, trained.seconds, elapsed, tests, trained.kept), arrays)
+        result = FitResult(trained.rows, trained.seconds, elapsed, tests, trained.kept, threshold_of(trained.output))
+        return Output(result, arrays)
 
     def _fit(self) -> tuple[FittedModel, float]:
-        columns = () if self.algorithm.name == BASELINE else self._columns
+        algorithm = self.algorithm
+        is_baseline = algorithm.name == BASELINE
+        columns = tuple(algorithm.inputs(())) if is_baseline and not self.scoring.scorer else self._columns
         key = (self._key, self.split.train, self.split.rows, columns)
         rows = _cached(key, partial(self.blocks.load_train, self.split, columns))
         start = time.perf_counter()
         with blame_algorithm():
-            trained = train(self.algorithm, rows, self.blocks.seed, self.split.stream)
+            if is_baseline and self.scoring.scorer:
+                algorithm = self._best_constant(rows)
+            trained = train(algorithm, rows, self.blocks.seed, self.split.stream)
         return trained, time.perf_counter() - start
+
+    def _best_constant(self, rows: Rows) -> Algorithm:
+        """Return the baseline that the user's scorer likes best on the training rows."""
+        sample = rows.take(np.random.default_rng(0).permutation(len(rows.y))[:SAMPLE_ROWS])
+        output = self.algorithm.output
+        constant: Any
+        if self.scoring.classes:
+            labels = self.blocks.class_labels
+            code = best_class(self.scoring, sample.X, pd.Index(labels).get_indexer(sample.y), sample.weight, labels)
+            constant = None if code is None else labels.tolist()[code]
+        else:
+            constant = best_number(self.scoring, sample.X, sample.y, sample.weight, sample.exposure)
+            constant *= output.unit if isinstance(output, Exposure) else 1
+        return replace(baseline(self.algorithm.task, None, constant), output=output)
 
     def _test(self, model: Any) -> Iterator[tuple[Rows, slice, PredictionArrays, BlockScore]]:
         """For each test set, yield a batch of rows, its slice of them, the model's predictions, and its scores."""
@@ -122,7 +145,7 @@ class Fit:
 
     @property
     def _columns(self) -> tuple[str, ...]:
-        return tuple(self.algorithm.features(self.blocks.schema.features))
+        return tuple(self.algorithm.inputs(self.blocks.schema.features))
 
     @property
     def _key(self) -> Hashable:

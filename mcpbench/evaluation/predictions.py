@@ -59,7 +59,8 @@ class FoldPredictions:
         return read_arrays(self.folder, self.units[name], [key])[key]
 
     def rows(self, *, with_features: bool = False) -> Rows:
-        return self.blocks.load_test(self.split, None if with_features else [])
+        schema = self.blocks.schema
+        return self.blocks.load_test(self.split, [*schema.features, *filter(None, [schema.exposure])] * with_features)
 
     def groups(self) -> np.ndarray | None:
         return None if self.blocks.schema.group is None else self.rows().group

@@ -42,21 +42,21 @@ def fit_model(run: FinishedRun, asked: str | None) -> ExportedModel:
             f"The run scored {scored} classes, of which some differ only by spacing. Those are now one class, so its "
             "scores are not about the model that would be exported. Run it again, with a new --out."
         )
-    features = algorithm.features(schema.features)
+    inputs = algorithm.inputs(schema.features)
     cutter = Cutter(counts, manifest.seed, data_folder(manifest.work), in_this_process)
     sample = cutter.sample(manifest.most_rows, manifest.window)
-    rows = sample.load([0], rows=manifest.most_rows, columns=features, in_table_order=True)
+    rows = sample.load([0], rows=manifest.most_rows, columns=inputs, in_table_order=True)
     columns = [
         RawColumn(
             column,
-            schema.features[column],
+            schema.features.get(column, "numeric"),  # the exposure is no feature
             counts.table.kinds[column] == "time",
             schema.levels.get(column, ()),
             types.written(column),
             column in schema.shortened,
             trained=types.trained(column),
         ).with_training_values(rows.X[column])
-        for column in features
+        for column in inputs
     ]
     try:
         with _keeping_random_state():
@@ -64,10 +64,12 @@ def fit_model(run: FinishedRun, asked: str | None) -> ExportedModel:
     except Exception as error:  # the estimator is the user's code
         failure = RunError(f"Fitting {name!r} on {len(rows.y):,} rows failed: {early_cause(error)}.")
         raise with_details(failure, private_text(error)) from error
-    sort_classes(trained.model)
-    kept = set(range(len(columns)) if trained.kept is None else trained.kept)
-    unused = [column.name for place, column in enumerate(columns) if place not in kept]
-    return ExportedModel(name, TableModel(trained.model, columns, unused, types.labels()), trained.rows, counts.rows)
+    sort_classes(trained.estimator)
+    features = algorithm.features(schema.features)
+    kept = set(range(len(features)) if trained.kept is None else trained.kept)
+    unused = [feature for place, feature in enumerate(features) if place not in kept]
+    model = TableModel(trained.estimator, columns, unused, types.labels(), trained.output)
+    return ExportedModel(name, model, trained.rows, counts.rows)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from pydantic import TypeAdapter
 
+from mcpbench.algorithms.for_metric.outputs import OutputStep, ThresholdSearch
 from mcpbench.algorithms.identity import import_root
 from mcpbench.algorithms.roster import Algorithm, from_entry
 from mcpbench.config.model import AlgorithmConfig, DataConfig
@@ -34,6 +35,8 @@ class Recipe:
     selection: tuple[int, float, str] | None
     import_roots: list[str]  # the folders of the user's own modules
     labels: tuple[bool | int | str, bool | int | str] | None = None  # the classes that it gets as 0 and 1
+    objective: dict[str, str | float] = field(default_factory=dict)
+    output: OutputStep | ThresholdSearch | None = None
 
     @classmethod
     def of(cls, algorithm: Algorithm) -> "Recipe":
@@ -42,7 +45,9 @@ class Recipe:
             _literal(text := repr(dict(algorithm.entry)))
             entry = text
         roots = sorted(set(filter(None, map(import_root, algorithm.sources))))
-        return cls(entry, algorithm.key, algorithm.selection, roots, algorithm.labels)
+        objective = dict(algorithm.objective)
+        key = replace(algorithm, objective={}, output=None).key  # of what has to be built again
+        return cls(entry, key, algorithm.selection, roots, algorithm.labels, objective, algorithm.output)
 
 
 @dataclass(frozen=True)
@@ -138,7 +143,7 @@ class FinishedRun:
         algorithm = algorithm.with_labels(recipe.labels)
         if algorithm.key != recipe.key:
             raise InputError(f"The code of {name!r}, or a library's version, has changed since the run. {_AGAIN}")
-        return algorithm
+        return replace(algorithm, objective=recipe.objective, output=recipe.output)
 
 
 def _literal(text: str) -> Any:

@@ -29,7 +29,13 @@ class StoredTypes:
         manifest = run.manifest
         work = data_folder(manifest.work)
         self.counts: TableCounts = count_table(
-            run.source(), manifest.data, manifest.seed, work, in_this_process, whole_text=whole_text
+            run.source(),
+            manifest.data,
+            manifest.seed,
+            work,
+            in_this_process,
+            whole_text=whole_text,
+            preferred_task=manifest.task,
         )
         piece = next(self.counts.table.pieces)
         fs, path = locate(piece.url)

@@ -1,6 +1,7 @@
 """The model that is exported."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import cloudpickle
@@ -8,10 +9,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from mcpbench.algorithms.for_metric.outputs import ClassRule, Exposure, OutputStep, threshold_of
 from mcpbench.algorithms.wrapper import Wrapper
 from mcpbench.errors import listing
 from mcpbench.export.bare_booster import booster_in, sort_classes
 from mcpbench.export.raw_columns import RawColumn
+from mcpbench.routing import fit_routed
 
 
 class TableModel(Wrapper):
@@ -19,16 +22,27 @@ class TableModel(Wrapper):
 
     Columns may be in any order and others are ignored. `estimator` is the fitted algorithm with its preprocessing,
     `unused` names the features that its selection dropped, and `labels` maps a class as it was trained on to the
-    value that pandas gives it, where the two differ.
+    value that pandas gives it, where the two differ. `output` applies the threshold, the costs or the exposure.
     """
 
     def __init__(
-        self, estimator: Any, columns: Sequence[RawColumn], unused: Sequence[str], labels: Mapping[str, Any]
+        self,
+        estimator: Any,
+        columns: Sequence[RawColumn],
+        unused: Sequence[str],
+        labels: Mapping[str, Any],
+        output: OutputStep | None = None,
     ) -> None:
         self.estimator = estimator
         self.columns = columns
         self.unused = unused
         self.labels = labels
+        self.output = output
+
+    @property
+    def threshold(self) -> float | None:
+        """The positive class's score above which `predict` gives it, or None if there is no such threshold."""
+        return threshold_of(self.output)
 
     @property
     def model_(self) -> Any:
@@ -44,21 +58,32 @@ class TableModel(Wrapper):
         return np.array([column.name for column in self.columns if column.name not in self.unused], object)
 
     def fit(self, X: pd.DataFrame, y: Any, **params: Any) -> Self:
-        """Fit the same algorithm afresh, on a frame that has every feature."""
+        """Fit the same algorithm afresh, on a frame that has every feature. A threshold stays as it is."""
+        if isinstance(self.output, ClassRule) and self.labels:
+            self.output = replace(self.output, labels=tuple(self.labels[str(label)] for label in self.output.labels))
         self.unused = ()
         self.labels = {}
         self.estimator = clone(self.estimator, safe=False)
-        self.estimator.fit(self._read(X), np.asarray(y), **params)
+        if isinstance(self.output, Exposure):
+            if others := params.keys() - {"sample_weight", "groups"}:
+                raise TypeError(f"With an exposure, fit takes sample_weight and groups, but not {listing(others)}.")
+            weights = None if params.get("sample_weight") is None else np.asarray(params["sample_weight"])
+            features, rates, weights = self.output.as_rates(self._read(X), np.asarray(y), weights)
+            fit_routed(self.estimator, features, rates, params.get("groups"), weights)
+        else:
+            self.estimator.fit(self._read(X), np.asarray(y), **params)
         sort_classes(self.estimator)
         return self
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        return self._original(np.ravel(super().predict(X)))
+        predicted = self.output.predict(self.estimator, self._read(X)) if self.output else super().predict(X)
+        return self._original(np.ravel(predicted))
 
     def features(self, X: pd.DataFrame) -> pd.DataFrame:
         """Return the frame that `estimator` takes. For a booster, the library's own object takes it too."""
+        features = self._read(X).drop(columns=[self.output.column] if isinstance(self.output, Exposure) else [])
         booster = booster_in(self.estimator)
-        return self._read(X) if booster is None else booster.library_frame(self._read(X))
+        return features if booster is None else booster.library_frame(features)
 
     def _read(self, X: pd.DataFrame) -> pd.DataFrame:
         """Return the features as the run's estimators got them: in the table's order, as floats and categories."""

@@ -49,6 +49,12 @@ class ClassInfo(NamedTuple):
         """The classes that a ranking metric scores one-vs-rest: the positive class, or all if there is none."""
         return list(range(self.n_classes)) if self.positive is None else [self.positive]
 
+    @property
+    def positive_against_rest(self) -> "ClassInfo":
+        """The same for two classes, of which the second is the positive one. Costs are kept if there were two."""
+        order = [0, 1] if self.positive else [1, 0]
+        return ClassInfo(2, 1, self.costs[np.ix_(order, order)] if len(self.costs) == 2 else np.empty((0, 0)))
+
 
 class ClassCounts(NamedTuple):
     """The diagonal and the totals of a confusion table, by class. With weights, each count is a sum of weights."""

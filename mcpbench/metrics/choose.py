@@ -1,6 +1,7 @@
 """Choosing the deciding metric, the positive class and the costs, from a config and the table's classes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -8,26 +9,41 @@ import numpy as np
 from mcpbench.config.model import SharedConfig, as_text
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.labels import as_class
-from mcpbench.metrics.catalog import COST, METRICS, check_metric, is_scorer
+from mcpbench.metrics.catalog import COST, METRICS
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
+from mcpbench.metrics.names import built_in_metric, check_metric, is_scorer
 from mcpbench.metrics.scorer import own_positive, scorer_metric
+from mcpbench.notices import Code, Notice
 from mcpbench.task import Task
 
+RARE_CLASS_SHARE = 0.15
 _NEGATIVE_AND_POSITIVE = (("0", "1"), ("-1", "1"), ("false", "true"))
+
+
+def task_of_metric(config: SharedConfig) -> Task | None:
+    """Return the task that the config's metric is for, or None if it names none or its scorer does not say."""
+    if config.metric is None:
+        return None
+    return (scorer_metric(config.metric) if is_scorer(config.metric) else built_in_metric(config.metric)).task
 
 
 def choose(
     config: SharedConfig, task: Task, class_counts: Mapping[str, int], classes: tuple[str, ...]
 ) -> tuple[Metric, Scoring]:
-    """Return the deciding metric and the scoring, and raise if the config does not suit the task or the classes."""
+    """Return the deciding metric and the scoring, and raise if the config does not suit the task or the classes.
+
+    If the config leaves the metric open, see also `prefers_roc_auc`.
+    """
     asked = config.metric or (COST.name if config.costs else task.default_metric)
     check_metric(asked, config.margin, has_costs=bool(config.costs))
-    metric = scorer_metric(asked) if is_scorer(asked) else METRICS[asked]
-    if metric.task not in (None, task):
+    metric = scorer_metric(asked) if is_scorer(asked) else built_in_metric(asked)
+    # A scorer of numbers can also judge classes that are numbers, such as ratings.
+    scores_numbered_classes = is_scorer(asked) and classes and all(c.removeprefix("-").isdigit() for c in classes)
+    if metric.task not in (None, task) and not scores_numbered_classes:
         suitable = listing((other.name for other in METRICS.values() if other.task == task), len(METRICS))
         raise InputError(
-            f"metric {asked!r} is for {metric.task}, but the task is {task}. Set data.task, or use {suitable}."
+            f"metric {metric.name!r} is for {metric.task}, but the task is {task}. Set data.task, or use {suitable}."
         )
     if config.data.labels is not None and not classes:
         raise InputError("data.labels is about classes, but the task is regression. Leave it out, or set data.task.")
@@ -39,8 +55,50 @@ def choose(
         positive = _positive_of_scorer(asked, positive, config.name_of("data.positive"), classes)
     if positive is None:
         positive = _default_positive(classes, class_counts)
-    scorer = metric.name if is_scorer(asked) else None
-    return metric, Scoring(classes, positive, costs, scorer, live_scorer=asked if callable(asked) else None)
+    if config.threshold != "auto" and positive is None:
+        remedy = f"Name it with {config.name_of('data.positive')}" if classes else "The task is regression"
+        raise InputError(f"{config.name_of('threshold')} is for the probability of one positive class. {remedy}.")
+    return metric, Scoring(
+        classes,
+        positive,
+        costs,
+        scorer=metric.name if is_scorer(asked) else None,
+        live_scorer=asked if callable(asked) else None,
+        requested=metric.name if metric.on_request else None,
+    )
+
+
+def prefers_roc_auc(config: SharedConfig, class_weights: Mapping[str, float]) -> bool:
+    """Return whether ROC AUC is to decide in place of the error rate, provided that every model gives scores.
+
+    With a rare class, the error rate rewards never predicting it. A margin is in the error rate's units, so keeps it.
+    """
+    if config.metric is not None or config.margin is not None or config.costs or len(class_weights) != 2:
+        return False
+    return min(class_weights.values()) < RARE_CLASS_SHARE * sum(class_weights.values())
+
+
+def check_least_target(metric: Metric, target: str, least: float) -> None:
+    """Raise if a deviance is undefined on a target that goes down to this value."""
+    power = metric.tweedie_power
+    if power and (least < 0 or (least == 0 and power >= 2)):
+        remedy = "Use rmse, or leave those rows out with data.where."
+        if least == 0:
+            remedy = "Use {name: tweedie_deviance, power: 1.5}, or keep only the other rows with data.where."
+        needed = "above 0" if power >= 2 else "of 0 or more"
+        raise InputError(f"{metric.name} needs a target {needed}, but {target!r} goes down to {least:g}. {remedy}")
+
+
+def cost_notices(scoring: Scoring) -> Iterator[Notice]:
+    """Warn if a profit matrix leaves out a mistake, since its author may take that for 0 and it costs 1."""
+    costs = scoring.costs or {}
+    pairs = permutations(scoring.classes, 2) if any(min(row.values(), default=0) < 0 for row in costs.values()) else ()
+    if unlisted := next(((a, p) for a, p in pairs if p not in costs.get(a, ())), None):
+        yield Notice(
+            Code.UNLISTED_COST,
+            f"`costs` holds profits, but does not list every mistake, such as {unlisted[0]!r} predicted as "
+            f"{unlisted[1]!r}. Each one that is not listed costs 1. If it costs nothing, list it as 0.",
+        )
 
 
 def _class_named(label: str, key: str, config: SharedConfig, classes: tuple[str, ...]) -> str:

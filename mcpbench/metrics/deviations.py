@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mcpbench.metrics.catalog import METRICS, metric_named
 from mcpbench.metrics.measure import PredictionArrays, Scoring
+from mcpbench.metrics.names import built_in_metric, metric_named
 from mcpbench.stats.intervals.sample_size import SampleSize
 
 SLICES = 40
@@ -17,7 +17,7 @@ SCORER_SLICES = 10  # fewer, since a user's scorer predicts again for each
 
 def deviations(scoring: Scoring, metric: str, predictions: PredictionArrays, groups: np.ndarray | None) -> np.ndarray:
     """Return a built-in metric's deviations: from its row losses if it has any, or else by leaving out slices."""
-    losses = METRICS[metric].row_losses(predictions, scoring.class_info)
+    losses = built_in_metric(metric).row_losses(predictions, scoring.class_info)
     if losses is None:
         rows = len(predictions.actual)
         return jackknife(lambda kept: scoring.value(metric, predictions[kept]), rows, groups, SLICES)

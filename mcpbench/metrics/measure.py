@@ -14,6 +14,7 @@ from mcpbench.errors import InputError, listing
 from mcpbench.metrics.arrays import ClassInfo, MetricInput, PredictionArrays, confusion_table
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.metric import Bounds, BuiltInMetric, Metric
+from mcpbench.metrics.names import built_in_metric
 from mcpbench.metrics.scorer import load_scorer
 from mcpbench.stats.intervals.fold_scores import UnseenMistakes
 from mcpbench.task import Task
@@ -22,7 +23,7 @@ from mcpbench.utils.cpu_time import cpu_seconds
 
 @dataclass(frozen=True)
 class Scoring:
-    """The settings that a fit's scores depend on. The deciding metric is not one, so changing it refits nothing."""
+    """The settings that a fit's scores depend on. Most metrics are always measured, so the choice is not one."""
 
     classes: tuple[str, ...]  # empty for regression
     positive: str | None = None
@@ -31,6 +32,7 @@ class Scoring:
     scorer_positive: Any = None  # the positive label in the type that the target has
     scorer_key: str | None = None  # a digest of its code and arguments
     live_scorer: Any = None  # travels to the workers with each unit, as a live estimator does
+    requested: str | None = None  # the deciding metric, if it is a built-in one that is measured only on request
 
     @property
     def key(self) -> str:
@@ -49,8 +51,15 @@ class Scoring:
 
     def load_scorer(self, *, weighted: bool = False) -> Callable[..., float]:
         """Return the user's scorer as a function of (estimator, X, y) that scores the positive class."""
-        given = self.scorer if self.live_scorer is None else self.live_scorer
-        return load_scorer(given, self.scorer_positive, weighted=weighted)[0]
+        return load_scorer(self._given_scorer, self.scorer_positive, weighted=weighted)[0]
+
+    @property
+    def scorer_prefers_higher(self) -> bool:
+        return load_scorer(self._given_scorer)[1]
+
+    @property
+    def _given_scorer(self) -> Any:
+        return self.scorer if self.live_scorer is None else self.live_scorer
 
     def predict(self, model: Any, X: pd.DataFrame, y: np.ndarray, *, argmax: bool) -> tuple[PredictionArrays, float]:
         """Return a model's predictions, and the CPU seconds of one call to it.
@@ -71,34 +80,36 @@ class Scoring:
             raise InputError(f"predict returned shape {predicted.shape} for {len(y):,} rows")
         if not self.classes:
             return PredictionArrays(y, _finite(predicted.reshape(-1).astype(float), "predict")), seconds
-        actual = self._codes(y)
         codes = self._codes(predicted.reshape(-1))
+        return PredictionArrays(self._codes(y), codes, *self.class_scores(model, X)), seconds
+
+    def class_scores(self, model: Any, X: pd.DataFrame) -> tuple[np.ndarray | None, bool]:
+        """Return a model's score for each row and class, if it gives any, and whether they are probabilities."""
         if hasattr(model, "predict_proba") and hasattr(model, "classes_"):
-            probabilities = self._probabilities(model, model.predict_proba(X.copy()), len(y))
-            return PredictionArrays(actual, codes, probabilities, True), seconds
+            return self._probabilities(model, model.predict_proba(X.copy()), len(X)), True
         if hasattr(model, "decision_function") and hasattr(model, "classes_"):
             margins = np.asarray(model.decision_function(X.copy()))
             margins = np.column_stack([-margins, margins]) if margins.shape[1:] in ((), (1,)) else margins
             if margins.shape[1] == len(model.classes_):  # not one column for each pair of classes
-                return PredictionArrays(actual, codes, self._by_class(model, margins, len(y), margins.min())), seconds
-        return PredictionArrays(actual, codes), seconds
+                return self._by_class(model, margins, len(X), margins.min()), False
+        return None, False
 
     def measure(self, predictions: PredictionArrays) -> dict[str, float]:
-        """Return every built-in metric that is defined on these rows."""
+        """Return the usual built-in metrics and the requested one, as far as they are defined on these rows."""
         task = Task.CLASSIFICATION if self.classes else Task.REGRESSION
-        metrics = [metric for metric in METRICS.values() if metric.task is task]
+        metrics = [metric for metric in METRICS.values() if metric.task is task and not metric.on_request]
+        metrics += [built_in_metric(self.requested)] if self.requested else []
         return self._values([metric for metric in metrics if self.costs or not metric.needs_costs], predictions)
 
     def value(self, metric: str, predictions: PredictionArrays) -> float:
         """Return one built-in metric, or NaN if it is undefined on these rows."""
-        return self._values([METRICS[metric]], predictions).get(metric, np.nan)
+        return self._values([built_in_metric(metric)], predictions).get(metric, np.nan)
 
     def value_of_table(self, metric: str, counts: np.ndarray) -> float | None:
         """Return a metric of predicted classes from a 2×2 confusion table whose second class is the positive one."""
-        binary = self if len(self.classes) == 2 else Scoring(("rest", "positive"), "positive")
-        codes = np.array([0, 1] if binary.positive == binary.classes[1] else [1, 0])
-        cells = PredictionArrays(codes[[0, 0, 1, 1]], codes[[0, 1, 0, 1]], weights=counts.ravel())
-        return binary._values([METRICS[metric]], cells).get(metric)
+        with np.errstate(all="ignore"):
+            value = float(built_in_metric(metric).of_tables(counts, self.class_info.positive_against_rest))
+        return value if math.isfinite(value) else None
 
     def _values(self, metrics: list[BuiltInMetric], predictions: PredictionArrays) -> dict[str, float]:
         if predictions.weights is not None and not predictions.weights.all():
@@ -134,6 +145,8 @@ class Scoring:
             return UnseenMistakes()
         if (needed := self.needed_classes(metric)) is None:
             return UnseenMistakes(float(np.ptp(metric.loss_matrix(self.class_info), axis=1).max()) / rows)
+        if metric.top_share:
+            return UnseenMistakes(1 / (rows * metric.top_share))
         if ranked := metric.needs == "ranking":
             needed = []  # a row of either class can be misranked
         rarest = min(class_counts[label] for label in needed or class_counts) / sum(class_counts.values())

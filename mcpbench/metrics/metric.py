@@ -7,7 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -49,12 +49,31 @@ class Metric:
     # probabilities. For numbers it is this quantile of the target, or the mean if there is none.
     baseline: Literal["prior", "positive", "cheapest"] = "prior"
     baseline_quantile: float | None = None
+    tweedie_power: float | None = None  # if it is a Tweedie deviance: 1 for Poisson and 2 for gamma
+    quantile: float | None = None  # if it is a pinball loss
+    top_share: float | None = None  # if it scores only that share of the rows, those with the highest scores
+    tunes_threshold: bool = False  # when it decides, each model gets the threshold that is best by it
+    on_request: bool = False  # it is measured only when it decides
     # A rule of thumb for the variance of the gap between two models on one test row. None if its units are unknown.
     row_variance: Callable[[ClassMix], float] | None = None
 
     def depends_on_positive(self, n_classes: int) -> bool:
         """Return whether the value depends on which of that many classes is the positive one."""
         return self.uses_positive == "always" or (self.uses_positive == "beyond two classes" and n_classes > 2)
+
+    @property
+    def exposure_power(self) -> float:
+        """The power of a row's exposure that weights it in a fit to rates, so that the fit minimises this metric.
+
+        Multiplying a row's target and prediction by some factor multiplies its loss by that power of the factor.
+        """
+        if self.tweedie_power is not None:
+            return 2 - self.tweedie_power
+        return 1.0 if self.baseline_quantile is not None or self.needs == "model" else 2.0
+
+    @property
+    def needs_positive_predictions(self) -> bool:
+        return bool(self.tweedie_power)
 
     def can_score(self, predictions: PredictionArrays) -> bool:
         """Return whether the predictions hold the scores or probabilities that the metric needs."""
@@ -81,6 +100,10 @@ class Metric:
     @property
     def remedy(self) -> str:
         """What to try, besides checking the columns, when no algorithm beats the baseline by this metric."""
+        if self.quantile is not None:
+            return "An algorithm must be fitted for that quantile, as most built-in ones are."
+        if self.tweedie_power:
+            return "Rare events need simple models: regularise them more."
         if self.baseline_quantile == 0.5:
             return "If most targets are alike, use an estimator that minimises absolute error."
         if self.task is Task.REGRESSION:
@@ -107,6 +130,10 @@ class BuiltInMetric(Metric, ABC):
     def row_losses(self, predictions: PredictionArrays, classes: ClassInfo) -> np.ndarray | None:
         """Return a number for each row whose weighted mean varies as the metric does, or None to use the jackknife."""
         return None
+
+    def of_tables(self, tables: np.ndarray, classes: ClassInfo) -> np.ndarray:
+        """Return a metric of predicted classes for confusion tables, which are shaped (actual, predicted, ...)."""
+        return np.tensordot(self.loss_matrix(classes), tables) / tables.sum(axis=(0, 1))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,13 +174,16 @@ class MeanLoss(BuiltInMetric):
 class ConfusionMetric(BuiltInMetric):
     """A function of the confusion table's diagonal and totals. One that weighs each of its cells is a `MeanLoss`."""
 
-    formula: Callable[[ClassCounts], float]
+    formula: Callable[[ClassCounts], Any]  # with `tunes_threshold`, the counts may have more axes after the class
     by_class: bool = True
     supports = ((Task.CLASSIFICATION, "predictions"),)
 
     def value(self, given: MetricInput) -> float:
-        table = given.confusion
-        return self.formula(ClassCounts(np.diag(table), table.sum(axis=1), table.sum(axis=0), given.classes.positive))
+        return float(self.of_tables(given.confusion, given.classes))
+
+    def of_tables(self, tables: np.ndarray, classes: ClassInfo) -> np.ndarray:
+        correct = np.einsum("ii...->i...", tables)
+        return self.formula(ClassCounts(correct, tables.sum(axis=1), tables.sum(axis=0), classes.positive))
 
     def sums(self, sample: PredictionArrays, classes: ClassInfo, bins: int) -> Sums:
         return ClassSums(self.formula, classes)
@@ -192,7 +222,7 @@ class MeanCost(BuiltInMetric):
     supports = ((Task.CLASSIFICATION, "predictions"),)
 
     def value(self, given: MetricInput) -> float:
-        return (given.confusion * given.classes.costs).sum() / given.confusion.sum()
+        return float(self.of_tables(given.confusion, given.classes))
 
     def sums(self, sample: PredictionArrays, classes: ClassInfo, bins: int) -> Sums:
         return RowSums(1, lambda batch: [self.row_losses(batch, classes)], lambda sums, weight: sums[0] / weight)

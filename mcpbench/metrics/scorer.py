@@ -1,4 +1,4 @@
-"""Loading a user's own scorer, which is given live or by its import path."""
+"""Loading a user's own scorer, which is given live, by its import path, or by its name in scikit-learn."""
 
 import copy
 import inspect
@@ -10,14 +10,28 @@ from sklearn import metrics
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 from mcpbench.errors import InputError
-from mcpbench.metrics.catalog import METRICS, metric_named
+from mcpbench.metrics.catalog import FAMILIES, METRICS
 from mcpbench.metrics.metric import Metric
+from mcpbench.metrics.names import is_import_path, metric_named
 from mcpbench.redaction import is_common_setting, names_a_secret
 from mcpbench.routing import takes_weights
+from mcpbench.task import Task
 from mcpbench.utils.imports import resolve
 
 _BY_CLASS = {"average": "macro", "pos_label": None, "zero_division": 0}
 _AVERAGES = ("macro", "micro", "weighted", "samples")
+_ABOUT_ONE_CLASS = ("precision", "recall", "f1", "jaccard")
+_TASKS = {
+    "sklearn.metrics._regression": Task.REGRESSION,
+    "sklearn.metrics._classification": Task.CLASSIFICATION,
+    "sklearn.metrics._ranking": Task.CLASSIFICATION,
+}
+# scikit-learn's names for built-in metrics that change how an algorithm is fitted.
+FITTED_AS = {
+    "balanced_accuracy": "balanced_error",
+    "neg_mean_poisson_deviance": "poisson_deviance",
+    "neg_mean_gamma_deviance": "gamma_deviance",
+}
 _FRACTIONS = (
     *(metrics.accuracy_score, metrics.balanced_accuracy_score, metrics.precision_score, metrics.recall_score),
     *(metrics.f1_score, metrics.fbeta_score, metrics.jaccard_score),
@@ -26,18 +40,29 @@ _FRACTIONS = (
 
 
 def as_object(metric: Any) -> Any:
-    """Return a live scorer as it is, or else the object at that import path."""
-    return resolve(metric) if isinstance(metric, str) else metric
+    """Return a live scorer as it is, or else the object that has this import path or this name in scikit-learn."""
+    if not isinstance(metric, str):
+        return metric
+    if metric in _ABOUT_ONE_CLASS:  # the scorers of these names work only with two classes
+        return getattr(metrics, f"{metric}_score")
+    return resolve(metric) if is_import_path(metric) else get_scorer(metric)
 
 
 def scorer_metric(given: Any) -> Metric:
-    """Return the facts of a user's scorer. Its range is known only if it is one of scikit-learn's from 0 to 1."""
-    scorer, higher_is_better = load_scorer(given)
+    """Return the facts of a user's scorer. Its task and its range are known only if its function is scikit-learn's."""
+    higher_is_better = load_scorer(given)[1]
+    scorer = as_object(given)
+    function = getattr(scorer, "_score_func", scorer)
     metric = metric_named(scorer_name(given), higher_is_better)
+    metric = replace(metric, task=_TASKS.get(getattr(function, "__module__", "")))
+    if fitted_as := FITTED_AS.get(metric.name) if isinstance(given, str) else None:
+        metric = replace(metric, tweedie_power=METRICS[fitted_as].tweedie_power)
     arguments = getattr(scorer, "_kwargs", {})
+    if function is metrics.mean_pinball_loss:
+        metric = replace(metric, baseline_quantile=arguments.get("alpha", 0.5))
     is_rescaled = arguments.get("adjusted") or not arguments.get("normalize", True)
-    is_known = not isinstance(given, str) or given.startswith("sklearn.metrics")
-    if is_known and getattr(scorer, "_score_func", None) in _FRACTIONS and not is_rescaled:
+    is_known = not is_import_path(given) or given.startswith("sklearn.metrics")
+    if is_known and function in _FRACTIONS and not is_rescaled:
         return replace(metric, bounds=(0.0, 1.0))
     return metric
 
@@ -56,6 +81,8 @@ def scorer_name(metric: Any) -> str:
     if getattr(metric, "_sign", 1) < 0:
         name = f"neg_{name}"  # as scikit-learn names a loss whose sign it has flipped
     shown = [f"{key}={value}" for key, value in arguments.items() if _is_plain(value) and not names_a_secret(key)]
+    if name in FAMILIES:
+        name = f"{name}_scorer"
     if shown:
         return f"{name}({', '.join(shown)})"
     return f"{name}_scorer" if name in (*METRICS, "mse") else name
@@ -113,7 +140,7 @@ def _as_scorer(given: Any, shown: str, positive: Any) -> tuple[Callable[..., flo
     if getattr(given, "__module__", "").startswith("sklearn.metrics") and inspect.isfunction(given):
         name = given.__name__.removesuffix("_score")
         parameters = inspect.signature(given).parameters
-        if name in ("precision", "recall", "f1", "jaccard"):  # left alone, these take the label 1 for positive
+        if name in _ABOUT_ONE_CLASS:  # left alone, these take the label 1 for positive
             return make_scorer(given, labels=None if positive is None else [positive], **_BY_CLASS), True
         if name in ("roc_auc", "average_precision", "brier_score_loss"):
             raise InputError(f"metric {shown!r} is built in: use roc_auc, average_precision or brier.")

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from mcpbench.metrics.arrays import PredictionArrays
-from mcpbench.metrics.catalog import METRICS, metric_named
 from mcpbench.metrics.deviations import SCORER_SLICES, deviations, jackknife, over_units, sample_size
 from mcpbench.metrics.measure import Scoring
+from mcpbench.metrics.names import built_in_metric, metric_named
 from mcpbench.metrics.replay import replayed_score
 from mcpbench.stats.intervals.fold_scores import row_errors
 from mcpbench.stats.intervals.folds import Part
@@ -118,7 +118,7 @@ class SubsetScorer:
         metric = metric_named(self.metric, True)
         by_row = predictions.predicted
         if metric.share_of_rows:
-            by_row = np.asarray(METRICS[self.metric].row_losses(predictions, self.scoring.class_info))
+            by_row = np.asarray(built_in_metric(self.metric).row_losses(predictions, self.scoring.class_info))
         elif predictions.ranking is not None and metric.needs != "predictions":
             by_row = by_row + predictions.ranking @ np.sqrt(np.arange(2, 2 + predictions.ranking.shape[1]))
         if groups is None:

@@ -6,18 +6,23 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Self
 
-from mcpbench.metrics.catalog import METRICS, Metric
+from mcpbench.metrics.metric import Metric
+from mcpbench.metrics.names import built_in
 from mcpbench.report.sentences import clean
 from mcpbench.summary import Summary
 
 MISSING = "–"
 # Bias and variance are parts of the squared error, which is no metric that a user can choose.
-_KNOWN = METRICS | {"mse": Metric("mse", "mean squared error", None, False)}
+_MSE = Metric("mse", "mean squared error", None, False)
+
+
+def _known(metric: str) -> Metric | None:
+    return _MSE if metric == _MSE.name else built_in(metric)
 
 
 def is_percent(metric: str) -> bool:
     """Return whether mcpbench's own scores for this metric are shown in percent."""
-    return metric in _KNOWN and _KNOWN[metric].percent
+    return (known := _known(metric)) is not None and known.percent
 
 
 def defined(value: float | None) -> bool:
@@ -53,7 +58,7 @@ class Scale:
         if precision > 0:
             needed = -math.floor(math.log10(precision * (100 if percent else 1)))
             decimals = min(max(decimals, needed), decimals + 4)
-        label = _KNOWN[metric].label if ours and metric in _KNOWN else clean(metric)
+        label = known.label if ours and (known := _known(metric)) else clean(metric)
         return cls(label, percent, max(decimals, 0))
 
     def bare(self, value: float | None, *, signed: bool = False) -> str:

@@ -6,7 +6,7 @@ from typing import Any, NotRequired, TypedDict, cast
 from mcpbench import seeds
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
-from mcpbench.metrics.catalog import metric_named
+from mcpbench.metrics.names import metric_named
 from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.storage.folder import Folder
 from mcpbench.summary import FORMAT, DataFacts, DesignSection, HistoryEntry, Json, SplitChoice, Summary

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from mcpbench.metrics.catalog import direction_of
+from mcpbench.metrics.names import direction_of
 from mcpbench.sources.csv.header import plain_name
 
 FLAGS = "--algorithm, --score, --block and --dataset choose the columns."

@@ -80,6 +80,8 @@ def carried_columns(
         carried.append(CarriedColumn("time", data.time, "time", True, also_feature=data.time in included))
     if data.weight is not None:  # a row of weight 0 is left out, so no block or fold can be without weight
         carried.append(CarriedColumn("weight", data.weight, "positive", required=True))
+    if data.exposure is not None:
+        carried.append(CarriedColumn("exposure", data.exposure, "positive", required=True))
     carried += [CarriedColumn(id_role(name), name, "text", required=False) for name in data.id]
     for index, name in enumerate(dict.fromkeys(data.segments)):
         carried.append(CarriedColumn(f"{SEGMENT}{index}", name, _segment_as(name, data, kinds or {}), False, True))
@@ -128,6 +130,10 @@ class Schema:
     @property
     def weight(self) -> str | None:
         return self.column("weight")
+
+    @property
+    def exposure(self) -> str | None:
+        return self.column("exposure")
 
     @property
     def has_test_rows(self) -> bool:

@@ -43,6 +43,10 @@ class WithCarriedColumns:
     def weight(self) -> np.ndarray | None:
         return self.carried.get("weight")
 
+    @property
+    def exposure(self) -> np.ndarray | None:
+        return self.carried.get("exposure")
+
 
 def table_columns(carried: Iterable[CarriedColumn]) -> list[str]:
     """Return the names of the table's columns that these carried columns are read from."""

@@ -1,5 +1,6 @@
 """Counting a table in one pass, which gives its schema and the counts that a design is planned from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -29,6 +30,12 @@ from mcpbench.table.side_counts import count_sides, unseen_class_notices
 from mcpbench.table.sides import Sides
 from mcpbench.table.span_counts import SpanCounter, SpanCounts, WeightCounts, check_weights, weight_notices
 from mcpbench.table.text import mistyped_notices
+from mcpbench.task import Task
+
+_ZERO = {
+    "weight": "0. They would count for nothing in any score.",
+    "exposure": "0. Every model would predict 0 there. If their target is not 0, mend the exposure.",
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,13 @@ class TableCounts:
     by_span: np.ndarray = field(repr=False, compare=False)  # usable rows by span and class; one class if regression
     times: np.ndarray = field(repr=False, compare=False)  # sorted; of all rows, or of a random sample
     sides: Sides | None = None  # under `data.test`
+    least_target: float | None = None  # if it is a number
+    total_exposure: float | None = None
+
+    @property
+    def class_weights(self) -> Mapping[str, float]:
+        """The total weight of each class's rows, or without weights their number."""
+        return self.weights.by_label if self.weights and self.schema.classes else self.class_counts
 
 
 def count_table(
@@ -57,10 +71,12 @@ def count_table(
     *,
     whole_text: bool = False,
     grouping: Grouping | None = None,
+    preferred_task: Task | None = None,
 ) -> TableCounts:
     """Read the source, choose the table's schema, and count its usable rows.
 
     Long text is shortened in the blocks unless an algorithm needs the `whole_text`. `grouping` is the profile's.
+    If `preferred_task` is regression, as for a metric of numbers, a target with few values is not taken for classes.
     """
     table, notices = source.read(work, fan_out)
     data = with_categories(data, table)
@@ -89,6 +105,10 @@ def count_table(
 
     _check_counts(total, data)
     task = choose_task(data, kind, total.labels, consecutive=total.consecutive, complete=True)
+    inferred = stated_task(data) is None
+    if inferred and task.has_classes and preferred_task is Task.REGRESSION and kind in ("integer", "float"):
+        task = preferred_task
+        name = seeds.digest(name, task)
     classes: tuple[str, ...] = ()
     class_of: dict[str, str] = {}
     label_type: LabelType = "number"
@@ -108,7 +128,6 @@ def count_table(
         check_range(f"The target {data.target!r}", min(total.bounds), max(total.bounds), LARGEST_TARGET)
     sides = count_sides(total.sides, classes, class_of, data) if total.sides else None
     notices += unseen_class_notices(sides) if sides else []
-    inferred = stated_task(data) is None
     if not source.infers_types and label_type == "text":  # the CSV reader has checked these already
         notices += [
             *_missing_as_class(data.target, classes),
@@ -134,6 +153,8 @@ def count_table(
         by_span=by_span,
         times=np.sort(total.times),
         sides=sides,
+        least_target=min(total.bounds, default=None),
+        total_exposure=None if data.exposure is None else total.exposures.total,
     )
 
 
@@ -144,7 +165,9 @@ def _check_counts(total: SpanCounts, data: DataConfig) -> None:
             + suggestion(strays[0], data.ordinal[name])
         )
     if data.weight is not None:
-        check_weights(total.weights, data.weight, total.dropped.get(data.weight, 0))
+        check_weights(total.weights, "weight", data.weight, total.dropped.get(data.weight, 0))
+    if data.exposure is not None:
+        check_weights(total.exposures, "exposure", data.exposure, total.dropped.get(data.exposure, 0))
     if not total.rows and set(total.dropped) != {data.target}:
         raise InputError(f"No row has a value in each of {listing(total.dropped)}.")
     if data.group is not None and data.test is None and total.rows and total.distinct_groups < 4:
@@ -185,7 +208,7 @@ def _dropped_notices(total: SpanCounts, target: str, required: tuple[CarriedColu
     notices = []
     for role, name in [("target", target), *((entry.role, entry.column) for entry in required)]:
         if name is not None and name in total.dropped:
-            reason = "0. They would count for nothing in any score." if role == "weight" else missing
+            reason = _ZERO.get(role, missing)
             message = f"Left out {total.dropped[name]:,} of {rows:,} rows, whose {role} {name!r} is {reason}"
             notices.append(Notice(Code.ROWS_DROPPED, message))
     return notices

@@ -66,16 +66,16 @@ def count_weights(weights: np.ndarray, target: pa.Array | None) -> WeightCounts:
     return counts
 
 
-def check_weights(counts: WeightCounts, column: str, zeros: int) -> None:
-    """Raise InputError for missing, negative, extreme or all-zero weights. A guess would change every score."""
+def check_weights(counts: WeightCounts, role: str, column: str, zeros: int) -> None:
+    """Raise InputError for missing, negative, extreme or all-zero weights or exposures. A guess would change scores."""
     if counts.faults:
         faults = " and ".join(f"{fault} in {rows:,} row{'s' * (rows > 1)}" for fault, rows in counts.faults.items())
         raise InputError(
-            f"The weight {column!r} is {faults}. Every weight must be a number of 0 or more: "
+            f"The {role} {column!r} is {faults}. Every {role} must be a number of 0 or more: "
             "mend them, or leave those rows out with data.where."
         )
     if zeros and not counts.total:
-        raise InputError(f"The weight {column!r} is zero in every row; choose another, or leave data.weight out.")
+        raise InputError(f"The {role} {column!r} is zero in every row; choose another, or leave data.{role} out.")
 
 
 def weight_notices(counts: WeightCounts, column: str, rows: int) -> list[Notice]:
@@ -111,6 +111,7 @@ class SpanCounts:
     times: list[float] = field(default_factory=list)  # of a random sample of rows
     strays: dict[str, list[str]] = field(default_factory=dict)  # values that are not among an ordinal's levels
     weights: WeightCounts = field(default_factory=WeightCounts)
+    exposures: WeightCounts = field(default_factory=WeightCounts)
     sides: list["SpanCounts"] = field(default_factory=list)  # under `data.test`: of the training rows, and the others
 
     def add(self, other: "SpanCounts") -> None:
@@ -131,6 +132,7 @@ class SpanCounts:
         self.groups = sorted({*self.groups, *other.groups})[:GROUP_SKETCH]
         self.times += other.times
         self.weights.add(other.weights)
+        self.exposures.add(other.exposures)
         self.sides = self.sides or [SpanCounts() for _ in other.sides]
         for own, side in zip(self.sides, other.sides, strict=False):
             own.add(side)
@@ -200,6 +202,8 @@ class SpanCounter:
                 if entry.role == "weight":
                     labels = values.take(target, np.flatnonzero(usable)) if count_labels and usable.any() else None
                     counts.weights = count_weights(carried["weight"][usable], labels)
+                elif entry.role == "exposure":
+                    counts.exposures = count_weights(carried["exposure"][usable], None)
                 lacking = int(np.count_nonzero(usable & ~present))
                 counts.dropped[entry.name] = counts.dropped.get(entry.name, 0) + lacking
                 usable &= present

@@ -12,9 +12,9 @@ from mcpbench.analyses.over_time import leads_over_time
 from mcpbench.analyses.segments import conclude_segments, gathered
 from mcpbench.config.model import SharedConfig
 from mcpbench.errors import InputError
-from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
+from mcpbench.metrics.names import built_in_metric
 from mcpbench.metrics.subsets import SubsetScores
 from mcpbench.notices import Code, Notice
 from mcpbench.partition.cut import LEAST_PERIOD_SHARE
@@ -208,6 +208,6 @@ def _all_metrics(scores: _PeriodScores, period: int, kinds: Mapping[str, str]) -
         predictions = scorer.rows.predictions[model]
         values = {} if isinstance(scorer, StreamingScorer) else scorer.scoring.measure(predictions[rows])
         if kind == "scores":  # they predict no class, so only their order counts
-            values = {name: value for name, value in values.items() if METRICS[name].needs == "ranking"}
+            values = {name: value for name, value in values.items() if built_in_metric(name).needs == "ranking"}
         by_model[model] = values | {scorer.metric: scores.by_period[period].values[model]}
     return by_model

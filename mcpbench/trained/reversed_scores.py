@@ -8,7 +8,8 @@ from scipy.special import ndtr, stdtrit
 
 from mcpbench.errors import InputError, listing
 from mcpbench.metrics.arrays import ClassInfo, MetricInput
-from mcpbench.metrics.catalog import ROC_AUC, auc_influences
+from mcpbench.metrics.catalog import ROC_AUC
+from mcpbench.metrics.formulas import auc_influences
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.trained.predictors import EstimatorPredictor, Predictor
 from mcpbench.trained.stream import PredictedRows

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from mcpbench.errors import InputError
-from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.deviations import SLICES, centred, reference_class
 from mcpbench.metrics.measure import Scoring
+from mcpbench.metrics.names import built_in_metric
 from mcpbench.metrics.replay import replayed_score
 from mcpbench.metrics.subsets import SubsetScorer, SubsetScores
 from mcpbench.metrics.sums import COARSE_BINS, FINE_BINS, Sums
@@ -134,7 +134,7 @@ class StreamingScorer(ModelScorer):
         return self._score(stream, self._sums(pair, COARSE_BINS), column)
 
     def _sums(self, names: Sequence[str], bins: int) -> dict[str, Sums]:
-        metric = METRICS[self.metric]
+        metric = built_in_metric(self.metric)
         return {name: metric.sums(self.rows.predictions[name], self.scoring.class_info, bins) for name in names}
 
     @np.errstate(all="ignore")  # a formula gives NaN or infinity where it is undefined

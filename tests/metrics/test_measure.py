@@ -10,9 +10,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from mcpbench import InputError
 from mcpbench.config.load import parse
-from mcpbench.metrics.catalog import METRICS, direction_of
+from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.choose import choose
 from mcpbench.metrics.measure import PredictionArrays, Scoring
+from mcpbench.metrics.names import direction_of
 from mcpbench.metrics.scorer import load_scorer
 from mcpbench.task import Task
 

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from mcpbench.analyses.fewest_features.elimination import FEW, MOST_SHUFFLES, REMEASURED, most_sizes
-from mcpbench.analyses.fewest_features.search_units import PARTS, SMALL_SEARCH, SearchDesign, shuffled_rows
+from mcpbench.analyses.fewest_features.search_units import SMALL_SEARCH, SearchDesign, shuffled_rows
 from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.evaluation.experiment import Experiment
+from mcpbench.partition.inner_splits import INNER_PARTS
 
 
 class SearchCost(NamedTuple):
@@ -30,8 +31,8 @@ def _cost(experiment: Experiment, design: SearchDesign, pilot: Evaluation, name:
     sizes = design.tested.stored.sizes
     features = len(experiment.algorithm(name).features(design.tested.schema.features))
     searched = design.searched.train_rows(sizes)
-    scored = searched // PARTS
-    inner = PARTS if searched < SMALL_SEARCH and not design.tested.periods else 1
+    scored = searched // INNER_PARTS
+    inner = INNER_PARTS if searched < SMALL_SEARCH and not design.tested.periods else 1
     folds = [(split.train_rows(sizes), split.test_rows(sizes)) for split in design.tested.splits]
     work = []  # fits, and for each its features, training rows and predicted rows
     sets = most_sizes(features)

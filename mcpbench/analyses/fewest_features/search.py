@@ -9,7 +9,7 @@ from typing import TypeVar
 from mcpbench import seeds
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.analyses.fewest_features.elimination import Features, NestedSets, nested_sets
-from mcpbench.analyses.fewest_features.search_units import PARTS, SearchDesign, SearchRows, Trial
+from mcpbench.analyses.fewest_features.search_units import SearchDesign, SearchRows, Trial
 from mcpbench.analyses.fewest_features.testing import ALL, SOME, ScoredSets, SetLoss, smallest, walk
 from mcpbench.evaluation.evaluate import Candidate, EvaluationRequest, evaluate
 from mcpbench.evaluation.experiment import Experiment
@@ -20,6 +20,7 @@ from mcpbench.execution.failure import Failure
 from mcpbench.execution.runner import Runner
 from mcpbench.execution.units import Output, Unit
 from mcpbench.notices import Code, Notice
+from mcpbench.partition.inner_splits import INNER_PARTS
 from mcpbench.selection.models import takes_any_columns
 from mcpbench.stats.intervals.fold_scores import FoldScores
 from mcpbench.summary import FeatureSearch, MinimalSet, SearchStep
@@ -123,7 +124,7 @@ class _Search:
                 )
 
     def losses(self, sets: Sequence[Features]) -> list[float]:
-        outcomes = self._run([self._task(trial, float, trial.refit, PARTS) for trial in map(self._trial, sets)])
+        outcomes = self._run([self._task(trial, float, trial.refit, INNER_PARTS) for trial in map(self._trial, sets)])
         if all(isinstance(outcome, Failure) for outcome in outcomes):
             _value(outcomes[0])
         return [math.inf if isinstance(o, Failure) and o.kind == "algorithm" else _value(o) for o in outcomes]
@@ -180,7 +181,7 @@ class _Search:
     ) -> Submission[T]:
         """Return a task of the search, whose timeout is that of this many fits."""
         name = seeds.digest(trial.masks_unit, trial.algorithm.key, trial.scoring.key, trial.metric.name, step)
-        timeout = self.algorithm.entry.timeout
+        timeout = self.algorithm.timeout
         return Submission(Unit(trial.folder, name, returns, compute), timeout and timeout * fits)
 
     def _run(self, tasks: Sequence[Submission[T]]) -> list[T | Failure]:

@@ -9,12 +9,15 @@ import pandas as pd
 
 from mcpbench import seeds
 from mcpbench.algorithms.fitting import train
+from mcpbench.algorithms.for_metric.outputs import ThresholdSearch
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.analyses.fewest_features.elimination import FEW, Features, find_copies
 from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Output, read_arrays
-from mcpbench.metrics.catalog import BRIER, Metric
+from mcpbench.metrics.catalog import BRIER
 from mcpbench.metrics.measure import PredictionArrays, Scoring
+from mcpbench.metrics.metric import Metric
+from mcpbench.partition.inner_splits import inner_splits
 from mcpbench.partition.partition import Partition
 from mcpbench.partition.plan.splits import Split
 from mcpbench.partition.store.load import Rows
@@ -23,7 +26,6 @@ from mcpbench.storage.folder import Folder
 SEARCH_SHARE = 0.2  # of the folds
 MOST_SEARCH_ROWS = 100_000
 FEWEST_TESTS = 2
-PARTS = 3  # of the search rows; one is scored, and the others train
 SMALL_SEARCH = 3_000  # with fewer rows, a refit is scored on every inner split and not just the first
 _COMPARED_ROWS = 1_000  # for finding copies
 _PREDICTIONS_A_ROW = 100  # at a step, for each search row; that costs about as much as one of the final's fits
@@ -90,22 +92,6 @@ class SearchDesign:
         return find_copies(features, np.column_stack(columns).astype(float))
 
 
-def inner_splits(rows: int, groups: np.ndarray | None, times: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Return masks, shaped (splits, rows), of the search rows that train and of those that are scored.
-
-    Each third is scored in turn, or with times only the latest third. No group is on both sides.
-    """
-    part = np.arange(rows) * PARTS // max(rows, 1)
-    if groups is not None:
-        part = np.unique(groups, return_inverse=True)[1] % PARTS
-    if times is None or not rows or np.ptp(times) == 0:
-        scored = part == np.arange(PARTS)[:, None]
-        return ~scored, scored
-    late = (times >= np.quantile(times, 1 - 1 / PARTS)) & (times > times.min())
-    both = np.zeros(rows, bool) if groups is None else np.isin(groups, np.intersect1d(groups[late], groups[~late]))
-    return (~late & (~both | (part > 0)))[None], (late & (~both | (part == 0)))[None]
-
-
 @dataclass(frozen=True)
 class Trial:
     """One algorithm on the search rows. Its public methods are the work of units."""
@@ -159,11 +145,14 @@ class Trial:
         return Output(rises)
 
     def _load(self) -> tuple[Rows, np.ndarray]:
-        rows = self.design.load(self.algorithm.features(self.design.tested.schema.features))
+        rows = self.design.load(self.algorithm.inputs(self.design.tested.schema.features))
         return rows, read_arrays(self.folder, self.masks_unit)["masks"]
 
     def _fit(self, rows: Rows) -> Any:
-        return train(self.algorithm, rows, self.design.tested.stored.seed, self.design.searched.stream).model
+        algorithm = self.algorithm
+        if isinstance(algorithm.output, ThresholdSearch) and self._orders_by_brier and algorithm.gives_probabilities:
+            algorithm = replace(algorithm, output=None)  # its threshold would change no loss here
+        return train(algorithm, rows, self.design.tested.stored.seed, self.design.searched.stream).model
 
     def _losses(self, model: Any, held: Rows, X: pd.DataFrame) -> list[float]:
         """Return the loss on each version of the held-out rows. `X` stacks them, as each call has a fixed cost."""
@@ -182,15 +171,19 @@ class Trial:
         return losses
 
     def _loss(self, predictions: PredictionArrays) -> float:
-        """Return the metric as a loss. A metric of labels is too coarse to order by, so the Brier score replaces it.
+        if self._orders_by_brier and predictions.are_probabilities:
+            return self.scoring.value(BRIER.name, predictions)
+        return self._as_loss(self.scoring.value(self.metric.name, predictions))
+
+    @property
+    def _orders_by_brier(self) -> bool:
+        """Whether the Brier score replaces a metric of labels, which is too coarse to order by.
 
         It does not if the metric favours some of many classes, as the Brier score treats them all alike.
         """
         scoring = self.scoring
         classes_alike = len(scoring.classes) == 2 or not (scoring.positive or scoring.costs)
-        if self.metric.needs == "predictions" and predictions.are_probabilities and classes_alike:
-            return scoring.value(BRIER.name, predictions)
-        return self._as_loss(scoring.value(self.metric.name, predictions))
+        return self.metric.needs == "predictions" and classes_alike
 
     def _as_loss(self, value: float) -> float:
         return -value if self.metric.higher_is_better else value

@@ -7,6 +7,7 @@ import numpy as np
 
 from mcpbench.algorithms.roster import BASELINE
 from mcpbench.evaluation.blocks import BlockFits
+from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.final import FinalEvaluation
 from mcpbench.execution.failure import Failure
@@ -27,6 +28,7 @@ class Conclusion:
 
     verdict: Verdict
     evidence: Evidence
+    deciding: Evaluation  # the fits that the evidence is from
     curve: LearningCurve | None  # None if no algorithm has scores on the blocks
     final: Race | None  # None if there is no final, or no algorithm has scores in it
     failures: dict[str, Failure]  # why algorithms, or the baseline, are missing from the comparison that was to decide
@@ -48,7 +50,9 @@ def conclude_run(
         failures |= final.stopped(fits)
     failed = [name for name in failures if name != BASELINE]
 
+    deciding: Evaluation = fits.main
     if final and race and experiment.final:
+        deciding = final
         train_rows = experiment.final.train_rows
         times = {name: final.times(name) for name in race.names}
         evidence = replace(
@@ -58,8 +62,8 @@ def conclude_run(
         )
     elif curve:
         evidence = block_evidence(curve, [name for name in failed if name not in fits.main.results])
-        fitted = next(size for size in (fits.main, *fits.curve) if size.train_rows == evidence.train_rows)
-        times = {name: fitted.times(name) for name in fitted.names}
+        deciding = next(size for size in (fits.main, *fits.curve) if size.train_rows == evidence.train_rows)
+        times = {name: deciding.times(name) for name in deciding.names}
         evidence = replace(evidence, times=times, final_failed=final is not None)
     else:
         evidence = pairwise_evidence("blocks", fits.main.train_rows, 0, means={}, leads={})
@@ -70,7 +74,7 @@ def conclude_run(
     else:
         evidence = replace(evidence, on_random_folds=on_random_folds)
     evidence = replace(evidence, baseline_failed=evidence.baseline is None, warnings=warnings)
-    return Conclusion(decide(evidence, experiment.rules), evidence, curve, race, failures)
+    return Conclusion(decide(evidence, experiment.rules), evidence, deciding, curve, race, failures)
 
 
 def _blocks_larger_than(

@@ -50,7 +50,7 @@ def _publish(job: Job, record: RunRecord, stages: "StageResults") -> Result:
 
     summary = summarize(job, record, stages)
     tables = tabulate(summary, stages)
-    finished = finished_run(job, stages.experiment, stages.final, summary["recommended"])
+    finished = finished_run(job, stages.experiment, stages.final, stages.conclusion)
     is_published = job.out.publish(record, summary, tables, finished.manifest.to_json())
     return Result(summary, tables, job.out.url, finished, is_published)
 

@@ -17,7 +17,8 @@ from mcpbench.config.load import override, override_by_flags, parse
 from mcpbench.config.model import Config, DataConfig
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.execution.cluster import Scheduler, address_of
-from mcpbench.metrics.catalog import ERROR, check_metric, is_import_path, is_scorer
+from mcpbench.metrics.catalog import ERROR
+from mcpbench.metrics.names import check_metric, is_import_path, is_scorer
 from mcpbench.partition.plan.sizes import SizedDesign, plan
 from mcpbench.run_folder.store import RunFolder, run_folder, storage_errors
 from mcpbench.sources.databases.query import Query

@@ -6,8 +6,10 @@ from typing import Any, cast
 from mcpbench.algorithms.build import BUILT_IN, as_given
 from mcpbench.algorithms.names import BOOSTERS
 from mcpbench.algorithms.roster import Algorithm
+from mcpbench.commands.run.conclude import Conclusion
 from mcpbench.commands.run.job import Job
 from mcpbench.commands.run.setup import left_out
+from mcpbench.commands.run.tuning import as_scored
 from mcpbench.config.model import Config
 from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.evaluation.experiment import Experiment
@@ -61,10 +63,10 @@ def _shown(algorithm: Algorithm, names: set[str]) -> Any:
     }
 
 
-def finished_run(job: Job, experiment: Experiment, final: Evaluation | None, recommended: str | None) -> FinishedRun:
+def finished_run(job: Job, experiment: Experiment, final: Evaluation | None, conclusion: Conclusion) -> FinishedRun:
     """Return the manifest for work/, with the algorithms as they are in this process."""
     config = experiment.config
-    algorithms = {algorithm.name: algorithm for algorithm in experiment.algorithms}
+    algorithms = {algorithm.name: as_scored(algorithm, conclusion.deciding) for algorithm in experiment.algorithms}
     manifest = Manifest(
         work=experiment.work,
         data=config.data,
@@ -73,7 +75,7 @@ def finished_run(job: Job, experiment: Experiment, final: Evaluation | None, rec
         task=experiment.blocks.schema.task,
         most_rows=(config.final and config.final.train_rows) or experiment.design.max_pooled_rows,
         window=config.final.window if config.final else None,
-        recommended=recommended,
+        recommended=conclusion.verdict["recommended"],
         recipes={name: Recipe.of(algorithm) for name, algorithm in algorithms.items()},
         final=final.predictions.only(name for name in algorithms if final.results.get(name)) if final else None,
     )

@@ -39,6 +39,6 @@ def score_reserve(experiment: Experiment, session: Session, verdict: Verdict) ->
     (evaluation,) = evaluate(experiment, session.runner(STAGE), request)
     if (failure := evaluation.failures.get(name)) is None:
         return reserved(evaluation.values(name, metric)[0], None)
-    if failure == undefined(metric, 0):
+    if failure == undefined(experiment.metric, 0):
         return reserved(None, f"{metric} is undefined on those rows.")
     return reserved(None, f"Its fit failed: {failure.cause}.")

@@ -1,12 +1,14 @@
 """Reading a job's table, planning the run, and cutting the table for that plan."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from mcpbench import seeds
 from mcpbench.algorithms.checks import check_on_table, unused_weights
+from mcpbench.algorithms.for_metric.adapt import adapt, exposure_for
 from mcpbench.algorithms.identity import identify
 from mcpbench.algorithms.roster import Algorithm, baseline, for_target, roster
 from mcpbench.analyses.fewest_features.search_units import FEWEST_TESTS
@@ -17,8 +19,9 @@ from mcpbench.evaluation.experiment import Experiment, RunPlan
 from mcpbench.evaluation.session import Session
 from mcpbench.execution.units import FanOut
 from mcpbench.limits import SMALL_TABLE
-from mcpbench.metrics.catalog import Metric
-from mcpbench.metrics.choose import choose
+from mcpbench.metrics.catalog import ROC_AUC
+from mcpbench.metrics.choose import check_least_target, choose, cost_notices, prefers_roc_auc, task_of_metric
+from mcpbench.metrics.metric import Metric
 from mcpbench.metrics.replay import check_direction, with_checked_scorer
 from mcpbench.metrics.scorer import as_object
 from mcpbench.notices import Code, Notice
@@ -51,6 +54,7 @@ def read_table(job: Job, session: Session, fan_out: FanOut) -> Table:
         fan_out,
         whole_text=whole_text,
         grouping=job.grouping,
+        preferred_task=task_of_metric(config),
     )
     return Table(job.source, counts)
 
@@ -67,14 +71,21 @@ def plan_run(job: Job, session: Session, table: Table) -> RunPlan:
         scoring = replace(scoring, scorer_key=seeds.digest(identify(as_object(config.metric))))
         scoring = with_checked_scorer(scoring, metric, class_labels(schema), schema.features)
     _check_code_unchanged(config, session)
-    class_weights = counts.weights.by_label if counts.weights else counts.class_counts
-    label = scoring.baseline_class(metric, counts.sides.train.class_weights if counts.sides else class_weights)
-    constant = None if label is None else class_labels(schema).tolist()[schema.classes.index(label)]
+    if counts.least_target is not None and not schema.classes:
+        check_least_target(metric, schema.target, counts.least_target)
+    sizes = None
+    if prefers_roc_auc(config, counts.class_weights) and all(algorithm.gives_scores for algorithm in algorithms):
+        with suppress(InputError):  # the rare class may be too few for any test block
+            sizes = _choose_sizes(job, counts, ROC_AUC, len(algorithms))
+            metric = ROC_AUC
     _check_algorithms(config, algorithms, metric, counts)
-    sizes = _choose_sizes(job, counts, metric, len(algorithms))
-    return RunPlan(
-        config, algorithms, baseline(schema.task, metric.baseline_quantile, constant), metric, scoring, sizes
-    )
+    sizes = sizes or _choose_sizes(job, counts, metric, len(algorithms))
+    algorithms = [adapt(algorithm, metric, scoring, counts, config.threshold) for algorithm in algorithms]
+    label = scoring.baseline_class(metric, counts.sides.train.class_weights if counts.sides else counts.class_weights)
+    constant = None if label is None else class_labels(schema).tolist()[schema.classes.index(label)]
+    without_features = baseline(schema.task, metric.baseline_quantile, constant)
+    without_features = replace(without_features, output=exposure_for(metric, counts))
+    return RunPlan(config, algorithms, without_features, metric, scoring, sizes)
 
 
 def cut_table(table: Table, plan: RunPlan, session: Session) -> Experiment:
@@ -104,8 +115,8 @@ def cut_table(table: Table, plan: RunPlan, session: Session) -> Experiment:
         raise RunError(f"The data at {config.data.path} changed while it was being read.")
 
     notices += [notice for algorithm in plan.algorithms for notice in algorithm.notices]
-    if config.data.weight is not None:
-        notices += unused_weights(plan.algorithms, config.data.weight, table.schema.group is not None)
+    notices += unused_weights(plan.algorithms, config.data.weight, table.schema.group is not None)
+    notices += cost_notices(plan.scoring)
     shape = {name: size for name, size in plan.sizes.design.section().items() if name in (*SIZES, "kind", "stratify")}
     return Experiment(
         **vars(plan),
@@ -154,10 +165,13 @@ def _check_code_unchanged(config: Config, session: Session) -> None:
 
 
 def _blocks_are_optional(config: Config, counts: TableCounts) -> bool:
-    """Return whether test rows may be so few that blocks of default size must not keep the final from deciding."""
+    """Return whether blocks of default size that lack a class must not keep the final from deciding.
+
+    That is so where test rows may be few, and where the user did not ask for the metric that needs both classes.
+    """
     return (
         bool(config.final)
-        and (counts.rows < SMALL_TABLE or counts.sides is not None)
+        and (counts.rows < SMALL_TABLE or counts.sides is not None or config.metric is None)
         and config.design.test_rows is None
     )
 

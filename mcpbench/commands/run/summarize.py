@@ -20,6 +20,7 @@ from mcpbench.analyses.segments import SegmentComparison
 from mcpbench.commands.assemble import assemble
 from mcpbench.commands.run.conclude import Conclusion
 from mcpbench.commands.run.job import Job
+from mcpbench.commands.run.tuning import describe_tuning
 from mcpbench.evaluation.blocks import BlockFits
 from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.evaluation.experiment import Experiment
@@ -94,6 +95,7 @@ def summarize(job: Job, record: RunRecord, stages: StageResults) -> Summary:
     summary["reserved"] = stages.reserved
     summary["failed"] = {name: fault.cause for name, fault in sorted(conclusion.failures.items()) if name != BASELINE}
     summary["calibration"] = stages.probabilities.calibration
+    summary["tuning"] = describe_tuning(experiment.algorithms, conclusion.deciding)
     summary["grids"] = describe_grids(experiment.config, verdict, experiment.metric.higher_is_better)
 
     details = summary["details"]
@@ -181,6 +183,10 @@ def _data(experiment: Experiment) -> DataFacts:
     }
     if data.weight is not None and experiment.effective_rows:
         facts["weight"] = {"column": data.weight, "effective_rows": experiment.effective_rows}
+    if data.exposure is not None:
+        facts["exposure"] = data.exposure
+    if experiment.config.metric is None and not experiment.config.costs:
+        facts["metric_inferred"] = True
     if sides := experiment.sides:
         scored = experiment.final.test_rows if experiment.final else None
         facts["test"] = {"train_rows": sides.train.rows, "test_rows": sides.test.rows, "scored_rows": scored}

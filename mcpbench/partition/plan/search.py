@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from mcpbench.metrics.catalog import Metric
+from mcpbench.metrics.metric import Metric
 from mcpbench.partition.plan.classes import rarest_share, rows_for_two_classes
 from mcpbench.partition.plan.layout import Design
 from mcpbench.partition.plan.precision import Precision

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mcpbench.errors import InputError
-from mcpbench.metrics.catalog import Metric
+from mcpbench.metrics.metric import Metric
 from mcpbench.notices import Notice
 from mcpbench.partition.plan.classes import rare_class_notices, rarest_share
 from mcpbench.partition.plan.layout import POOLED_ROWS, Design, usual_pooled_rows

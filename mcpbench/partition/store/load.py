@@ -94,6 +94,8 @@ class StoredBlocks:
     ) -> Rows:
         """Load these blocks, shuffled and joined or else `in_table_order`, with all features or only `columns`.
 
+        `columns` may name the exposure too.
+
         `rows` keeps a random sample of that many from each block. Rows that have a time are then sorted by it, since an
         estimator may take later rows for later times, as a search with TimeSeriesSplit does. Ties keep their order.
         """
@@ -116,6 +118,8 @@ class StoredBlocks:
             if members := [name for name in members if name in wanted]:
                 stored = self.store.read(group, filled) if group else first
                 features |= {name: self._feature(name, _joined(stored, stored_name(name)), order) for name in members}
+        if self.schema.exposure in wanted:
+            features[str(self.schema.exposure)] = load_carried(_joined(first, "exposure"), order)
         return Rows(
             X=pd.DataFrame({name: features[name] for name in names}, index=pd.RangeIndex(len(order)), copy=False),
             y=as_labels(self.schema, _joined(first, TARGET).to_numpy()[order]),

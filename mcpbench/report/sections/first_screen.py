@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from mcpbench.metrics.catalog import metric_named
+from mcpbench.metrics.names import metric_named
 from mcpbench.notices import Code
 from mcpbench.report.figures.charts import Charts
 from mcpbench.report.figures.rank_diagram import rank_diagram

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from statistics import NormalDist
 
-from mcpbench.metrics.catalog import metric_named
+from mcpbench.metrics.names import metric_named
 from mcpbench.report.design_facts import DesignFacts
 from mcpbench.report.numbers import Scale, level
 from mcpbench.report.sentences import clean, count, name

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mcpbench.metrics.catalog import metric_named
+from mcpbench.metrics.names import metric_named
 from mcpbench.notices import Code
 from mcpbench.report.numbers import Scale
 from mcpbench.report.sentences import at_rows, clean, count, name, names, sentence, shorten

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from mcpbench.metrics.catalog import metric_named
+from mcpbench.metrics.names import metric_named
 from mcpbench.notices import Code
 from mcpbench.report.numbers import Scale, duration, mean_rank
 from mcpbench.report.sentences import at_rows, count, name, names, sentence

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mcpbench.metrics.catalog import metric_named
+from mcpbench.metrics.names import metric_named
 from mcpbench.report.sentences import clean, count, name, names
 from mcpbench.report.verdict.terms import backtest_periods
 from mcpbench.summary import DataFacts, ModelDetails, Summary

@@ -15,7 +15,7 @@ from mcpbench.sources.parquet import NUMBERS, ParquetTable
 from mcpbench.sources.schema import carried_columns, choose_features
 from mcpbench.task import Task
 
-_ROLE_KEYS = ("target", "group", "time", "weight", "segments")
+_ROLE_KEYS = ("target", "group", "time", "weight", "exposure", "segments")
 _CONDITION_KEYS = ("where", "test")
 _COLUMN_KEYS = (*_ROLE_KEYS, *_CONDITION_KEYS, "include", "id", "exclude", "known", "categorical", "ordinal")
 
@@ -59,16 +59,19 @@ def check_table(table: ParquetTable, data: DataConfig) -> ParquetTable:
     table = rule_out_partitions(table, data)
     compile_test(data, table.types)
     check_kind(data, table.kinds[data.target])
-    by_role = {"group": data.group_columns, "time": [data.time], "weight": [data.weight], "id": data.id}
+    numbers = {"weight": data.weight, "exposure": data.exposure}
+    by_role: dict[str, Sequence[str | None]] = {"group": data.group_columns, "time": [data.time], "id": data.id}
+    by_role |= {role: [name] for role, name in numbers.items()}
     for role, name in ((role, name) for role, names in by_role.items() for name in names):
         if name is not None and table.kinds[name] in ("empty", "nested"):
             what = "has no values" if table.kinds[name] == "empty" else "holds lists or records"
             key = data.name_of(f"data.{role}")
             raise InputError(f"The {role} column {name!r} {what}; choose another, or leave {key} out.")
-    if data.weight is not None and (kind := table.kinds[data.weight]) not in NUMBERS:
-        what = "dates or times" if kind == "time" else "text"
-        key = data.name_of("data.weight")
-        raise InputError(f"The weight column {data.weight!r} holds {what}; {key} needs a number in every row.")
+    for role, name in numbers.items():
+        if name is not None and (kind := table.kinds[name]) not in NUMBERS:
+            what = "dates or times" if kind == "time" else "text"
+            key = data.name_of(f"data.{role}")
+            raise InputError(f"The {role} column {name!r} holds {what}; {key} needs a number in every row.")
     for name in data.segments:
         if table.kinds[name] == "nested":
             raise InputError(f"The segment column {name!r} holds lists or records; flatten it, or choose another.")

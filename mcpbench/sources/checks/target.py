@@ -47,6 +47,8 @@ def stated_task(data: DataConfig) -> Task | None:
     """Return the task that the config states or implies, or None if it must be inferred."""
     if data.task is not None:
         return data.task
+    if data.exposure is not None:
+        return Task.REGRESSION
     return Task.CLASSIFICATION if data.target in (*data.categorical, *data.ordinal) else None
 
 
@@ -58,8 +60,9 @@ def check_kind(data: DataConfig, kind: Kind) -> None:
     if kind in ("nested", "time"):
         what = "lists or records" if kind == "nested" else "dates or times"
         raise InputError(f"The target {name!r} holds {what}; it must hold labels or numbers.")
-    if kind in ("text", "binary") and data.task == Task.REGRESSION:
-        raise InputError(f"The target {name!r} holds text, but data.task is regression, which needs numbers.")
+    if kind in ("text", "binary") and stated_task(data) is Task.REGRESSION:
+        setting = "data.task is regression" if data.task else f"{data.name_of('data.exposure')} is given"
+        raise InputError(f"The target {name!r} holds text, but {setting}, which needs numbers.")
 
 
 def choose_task(data: DataConfig, kind: Kind, labels: Mapping[str, int], *, consecutive: bool, complete: bool) -> Task:

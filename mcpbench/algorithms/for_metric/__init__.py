@@ -1,0 +1,1 @@
+"""How an algorithm is fitted, and how it predicts, for the metric that decides."""

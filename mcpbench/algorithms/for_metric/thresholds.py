@@ -1,0 +1,83 @@
+"""Choosing a model's threshold by cross-validation within its own training rows, so that no test row has a part."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mcpbench import seeds
+from mcpbench.algorithms.for_metric.outputs import ClassRule, ThresholdSearch, class_scores
+from mcpbench.metrics.decisions import best_threshold
+from mcpbench.metrics.names import built_in_metric
+from mcpbench.partition.inner_splits import inner_splits
+from mcpbench.partition.store.load import Rows
+from mcpbench.utils.shuffle import uniform
+
+ENOUGH_ROWS = 1000  # of each class; with that many, a chosen threshold loses about 0.2% against the best one
+
+
+class ScoredRows(NamedTuple):
+    """A model's scores for the positive class, on some of the training rows."""
+
+    indices: np.ndarray
+    scores: np.ndarray
+    are_probabilities: bool
+
+
+def cross_validate(search: ThresholdSearch, rows: Rows, fit: Callable[[Rows], Any], seed: int) -> list[ScoredRows]:
+    """Score held-out parts of the rows until there are enough. Return none unless they include both classes."""
+    is_positive = _is_positive(search, rows)
+    order = _stratified_order(is_positive, uniform(rows.position, seeds.key(seed, "threshold")))
+    groups, times = (None if column is None else column[order] for column in (rows.group, rows.time))
+    parts = []
+    is_scored = np.zeros(len(order), bool)
+    for masks in zip(*inner_splits(len(order), groups, times), strict=True):
+        trains, held = (np.sort(order[mask]) for mask in masks)  # the rows keep their order, which may be in time
+        if len(held) and _rarer_count(is_positive[trains]) and _rarer_count(is_positive[is_scored]) < ENOUGH_ROWS:
+            try:
+                parts.append(_score(fit(rows.take(trains)), search, rows, held))
+            except (MemoryError, OSError):
+                raise
+            except Exception:  # it may need more rows; any other fault shows in the fit on all of them
+                continue
+            is_scored[parts[-1].indices] = True
+    return parts if _rarer_count(is_positive[is_scored]) else []
+
+
+def choose_rule(search: ThresholdSearch, rows: Rows, held_out: Sequence[ScoredRows], model: Any) -> ClassRule | None:
+    """Return the rule for a model that was fitted on all the rows, or None if they have one class or no scores.
+
+    If no rows could be held out, the model's scores on its own training rows are used.
+    """
+    parts = held_out or [_score(model, search, rows, np.arange(len(rows.y)))]
+    # Selection may leave one fit with only the prior, which has probabilities where the others have margins.
+    parts = [part for part in parts if part.are_probabilities == hasattr(model, "predict_proba")]
+    indices = np.concatenate([np.empty(0, int), *(part.indices for part in parts)])
+    if not _rarer_count(is_positive := _is_positive(search, rows)[indices]):
+        return None
+    scores = np.concatenate([part.scores for part in parts])
+    weights = None if rows.weight is None else rows.weight[indices]
+    return search.at(best_threshold(built_in_metric(search.metric), search.classes, scores, is_positive, weights))
+
+
+def _score(model: Any, search: ThresholdSearch, rows: Rows, indices: np.ndarray) -> ScoredRows:
+    scores, are_probabilities = class_scores(model, rows.X.take(indices).reset_index(drop=True), search.labels)
+    if scores is None:
+        return ScoredRows(indices[:0], np.empty(0), False)
+    return ScoredRows(indices, scores[:, search.positive], are_probabilities)
+
+
+def _stratified_order(is_positive: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Return the rows in the order of their random keys, but with each class spread evenly from first to last."""
+    place = np.zeros(len(keys))
+    for side in (is_positive, ~is_positive):
+        place[side] = (keys[side].argsort().argsort() + 0.5) / max(side.sum(), 1)
+    return np.argsort(place, kind="stable")
+
+
+def _is_positive(search: ThresholdSearch, rows: Rows) -> np.ndarray:
+    return rows.y == search.labels[search.positive]
+
+
+def _rarer_count(is_positive: np.ndarray) -> int:
+    return int(np.bincount(is_positive, minlength=2).min())
