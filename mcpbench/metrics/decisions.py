@@ -9,6 +9,7 @@ from mcpbench.metrics.metric import BuiltInMetric, Metric
 
 _CUTS = 128  # candidates among the scores of each class
 _RESAMPLES = 200
+_SLICES = 200  # of the rows or groups, which are resampled in their place
 
 
 @dataclass(frozen=True)
@@ -50,26 +51,37 @@ def has_best_threshold(metric: Metric, classes: ClassInfo) -> bool:
 
 
 def best_threshold(
-    metric: BuiltInMetric, classes: ClassInfo, scores: np.ndarray, is_positive: np.ndarray, weights: np.ndarray | None
-) -> float:
+    metric: BuiltInMetric, classes: ClassInfo, scores: np.ndarray, is_positive: np.ndarray, *,
+    are_probabilities: bool, weights: np.ndarray | None = None, groups: np.ndarray | None = None,
+) -> float:  # fmt: skip
     """Return the threshold on the positive class's scores that is best by the metric. Both classes must have rows.
 
-    The best cut of one sample depends on a few rows near it. So the best cuts of many Bayesian bootstrap resamples are
-    averaged, which about halves what a chosen threshold loses against the true best one.
+    The best cut of one sample depends on a few rows near it, so the best cuts of many Bayesian bootstrap resamples are
+    found. If the cut that would be best for calibrated probabilities is well within their range, the rows give no
+    reason to leave it. Otherwise their middle half is averaged.
     """
     cuts = _candidate_cuts(scores, is_positive)
-    cells = np.searchsorted(cuts, scores) + (len(cuts) + 1) * is_positive
+    n_bins = len(cuts) + 1
+    bins = np.searchsorted(cuts, scores)
     weights = np.ones(len(scores)) if weights is None else weights
-    totals, squares = (np.bincount(cells, w, 2 * len(cuts) + 2).reshape(2, 1, -1) for w in (weights, weights**2))
-    # A gamma variable has the mean and the variance that resampling gives the weight in a cell.
-    scale = np.divide(squares, totals, out=np.ones_like(totals), where=squares > 0)
-    resampled = np.random.default_rng(0).gamma(totals / scale, scale, (2, _RESAMPLES, len(cuts) + 1))
-    below = resampled.cumsum(axis=2)[:, :, :-1]
-    above = resampled[:, :, ::-1].cumsum(axis=2)[:, :, -2::-1]
-    values = metric.of_tables(np.stack([below, above], axis=1), classes.positive_against_rest)
-    best = np.sort(values.argmax(axis=1) if metric.higher_is_better else values.argmin(axis=1))
-    middle_half = best[_RESAMPLES // 4 : -_RESAMPLES // 4]  # a far second optimum must not pull it to a poor cut
-    return float(cuts[round(middle_half.mean())])
+
+    def best_cuts(totals: np.ndarray) -> np.ndarray:
+        """Take weights shaped (2 classes, samples, bins), and return the index of each sample's best cut."""
+        below = totals.cumsum(axis=2)[:, :, :-1]
+        above = totals[:, :, ::-1].cumsum(axis=2)[:, :, -2::-1]
+        values = metric.of_tables(np.stack([below, above], axis=1), classes.positive_against_rest)
+        return values.argmax(axis=1) if metric.higher_is_better else values.argmin(axis=1)
+
+    rng = np.random.default_rng(0)
+    units = np.arange(len(scores)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    slices = (rng.permutation(units.max() + 1) % _SLICES)[units]
+    by_slice = np.bincount((is_positive * _SLICES + slices) * n_bins + bins, weights, 2 * _SLICES * n_bins)
+    best = np.sort(best_cuts(rng.exponential(size=(_RESAMPLES, _SLICES)) @ by_slice.reshape(2, _SLICES, n_bins)))
+    if are_probabilities:
+        expected = np.array([np.bincount(bins, weights * share, n_bins) for share in (1 - scores, scores)])
+        if best[_RESAMPLES // 10] <= (calibrated := best_cuts(expected[:, None])[0]) <= best[-_RESAMPLES // 10]:
+            return float(cuts[calibrated])
+    return float(cuts[round(best[_RESAMPLES // 4 : -_RESAMPLES // 4].mean())])
 
 
 def _candidate_cuts(scores: np.ndarray, is_positive: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from mcpbench.partition.inner_splits import inner_splits
 from mcpbench.partition.store.load import Rows
 from mcpbench.utils.shuffle import uniform
 
-ENOUGH_ROWS = 1000  # of each class; with that many, a chosen threshold loses about 0.2% against the best one
+ENOUGH_UNITS = 1000  # rows or groups with each class; more would hardly improve a threshold
 
 
 class ScoredRows(NamedTuple):
@@ -29,11 +29,14 @@ def cross_validate(search: ThresholdSearch, rows: Rows, fit: Callable[[Rows], An
     is_positive = _is_positive(search, rows)
     order = _stratified_order(is_positive, uniform(rows.position, seeds.key(seed, "threshold")))
     groups, times = (None if column is None else column[order] for column in (rows.group, rows.time))
+    units = rows.position if rows.group is None else rows.group
     parts = []
     is_scored = np.zeros(len(order), bool)
     for masks in zip(*inner_splits(len(order), groups, times), strict=True):
         trains, held = (np.sort(order[mask]) for mask in masks)  # the rows keep their order, which may be in time
-        if len(held) and _rarer_count(is_positive[trains]) and _rarer_count(is_positive[is_scored]) < ENOUGH_ROWS:
+        if min(len(np.unique(units[is_scored & side])) for side in (is_positive, ~is_positive)) >= ENOUGH_UNITS:
+            break
+        if len(held) and _has_both(is_positive[trains]):
             try:
                 parts.append(_score(fit(rows.take(trains)), search, rows, held))
             except (MemoryError, OSError):
@@ -41,7 +44,7 @@ def cross_validate(search: ThresholdSearch, rows: Rows, fit: Callable[[Rows], An
             except Exception:  # it may need more rows; any other fault shows in the fit on all of them
                 continue
             is_scored[parts[-1].indices] = True
-    return parts if _rarer_count(is_positive[is_scored]) else []
+    return parts if _has_both(is_positive[is_scored]) else []
 
 
 def choose_rule(search: ThresholdSearch, rows: Rows, held_out: Sequence[ScoredRows], model: Any) -> ClassRule | None:
@@ -51,13 +54,18 @@ def choose_rule(search: ThresholdSearch, rows: Rows, held_out: Sequence[ScoredRo
     """
     parts = held_out or [_score(model, search, rows, np.arange(len(rows.y)))]
     # Selection may leave one fit with only the prior, which has probabilities where the others have margins.
-    parts = [part for part in parts if part.are_probabilities == hasattr(model, "predict_proba")]
+    are_probabilities = hasattr(model, "predict_proba")
+    parts = [part for part in parts if part.are_probabilities == are_probabilities]
     indices = np.concatenate([np.empty(0, int), *(part.indices for part in parts)])
-    if not _rarer_count(is_positive := _is_positive(search, rows)[indices]):
+    if not _has_both(is_positive := _is_positive(search, rows)[indices]):
         return None
     scores = np.concatenate([part.scores for part in parts])
-    weights = None if rows.weight is None else rows.weight[indices]
-    return search.at(best_threshold(built_in_metric(search.metric), search.classes, scores, is_positive, weights))
+    weights, groups = (None if column is None else column[indices] for column in (rows.weight, rows.group))
+    threshold = best_threshold(
+        built_in_metric(search.metric), search.classes, scores, is_positive,
+        are_probabilities=are_probabilities, weights=weights, groups=groups,
+    )  # fmt: skip
+    return search.at(threshold)
 
 
 def _score(model: Any, search: ThresholdSearch, rows: Rows, indices: np.ndarray) -> ScoredRows:
@@ -79,5 +87,5 @@ def _is_positive(search: ThresholdSearch, rows: Rows) -> np.ndarray:
     return rows.y == search.labels[search.positive]
 
 
-def _rarer_count(is_positive: np.ndarray) -> int:
-    return int(np.bincount(is_positive, minlength=2).min())
+def _has_both(is_positive: np.ndarray) -> bool:
+    return bool(is_positive.any() and not is_positive.all())
