@@ -550,6 +550,7 @@ class ModelDetails(TypedDict):
     left_out: int  # the rows that some model has no prediction for
     filled: bool  # the scores have the baseline's predictions there; otherwise they are without those rows
     by_sums: bool  # the table was too long to hold in memory
+    threshold_rows: NotRequired[int]  # the rows on which thresholds were chosen, and on which no model is judged
 
 
 class Details(TypedDict):
