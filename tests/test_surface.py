@@ -35,7 +35,8 @@ PARAMETERS = {
 RUNNING = "--out --seed --workers --scheduler --no-prefect --dry-run"
 FLAGS = {
     "demo": RUNNING,
-    "run": f"--target --algorithms --labels --exclude --known --split --group --time {RUNNING}",
+    "run": f"--target --algorithms --labels --exclude --known --split --group --time --task --metric --threshold "
+    f"--exposure {RUNNING}",
     "analyze": "--out --higher-is-better --lower-is-better --margin --alpha --score --algorithm --block --dataset "
     "--independent",
     "export": "--model --predictions --algorithm --force",
@@ -46,9 +47,10 @@ FLAGS = {
     "reproduce": "--out --scheduler --workers",
 }
 CONFIG_KEYS = {
-    "": "data design algorithms metric costs comparison margin alpha feature_tests gate seed final minimal_features",
+    "": "data design algorithms metric costs comparison margin alpha feature_tests gate seed final minimal_features "
+    "threshold",
     "data": "path target task positive labels query where test include exclude categorical ordinal csv group time id "
-    "split known weight segments",
+    "split known weight exposure segments",
     "data.csv": "delimiter decimal encoding columns",
     "design": "kind blocks train_blocks test_blocks train_rows test_rows stratify power curves max_pooled_rows",
     "algorithms": "estimator params preprocess select timeout grid include exclude",
@@ -120,7 +122,8 @@ def test_output_fields(undisturbed):
     assert_public(
         "format metric higher_is_better alpha margin comparison design verdict means baseline best recommended "
         "recommendation reserved gate failed warnings blocks pairs anova whole_model variance_components factorial "
-        "tukey letters assumptions final across_datasets minimal_features calibration grids split random_split",
+        "tukey letters assumptions final across_datasets minimal_features calibration grids split random_split "
+        "tuning",
         summary,
     )
     assert_public("outcome proven reasons train_rows recommended best means leaderboard gate", summary["verdict"])
@@ -144,6 +147,7 @@ def test_outcomes_and_warning_codes():
         "rows_dropped column_skipped rare_class few_blocks unequal_pair_variance outlying_block "
         "no_better_than_baseline ranking_changes_with_size possible_leak id_like_column profile_failed "
         "independence_assumed large_margin check_failed similar_labels smaller_blocks values_missing text_read_as "
-        "refitted large_values earlier_data weights_unused doubtful_weights worse_in_segment few_units test_rows",
+        "refitted large_values earlier_data weights_unused doubtful_weights worse_in_segment few_units test_rows "
+        "no_objective unlisted_cost",
         Code,
     )

@@ -1,12 +1,14 @@
 """How often the final's verdict is wrong, on tables drawn from two real ones.
 
-OMP_NUM_THREADS=1 python benchmarks/simulations/final.py ELECTRICITY.parquet BEMTPL97.parquet [DRAWS]
+OMP_NUM_THREADS=1 python benchmarks/simulations/final.py ELECTRICITY.parquet BEMTPL97.parquet [DRAWS [PATTERN]]
 
 Each draw is a small table of real rows. The folds, the standard errors, the race and the verdict are the product's.
 Algorithms are equal in two ways: they differ only by seed, or each sees its own noisy copy of the features. The second
 is harder, since what a copy's noise does to a table is shared by all its folds. The true gap is the mean over draws.
+PATTERN chooses rows by their titles.
 """
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -20,9 +22,11 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.tree import DecisionTreeRegressor
 
 from mcpbench import seeds
+from mcpbench.metrics.decisions import best_threshold
 from mcpbench.metrics.deviations import deviations, sample_size
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.names import built_in_metric
+from mcpbench.partition.inner_splits import inner_splits
 from mcpbench.partition.plan.layout import usual_folds
 from mcpbench.stats.intervals.fold_scores import FoldScores, row_errors
 from mcpbench.stats.race import Race
@@ -45,6 +49,29 @@ def tree(X: np.ndarray, y: np.ndarray, new: np.ndarray, rng: np.random.Generator
         splitter="random", max_features=3, min_samples_leaf=5, random_state=rng.integers(2**31)
     )
     return model.fit(X, y).predict(new)
+
+
+def log_linear(X: np.ndarray, y: np.ndarray, new: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One Newton step of a Poisson model, from the mean. It is halved, for the sake of heavy tails."""
+    mean = (y.sum() + 1) / (len(y) + 1)
+    return mean * np.exp((ridge(X, y, new, rng) - y.mean()) / mean / 2)
+
+
+def upper_quantile(X: np.ndarray, y: np.ndarray, new: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    fitted, predicted = np.split(log_linear(X, y, np.vstack([X, new]), rng), [len(y)])
+    return predicted * np.quantile(y / fitted, 0.95)
+
+
+def chosen_threshold(
+    learn: Learn, X: np.ndarray, y: np.ndarray, metric: str, scoring: Scoring, rng: np.random.Generator
+) -> float:
+    """Choose by cross-validation within the training rows, which are in random order."""
+    scores = np.zeros(len(y))
+    for trains, held in zip(*inner_splits(len(y), None, None), strict=True):
+        scores[held] = learn(X[trains], y[trains].astype(float), X[held], rng).clip(0.001, 0.999)
+    if not y.any():
+        return 0.5
+    return best_threshold(built_in_metric(metric), scoring.class_info, scores, y == 1, are_probabilities=True)
 
 
 @dataclass(frozen=True)
@@ -80,7 +107,8 @@ def parts(cell: Cell, y: np.ndarray, groups: np.ndarray | None, count: int) -> l
 def one_table(cell: Cell, rng: np.random.Generator) -> FoldScores:
     """Every algorithm on every fold, and on five disjoint training sets that share test rows, as the curve has them."""
     rows, groups = cell.draw(rng)
-    y, scoring = cell.y[rows], Scoring(("0", "1"), "1") if cell.classifies else Scoring(())
+    y = cell.y[rows]
+    scoring = Scoring(("0", "1"), "1", {"1": {"0": 9}}) if cell.classifies else Scoring(())
     folds, eighths = parts(cell, y, groups, usual_folds(len(y))), parts(cell, y, groups, 8)
     values, moves, on_sets = {}, [{} for _ in folds], {}
     for index, (learn, noise) in enumerate(cell.algorithms):
@@ -92,7 +120,10 @@ def one_table(cell: Cell, rng: np.random.Generator) -> FoldScores:
             if not cell.classifies:
                 return PredictionArrays(y[test], found)
             chance = found.clip(0.001, 0.999)
-            return PredictionArrays(y[test], (chance > 0.5).astype(int), np.column_stack([1 - chance, chance]), True)
+            cut = 0.5
+            if built_in_metric(cell.metric).tunes_threshold:
+                cut = chosen_threshold(learn, X[train], y[train], cell.metric, scoring, rng)
+            return PredictionArrays(y[test], (chance > cut).astype(int), np.column_stack([1 - chance, chance]), True)
 
         name = f"{index:02}"
         predicted = [predict(np.delete(np.arange(len(y)), test), test) for test in folds]
@@ -177,6 +208,19 @@ def cells(electricity: pd.DataFrame, claims: pd.DataFrame) -> Iterator[Cell]:
     postcodes = pd.factorize(claims["postcode"])[0]
     for count in (2, 5):
         yield Cell("Claims by postcode, Brier", X, claimed, "brier", [(ridge, 0.5)] * count, groups=postcodes)
+    yield Cell("Claims, cost at chosen thresholds, noisy copies", X, claimed, "cost", [(ridge, 0.5)] * 2)
+    yield Cell("Claims, F1 at chosen thresholds, trees by seed", X, claimed, "f1", [(tree, 0)] * 2)
+    title = "Claims, balanced error at chosen thresholds, a class of 1%"
+    yield Cell(title, X, twice, "balanced_error", [(ridge, 0.5)] * 2, rows=3000)
+    yield Cell("Claims, precision in the top tenth", X, claimed, "precision_at(0.1)", [(ridge, 0.5)] * 2)
+    counts = claims["nclaims"].to_numpy(float)
+    equal = [(log_linear, 0.5)] * 2
+    yield Cell("Claim counts, Poisson deviance", X, counts, "poisson_deviance", equal)
+    yield Cell("Claim counts, Poisson deviance, 1% above 0", X, counts * twice, "poisson_deviance", equal, rows=3000)
+    yield Cell("Claim amounts, Tweedie deviance, heavy tails", X, amount, "tweedie_deviance(1.5)", equal)
+    paid = amount > 0
+    yield Cell("Claim amounts, gamma deviance, heavy tails", X[paid], amount[paid], "gamma_deviance", equal)
+    yield Cell("Claim amounts, pinball loss, heavy tails", X, amount, "pinball(0.95)", [(upper_quantile, 0.5)] * 2)
 
 
 if __name__ == "__main__":
@@ -186,4 +230,5 @@ if __name__ == "__main__":
         "| Best dropped | Top score is not the sole best | t-test: misses | t-test: false winner |"
     )
     for each in cells(*map(pd.read_parquet, sys.argv[1:3])):
-        print(measure(each, int(sys.argv[3]) if sys.argv[3:] else 500), flush=True)
+        if re.search(sys.argv[4] if sys.argv[4:] else "", each.title):
+            print(measure(each, int(sys.argv[3]) if sys.argv[3:] else 500), flush=True)

@@ -103,7 +103,7 @@ class Scoring:
 
     def value(self, metric: str, predictions: PredictionArrays) -> float:
         """Return one built-in metric, or NaN if it is undefined on these rows."""
-        return self._values([built_in_metric(metric)], predictions).get(metric, np.nan)
+        return next(iter(self._values([built_in_metric(metric)], predictions).values()), np.nan)
 
     def value_of_table(self, metric: str, counts: np.ndarray) -> float | None:
         """Return a metric of predicted classes from a 2×2 confusion table whose second class is the positive one."""

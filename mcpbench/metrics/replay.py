@@ -16,6 +16,8 @@ from mcpbench.errors import InputError
 from mcpbench.metrics.arrays import PredictionArrays
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
+from mcpbench.metrics.names import is_import_path
+from mcpbench.redaction import one_line
 
 _CONFIDENCE = 0.99  # below 1, so that a wrong prediction has a finite log loss
 _EIGHTHS_WRONG = range(5)  # up to half: past that, a measure of association rises again
@@ -67,8 +69,24 @@ def with_checked_scorer(scoring: Scoring, metric: Metric, labels: np.ndarray, fe
         return scoring
     if scoring.positive is not None:
         scoring = replace(scoring, scorer_positive=labels.tolist()[scoring.classes.index(scoring.positive)])
+    if scoring.live_scorer is None and not is_import_path(scoring.scorer):
+        _check_suits_target(scoring, labels)
     check_direction(f"metric {metric.name!r}", scoring.load_scorer(), metric.higher_is_better, labels, features)
     return scoring
+
+
+def _check_suits_target(scoring: Scoring, labels: np.ndarray) -> None:
+    """Raise if one of scikit-learn's named scorers is for another kind of target, or is about the other class."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            _trial_scores(scoring.load_scorer(), labels, [])
+    except ValueError as error:
+        raise InputError(f"metric {scoring.scorer!r} cannot score this target: {one_line(error)}") from None
+    if str(scoring.scorer).endswith("likelihood_ratio") and scoring.positive != scoring.classes[-1]:
+        raise InputError(
+            f"metric {scoring.scorer!r} takes the class that sorts last, {scoring.classes[-1]!r}, for the positive "
+            f"one, and not {scoring.positive!r}. Store the target as 0 and 1, or set data.positive."
+        )
 
 
 def check_direction(

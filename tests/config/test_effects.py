@@ -47,7 +47,7 @@ def folder(tmp_path_factory):
     frame["count"] = rng.integers(1, 4, size=1200)
     frame["spelt"] = rng.choice(["on", "On", "off"], size=1200)
     frame["band"] = rng.integers(20, size=1200)
-    for target in ("colour", "spelt", "count"):  # predictions for the other targets
+    for target in ("colour", "spelt", "count", "band"):  # predictions for the other targets
         frame[f"{target} a"], frame[f"{target} b"] = rng.permutation(frame[target]), rng.permutation(frame[target])
     frame.to_parquet(folder / "table.parquet")
     frame.assign(answer=frame.y).to_parquet(folder / "leaky.parquet")
@@ -63,7 +63,7 @@ def findings(result):
     tables = {name: frame.filter(regex="^(?!.*seconds)").to_csv() for name, frame in result.tables.items()}
     summary = result.summary
     verdict = (result.outcome, summary["gate"], sorted(summary["failed"]))
-    return tables, verdict, summary["minimal_features"], summary["details"]["advice"]
+    return tables, verdict, summary["minimal_features"], summary["details"]["advice"], summary["baseline"]
 
 
 def outcomes(folder, base, command):

@@ -3,15 +3,19 @@
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pytest
 from sklearn import metrics
 
+from mcpbench import InputError
+from mcpbench.config.load import parse
 from mcpbench.metrics.arrays import PredictionArrays
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.measure import Scoring
+from mcpbench.metrics.names import built_in, check_metric
 from mcpbench.metrics.sums import FINE_BINS
 from mcpbench.task import Task
 
@@ -22,6 +26,15 @@ COSTS = {"a": {"b": 3}, "b": {"a": 9}}
 def cost(actual, predicted, sample_weight):
     counts = metrics.confusion_matrix(actual, predicted, sample_weight=sample_weight)
     return (counts.sum() - np.trace(counts) + 2 * counts[0, 1] + 8 * counts[1, 0]) / counts.sum()
+
+
+def precision_at(actual, scores, sample_weight, share):
+    """Read the precision off scikit-learn's ROC curve, whose straight stretches are the ties."""
+    if scores.ndim == 2:
+        return np.mean([precision_at(actual == k, scores[:, k], sample_weight, share) for k in range(scores.shape[1])])
+    false_rate, true_rate, _ = metrics.roc_curve(actual, scores, sample_weight=sample_weight)
+    base = np.average(actual, weights=sample_weight)
+    return np.interp(share, base * true_rate + (1 - base) * false_rate, base * true_rate) / share
 
 
 ORACLES = {
@@ -38,13 +51,19 @@ ORACLES = {
     "rmse": metrics.root_mean_squared_error,
     "mae": metrics.mean_absolute_error,
     "r2": metrics.r2_score,
+    "poisson_deviance": metrics.mean_poisson_deviance,
+    "gamma_deviance": metrics.mean_gamma_deviance,
+    **{f"tweedie_deviance(power={p})": partial(metrics.mean_tweedie_deviance, power=p) for p in (0, 1.5, 3)},
+    **{f"pinball(quantile={q})": partial(metrics.mean_pinball_loss, alpha=q) for q in (0.1, 0.9)},
+    "precision_at(share=0.2)": partial(precision_at, share=0.2),
 }
+ALL = {name: built_in(name) for name in (*METRICS, *ORACLES)}
 
 
 @pytest.fixture(
     params=[
         (name, n_classes, weighted)
-        for name, metric in METRICS.items()
+        for name, metric in ALL.items()
         for n_classes, weighted in product((2, 3) if metric.task is Task.CLASSIFICATION else (0,), (False, True))
     ],
     ids=str,
@@ -54,17 +73,19 @@ def case(request):
     name, n_classes, weighted = request.param
     rng = np.random.default_rng(0)
     weights = 1e-4 * rng.lognormal(size=ROWS) if weighted else None
+    metric = ALL[name]
+    requested = name if metric.on_request else None
     if not n_classes:
         actual = rng.lognormal(size=ROWS)
-        return (
-            METRICS[name],
-            Scoring(()),
-            PredictionArrays(actual, actual * rng.uniform(0.5, 1.5, ROWS), weights=weights),
-        )
+        predicted = actual * rng.uniform(0.5, 1.5, ROWS)
+        if (metric.tweedie_power or 0) < 2:
+            actual[::7] = 0
+        return metric, Scoring((), requested=requested), PredictionArrays(actual, predicted, weights=weights)
     actual = np.minimum(rng.geometric(0.75, ROWS), n_classes) - 1
     votes = rng.integers(1, 9, (ROWS, n_classes)) + 3 * np.eye(n_classes)[actual]
     predictions = PredictionArrays(actual, votes.argmax(axis=1), votes / votes.sum(axis=1)[:, None], True, weights)
-    return METRICS[name], Scoring(tuple("abc"[:n_classes]), "b" if n_classes == 2 else None, COSTS), predictions
+    scoring = Scoring(tuple("abc"[:n_classes]), "b" if n_classes == 2 else None, COSTS, requested=requested)
+    return metric, scoring, predictions
 
 
 def test_the_value_is_scikit_learns(case):
@@ -127,11 +148,52 @@ def test_perfect_predictions_reach_the_good_end_of_the_range_and_the_worst_stay_
     values = [scoring.value(metric.name, model) for model in (perfect, predictions, worst)]
     low, high = scoring.score_range(metric)
     assert values == sorted(values, reverse=metric.higher_is_better) and len(set(values)) == 3
-    assert values[0] == pytest.approx(high if metric.higher_is_better else low, abs=1e-12)
+    best = high if metric.higher_is_better else low
+    if metric.top_share:  # a class may be too rare to fill the top rows
+        shares = np.bincount(actual, predictions.weights) / np.bincount(actual, predictions.weights).sum()
+        best = np.minimum(1, shares[scoring.class_info.ranked] / metric.top_share).mean()
+    assert values[0] == pytest.approx(best, abs=1e-12)
     assert low - 1e-12 <= values[2] <= high + 1e-12
+
+
+def test_precision_at_is_the_share_of_positives_among_the_top_rows():
+    rng = np.random.default_rng(0)
+    scores = rng.random(ROWS)
+    actual = (rng.random(ROWS) < scores / 2).astype(int)
+    predictions = PredictionArrays(actual, actual, np.column_stack([1 - scores, scores]), True)
+    expected = actual[np.argsort(-scores)[: ROWS // 10]].mean()
+    assert Scoring(("a", "b"), "b").value("precision_at(0.1)", predictions) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["poisson_deviance", "gamma_deviance", "tweedie_deviance(1.5)"])
+@pytest.mark.parametrize("prediction", [0.0, -1.0])
+def test_a_deviance_is_undefined_unless_predictions_are_above_zero(name, prediction):
+    assert np.isnan(Scoring(()).value(name, PredictionArrays(np.ones(2), np.array([1, prediction]))))
+
+
+@pytest.mark.parametrize("given", [{"name": "pinball", "quantile": 0.90}, "pinball(.9)", "pinball (quantile = 0.9)"])
+def test_each_way_to_give_a_parameter_names_one_metric(given):
+    config = parse({"data": {"path": "t", "target": "y"}, "metric": given})
+    assert built_in(config.metric).name == "pinball(quantile=0.9)"
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ("pinball", "takes one parameter, `quantile`"),
+        ({"name": "pinball", "quantile": 90}, "must be between 0 and 1"),
+        ({"name": "pinball", "alpha": 0.9}, "takes one parameter, `quantile`"),
+        ({"name": "tweedie_deviance", "power": 0.5}, "must be 0, or from 1"),
+        ({"name": "f1", "beta": 2}, "f1 takes no parameter"),
+        ({"quantile": 0.9}, "a mapping such as"),
+    ],
+)
+def test_a_wrong_parameter_is_refused(given, message):
+    with pytest.raises(InputError, match=message):
+        check_metric(parse({"data": {"path": "t", "target": "y"}, "metric": given}).metric, None, has_costs=False)
 
 
 def test_checking_a_metric_loads_no_heavy_library():
     heavy = {"pandas", "scipy", "sklearn", "numba"}
-    code = f"import sys, mcpbench.metrics.catalog; print(sorted({heavy} & set(sys.modules)))"
+    code = f"import sys, mcpbench.metrics.names; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"

@@ -4,16 +4,19 @@ import time
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics as oracle
 from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 from mcpbench import InputError
 from mcpbench.config.load import parse
 from mcpbench.metrics.choose import choose
+from mcpbench.metrics.constants import best_class, best_number
 from mcpbench.metrics.replay import with_checked_scorer
-from mcpbench.metrics.scorer import scorer_name
+from mcpbench.metrics.scorer import scorer_metric, scorer_name
 from mcpbench.task import Task
 from tests.support.marks import slow_except
 
@@ -60,7 +63,7 @@ def test_a_scorer_that_prefers_worse_predictions_is_refused(scorer, labels):
 @pytest.mark.parametrize("name", slow_except(get_scorer_names(), "f1", "neg_log_loss", "r2", "roc_auc"))
 def test_each_of_scikit_learns_scorers_is_taken_and_refused_once_reversed(name):
     scorer, refused = get_scorer(name), 0
-    for labels in (NUMBERS, TWO, THREE):
+    for labels in (NUMBERS,) if scorer_metric(scorer).task is Task.REGRESSION else (TWO, THREE):
         checked(scorer, labels)
         try:
             checked(lambda model, X, y: -scorer(model, X, y), labels)
@@ -68,6 +71,46 @@ def test_each_of_scikit_learns_scorers_is_taken_and_refused_once_reversed(name):
             refused += 1
     # These need other targets, or give perfect predictions a placeholder.
     assert refused or name.endswith("_samples") or name in ("top_k_accuracy", "positive_likelihood_ratio")
+
+
+@pytest.mark.parametrize("name", ["accuracy", "precision", "recall", "jaccard", "matthews_corrcoef", "neg_brier_score"])
+def test_a_scorer_name_scores_the_positive_class_as_scikit_learn_scores_the_ones(name):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"amount": rng.normal(size=200)})
+    is_fraud = X.amount.to_numpy() + rng.normal(size=200) > 0.5
+    y = np.where(is_fraud, "fraud", "legit")
+    expected = get_scorer(name)(LogisticRegression().fit(X, is_fraud.astype(int)), X, is_fraud.astype(int))
+    scoring = checked(name, ["fraud", "legit"], positive="fraud")
+    assert scoring.score(LogisticRegression().fit(X, y), X, y) == {name: pytest.approx(expected)}
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "message"),
+    [
+        ("f1_samples", TWO, "cannot score this target"),
+        ("positive_likelihood_ratio", ["fraud", "legit"], "takes the class that sorts last"),
+        ("neg_mean_gamma_deviance", THREE, "is for regression, but the task is classification"),
+        ("acuracy", TWO, "Did you mean 'accuracy'"),
+    ],
+)
+def test_a_scorer_name_that_does_not_suit_the_target_is_refused(name, labels, message):
+    with pytest.raises(InputError, match=message):
+        checked(name, labels, positive="fraud" if "fraud" in labels else None)
+
+
+def test_the_best_constant_of_a_scorer_is_that_of_its_formula():
+    rng = np.random.default_rng(0)
+    y, weights, exposure = rng.lognormal(size=(3, 2000))
+    X = pd.DataFrame(index=range(2000))
+    pinball = checked(make_scorer(oracle.mean_pinball_loss, alpha=0.8, greater_is_better=False), NUMBERS)
+    quantile = np.quantile(y, 0.8, weights=weights, method="inverted_cdf")
+    assert best_number(pinball, X, y, weights, None) == pytest.approx(quantile, rel=1e-3)
+    as_loss = checked("sklearn.metrics.mean_squared_error", NUMBERS)
+    assert best_number(as_loss, X, y, None, exposure) == pytest.approx(y @ exposure / (exposure @ exposure), rel=1e-4)
+
+    is_rare = (y > 4).astype(int)
+    best = {name: best_class(checked(name, TWO), X, is_rare, None, np.array(TWO)) for name in ("jaccard", "accuracy")}
+    assert best == {"jaccard": 1, "accuracy": None}
 
 
 def test_a_scorer_whose_direction_cannot_be_shown_is_taken():
