@@ -96,6 +96,7 @@ def compare(
     models: Mapping[str, Any] | None = None,
     classes: Sequence[Any] | None = None,
     metric: str | Callable[..., float] | None = None,
+    threshold: float | str | None = None,
     positive: str | int | bool | None = None,
     margin: float | None = None,
     alpha: float | None = None,
@@ -104,6 +105,7 @@ def compare(
     time: str | None = None,
     periods: int | str | None = None,
     weight: str | None = None,
+    exposure: str | None = None,
     segments: Sequence[str] | None = None,
     out: Location | None = None,
     **settings: Any,
@@ -116,7 +118,10 @@ def compare(
         predictions: The columns that hold a model's labels, numbers or probabilities of the positive class.
         models: A mapping from a name to a fitted estimator, which predicts from the table's other columns.
         classes: The labels that 0, 1 and so on stand for, in models that were trained on class numbers.
-        metric: A built-in metric's name, a scorer, or a scorer's import path. By default `error` or `rmse`.
+        metric: A built-in metric's name, a scorer, or a scorer's name or import path. By default `error` or `rmse`, or
+            `roc_auc` if a class is rare and every model gives scores.
+        threshold: The probability above which the positive class is predicted. By default "auto": for `cost`, `f1`
+            and `balanced_error`, each model's is chosen on some rows, and all models are judged on the others.
         positive: The class that probabilities and one-class metrics refer to.
         margin: A gap smaller than this, in the metric's units, does not matter.
         alpha: The accepted chance of a false winner. By default 0.05.
@@ -125,6 +130,7 @@ def compare(
         time: The column that says when each row happened. The models are then compared period by period.
         periods: The number of periods, or their length, such as "1 month".
         weight: The column with each row's weight in every score.
+        exposure: The column that the target is a count or an amount over. Predictions are totals, and not rates.
         segments: Columns for each of whose values the recommended model is compared with the champion or runner-up.
         out: The run folder to write. By default nothing is written.
         **settings: Other config keys, such as `costs` or `where`.
@@ -140,7 +146,7 @@ def compare(
 
     settings |= {"target": target, "metric": metric, "positive": positive, "margin": margin, "alpha": alpha}
     settings |= {"group": group, "time": time, "periods": periods, "weight": weight, "segments": segments}
-    settings["classes"] = classes
+    settings |= {"classes": classes, "threshold": threshold, "exposure": exposure}
     return compare_models(table, predictions, models, champion, settings, None if out is None else run_folder(out))
 
 

@@ -35,6 +35,12 @@ class Code(StrEnum):
         "Independence assumed",
         "This assumes independent blocks; overlapping folds make the intervals too narrow.",
     )
+    PREDICTS_RATES = (
+        "predicts_rates",
+        "Predictions look like rates",
+        "Some predictions look like rates, but were judged as totals; see the warning.",
+    )
+    NO_THRESHOLD_ROWS = "no_threshold_rows", "Too few rows to choose thresholds"
     NO_OBJECTIVE = "no_objective", "Fitted for another loss"
     UNLISTED_COST = "unlisted_cost", "A mistake has no listed cost"
     WEIGHTS_UNUSED = "weights_unused", "Fitted without weights"

@@ -23,8 +23,8 @@ MANUAL = "\n".join(
 PARAMETERS = {
     "run": "target algorithms out seed workers scheduler no_prefect dry_run",
     "analyze": "out higher_is_better margin alpha score algorithm block dataset independent",
-    "compare": "target predictions models classes metric positive margin alpha champion group time periods weight "
-    "segments out",
+    "compare": "target predictions models classes metric threshold positive margin alpha champion group time periods "
+    "weight exposure segments out",
     "GainRatioClassifier": "confidence min_samples_leaf max_depth",
     "GiniClassifier": "cv min_samples_leaf max_depth random_state",
     "CHAIDClassifier": "alpha min_samples_leaf max_depth",
@@ -41,7 +41,7 @@ FLAGS = {
     "--independent",
     "export": "--model --predictions --algorithm --force",
     "compare": "--target --predictions --metric --positive --labels --margin --alpha --champion --group --time "
-    "--periods --weight --segments --out",
+    "--periods --weight --segments --out --threshold --exposure",
     "report": "",
     "history": "",
     "reproduce": "--out --scheduler --workers",
@@ -148,6 +148,6 @@ def test_outcomes_and_warning_codes():
         "no_better_than_baseline ranking_changes_with_size possible_leak id_like_column profile_failed "
         "independence_assumed large_margin check_failed similar_labels smaller_blocks values_missing text_read_as "
         "refitted large_values earlier_data weights_unused doubtful_weights worse_in_segment few_units test_rows "
-        "no_objective unlisted_cost",
+        "no_objective unlisted_cost predicts_rates no_threshold_rows",
         Code,
     )

@@ -54,13 +54,16 @@ def compare_models(
 def _summarize(request: CompareRequest, work: Folder, command: str | None) -> tuple[Summary, list[ScoreRow]]:
     """Read the table and score the models. Return the summary, and every score in each period."""
     # These load scikit-learn, so they come after the quick checks.
+    from mcpbench.metrics.choose import task_of_metric
     from mcpbench.table.counts import count_table
     from mcpbench.trained.build import build_predictors
     from mcpbench.trained.judge import judge
 
     config = request.config
     source = request.source
-    counts = count_table(source, source.data, 0, work, lambda units: [unit() for unit in units])
+    counts = count_table(
+        source, source.data, 0, work, lambda units: [unit() for unit in units], preferred_task=task_of_metric(config)
+    )
     predictors, scoring, metric = build_predictors(
         config, counts, request.columns, request.models, request.frame,
         classes=request.classes, from_text=source.infers_types,
@@ -74,6 +77,7 @@ def _summarize(request: CompareRequest, work: Folder, command: str | None) -> tu
         [*comparison.notices, *counts.notices], remedy=metric.remedy, title=request.title, command=command,
     )  # fmt: skip
     summary["calibration"] = comparison.calibration
+    summary["tuning"] = comparison.tuning
     details = summary["details"]
     details["segments"] = comparison.segments
     details["over_time"] = comparison.over_time
@@ -94,6 +98,10 @@ def _summarize(request: CompareRequest, work: Folder, command: str | None) -> tu
     }
     if counts.weights and counts.schema.weight:
         data["weight"] = {"column": counts.schema.weight, "effective_rows": counts.weights.effective_rows}
+    if counts.schema.exposure is not None:
+        data["exposure"] = counts.schema.exposure
+    if config.metric is None and not config.costs:
+        data["metric_inferred"] = True
     # `compare` takes this config in place of the table, and then repeats the comparison.
     given = config.identity()
     given["data"] = {key: value for key, value in shared_data(config.data).items() if key in given["data"]}

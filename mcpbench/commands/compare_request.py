@@ -12,13 +12,14 @@ from mcpbench.config.file import absolute
 from mcpbench.config.load import override, parse_as
 from mcpbench.config.model import Config, DataConfig, FinalConfig, SharedConfig, algorithm_names, as_switch, as_text
 from mcpbench.errors import InputError, listing, suggestion
-from mcpbench.metrics.catalog import METRICS
-from mcpbench.metrics.names import check_metric
+from mcpbench.metrics.names import built_in, check_metric
 from mcpbench.sources.readers import open_source
 from mcpbench.sources.source import Source
 from mcpbench.trained.fitted_features import comes_from, first_estimator, fitted_features
 
-_FLAGS = {f"data.{key}": f"--{key}" for key in ("target", "positive", "group", "time", "weight", "segments")}
+_FLAGS = {
+    f"data.{key}": f"--{key}" for key in ("target", "positive", "group", "time", "weight", "exposure", "segments")
+}
 
 
 class CompareData(DataConfig):
@@ -31,7 +32,7 @@ class CompareData(DataConfig):
 class CompareConfig(SharedConfig):
     """The config of a comparison. Of `final`, it has only the periods."""
 
-    key_names = _FLAGS | {"gate.champion": "--champion", "final.periods": "--periods"}
+    key_names = _FLAGS | {"gate.champion": "--champion", "final.periods": "--periods", "threshold": "--threshold"}
     data: CompareData
     final: FinalConfig = FinalConfig()
 
@@ -99,9 +100,13 @@ def _open_table(
 ) -> Source:
     """Open the table with only the columns that are needed. Fitted models read a pandas DataFrame directly."""
     data = config.data
-    carried = [name for name in (data.target, *data.group_columns, data.time, data.weight) if name is not None]
+    carried = [
+        name for name in (data.target, *data.group_columns, data.time, data.weight, data.exposure) if name is not None
+    ]
     if both := [name for name in columns if name in carried]:
-        raise InputError(f"{both[0]!r} cannot be a column of predictions and the target, group, time or weight too.")
+        raise InputError(
+            f"{both[0]!r} cannot be a column of predictions and the target, group, time, weight or exposure too."
+        )
     include = [*columns, *(data.include or ())]
     needs_all = False
     if is_pandas:
@@ -116,7 +121,7 @@ def _open_table(
         needs_all = None in features and data.include is None
         needs_all |= any(comes_from(first_estimator(model), "lightgbm") for model in models.values())
         include += [name for own in features for name in own or () if name not in carried]
-    metric = METRICS.get(config.metric) if isinstance(config.metric, str) else None
+    metric = built_in(config.metric) if isinstance(config.metric, str) and data.exposure is None else None
     changes = {
         "task": data.task or (metric and metric.task),
         "include": None if needs_all else tuple(dict.fromkeys(include)),

@@ -1,6 +1,7 @@
 """Rules that turn a classifier's scores into classes, and the choice of the best threshold."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,8 @@ class Threshold:
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         """Return the code of each row's class. `scores` has a column for each class."""
+        if scores.shape[1] == 2:  # many times as fast
+            return ((scores[:, self.positive] > self.value) == bool(self.positive)).astype(np.intp)
         others = np.array(scores, float)
         others[:, self.positive] = -np.inf
         return np.where(scores[:, self.positive] > self.value, self.positive, others.argmax(axis=1))
@@ -50,10 +53,27 @@ def has_best_threshold(metric: Metric, classes: ClassInfo) -> bool:
     return metric.tunes_threshold and classes.positive is not None and is_about_one
 
 
+class ThresholdChoice(NamedTuple):
+    """A threshold that was chosen on a sample."""
+
+    value: float
+    regret: float  # by how much the metric is expected to be worse than at the best threshold, in its own units
+
+
 def best_threshold(
     metric: BuiltInMetric, classes: ClassInfo, scores: np.ndarray, is_positive: np.ndarray, *,
     are_probabilities: bool, weights: np.ndarray | None = None, groups: np.ndarray | None = None,
 ) -> float:  # fmt: skip
+    """Return the threshold that `choose_threshold` chooses."""
+    return choose_threshold(
+        metric, classes, scores, is_positive, are_probabilities=are_probabilities, weights=weights, groups=groups
+    ).value
+
+
+def choose_threshold(
+    metric: BuiltInMetric, classes: ClassInfo, scores: np.ndarray, is_positive: np.ndarray, *,
+    are_probabilities: bool, weights: np.ndarray | None = None, groups: np.ndarray | None = None,
+) -> ThresholdChoice:  # fmt: skip
     """Return the threshold on the positive class's scores that is best by the metric. Both classes must have rows.
 
     The best cut of one sample depends on a few rows near it, so the best cuts of many Bayesian bootstrap resamples are
@@ -65,23 +85,26 @@ def best_threshold(
     bins = np.searchsorted(cuts, scores)
     weights = np.ones(len(scores)) if weights is None else weights
 
-    def best_cuts(totals: np.ndarray) -> np.ndarray:
-        """Take weights shaped (2 classes, samples, bins), and return the index of each sample's best cut."""
+    def losses_by_cut(totals: np.ndarray) -> np.ndarray:
+        """Take weights shaped (2 classes, samples, bins), and return each sample's loss at each cut."""
         below = totals.cumsum(axis=2)[:, :, :-1]
         above = totals[:, :, ::-1].cumsum(axis=2)[:, :, -2::-1]
         values = metric.of_tables(np.stack([below, above], axis=1), classes.positive_against_rest)
-        return values.argmax(axis=1) if metric.higher_is_better else values.argmin(axis=1)
+        return -values if metric.higher_is_better else values
 
     rng = np.random.default_rng(0)
     units = np.arange(len(scores)) if groups is None else np.unique(groups, return_inverse=True)[1]
     slices = (rng.permutation(units.max() + 1) % _SLICES)[units]
     by_slice = np.bincount((is_positive * _SLICES + slices) * n_bins + bins, weights, 2 * _SLICES * n_bins)
-    best = np.sort(best_cuts(rng.exponential(size=(_RESAMPLES, _SLICES)) @ by_slice.reshape(2, _SLICES, n_bins)))
+    losses = losses_by_cut(rng.exponential(size=(_RESAMPLES, _SLICES)) @ by_slice.reshape(2, _SLICES, n_bins))
+    best = np.sort(losses.argmin(axis=1))
+    chosen = round(best[_RESAMPLES // 4 : -_RESAMPLES // 4].mean())
     if are_probabilities:
         expected = np.array([np.bincount(bins, weights * share, n_bins) for share in (1 - scores, scores)])
-        if best[_RESAMPLES // 10] <= (calibrated := best_cuts(expected[:, None])[0]) <= best[-_RESAMPLES // 10]:
-            return float(cuts[calibrated])
-    return float(cuts[round(best[_RESAMPLES // 4 : -_RESAMPLES // 4].mean())])
+        calibrated = losses_by_cut(expected[:, None]).argmin()
+        if best[_RESAMPLES // 10] <= calibrated <= best[-_RESAMPLES // 10]:
+            chosen = calibrated
+    return ThresholdChoice(float(cuts[chosen]), float((losses[:, chosen] - losses.min(axis=1)).mean()))
 
 
 def _candidate_cuts(scores: np.ndarray, is_positive: np.ndarray) -> np.ndarray:

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from mcpbench.config.model import SharedConfig
 from mcpbench.errors import InputError, listing
-from mcpbench.metrics.choose import choose
+from mcpbench.metrics.catalog import ROC_AUC
+from mcpbench.metrics.choose import check_least_target, choose, prefers_roc_auc
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
 from mcpbench.metrics.replay import with_checked_scorer
@@ -20,8 +21,17 @@ from mcpbench.sources.parquet import NUMBERS
 from mcpbench.sources.scan import scan
 from mcpbench.table.counts import TableCounts
 from mcpbench.trained.model_inputs import model_inputs
-from mcpbench.trained.model_outputs import match_to_target
-from mcpbench.trained.predictors import UNSEEN, EstimatorPredictor, LabelColumn, NumberColumn, Predictor, ScoreColumn
+from mcpbench.trained.model_outputs import has_own_rule, match_to_target
+from mcpbench.trained.predictors import (
+    UNSEEN,
+    EstimatorPredictor,
+    LabelColumn,
+    NumberColumn,
+    Predictor,
+    ScoreColumn,
+    are_probabilities,
+)
+from mcpbench.trained.thresholds import threshold_metric
 
 
 def build_predictors(
@@ -51,6 +61,12 @@ def build_predictors(
             raise InputError(
                 f"The models know the classes {listing(scoring.classes)}, but a column's probability needs two."
             )
+    elif counts.least_target is not None:
+        check_least_target(metric, schema.target, counts.least_target)
+    # Columns were read for the error rate, so one of only zeros and ones counts as labels and keeps that metric.
+    all_give_scores = not labelled and all(map(_gives_scores, estimators.values())) and len(scoring.classes) == 2
+    if all_give_scores and config.threshold == "auto" and prefers_roc_auc(config, counts.class_weights):
+        metric = ROC_AUC
     scoring = with_checked_scorer(scoring, metric, as_labels(schema, np.arange(len(schema.classes))), schema.features)
 
     predictors: list[Predictor] = []
@@ -58,9 +74,9 @@ def build_predictors(
         if not schema.classes and kinds[name] not in NUMBERS:
             raise InputError(f"The target {schema.target!r} is a quantity, but {name!r} does not hold numbers.")
         if not schema.classes:
-            predictors.append(NumberColumn(name, [name]))
+            predictors.append(NumberColumn(name, [name], metric))
         elif name not in labelled:
-            predictors.append(ScoreColumn(name, [name], int(scoring.positive == scoring.classes[1]), metric))
+            predictors.append(_score_column(name, config, counts, scoring, metric))
         elif metric.needs in ("ranking", "probabilities"):
             how = "the positive class's probability" if len(scoring.classes) == 2 else "fitted models, from Python"
             raise InputError(
@@ -70,7 +86,7 @@ def build_predictors(
             predictors.append(LabelColumn(name, [name], scoring.classes, data.labels))
 
     present = list(kinds if frame is None else frame.columns)
-    others = {data.target, data.group, data.time, data.weight, *data.id, *data.exclude, *columns}
+    others = {data.target, data.group, data.time, data.weight, data.exposure, *data.id, *data.exclude, *columns}
     others |= counts.table.index_columns
     features = [column for column in present if str(column) not in others]
     for name, model in models.items():
@@ -78,10 +94,35 @@ def build_predictors(
         if data.target in map(str, inputs.columns):
             raise InputError(f"The model {name!r} has the target {data.target!r} among its features.")
         stored = inputs.columns if frame is None else []
-        predictors.append(
-            EstimatorPredictor(name, stored, estimators[name], inputs, frame, scoring, metric, name in renamed)
-        )
+        estimator = estimators[name]
+        predictor = EstimatorPredictor(
+            name, stored, estimator, inputs, frame, scoring, metric, name in renamed,
+            gives_scores=bool(schema.classes) and _gives_scores(estimator),
+            gives_probabilities=hasattr(estimator, "predict_proba"), has_own_rule=has_own_rule(model),
+        )  # fmt: skip
+        predictors.append(predictor)
     return predictors, scoring, metric
+
+
+def _gives_scores(estimator: Any) -> bool:
+    return hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+
+
+def _score_column(
+    name: str, config: SharedConfig, counts: TableCounts, scoring: Scoring, metric: Metric
+) -> ScoreColumn:
+    """Return a column of scores. They must be probabilities, unless they are only ranked or get their own threshold."""
+    if metric.needs == "ranking":
+        as_probabilities = config.threshold != "auto" and _holds_probabilities(name, counts)
+    else:
+        as_probabilities = threshold_metric(config, metric, scoring) is None
+    positive = int(scoring.positive == scoring.classes[1])
+    return ScoreColumn(name, [name], positive, metric, gives_scores=True, gives_probabilities=as_probabilities)
+
+
+def _holds_probabilities(name: str, counts: TableCounts) -> bool:
+    batches = (np.nan_to_num(values.numbers(batch.column(name))) for batch in scan(counts.table.pieces, [name]))
+    return all(are_probabilities(scores.min(initial=0), scores.max(initial=0)) for scores in batches)
 
 
 def _all_classes(classes: tuple[str, ...], models: Mapping[str, Any], *, has_labels: bool) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Comparing trained models on a table: their scores, the verdict, the segments and the calibration."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from mcpbench.analyses.over_time import leads_over_time
 from mcpbench.analyses.segments import conclude_segments, gathered
 from mcpbench.config.model import SharedConfig
 from mcpbench.errors import InputError
+from mcpbench.metrics.choose import cost_notices
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
 from mcpbench.metrics.names import built_in_metric
@@ -22,14 +23,16 @@ from mcpbench.stats.intervals.fixed_models import ModelScores, clipped_name, has
 from mcpbench.stats.intervals.fold_scores import NONE_UNSEEN, row_errors
 from mcpbench.stats.race import Race
 from mcpbench.stats.rules import Rules
-from mcpbench.summary import Calibration, ModelDetails, OverTime, PredictionKind, Segment, Verdict
+from mcpbench.summary import Calibration, ModelDetails, OverTime, PredictionKind, Segment, Tuning, Verdict
 from mcpbench.table.counts import TableCounts
 from mcpbench.trained.missing import RaceWithMissingRows, confirm_segments, fill_with_baseline, missing_notice
-from mcpbench.trained.predictors import ClippedPredictor, Predictor
+from mcpbench.trained.predictors import ClippedPredictor, Predictor, clipping_range
+from mcpbench.trained.rates import rate_notices
 from mcpbench.trained.reversed_scores import refuse_reversed
 from mcpbench.trained.scoring import CellScores, ModelScorer, StreamingScorer, open_scorer
 from mcpbench.trained.stream import Stream
 from mcpbench.trained.survey import survey_table
+from mcpbench.trained.thresholds import decide_rules
 from mcpbench.verdict.choice import pair_to_compare
 from mcpbench.verdict.decide import decide
 from mcpbench.verdict.from_folds import model_evidence
@@ -47,6 +50,7 @@ class ModelComparison:
     shares: np.ndarray  # the weight of each of those periods
     calibration: Calibration | None
     details: ModelDetails
+    tuning: dict[str, Tuning]
     rows: int
     notices: list[Notice]
 
@@ -68,11 +72,14 @@ def judge(
     champion = config.gate.champion if config.gate else None
     limits = scoring.score_range(metric)
     rules = Rules(metric.higher_is_better, config.alpha, config.margin, score_range=limits, champion=champion)
-    survey = survey_table(counts, config.final.periods if config.final else None, scoring, metric)
+    decisions = decide_rules(config, counts, models, scoring, metric)
+    models = decisions.applied(models)
+    survey = survey_table(config, counts, decisions.set_aside, scoring, metric)
+    judged = decisions.set_aside.judges if decisions.set_aside else None
 
     def score(predictors: Sequence[Predictor]) -> _PeriodScores:
-        scorer = open_scorer(Stream(counts, [*predictors, survey.baseline]), survey, scoring, metric.name)
-        return _score_periods(scorer, predictors, rules, metric)
+        scorer = open_scorer(Stream(counts, [*predictors, survey.baseline], keeps=judged), survey, scoring, metric.name)
+        return _score_periods(scorer, predictors, rules, metric, decisions.regrets)
 
     scores = on_complete_rows = score(models)
     rows = scores.scorer.rows
@@ -99,32 +106,40 @@ def judge(
     bins = bin_models(scoring, kinds, rows.predictions.__getitem__, rows.carried.get("group"))
     labels = [survey.period_labels[period] for period in scores.by_period if survey.period_labels]
     by_sums = isinstance(scores.scorer, StreamingScorer)
+    details = ModelDetails(
+        kinds=kinds, lacking=dict(missing.by_model), left_out=missing.rows, filled=True, by_sums=by_sums
+    )
+    if decisions.set_aside:
+        details["threshold_rows"] = decisions.rows
+    notices = [*evidence.warnings, *warnings, *missing_notice(missing, counts.rows - decisions.rows), *scores.notices]
+    notices += [*decisions.notices, *cost_notices(scoring), *rate_notices(rows, kinds, counts.schema, metric)]
     return ModelComparison(
         rules=rules,
         verdict=verdict,
         over_time=leads_over_time(race, verdict["recommended"], labels),
         segments=segments,
-        scores=[_all_metrics(scores, period, kinds) for period in scores.by_period],
+        scores=[_all_metrics(scores, period, kinds, decisions.rules) for period in scores.by_period],
         shares=race.scores.shares,
         calibration=calibration(scoring, metric.name, bins, rules.alpha),
-        details=ModelDetails(
-            kinds=kinds, lacking=dict(missing.by_model), left_out=missing.rows, filled=True, by_sums=by_sums
-        ),
+        details=details,
+        tuning=decisions.describe(list(kinds), rows),
         rows=sum(period.size.rows for period in scores.by_period.values()),
-        notices=[*evidence.warnings, *warnings, *missing_notice(missing, counts.rows), *scores.notices],
+        notices=notices,
     )
 
 
-def _score_periods(scorer: ModelScorer, models: Sequence[Predictor], rules: Rules, metric: Metric) -> _PeriodScores:
+def _score_periods(
+    scorer: ModelScorer, models: Sequence[Predictor], rules: Rules, metric: Metric, regrets: Mapping[str, float]
+) -> _PeriodScores:
     """Score every model in each period, on the rows that the scorer's stream gives."""
     counts = scorer.stream.counts
     by_period = scorer.by_period()
-    if clipped := list(_clipped_copies(models, by_period, scorer)):
-        stream = Stream(counts, [*scorer.stream.predictors, *clipped])
+    if clipped := list(_clipped_copies(models, by_period, scorer, metric)):
+        stream = replace(scorer.stream, predictors=[*scorer.stream.predictors, *clipped])
         by_period = open_scorer(stream, scorer.survey, scorer.scoring, metric.name).by_period()
     by_period, notices = _usable_periods(by_period, scorer)
     periods = list(by_period.values())
-    scores = model_scores(periods, rules, {copy.model.name: copy.name for copy in clipped})
+    scores = model_scores(periods, rules, {copy.model.name: copy.name for copy in clipped}, regrets)
     rows = sum(period.size.rows for period in periods)
     effective_share = counts.weights.effective_rows / counts.rows if counts.weights else 1
     unseen = scorer.scoring.unseen_mistakes(metric, counts.class_counts, rows * effective_share)
@@ -134,9 +149,12 @@ def _score_periods(scorer: ModelScorer, models: Sequence[Predictor], rules: Rule
 
 
 def model_scores(
-    periods: Sequence[SubsetScores], rules: Rules, clipped: Mapping[str, str] | None = None
+    periods: Sequence[SubsetScores],
+    rules: Rules,
+    clipped: Mapping[str, str] | None = None,
+    regrets: Mapping[str, float] | None = None,
 ) -> ModelScores:
-    """Return the scores in the form that the verdict takes. `clipped` names the clipped copy of some models."""
+    """Return the scores in the form that the verdict takes. `clipped` and `regrets` are as in `ModelScores`."""
     clipped = clipped or {}
     in_time = len(periods) > 1
     names = [name for name in periods[0].values if name not in clipped.values()]
@@ -144,15 +162,19 @@ def model_scores(
     # Only the plot over time reads the errors of all pairs, which are slow to find for many models on many rows.
     errors = [row_errors(period.deviations if in_time else {}, period.size) for period in periods]
     parts = cache(lambda a, b: [period.part(a, b) for period in periods])
-    return ModelScores(values, errors, len(periods), rules.sign, in_time=in_time, parts=parts, clipped=clipped)
+    return ModelScores(
+        values, errors, len(periods), rules.sign, in_time=in_time, parts=parts, clipped=clipped, regrets=regrets or {}
+    )
 
 
-def _clipped_copies(models: Sequence[Predictor], scores: CellScores, scorer: ModelScorer) -> Iterator[ClippedPredictor]:
+def _clipped_copies(
+    models: Sequence[Predictor], scores: CellScores, scorer: ModelScorer, metric: Metric
+) -> Iterator[ClippedPredictor]:
     """Yield a clipped copy of each regressor whose error comes mostly from one row, group or slice."""
     for model in () if scorer.scoring.classes or scorer.scoring.scorer else models:
         if any(has_outlier(period.deviations[model.name]) for period in scores.values() if period.values):
-            actual = scorer.rows.actual
-            yield ClippedPredictor(clipped_name(model.name), model.columns, model, actual.min(), actual.max())
+            ends = clipping_range(scorer.rows.actual, metric)
+            yield ClippedPredictor(clipped_name(model.name), model.columns, model, *ends)
 
 
 def _usable_periods(scores: CellScores, scorer: ModelScorer) -> tuple[CellScores, list[Notice]]:
@@ -199,7 +221,9 @@ def _compare_segments(
     return conclude_segments(segments, pair, scores.race.rules, interval, fraction=metric.fraction)
 
 
-def _all_metrics(scores: _PeriodScores, period: int, kinds: Mapping[str, str]) -> dict[str, dict[str, float]]:
+def _all_metrics(
+    scores: _PeriodScores, period: int, kinds: Mapping[str, str], with_rule: Container[str]
+) -> dict[str, dict[str, float]]:
     """Return each model's metrics in a period. A streamed table has only the deciding metric."""
     scorer = scores.scorer
     rows = np.flatnonzero(scorer.survey.cells(scorer.rows) == period)
@@ -207,7 +231,7 @@ def _all_metrics(scores: _PeriodScores, period: int, kinds: Mapping[str, str]) -
     for model, kind in kinds.items():
         predictions = scorer.rows.predictions[model]
         values = {} if isinstance(scorer, StreamingScorer) else scorer.scoring.measure(predictions[rows])
-        if kind == "scores":  # they predict no class, so only their order counts
+        if kind == "scores" and model not in with_rule:  # they predict no class, so only their order counts
             values = {name: value for name, value in values.items() if built_in_metric(name).needs == "ranking"}
         by_model[model] = values | {scorer.metric: scores.by_period[period].values[model]}
     return by_model

@@ -27,13 +27,14 @@ class FilledPredictor(Predictor):
     """Another model's predictions, with the baseline's in the rows that have none."""
 
     model: Predictor
-    value: float  # the baseline's number or class code
+    baseline: ConstantPredictor
     ranking: np.ndarray | None  # its score for each class
 
     def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> BatchPredictions:
         predictions, is_missing = self.model.predict(batch, rows, actual)
         if is_missing is not None:
-            predictions = replace(predictions, predicted=np.where(is_missing, self.value, predictions.predicted))
+            filling = self.baseline.predict(batch, rows, actual)[0].predicted
+            predictions = replace(predictions, predicted=np.where(is_missing, filling, predictions.predicted))
             if predictions.ranking is not None and self.ranking is not None:
                 ranking = np.where(is_missing[:, None], self.ranking, predictions.ranking)
                 predictions = replace(predictions, ranking=ranking)
@@ -54,7 +55,7 @@ def fill_with_baseline(
         return model
     own = sample.predictions[model.name]
     ranking = baseline.shares if own.ranking is None or own.are_probabilities else np.median(own.ranking, axis=0)
-    return FilledPredictor(model.name, model.columns, model, baseline.value, ranking)
+    return FilledPredictor(model.name, model.columns, model, baseline, ranking)
 
 
 @dataclass(frozen=True)

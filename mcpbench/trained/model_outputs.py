@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -9,12 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
+from mcpbench.algorithms.for_metric.outputs import ClassRule
 from mcpbench.config.model import as_text
 from mcpbench.errors import InputError, listing
 from mcpbench.labels import as_class
+from mcpbench.routing import parts
 from mcpbench.sources.schema import Schema
-from mcpbench.trained.fitted_features import comes_from
+from mcpbench.trained.fitted_features import comes_from, first_estimator
 
 _ZERO_AND_ONE = (("false", "true"), ("-1", "1"))
 PredictFunction = Callable[[pd.DataFrame], np.ndarray]
@@ -41,6 +45,15 @@ def match_to_target(
         for name, model in estimators.items():
             estimators[name] = _relabelled(model, _renaming(name, model, schema, numbered), schema)
     return estimators, renamed
+
+
+def has_own_rule(model: Any) -> bool:
+    """Return whether a model's `predict` applies a threshold or costs that its author chose."""
+    with suppress(TypeError):  # its `get_params` need not be scikit-learn's
+        for part in parts([model, first_estimator(model)]):
+            if isinstance(part, FixedThresholdClassifier | TunedThresholdClassifierCV | ClassRule):
+                return True
+    return False
 
 
 def _has_numbered_classes(model: Any) -> bool:

@@ -1,7 +1,7 @@
 """The sources of a model's predictions: a column of the table, or a fitted estimator."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from mcpbench.errors import InputError, listing
 from mcpbench.labels import alike, class_codes
-from mcpbench.metrics.arrays import PredictionArrays
+from mcpbench.metrics.arrays import ClassInfo, PredictionArrays
+from mcpbench.metrics.decisions import Decision
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
 from mcpbench.redaction import one_line
@@ -26,6 +27,7 @@ _SAME_BOOLEAN = {"true": "1", "false": "0", "1": "true", "0": "false"}
 _IF_QUANTITY = "If the target is a quantity, give --metric rmse."
 _LIST_COLUMNS = "List them in the order of training, with include=[...]."
 _PROBE_ROWS = 1000
+_LEAST_OF_MEAN = 0.01
 
 BatchPredictions = tuple[PredictionArrays, np.ndarray | None]  # and a mask of the rows that have none, if any may
 
@@ -37,6 +39,10 @@ class Predictor(ABC):
     name: str
     columns: list[str]  # those of the table that it reads
     kind: ClassVar[PredictionKind] = "model"
+    decision: Decision | None = field(default=None, kw_only=True)  # gives its classes, if it gives scores
+    gives_scores: bool = field(default=False, kw_only=True)
+    gives_probabilities: bool = field(default=False, kw_only=True)
+    has_own_rule: bool = field(default=False, kw_only=True)  # it was given a threshold or costs before it came here
 
     @abstractmethod
     def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> BatchPredictions:
@@ -47,14 +53,32 @@ class Predictor(ABC):
         return predictions
 
 
+@dataclass(frozen=True)
 class NumberColumn(Predictor):
     """A column of predicted numbers."""
 
+    metric: Metric
     kind = "numbers"
 
     def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> BatchPredictions:
         numbers, is_missing, _ = _read_numbers(batch, self.name, rows)
+        _check_deviance(self.name, self.metric, actual, numbers, is_missing)
         return PredictionArrays(actual, numbers), is_missing
+
+
+def _check_deviance(
+    name: str, metric: Metric, actual: np.ndarray, predicted: np.ndarray, is_missing: np.ndarray | None = None
+) -> None:
+    """Raise if the metric is a deviance that is undefined for one of these predictions."""
+    if not metric.needs_positive_predictions or predicted.min() > 0:
+        return
+    is_undefined = (predicted < 0) | ((predicted == 0) & (actual > 0))
+    if len(rows := np.flatnonzero(is_undefined if is_missing is None else is_undefined & ~is_missing)):
+        raise InputError(
+            f"The model {name!r} predicts {predicted[rows[0]]:.4g} where the target is {actual[rows[0]]:.4g}, and "
+            f"{metric.name} is undefined for that: it needs predictions above 0. If they are logarithms, undo that. "
+            "Otherwise raise them to the least value that would be used, or give --metric rmse."
+        )
 
 
 @dataclass(frozen=True)
@@ -93,34 +117,38 @@ class LabelColumn(Predictor):
 
 @dataclass(frozen=True)
 class ScoreColumn(Predictor):
-    """A column of the positive class's probability, or for a ranking metric, of any score that is higher for it."""
+    """A column of the positive class's probability, or of any score that is higher for it."""
 
     positive: int
     metric: Metric
-    kind = "scores"
+    kind = "scores"  # if it is said to give probabilities, any other scores are refused
 
     def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> BatchPredictions:
         scores, is_missing, (least, most) = _read_numbers(batch, self.name, rows)
-        if self.metric.needs != "ranking" and not _are_probabilities(least, most):
+        if self.gives_probabilities and not are_probabilities(least, most):
             raise InputError(
                 f"The predictions in {self.name!r} run from {least:.4g} to {most:.4g}, so they are neither classes of "
                 f"the target nor probabilities. If they are scores, give --metric roc_auc. {_IF_QUANTITY}"
             )
-        predicted = (scores > 0.5 if self.positive else scores <= 0.5).view(np.int8)
         # Only the positive class's column is ever ranked, so the other is not computed until it is needed.
-        predictions = PredictionArrays(actual, predicted, np.broadcast_to(scores[:, None], (len(scores), 2)))
+        ranking = np.broadcast_to(scores[:, None], (len(scores), 2))
+        if self.decision:
+            predicted = self.decision(ranking)
+        else:
+            predicted = (scores > 0.5 if self.positive else scores <= 0.5).view(np.int8)
+        predictions = PredictionArrays(actual, predicted, ranking)
         return self.complete(predictions) if self.metric.needs == "probabilities" else predictions, is_missing
 
     def complete(self, predictions: PredictionArrays) -> PredictionArrays:
         scores = np.asarray(predictions.ranking)[:, self.positive]
-        if predictions.are_probabilities or not _are_probabilities(scores.min(), scores.max()):
+        if predictions.are_probabilities or not are_probabilities(scores.min(), scores.max()):
             return predictions
         both = np.empty((2, len(scores)))
         np.subtract(1, np.clip(scores, 0, 1, out=both[self.positive]), out=both[1 - self.positive])
         return replace(predictions, ranking=both.T, are_probabilities=True)
 
 
-def _are_probabilities(least: float, most: float) -> bool:
+def are_probabilities(least: float, most: float) -> bool:
     return least >= -_ROUNDING and most <= 1 + _ROUNDING
 
 
@@ -177,6 +205,9 @@ class EstimatorPredictor(Predictor):
             )
         if not self.metric.can_score(predictions):
             raise InputError(f"The model {self.name!r} has no predict_proba, which {self.metric.name} needs.")
+        _check_deviance(self.name, self.metric, actual, predictions.predicted)
+        if self.decision and predictions.ranking is not None:
+            predictions = replace(predictions, predicted=self.decision(predictions.ranking))
         return replace(predictions, actual=actual), None
 
     def _predict_frame(self, X: pd.DataFrame, actual: np.ndarray) -> PredictionArrays:
@@ -200,15 +231,19 @@ class ConstantPredictor(Predictor):
 
     value: float
     shares: np.ndarray | None
+    exposure: str | None = None  # the column that the value is multiplied by
 
     def predict(self, batch: Batch, rows: np.ndarray, actual: np.ndarray) -> BatchPredictions:
         ranking = None if self.shares is None else np.broadcast_to(self.shares, (len(rows), len(self.shares)))
-        return PredictionArrays(actual, np.broadcast_to(self.value, len(rows)), ranking, ranking is not None), None
+        predicted = np.broadcast_to(self.value, len(rows))
+        if self.exposure is not None:
+            predicted = predicted * values.numbers(batch.column(self.exposure))[rows]
+        return PredictionArrays(actual, predicted, ranking, ranking is not None), None
 
 
 @dataclass(frozen=True)
 class ClippedPredictor(Predictor):
-    """Another model's numbers, clipped to the target's range. That makes no row's error larger."""
+    """Another model's numbers, clipped to a range but never past the row's target, so that no row's loss grows."""
 
     model: Predictor
     least: float
@@ -218,6 +253,22 @@ class ClippedPredictor(Predictor):
         predictions, is_missing = self.model.predict(batch, rows, actual)
         clipped = np.clip(predictions.predicted, np.minimum(self.least, actual), np.maximum(self.most, actual))
         return PredictionArrays(actual, clipped), is_missing
+
+
+def clipping_range(actual: np.ndarray, metric: Metric) -> tuple[float, float]:
+    """Return the range outside which a prediction is wild. To a deviance, one near 0 is so even if targets are 0."""
+    least = actual.min()
+    if least == 0 and metric.needs_positive_predictions:
+        least = _LEAST_OF_MEAN * actual.mean()
+    return least, actual.max()
+
+
+def without_unseen(scoring: Scoring) -> ClassInfo:
+    """Return the classes, with costs under which the stand-in for unknown labels is never the cheapest to predict."""
+    classes = scoring.class_info
+    if scoring.costs and UNSEEN in scoring.classes:
+        classes.costs[:, scoring.classes.index(UNSEEN)] = classes.costs.max() + 1
+    return classes
 
 
 def plain_frame(batch: Batch, names: list[str], rows: np.ndarray) -> pd.DataFrame:

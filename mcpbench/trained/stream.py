@@ -1,7 +1,7 @@
 """Reading the table in batches, with every model's predictions."""
 
 from collections import Counter
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from mcpbench.metrics.arrays import PredictionArrays
-from mcpbench.partition.rules.keys import key_columns, read_keys
+from mcpbench.partition.rules.keys import Keys, key_columns, read_keys
 from mcpbench.sources.scan import Batch, scan
 from mcpbench.sources.schema import CarriedColumn
 from mcpbench.table.carried import load_carried, read_carried, table_columns
@@ -73,6 +73,7 @@ class Stream:
     predictors: Sequence[Predictor]
     segments: Sequence[CarriedColumn] = ()
     features: list[str] | None = None  # for a user's scorer
+    keeps: Callable[[Keys], np.ndarray] | None = None  # gives a mask of the rows to read, if not all
     missing: MissingPredictions = field(default_factory=MissingPredictions)
 
     def batches(self) -> Generator[PredictedRows, None, None]:
@@ -84,6 +85,7 @@ class Stream:
 
     def _read(self, batch: Batch) -> PredictedRows | None:
         keys = read_keys(batch, self.counts.schema)
+        keys = keys.only(self.keeps(keys)) if self.keeps else keys
         if not len(rows := keys.rows):
             return None
         actual = keys.target.astype(np.int64) if self.counts.schema.classes else keys.target

@@ -1,12 +1,12 @@
 """A first pass over the table, for what must be known before scoring: the periods, the segments and the baseline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from mcpbench.algorithms.roster import BASELINE
 from mcpbench.analyses.segment_levels import Levels, ValueCounts, levels_of
+from mcpbench.config.model import SharedConfig
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
 from mcpbench.partition.plan.periods import USUAL_PERIODS, Backtest
@@ -17,11 +17,10 @@ from mcpbench.sources.scan import scan
 from mcpbench.sources.schema import CarriedColumn
 from mcpbench.table.carried import table_columns
 from mcpbench.table.counts import TableCounts
+from mcpbench.trained.baseline import BaselineFinder
 from mcpbench.trained.predictors import ConstantPredictor
 from mcpbench.trained.stream import PredictedRows, segment_values
-from mcpbench.utils.shuffle import uniform
-
-_SAMPLE = 1_000_000  # targets, for the baseline's mean or quantile
+from mcpbench.trained.threshold_rows import ThresholdRows
 
 
 @dataclass(frozen=True)
@@ -46,39 +45,35 @@ class Survey:
         return periods * self.n_levels(column) + self.segments[column].codes(rows.carried[column.role])
 
 
-def survey_table(counts: TableCounts, periods: int | str | None, scoring: Scoring, metric: Metric) -> Survey:
+def lay_out_periods(
+    config: SharedConfig, counts: TableCounts, set_aside: ThresholdRows | None
+) -> tuple[list[float], list[str]]:
+    """Return the start and the label of each period of the rows that are judged."""
+    if (time := counts.schema.time) is None:
+        return [-np.inf], []
+    if set_aside:
+        counts = replace(counts, times=set_aside.judged_times(counts.times))
+    backtest = Backtest((config.final and config.final.periods) or USUAL_PERIODS, None, None, zone_of(counts))
+    backtest.check(time, dated=counts.table.kinds[time] not in NUMBERS)
+    starts = backtest.covering(counts.times)
+    return starts, [show_span(counts, *ends, backtest.zone) for ends in pairwise([*starts, np.inf])]
+
+
+def survey_table(
+    config: SharedConfig, counts: TableCounts, set_aside: ThresholdRows | None, scoring: Scoring, metric: Metric
+) -> Survey:
     """Lay out the periods, and read the target and the segments unless the table's counts say enough."""
     schema = counts.schema
-    starts = [-np.inf]
-    labels = []
-    if schema.time is not None:
-        backtest = Backtest(periods or USUAL_PERIODS, None, None, zone_of(counts))
-        backtest.check(schema.time, dated=counts.table.kinds[schema.time] not in NUMBERS)
-        starts = backtest.covering(counts.times)
-        labels = [show_span(counts, *ends, backtest.zone) for ends in pairwise([*starts, np.inf])]
-
+    starts, labels = lay_out_periods(config, counts, set_aside)
     values = {column: ValueCounts() for column in schema.segments}
-    class_weights = np.array([counts.class_counts.get(label, 0) for label in scoring.classes], float)
-    sample = []  # of targets and their weights
-    if values or not scoring.classes or schema.weight:
-        class_weights[:] = 0
-        for batch in scan(counts.table.pieces, {*key_columns(schema), *table_columns(schema.segments)}):
+    finder = BaselineFinder(counts, scoring, metric)
+    if values or set_aside or finder.needs_rows:
+        columns = {*key_columns(schema), *table_columns(schema.segments), *finder.features}
+        for batch in scan(counts.table.pieces, columns):
             keys = read_keys(batch, schema)
-            weights = keys.carried.get("weight", np.ones(len(keys.rows)))
+            keys = keys.only(set_aside.judges(keys)) if set_aside else keys
             for column, total in values.items():
                 total.add(ValueCounts.of(segment_values(batch, column, keys.rows)))
-            if scoring.classes:
-                class_weights += np.bincount(keys.target, weights, len(scoring.classes))
-            else:
-                sample.append(np.stack([keys.target, weights])[:, uniform(keys.position, 0) < _SAMPLE / counts.rows])
-
-    if scoring.classes:
-        code = metric.baseline_class(scoring.class_info, class_weights)
-        value: float = class_weights.argmax().item() if code is None else code
-    else:
-        targets, weights = np.hstack(sample)
-        value = float(np.average(targets, weights=weights))
-        if metric.baseline_quantile is not None:
-            value = float(np.quantile(targets, metric.baseline_quantile, weights=weights, method="inverted_cdf"))
-    baseline = ConstantPredictor(BASELINE, [], value, class_weights / class_weights.sum() if scoring.classes else None)
-    return Survey(starts, labels, {column: levels_of(column, [total]) for column, total in values.items()}, baseline)
+            finder.add(batch, keys)
+    segments = {column: levels_of(column, [total]) for column, total in values.items()}
+    return Survey(starts, labels, segments, finder.baseline())

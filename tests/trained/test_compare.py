@@ -169,8 +169,8 @@ def test_bad_input_is_named(table, change, settings, words):
 def test_f1_is_about_the_same_class_for_labels_as_for_probabilities(table):
     common = table.assign(y=1 - table.y, good=1 - table.good, poor=1 - table.poor)
     labels = common.assign(good=(common.good > 0.5) * 1, poor=(common.poor > 0.5) * 1)
-    first, second = (mcpbench.compare(form, **PAIR, metric="f1").summary["means"] for form in (common, labels))
-    assert first == second
+    first = mcpbench.compare(common, **PAIR, metric="f1", threshold=0.5)
+    assert first.summary["means"] == mcpbench.compare(labels, **PAIR, metric="f1").summary["means"]
 
 
 @pytest.mark.slow

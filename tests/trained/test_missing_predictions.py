@@ -84,7 +84,9 @@ def test_each_kind_of_column_gets_the_baselines_prediction(either_way):
     fills = {"chance": table.y.mean(), "score": holed.median()}
     expected = {name: roc_auc_score(table.y, holed.fillna(fill)) for name, fill in fills.items()}
     assert means == pytest.approx(expected, abs=1e-3)
-    means = mcpbench.compare(table, target="y", predictions=["chance", "label"], metric="f1").summary["means"]
+    means = mcpbench.compare(table, target="y", predictions=["chance", "label"], metric="f1", threshold=0.5).summary[
+        "means"
+    ]
     assert list(means.values()) == pytest.approx([f1_score(table.y, holed.fillna(1) > 0.5)] * 2)
 
 

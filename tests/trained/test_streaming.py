@@ -34,6 +34,8 @@ def both_ways(monkeypatch, table, **settings):
 @pytest.mark.parametrize("metric", slow_except(METRICS, "f1", "roc_auc", "r2"))
 def test_streaming_gives_the_same_scores_and_like_intervals(monkeypatch, table, metric):
     target = "amount" if METRICS[metric].task is Task.REGRESSION else "y"
+    if METRICS[metric].tweedie_power:
+        table = table.assign(amount=np.exp(table.amount))
     costs = {1: {0: 4}} if METRICS[metric].needs_costs else None
     whole, streamed = both_ways(monkeypatch, table, target=target, metric=metric, weight="exposure", costs=costs)
     close = 1e-3 if METRICS[metric].needs == "ranking" else 1e-12
@@ -42,7 +44,9 @@ def test_streaming_gives_the_same_scores_and_like_intervals(monkeypatch, table, 
     assert gap(streamed)["high"] - gap(streamed)["low"] == pytest.approx(
         gap(whole)["high"] - gap(whole)["low"], rel=0.5
     )
-    assert streamed.summary["details"]["models"]["lacking"] == {"poor": 160}
+    lacking = [one.summary["details"]["models"]["lacking"]["poor"] for one in (whole, streamed)]
+    assert lacking[0] == lacking[1] and (lacking[0] == 160 or METRICS[metric].tunes_threshold)
+    assert streamed.summary["tuning"] == whole.summary["tuning"]
     assert streamed.summary["calibration"] == whole.summary["calibration"]
 
 

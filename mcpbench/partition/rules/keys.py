@@ -22,6 +22,11 @@ class Keys(WithCarriedColumns):
     target: np.ndarray  # numbers, or indices into the schema's classes
     carried: Mapping[str, Values]  # the required ones, by role
 
+    def only(self, mask: np.ndarray) -> "Keys":
+        """Return the keys of the rows that the mask selects."""
+        kept = np.flatnonzero(mask)
+        return Keys(self.rows[kept], self.target[kept], {role: own.take(kept) for role, own in self.carried.items()})
+
     def is_test(self, cutoff: float | None) -> np.ndarray:
         """Return a mask of the rows on the test side: those that `data.test` names, or else those from the cutoff on.
 

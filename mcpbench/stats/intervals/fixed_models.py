@@ -11,6 +11,10 @@ from mcpbench.stats.intervals.fold_scores import FoldScores
 from mcpbench.stats.intervals.folds import Interval, Part, over_folds, over_weighted_folds, rows_critical_value
 
 _OUTLIER_SHARE = 0.5  # of a model's standard error
+# What a chosen threshold adds to a gap's standard error, and the least that it leaves, in units of its expected regret.
+# The second allows for a long tail. Both come from simulation; see `thresholds` in benchmarks/compare.py.
+_REGRET_ADDS = 0.4
+_REGRET_LEAVES = 0.9
 
 
 def on_rows(parts: Sequence[Part], alpha: float) -> Interval:
@@ -73,19 +77,33 @@ class ModelScores(FoldScores):
     parts: Callable[[str, str], Sequence[Part]] = field(kw_only=True)  # of a pair, one for each period
     # For a model with wild predictions: the name, in `parts`, of that model clipped to the target's range.
     clipped: Mapping[str, str] = field(kw_only=True, default_factory=dict)
+    # For a model whose threshold was chosen on other rows: how much of its score that is expected to have cost.
+    regrets: Mapping[str, float] = field(kw_only=True, default_factory=dict)
 
     def interval(self, a: str, b: str, alpha: float, baseline: str | None = None) -> Interval:
         """Return the lead of a over b.
 
         One wild prediction would widen the interval until its model seemed that it might be the better. So the end that
         favours that model is also computed with its predictions clipped, which can only favour it.
+
+        A model may also trail only by bad luck in its threshold, which no number of judged rows averages out. So the
+        end that favours it allows for that too.
         """
         gap, low, high, folds = self._plain_lead(a, b, alpha)
         if b in self.clipped:
             low = max(low, self._plain_lead(a, self.clipped[b], alpha).low)
         if a in self.clipped:
             high = min(high, self._plain_lead(self.clipped[a], b, alpha).high)
+        if b in self.regrets and low < gap:
+            low = gap - self._with_regret(gap - low, (a, b), alpha)
+        if a in self.regrets and high > gap:
+            high = gap + self._with_regret(high - gap, (a, b), alpha)
         return Interval(gap, low, high, folds)
+
+    def _with_regret(self, half_width: float, pair: tuple[str, str], alpha: float) -> float:
+        """Widen one side of an interval. The pair's regrets are pooled, since each is only a rough estimate."""
+        reach = -special.ndtri(alpha / 2) * np.mean([self.regrets[name] for name in pair if name in self.regrets])
+        return max(math.hypot(half_width, _REGRET_ADDS * reach), float(_REGRET_LEAVES * reach))
 
     def _plain_lead(self, a: str, b: str, alpha: float) -> Interval:
         parts = self.parts(a, b)
