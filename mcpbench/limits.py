@@ -1,4 +1,4 @@
-"""Limits on the size of the input, each well above real use, and two thresholds that several packages share."""
+"""Limits on the size of the input, each well above real use, and a few thresholds that several packages share."""
 
 COLUMNS = 10_000
 CLASSES = 1_000
@@ -11,4 +11,5 @@ CONFIG_DEPTH = 32
 CONFIG_VALUES = 200_000
 
 SMALL_TABLE = 2_000  # below this many rows, a 10% holdout is too small to confirm a score, and costly to give up
+RARE_CLASS_SHARE = 0.15  # with a rarer class than this, of two, ROC AUC decides unless a metric is named
 EXACT = 2**53  # a float holds every whole number up to this

@@ -336,6 +336,8 @@ class HistoryEntry(TypedDict):
     best: list[str]
     recommended: str | None
     from_final: bool  # `means` and `best` are from a final or from trained models, and not from blocks
+    profit: NotRequired[bool]  # the metric is `cost`, and some cost is negative
+    thresholds: NotRequired[dict[str, float]]  # those that are on probabilities, by algorithm
     inputs: NotRequired[HistoryInputs]  # not for scores made elsewhere
 
 
@@ -531,6 +533,34 @@ class Calibration(TypedDict):
     algorithms: dict[str, Calibrated]  # those that give probabilities
 
 
+class DecilePoint(TypedDict):
+    """The rows in one decile of a predicted quantity, or all of them. With an exposure, means are per unit of it."""
+
+    share: float  # of all rows, by weight; where means are compared, by weight times exposure
+    predicted: float  # their mean prediction
+    actual: float  # their actual mean or, for a quantile, the share of them that is at or below the prediction
+    below: NotRequired[float]  # for a quantile, the share that is strictly below it
+    low: float | None  # of `actual`; None if the rows are all of one group
+    high: float | None
+    off: bool  # the prediction is shown to be too high or too low here, allowing for all of the algorithm's points
+
+
+class ByDecile(TypedDict):
+    """One algorithm's predictions of a quantity, on all the rows that it predicted."""
+
+    rows: int
+    overall: DecilePoint
+    points: list[DecilePoint]  # lowest first; fewer than ten if predictions are tied or rows are few
+
+
+class Deciles(TypedDict):
+    """Whether a predicted quantity is right on average or, for a quantile, covers the share that it should."""
+
+    quantile: float | None  # that the metric asks for; None if means are compared
+    signed: bool  # some actual values are negative
+    algorithms: dict[str, ByDecile]
+
+
 class Tuning(TypedDict):
     """What was set for one algorithm or trained model, beyond its own settings."""
 
@@ -624,6 +654,7 @@ class Summary(TypedDict):
     across_datasets: AcrossDatasets | None
     minimal_features: dict[str, MinimalSet]  # by algorithm
     calibration: Calibration | None  # None without a final, or without probabilities
+    deciles: Deciles | None  # None without a final, and for classes
     tuning: dict[str, Tuning]  # for each algorithm that has a score, if anything was set for any of them
     grids: list[Grid]
     details: Details

@@ -6,6 +6,7 @@ The event is the positive class. With many classes and no positive one, it is th
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from mcpbench.execution.failure import Failure
 from mcpbench.metrics.catalog import COST, ERROR, F1, METRICS
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.notices import Code, Notice
-from mcpbench.summary import Calibrated, Calibration
+from mcpbench.summary import Calibrated, Calibration, Deciles
 
 STAGE = "Checking calibration"
 # The error that is tolerated, in variances of the event. It is about what odds that are off by a fifth give.
@@ -28,10 +29,15 @@ _RARE = 0.1  # below this share, the error rate hardly moves with the threshold
 
 @dataclass(frozen=True)
 class CalibrationCheck:
-    """The summary's section on calibration, or a warning that says why there is none."""
+    """The summary's section on calibration or, for a quantity, on deciles; or a warning that says why there is none."""
 
     calibration: Calibration | None = None
+    deciles: Deciles | None = None
     notices: list[Notice] = field(default_factory=list)
+
+    @classmethod
+    def failed(cls, failure: Failure) -> Self:
+        return cls(notices=[Notice(Code.CHECK_FAILED, f"Calibration was not checked: {failure.cause}.")])
 
 
 def check_calibration(experiment: Experiment, session: Session, final: Evaluation) -> CalibrationCheck:
@@ -41,7 +47,7 @@ def check_calibration(experiment: Experiment, session: Session, final: Evaluatio
         session.runner(STAGE), partial(_bin_fold, scoring), dict[str, ProbabilityBins], "bins", THRESHOLDS.tolist()
     )
     if isinstance(folds, Failure):
-        return CalibrationCheck(notices=[Notice(Code.CHECK_FAILED, f"Calibration was not checked: {folds.cause}.")])
+        return CalibrationCheck.failed(folds)
     totals: dict[str, ProbabilityBins] = {}
     for fold in folds:
         totals |= {name: totals[name] + bins if name in totals else bins for name, bins in fold.items()}

@@ -105,7 +105,7 @@ def reliability(bins: ProbabilityBins, alpha: float) -> Reliability:
     predicted = np.clip(sums.sum(axis=0) / total, 0, 1)
     observed = weights[1] / total
     rows = _effective_rows(total, observed, squares)
-    low, high = _exact_interval(rows, observed, alpha)
+    low, high = exact_interval(rows, observed, alpha)
     z = -ndtri(alpha / 2)
 
     def noise(reach: np.ndarray) -> float:
@@ -119,12 +119,12 @@ def reliability(bins: ProbabilityBins, alpha: float) -> Reliability:
         CalibrationPoint(predicted=p, observed=o, low=lo, high=hi, share=s)
         for p, o, lo, hi, s in np.column_stack([predicted, observed, low, high, share]).tolist()
     ]
-    joint_low, joint_high = _exact_interval(rows, observed, alpha / len(points))
+    joint_low, joint_high = exact_interval(rows, observed, alpha / len(points))
     least_off = np.maximum(np.maximum(joint_low - predicted, predicted - joint_high), 0)
     return Reliability(points, error, max(error - nearer, 0.0), min(error + further, 1.0), least_off.tolist())
 
 
-def _exact_interval(rows: np.ndarray, observed: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+def exact_interval(rows: np.ndarray, observed: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
     """Return Clopper and Pearson's interval for each observed share."""
     hits = rows * observed
     misses = rows * (1 - observed)

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from mcpbench.console.terminal import echo
 from mcpbench.redaction import printable
 from mcpbench.report.plain_text import first_screen_lines
+from mcpbench.report.profit import as_shown
 from mcpbench.summary import Summary
 
 
@@ -21,7 +22,7 @@ def say(lines: Iterable[str], *, err: bool = False) -> None:
 
 def print_run(summary: Summary) -> None:
     """Print the warnings, the verdict and the leaderboard."""
-    say(f"Warning ({warning['code']}): {warning['message']}" for warning in summary["warnings"])
+    say(f"Warning ({warning['code']}): {warning['message']}" for warning in as_shown(summary)["warnings"])
     echo("")
     for line, is_prose in first_screen_lines(summary):
         if is_prose:

@@ -9,6 +9,7 @@ import numpy as np
 from mcpbench.config.model import SharedConfig, as_text
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.labels import as_class
+from mcpbench.limits import RARE_CLASS_SHARE
 from mcpbench.metrics.catalog import COST, METRICS
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
@@ -17,7 +18,6 @@ from mcpbench.metrics.scorer import own_positive, scorer_metric
 from mcpbench.notices import Code, Notice
 from mcpbench.task import Task
 
-RARE_CLASS_SHARE = 0.15
 _NEGATIVE_AND_POSITIVE = (("0", "1"), ("-1", "1"), ("false", "true"))
 
 

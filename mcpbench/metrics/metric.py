@@ -108,6 +108,8 @@ class Metric:
             return "If most targets are alike, use an estimator that minimises absolute error."
         if self.task is Task.REGRESSION:
             return "If the target has extreme values, try mae or its logarithm; or regularise the models more."
+        if self.needs_costs:
+            return "With these costs, one decision for every row may be hard to beat; check them."
         if self.needs == "probabilities":
             return "If the models are overconfident, calibrate them, or try roc_auc."
         return "If one class is rare, try roc_auc." if self.needs == "predictions" else ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from mcpbench.report.numbers import Scale, is_percent
+from mcpbench.report.numbers import Scale, chance, is_percent
 from mcpbench.report.sentences import name, names, plain, series
 from mcpbench.summary import HistoryEntry
 
@@ -21,7 +21,8 @@ def step(before: HistoryEntry, after: HistoryEntry) -> list[str]:
     """Return sentences on what changed between two runs. Changes in score are described, not tested."""
     differences = list(_differences(before, after))
     unlike = [f"This run differs from {name(before['run'])}: it {series(differences)}."] if differences else []
-    return [*unlike, *_choice(before, after, bool(unlike)), _scores(before, after), *_features(before, after)]
+    moves = [_scores(before, after), *_threshold(before, after), *_features(before, after)]
+    return [*unlike, *_choice(before, after, bool(unlike)), *moves]
 
 
 def scale_of(runs: Sequence[HistoryEntry]) -> Scale:
@@ -108,6 +109,14 @@ def _scores(before: HistoryEntry, after: HistoryEntry) -> str:
     if len(moved) > _MOST_MOVES:
         moves.append(f"{len(moved) - _MOST_MOVES} more moved less")
     return f"In {scale.label}, {series(moves)}."
+
+
+def _threshold(before: HistoryEntry, after: HistoryEntry) -> Iterator[str]:
+    """Yield how the threshold of the later run's recommendation moved, if it has one in both runs."""
+    pick = after["recommended"] or ""
+    old, new = (run.get("thresholds", {}).get(pick) for run in (before, after))
+    if old is not None and new is not None and chance(old, 3) != chance(new, 3):
+        yield f"The threshold of {name(pick)} moved from {chance(old, 3)} to {chance(new, 3)}."
 
 
 def _features(before: HistoryEntry, after: HistoryEntry) -> list[str]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from mcpbench.report.figures.charts import Charts
 from mcpbench.report.numbers import Scale
 from mcpbench.report.page import render_page
+from mcpbench.report.profit import as_shown, tables_as_shown
 from mcpbench.report.sections import setting
 from mcpbench.report.sections.blocks import (
     means_section,
@@ -18,6 +19,7 @@ from mcpbench.report.sections.blocks import (
 from mcpbench.report.sections.calibration import calibration_section
 from mcpbench.report.sections.context import context_sections, repeat_section
 from mcpbench.report.sections.datasets import dataset_sections
+from mcpbench.report.sections.deciles import decile_section
 from mcpbench.report.sections.features import feature_sections
 from mcpbench.report.sections.first_screen import first_screen
 from mcpbench.report.sections.grids import grid_sections
@@ -49,6 +51,7 @@ class Common:
 
 def html(summary: Summary, tables: Mapping[str, "DataFrame"]) -> str:
     """Return the text of report.html."""
+    summary, tables = as_shown(summary), tables_as_shown(summary, tables)
     charts = Charts(summary)
     design = at_design_size(summary)
     common = Common(
@@ -70,6 +73,7 @@ def html(summary: Summary, tables: Mapping[str, "DataFrame"]) -> str:
         over_time=over_time_section(summary, charts),
         segments=segment_section(summary),
         calibration=calibration_section(summary, charts),
+        deciles=decile_section(summary, charts),
         means=means_section(summary),
         pairs=pair_section(summary),
         datasets=dataset_sections(summary, tables),

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from mcpbench.report import history, warnings
 from mcpbench.report.minimal_text import minimal_lines
+from mcpbench.report.profit import as_shown
 from mcpbench.report.sections import setting
 from mcpbench.report.sentences import capital, clean, name, pieces, sentence
 from mcpbench.report.verdict.compose import compose
 from mcpbench.report.verdict.leaderboard import LeaderboardText, leaderboard_text
+from mcpbench.report.verdict.quantities import decile_lines
 from mcpbench.summary import Summary
 
 # Emphasis, links, HTML, tables, maths, mentions and bare addresses. An underscore inside a word is inert.
@@ -18,7 +20,7 @@ _LIST_MARKER = re.compile(r"^\s*(\d*)([-+.)])")
 
 def markdown(summary: Summary) -> str:
     """Return the text of report.md."""
-    return "\n\n".join(part for part in _parts(summary) if part) + "\n"
+    return "\n\n".join(part for part in _parts(as_shown(summary)) if part) + "\n"
 
 
 def _parts(summary: Summary) -> Iterator[str]:
@@ -31,6 +33,9 @@ def _parts(summary: Summary) -> Iterator[str]:
         yield f"## {board.title}"
         yield _table(board)
         yield from map(_prose, board.notes)
+    if by_decile := list(decile_lines(summary)):
+        yield "## Actual against predicted"
+        yield _bullets(by_decile)
     if minimal := list(minimal_lines(summary)):
         yield "## The fewest features"
         yield _bullets(minimal)
@@ -50,7 +55,7 @@ def _parts(summary: Summary) -> Iterator[str]:
 def _table(board: LeaderboardText) -> str:
     rows = [
         list(map(_prose, board.headings)),
-        [":--", *["--:"] * len(board.figures), ":--", *["--:"] * len(board.costs)],
+        [":--", *["--:"] * len(board.figures), ":--", *["--:"] * len(board.extras)],
         *([_code(clean(line.row["algorithm"])).replace("|", r"\|"), *line.cells] for line in board.lines),
     ]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -127,6 +127,13 @@ def duration(seconds: float | None) -> str:
     return f"{seconds:.3g} s" if seconds < 600 else f"{seconds / 60:,.0f} min"
 
 
+def chance(value: float, digits: int = 2) -> str:
+    """Format a probability in percent, with that many digits of its distance from the nearer of 0 and 1."""
+    distance = 100 * min(value, 1 - value)
+    decimals = digits - 1 - math.floor(math.log10(distance)) if distance >= 1e-4 else 0
+    return f"{round(100 * value, decimals):.10g}%"
+
+
 def mean_rank(value: float | None) -> str:
     return MISSING if value is None else f"{value:.2f}"
 

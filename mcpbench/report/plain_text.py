@@ -5,19 +5,22 @@ from collections.abc import Iterator
 from rich.cells import cell_len
 
 from mcpbench.report.minimal_text import minimal_lines
+from mcpbench.report.profit import as_shown
 from mcpbench.report.sentences import plain, shorten
 from mcpbench.report.verdict.compose import verdict_lines
 from mcpbench.report.verdict.leaderboard import LeaderboardText, leaderboard_text
+from mcpbench.report.verdict.quantities import decile_lines
 from mcpbench.summary import Summary
 
 
 def first_screen_lines(summary: Summary) -> Iterator[tuple[str, bool]]:
     """Yield each line of the verdict and the leaderboard, with whether it is prose and so may be wrapped."""
+    summary = as_shown(summary)
     yield from ((line, True) for line in verdict_lines(summary))
     if board := leaderboard_text(summary):
         yield from ((line, False) for line in ("", board.title, *_table(board)))
         yield from ((plain(note), True) for note in board.notes)
-    for line in minimal_lines(summary):
+    for line in (*decile_lines(summary), *minimal_lines(summary)):
         yield from (("", False), (plain(line), True))
 
 

@@ -6,7 +6,9 @@ from typing import Any, NotRequired, TypedDict, cast
 from mcpbench import seeds
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
+from mcpbench.metrics.catalog import COST
 from mcpbench.metrics.names import metric_named
+from mcpbench.report.profit import holds_profits
 from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.storage.folder import Folder
 from mcpbench.summary import FORMAT, DataFacts, DesignSection, HistoryEntry, Json, SplitChoice, Summary
@@ -69,6 +71,11 @@ def outline_of(name: str, record: RunRecord | AnalysisRecord, summary: Summary) 
         "recommended": summary["recommended"],
         "from_final": summary["final"] is not None,
     }
+    if summary["metric"] == COST.name and holds_profits(summary):
+        entry["profit"] = True
+    cuts = {algorithm: own["threshold"] for algorithm, own in summary["tuning"].items() if not own.get("on_margins")}
+    if thresholds := {algorithm: cut for algorithm, cut in cuts.items() if cut is not None}:
+        entry["thresholds"] = thresholds
     if data:
         config: Mapping[str, Any] = record["config"]
         entry["inputs"] = {

@@ -77,7 +77,8 @@ COLUMNS: dict[str, dict[str, str]] = {
     "final": _SCORES,
     "leaderboard": {"algorithm": "str"}
     | dict.fromkeys(("value", "gap", "low", "high"), "float")
-    | {"status": "str", "train_rows": "Int64", "fit_seconds": "float", "predict_seconds": "float"},
+    | {"status": "str", "train_rows": "Int64", "fit_seconds": "float", "predict_seconds": "float"}
+    | {"threshold": "float"},
     "segments": {"column": "str", "segment": "str", "rows": "int64", "a": "str", "b": "str"}
     | {"diff": "float", "low": "float", "high": "float", "status": "str"},
 }
@@ -95,8 +96,13 @@ def make_tables(
 ) -> Tables:
     """Return every table. The statistical tables and the leaderboard come from the summary, the rest from the rows."""
     verdict = summary["verdict"]
+    thresholds = {name: tuning["threshold"] for name, tuning in summary["tuning"].items()}
     leaderboard = [
-        {**row, "train_rows": None if row["status"] == "failed" else verdict["train_rows"]}
+        {
+            **row,
+            "train_rows": None if row["status"] == "failed" else verdict["train_rows"],
+            "threshold": thresholds.get(row["algorithm"]),
+        }
         for row in verdict["leaderboard"]
     ]
     rows: dict[str, Iterable[tuple[object, ...]]] = {

@@ -44,6 +44,7 @@ def new_summary(metric: str, design: DesignSection, rules: Rules, verdict: Verdi
         "across_datasets": None,
         "minimal_features": {},
         "calibration": None,
+        "deciles": None,
         "tuning": {},
         "grids": [],
         "details": {

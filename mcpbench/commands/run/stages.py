@@ -10,6 +10,7 @@ from typing import Protocol, TypeVar
 from mcpbench.algorithms.compile_kernels import compiling_steps
 from mcpbench.analyses.bias_variance import split_losses
 from mcpbench.analyses.calibration import CalibrationCheck, check_calibration
+from mcpbench.analyses.deciles import check_deciles
 from mcpbench.analyses.features import test_features
 from mcpbench.analyses.fewest_features.search import find_minimal_features
 from mcpbench.analyses.segments import SegmentComparison, compare_segments
@@ -59,8 +60,9 @@ def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, 
     fits, final, conclusion, reserved = comparing.result()
     losses = call("bias and variance", lambda: split_losses(experiment, session, fits.main))
     calibration = CalibrationCheck()
-    if final and experiment.scoring.classes:
-        calibration = call("calibration", lambda: check_calibration(experiment, session, final))
+    if final:
+        check = check_calibration if experiment.scoring.classes else check_deciles
+        calibration = call("calibration", lambda: check(experiment, session, final))
     segments = SegmentComparison()
     if job.config.data.segments:
         segments = call("segments", lambda: compare_segments(experiment, session, final))

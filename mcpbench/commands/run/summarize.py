@@ -43,7 +43,7 @@ class StageResults:
     conclusion: Conclusion
     reserved: Reserved | None
     losses: Mapping[str, LossParts]
-    probabilities: CalibrationCheck
+    calibration: CalibrationCheck
     segments: SegmentComparison
     minimal: MinimalFeatures | None
 
@@ -94,7 +94,8 @@ def summarize(job: Job, record: RunRecord, stages: StageResults) -> Summary:
         summary["random_split"] = {"leader": next(iter(means)), "means": means, "baseline": on_random.baseline}
     summary["reserved"] = stages.reserved
     summary["failed"] = {name: fault.cause for name, fault in sorted(conclusion.failures.items()) if name != BASELINE}
-    summary["calibration"] = stages.probabilities.calibration
+    summary["calibration"] = stages.calibration.calibration
+    summary["deciles"] = stages.calibration.deciles
     summary["tuning"] = describe_tuning(experiment.algorithms, conclusion.deciding)
     summary["grids"] = describe_grids(experiment.config, verdict, experiment.metric.higher_is_better)
 
@@ -136,7 +137,7 @@ def summarize(job: Job, record: RunRecord, stages: StageResults) -> Summary:
 def _warnings(stages: StageResults) -> list[Notice]:
     """Return the stages' warnings. Where a final decided on a small table, those about its blocks are left out."""
     conclusion = stages.conclusion
-    warnings = [*stages.segments.notices, *conclusion.evidence.warnings, *stages.probabilities.notices]
+    warnings = [*stages.segments.notices, *conclusion.evidence.warnings, *stages.calibration.notices]
     if stages.minimal:
         warnings += stages.minimal.notices
     if conclusion.final and stages.experiment.is_small:

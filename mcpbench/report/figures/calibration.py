@@ -1,7 +1,6 @@
 """The figures of calibration, and of a metric at each threshold."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
@@ -9,23 +8,16 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from mcpbench.metrics.catalog import METRICS
 from mcpbench.report.figures.charts import Charts, label_margin, label_points
 from mcpbench.report.figures.svg import COLOURS, MARKERS, MUTED, figure_svg
-from mcpbench.report.numbers import Scale
+from mcpbench.report.numbers import Scale, chance
+from mcpbench.report.profit import shown_metric
 from mcpbench.report.sentences import capital, shorten
 from mcpbench.summary import Calibration
 
 _MOST_DRAWN = 5
 _RARE = 0.05  # for a rarer outcome the axes are in log odds, or every point would lie in one corner
 _ODDS_TICKS = (1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999, 0.9999, 0.99999, 0.999999)
-
-
-def chance(value: float) -> str:
-    """Format a probability in percent, with two digits of its distance from the nearer of 0 and 1."""
-    distance = 100 * min(value, 1 - value)
-    decimals = 1 - math.floor(math.log10(distance)) if distance >= 1e-4 else 0
-    return f"{round(100 * value, decimals):g}%"
 
 
 def _drawn(calibration: Calibration, charts: Charts) -> list[str]:
@@ -72,15 +64,15 @@ class CalibrationCharts:
         label = shorten(positive, 24)
         return self._figure(draw, f"Share of rows whose class is {label}", f"Predicted probability of {label}")
 
-    def thresholds(self) -> Markup:
-        """Plot the metric at each threshold."""
-        higher = METRICS[self.calibration["metric"]].higher_is_better
+    def thresholds(self, in_use: Mapping[str, float]) -> Markup:
+        """Plot the metric at each threshold, with an upright line at each that is in use."""
+        higher = shown_metric(self.calibration["metric"], False).higher_is_better
         low, high = self.limits
 
         def draw(axes: Axes) -> None:
             ends = {}
             bests = []
-            worst = 0.0
+            least = most = 0.0
             for name, (colour, marker) in self.styles.items():
                 pairs = zip(self.calibration["thresholds"], self.calibration["algorithms"][name]["values"], strict=True)
                 if line := [(at, value) for at, value in pairs if value is not None and low <= at <= high]:
@@ -89,10 +81,15 @@ class CalibrationCharts:
                     ends[name] = line[-1] if self.calibration["positive"] is None else best
                     axes.plot(*ends[name], marker, color=colour, ms=5, clip_on=False)
                     bests.append(best[1])
-                    worst = max(worst, *(value for _, value in line))
-            if not higher and self.calibration["positive"] is not None:  # an extreme threshold can dwarf the rest
-                worst = min(worst, 3 * max(bests)) or worst
-            axes.set_ylim(0, 1.05 * worst or 1)
+                    least = min(least, *(value for _, value in line))
+                    most = max(most, *(value for _, value in line))
+                if name in in_use:
+                    axes.axvline(self._within(in_use[name]), color=colour, lw=0.8, alpha=0.6)
+            if self.calibration["positive"] is not None:  # an extreme threshold can dwarf the rest
+                reach = max(map(abs, bests))
+                least = max(least, min(3 * min(bests), -reach)) if reach else least
+                most = most if higher else min(most, 3 * reach) or most
+            axes.set_ylim(1.05 * least, 1.05 * most or -0.05 * least or 1)
             axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
             axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: self.scale.tick(float(value))))
             label_points(axes, ends, self.styles, self.pick)

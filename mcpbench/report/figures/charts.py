@@ -75,7 +75,8 @@ class Charts:
                 axes.plot(time, standings.means[name], marker, color=colour, ms=6.5, zorder=2 + (name in self.styles))
             shortest, longest = min(seconds.values()) / 1.6, max(seconds.values()) * 1.6
             axes.set_xlim(shortest, longest)
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if longest < 150 * shortest else (1,)))
+            by_powers = LogLocator(subs=(1, 2, 5) if longest < 150 * shortest else (1,))
+            axes.xaxis.set_major_locator(by_powers if longest > 5 * shortest else MaxNLocator(4))
             axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: duration(value)))
             axes.xaxis.set_minor_locator(NullLocator())
             axes.set_xlabel("Median time to fit and predict")

@@ -6,23 +6,24 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from mcpbench.metrics.catalog import METRICS
-from mcpbench.report.figures.calibration import CalibrationCharts, chance
+from mcpbench.report.figures.calibration import CalibrationCharts
 from mcpbench.report.figures.charts import Charts
-from mcpbench.report.numbers import Scale
+from mcpbench.report.numbers import Scale, chance
+from mcpbench.report.profit import shown_metric
 from mcpbench.report.sentences import name, names
+from mcpbench.report.verdict.thresholds import threshold_text, thresholds
 from mcpbench.summary import Calibrated, Calibration, CalibrationPoint, Summary
 
-_USUAL = 0.5  # the threshold
+_HALF = 0.5
 
 
 @dataclass(frozen=True)
 class CalibrationRow:
-    """One algorithm's calibration, and its metric at the usual and the best threshold."""
+    """One algorithm's calibration, and its metric at 50% and at the threshold that is best on these rows."""
 
     algorithm: str
     found: Calibrated
-    usual: float | None  # the metric at the usual threshold
+    at_half: float | None
     best: float | None
     threshold: float | None  # that gives the best
 
@@ -38,6 +39,8 @@ class CalibrationSection:
     sentences: list[str]
     curves: Markup
     thresholds: Markup
+    in_use: dict[str, str]  # the leaderboard's thresholds on probabilities
+    are_chosen: bool  # from the data, and not fixed
     drawn: int
     rows: list[CalibrationRow]
     uneven: bool  # some algorithms were evaluated on fewer rows
@@ -55,6 +58,7 @@ def calibration_section(summary: Summary, charts: Charts) -> CalibrationSection 
     sentences = list(_sentences(summary, calibration, rows, points, scale))
     if without:
         sentences.append(f"There are no probabilities from {names(without)}.")
+    cut = {algorithm: own for algorithm, own in thresholds(summary).items() if not own.get("on_margins")}
     return CalibrationSection(
         positive=calibration["positive"],
         tolerance=calibration["tolerance"],
@@ -62,7 +66,9 @@ def calibration_section(summary: Summary, charts: Charts) -> CalibrationSection 
         scale=scale,
         sentences=sentences,
         curves=figures.curves(),
-        thresholds=figures.thresholds(),
+        thresholds=figures.thresholds({algorithm: own["threshold"] or 0 for algorithm, own in cut.items()}),
+        in_use={algorithm: threshold_text(own) for algorithm, own in cut.items()},
+        are_chosen=any(own.get("chosen") for own in cut.values()),
         drawn=len(figures.styles),
         rows=rows,
         uneven=len({row.found["rows"] for row in rows}) > 1,
@@ -76,9 +82,9 @@ def _row(calibration: Calibration, algorithm: str) -> CalibrationRow:
     }
     if calibration["positive"] is None:
         return CalibrationRow(algorithm, result, None, None, None)
-    sign = -1 if METRICS[calibration["metric"]].higher_is_better else 1
-    best = min(values, key=lambda at: (sign * values[at], abs(at - _USUAL)))
-    return CalibrationRow(algorithm, result, values[_USUAL], values[best], best)
+    sign = -1 if shown_metric(calibration["metric"], False).higher_is_better else 1
+    best = min(values, key=lambda at: (sign * values[at], abs(at - _HALF)))
+    return CalibrationRow(algorithm, result, values[_HALF], values[best], best)
 
 
 def _sentences(

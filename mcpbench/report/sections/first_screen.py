@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from mcpbench.metrics.names import metric_named
 from mcpbench.notices import Code
 from mcpbench.report.figures.charts import Charts
 from mcpbench.report.figures.rank_diagram import rank_diagram
 from mcpbench.report.numbers import Scale
+from mcpbench.report.profit import shown_metric
 from mcpbench.report.sections.blocks import opens_with_curves
 from mcpbench.report.sections.pairs import Forest, Gap, forest
 from mcpbench.report.standings import Standings, at_deciding_size, leaders_lead, scored_rows
@@ -65,10 +65,22 @@ def _plot(summary: Summary, standings: Standings) -> Forest:
 
 
 def _baseline_description(summary: Summary) -> str:
-    metric = metric_named(summary["metric"], summary["higher_is_better"])
+    metric = shown_metric(summary["metric"], summary["higher_is_better"])
     data = summary["details"]["data"]
     if data and not Task(data["task"]).has_classes:
-        return "one value for every row"
+        if "exposure" in data:
+            return "one rate times the exposure"
+        if metric.needs == "model":
+            return "the best constant for the scorer"
+        if metric.quantile is not None:
+            return f"always the target's {metric.quantile:g} quantile"
+        return f"always the target's {'mean' if metric.baseline_quantile is None else 'median'}"
+    if metric.baseline == "cheapest":
+        return f"always the {'most profitable' if metric.higher_is_better else 'cheapest'} class"
+    if metric.top_share:
+        return "rows picked at random"
+    if data and metric.needs == "model":
+        return "the best constant for the scorer"
     if metric.baseline == "prior" and metric.needs == "predictions":
         return "always the majority class"
     return "ignores the features"

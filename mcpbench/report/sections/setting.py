@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from statistics import NormalDist
 
-from mcpbench.metrics.names import metric_named
 from mcpbench.report.design_facts import DesignFacts
 from mcpbench.report.numbers import Scale, level
-from mcpbench.report.sentences import clean, count, name
+from mcpbench.report.profit import shown_metric
+from mcpbench.report.sentences import clean, count, literal, name, names
 from mcpbench.report.standings import at_design_size
 from mcpbench.report.verdict.score_reading import extent, how_read
 from mcpbench.report.verdict.split import has_groups, holds_for, own_test_rows
@@ -49,6 +49,8 @@ def facts(summary: Summary) -> Iterator[str]:
         yield f"tested on later {name(data['time'])}"
     if data and (weight := data.get("weight")):
         yield f"scores weighted by {name(weight['column'])}"
+    if data and (exposure := data.get("exposure")):
+        yield f"exposure {name(exposure)}"
 
 
 def design(summary: Summary) -> Iterator[str]:
@@ -94,11 +96,28 @@ def design(summary: Summary) -> Iterator[str]:
             f"that can take weights. The table is worth about {count(round(weight['effective_rows']), 'row')} of equal "
             "weight. Counts of rows, the audit and any feature tests or selection give every row the same weight."
         )
+    if exposure := data.get("exposure"):
+        yield (
+            f"The exposure is {name(exposure)}: each model predicts a rate, which is multiplied by it, and scores are "
+            "of those totals. The baseline is one rate times the exposure."
+        )
+    yield from _objectives(summary)
     if cap := sizes.max_pooled_rows:
         held = sizes.train_blocks * train
         effect = f"fewer than the {held:,} in the training blocks" if held > cap else "which this run did not exceed"
         pooling = "The feature tests" if summary["final"] else "The largest fit and the feature tests"
         yield f"{pooling} may pool at most {cap:,} training rows, {effect}."
+
+
+def _objectives(summary: Summary) -> Iterator[str]:
+    """Yield the parameters that were set for the metric, with the algorithms that got each set of them."""
+    by_params: dict[str, list[str]] = {}
+    for algorithm, tuning in summary["tuning"].items():
+        if params := ", ".join(f"{key}={value}" for key, value in tuning["params"].items()):
+            by_params.setdefault(params, []).append(algorithm)
+    if by_params:
+        fitted = [f"{names(algorithms, 3)} with {literal(params)}" for params, algorithms in by_params.items()]
+        yield f"To suit the metric, the run fitted {'; '.join(fitted)}."
 
 
 def sampling_error(summary: Summary) -> str:
@@ -107,7 +126,7 @@ def sampling_error(summary: Summary) -> str:
     rows = DesignFacts.of(summary).test_rows
     data = summary["details"]["data"]
     rate = next(iter(means.values()), 0.0)
-    metric = metric_named(summary["metric"], summary["higher_is_better"])
+    metric = shown_metric(summary["metric"], summary["higher_is_better"])
     if not data or "weight" in data or not rows or not metric.share_of_rows or not 0 < rate < 1:
         return ""
     scale = Scale.of(summary)

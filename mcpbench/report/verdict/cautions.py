@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from mcpbench.metrics.names import metric_named
 from mcpbench.notices import Code
 from mcpbench.report.numbers import Scale
+from mcpbench.report.profit import shown_metric
 from mcpbench.report.sentences import at_rows, clean, count, name, names, sentence, shorten
+from mcpbench.report.verdict.metric_choice import counts_as_classes
 from mcpbench.report.verdict.periods import period_cautions
 from mcpbench.report.verdict.segments import segment_cautions
 from mcpbench.report.verdict.split import both_answers
@@ -19,6 +20,7 @@ def cautions(summary: Summary) -> Iterator[str]:
     """Yield the sentences, the most serious first."""
     yield from _leaks(summary)
     yield from map(sentence, messages(summary, Code.PROFILE_FAILED))
+    yield from counts_as_classes(summary)
     yield from both_answers(summary)
     yield from _failures(summary)
     if (gate := summary["gate"]) and not gate["passed"]:
@@ -79,7 +81,7 @@ def _miscalibration(summary: Summary) -> Iterator[str]:
     """Warn of bad calibration under a metric of ranking, which is blind to it."""
     calibration = summary["calibration"]
     pick = summary["recommended"]
-    is_ranking = metric_named(summary["metric"], summary["higher_is_better"]).needs == "ranking"
+    is_ranking = shown_metric(summary["metric"], summary["higher_is_better"]).needs == "ranking"
     own = calibration["algorithms"].get(pick or "") if calibration else None
     if is_ranking and own and own["status"] == "bad":
         yield f"{name(pick)} is badly calibrated: rank by its probabilities, but do not take them as chances."

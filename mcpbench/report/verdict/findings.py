@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from mcpbench.metrics.names import metric_named
 from mcpbench.notices import Code
 from mcpbench.report.numbers import Scale, duration, mean_rank
+from mcpbench.report.profit import shown_metric
 from mcpbench.report.sentences import at_rows, count, name, names, sentence
 from mcpbench.report.standings import scored_rows
 from mcpbench.report.verdict.cautions import gate_outcome
 from mcpbench.report.verdict.headline import MOST_NAMED, is_tie
+from mcpbench.report.verdict.metric_choice import why_roc_auc
+from mcpbench.report.verdict.quantities import coverage_finding
 from mcpbench.report.verdict.terms import margin_text, unit_noun
 from mcpbench.report.warnings import messages
 from mcpbench.summary import LeaderboardRow, Summary
@@ -29,6 +31,9 @@ def findings(summary: Summary) -> Iterator[str]:
         yield _mean_rank(summary, pick) if verdict["basis"] == "datasets" else _score(summary, pick)
         yield from _comparisons(summary, pick)
         yield from _cost(summary, pick)
+    yield from _lift(summary, pick)
+    yield from coverage_finding(summary)
+    yield from why_roc_auc(summary)
     change = summary["details"]["size_change"]
     if change and change["train_rows"] == verdict["train_rows"]:
         smaller = at_rows(summary["design"].get("train_rows"))
@@ -41,13 +46,26 @@ def _score(summary: Summary, pick: str) -> str:
     scale = Scale.of(summary)
     label = scale.label
     data = summary["details"]["data"]
-    metric = metric_named(summary["metric"], summary["higher_is_better"])
+    metric = shown_metric(summary["metric"], summary["higher_is_better"])
     if data and data["positive"] is not None and metric.depends_on_positive(len(data["classes"])):
         label += f" (positive class {name(data['positive'])})"
     line = f"The mean {label} of {name(pick)} is {scale.score(summary['means'][pick])}"
     if (baseline := summary["verdict"]["baseline"]) is not None:
         return f"{line}, against {scale.score(baseline)} for a baseline that ignores the features."
     return f"{line}; {'higher' if summary['higher_is_better'] else 'lower'} is better."
+
+
+def _lift(summary: Summary, pick: str) -> Iterator[str]:
+    """Yield the precision in the top rows over the baseline's, which is the positive class's share of all rows."""
+    share = shown_metric(summary["metric"], summary["higher_is_better"]).top_share
+    data = summary["details"]["data"]
+    if share and data and (base_rate := summary["verdict"]["baseline"]):
+        lift = f"{summary['means'][pick] / base_rate:,.2f}"
+        what = "a class, on average," if data["positive"] is None else name(data["positive"])
+        yield (
+            f"The lift of {name(pick)} is {lift}: the {100 * share:g}% of rows that it ranks highest have {what} "
+            f"{lift} times as often as rows picked at random."
+        )
 
 
 def _mean_rank(summary: Summary, pick: str) -> str:

@@ -9,6 +9,7 @@ from mcpbench.report.numbers import Scale, duration, level, mean_rank, p_value
 from mcpbench.report.sentences import at_rows, capital, names, shorten
 from mcpbench.report.standings import scored_rows
 from mcpbench.report.verdict.terms import compared_noun
+from mcpbench.report.verdict.thresholds import threshold_notes, threshold_text, thresholds
 from mcpbench.summary import LeaderboardRow, Summary, Verdict
 
 
@@ -18,7 +19,7 @@ class LeaderboardLine(NamedTuple):
     row: LeaderboardRow
     figures: list[str]  # the value, the gap and its interval
     remarks: list[str]
-    costs: list[str]
+    extras: list[str]  # the threshold and the times, where there are any
 
     @property
     def status(self) -> str:
@@ -27,7 +28,7 @@ class LeaderboardLine(NamedTuple):
     @property
     def cells(self) -> list[str]:
         """Every cell but the name, in the order of the headings."""
-        return [*self.figures, "; ".join([self.status, *self.remarks]), *self.costs]
+        return [*self.figures, "; ".join([self.status, *self.remarks]), *self.extras]
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,13 @@ class LeaderboardText:
     title: str
     subject: str  # the heading of the names
     figures: list[str]  # the headings of those columns
-    costs: list[str]
+    extras: list[str]
     lines: list[LeaderboardLine]
     notes: list[str]
 
     @property
     def headings(self) -> list[str]:
-        return [self.subject, *self.figures, "Status", *self.costs]
+        return [self.subject, *self.figures, "Status", *self.extras]
 
 
 def leaderboard_text(summary: Summary) -> LeaderboardText | None:
@@ -54,21 +55,23 @@ def leaderboard_text(summary: Summary) -> LeaderboardText | None:
     rows = verdict["leaderboard"]
     scale = Scale.of(summary)
     costs = list(_costs(rows[0]))
+    cut = thresholds(summary)
+    extras = ["Threshold", *costs] if cut else costs
     if verdict["basis"] == "datasets":
         headings = ["Mean rank", "Behind by", "Adjusted p"]
         figures = list(map(_rank_figures, rows))
         notes = [f"Rank 1 is best. A difference from the leader is shown where p is below {summary['alpha']:g}."]
     else:
         behind = "Behind by (points)" if scale.percent else "Behind by"
-        headings = [capital(shorten(scale.label, 24)), behind, f"{level(summary['alpha'])} interval"]
+        headings = [capital(shorten(scale.label, 30)), behind, f"{level(summary['alpha'])} interval"]
         figures = [_score_figures(row, scale) for row in rows]
-        notes = [_how_to_read(summary, is_timed=bool(costs)), *_dropped_early(summary)]
-    lines = [
-        LeaderboardLine(row, own, list(_remarks(verdict, row)), [_costs(row).get(cost, "") for cost in costs])
-        for row, own in zip(rows, figures, strict=True)
-    ]
+        notes = [_how_to_read(summary, is_timed=bool(costs)), *threshold_notes(summary), *_dropped_early(summary)]
+    lines = []
+    for row, own in zip(rows, figures, strict=True):
+        cells = {"Threshold": threshold_text(cut.get(row["algorithm"])), **_costs(row)}
+        lines.append(LeaderboardLine(row, own, list(_remarks(verdict, row)), [cells.get(key, "") for key in extras]))
     title = f"Leaderboard{at_rows(verdict['train_rows'])}"
-    return LeaderboardText(title, capital(compared_noun(summary)), headings, costs, lines, notes)
+    return LeaderboardText(title, capital(compared_noun(summary)), headings, extras, lines, notes)
 
 
 def _costs(row: LeaderboardRow) -> dict[str, str]:

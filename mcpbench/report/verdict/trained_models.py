@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from mcpbench.metrics.names import metric_named
+from mcpbench.report.profit import shown_metric
 from mcpbench.report.sentences import clean, count, name, names
 from mcpbench.report.verdict.terms import backtest_periods
+from mcpbench.report.verdict.thresholds import thresholds
 from mcpbench.summary import DataFacts, ModelDetails, Summary
 
 
@@ -24,14 +25,17 @@ def model_cautions(summary: Summary) -> Iterator[str]:
 
 def model_method(summary: Summary, data: DataFacts, models: ModelDetails) -> Iterator[str]:
     """Yield sentences on how the models were scored, and what the result generalises to."""
-    metric = metric_named(summary["metric"], summary["higher_is_better"])
+    metric = shown_metric(summary["metric"], summary["higher_is_better"])
     yield f"Nothing was fitted. These models were all scored on the same {count(data['rows'], 'row')}."
     kinds = models["kinds"]
     by_kind = {kind: [model for model in kinds if kinds[model] == kind] for kind in kinds.values()}
+    cut = thresholds(summary)
     if of_kind := by_kind.get("probabilities"):
-        yield f"{names(of_kind)}: read as the probability of {name(data['positive'])}, which is predicted above 0.5."
+        above = "above its threshold" if cut.keys() & set(of_kind) else "above 0.5"
+        yield f"{names(of_kind)}: read as the probability of {name(data['positive'])}, which is predicted {above}."
     if of_kind := by_kind.get("scores"):
-        yield f"{names(of_kind)}: read as higher for {name(data['positive'])}. Only the order of the rows counts."
+        order = "" if cut.keys() & set(of_kind) else " Only the order of the rows counts."
+        yield f"{names(of_kind)}: read as higher for {name(data['positive'])}.{order}"
     if data["positive"] is not None and not by_kind.keys() & {"probabilities", "scores"}:
         yield f"The positive class is {name(data['positive'])}."
     if data["task_inferred"]:
@@ -40,6 +44,11 @@ def model_method(summary: Summary, data: DataFacts, models: ModelDetails) -> Ite
         yield f"Rows with one {name(data['group'])} count as one unit in every interval."
     if weight := data.get("weight"):
         yield f"Every score, its interval and the baseline are weighted by {name(weight['column'])}."
+    if exposure := data.get("exposure"):
+        yield (
+            f"Each prediction is read as the total for its row's exposure, {name(exposure)}. The baseline is one rate "
+            "times the exposure."
+        )
     if periods := backtest_periods(summary):
         yield (
             f"Scores are means over {len(periods)} periods of {name(data['time'])}, the first {clean(periods[0])} and "
