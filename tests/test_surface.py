@@ -123,7 +123,7 @@ def test_output_fields(undisturbed):
         "format metric higher_is_better alpha margin comparison design verdict means baseline best recommended "
         "recommendation reserved gate failed warnings blocks pairs anova whole_model variance_components factorial "
         "tukey letters assumptions final across_datasets minimal_features calibration grids split random_split "
-        "tuning",
+        "tuning deciles",
         summary,
     )
     assert_public("outcome proven reasons train_rows recommended best means leaderboard gate", summary["verdict"])
@@ -135,7 +135,9 @@ def test_output_fields(undisturbed):
     assert_public("rows value reason", summary["reserved"])
     tables = undisturbed.tables
     assert_public("leaderboard final segments scores curves confusion anova tukey pairs features bias_variance", tables)
-    assert_public("algorithm value gap low high status train_rows fit_seconds predict_seconds", tables["leaderboard"])
+    assert_public(
+        "algorithm value gap low high status train_rows fit_seconds predict_seconds threshold", tables["leaderboard"]
+    )
     assert_public("algorithm train value", tables["scores"])
     assert_public("column segment rows a b diff low high status", tables["segments"])
     assert_public("feature score p_raw p at_floor selected", tables["features"])

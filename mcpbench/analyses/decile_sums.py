@@ -56,6 +56,7 @@ class DecileSums:
         decile = _deciles(predicted / exposure, mass)
         error = actual - predicted
         unit_errors = weights * error
+        group_rows: np.ndarray
         if groups is None:
             group_rows, slices = ones, np.random.default_rng(0).permutation(len(actual)) % SLICES
         else:

@@ -78,6 +78,7 @@ def _summarize(request: CompareRequest, work: Folder, command: str | None) -> tu
     )  # fmt: skip
     summary["calibration"] = comparison.calibration
     summary["tuning"] = comparison.tuning
+    summary["deciles"] = comparison.deciles
     details = summary["details"]
     details["segments"] = comparison.segments
     details["over_time"] = comparison.over_time

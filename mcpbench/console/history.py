@@ -28,11 +28,8 @@ def describe_history(parent: Folder) -> list[str]:
         lines.append(f"{subject}, by {entries[-1]['metric']}:")
         for run, entry in zip(runs, entries, strict=True):
             scale = Scale.fitted(entry["metric"], list(entry["means"].values()), ours=bool(inputs))
-            cuts = {algorithm: f" (threshold {chance(at, 3)})" for algorithm, at in entry.get("thresholds", {}).items()}
-            means = ", ".join(
-                f"{algorithm} {scale.score(mean)}{cuts.get(algorithm, '')}"
-                for algorithm, mean in entry["means"].items()
-            )
+            cuts = {one: f" (threshold {chance(at, 3)})" for one, at in entry.get("thresholds", {}).items()}
+            means = ", ".join(f"{one} {scale.score(mean)}{cuts.get(one, '')}" for one, mean in entry["means"].items())
             when = run["started"][:16].replace("T", " ")
             lines += [f"  {when} UTC  {entry['run']}  best: {', '.join(entry['best']) or 'none'}", f"      {means}"]
         lines += [*(f"  {line}" for line in changes(entries)), ""]

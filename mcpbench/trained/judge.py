@@ -8,6 +8,7 @@ import numpy as np
 
 from mcpbench.algorithms.roster import BASELINE
 from mcpbench.analyses.calibration import bin_models, calibration
+from mcpbench.analyses.deciles import deciles, nominal_quantile, sum_models
 from mcpbench.analyses.over_time import leads_over_time
 from mcpbench.analyses.segments import conclude_segments, gathered
 from mcpbench.config.model import SharedConfig
@@ -23,7 +24,7 @@ from mcpbench.stats.intervals.fixed_models import ModelScores, clipped_name, has
 from mcpbench.stats.intervals.fold_scores import NONE_UNSEEN, row_errors
 from mcpbench.stats.race import Race
 from mcpbench.stats.rules import Rules
-from mcpbench.summary import Calibration, ModelDetails, OverTime, PredictionKind, Segment, Tuning, Verdict
+from mcpbench.summary import Calibration, Deciles, ModelDetails, OverTime, PredictionKind, Segment, Tuning, Verdict
 from mcpbench.table.counts import TableCounts
 from mcpbench.trained.missing import RaceWithMissingRows, confirm_segments, fill_with_baseline, missing_notice
 from mcpbench.trained.predictors import ClippedPredictor, Predictor, clipping_range
@@ -49,6 +50,7 @@ class ModelComparison:
     scores: list[dict[str, dict[str, float]]]  # for each period that was scored: by model, and then by metric
     shares: np.ndarray  # the weight of each of those periods
     calibration: Calibration | None
+    deciles: Deciles | None
     details: ModelDetails
     tuning: dict[str, Tuning]
     rows: int
@@ -104,6 +106,8 @@ def judge(
         if kind == "scores" and rows.predictions[name].are_probabilities:
             kinds[name] = "probabilities"
     bins = bin_models(scoring, kinds, rows.predictions.__getitem__, rows.carried.get("group"))
+    quantile = nominal_quantile(metric)
+    sums = {} if scoring.classes else sum_models(quantile, kinds, rows.predictions.__getitem__, rows.carried)
     labels = [survey.period_labels[period] for period in scores.by_period if survey.period_labels]
     by_sums = isinstance(scores.scorer, StreamingScorer)
     details = ModelDetails(
@@ -123,6 +127,7 @@ def judge(
         calibration=calibration(scoring, metric.name, bins, rules.alpha),
         details=details,
         tuning=decisions.describe(list(kinds), rows),
+        deciles=deciles(quantile, sums, rules.alpha),
         rows=sum(period.size.rows for period in scores.by_period.values()),
         notices=notices,
     )

@@ -29,9 +29,7 @@ def test_the_leaderboard_says_where_each_threshold_came_from():
     assert "hreshold" not in terminal(summary)
     summary["tuning"] = {"a": tuned(0.3, chosen=False), "b": tuned()}
     assert "30%" in terminal(summary)
-    assert "fixed by the setting threshold, and the exported model uses it. b uses its own predict." in terminal(
-        summary
-    )
+    assert "the setting threshold, and the exported model uses it. b uses its own predict." in terminal(summary)
     summary["tuning"] = {"a": tuned(cheapest_class=True), "b": tuned(cheapest_class=True)}
     assert "With each algorithm, a row gets the class with the lowest expected cost" in terminal(summary)
     backtest = final({"a": 0.1, "b": 0.2}, periods=list("vwxyz")) | {"tuning": {"a": tuned(0.3, chosen=True)}}
@@ -42,7 +40,7 @@ def test_the_leaderboard_says_where_each_threshold_came_from():
 
 def test_the_verdict_gives_the_lift_and_why_roc_auc_decides():
     summary = final({"a": 0.6, "b": 0.5}, higher=True, baseline=0.15)
-    assert "The lift of a is 4.00: the 5% of rows" in terminal(summary | {"metric": "precision_at(share=0.05)"})
+    assert "The lift of a is 4.00: in the 5% of rows" in terminal(summary | {"metric": "precision_at(share=0.05)"})
     summary["metric"] = "roc_auc"
     assert "decides, since" not in terminal(summary)
     summary["details"]["data"]["metric_inferred"] = True
@@ -97,11 +95,13 @@ def test_a_run_with_an_exposure_and_groups_is_checked_per_unit(run, tmp_path):
     table["claims"] = rng.poisson(np.exp(0.5 * table["x"]) * table["years"])
     table.to_parquet(path := tmp_path / "t.parquet")
     data = {"path": str(path), "target": "claims", "exposure": "years", "group": "town"}
-    config = {"data": data, "algorithms": ["linear"], "metric": "poisson_deviance", "feature_tests": False}
+    algorithms = {"linear": {}, "flat": {"estimator": "sklearn.dummy.DummyRegressor"}}
+    config = {"data": data, "algorithms": algorithms, "metric": "poisson_deviance", "feature_tests": False}
     result = run(config | {"design": {"blocks": 3, "curves": False}})
     found = result.summary["deciles"]["algorithms"]["linear"]
     assert found["rows"] == 1500 and len(found["points"]) == 10 and result.summary["calibration"] is None
     assert found["overall"]["actual"] == pytest.approx(table["claims"].sum() / table["years"].sum())
+    assert len(result.summary["deciles"]["algorithms"]["flat"]["points"]) == 1
     sections = Page(report.render(result.summary, result.tables)[0]).sections
     assert "Mean actual claims per unit of years" in sections["deciles"]
     assert "one rate times the exposure" in sections["leaderboard"]
@@ -117,3 +117,13 @@ def test_compare_gives_the_coverage():
         assert found["overall"]["actual"] == pytest.approx((table["y"] <= table[name]).mean())
         assert found["overall"]["off"] == (name == "mean")
     assert "at or below the prediction of upper" in repr(result)
+
+
+def test_compare_says_how_many_rows_chose_the_thresholds():
+    rng = np.random.default_rng(0)
+    chance = rng.random(3000)
+    table = pd.DataFrame({"y": (rng.random(3000) < chance).astype(int), "a": chance, "b": chance**2})
+    result = mcpbench.compare(table, target="y", predictions=["a", "b"], costs={1: {1: -4, 0: 0}, 0: {1: 1}})
+    assert f"chosen on {result.summary['details']['models']['threshold_rows']:,} rows" in repr(result)
+    page = Page(report.render(result.summary, result.tables)[0])
+    assert "Profit per row" in page.sections["leaderboard"] and "above its threshold" in page.sections["design"]

@@ -75,9 +75,9 @@ def decile_section(summary: Summary, charts: Charts) -> DecileSection | None:
 def _coverage(own: ByDecile, ties: bool) -> dict[str, str]:
     overall = own["overall"]
     low, high = overall["low"], overall["high"]
-    interval = MISSING if low is None or high is None else f"{chance(low)} to {chance(high)}"
-    below = {"Strictly below": chance(overall["below"])} if ties else {}
-    return below | {"At or below": chance(overall["actual"]), "Interval": interval}
+    interval = MISSING if low is None or high is None else f"{chance(low, 3)} to {chance(high, 3)}"
+    below = {"Strictly below": chance(overall["below"], 3)} if ties else {}
+    return below | {"At or below": chance(overall["actual"], 3), "Interval": interval}
 
 
 def _ratio(deciles: Deciles, own: ByDecile) -> dict[str, str]:

@@ -63,8 +63,8 @@ def _lift(summary: Summary, pick: str) -> Iterator[str]:
         lift = f"{summary['means'][pick] / base_rate:,.2f}"
         what = "a class, on average," if data["positive"] is None else name(data["positive"])
         yield (
-            f"The lift of {name(pick)} is {lift}: the {100 * share:g}% of rows that it ranks highest have {what} "
-            f"{lift} times as often as rows picked at random."
+            f"The lift of {name(pick)} is {lift}: in the {100 * share:g}% of rows that it ranks highest, {what} is "
+            f"{lift} times as common as in all rows."
         )
 
 

@@ -33,17 +33,17 @@ def coverage_finding(summary: Summary) -> Iterator[str]:
         return
     overall = deciles["algorithms"][algorithm]["overall"]
     low, high = overall["low"], overall["high"]
-    interval = "" if low is None or high is None else f" (interval {chance(low)} to {chance(high)})"
-    covered = f"{chance(overall['actual'])} of the actual values are at or below the prediction of {name(algorithm)}"
+    interval = "" if low is None or high is None else f" (interval {chance(low, 3)} to {chance(high, 3)})"
+    covered = f"{chance(overall['actual'], 3)} of the actual values are at or below the prediction of {name(algorithm)}"
     aim = f"the {chance(quantile, 6)} that it aims for"
     if overall["off"]:
         is_low = overall["actual"] < quantile
-        ties = f", and {chance(overall['below'])} strictly below" if has_ties(overall) and not is_low else ""
+        ties = f", and {chance(overall['below'], 3)} strictly below" if has_ties(overall) and not is_low else ""
         side, way = ("under", "low") if is_low else ("over", "high")
         yield f"{covered}{interval}{ties}. That is {side} {aim}, so it predicts too {way}."
     elif has_ties(overall):
         yield (
-            f"{covered}{interval}, and {chance(overall['below'])} strictly below. With such ties, {aim} may rightly "
+            f"{covered}{interval}, and {chance(overall['below'], 3)} strictly below. With such ties, {aim} may rightly "
             "lie anywhere between the two."
         )
     else:
@@ -90,8 +90,8 @@ def _furthest_off(summary: Summary, deciles: Deciles, algorithm: str, subject: s
         per_unit = f" per unit of {name(data['exposure'])}" if data and "exposure" in data else ""
         return f"{where}{per_unit} it {_against(point)}."
     if point["actual"] < quantile:
-        return f"{where} only {chance(point['actual'])} of the actual values are at or below the prediction."
-    return f"{where} {chance(point['below'])} of the actual values are below the prediction."
+        return f"{where} only {chance(point['actual'], 3)} of the actual values are at or below the prediction."
+    return f"{where} {chance(point['below'], 3)} of the actual values are below the prediction."
 
 
 def _against(point: DecilePoint) -> str:

@@ -51,6 +51,8 @@ def _about_thresholds(summary: Summary, cut: dict[str, Tuning]) -> Iterator[str]
         yield f"Each fit chose its own by cross-validation within its training rows. {_which_is_shown(summary)}"
     elif rows := models.get("threshold_rows"):
         yield f"Each model's was chosen on {count(rows, 'row')}, which were then left out of the scores."
+    else:
+        yield "There were too few rows to choose it on, so it is the best one if the probabilities are calibrated."
     if on_margins := [one for one, own in cut.items() if own.get("on_margins")]:
         yield f"For {names(on_margins, 3)} it is a value of the decision function, and not a probability."
 
