@@ -53,7 +53,7 @@ def test_every_format_shows_the_rows_of_the_final(higher, capsys):
     summary = final(means, higher=higher, failed=["slow"])
     leader, *others, failed = leaderboard(summary)
     assert leader == pytest.approx(("boost", means["boost"], 0, None, None, "leader", 64_000, 0.016, 0.004, None))
-    assert failed == ("slow", None, None, None, None, "failed", None, None, None)
+    assert failed == ("slow", None, None, None, None, "failed", None, None, None, None)
     assert [row.gap for row in others] == pytest.approx([0.02, 0.04])
     print_run(summary)
     html, markdown = render(summary, {})
