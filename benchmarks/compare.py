@@ -131,8 +131,9 @@ def thresholds(draws: int = 1000) -> None:
     cases = [(title, choose, judge, (noise, noise), shift) for title, choose, judge, noise, shift in THRESHOLD_CASES]
     for title, *case in [*cases, ("Power: one is noisier", 700, 1400, (0.5, 1.5), 0)]:
         rng, cells = np.random.default_rng(0), []
+        count = draws if title == "Calibrated" else draws // 5 if title.startswith("Power") else draws // 2
         for metric in ("cost", "f1", "balanced_error"):
-            rates = np.mean([with_thresholds(rng, metric, *case) for _ in range(draws)], axis=0)
+            rates = np.mean([with_thresholds(rng, metric, *case) for _ in range(count)], axis=0)
             cells.append(f"{rates[0]:.3f} ({rates[1]:.3f})")
         print(f"| {title} | {' | '.join(cells)} |", flush=True)
 
