@@ -15,6 +15,7 @@ from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.metrics.names import built_in, check_metric
 from mcpbench.sources.readers import open_source
 from mcpbench.sources.source import Source
+from mcpbench.task import Task
 from mcpbench.trained.fitted_features import comes_from, first_estimator, fitted_features
 
 _FLAGS = {
@@ -121,7 +122,9 @@ def _open_table(
         needs_all = None in features and data.include is None
         needs_all |= any(comes_from(first_estimator(model), "lightgbm") for model in models.values())
         include += [name for own in features for name in own or () if name not in carried]
-    metric = built_in(config.metric) if isinstance(config.metric, str) and data.exposure is None else None
+    metric = built_in(config.metric) if isinstance(config.metric, str) else None
+    if metric and metric.task is Task.CLASSIFICATION and data.exposure is not None:
+        raise InputError(f"--exposure is for counts or amounts, but {metric.name} is for classes. Leave it out.")
     changes = {
         "task": data.task or (metric and metric.task),
         "include": None if needs_all else tuple(dict.fromkeys(include)),

@@ -17,21 +17,25 @@ _STANDARD_ERRORS = 3
 def rate_notices(rows: PredictedRows, names: Iterable[str], schema: Schema, metric: Metric) -> Iterator[Notice]:
     """Warn of models whose total matches the target's only once each prediction is multiplied by its exposure.
 
-    The total of predicted quantiles need not match, so nothing can be said of those.
+    Short and long exposures are added up apart, since a model that is merely biased can match the overall total by
+    chance. The total of predicted quantiles need not match, so nothing can be said of those.
     """
     if schema.exposure is None or metric.baseline_quantile is not None:
         return
     weights = rows.carried.get("weight", np.ones(len(rows)))
-    if (total := weights @ rows.actual) <= 0:
-        return
+    exposure = rows.carried["exposure"]
+    is_long = exposure > np.median(exposure)
+    halves = np.array([~is_long, is_long]) * weights
+    halves = halves[halves @ rows.actual > 0]
+    totals = halves @ rows.actual
     rates = []
-    for name in names:
+    for name in names if len(totals) else ():
         predicted = rows.predictions[name].predicted
-        multiplied = predicted * rows.carried["exposure"]
-        noise = _STANDARD_ERRORS * np.linalg.norm(weights * (rows.actual - multiplied)) / total
+        noise = _STANDARD_ERRORS * np.linalg.norm(halves * (rows.actual - predicted * exposure), axis=1) / totals
         with np.errstate(all="ignore"):
-            off_as_given, off_as_rate = np.abs(np.log(np.array([predicted, multiplied]) @ weights / total))
-        if off_as_given > max(_USUAL_BIAS, noise) and off_as_rate < min(off_as_given / 2, _USUAL_BIAS + noise):
+            as_given, as_rate = (np.abs(np.log(halves @ own / totals)) for own in (predicted, predicted * exposure))
+        is_off = (as_given > np.maximum(_USUAL_BIAS, noise)).any()
+        if is_off and as_rate.max() < as_given.max() / 2 and (as_rate < _USUAL_BIAS + noise).all():
             rates.append(name)
     if rates:
         yield Notice(

@@ -179,11 +179,12 @@ def _as_if_calibrated(
                 metric, classes, scores[row], side == 1, are_probabilities=True, weights=weights, groups=row
             )
             rules[name] = Threshold(classes.positive, choice.value)
-    effects = [f"{listing(model.name for model in margins)} kept its own predictions"] if margins else []
+    message = f"{shortage} So all rows were judged."
+    if margins:
+        message += f" No threshold was chosen for {listing(model.name for model in margins)}, without probabilities."
     if rules:
-        effects.append(
-            f"{listing(rules)} got the threshold that would be best if its probabilities were calibrated, which is "
-            f"unfair to a model whose are not. To fix one yourself, give {flag}"
+        message += (
+            f" The threshold of {listing(rules)} is the one that is best for calibrated probabilities, which is unfair "
+            f"to a model that is not calibrated. To fix one yourself, give {flag}."
         )
-    message = f"{shortage} So all rows were judged, and {', and '.join(effects)}."
     return Decisions(rules, chosen=True, notices=[Notice(Code.NO_THRESHOLD_ROWS, message)])

@@ -91,6 +91,8 @@ def test_what_a_deviance_is_undefined_on_is_refused(table):
         compare(table, target="claims", metric="poisson_deviance", models={"line": line})
     with pytest.raises(mcpbench.InputError, match="'claims' goes down to 0"):
         compare(table, target="claims", metric="gamma_deviance")
+    with pytest.raises(mcpbench.InputError, match="--exposure is for counts"):
+        compare(table, target="claims", metric="f1", exposure="years")
     exact = compare(table.assign(poor=table.claims), target="claims", metric="poisson_deviance")
     assert exact.summary["means"]["poor"] == 0
 
@@ -110,7 +112,10 @@ def test_one_prediction_near_zero_does_not_hide_that_its_model_is_worse(table):
 
 
 def test_rates_are_pointed_out(table):
-    result = compare(table, predictions=["good", "rate"], target="claims", metric="poisson_deviance", exposure="years")
+    table = table.assign(biased=table.good * table.claims.sum() / (table.good * table.years).sum())
+    result = compare(
+        table, predictions=["biased", "rate"], target="claims", metric="poisson_deviance", exposure="years"
+    )
     (warning,) = [own for own in result.summary["warnings"] if own["code"] == "predicts_rates"]
     assert "of 'rate' add up" in warning["message"] and "look like rates" in " ".join(str(result).split())
 
