@@ -51,6 +51,11 @@ def tree(X: np.ndarray, y: np.ndarray, new: np.ndarray, rng: np.random.Generator
     return model.fit(X, y).predict(new)
 
 
+def inflated(X: np.ndarray, y: np.ndarray, new: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Probabilities that are twice too high, so that the threshold can only come from the rows."""
+    return 2 * ridge(X, y, new, rng)
+
+
 def log_linear(X: np.ndarray, y: np.ndarray, new: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One Newton step of a Poisson model, from the mean. It is halved, for the sake of heavy tails."""
     mean = (y.sum() + 1) / (len(y) + 1)
@@ -210,6 +215,8 @@ def cells(electricity: pd.DataFrame, claims: pd.DataFrame) -> Iterator[Cell]:
         yield Cell("Claims by postcode, Brier", X, claimed, "brier", [(ridge, 0.5)] * count, groups=postcodes)
     yield Cell("Claims, cost at chosen thresholds, noisy copies", X, claimed, "cost", [(ridge, 0.5)] * 2)
     yield Cell("Claims, F1 at chosen thresholds, trees by seed", X, claimed, "f1", [(tree, 0)] * 2)
+    title = "Claims, cost at chosen thresholds, nearly the same scores, 10,000 rows"
+    yield Cell(title, X, claimed, "cost", [(inflated, 0.02)] * 2, rows=10_000)
     title = "Claims, balanced error at chosen thresholds, a class of 1%"
     yield Cell(title, X, twice, "balanced_error", [(ridge, 0.5)] * 2, rows=3000)
     yield Cell("Claims, precision in the top tenth", X, claimed, "precision_at(0.1)", [(ridge, 0.5)] * 2)

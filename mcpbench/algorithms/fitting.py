@@ -66,7 +66,9 @@ def train(algorithm: Algorithm, rows: Rows, seed: int, index: int) -> FittedMode
     def fit_on(part: Rows) -> FittedModel:
         return _fit(algorithm, None, part, seed, index)
 
-    held_out = cross_validate(search, rows, lambda part: fit_on(part).estimator, seed)
+    # Each fit holds out other rows, so that luck in its threshold shows in the spread over the folds.
+    key = seeds.key(seed, "threshold", index=index)
+    held_out = cross_validate(search, rows, lambda part: fit_on(part).estimator, key)
     fitted = fit_on(rows if held_out else rows.copy())
     rule = choose_rule(search, rows, held_out, fitted.estimator)
     return replace(fitted, output=rule, seconds=cpu_seconds() - start)

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcpbench import seeds
 from mcpbench.algorithms.for_metric.outputs import ClassRule, ThresholdSearch, class_scores
 from mcpbench.metrics.decisions import best_threshold
 from mcpbench.metrics.names import built_in_metric
@@ -24,10 +23,10 @@ class ScoredRows(NamedTuple):
     are_probabilities: bool
 
 
-def cross_validate(search: ThresholdSearch, rows: Rows, fit: Callable[[Rows], Any], seed: int) -> list[ScoredRows]:
+def cross_validate(search: ThresholdSearch, rows: Rows, fit: Callable[[Rows], Any], key: int) -> list[ScoredRows]:
     """Score held-out parts of the rows until there are enough. Return none unless they include both classes."""
     is_positive = _is_positive(search, rows)
-    order = _stratified_order(is_positive, uniform(rows.position, seeds.key(seed, "threshold")))
+    order = _stratified_order(is_positive, uniform(rows.position, key))
     groups, times = (None if column is None else column[order] for column in (rows.group, rows.time))
     units = rows.position if rows.group is None else rows.group
     parts = []
