@@ -569,6 +569,7 @@ class Tuning(TypedDict):
     threshold: float | None  # the positive class is predicted above this score; None if its own `predict` decides
     on_margins: NotRequired[bool]  # that score is its decision function, and not a probability
     chosen: NotRequired[bool]  # the threshold was chosen from the data, and not fixed by the config
+    checked_on_export: NotRequired[bool]  # that has far more rows, so it takes another if that is clearly better
     cheapest_class: NotRequired[bool]  # it predicts the class with the lowest expected cost
 
 

@@ -22,7 +22,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.tree import DecisionTreeRegressor
 
 from mcpbench import seeds
-from mcpbench.metrics.decisions import best_threshold
+from mcpbench.metrics.decisions import choose_threshold
 from mcpbench.metrics.deviations import deviations, sample_size
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.names import built_in_metric
@@ -76,7 +76,7 @@ def chosen_threshold(
         scores[held] = learn(X[trains], y[trains].astype(float), X[held], rng).clip(0.001, 0.999)
     if not y.any():
         return 0.5
-    return best_threshold(built_in_metric(metric), scoring.class_info, scores, y == 1, are_probabilities=True)
+    return choose_threshold(built_in_metric(metric), scoring.class_info, scores, y == 1, are_probabilities=True).value
 
 
 @dataclass(frozen=True)

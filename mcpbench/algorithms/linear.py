@@ -1,19 +1,54 @@
 """The built-in `linear` for a quantity: ridge regression, a generalised linear model, or quantile regression."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
-from sklearn.linear_model import GammaRegressor, PoissonRegressor, QuantileRegressor, Ridge, TweedieRegressor
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.linear_model import QuantileRegressor, Ridge, TweedieRegressor
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
 
 from mcpbench.errors import InputError, listing
 
-# Unlike Ridge's, these penalties are relative to the mean loss, so their default of 1 would flatten the model.
-_PENALTY = 1e-4
-_GLM = {"alpha": _PENALTY, "max_iter": 1000}
+_QUANTILE_PENALTY = 1e-4  # it is relative to the mean loss, so the default of 1 would flatten the model
+
+
+class LogLinearRegressor(RegressorMixin, BaseEstimator):
+    """scikit-learn's Tweedie model with a log link, with a penalty and a tolerance that ignore the target's units.
+
+    Its own are relative to the mean deviance, so any fixed value flattens a model of rare counts and hardly restrains
+    one of large amounts. Here `alpha` is the precision of a normal prior on each coefficient, much as for Ridge.
+    """
+
+    def __init__(self, power: float = 1.5, alpha: float = 1.0, max_iter: int = 1000, solver: str = "lbfgs") -> None:
+        self.power = power
+        self.alpha = alpha
+        self.max_iter = max_iter
+        self.solver = solver
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        shares = np.full(len(y), 1 / len(y)) if sample_weight is None else sample_weight / np.sum(sample_weight)
+        if not (mean := shares @ y) > 0:
+            raise InputError("its training rows have no target above 0")
+        relative = np.asarray(y) / mean
+        # For counts, the variance of the log of the mean is one over the number of events.
+        penalty = self.alpha * float(shares**2 @ (relative - 1) ** 2)
+        self.model_ = TweedieRegressor(**self.get_params() | {"alpha": penalty}, link="log")
+        self.model_.fit(X, relative, sample_weight)
+        self.model_.intercept_ += np.log(mean)
+        self.coef_ = self.model_.coef_
+        self.intercept_ = self.model_.intercept_
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.model_.predict(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(TweedieRegressor(power=self.power))
 
 
 class DualQuantileRegressor(QuantileRegressor):
@@ -48,12 +83,12 @@ class DualQuantileRegressor(QuantileRegressor):
         return self
 
 
-_BY_LOSS = {
+_BY_LOSS: dict[str, Callable[..., Any]] = {
     "squared_error": Ridge,
-    "poisson": partial(PoissonRegressor, **_GLM),
-    "gamma": partial(GammaRegressor, **_GLM),
-    "tweedie": partial(TweedieRegressor, **_GLM, power=1.5, link="log"),
-    "quantile": partial(DualQuantileRegressor, alpha=_PENALTY, solver="highs-ipm"),
+    "poisson": partial(LogLinearRegressor, power=1),
+    "gamma": partial(LogLinearRegressor, power=2),
+    "tweedie": LogLinearRegressor,
+    "quantile": partial(DualQuantileRegressor, alpha=_QUANTILE_PENALTY, solver="highs-ipm"),
 }
 
 

@@ -1,6 +1,7 @@
 """`mcpbench compare`: the verdict and the report for trained models. It runs in this process, and fits nothing."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from mcpbench.commands.compare_request import CompareRequest, prepare_comparison
 from mcpbench.commands.default_folders import folder_for_comparison
 from mcpbench.commands.result import Result
 from mcpbench.errors import RunError
+from mcpbench.metrics.catalog import ERROR, ROC_AUC
 from mcpbench.partition.plan.layout import counts_section
 from mcpbench.run_folder.history import history_of
 from mcpbench.run_folder.record import AnalysisRecord
@@ -57,7 +59,7 @@ def _summarize(request: CompareRequest, work: Folder, command: str | None) -> tu
     from mcpbench.metrics.choose import task_of_metric
     from mcpbench.table.counts import count_table
     from mcpbench.trained.build import build_predictors
-    from mcpbench.trained.judge import judge
+    from mcpbench.trained.judge import TooFewPeriodsError, judge
 
     config = request.config
     source = request.source
@@ -68,7 +70,13 @@ def _summarize(request: CompareRequest, work: Folder, command: str | None) -> tu
         config, counts, request.columns, request.models, request.frame,
         classes=request.classes, from_text=source.infers_types,
     )  # fmt: skip
-    comparison = judge(config, counts, predictors, scoring, metric)
+    try:
+        comparison = judge(config, counts, predictors, scoring, metric)
+    except TooFewPeriodsError:
+        if config.metric is not None or metric is not ROC_AUC:
+            raise
+        # It was only the default, and the error rate can score periods that lack the rare class.
+        return _summarize(replace(request, config=config.model_copy(update={"metric": ERROR.name})), work, command)
     if source.has_changed():
         raise RunError(f"The data at {config.data.path} changed while it was being read.")
 

@@ -69,6 +69,9 @@ def prepare_comparison(table: Any, predictions: Any, models: Any, settings: Mapp
     config = _config(override(given, {**settings, "classes": None}))
     if config.gate and (champion := config.gate.champion) not in names:
         raise InputError(f"--champion {champion!r} is not one of {listing(names)}.{suggestion(champion, names)}")
+    if models and config.data.exposure is None:
+        data = config.data.model_copy(update={"exposure": _exposure_of(models)})
+        config = config.model_copy(update={"data": data})
     if frame is None:
         data = config.data.model_copy(update={"path": absolute(config.data.path, Path.cwd())})
         config = config.model_copy(update={"data": data})
@@ -94,6 +97,17 @@ def _config(settings: Mapping[str, Any]) -> CompareConfig:
     config = parse_as(CompareConfig, settings)
     check_metric(config.metric, config.margin, has_costs=bool(config.costs))
     return config
+
+
+def _exposure_of(models: Mapping[str, Any]) -> str | None:
+    """Return the exposure that exported models apply. Without it, the baseline would be too easy to beat."""
+    from mcpbench.algorithms.for_metric.outputs import Exposure  # loads scikit-learn
+
+    outputs = [getattr(model, "output", None) for model in models.values()]
+    columns = sorted({output.column for output in outputs if isinstance(output, Exposure)})
+    if len(columns) > 1:
+        raise InputError(f"The models have different exposures, {listing(columns)}. Give the baseline's as `exposure`.")
+    return columns[0] if columns else None
 
 
 def _open_table(

@@ -28,6 +28,8 @@ class RunPlan:
     metric: Metric
     scoring: Scoring
     sizes: SizedDesign
+    # Where ROC AUC was chosen by default: the plan with the error rate, for a table that cannot be cut for it.
+    fallback: "RunPlan | None"
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,11 @@ class Experiment(RunPlan):
     def is_small(self) -> bool:
         """Whether the final has all the rows, and the blocks are too small to be worth a warning."""
         return self.final is not None and self.rows < SMALL_TABLE
+
+    @property
+    def most_export_rows(self) -> int:
+        """The most rows that an exported model may be fitted on."""
+        return (self.config.final and self.config.final.train_rows) or self.design.max_pooled_rows
 
     @property
     def champion(self) -> str | None:

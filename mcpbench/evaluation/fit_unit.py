@@ -14,12 +14,14 @@ import pandas as pd
 from mcpbench.algorithms.fitting import FittedModel, train
 from mcpbench.algorithms.for_metric.outputs import Exposure, threshold_of
 from mcpbench.algorithms.roster import BASELINE, Algorithm, baseline
+from mcpbench.errors import InputError
 from mcpbench.evaluation.predictions import as_arrays
 from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Arrays, Output
 from mcpbench.metrics.constants import SAMPLE_ROWS, best_class, best_number
 from mcpbench.metrics.deviations import SCORER_SLICES, jackknife, over_units
 from mcpbench.metrics.measure import PredictionArrays, Scoring
+from mcpbench.metrics.names import built_in_metric
 from mcpbench.partition.plan.splits import Holdout, Split
 from mcpbench.partition.store.load import Rows, StoredBlocks
 from mcpbench.stats.intervals.sample_size import SampleSize
@@ -96,10 +98,17 @@ class Fit:
         rows = _cached(key, partial(self.blocks.load_train, self.split, columns))
         start = time.perf_counter()
         with blame_algorithm():
+            if (algorithm.objective or is_baseline) and self._needs_positive_predictions and not rows.y.any():
+                raise InputError(f"its {len(rows.y):,} training rows have no target above 0, so more are needed")
             if is_baseline and self.scoring.scorer:
                 algorithm = self._best_constant(rows)
             trained = train(algorithm, rows, self.blocks.seed, self.split.stream)
         return trained, time.perf_counter() - start
+
+    @property
+    def _needs_positive_predictions(self) -> bool:
+        requested = self.scoring.requested
+        return requested is not None and built_in_metric(requested).needs_positive_predictions
 
     def _best_constant(self, rows: Rows) -> Algorithm:
         """Return the baseline that the user's scorer likes best on the training rows."""

@@ -89,6 +89,8 @@ def _write_model(run: FinishedRun, algorithm: str | None, target: ExportFile) ->
     extent = "all" if fitted.rows == fitted.table_rows else f"{fitted.rows:,} of the"
     tested = "" if run.manifest.data.test is None else ", test rows included"
     yield f"Model: {target.url} is {fitted.name}, fitted on {extent} {fitted.table_rows:,} usable rows{tested}."
+    if (threshold := fitted.model.threshold) is not None:
+        yield f"It predicts the positive class above a threshold of {threshold:.4g}."
     yield f"Load it with joblib.load, on Python {sys.version_info[0]}.{sys.version_info[1]} with {' '.join(packages)}"
     if modules:
         yield f"It also imports your own {listing(modules)}."

@@ -10,6 +10,7 @@ from mcpbench.metrics.metric import BuiltInMetric, Metric
 
 _CUTS = 128  # candidates among the scores of each class
 _RESAMPLES = 200
+_SLIGHT = 0.002  # as a share of the metric
 _SLICES = 200  # of the rows or groups, which are resampled in their place
 
 
@@ -60,27 +61,19 @@ class ThresholdChoice(NamedTuple):
     regret: float  # by how much the metric is expected to be worse than at the best threshold, in its own units
 
 
-def best_threshold(
-    metric: BuiltInMetric, classes: ClassInfo, scores: np.ndarray, is_positive: np.ndarray, *,
-    are_probabilities: bool, weights: np.ndarray | None = None, groups: np.ndarray | None = None,
-) -> float:  # fmt: skip
-    """Return the threshold that `choose_threshold` chooses."""
-    return choose_threshold(
-        metric, classes, scores, is_positive, are_probabilities=are_probabilities, weights=weights, groups=groups
-    ).value
-
-
 def choose_threshold(
     metric: BuiltInMetric, classes: ClassInfo, scores: np.ndarray, is_positive: np.ndarray, *,
     are_probabilities: bool, weights: np.ndarray | None = None, groups: np.ndarray | None = None,
+    preferred: float | None = None,
 ) -> ThresholdChoice:  # fmt: skip
     """Return the threshold on the positive class's scores that is best by the metric. Both classes must have rows.
 
     The best cut of one sample depends on a few rows near it, so the best cuts of many Bayesian bootstrap resamples are
     found. If the cut that would be best for calibrated probabilities is well within their range, the rows give no
-    reason to leave it. Otherwise their middle half is averaged.
+    reason to leave it. Otherwise their middle half is averaged. A `preferred` threshold is kept unless that one is
+    clearly better.
     """
-    cuts = _candidate_cuts(scores, is_positive)
+    cuts = np.union1d(_candidate_cuts(scores, is_positive), [] if preferred is None else [preferred])
     n_bins = len(cuts) + 1
     bins = np.searchsorted(cuts, scores)
     weights = np.ones(len(scores)) if weights is None else weights
@@ -104,6 +97,10 @@ def choose_threshold(
         calibrated = losses_by_cut(expected[:, None]).argmin()
         if best[_RESAMPLES // 10] <= calibrated <= best[-_RESAMPLES // 10]:
             chosen = calibrated
+    if preferred is not None:
+        kept = np.searchsorted(cuts, preferred)
+        if np.quantile(losses[:, kept] - losses[:, chosen], 0.1) <= _SLIGHT * abs(losses[:, chosen].mean()):
+            chosen = kept
     return ThresholdChoice(float(cuts[chosen]), float((losses[:, chosen] - losses.min(axis=1)).mean()))
 
 

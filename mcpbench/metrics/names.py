@@ -6,12 +6,16 @@ from typing import Any
 
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.metrics.catalog import FAMILIES, METRICS
-from mcpbench.metrics.metric import BuiltInMetric, Metric
+from mcpbench.metrics.metric import BuiltInMetric, Metric, UsesPositive
 
 # Names that other tools give their score columns.
 _HIGHER = {"accuracy", "acc", "balanced_accuracy", "auc", "auroc", "precision", "recall", "f1_score", "mcc", "kappa"}
 _LOWER = {"error_rate", "err", "loss", "logloss", "mse", "mape", "mean_squared_error", "mean_absolute_error"}
 _OTHER_NAMES = {"auc": "roc_auc", "mse": "rmse", "profit": "cost", "quantile": "pinball", "lift": "precision_at"}
+# Of scikit-learn's scorer names.
+_TREATS_CLASSES_ALIKE = re.compile(
+    r"(balanced_)?accuracy|matthews_corrcoef|neg_log_loss|(f1|precision|recall|jaccard)_(macro|micro|weighted)"
+)
 _WITH_PARAMETERS = re.compile(r"(\w+) *\((.*)\)")
 
 
@@ -50,7 +54,8 @@ def _with_parameter(name: str) -> BuiltInMetric | None:
 
 def metric_named(name: str, higher_is_better: bool) -> Metric:
     """Return the built-in metric of that name, or else the facts of a user's scorer with that direction."""
-    return built_in(name) or Metric(name, name, None, higher_is_better, needs="model", uses_positive="always")
+    uses_positive: UsesPositive = "never" if _TREATS_CLASSES_ALIKE.fullmatch(name) else "always"
+    return built_in(name) or Metric(name, name, None, higher_is_better, needs="model", uses_positive=uses_positive)
 
 
 def direction_of(column: str) -> bool | None:

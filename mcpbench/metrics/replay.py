@@ -17,7 +17,6 @@ from mcpbench.metrics.arrays import PredictionArrays
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
 from mcpbench.metrics.names import is_import_path
-from mcpbench.redaction import one_line
 
 _CONFIDENCE = 0.99  # below 1, so that a wrong prediction has a finite log loss
 _EIGHTHS_WRONG = range(5)  # up to half: past that, a measure of association rises again
@@ -80,8 +79,9 @@ def _check_suits_target(scoring: Scoring, labels: np.ndarray) -> None:
     try:
         with warnings.catch_warnings(action="ignore"):
             _trial_scores(scoring.load_scorer(), labels, [])
-    except ValueError as error:
-        raise InputError(f"metric {scoring.scorer!r} cannot score this target: {one_line(error)}") from None
+    except ValueError:
+        target = f"each row has one of {len(labels)} classes" if len(labels) else "each row has one number"
+        raise InputError(f"metric {scoring.scorer!r} cannot score this target, in which {target}.") from None
     if str(scoring.scorer).endswith("likelihood_ratio") and scoring.positive != scoring.classes[-1]:
         raise InputError(
             f"metric {scoring.scorer!r} takes the class that sorts last, {scoring.classes[-1]!r}, for the positive "

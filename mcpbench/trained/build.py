@@ -65,7 +65,7 @@ def build_predictors(
         check_least_target(metric, schema.target, counts.least_target)
     # Columns were read for the error rate, so one of only zeros and ones counts as labels and keeps that metric.
     all_give_scores = not labelled and all(map(_gives_scores, estimators.values())) and len(scoring.classes) == 2
-    if all_give_scores and config.threshold == "auto" and prefers_roc_auc(config, counts.class_weights):
+    if all_give_scores and prefers_roc_auc(config, counts.class_weights):
         metric = ROC_AUC
     scoring = with_checked_scorer(scoring, metric, as_labels(schema, np.arange(len(schema.classes))), schema.features)
 

@@ -39,6 +39,10 @@ from mcpbench.verdict.decide import decide
 from mcpbench.verdict.from_folds import model_evidence
 
 
+class TooFewPeriodsError(InputError):
+    """The metric is defined in fewer than two periods."""
+
+
 @dataclass(frozen=True)
 class ModelComparison:
     """Everything that a comparison of trained models adds to the summary."""
@@ -200,7 +204,7 @@ def _usable_periods(scores: CellScores, scorer: ModelScorer) -> tuple[CellScores
     usable = {index: period for index, period in scores.items() if index not in faults}
     skipped = "; ".join(list(faults.values())[:5])
     if labels and len(usable) < 2:
-        raise InputError(
+        raise TooFewPeriodsError(
             f"The time column gives fewer than two periods that can be scored{skipped and ': '}{skipped}. "
             f"Use other periods, or leave the time out.{note}"
         )

@@ -20,7 +20,6 @@ from mcpbench.metrics.decisions import (
 )
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import BuiltInMetric, Metric
-from mcpbench.metrics.scorer import FITTED_AS
 from mcpbench.notices import Code, Notice
 from mcpbench.summary import Tuning
 from mcpbench.table.counts import TableCounts
@@ -61,7 +60,7 @@ class Decisions:
 
 def threshold_metric(config: SharedConfig, metric: Metric, scoring: Scoring) -> BuiltInMetric | None:
     """Return the built-in metric by which thresholds are to be chosen, or None if they are not."""
-    own = METRICS.get(FITTED_AS.get(metric.name, metric.name))
+    own = METRICS.get(metric.name)
     return own if own and config.threshold == "auto" and has_best_threshold(own, scoring.class_info) else None
 
 

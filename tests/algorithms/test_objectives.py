@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy import sparse
 from sklearn.linear_model import QuantileRegressor
 
 from mcpbench.algorithms.for_metric.objectives import objective_for
-from mcpbench.algorithms.linear import DualQuantileRegressor
+from mcpbench.algorithms.linear import DualQuantileRegressor, linear_regressor
 from mcpbench.algorithms.roster import from_entry
 from mcpbench.config.model import AlgorithmConfig
 from mcpbench.metrics.names import built_in
@@ -65,3 +66,12 @@ def test_quantile_regression_by_the_dual_is_scikit_learns(weighted, fit_intercep
     for rows in (X, sparse.csr_array(X)):
         fitted = DualQuantileRegressor(**settings, solver="highs-ipm").fit(rows, y, weights)
         assert fitted.predict(X) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(("rate", "unit"), [(0.002, 1), (1, 1e-6), (1, 1e6)])
+def test_the_glm_is_statsmodels_for_rare_counts_and_in_any_units(rate, unit):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50_000, 2))
+    y = rng.poisson(rate * np.exp(0.5 * X[:, 0]))
+    expected = sm.GLM(y, sm.add_constant(X), sm.families.Poisson()).fit().predict(sm.add_constant(X[:50]))
+    assert linear_regressor("poisson").fit(X, y * unit).predict(X[:50]) / unit == pytest.approx(expected, rel=0.02)

@@ -9,6 +9,7 @@ import statsmodels.api as sm
 from click.testing import CliRunner
 from sklearn import metrics
 
+import mcpbench
 from mcpbench import InputError
 from mcpbench.cli import main
 
@@ -56,6 +57,12 @@ def test_counts_over_an_exposure_match_a_glm_with_an_offset_and_a_plain_booster(
     assert model.fit(frame, frame.claims).predict(frame) == pytest.approx(expected, rel=0.01)
     by_booster = (plain.predict(frame[FEATURES]) * frame.days).to_numpy()
     assert result.model("lightgbm").predict(frame) == pytest.approx(by_booster, rel=1e-4)
+    models = {"linear": model, "lightgbm": result.model("lightgbm")}
+    stated, implied = (
+        mcpbench.compare(frame, target="claims", models=models, metric="poisson_deviance", exposure=column)
+        for column in ("days", None)
+    )
+    assert implied.summary["verdict"]["baseline"] == stated.summary["verdict"]["baseline"]
     for faulty in (frame.drop(columns="days"), frame.assign(days=np.nan), frame.assign(days=-1)):
         with pytest.raises(ValueError, match="'days'"):
             model.predict(faulty)
@@ -109,6 +116,14 @@ def test_a_metric_of_numbers_settles_the_task_for_small_counts(run, metric):
     result = run(policies(600), target="claims", metric=metric, algorithms=algorithms, **QUICK)
     assert result.summary["details"]["data"]["task"] == "regression"
     assert len(np.unique(result.model().predict(policies(600)))) > 100
+
+
+def test_training_rows_without_an_event_are_named_as_the_cause(run):
+    frame = policies(600).assign(claims=np.arange(600) % 300 == 0).astype({"claims": int})
+    result = run(
+        frame, target="claims", metric="poisson_deviance", **QUICK | {"folds": None, "final": False, "blocks": 4}
+    )
+    assert "training rows have no target above 0" in result.summary["failed"]["boosting"]
 
 
 def test_for_a_quantile_the_mean_does_not_beat_the_baseline_and_quantile_regression_does(run):

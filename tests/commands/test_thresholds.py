@@ -12,6 +12,7 @@ from sklearn.metrics import make_scorer
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OutputCodeClassifier
 
+import mcpbench
 from mcpbench import InputError
 from mcpbench.cli import main
 
@@ -57,7 +58,7 @@ def test_each_algorithm_is_judged_and_exported_at_its_best_threshold(run, tmp_pa
     assert ((model.predict(new) == "buyer") == (model.predict_proba(new)[:, 0] > model.threshold)).all()
     peer = TunedThresholdClassifierCV(LogisticRegression(), scoring=make_scorer(cost, greater_is_better=False))
     peer.fit(frame[["x", "z"]], frame.y)
-    for exported in (model, result.model("margins"), model.fit(frame, frame.y)):
+    for exported in (model, result.model("margins"), joblib.load(file).fit(frame, frame.y)):
         assert cost(new.y, exported.predict(new)) < 1.02 * cost(new.y, peer.predict(new[["x", "z"]]))
 
 
@@ -71,6 +72,24 @@ def test_a_fixed_threshold_of_a_half_gives_the_plain_predictions_and_the_wrong_w
         "params": {}, "trials": 0, "threshold": 0.5, "chosen": False, "on_margins": False
     }  # fmt: skip
     assert result.summary["means"]["eager"] < result.summary["means"]["good"]
+
+
+def test_an_export_on_far_more_rows_keeps_the_threshold_only_if_it_still_suits(run):
+    frame, new = buyers(6000), buyers(20_000, seed=1)
+    shrunk = {"estimator": "linear", "params": {"C": 0.001}}  # its probabilities spread out as the rows grow
+    costs = {"buyer": {"other": 3}}
+    settings = RANDOM | {"final": False, "folds": None, "blocks": 6, "train_rows": 500, "test_rows": 200}
+    result = run(frame, costs=costs, algorithms={"shrunk": shrunk, "linear": {}}, **settings)
+    tuning = result.summary["tuning"]
+    assert result.model("linear").threshold == tuning["linear"]["threshold"]
+    assert "another is clearly better" in repr(result)
+    model = result.model("shrunk")
+    is_buyer = (new.y == "buyer").to_numpy()
+    at_size, from_blocks = (
+        np.mean(np.where(model.predict_proba(new)[:, 0] > cut, ~is_buyer, 3 * is_buyer))
+        for cut in (model.threshold, tuning["shrunk"]["threshold"])
+    )
+    assert at_size < 0.9 * from_blocks
 
 
 class Witness(ClassifierMixin, BaseEstimator):
@@ -139,6 +158,22 @@ def test_with_three_classes_a_profit_matrix_chooses_the_best_class_in_expectatio
 def test_roc_auc_decides_by_default_for_a_rare_class_if_every_algorithm_gives_scores(run, level, settings, metric):
     result = run(buyers(3000, level=level), **RANDOM | {"algorithms": ["linear", "naive_bayes"]} | settings)
     assert result.summary["metric"] == metric and not result.summary["failed"]
+
+
+@pytest.mark.parametrize("settings", [{"group": "shop"}, {"group": "shop", "final": False}, {"test": "shop > 30"}])
+def test_the_error_rate_decides_where_the_split_leaves_test_rows_without_the_rare_class(run, settings):
+    frame = buyers(1200).assign(shop=np.arange(1200) % 40)
+    frame["y"] = np.where(frame.shop == 0, "buyer", "other")
+    result = run(frame, algorithms=["linear", "naive_bayes"], **QUICK | {"blocks": 3}, **settings)
+    assert result.summary["metric"] == "error" and result.recommended
+
+
+def test_a_comparison_takes_the_error_rate_if_the_rare_class_is_in_one_period():
+    frame = buyers(1200).assign(day=np.arange(1200), a=lambda own: expit(own.x), b=lambda own: expit(own.z))
+    settings = {"target": "y", "predictions": ["a", "b"], "time": "day"}
+    assert mcpbench.compare(frame, threshold=0.2, **settings).summary["metric"] == "roc_auc"
+    frame.loc[90:, "y"] = "other"
+    assert mcpbench.compare(frame, **settings).summary["metric"] == "error"
 
 
 @pytest.mark.quick

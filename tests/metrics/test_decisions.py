@@ -7,7 +7,7 @@ from sklearn import metrics
 
 from mcpbench.metrics.arrays import ClassInfo
 from mcpbench.metrics.catalog import METRICS
-from mcpbench.metrics.decisions import CheapestClass, Threshold, best_threshold
+from mcpbench.metrics.decisions import CheapestClass, Threshold, choose_threshold
 
 COSTS = np.array([[0, 1], [9, 0]])
 CLASSES = ClassInfo(2, 1, COSTS)
@@ -16,6 +16,10 @@ LOSSES = {
     "f1": lambda *given, **weights: 1 - metrics.f1_score(*given, **weights),
     "balanced_error": lambda *given, **weights: 1 - metrics.balanced_accuracy_score(*given, **weights),
 }
+
+
+def best_threshold(*arguments, **keywords):
+    return choose_threshold(*arguments, **keywords).value
 
 
 def draw(rows, seed=0):

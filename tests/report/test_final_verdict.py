@@ -79,7 +79,7 @@ def test_too_close_to_call_names_the_cheapest_and_what_it_could_lose():
         "Too close to call at 64,000 training rows, between boost and linear.",
         "The cheapest of them is linear: 50 ms to fit and predict, against 3 s for boost. "
         f"Choosing it could lose at most {lost['linear']}.",
-        "If cost does not matter, take boost, which has the best mean. "
+        "If speed does not matter, take boost, which has the best mean. "
         f"Choosing it could lose at most {lost['boost']}.",
     ]
     assert "tree is shown to be worse." in verdict(summary)

@@ -59,7 +59,10 @@ def codes(result):
     [
         ({"costs": COSTS, "weight": "exposure"}, cost),
         ({"metric": "f1"}, metrics.f1_score),
-        ({"metric": "balanced_accuracy"}, metrics.balanced_accuracy_score),
+        (
+            {"metric": "balanced_error"},
+            lambda *given, **rest: 1 - metrics.balanced_accuracy_score(*given, **rest),
+        ),
     ],
 )
 def test_every_model_is_judged_only_on_rows_that_chose_no_threshold(table, settings, oracle):
@@ -161,7 +164,7 @@ def test_roc_auc_decides_by_default_if_a_class_is_rare_and_all_give_scores(table
     summary = compare(rare, predictions=["good", "margin"]).summary
     assert summary["means"]["margin"] == pytest.approx(metrics.roc_auc_score(rare.y, rare.margin))
     assert summary["details"]["data"]["metric_inferred"]
-    for other, settings in [("label", {}), ("poor", {"margin": 0.01}), ("poor", {"threshold": 0.3})]:
+    for other, settings in [("label", {}), ("poor", {"margin": 0.01})]:
         assert compare(rare, predictions=["good", other], **settings).summary["metric"] == "error"
 
 

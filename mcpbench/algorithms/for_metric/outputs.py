@@ -74,6 +74,7 @@ class ThresholdSearch:
     metric: str
     positive: int  # the code of that class
     costs: tuple[tuple[float, ...], ...]
+    preferred: float | None = None  # a threshold to keep, unless another is clearly better
 
     @property
     def classes(self) -> ClassInfo:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mcpbench.algorithms.for_metric.outputs import ClassRule, ThresholdSearch, class_scores
-from mcpbench.metrics.decisions import best_threshold
+from mcpbench.metrics.decisions import choose_threshold
 from mcpbench.metrics.names import built_in_metric
 from mcpbench.partition.inner_splits import inner_splits
 from mcpbench.partition.store.load import Rows
@@ -60,11 +60,11 @@ def choose_rule(search: ThresholdSearch, rows: Rows, held_out: Sequence[ScoredRo
         return None
     scores = np.concatenate([part.scores for part in parts])
     weights, groups = (None if column is None else column[indices] for column in (rows.weight, rows.group))
-    threshold = best_threshold(
+    choice = choose_threshold(
         built_in_metric(search.metric), search.classes, scores, is_positive,
-        are_probabilities=are_probabilities, weights=weights, groups=groups,
+        are_probabilities=are_probabilities, weights=weights, groups=groups, preferred=search.preferred,
     )  # fmt: skip
-    return search.at(threshold)
+    return search.at(choice.value)
 
 
 def _score(model: Any, search: ThresholdSearch, rows: Rows, indices: np.ndarray) -> ScoredRows:

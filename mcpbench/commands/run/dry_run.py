@@ -11,7 +11,6 @@ from mcpbench.analyses.fewest_features.cost import minimal_cost
 from mcpbench.commands.run.execute import open_session
 from mcpbench.commands.run.job import Job
 from mcpbench.commands.run.profile import profile_table
-from mcpbench.commands.run.setup import cut_table
 from mcpbench.console.preview import FinalFacts, Preview, PreviewFacts, PreviewSummary
 from mcpbench.evaluation.blocks import ON_TRAINING_SET
 from mcpbench.evaluation.evaluate import Evaluation, EvaluationRequest, by_name, evaluate
@@ -53,7 +52,7 @@ def preview(job: Job, progress: Progress) -> Preview:
         work_seconds = _fit_seconds(partitions, pilot) + _test_seconds(experiment, session, pilot)
         random_fits = 0
         if (planned := profile.on_random_folds) and planned.plan.config.final:
-            other = cut_table(planned.table, planned.plan, session)
+            other = planned.cut_like(experiment, session)
             partitions = [*filter(None, [other.final]), *(other.curve[-1:] if can_race(other) else ())]
             random_fits = len(algorithms) * sum(len(partition.splits) for partition in partitions)
             work_seconds += _fit_seconds(partitions, pilot)

@@ -35,6 +35,13 @@ class PlannedTable:
     table: Table
     plan: RunPlan
 
+    def cut_like(self, other: Experiment, session: Session) -> Experiment:
+        """Cut the table for the metric that the other experiment came to have, so that their scores compare."""
+        for plan in filter(None, (self.plan, self.plan.fallback)):
+            if plan.metric.name == other.metric.name:
+                return cut_table(self.table, replace(plan, fallback=None), session)
+        raise InputError(f"Its test rows would be too few for {other.metric.name}.")
+
 
 @dataclass(frozen=True)
 class Profile:

@@ -7,9 +7,9 @@ from collections.abc import Collection
 
 from mcpbench.commands.run.conclude import conclude_run
 from mcpbench.commands.run.profile import PlannedTable
-from mcpbench.commands.run.setup import cut_table
 from mcpbench.errors import InputError
 from mcpbench.evaluation.blocks import fit_blocks
+from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.final import fit_largest_size, run_final
 from mcpbench.evaluation.session import Session
 from mcpbench.notices import Code, Notice
@@ -19,11 +19,13 @@ from mcpbench.verdict.from_folds import final_evidence
 STAGE = "Fitting on random folds"
 
 
-def compare_on_random_folds(planned: PlannedTable, session: Session, too_heavy: Collection[str]) -> Evidence | Notice:
+def compare_on_random_folds(
+    planned: PlannedTable, deciding: Experiment, session: Session, too_heavy: Collection[str]
+) -> Evidence | Notice:
     """Return the evidence on random folds, or a warning that says why there is none."""
     session = session.as_one_stage(STAGE)
     try:
-        experiment = cut_table(planned.table, planned.plan, session)
+        experiment = planned.cut_like(deciding, session)
     except InputError as error:
         return Notice(Code.CHECK_FAILED, f"There are no scores on random folds. {error}")
     evidence = None

@@ -9,7 +9,7 @@ from mcpbench.algorithms.roster import Algorithm
 from mcpbench.commands.run.conclude import Conclusion
 from mcpbench.commands.run.job import Job
 from mcpbench.commands.run.setup import left_out
-from mcpbench.commands.run.tuning import as_scored
+from mcpbench.commands.run.tuning import for_export
 from mcpbench.config.model import Config
 from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.evaluation.experiment import Experiment
@@ -66,14 +66,14 @@ def _shown(algorithm: Algorithm, names: set[str]) -> Any:
 def finished_run(job: Job, experiment: Experiment, final: Evaluation | None, conclusion: Conclusion) -> FinishedRun:
     """Return the manifest for work/, with the algorithms as they are in this process."""
     config = experiment.config
-    algorithms = {algorithm.name: as_scored(algorithm, conclusion.deciding) for algorithm in experiment.algorithms}
+    algorithms = {own.name: for_export(own, experiment, conclusion.deciding) for own in experiment.algorithms}
     manifest = Manifest(
         work=experiment.work,
         data=config.data,
         fingerprint=job.source.fingerprint,
         seed=config.seed,
         task=experiment.blocks.schema.task,
-        most_rows=(config.final and config.final.train_rows) or experiment.design.max_pooled_rows,
+        most_rows=experiment.most_export_rows,
         window=config.final.window if config.final else None,
         recommended=conclusion.verdict["recommended"],
         recipes={name: Recipe.of(algorithm) for name, algorithm in algorithms.items()},

@@ -21,6 +21,7 @@ from mcpbench.execution.units import FanOut
 from mcpbench.limits import SMALL_TABLE
 from mcpbench.metrics.catalog import ROC_AUC
 from mcpbench.metrics.choose import check_least_target, choose, cost_notices, prefers_roc_auc, task_of_metric
+from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
 from mcpbench.metrics.replay import check_direction, with_checked_scorer
 from mcpbench.metrics.scorer import as_object
@@ -73,23 +74,37 @@ def plan_run(job: Job, session: Session, table: Table) -> RunPlan:
     _check_code_unchanged(config, session)
     if counts.least_target is not None and not schema.classes:
         check_least_target(metric, schema.target, counts.least_target)
-    sizes = None
+    _check_algorithms(config, algorithms, metric, counts)
+    plan = _plan_for(job, counts, algorithms, metric, scoring)
     if prefers_roc_auc(config, counts.class_weights) and all(algorithm.gives_scores for algorithm in algorithms):
         with suppress(InputError):  # the rare class may be too few for any test block
-            sizes = _choose_sizes(job, counts, ROC_AUC, len(algorithms))
-            metric = ROC_AUC
-    _check_algorithms(config, algorithms, metric, counts)
-    sizes = sizes or _choose_sizes(job, counts, metric, len(algorithms))
-    algorithms = [adapt(algorithm, metric, scoring, counts, config.threshold) for algorithm in algorithms]
+            plan = replace(_plan_for(job, counts, algorithms, ROC_AUC, scoring), fallback=plan)
+    return plan
+
+
+def _plan_for(job: Job, counts: TableCounts, algorithms: list[Algorithm], metric: Metric, scoring: Scoring) -> RunPlan:
+    schema = counts.schema
+    algorithms = [adapt(algorithm, metric, scoring, counts, job.config.threshold) for algorithm in algorithms]
     label = scoring.baseline_class(metric, counts.sides.train.class_weights if counts.sides else counts.class_weights)
     constant = None if label is None else class_labels(schema).tolist()[schema.classes.index(label)]
     without_features = baseline(schema.task, metric.baseline_quantile, constant)
     without_features = replace(without_features, output=exposure_for(metric, counts))
-    return RunPlan(config, algorithms, without_features, metric, scoring, sizes)
+    sizes = _choose_sizes(job, counts, metric, len(algorithms))
+    return RunPlan(job.config, algorithms, without_features, metric, scoring, sizes, fallback=None)
 
 
 def cut_table(table: Table, plan: RunPlan, session: Session) -> Experiment:
-    """Cut the design's blocks and the final's folds, and check that they can be scored."""
+    """Cut the design's blocks and the final's folds, for the plan or, if they cannot be scored, for its fallback."""
+    if plan.fallback is None:
+        return _cut(table, plan, session)
+    with suppress(InputError):
+        experiment = _cut(table, plan, session)
+        if experiment.final or not plan.config.final:
+            return experiment
+    return _cut(table, plan.fallback, session)
+
+
+def _cut(table: Table, plan: RunPlan, session: Session) -> Experiment:
     config = plan.config
     counts = table.counts
     cutter = Cutter(counts, config.seed, data_folder(session.work), session.runner(STAGE).fan_out)

@@ -49,7 +49,9 @@ def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, 
         )
         on_random = None
         if planned := profile.on_random_folds:
-            on_random = call("random folds", lambda: compare_on_random_folds(planned, session, fits.too_heavy))
+            on_random = call(
+                "random folds", lambda: compare_on_random_folds(planned, experiment, session, fits.too_heavy)
+            )
         conclusion = call("analyze", lambda: conclude_run(experiment, fits, final, profile.notices, on_random))
         return fits, final, conclusion, call("reserve", lambda: score_reserve(experiment, session, conclusion.verdict))
 

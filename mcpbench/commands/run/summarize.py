@@ -96,7 +96,7 @@ def summarize(job: Job, record: RunRecord, stages: StageResults) -> Summary:
     summary["failed"] = {name: fault.cause for name, fault in sorted(conclusion.failures.items()) if name != BASELINE}
     summary["calibration"] = stages.calibration.calibration
     summary["deciles"] = stages.calibration.deciles
-    summary["tuning"] = describe_tuning(experiment.algorithms, conclusion.deciding)
+    summary["tuning"] = describe_tuning(experiment, conclusion.deciding)
     summary["grids"] = describe_grids(experiment.config, verdict, experiment.metric.higher_is_better)
 
     details = summary["details"]

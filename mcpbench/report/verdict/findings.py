@@ -168,7 +168,7 @@ def _close_call(summary: Summary, pick: str) -> Iterator[str]:
             f"{duration(seconds[pick])} for {name(pick)}. {_risk(summary, cheapest)}"
         )
         if not tied:
-            yield f"If cost does not matter, take {name(pick)}, which has the best mean. {_risk(summary, pick)}"
+            yield f"If speed does not matter, take {name(pick)}, which has the best mean. {_risk(summary, pick)}"
     yield _score(summary, pick)
     yield from _shown_to_be_worse([row for row in scored_rows(summary) if row["status"] == "worse"])
 

@@ -58,7 +58,10 @@ def _about_thresholds(summary: Summary, cut: dict[str, Tuning]) -> Iterator[str]
 
 
 def _which_is_shown(summary: Summary) -> str:
+    use = "the exported model uses it"
+    if any(own.get("checked_on_export") for own in summary["tuning"].values()):
+        use += " unless, on its far greater number of rows, another is clearly better"
     if summary["final"] and own_test_rows(summary):
-        return "The exported model uses it."
+        return f"{capital(use)}."
     which = "that of the latest period" if backtest_periods(summary) else f"the median over the {unit_noun(summary)}s"
-    return f"{capital(which)} is shown, and the exported model uses it."
+    return f"{capital(which)} is shown, and {use}."
