@@ -57,7 +57,8 @@ def _precision_at(name: str, share: float) -> BuiltInMetric:
     return RankingMetric(
         name, f"precision in the top {100 * share:g}%", Task.CLASSIFICATION, higher_is_better=True,
         formula=partial(formulas.precision_at, share=share), top_share=share, fraction=True, percent=True,
-        on_request=True, row_variance=partial(_precision_variance, share),
+        influences=partial(formulas.precision_influences, share=share), on_request=True,
+        row_variance=partial(_precision_variance, share),
     )  # fmt: skip
 
 

@@ -60,6 +60,27 @@ def precision_at(counts: RankCounts, share: float) -> float:
     return float(np.interp(top, rows, np.append(0, positives.cumsum()))) / top
 
 
+def precision_influences(predictions: PredictionArrays, positive: int | None, share: float) -> np.ndarray:
+    """Return each row's influence on `precision_at`. The jackknife overstates its error, as the edge moves in steps.
+
+    A row in the top displaces one at the edge, so it adds its own outcome less the share of positives around there.
+    """
+    actual = predictions.actual
+    codes = np.unique(actual) if positive is None else [positive]
+    reach = min(share, 1 - share) / 2
+    total = np.zeros(len(actual))
+    for code in codes:
+        is_positive = actual == code
+        levels = np.unique(-np.asarray(predictions.ranking)[:, code], return_inverse=True)[1]
+        counts = RankCounts.of(levels, is_positive, predictions.weights)
+        before, after = (end * precision_at(counts, end) for end in (share - reach, share + reach))
+        rows = counts.positives + counts.negatives
+        room = np.clip(share * rows.sum() - (rows.cumsum() - rows), 0, rows)
+        in_top = np.divide(room, rows, out=np.zeros_like(rows), where=rows > 0)[levels]
+        total += (is_positive - (after - before) / (2 * reach)) * in_top / share
+    return total / len(codes)
+
+
 def auc_influences(predictions: PredictionArrays, positive: int | None) -> np.ndarray:
     """Return each row's influence on the ROC AUC, which varies as their mean does: DeLong's placements, rescaled."""
     actual = predictions.actual

@@ -223,5 +223,5 @@ def test_in_a_run_with_feature_tests_selection_weights_and_export(run, tmp_path)
     plain = LGBMClassifier(**weighted["params"], verbose=-1).fit(X, y == "fraud", sample_weight=frame["weight"])
     assert model.classes_.tolist() == ["fraud", "legit"]
     assert model.predict_proba(frame)[:, 0] == pytest.approx(plain.predict_proba(X)[:, 1])
-    assert np.array_equal(model.predict(frame) == "fraud", plain.predict(X))
+    assert np.array_equal(model.predict(frame) == "fraud", plain.predict_proba(X)[:, 1] > model.threshold)
     assert np.array_equal(model.estimator.model_.predict_proba(model.features(frame)), model.predict_proba(frame))

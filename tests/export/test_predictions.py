@@ -62,7 +62,7 @@ def test_every_metric_recomputed_from_them_equals_the_finals(run, classes, posit
         stored = final[(final["algorithm"] == name) & (final["test"] == fold)]
         assert recomputed(rows, classes, positive) == pytest.approx(dict(stored[["metric", "value"]].values), abs=1e-12)
     task = "classification" if classes else "regression"
-    assert set(final["metric"]) == {name for name, metric in METRICS.items() if metric.task == task}
+    assert set(final["metric"]) == {name for name, own in METRICS.items() if own.task == task and not own.on_request}
 
 
 def test_the_boosters_predict_what_a_plain_script_does_on_the_same_folds(run):

@@ -7,8 +7,10 @@ from scipy import stats
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.deviations import deviations
 from mcpbench.metrics.measure import PredictionArrays, Scoring
+from mcpbench.metrics.names import built_in
 from tests.support.marks import slow_except
 
+WITH_PARAMETERS = ["tweedie_deviance(1.5)", "pinball(0.9)", "precision_at(0.3)"]
 BINARY = Scoring(("a", "b"), "b", {"a": {"b": 3}})
 
 
@@ -49,11 +51,13 @@ def weigh(models, weights):
 
 
 @pytest.mark.parametrize("weighted", slow_except([False, True], True))
-@pytest.mark.parametrize("metric", slow_except(METRICS, "roc_auc", "rmse"))
+@pytest.mark.parametrize("metric", slow_except([*METRICS, *WITH_PARAMETERS], "roc_auc", "rmse"))
 def test_every_metrics_is_how_its_gap_varies_over_fresh_rows(metric, weighted):
-    rng, task = np.random.default_rng(1), METRICS[metric].task
+    rng, task = np.random.default_rng(1), built_in(metric).task
     scoring = BINARY if task == "classification" else Scoring(())
     draws = [two_models(rng, 400, task) for _ in range(600)]
+    if built_in(metric).needs_positive_predictions:
+        draws = [[PredictionArrays(np.exp(m.actual / 4), np.exp(m.predicted / 4)) for m in models] for models in draws]
     if weighted:  # a fifth are zero, and the rest widen the spread by more than half
         draws = [weigh(models, rng.exponential(size=400) * (rng.random(400) > 0.2)) for models in draws]
     spread = np.std([scoring.value(metric, a) - scoring.value(metric, b) for a, b in draws])
