@@ -83,11 +83,9 @@ def _fit(algorithm: Algorithm, output: OutputStep | None, rows: Rows, seed: int,
     weights = None if rows.weight is None else rows.weight.copy()
     constants = typical_row(rows.X[list(algorithm.constant)]) if algorithm.constant else None
     X = rows.X if constants is None else _with_constants(rows.X, constants)
-    y = rows.y
-    if isinstance(output, Exposure):
-        X, y, weights = output.as_rates(X, y, weights)
+    fit = output.fit if isinstance(output, Exposure) else fit_routed
     start = cpu_seconds()
-    fit_routed(model, X, y, groups, weights)
+    fit(model, X, rows.y, groups, weights)
     seconds = cpu_seconds() - start
     _use_one_margin_per_class(model)
     kept = np.flatnonzero(model["select"].get_support()).tolist() if algorithm.selection else None

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mcpbench import seeds
+from mcpbench.algorithms.for_metric.outputs import standardised_rates
 from mcpbench.algorithms.roster import Algorithm, by_features
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.session import Session
@@ -23,8 +24,6 @@ from mcpbench.utils.strict_json import strict
 
 STAGE = "Testing features"
 T = TypeVar("T")
-_ROWS_A_BIN = 200
-_MOST_BINS = 50
 
 
 @dataclass(frozen=True)
@@ -152,25 +151,10 @@ def test_features(experiment: Experiment, session: Session) -> FeatureTests:
 def prepare(study: Study, blocks: DesignPartition, columns: tuple[str, ...]) -> Output[None]:
     """Do the work on these columns that all permutations share."""
     rows = blocks.load("train", range(blocks.design.pooled_blocks), columns=columns)
-    y = rows.y if rows.exposure is None else _given_exposure(rows.y, rows.exposure)
+    y = rows.y if rows.exposure is None else standardised_rates(rows.y, rows.exposure)
     np.random.seed(study.settings.seed % 2**32)  # for estimators that draw from the global generator
     with blame_algorithm() if study.fits_estimator else nullcontext():
         return Output(None, study.prepare(rows.X, y, rows.group))
-
-
-def _given_exposure(y: np.ndarray, exposure: np.ndarray) -> np.ndarray:
-    """Return the rates, standardised among rows of about the same exposure, and shifted to be above 0.
-
-    A rate varies more where the exposure is small, so a feature that only goes with the exposure would seem to matter.
-    """
-    rates = y / exposure
-    n_bins = int(np.clip(len(y) // _ROWS_A_BIN, 1, _MOST_BINS))
-    bins = np.searchsorted(np.quantile(exposure, np.arange(1, n_bins) / n_bins), exposure)
-    rows = np.maximum(np.bincount(bins), 1)
-    centred = rates - (np.bincount(bins, rates) / rows)[bins]
-    spread = np.sqrt(np.bincount(bins, centred**2) / rows)[bins]
-    standardised = np.divide(centred, spread, out=np.zeros_like(centred), where=spread > 1e-12 * np.abs(rates).max())
-    return standardised - standardised.min() + 1
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from mcpbench.algorithms.wrapper import Wrapper
 from mcpbench.errors import listing
 from mcpbench.export.bare_booster import booster_in, sort_classes
 from mcpbench.export.raw_columns import RawColumn
-from mcpbench.routing import fit_routed
 
 
 class TableModel(Wrapper):
@@ -68,8 +67,7 @@ class TableModel(Wrapper):
             if others := params.keys() - {"sample_weight", "groups"}:
                 raise TypeError(f"With an exposure, fit takes sample_weight and groups, but not {listing(others)}.")
             weights = None if params.get("sample_weight") is None else np.asarray(params["sample_weight"])
-            features, rates, weights = self.output.as_rates(self._read(X), np.asarray(y), weights)
-            fit_routed(self.estimator, features, rates, params.get("groups"), weights)
+            self.output.fit(self.estimator, self._read(X), np.asarray(y), params.get("groups"), weights)
         else:
             self.estimator.fit(self._read(X), np.asarray(y), **params)
         sort_classes(self.estimator)

@@ -8,9 +8,13 @@ import pytest
 import statsmodels.api as sm
 from click.testing import CliRunner
 from sklearn import metrics
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
 
 import mcpbench
 from mcpbench import InputError
+from mcpbench.algorithms.for_metric.outputs import Exposure
 from mcpbench.cli import main
 
 QUICK = {"blocks": 2, "curves": False, "feature_tests": False, "split": "random", "folds": 3}
@@ -108,6 +112,20 @@ def test_a_feature_that_only_goes_with_the_exposure_is_not_selected(run):
         policies(), target="claims", exposure="days", metric="poisson_deviance", algorithms=algorithms, **settings
     )
     assert result.summary["details"]["selected"]["linear"] == ["age", "power"]
+    assert result.model("selected").feature_names_in_.tolist() == ["age", "power", "days"]
+
+
+def test_selection_keeps_a_feature_that_only_goes_with_the_exposure_at_most_alpha_of_the_time():
+    rng = np.random.default_rng(0)
+    kept = []
+    for draw in range(60):
+        is_new = rng.random(2000) < 0.15
+        X = pd.DataFrame({"new": is_new * 1.0, "years": np.where(is_new, 0.05, 1) * rng.uniform(0.5, 1, 2000)})
+        selector = mcpbench.RandomizationSelector(Ridge(), n_permutations=99, random_state=draw)
+        model = make_pipeline(selector, DummyRegressor())
+        Exposure("years", 1, 1).fit(model, X, rng.poisson(0.4 * X.years), None, None)
+        kept.append(selector.get_support().any())
+    assert np.mean(kept) <= 0.05
 
 
 @pytest.mark.parametrize("metric", ["poisson_deviance", "rmse", "sklearn.metrics.mean_absolute_error"])

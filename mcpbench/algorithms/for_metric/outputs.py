@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from mcpbench.algorithms.wrapper import Wrapper
 from mcpbench.config.model import as_text
@@ -15,8 +16,12 @@ from mcpbench.errors import InputError
 from mcpbench.metrics.arrays import ClassInfo
 from mcpbench.metrics.decisions import Decision, Threshold
 from mcpbench.metrics.measure import Scoring
+from mcpbench.routing import fit_routed
+from mcpbench.selection import RandomizationSelector
 
 Labels = tuple[bool | int | float | str, ...]  # the table's classes as estimators get them, in the order of their codes
+_ROWS_A_BIN = 200
+_MOST_BINS = 50
 
 
 @dataclass(frozen=True)
@@ -27,16 +32,19 @@ class Exposure:
     unit: float  # a power of ten near the mean exposure, so that its units shift no penalty or limit on leaves
     power: float  # of the exposure, which weights each row in the fit
 
-    def as_rates(
-        self, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray | None
-    ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray | None]:
-        """Return the features, the target and the weights to fit on. With a log link, that equals an offset."""
+    def fit(self, model: Any, X: pd.DataFrame, y: np.ndarray, groups: Any, weights: np.ndarray | None) -> None:
+        """Fit the model in place on weighted rates. With a log link, that equals an offset."""
         units = self._units(X)
         if not units.all():
             raise ValueError(f"The exposure {self.column!r} must be above 0 in every training row.")
         if self.power:
             weights = units**self.power * (1 if weights is None else weights)
-        return X.drop(columns=self.column), y / units, weights
+        X = X.drop(columns=self.column)
+        if isinstance(model, Pipeline) and len(model) == 2 and isinstance(selector := model[0], RandomizationSelector):
+            fit_routed(selector, X, standardised_rates(y, units), groups)  # a Pipeline gives all its steps one target
+            X = selector.transform(X)
+            model = model[1]
+        fit_routed(model, X, y / units, groups, weights)
 
     def predict(self, model: Any, X: pd.DataFrame) -> np.ndarray:
         units = self._units(X)
@@ -50,6 +58,21 @@ class Exposure:
                 "Set it to 1 to predict a rate."
             )
         return exposure / self.unit
+
+
+def standardised_rates(y: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+    """Return the target for feature tests: the rate, standardised among rows of about the same exposure, and above 0.
+
+    A rate varies more where the exposure is small, so a feature that only goes with the exposure would seem to matter.
+    """
+    rates = y / exposure
+    n_bins = int(np.clip(len(y) // _ROWS_A_BIN, 1, _MOST_BINS))
+    bins = np.searchsorted(np.quantile(exposure, np.arange(1, n_bins) / n_bins), exposure)
+    rows = np.maximum(np.bincount(bins), 1)
+    centred = rates - (np.bincount(bins, rates) / rows)[bins]
+    spread = np.sqrt(np.bincount(bins, centred**2) / rows)[bins]
+    standardised = np.divide(centred, spread, out=np.zeros_like(centred), where=spread > 1e-12 * np.abs(rates).max())
+    return standardised - standardised.min() + 1
 
 
 @dataclass(frozen=True)
