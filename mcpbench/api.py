@@ -53,7 +53,7 @@ def run(
         scheduler: A running Dask cluster to use instead: its address, a Client, or a cluster object.
         no_prefect: Run the stages directly, and not as a Prefect flow.
         dry_run: Only plan the run, and estimate its time and the smallest gap that it would find.
-        **settings: Any other config keys, such as `metric`, `margin` or `design`. They override the config's key by
+        **settings: Any other config keys, such as `budget`, `metric` or `design`. They override the config's key by
             key. A key of `data`, `design`, `final` or `gate` may be given by itself, as in `time="day"`.
 
     Returns:

@@ -122,6 +122,7 @@ def demo(out: str | None, seed: int | None, **options: Any) -> None:
 @_threshold
 @_exposure
 @_labels
+@click.option("--budget", metavar="TIME", help="Tune and blend the algorithms, and end within this time, such as 5m.")
 @_out("a folder in runs/")
 @_run_options
 def run(config_or_data: str, **options: Any) -> None:
@@ -131,7 +132,7 @@ def run(config_or_data: str, **options: Any) -> None:
     table. A config may also query a database. Running into the same folder resumes.
     """
     keys = ("target", "algorithms", "labels", "seed", "split", "time", "task", "metric", "threshold", "exposure")
-    settings = {key: options.pop(key) for key in keys}
+    settings = {key: options.pop(key) for key in (*keys, "budget")}
     for key in ("exclude", "known"):
         settings[key] = [name for text in options.pop(key) for name in split_names(text)] or None
     if (group := options.pop("group")) is not None:

@@ -561,16 +561,39 @@ class Deciles(TypedDict):
     algorithms: dict[str, ByDecile]
 
 
+class Gain(TypedDict):
+    """How much better an algorithm is than another in the final, with its interval. Positive is better."""
+
+    over: str
+    gain: float
+    low: float | None
+    high: float | None
+
+
+class SearchFacts(TypedDict):
+    """The rows on which settings and weights were chosen."""
+
+    rows: int
+    in_each_training_set: bool  # and not once, on search rows that nothing is tested on
+    has_finalists: bool  # each training set made the last choice for a booster, among a few settings
+
+
 class Tuning(TypedDict):
     """What was set for one algorithm or trained model, beyond its own settings."""
 
-    params: Mapping[str, Json]  # such as the objective that matches the metric
+    params: Mapping[str, Json]  # the tuned settings of the export, and the objective that matches the metric
     trials: int  # of other settings
     threshold: float | None  # the positive class is predicted above this score; None if its own `predict` decides
     on_margins: NotRequired[bool]  # that score is its decision function, and not a probability
     chosen: NotRequired[bool]  # the threshold was chosen from the data, and not fixed by the config
     checked_on_export: NotRequired[bool]  # that has far more rows, so it takes another if that is clearly better
     cheapest_class: NotRequired[bool]  # it predicts the class with the lowest expected cost
+    best_trial: NotRequired[int]  # the number of the trial that its settings come from
+    is_improving: NotRequired[bool]  # its latest trials were still finding better settings
+    few_trees: NotRequired[bool]  # a budget kept it from the number of trees that it would have had
+    weights: NotRequired[dict[str, float]]  # of the blend's members
+    over_defaults: NotRequired[Gain]  # its own defaults or, for the blend, those of the best single algorithm
+    over_best: NotRequired[Gain]  # of the blend, over the best single algorithm
 
 
 class ModelDetails(TypedDict):
@@ -597,6 +620,7 @@ class Details(TypedDict):
     datasets: DatasetDetails | None
     over_time: OverTime | None  # None unless the test sets are periods of time
     segments: list[Segment]
+    search: SearchFacts | None  # None unless something was tuned or blended
     models: ModelDetails | None  # None unless trained models were compared
     title: str
     started: str | None  # when the data was first read

@@ -19,15 +19,13 @@ from mcpbench.errors import InputError, suggestion
 from mcpbench.routing import parts, search_grids
 
 CANDIDATES = 30  # of a search, that are checked
-_NO_VALIDATION_SET = "asks for early stopping, which needs a validation set, and fits here have none"
-_XGBOOST_ALIASES = (
+XGBOOST_ALIASES = (
     ("learning_rate", "eta"),
     ("gamma", "min_split_loss"),
     ("reg_lambda", "lambda"),
     ("reg_alpha", "alpha"),
     ("random_state", "seed"),
 )
-_CATBOOST_EARLY_STOPPING = "early_stopping_rounds od_type od_wait od_pval use_best_model best_model_min_trees"
 _CATBOOST_FILES = "save_snapshot snapshot_file snapshot_interval output_borders"
 # Tutorials and printed models are full of these, and a model is the same with or without them.
 _ONLY_FOR_LOGS = ("silent", "verbose", "verbosity")
@@ -70,7 +68,7 @@ def _check(boosters: list[Any], written: Collection[str], classes: int | None) -
     for booster in boosters:
         library = wrapper_for(booster)
         assert library is not None
-        given = _user_parameters(booster, written)
+        given = user_parameters(booster, written)
         ignored = _FAULTS[library](booster, given, classes)
         faults = {name: fault for name, fault in ignored if not _is_harmless(name, given[name])}
         if classes and given.get("num_class", classes) not in (classes, 1 if classes == 2 else classes):
@@ -88,7 +86,7 @@ def _is_harmless(name: str, value: Any) -> bool:
     return name in _ONLY_FOR_LOGS or (name in _NEUTRAL and _equal(value, _NEUTRAL[name]))
 
 
-def _user_parameters(booster: Any, written: Collection[str]) -> dict[str, Any]:
+def user_parameters(booster: Any, written: Collection[str]) -> dict[str, Any]:
     """Return the parameters that the user set, without those that a subclass of theirs adds."""
     defaults = lightgbm_parameters.defaults() if wrapper_for(booster) is LightGBM else {}
     library = next(base for base in type(booster).__mro__ if base.__module__.partition(".")[0] in BOOSTERS)
@@ -121,8 +119,6 @@ def _lightgbm(booster: Any, given: Mapping[str, Any], classes: int | None) -> Fa
         if name not in known:
             yield name, f"is not one of its parameters, and would be ignored.{suggestion(name, known)}"
     yield from _given_twice(given, (names for main, names in aliases.items() if main != "num_threads"))
-    stopping = (name for main in lightgbm_parameters.EARLY_STOPPING for name in aliases.get(main, ()))
-    yield from ((name, _NO_VALIDATION_SET) for name in stopping if given.get(name))
     # Before the table is read, a regression's entry may have been built for classification.
     objective = None if classes is None else {0: "regression", 2: "binary"}.get(classes, "multiclass")
     for name, reason in lightgbm_parameters.inactive(given, objective):
@@ -130,11 +126,7 @@ def _lightgbm(booster: Any, given: Mapping[str, Any], classes: int | None) -> Fa
 
 
 def _xgboost(booster: Any, given: Mapping[str, Any], classes: int | None) -> Faults:
-    yield from _given_twice(given, _XGBOOST_ALIASES)
-    if given.get("early_stopping_rounds"):
-        yield "early_stopping_rounds", _NO_VALIDATION_SET
-    if any(type(callback).__name__ == "EarlyStopping" for callback in given.get("callbacks", ())):
-        yield "callbacks", _NO_VALIDATION_SET
+    yield from _given_twice(given, XGBOOST_ALIASES)
     if callable(given.get("objective")) and "scale_pos_weight" in given:
         yield "scale_pos_weight", "is only for the library's own objectives, so it would be ignored."
     import xgboost
@@ -171,9 +163,8 @@ def _unused_by_xgboost(booster: Any, classes: int | None) -> list[str]:
 def _catboost(booster: Any, given: Mapping[str, Any], classes: int | None) -> Faults:
     """Yield the few ignored parameters. CatBoost itself refuses unknown names and most bad combinations."""
     yield from _given_twice(given, [("loss_function", "objective")])
-    if not given.get("eval_fraction"):
-        fault = f"{_NO_VALIDATION_SET}. Set eval_fraction too, or leave it out."
-        yield from ((name, fault) for name in _CATBOOST_EARLY_STOPPING.split() if given.get(name))
+    if given.get("best_model_min_trees") and not CatBoost(booster).stops_early:
+        yield "best_model_min_trees", "needs early_stopping_rounds, so it would be ignored."
     yield from ((name, "is for files, and fits here write none") for name in _CATBOOST_FILES.split() if given.get(name))
     if given.get("grow_policy", "SymmetricTree") == "SymmetricTree":
         fault = "needs grow_policy: Depthwise or Lossguide, so it would be ignored."

@@ -4,7 +4,7 @@ import copy
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -12,14 +12,30 @@ from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
 from sklearn.utils.class_weight import compute_sample_weight
 
 from mcpbench.algorithms import lightgbm_parameters
 from mcpbench.algorithms.wrapper import Wrapper
 from mcpbench.config.model import as_text
+from mcpbench.partition.inner_splits import hold_out
 
 _THREADS = ("nthread", "nthreads", "num_thread", "num_threads")
 _SEEDS = ("seed", "random_seed")
+_CATBOOST_EARLY_STOPPING = ("early_stopping_rounds", "od_type", "od_wait", "od_pval", "use_best_model", "eval_fraction")
+
+
+class HeldOut(NamedTuple):
+    """The rows on which a booster stops early."""
+
+    X: Any
+    y: np.ndarray
+    weights: np.ndarray | None
+
+
+def usual_held_out_share(rows: int) -> float:
+    """Return the share of a training set to stop early on: a tenth, and up to a fifth to have 1,000 rows."""
+    return float(np.clip(1000 / rows, 0.1, 0.2))
 
 
 class Booster(Wrapper):
@@ -51,6 +67,20 @@ class Booster(Wrapper):
         return True
 
     @property
+    def stops_early(self) -> bool:
+        raise NotImplementedError
+
+    @property
+    def own_held_out_share(self) -> float | None:
+        """The share of the rows that the library itself would hold out to stop early, if it would."""
+        return None
+
+    @property
+    def best_trees(self) -> int:
+        """The number of trees with which the fitted model did best on the held-out rows."""
+        raise NotImplementedError
+
+    @property
     def is_library_class(self) -> bool:
         """Whether the estimator is of the library's own class. A user's subclass might predict differently."""
         return type(self.estimator).__module__.partition(".")[0] in _WRAPPERS
@@ -59,6 +89,18 @@ class Booster(Wrapper):
         return type(self)(self.unfitted_copy(self.estimator))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit it. If it is to stop early, that is on a random share of the rows, as their groups are not known here."""
+        if not self.stops_early or self.own_held_out_share:
+            return self.fit_stopping_early(X, y, sample_weight, None)
+        y = np.ravel(y)
+        keys = np.random.default_rng(0).random(len(y))
+        sides = hold_out(keys, y if is_classifier(self) else None, None, None, usual_held_out_share(len(y)))
+        weights = [None if sample_weight is None else np.asarray(sample_weight)[side] for side in sides]
+        training, held = ((_safe_indexing(X, side), y[side], own) for side, own in zip(sides, weights, strict=True))
+        return self.fit_stopping_early(*training, HeldOut(*held))
+
+    def fit_stopping_early(self, X: Any, y: Any, sample_weight: Any, held: HeldOut | None) -> Self:
+        """Fit it, with these rows to stop early on if there are any."""
         self.model_ = self.unfitted_copy(self.estimator)
         self.names_: dict[Any, str] | None = None
         if isinstance(X, pd.DataFrame):
@@ -68,11 +110,16 @@ class Booster(Wrapper):
         if is_classifier(self) and len(pd.unique(np.ravel(y))) == 1:  # each library fails differently on one class
             self.model_ = DummyClassifier().fit(X, y)
         else:
-            self._fit(self.library_frame(X), y, sample_weight)
+            self._fit(self.library_frame(X), y, sample_weight, held and held._replace(X=self.library_frame(held.X)))
         return self
 
-    def _fit(self, X: Any, y: Any, weight: Any) -> None:
-        self.model_.fit(X, y, **({} if weight is None else {"sample_weight": weight}))
+    def _fit(self, X: Any, y: Any, weight: Any, held: HeldOut | None) -> None:
+        given = {} if weight is None else {"sample_weight": weight}
+        self.model_.fit(X, y, **given, **(self._validation_arguments(held) if held else {}))
+
+    def _validation_arguments(self, held: HeldOut) -> dict[str, Any]:
+        """Return the keywords by which the library's `fit` takes the held-out rows."""
+        raise NotImplementedError
 
     def _call(self, method: str, X: Any) -> Any:
         if isinstance(self.model_, DummyClassifier):
@@ -118,6 +165,18 @@ class LightGBM(Booster):
     def declared_categories(self) -> list[tuple[str, Any]]:
         return lightgbm_parameters.declared_categories(self.get_params())
 
+    @property
+    def stops_early(self) -> bool:
+        return lightgbm_parameters.stops_early(self.get_params())
+
+    @property
+    def best_trees(self) -> int:
+        return int(self.model_.best_iteration_ or self.model_.n_iter_)
+
+    def _validation_arguments(self, held: HeldOut) -> dict[str, Any]:
+        given = {"eval_X": held.X, "eval_y": held.y, "eval_sample_weight": [held.weights]}
+        return given | ({"eval_class_weight": [self.model_.class_weight]} if is_classifier(self) else {})
+
     def _describe_columns(self, X: pd.DataFrame, names: Mapping[Any, str]) -> None:
         """Make the declared columns categories too, since LightGBM ignores the parameter if a frame has any."""
         for _, column in self.declared_categories():
@@ -129,12 +188,12 @@ class LightGBM(Booster):
         if given.keys() & aliases:
             self.model_ = type(self.model_)(**{name: value for name, value in given.items() if name not in aliases})
 
-    def _fit(self, X: Any, y: Any, weight: Any) -> None:
+    def _fit(self, X: Any, y: Any, weight: Any, held: HeldOut | None) -> None:
         given = self.model_.get_params()
         self.model_.set_params(**lightgbm_parameters.overruled_defaults(given))  # a search may have set an alias
         if is_classifier(self) and lightgbm_parameters.has_output_for_each_class(given):
             self.model_.set_params(num_class=len(np.unique(y)))  # it sets this itself only for three or more
-        super()._fit(X, y, weight)
+        super()._fit(X, y, weight, held)
 
     def _predict(self, method: str, X: Any) -> Any:
         output = super()._predict(method, X)
@@ -150,6 +209,19 @@ class XGBoost(Booster):
         given = self.get_params()
         return given.get("booster") != "gblinear" and given.get("tree_method") != "exact"
 
+    @property
+    def stops_early(self) -> bool:
+        given = self.get_params()
+        callbacks = [type(callback).__name__ for callback in given.get("callbacks") or ()]
+        return bool(given.get("early_stopping_rounds")) or "EarlyStopping" in callbacks
+
+    @property
+    def best_trees(self) -> int:
+        return int(self.model_.best_iteration) + 1
+
+    def _validation_arguments(self, held: HeldOut) -> dict[str, Any]:
+        return {"eval_set": [(held.X, held.y)], "sample_weight_eval_set": [held.weights], "verbose": False}
+
     def _describe_columns(self, X: pd.DataFrame, names: Mapping[Any, str]) -> None:
         given = self.get_params()
         changed: dict[str, Any] = {"enable_categorical": True} if self.levels_ else {}
@@ -162,15 +234,17 @@ class XGBoost(Booster):
             changed["interaction_constraints"] = [[renamed.get(column, column) for column in group] for group in sets]
         self.model_.set_params(**changed)
 
-    def _fit(self, X: Any, y: Any, weight: Any) -> None:
+    def _fit(self, X: Any, y: Any, weight: Any, held: HeldOut | None) -> None:
         if is_classifier(self):
             if (by_class := self.get_params().get("class_weight")) is not None:  # it would ignore this
-                weight = compute_sample_weight(by_class, y) * (1 if weight is None else weight)
+                weight = _with_class_weights(by_class, y, weight)
+                held = held and held._replace(weights=_with_class_weights(by_class, held.y, held.weights))
                 self.model_.set_params(class_weight=None)
             self.classes_, y = np.unique(y, return_inverse=True)  # it needs labels from 0 to k - 1
+            held = held and held._replace(y=np.searchsorted(self.classes_, held.y))
             if str(self.get_params().get("objective")).startswith("multi:"):
                 self.model_.set_params(num_class=len(self.classes_))  # it sets this itself only for three or more
-        super()._fit(X, y, weight)
+        super()._fit(X, y, weight, held)
 
     def _predict(self, method: str, X: Any) -> Any:
         output = super()._predict(method, X)
@@ -197,6 +271,30 @@ class CatBoost(Booster):
 
     def declared_categories(self) -> list[tuple[str, Any]]:
         return [("cat_features", column) for column in self.get_params().get("cat_features", ())]
+
+    @property
+    def stops_early(self) -> bool:
+        return any(map(self.get_params().get, _CATBOOST_EARLY_STOPPING))
+
+    @property
+    def own_held_out_share(self) -> float | None:
+        return self.get_params().get("eval_fraction") or None
+
+    @property
+    def best_trees(self) -> int:
+        return int(self.model_.get_best_iteration()) + 1
+
+    def _fit(self, X: Any, y: Any, weight: Any, held: HeldOut | None) -> None:
+        if held and self.own_held_out_share:  # it refuses to be given both
+            given = {name: value for name, value in self.model_.get_params().items() if name != "eval_fraction"}
+            self.model_ = type(self.model_)(**given)
+        super()._fit(X, y, weight, held)
+
+    def _validation_arguments(self, held: HeldOut) -> dict[str, Any]:
+        from catboost import Pool
+
+        columns = {name: self.model_.get_params().get(name) for name in ("cat_features", "text_features")}
+        return {"eval_set": Pool(held.X, held.y, weight=held.weights, thread_count=1, **columns)}
 
     def _describe_columns(self, X: pd.DataFrame, names: Mapping[Any, str]) -> None:
         columns = list(names)
@@ -259,6 +357,10 @@ def _map_parts(value: Any, replace: Callable[[Any], Any]) -> Any:
     value = copy.copy(value)
     vars(value).update(_map_parts(value.get_params(deep=False), replace))
     return value
+
+
+def _with_class_weights(by_class: Any, y: Any, weights: Any) -> np.ndarray:
+    return compute_sample_weight(by_class, y) * (1 if weights is None else weights)
 
 
 def _is_text(column: pd.Series) -> bool:

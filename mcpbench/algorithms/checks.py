@@ -13,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from mcpbench.algorithms.boosters import Booster
 from mcpbench.algorithms.build import as_given
+from mcpbench.algorithms.early_stopping import last_step
 from mcpbench.algorithms.encoding import behind_one_hot, column_parameters
 from mcpbench.algorithms.for_metric.outputs import Exposure
 from mcpbench.algorithms.roster import Algorithm
@@ -52,6 +53,18 @@ def check_on_table(algorithm: Algorithm, roles: Mapping[str, str], kinds: Mappin
             if column not in (roles if isinstance(column, str) else range(len(roles))):
                 hint = suggestion(column, roles) if isinstance(column, str) else " Positions start at 0."
                 raise InputError(f"Algorithm {name!r}: {column!r} in {parameter} is not a feature.{hint}")
+
+
+def check_early_stopping(algorithm: Algorithm) -> None:
+    """Refuse, for rows with groups or times, a booster that could only stop early on random rows."""
+    estimator = replace(algorithm, labels=None).plain(seed=0)
+    for part in parts(estimator):
+        needs_rows = isinstance(part, Booster) and part.stops_early and part.own_held_out_share is None
+        if needs_rows and part is not last_step(estimator):
+            raise InputError(
+                f"Algorithm {algorithm.name!r} stops early inside a search or an ensemble, where it cannot be given "
+                "rows that keep groups or times apart. Give it a number of trees, or use `tune` or `blend` instead."
+            )
 
 
 def _check_own_columns(algorithm: Algorithm, features: Collection[str], columns: Collection[str]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mcpbench.algorithms.build import build
-from mcpbench.algorithms.names import DEFAULTS, LEARNERS
+from mcpbench.algorithms.names import LEARNERS, entries
 from mcpbench.config.model import Config
 from mcpbench.selection import RandomizationSelector
 from mcpbench.task import Task
@@ -18,8 +18,8 @@ from mcpbench.task import Task
 
 def compiling_steps(config: Config, task: Task) -> list[Callable[[], None]]:
     """Return small fits that compile the kernels which a run will need, if it uses any of our learners."""
-    given = [name if entry.estimator is None else entry.estimator for name, entry in (config.algorithms or {}).items()]
-    names = [name for name in given or DEFAULTS[task] if isinstance(name, str)]
+    given = [name if entry.estimator is None else entry.estimator for name, entry in entries(config, task).items()]
+    names = [name for name in given if isinstance(name, str)]
     return _steps([name for name in LEARNERS if name in names], bool(config.feature_tests))
 
 

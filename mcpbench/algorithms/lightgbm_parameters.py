@@ -25,7 +25,6 @@ _NEVER_USED = {
         "tree_learner top_k num_machines machines machine_list_filename local_listen_port time_out pre_partition"
     ),
 }
-EARLY_STOPPING = ("early_stopping_round", "early_stopping_min_delta", "first_metric_only")
 _ONE_AGAINST_REST = ("multiclassova", "multiclass_ova", "ova", "ovr")
 _FOR_OBJECTIVES = {
     "alpha": ("huber", "quantile"),
@@ -99,7 +98,11 @@ def _columns(value: Any) -> list[Any]:
 
 def has_output_for_each_class(given: Mapping[str, Any]) -> bool:
     """Return whether the objective is meant for three or more classes."""
-    return _by_main_name(given).get("objective") in ("multiclass", "softmax", *_ONE_AGAINST_REST)
+    return by_main_name(given).get("objective") in ("multiclass", "softmax", *_ONE_AGAINST_REST)
+
+
+def stops_early(given: Mapping[str, Any]) -> bool:
+    return by_main_name(given).get("early_stopping_round", 0) > 0
 
 
 def inactive(given: Mapping[str, Any], default_objective: str | None) -> Iterator[tuple[str, str]]:
@@ -107,7 +110,7 @@ def inactive(given: Mapping[str, Any], default_objective: str | None) -> Iterato
 
     `default_objective` is None while the target is not known.
     """
-    values = _by_main_name(given)
+    values = by_main_name(given)
     reasons = {name: reason for reason, names in _NEVER_USED.items() for name in names.split()}
     boosting = values.get("boosting")
     is_goss = "goss" in (boosting, values.get("data_sample_strategy"))
@@ -115,6 +118,8 @@ def inactive(given: Mapping[str, Any], default_objective: str | None) -> Iterato
         (_BAGGING, "subsample_freq above 0", values.get("bagging_freq")),
         (("drop_rate", "max_drop", "skip_drop", "xgboost_dart_mode", "uniform_drop"), "boosting_type: dart",
          boosting == "dart"),
+        (("early_stopping_round",), "a boosting_type other than dart", boosting != "dart"),
+        (("early_stopping_min_delta", "first_metric_only"), "early_stopping_rounds", stops_early(given)),
         (("top_rate", "other_rate"), "data_sample_strategy: goss", is_goss),
         (("linear_lambda",), "linear_tree: true", values.get("linear_tree")),
         (("num_grad_quant_bins", "quant_train_renew_leaf", "stochastic_rounding"), "use_quantized_grad: true",
@@ -136,6 +141,6 @@ def _is_neutral(main: str, value: Any) -> bool:
     return value is None or value is False or (np.isscalar(value) and value == _NEUTRAL.get(main, 0))
 
 
-def _by_main_name(given: Mapping[str, Any]) -> dict[str, Any]:
+def by_main_name(given: Mapping[str, Any]) -> dict[str, Any]:
     given = {**given, **overruled_defaults(given)}
     return {main: given[name] for main, names in aliases().items() for name in names if given.get(name) is not None}

@@ -18,9 +18,10 @@ from mcpbench.algorithms.build import BUILT_IN, as_given, build, pretrained_noti
 from mcpbench.algorithms.encoding import with_encoding
 from mcpbench.algorithms.for_metric.outputs import Exposure, OutputStep, ThresholdSearch
 from mcpbench.algorithms.identity import identify
-from mcpbench.algorithms.names import BOOSTERS, DEFAULTS
+from mcpbench.algorithms.names import BOOSTERS, entries
 from mcpbench.algorithms.positive_class import with_positive_as_one
 from mcpbench.algorithms.selected import PriorIfEmpty
+from mcpbench.algorithms.settings import Settings, TrainingSet
 from mcpbench.config.model import AlgorithmConfig, Config, FeatureTestConfig
 from mcpbench.errors import InputError
 from mcpbench.notices import Notice
@@ -49,14 +50,28 @@ class Algorithm:
     constant: tuple[str, ...] = ()  # features that it gets with one value in every row
     is_known_estimator: bool = False  # it is built in, or a booster of its library's own class
     labels: tuple[Any, Any] | None = None  # the table's negative and positive class, which it gets as 0 and 1
-    # These two follow from the deciding metric. The feature tests, which have a score of their own, use neither.
+    # These two follow from the deciding metric. The feature tests use neither, nor the tuned settings.
     objective: Mapping[str, str | float] = field(default_factory=dict)  # parameters, which its own overrule
     output: OutputStep | ThresholdSearch | None = None
+    tuned: Settings = field(default_factory=Settings)
+    # If settings were chosen within each training set: the algorithm for each. Its own are then only for the export.
+    variants: Mapping[TrainingSet, Self] = field(default_factory=dict)
 
     @property
     def key(self) -> str:
         for_metric = (dict(self.objective), repr(self.output)) if self.objective or self.output else ()
-        return seeds.digest(self.plain_key, self.selection, *for_metric)
+        tuned = [self.tuned.description()] if self.tuned else []
+        return seeds.digest(self.plain_key, self.selection, *for_metric, *tuned)
+
+    def on(self, training_set: TrainingSet) -> Self:
+        """Return the algorithm as it is fitted on these rows, with settings that their test rows had no part in."""
+        if not self.variants:
+            return self
+        return self.variants.get(training_set) or self.variants[TrainingSet(training_set.store)]
+
+    def at_size(self, rows: int) -> Self:
+        """Return the algorithm with its tuned settings fixed for a fit on this many rows."""
+        return replace(self, tuned=self.tuned.at(rows), variants={})
 
     @property
     def timeout(self) -> float | None:
@@ -104,11 +119,15 @@ class Algorithm:
     def including(self, features: Sequence[str]) -> Self:
         """Return the algorithm with these features as its own `include`."""
         entry = self.entry.model_copy(update={"include": tuple(features), "exclude": ()})
-        return replace(self, entry=entry, plain_key=seeds.digest(self.plain_key, "include", features))
+        return self._changed(entry=entry, plain_key=seeds.digest(self.plain_key, "include", features))
 
     def holding_constant(self, features: Sequence[str]) -> Self:
         """Return the algorithm with these features held constant: it gets their columns, but cannot learn from them."""
-        return replace(self, constant=tuple(features), plain_key=seeds.digest(self.plain_key, "constant", features))
+        return self._changed(constant=tuple(features), plain_key=seeds.digest(self.plain_key, "constant", features))
+
+    def _changed(self, **changes: Any) -> Self:
+        variants = {place: replace(variant, **changes) for place, variant in self.variants.items()}
+        return replace(self, **changes, variants=variants)
 
     def with_labels(self, labels: tuple[Any, Any] | None) -> Self:
         """Return the algorithm for a table with this negative and this positive class."""
@@ -116,9 +135,9 @@ class Algorithm:
             return self
         return replace(self, labels=labels, plain_key=seeds.digest(self.plain_key, "labels", labels))
 
-    def plain(self, seed: int, index: int = 0, *, with_objective: bool = False) -> Any:
+    def plain(self, seed: int, index: int = 0, *, with_settings: bool = False) -> Any:
         """Return the estimator with its preprocessing. Seeds ignore the name, so that renaming changes no score."""
-        params = {**self.objective, **self.entry.params} if with_objective else self.entry.params
+        params = {**self.objective, **self.entry.params, **self.tuned.params} if with_settings else self.entry.params
         estimator = build(self.entry.estimator, params, self.task)
         if hasattr(estimator, "get_params"):
             unseeded = {
@@ -141,10 +160,10 @@ class Algorithm:
 
     def estimator(self, seed: int, index: int) -> Any:
         """Return the estimator with its preprocessing and, if the algorithm selects features, with its selector."""
-        estimator = self.plain(seed, index, with_objective=True)
+        estimator = self.plain(seed, index, with_settings=True)
         if self.selection is None:
             return estimator
-        plain = self.plain(seed, index) if self.objective else estimator
+        plain = self.plain(seed, index) if self.objective or self.tuned else estimator
         permutations, alpha, test = self.selection
         state = seeds.random_state(seed, "select", index=index)
         selector = RandomizationSelector(plain, n_permutations=permutations, alpha=alpha, test=test, random_state=state)
@@ -153,12 +172,12 @@ class Algorithm:
 
 def roster(config: Config, task: Task) -> list[Algorithm]:
     """Build each algorithm once, so that a mistake in it is refused before any training."""
-    entries = config.algorithms or {name: AlgorithmConfig() for name in DEFAULTS[task]}
+    named = entries(config, task)
     tests = config.feature_tests or FeatureTestConfig()
     selection = (tests.permutations, config.alpha, tests.test)
-    if not all(name.strip() for name in entries):
+    if not all(name.strip() for name in named):
         raise InputError("algorithms: a name cannot be empty.")
-    return [from_entry(name, entry, task, selection if entry.select else None) for name, entry in entries.items()]
+    return [from_entry(name, entry, task, selection if entry.select else None) for name, entry in named.items()]
 
 
 def for_target(algorithms: Sequence[Algorithm], schema: Schema, positive: str | None) -> list[Algorithm]:

@@ -1,15 +1,14 @@
 """The last step of a `select: true` Pipeline."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils import Tags
 
-from mcpbench.algorithms.wrapper import Delegator
+from mcpbench.algorithms.wrapper import Delegator, tags_for
 from mcpbench.routing import Forwarder, fit_routed
 from mcpbench.task import Task
 
@@ -32,7 +31,4 @@ class PriorIfEmpty(Forwarder, MetaEstimatorMixin, Delegator):
         return np.asarray(self.model_.classes_)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        if self.task == Task.CLASSIFICATION:
-            return replace(tags, estimator_type="classifier", classifier_tags=ClassifierTags())
-        return replace(tags, estimator_type="regressor", regressor_tags=RegressorTags())
+        return tags_for(self.task, super().__sklearn_tags__())

@@ -1,14 +1,23 @@
 """Base classes for wrappers that change what an estimator is given, and otherwise behave like it."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import ClassifierTags, RegressorTags, Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from mcpbench.routing import Forwarder, fit_routed
+from mcpbench.task import Task
+
+
+def tags_for(task: str, tags: Tags) -> Tags:
+    """Return the tags as those of a classifier or of a regressor."""
+    if task == Task.CLASSIFICATION:
+        return replace(tags, estimator_type="classifier", classifier_tags=ClassifierTags())
+    return replace(tags, estimator_type="regressor", regressor_tags=RegressorTags())
 
 
 def _if_inner_has(method: str) -> Any:

@@ -23,6 +23,7 @@ from pydantic import (
 from mcpbench import limits
 from mcpbench.config.addresses import refuse_credentials
 from mcpbench.config.grid import GridPoint, combinations, grid_values
+from mcpbench.config.tuning import BLEND, BudgetPlan, as_seconds, search_space
 from mcpbench.summary import SplitChoice
 from mcpbench.task import Task
 from mcpbench.utils.lengths import Length
@@ -273,15 +274,35 @@ class AlgorithmConfig(ConfigSection):
     grid: dict[str, GridValues] = {}  # empty in a Config, which holds one entry for each combination instead
     include: Names | None = None  # the only features that it gets
     exclude: Names = ()
+    tune: bool | dict[str, Any] | None = None  # by default it is tuned if there is a budget
+    trials: Integer | None = Field(default=None, ge=1, le=limits.TRIALS)
     _point: GridPoint | None = None
+
+    @field_validator("tune", mode="plain")
+    @classmethod
+    def _switch_or_space(cls, value: Any) -> Any:
+        return as_switch(value) if value is None or as_switch(value) is not None else search_space(value)
 
     @model_validator(mode="after")
     def _set_once(self) -> Self:
         for name in self.grid.keys() & self.params.keys():
             raise ValueError(f"{name!r} is in both params and grid")
+        for name in sorted((self.grid.keys() | self.params.keys()) & self.tuned_values.keys()):
+            raise ValueError(f"{name!r} is in both tune and {'grid' if name in self.grid else 'params'}")
+        if self.trials and self.tune is False:
+            raise ValueError("`trials` would have no effect with `tune: false`")
         if self.include is not None and self.exclude:
             raise ValueError("give include or exclude, not both")
         return self
+
+    @property
+    def tuned_values(self) -> dict[str, Any]:
+        """The choices or the range of each parameter that `tune` lists."""
+        return self.tune if isinstance(self.tune, dict) else {}
+
+    @property
+    def asks_for_tuning(self) -> bool:
+        return bool(self.tune or self.trials)
 
     @property
     def point(self) -> GridPoint | None:
@@ -400,6 +421,14 @@ class Config(SharedConfig):
     feature_tests: FeatureTestConfig | None = FeatureTestConfig()
     seed: Integer = Field(default=0, ge=0)
     minimal_features: bool | tuple[str, ...] = False  # True means the recommended algorithm
+    budget: Annotated[float, BeforeValidator(as_seconds)] | None = None
+    blend: bool | None = None  # by default there is one if there is a budget
+    budget_plan: BudgetPlan | None = None
+
+    @property
+    def blends(self) -> bool:
+        """Whether a blend is wanted. An algorithm of that name takes the place of the one that a budget would add."""
+        return self.budget is not None and BLEND not in (self.algorithms or ()) if self.blend is None else self.blend
 
     @field_validator("minimal_features", mode="before")
     @classmethod
@@ -420,6 +449,8 @@ class Config(SharedConfig):
             )
         if self.minimal_features and not self.margin:
             raise ValueError("minimal_features needs a `margin` above 0: the most that dropping features may lose")
+        if self.blend and BLEND in (self.algorithms or ()):
+            raise ValueError(f"with `blend: true`, no algorithm can be named {BLEND!r}")
         if self.data.segments and self.final is None:
             raise ValueError("data.segments are compared on the final's predictions; set `final: true`")
         if self.final and self.final.folds is not None and self.final.periods is not None:

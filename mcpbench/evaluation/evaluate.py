@@ -3,11 +3,15 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from mcpbench import seeds
+from mcpbench.algorithms.blend import Blend
 from mcpbench.algorithms.roster import BASELINE, Algorithm
+from mcpbench.algorithms.settings import TrainingSet
+from mcpbench.evaluation.blend_unit import BlendFit
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.fit_unit import Extras, Fit, FitResult
 from mcpbench.evaluation.predictions import FOLDER, Predictions
@@ -15,7 +19,6 @@ from mcpbench.execution.cluster import Submission
 from mcpbench.execution.failure import Failure
 from mcpbench.execution.runner import Runner
 from mcpbench.execution.units import Output, Unit
-from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
 from mcpbench.partition.partition import Partition
 from mcpbench.partition.plan.splits import Split
@@ -23,6 +26,8 @@ from mcpbench.partition.store.load import StoredBlocks
 from mcpbench.run_folder.tables import label
 from mcpbench.stats.scores import Scores
 from mcpbench.summary import Times
+
+_MEMBER = "\0"  # between the name and the key of a member that is not among a request's own candidates
 
 
 @dataclass(frozen=True)
@@ -32,12 +37,22 @@ class Candidate:
     name: str
     key: str  # a digest of all that decides its predictions on a given split
     timeout: float | None
-    work: Callable[[StoredBlocks, Scoring, Split, Extras], Callable[[], Output[FitResult]]]  # what a worker calls
+    # Given the blocks, the scoring, the split, the extras and any members' units, it returns what a worker calls.
+    work: Callable[..., Callable[[], Output[FitResult]]]
+    members: Sequence["Candidate"] = ()  # those whose stored predictions it reads
+    variant: Callable[[TrainingSet], "Candidate"] | None = None  # if it differs from one training set to another
 
     @staticmethod
     def of(algorithm: Algorithm) -> "Candidate":
-        """Return the candidate that fits this algorithm on each split's training rows."""
-        return Candidate(algorithm.name, algorithm.key, algorithm.timeout, partial(Fit, algorithm))
+        """Return the candidate that fits this algorithm on each split's training rows, or averages its members."""
+        variant = (lambda rows: Candidate.of(algorithm.on(rows))) if algorithm.variants else None
+        if isinstance(algorithm, Blend):
+            members = [Candidate.of(member) for member in algorithm.members]
+            return Candidate(algorithm.name, algorithm.key, None, partial(BlendFit, algorithm), members, variant)
+        return Candidate(algorithm.name, algorithm.key, algorithm.timeout, partial(Fit, algorithm), (), variant)
+
+    def on(self, stored: StoredBlocks, split: Split) -> "Candidate":
+        return self.variant(TrainingSet(stored.store.name, split.train)) if self.variant else self
 
 
 def by_name(algorithms: Iterable[Algorithm]) -> dict[str, Candidate]:
@@ -53,6 +68,10 @@ class EvaluationRequest:
     extras: Extras = field(default_factory=Extras)
     splits: Mapping[str, range] | None = None  # the indices of each candidate's splits; by default all
     where: str = ""  # added to the cause of a failure, with the split's number in place of `{}`
+
+    def indices(self, name: str) -> range:
+        """Return the indices of the splits on which a candidate is to be scored."""
+        return range(len(self.partition.splits)) if self.splits is None else self.splits.get(name, range(0))
 
 
 @dataclass(frozen=True)
@@ -135,42 +154,50 @@ def evaluate(experiment: Experiment, runner: Runner, *requests: EvaluationReques
     """
     results: list[dict[tuple[str, int], FitResult]] = [{} for _ in requests]
     failures: list[dict[str, Failure]] = [{} for _ in requests]
+    work = {
+        (number, name, index): scheduled
+        for number, request in enumerate(requests)
+        for (name, index), scheduled in _schedule(experiment, request).items()
+    }
+
+    def failure_of(number: int, name: str) -> Failure | None:
+        return failures[0].get(name) or failures[number].get(name)
 
     def is_wanted(number: int, name: str) -> bool:
-        return name not in failures[0] and name not in failures[number]
+        return failure_of(number, name) is None
 
-    units = {
-        (number, name, index): _unit(experiment, request, candidate, split)
-        for number, request in enumerate(requests)
-        for index, split in enumerate(request.partition.splits)
-        for name, candidate in request.candidates.items()
-        if request.splits is None or index in request.splits.get(name, ())
-    }
-    tasks = []
-    for (number, name, _), unit in units.items():
-        candidate = requests[number].candidates[name]
-        tasks.append(Submission(unit, candidate.timeout, partial(is_wanted, number, name), candidate.name))
-    slots = list(units)
-    metric = experiment.metric
-    for position, outcome in runner.run(tasks):
-        number, name, index = slots[position]
-        if not isinstance(outcome, Failure):
-            results[number][name, index] = outcome
-            lacking = (test.place for test in outcome.tests if metric.name not in test.values)
-            outcome = next((undefined(metric, place) for place in lacking), outcome)
-        if isinstance(outcome, Failure):
-            cause = outcome.cause + requests[number].where.format(index + 1)
-            failures[number].setdefault(name, replace(outcome, cause=cause))
+    def run(slots: Sequence[tuple[int, str, int]]) -> None:
+        tasks = [replace(work[slot].task, wanted=partial(is_wanted, *slot[:2])) for slot in slots]
+        metric = experiment.metric
+        for position, outcome in runner.run(tasks):
+            number, name, index = slots[position]
+            if not isinstance(outcome, Failure):
+                results[number][name, index] = outcome
+                lacking = (test.place for test in outcome.tests if metric.name not in test.values)
+                outcome = next((undefined(metric, place) for place in lacking), outcome)
+            if isinstance(outcome, Failure):
+                cause = outcome.cause + requests[number].where.format(index + 1)
+                failures[number].setdefault(name, replace(outcome, cause=cause))
+
+    run([slot for slot in work if not work[slot].members])
+    if derived := [slot for slot in work if work[slot].members]:
+        for number, name, index in derived:
+            for member in work[number, name, index].members:
+                if failure := failure_of(number, member):
+                    cause = f"its member {member.partition(_MEMBER)[0]!r} failed"
+                    failures[number].setdefault(name, replace(failure, cause=cause))
+        run(derived)
 
     evaluations = []
     for number, request in enumerate(requests):
         partition = request.partition
         names = [name for name in request.candidates if is_wanted(number, name)]
-        done = {name: [i for i in range(len(partition.splits)) if (name, i) in results[number]] for name in names}
+        done = {name: [i for i in request.indices(name) if (name, i) in results[number]] for name in names}
         by_candidate = {name: [results[number][name, index] for index in done[name]] for name in names}
-        fits = {name: [units[number, name, index].name for index in done[name]] for name in names}
+        fits = {name: [work[number, name, index].unit.name for index in done[name]] for name in names}
+        own_failures = {name: fault for name, fault in failures[number].items() if name in request.candidates}
         predictions = Predictions(partition.stored, partition.splits, fits, experiment.work / FOLDER)
-        evaluations.append(Evaluation(partition, by_candidate, failures[number], predictions))
+        evaluations.append(Evaluation(partition, by_candidate, own_failures, predictions))
     return evaluations
 
 
@@ -180,8 +207,48 @@ def undefined(metric: Metric, place: int) -> Failure:
     return Failure("algorithm", f"{metric.name} is undefined or infinite on test block {place + 1}{why}")
 
 
-def _unit(experiment: Experiment, request: EvaluationRequest, candidate: Candidate, split: Split) -> Unit[FitResult]:
+class _Scheduled(NamedTuple):
+    """One candidate's unit on one split."""
+
+    unit: Unit[FitResult]
+    candidate: Candidate
+    members: list[str]  # the names under which the units that it reads are scheduled
+
+    @property
+    def task(self) -> Submission[FitResult]:
+        return Submission(self.unit, self.candidate.timeout, subject=self.candidate.name)
+
+
+def _schedule(experiment: Experiment, request: EvaluationRequest) -> dict[tuple[str, int], _Scheduled]:
+    """Return the units by candidate and split. A member has one wherever it is read, even if it is not scored there."""
     stored = request.partition.stored
-    decides = (candidate.name, candidate.key, experiment.scoring.key, vars(split), vars(request.extras))
-    work = candidate.work(stored, experiment.scoring, split, request.extras)
+    scheduled: dict[tuple[str, int], _Scheduled] = {}
+    for index, split in enumerate(request.partition.splits):
+        candidates = {name: candidate.on(stored, split) for name, candidate in request.candidates.items()}
+        name_of = {_identity(candidate): name for name, candidate in candidates.items()}
+        unit = partial(_unit, experiment, stored, split)
+        with_predictions = replace(request.extras, predictions=True)
+        read = {_identity(member) for candidate in candidates.values() for member in candidate.members}
+        for name, candidate in candidates.items():
+            if index not in request.indices(name):
+                continue
+            members = {name_of.get(_identity(own), _identity(own)): own for own in candidate.members}
+            for member_name, member in members.items():
+                scheduled[member_name, index] = _Scheduled(unit(member, with_predictions), member, [])
+            extras = with_predictions if _identity(candidate) in read else request.extras
+            units = [scheduled[member_name, index].unit for member_name in members]
+            scheduled[name, index] = _Scheduled(unit(candidate, extras, units), candidate, list(members))
+    return scheduled
+
+
+def _identity(candidate: Candidate) -> str:
+    return f"{candidate.name}{_MEMBER}{candidate.key}"
+
+
+def _unit(
+    experiment: Experiment, stored: StoredBlocks, split: Split, candidate: Candidate, extras: Extras,
+    members: Sequence[Unit[FitResult]] = (),
+) -> Unit[FitResult]:  # fmt: skip
+    decides = (candidate.name, candidate.key, experiment.scoring.key, vars(split), vars(extras))
+    work = candidate.work(stored, experiment.scoring, split, extras, *([members] if members else []))
     return Unit(experiment.work / FOLDER, seeds.digest(experiment.key, stored.store.name, decides), FitResult, work)

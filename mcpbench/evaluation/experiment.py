@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.config.model import Config
+from mcpbench.config.tuning import BLEND
 from mcpbench.limits import SMALL_TABLE
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
@@ -98,4 +99,5 @@ class Experiment(RunPlan):
             self.design.power,
             score_range=self.scoring.score_range(self.metric),
             champion=self.champion,
+            blend=BLEND if config.blends else None,
         )

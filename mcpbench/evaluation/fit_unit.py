@@ -1,8 +1,7 @@
 """The work for one algorithm on one split: train a model, then score it on each test set."""
 
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -16,6 +15,7 @@ from mcpbench.algorithms.for_metric.outputs import Exposure, threshold_of
 from mcpbench.algorithms.roster import BASELINE, Algorithm, baseline
 from mcpbench.errors import InputError
 from mcpbench.evaluation.predictions import as_arrays
+from mcpbench.evaluation.row_cache import cached
 from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Arrays, Output
 from mcpbench.metrics.constants import SAMPLE_ROWS, best_class, best_number
@@ -29,8 +29,6 @@ from mcpbench.stats.intervals.sample_size import SampleSize
 Values = dict[str, float]  # by metric; those that are undefined on the rows are left out
 
 _CELLS_A_CALL = 2_000_000  # small test blocks are predicted together, since each call has a fixed cost
-_CACHED_CELLS = 8_000_000
-_cache: OrderedDict[Hashable, Rows] = OrderedDict()
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,10 @@ class Fit:
     extras: Extras
 
     def __call__(self) -> Output[FitResult]:
-        trained, elapsed = self._fit()
+        return self.score(*self._fit())
+
+    def score(self, trained: FittedModel, elapsed: float) -> Output[FitResult]:
+        """Score a model that took this many seconds to fit, by the wall clock."""
         tests: list[BlockScore] = []
         arrays: Arrays = {}
         for rows, part, predictions, score in self._test(trained.model):
@@ -95,7 +96,7 @@ class Fit:
         is_baseline = algorithm.name == BASELINE
         columns = tuple(algorithm.inputs(())) if is_baseline and not self.scoring.scorer else self._columns
         key = (self._key, self.split.train, self.split.rows, columns)
-        rows = _cached(key, partial(self.blocks.load_train, self.split, columns))
+        rows = cached(key, partial(self.blocks.load_train, self.split, columns))
         start = time.perf_counter()
         with blame_algorithm():
             if (algorithm.objective or is_baseline) and self._needs_positive_predictions and not rows.y.any():
@@ -133,8 +134,9 @@ class Fit:
         at_once = max(1, _CELLS_A_CALL // (max(map(self._size, tests)) * width))
         for first in range(0, len(tests), at_once):
             batch = tests[first : first + at_once]
-            rows = _cached(
-                (self._key, batch, columns), partial(self.blocks.load_test, replace(self.split, tests=batch), columns)
+            rows = cached(
+                (self._key, self.split.untested, batch, columns),
+                partial(self.blocks.load_test, replace(self.split, tests=batch), columns),
             )
             with blame_algorithm():
                 predictions, seconds = scoring.predict(model, rows.X, rows.y, argmax=self.algorithm.predicts_likeliest)
@@ -181,18 +183,3 @@ class Fit:
             first, second = map(self.scoring.measure, (predictions[:middle], predictions[middle:]))
             score = replace(score, halves=(first, second))
         return score
-
-
-def _cached(key: Hashable, load: Callable[[], Rows]) -> Rows:
-    """Load rows through a small cache, since every algorithm asks for the same ones in turn.
-
-    Each caller gets a copy, since an estimator may write to its input.
-    """
-    rows = _cache.pop(key, None) or load()
-    if rows.X.size > _CACHED_CELLS // 2:
-        _cache.clear()
-        return rows
-    _cache[key] = rows
-    while sum(kept.X.size for kept in _cache.values()) > _CACHED_CELLS or len(_cache) > 16:
-        _cache.popitem(last=False)
-    return rows.copy()

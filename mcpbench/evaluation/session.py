@@ -24,10 +24,11 @@ class Session:
     progress: Progress
     sources: Mapping[str, str]  # digests of the user's modules, as the workers loaded them
     shared_runner: Runner | None = None
+    deadline: float | None = None  # by `time.monotonic`; a stage that passes it raises OutOfTimeError
 
     def runner(self, stage: str) -> Runner:
         """Return a runner of units whose progress is shown under this name."""
-        return self.shared_runner or Runner(self.cluster, stage, self.progress)
+        return self.shared_runner or Runner(self.cluster, stage, self.progress, self.deadline)
 
     def as_one_stage(self, stage: str) -> "Session":
         """Return a session in which all progress is shown under this one name."""

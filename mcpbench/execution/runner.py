@@ -1,7 +1,8 @@
 """Running a stage's units: skip what is finished, send the rest to the cluster, and report the progress."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar, cast
 
 from mcpbench.errors import TaskError
@@ -13,6 +14,10 @@ T = TypeVar("T")
 Progress = Callable[[str, int, int], None]  # a stage's name, and its units done and known so far
 
 
+class OutOfTimeError(Exception):
+    """A stage passed its deadline. Its units were cancelled, and those that had finished are stored."""
+
+
 @dataclass
 class Runner:
     """A cluster as one stage uses it, with a count of that stage's units."""
@@ -20,6 +25,7 @@ class Runner:
     cluster: Cluster
     stage: str
     progress: Progress
+    deadline: float | None = None  # by `time.monotonic`
     _done: int = field(default=0, init=False)
     _known: int = field(default=0, init=False)
 
@@ -30,11 +36,13 @@ class Runner:
         self._count(len(tasks) - len(missing), len(tasks))
         yield from ((index, output.value) for index, output in enumerate(stored) if output is not None)
         n_pending = len(missing)
-        for position, outcome in self.cluster.stream(tasks[index] for index in missing):
+        for position, outcome in self.cluster.stream(map(self._until_deadline, (tasks[i] for i in missing))):
             n_pending -= 1
             self._count(1, 0)
             yield missing[position], outcome
         self._count(0, -n_pending)  # these were no longer wanted
+        if n_pending and self._is_late():
+            raise OutOfTimeError
 
     def run_in_order(self, tasks: Sequence[Submission[T]]) -> list[T | Failure]:
         """Run the unfinished tasks, and return every task's outcome in the order of the tasks."""
@@ -48,6 +56,12 @@ class Runner:
             if isinstance(result, Failure):
                 raise TaskError(f"A worker's task {result.cause}. Smaller blocks need less memory.", result.cause)
             self._count(1, 0)
+
+    def _until_deadline(self, task: Submission[T]) -> Submission[T]:
+        return replace(task, wanted=lambda: task.wanted() and not self._is_late())
+
+    def _is_late(self) -> bool:
+        return self.deadline is not None and time.monotonic() > self.deadline
 
     def _count(self, done: int, known: int) -> None:
         self._done += done

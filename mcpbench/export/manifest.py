@@ -10,9 +10,11 @@ from typing import Any, cast
 
 from pydantic import TypeAdapter
 
+from mcpbench.algorithms.blend import Blend
 from mcpbench.algorithms.for_metric.outputs import OutputStep, ThresholdSearch
 from mcpbench.algorithms.identity import import_root
 from mcpbench.algorithms.roster import Algorithm, from_entry
+from mcpbench.algorithms.settings import Settings
 from mcpbench.config.model import AlgorithmConfig, DataConfig
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.evaluation.predictions import FOLDER, Predictions
@@ -37,17 +39,23 @@ class Recipe:
     labels: tuple[bool | int | str, bool | int | str] | None = None  # the classes that it gets as 0 and 1
     objective: dict[str, str | float] = field(default_factory=dict)
     output: OutputStep | ThresholdSearch | None = None
+    tuned: str = "{}"  # a Python literal, like `entry`
+    members: dict[str, float] = field(default_factory=dict)  # the weights of a blend, whose members have recipes too
 
     @classmethod
     def of(cls, algorithm: Algorithm) -> "Recipe":
+        if isinstance(algorithm, Blend):
+            weights = {own.name: weight for own, weight in zip(algorithm.members, algorithm.weights, strict=True)}
+            return cls(None, "", None, [], output=algorithm.output, members=weights)
         entry = None
         with suppress(Exception):  # a live object's text is no literal, and its `repr` is the user's code
             _literal(text := repr(dict(algorithm.entry)))
             entry = text
         roots = sorted(set(filter(None, map(import_root, algorithm.sources))))
         objective = dict(algorithm.objective)
-        key = replace(algorithm, objective={}, output=None).key  # of what has to be built again
-        return cls(entry, key, algorithm.selection, roots, algorithm.labels, objective, algorithm.output)
+        key = replace(algorithm, objective={}, output=None, tuned=Settings()).key  # of what has to be built again
+        tuned = repr(dict(algorithm.tuned.params) if entry else {})
+        return cls(entry, key, algorithm.selection, roots, algorithm.labels, objective, algorithm.output, tuned)
 
 
 @dataclass(frozen=True)
@@ -133,6 +141,9 @@ class FinishedRun:
         if name in self.live:
             return self.live[name]
         recipe = self.manifest.recipes[name]
+        if recipe.members:
+            blend = Blend.of([self.algorithm(member) for member in recipe.members], recipe.members.values())
+            return replace(blend, output=recipe.output)
         if recipe.entry is None:
             raise InputError(
                 f"{name!r} was given as a Python object, which the run folder does not hold. Call mcpbench.run again "
@@ -143,7 +154,9 @@ class FinishedRun:
         algorithm = algorithm.with_labels(recipe.labels)
         if algorithm.key != recipe.key:
             raise InputError(f"The code of {name!r}, or a library's version, has changed since the run. {_AGAIN}")
-        return replace(algorithm, objective=recipe.objective, output=recipe.output)
+        return replace(
+            algorithm, objective=recipe.objective, output=recipe.output, tuned=Settings(_literal(recipe.tuned))
+        )
 
 
 def _literal(text: str) -> Any:

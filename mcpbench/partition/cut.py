@@ -4,8 +4,8 @@ Every cut has the same steps. A placing rule gives each row its block, the block
 decides them, and the splits over them are listed and checked. Finished work is not repeated.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -18,7 +18,7 @@ from mcpbench.notices import Code, Notice
 from mcpbench.partition.partition import DesignPartition, Partition
 from mcpbench.partition.plan.layout import Design, FoldSizes, most_reserved, usual_folds, usual_pooled_rows
 from mcpbench.partition.plan.periods import USUAL_PERIODS, Backtest, edges, moved, period_splits
-from mcpbench.partition.plan.splits import Holdout, Split, design_splits, fold_splits
+from mcpbench.partition.plan.splits import Holdout, Split, Untested, design_splits, fold_splits
 from mcpbench.partition.rules.by_row import apportion, reserved_size
 from mcpbench.partition.rules.by_side import BySide
 from mcpbench.partition.rules.by_time import ByTime, show_span, show_time, zone_of
@@ -206,10 +206,21 @@ class Cutter:
         to_load = [
             split for split, count in split_counts.items() if split.apart and any(count.train) and any(count.test)
         ]
-        folder = stored.store.folder / "splits"
-        units = [Unit(folder, seeds.digest(vars(s)), SplitCounts, partial(_count_rows, stored, s)) for s in to_load]
-        split_counts.update(zip(to_load, finish(units, self.fan_out), strict=True))
+        split_counts.update(zip(to_load, _load_counts(stored, to_load, self.fan_out), strict=True))
         return list(split_counts.values())
+
+
+def without_search_rows(folds: Partition, unit: str, needed: Sequence[str] | None, fan_out: FanOut) -> Partition | None:
+    """Return the folds without the search rows of this unit among their test rows, or None if one needs them."""
+    stored = folds.stored
+    splits = [replace(split, untested=Untested(unit, 0.0)) for split in folds.splits]
+    kept = []
+    for split, count in zip(splits, _load_counts(stored, splits, fan_out), strict=True):
+        rows = split.test_rows(stored.sizes)
+        if _fault(count, stored.schema.classes, needed, LEAST_SHARE * rows):
+            return None
+        kept.append(replace(split, untested=Untested(unit, 1 - sum(count.test) / rows)))
+    return replace(folds, splits=tuple(kept))
 
 
 def are_far_too_small(blocks: DesignPartition, planned: Design) -> bool:
@@ -242,6 +253,12 @@ def _count_from_blocks(stored: StoredBlocks, split: Split) -> SplitCounts:
     by_class = np.array([counts or [size] for counts, size in zip(stored.class_counts, stored.sizes, strict=True)])
     train = apportion(split.train_rows(stored.sizes), by_class[list(split.train)].sum(axis=0))
     return SplitCounts(train.tolist(), by_class[list(split.tests[0].blocks)].sum(axis=0).tolist())
+
+
+def _load_counts(stored: StoredBlocks, splits: Sequence[Split], fan_out: FanOut) -> Iterator[SplitCounts]:
+    folder = stored.store.folder / "splits"
+    units = [Unit(folder, seeds.digest(vars(s)), SplitCounts, partial(_count_rows, stored, s)) for s in splits]
+    return finish(units, fan_out)
 
 
 def _count_rows(stored: StoredBlocks, split: Split) -> Output[SplitCounts]:

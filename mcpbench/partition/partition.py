@@ -41,10 +41,20 @@ class Partition:
         """The number of test rows, summed over the splits."""
         return sum(split.test_rows(self.stored.sizes) for split in self.splits)
 
+    def capped(self, most_rows: int | None) -> "Partition":
+        """Return the partition with at most so many training rows in a split, and no more test rows in a fold."""
+        if most_rows is None or most_rows >= self.train_rows:
+            return self
+        sizes = self.stored.sizes
+        splits = [own.capped(sizes, most_rows) if own.train_rows(sizes) > most_rows else own for own in self.splits]
+        if not (self.periods or self.schema.has_test_rows):
+            splits = [replace(own, tests=(own.tests[0]._replace(rows=most_rows),)) for own in splits]
+        return replace(self, splits=tuple(splits), train_rows=max(own.train_rows(sizes) for own in splits))
+
     def on_reserve(self) -> "Partition":
         """Return a partition with one split, which trains as the first split does and tests on the reserve."""
         reserve = Holdout((len(self.stored.sizes) - 1,), 0, self.reserved_rows)
-        return replace(self, splits=(replace(self.splits[0], tests=(reserve,)),))
+        return replace(self, splits=(replace(self.splits[0], tests=(reserve,), untested=None),))
 
 
 @dataclass(frozen=True, kw_only=True)

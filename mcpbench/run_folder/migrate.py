@@ -18,7 +18,8 @@ from mcpbench.verdict.decide import verdict_on
 from mcpbench.verdict.evidence import Evidence, LargerSize, Lead, bounds, leads_from_pairs, pairwise_evidence
 from mcpbench.verdict.summaries import new_summary
 
-TABLES_ADDED = {"final": 2, "leaderboard": 2, "segments": 2}  # the first format that stored each of these
+# The first format that stored each of these.
+TABLES_ADDED = {"final": 2, "leaderboard": 2, "segments": 2, "trials": 3}
 Old = Mapping[str, Any]
 
 

@@ -17,7 +17,7 @@ Command = Literal["run", "compare", "analyze", "report", "reproduce"]
 
 TABLES = (
     *("scores", "confusion", "anova", "tukey", "pairs", "features", "curves", "bias_variance"),
-    *("final", "leaderboard", "segments"),
+    *("final", "leaderboard", "segments", "trials"),
 )
 MANIFEST = "export.json"  # in work/
 _CONTENTS = {"run": "a run", "compare": "a comparison from `compare`", "analyze": "an analysis from `analyze`"}

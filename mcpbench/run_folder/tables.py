@@ -58,6 +58,23 @@ class LossRow(NamedTuple):
     variance: float | None
 
 
+class TrialRow(NamedTuple):
+    """One setting of one algorithm, as one search tried it."""
+
+    algorithm: str
+    search: str
+    trial: int
+    params: str  # as JSON
+    metric: str
+    value: float | None
+    confirmed: float | None  # its value on all of the search's rows, if it was among the best
+    chosen: bool
+    train_rows: int | None
+    trees: int | None
+    seconds: float | None
+    cause: str | None  # of its failure
+
+
 _SCORES = {
     "algorithm": "str", "train": "str", "test": "str", "train_rows": "Int64", "metric": "str",
     "value": "float", "fit_seconds": "float", "predict_seconds": "float",
@@ -81,6 +98,9 @@ COLUMNS: dict[str, dict[str, str]] = {
     | {"threshold": "float"},
     "segments": {"column": "str", "segment": "str", "rows": "int64", "a": "str", "b": "str"}
     | {"diff": "float", "low": "float", "high": "float", "status": "str"},
+    "trials": {"algorithm": "str", "search": "str", "trial": "int64", "params": "str", "metric": "str"}
+    | {"value": "float", "confirmed": "float", "chosen": "boolean", "train_rows": "Int64", "trees": "Int64"}
+    | {"seconds": "float", "cause": "str"},
 }
 
 
@@ -93,6 +113,7 @@ def make_tables(
     confusion: Iterable[ConfusionRow] = (),
     features: Iterable[FeatureRow] = (),
     bias_variance: Iterable[LossRow] = (),
+    trials: Iterable[TrialRow] = (),
 ) -> Tables:
     """Return every table. The statistical tables and the leaderboard come from the summary, the rest from the rows."""
     verdict = summary["verdict"]
@@ -117,6 +138,7 @@ def make_tables(
         "final": final,
         "leaderboard": _in_order(leaderboard, "leaderboard"),
         "segments": _in_order(summary["details"]["segments"], "segments"),
+        "trials": trials,
     }
     return {name: _frame(rows[name], columns) for name, columns in COLUMNS.items()}
 

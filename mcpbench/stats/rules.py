@@ -17,6 +17,7 @@ class Rules:
     power: float = 0.8
     score_range: tuple[float, float] = (-math.inf, math.inf)  # the least and the most that the metric can be
     champion: str | None = None  # the algorithm in production, which the gate tests
+    blend: str | None = None  # the name of an average of others, which is more work to run than its time shows
 
     @property
     def widest_gap(self) -> float:

@@ -36,6 +36,11 @@ class WithCarriedColumns:
         return self.carried.get("group")
 
     @property
+    def unit(self) -> np.ndarray:
+        """Each row's group, or its position if the rows have no groups."""
+        return self.position if self.group is None else self.group
+
+    @property
     def time(self) -> np.ndarray | None:
         return self.carried.get("time")
 

@@ -26,7 +26,7 @@ class Choice(NamedTuple):
 def choose(evidence: Evidence, rules: Rules) -> Choice | None:
     """Choose the best of the cheapest algorithms that are within the margin, or else the leader.
 
-    Return None if no algorithm has a score.
+    A blend is chosen among those only if no single algorithm is there. Return None if no algorithm has a score.
     """
     if not evidence.means:
         return None
@@ -46,7 +46,8 @@ def choose(evidence: Evidence, rules: Rules) -> Choice | None:
         return Choice(leader, "sole_best", True, within_margin, most_lost)
     if not within_margin:
         return Choice(leader, "best_mean", False, [], most_lost)
-    cheapest = among_cheapest(within_margin, evidence.seconds)
+    singles = [name for name in within_margin if name != rules.blend]
+    cheapest = among_cheapest(singles or within_margin, evidence.seconds)
     rule: Rule = "best_mean" if cheapest == within_margin else "cheapest_within_margin"
     return Choice(cheapest[0], rule, True, sorted(within_margin), most_lost)
 

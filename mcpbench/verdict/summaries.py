@@ -56,6 +56,7 @@ def new_summary(metric: str, design: DesignSection, rules: Rules, verdict: Verdi
             "trend": None,
             "over_time": None,
             "segments": [],
+            "search": None,
             "models": None,
             "reading": None,
             "datasets": None,

@@ -35,16 +35,21 @@ class Exposure:
     def fit(self, model: Any, X: pd.DataFrame, y: np.ndarray, groups: Any, weights: np.ndarray | None) -> None:
         """Fit the model in place on weighted rates. With a log link, that equals an offset."""
         units = self._units(X)
-        if not units.all():
-            raise ValueError(f"The exposure {self.column!r} must be above 0 in every training row.")
-        if self.power:
-            weights = units**self.power * (1 if weights is None else weights)
-        X = X.drop(columns=self.column)
+        X, rates, weights = self.as_rates(X, y, weights)
         if isinstance(model, Pipeline) and len(model) == 2 and isinstance(selector := model[0], RandomizationSelector):
             fit_routed(selector, X, standardised_rates(y, units), groups)  # a Pipeline gives all its steps one target
             X = selector.transform(X)
             model = model[1]
-        fit_routed(model, X, y / units, groups, weights)
+        fit_routed(model, X, rates, groups, weights)
+
+    def as_rates(self, X: pd.DataFrame, y: np.ndarray, weights: Any) -> tuple[pd.DataFrame, np.ndarray, Any]:
+        """Return the features, the target and the weights that the estimator is to get for these training rows."""
+        units = self._units(X)
+        if not units.all():
+            raise ValueError(f"The exposure {self.column!r} must be above 0 in every training row.")
+        if self.power:
+            weights = units**self.power * (1 if weights is None else weights)
+        return X.drop(columns=self.column), y / units, weights
 
     def predict(self, model: Any, X: pd.DataFrame) -> np.ndarray:
         units = self._units(X)

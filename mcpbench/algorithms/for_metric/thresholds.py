@@ -8,7 +8,7 @@ import numpy as np
 from mcpbench.algorithms.for_metric.outputs import ClassRule, ThresholdSearch, class_scores
 from mcpbench.metrics.decisions import choose_threshold
 from mcpbench.metrics.names import built_in_metric
-from mcpbench.partition.inner_splits import inner_splits
+from mcpbench.partition.inner_splits import inner_splits, stratified_order
 from mcpbench.partition.store.load import Rows
 from mcpbench.utils.shuffle import uniform
 
@@ -26,14 +26,13 @@ class ScoredRows(NamedTuple):
 def cross_validate(search: ThresholdSearch, rows: Rows, fit: Callable[[Rows], Any], key: int) -> list[ScoredRows]:
     """Score held-out parts of the rows until there are enough. Return none unless they include both classes."""
     is_positive = _is_positive(search, rows)
-    order = _stratified_order(is_positive, uniform(rows.position, key))
+    order = stratified_order(is_positive, uniform(rows.position, key))
     groups, times = (None if column is None else column[order] for column in (rows.group, rows.time))
-    units = rows.position if rows.group is None else rows.group
     parts = []
     is_scored = np.zeros(len(order), bool)
     for masks in zip(*inner_splits(len(order), groups, times), strict=True):
         trains, held = (np.sort(order[mask]) for mask in masks)  # the rows keep their order, which may be in time
-        if min(len(np.unique(units[is_scored & side])) for side in (is_positive, ~is_positive)) >= ENOUGH_UNITS:
+        if min(len(np.unique(rows.unit[is_scored & side])) for side in (is_positive, ~is_positive)) >= ENOUGH_UNITS:
             break
         if len(held) and _has_both(is_positive[trains]):
             try:
@@ -72,14 +71,6 @@ def _score(model: Any, search: ThresholdSearch, rows: Rows, indices: np.ndarray)
     if scores is None:
         return ScoredRows(indices[:0], np.empty(0), False)
     return ScoredRows(indices, scores[:, search.positive], are_probabilities)
-
-
-def _stratified_order(is_positive: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Return the rows in the order of their random keys, but with each class spread evenly from first to last."""
-    place = np.zeros(len(keys))
-    for side in (is_positive, ~is_positive):
-        place[side] = (keys[side].argsort().argsort() + 0.5) / max(side.sum(), 1)
-    return np.argsort(place, kind="stable")
 
 
 def _is_positive(search: ThresholdSearch, rows: Rows) -> np.ndarray:

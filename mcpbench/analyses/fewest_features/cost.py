@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from mcpbench.analyses.fewest_features.elimination import FEW, MOST_SHUFFLES, REMEASURED, most_sizes
-from mcpbench.analyses.fewest_features.search_units import SMALL_SEARCH, SearchDesign, shuffled_rows
+from mcpbench.analyses.fewest_features.search_units import SearchDesign, shuffled_rows
 from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.evaluation.experiment import Experiment
+from mcpbench.evaluation.search_rows import SMALL_SEARCH
 from mcpbench.partition.inner_splits import INNER_PARTS
 
 
@@ -30,7 +31,7 @@ def _cost(experiment: Experiment, design: SearchDesign, pilot: Evaluation, name:
     """Estimate one algorithm's cost, taking time as proportional to rows times features."""
     sizes = design.tested.stored.sizes
     features = len(experiment.algorithm(name).features(design.tested.schema.features))
-    searched = design.searched.train_rows(sizes)
+    searched = design.searched.source.train_rows(sizes)
     scored = searched // INNER_PARTS
     inner = INNER_PARTS if searched < SMALL_SEARCH and not design.tested.periods else 1
     folds = [(split.train_rows(sizes), split.test_rows(sizes)) for split in design.tested.splits]

@@ -9,16 +9,18 @@ from typing import TypeVar
 from mcpbench import seeds
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.analyses.fewest_features.elimination import Features, NestedSets, nested_sets
-from mcpbench.analyses.fewest_features.search_units import SearchDesign, SearchRows, Trial
+from mcpbench.analyses.fewest_features.search_units import SearchDesign, Trial
 from mcpbench.analyses.fewest_features.testing import ALL, SOME, ScoredSets, SetLoss, smallest, walk
 from mcpbench.evaluation.evaluate import Candidate, EvaluationRequest, evaluate
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.final import EXTRAS, measure_row_errors
+from mcpbench.evaluation.search_rows import Division
 from mcpbench.evaluation.session import Session
 from mcpbench.execution.cluster import Submission
 from mcpbench.execution.failure import Failure
 from mcpbench.execution.runner import Runner
 from mcpbench.execution.units import Output, Unit
+from mcpbench.metrics.search_loss import SearchLoss
 from mcpbench.notices import Code, Notice
 from mcpbench.partition.inner_splits import INNER_PARTS
 from mcpbench.selection.models import takes_any_columns
@@ -92,16 +94,18 @@ class _Search:
         return tuple(self.algorithm.features(self.design.tested.schema.features))
 
     @cached_property
-    def rows(self) -> SearchRows:
-        return _value(*self._run([Submission(self._rows_unit)]))
+    def division(self) -> Division:
+        return _value(*self._run([Submission(self.design.searched.unit)]))
 
     def order(self) -> NestedSets:
         if len(self.features) < 2:
             return NestedSets([], iter(()))
-        if not self.rows.splits:
-            raise _SearchError(f"its {self.rows.count:,} search rows cannot be divided for fitting and scoring")
+        if not self.division.splits:
+            raise _SearchError(f"its {self.division.rows:,} search rows cannot be divided for fitting and scoring")
         self.holds_constant = self._needs_its_columns()
-        return nested_sets(self.features, self.rows.copies, self)
+        compute = partial(self.design.copies, self.features)
+        copies = self._task(self._trial(self.features), list[Features], compute, 1, "copies")
+        return nested_sets(self.features, _value(*self._run([copies])), self)
 
     def score(self, sets: Iterable[Features]) -> ScoredSets:
         """Yield each set with its scores on the tested folds. As many are fitted at a time as keep the workers busy."""
@@ -143,7 +147,7 @@ class _Search:
         return {
             "features": len(self.features),
             "steps": strict(steps),
-            "search_rows": self.rows.count,
+            "search_rows": self.division.rows,
             "train_rows": self.design.tested.train_rows,
             "folds": len(self.design.tested.splits),
             "in_time": bool(self.design.tested.periods),
@@ -165,24 +169,19 @@ class _Search:
             return self.algorithm.holding_constant(sorted(set(self.features) - set(features)))
         return self.algorithm.including(features)
 
-    @cached_property
-    def _rows_unit(self) -> Unit[SearchRows]:
-        design = self.design
-        splits = [vars(split) for split in (design.searched, *design.tested.splits)]
-        name = seeds.digest(self.experiment.key, design.tested.stored.store.name, self.features, splits)
-        return Unit(self.experiment.work / "search", name, SearchRows, partial(design.divide, self.features))
-
     def _trial(self, features: Features) -> Trial:
-        masks = (self._rows_unit.folder, self._rows_unit.name)
-        return Trial(self.design, *masks, self._with_only(features), self.experiment.scoring, self.experiment.metric)
+        loss = SearchLoss(self.experiment.scoring, self.experiment.metric)
+        return Trial(self.design.searched, self._with_only(features), loss)
 
     def _task(
         self, trial: Trial, returns: type[T], compute: Callable[[], Output[T]], fits: int, *step: object
     ) -> Submission[T]:
         """Return a task of the search, whose timeout is that of this many fits."""
-        name = seeds.digest(trial.masks_unit, trial.algorithm.key, trial.scoring.key, trial.metric.name, step)
+        experiment = self.experiment
+        scoring = (experiment.scoring.key, experiment.metric.name)
+        name = seeds.digest(experiment.key, trial.rows.name, trial.algorithm.key, scoring, step)
         timeout = self.algorithm.timeout
-        return Submission(Unit(trial.folder, name, returns, compute), timeout and timeout * fits)
+        return Submission(Unit(experiment.work / "search", name, returns, compute), timeout and timeout * fits)
 
     def _run(self, tasks: Sequence[Submission[T]]) -> list[T | Failure]:
         return self.runner.run_in_order([replace(task, subject=self.algorithm.name) for task in tasks])

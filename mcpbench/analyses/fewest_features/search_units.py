@@ -12,21 +12,16 @@ from mcpbench.algorithms.fitting import train
 from mcpbench.algorithms.for_metric.outputs import ThresholdSearch
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.analyses.fewest_features.elimination import FEW, Features, find_copies
+from mcpbench.evaluation.search_rows import SMALL_SEARCH, SearchRows
 from mcpbench.execution.failure import blame_algorithm
-from mcpbench.execution.units import Output, read_arrays
-from mcpbench.metrics.catalog import BRIER
-from mcpbench.metrics.measure import PredictionArrays, Scoring
-from mcpbench.metrics.metric import Metric
-from mcpbench.partition.inner_splits import inner_splits
+from mcpbench.execution.units import Output
+from mcpbench.metrics.search_loss import SearchLoss
 from mcpbench.partition.partition import Partition
-from mcpbench.partition.plan.splits import Split
 from mcpbench.partition.store.load import Rows
-from mcpbench.storage.folder import Folder
 
 SEARCH_SHARE = 0.2  # of the folds
 MOST_SEARCH_ROWS = 100_000
 FEWEST_TESTS = 2
-SMALL_SEARCH = 3_000  # with fewer rows, a refit is scored on every inner split and not just the first
 _COMPARED_ROWS = 1_000  # for finding copies
 _PREDICTIONS_A_ROW = 100  # at a step, for each search row; that costs about as much as one of the final's fits
 _SHUFFLED_ROWS = (400, 20_000)
@@ -34,19 +29,10 @@ _CELLS_A_CALL = 8_000_000
 
 
 @dataclass(frozen=True)
-class SearchRows:
-    """How the search rows were divided. The unit's arrays are the masks of the inner splits."""
-
-    count: int
-    splits: int  # the inner splits that have rows on both sides
-    copies: list[Features]
-
-
-@dataclass(frozen=True)
 class SearchDesign:
     """The rows that order the features, and the folds that then test the order. No row is scored in both."""
 
-    searched: Split  # its training rows are the search rows, and it has no tests
+    searched: SearchRows
     tested: Partition  # its models may train on search rows, as a user's will
 
     @staticmethod
@@ -55,53 +41,33 @@ class SearchDesign:
         spent = 0 if folds.periods else max(1, round(SEARCH_SHARE * len(folds.splits)))
         first = folds.splits[0]
         blocks = first.train if folds.periods else tuple(b for s in folds.splits[:spent] for b in s.tests[0].blocks)
-        # Shuffled, since the inner splits are consecutive rows and the table may be sorted by its target.
-        searched = replace(first, train=blocks, tests=(), rows=None, apart=False, in_table_order=False)
-        searched = searched.capped(folds.stored.sizes, min(MOST_SEARCH_ROWS, folds.train_rows))
-        return SearchDesign(searched, replace(folds, splits=folds.splits[spent:]))
+        source = replace(first, train=blocks, tests=(), rows=None, apart=False, untested=None)
+        source = source.capped(folds.stored.sizes, min(MOST_SEARCH_ROWS, folds.train_rows))
+        tested = replace(folds, splits=folds.splits[spent:])
+        # A group that any period tests must not affect the order.
+        avoided = tuple((folds.stored, split) for split in tested.splits if split.apart)
+        return SearchDesign(SearchRows(folds.stored, source, avoided), tested)
 
-    def load(self, columns: Sequence[str]) -> Rows:
-        return self.tested.stored.load_train(self.searched, columns)
-
-    def divide(self, features: Features) -> Output[SearchRows]:
-        """Store the masks of the inner splits, and find the features that are copies of each other."""
-        rows = self.load([])
-        free = np.ones(len(rows.y), bool)
-        for split in self.tested.splits:
-            if split.apart:  # a group that any period tests must not affect the order
-                later = self.tested.stored.load_test(split, [])
-                assert rows.group is not None and later.group is not None
-                free &= ~np.isin(rows.group, later.group)
-        rows = rows.take(free)
-        inner = np.array(inner_splits(len(rows.y), rows.group, rows.time))
-        inner = inner[:, inner.any(axis=2).all(axis=0)]
-        masks = np.zeros((*inner.shape[:2], len(free)), bool)
-        masks[:, :, free] = inner
-        return Output(SearchRows(len(rows.y), masks.shape[1], self._copies(features, free)), {"masks": masks})
-
-    def _copies(self, features: Features, free: np.ndarray) -> list[Features]:
+    def copies(self, features: Features) -> Output[list[Features]]:
         """Compare numbers by rank and categories by order of appearance, so that units and labels do not matter."""
-        if len(features) <= FEW or not free.any():
-            return []
-        chosen = np.flatnonzero(free)
-        X = self.load(features).X.take(chosen[:: -(-len(chosen) // _COMPARED_ROWS)])
+        if len(features) <= FEW:
+            return Output([])
+        X = self.searched.load(features)[0].X
+        X = X[:: -(-len(X) // _COMPARED_ROWS)]
         columns = [
             pd.factorize(column)[0] if column.dtype == "category" else column.rank(na_option="top")
             for _, column in X.items()
         ]
-        return find_copies(features, np.column_stack(columns).astype(float))
+        return Output(find_copies(features, np.column_stack(columns).astype(float)))
 
 
 @dataclass(frozen=True)
 class Trial:
     """One algorithm on the search rows. Its public methods are the work of units."""
 
-    design: SearchDesign
-    folder: Folder
-    masks_unit: str  # the name of the unit in that folder that divided the rows
+    rows: SearchRows
     algorithm: Algorithm
-    scoring: Scoring
-    metric: Metric
+    loss: SearchLoss
 
     def can_fit(self) -> Output[bool]:
         """Return whether the estimator accepts these columns. If it raises, that is the answer and not a failure."""
@@ -134,7 +100,7 @@ class Trial:
         trains, scored = masks[:, step % masks.shape[1]]
         most = shuffled_rows(len(rows.y), len(bundles))
         rises = []
-        rng = seeds.generator(self.design.tested.stored.seed, "search shuffle", index=step)
+        rng = seeds.generator(self.rows.stored.seed, "search shuffle", index=step)
         with blame_algorithm():
             model = self._fit(rows.take(trains))
             for side, count in ((scored, most), (trains, most // 2)):
@@ -145,48 +111,28 @@ class Trial:
         return Output(rises)
 
     def _load(self) -> tuple[Rows, np.ndarray]:
-        rows = self.design.load(self.algorithm.inputs(self.design.tested.schema.features))
-        return rows, read_arrays(self.folder, self.masks_unit)["masks"]
+        return self.rows.load(self.algorithm.inputs(self.rows.stored.schema.features))
 
     def _fit(self, rows: Rows) -> Any:
         algorithm = self.algorithm
-        if isinstance(algorithm.output, ThresholdSearch) and self._orders_by_brier and algorithm.gives_probabilities:
+        if isinstance(algorithm.output, ThresholdSearch) and self.loss.uses_brier and algorithm.gives_probabilities:
             algorithm = replace(algorithm, output=None)  # its threshold would change no loss here
-        return train(algorithm, rows, self.design.tested.stored.seed, self.design.searched.stream).model
+        return train(algorithm, rows, self.rows.stored.seed, self.rows.source.stream).model
 
     def _losses(self, model: Any, held: Rows, X: pd.DataFrame) -> list[float]:
         """Return the loss on each version of the held-out rows. `X` stacks them, as each call has a fixed cost."""
-        scoring = self.scoring
+        scoring = self.loss.scoring
         size = len(held.y)
         parts = [slice(start, start + size) for start in range(0, len(X), size)]
         if scoring.scorer:
-            scores = [scoring.score(model, X.iloc[part], held.y, held.weight) for part in parts]
-            losses = [self._as_loss(score.get(scoring.scorer, np.nan)) for score in scores]
+            losses = [self.loss.by_scorer(model, X.iloc[part], held.y, held.weight) for part in parts]
         else:
             y = np.tile(held.y, len(parts))
             predictions, _ = scoring.predict(model, X, y, argmax=self.algorithm.predicts_likeliest)
-            losses = [self._loss(replace(predictions[part], weights=held.weight)) for part in parts]
+            losses = [self.loss.of_predictions(replace(predictions[part], weights=held.weight)) for part in parts]
         if not np.isfinite(losses).all():
-            raise ValueError(f"{self.metric.name} is undefined on {size:,} of the search rows")
+            raise ValueError(f"{self.loss.deciding.name} is undefined on {size:,} of the search rows")
         return losses
-
-    def _loss(self, predictions: PredictionArrays) -> float:
-        if self._orders_by_brier and predictions.are_probabilities:
-            return self.scoring.value(BRIER.name, predictions)
-        return self._as_loss(self.scoring.value(self.metric.name, predictions))
-
-    @property
-    def _orders_by_brier(self) -> bool:
-        """Whether the Brier score replaces a metric of labels, which is too coarse to order by.
-
-        It does not if the metric favours some of many classes, as the Brier score treats them all alike.
-        """
-        scoring = self.scoring
-        classes_alike = len(scoring.classes) == 2 or not (scoring.positive or scoring.costs)
-        return self.metric.needs == "predictions" and classes_alike
-
-    def _as_loss(self, value: float) -> float:
-        return -value if self.metric.higher_is_better else value
 
 
 def shuffled_rows(search_rows: int, bundles: int) -> int:

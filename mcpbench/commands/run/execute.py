@@ -3,6 +3,7 @@
 Prefect and `--no-prefect` differ only in how a stage is called.
 """
 
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -34,11 +35,13 @@ def execute(job: Job, progress: Progress, call: CallStage = directly) -> Result:
     """Do the job, or what is left of it, and publish its run folder."""
     with storage_errors(), job.out.held("run") as confirm_lock, _resumable(job):
         job.out.check_resumes(job.config, job.source.fingerprint)  # another run may have bound it since
+        start = time.monotonic()
         job = job.staged(job.out.work)
+        staging_seconds = time.monotonic() - start
         with open_session(job, job.out.work, progress) as session:
             from mcpbench.commands.run.stages import run_stages  # loads scikit-learn, as the workers now do too
 
-            record, stages = run_stages(job, session, call)
+            record, stages = run_stages(job, session, call, time.monotonic() - staging_seconds)
         confirm_lock()
         return call("report", lambda: _publish(job, record, stages))
 

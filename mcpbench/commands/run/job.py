@@ -15,6 +15,7 @@ from mcpbench.commands.default_folders import folder_for_run
 from mcpbench.config.file import absolute, is_config_file, read_config
 from mcpbench.config.load import override, override_by_flags, parse
 from mcpbench.config.model import Config, DataConfig
+from mcpbench.config.tuning import BLEND
 from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.execution.cluster import Scheduler, address_of
 from mcpbench.metrics.catalog import ERROR
@@ -187,6 +188,7 @@ def check_named_algorithms(config: Config, names: list[str]) -> None:
     named = [("gate.champion", config.gate.champion)] if config.gate else []
     if not isinstance(config.minimal_features, bool):
         named += [("minimal_features:", name) for name in config.minimal_features]
+    names = [*names, BLEND] if config.blends else names
     for key, name in named:
         if name not in names:
             raise InputError(f"{key} {name!r} is not one of {listing(names)}.{suggestion(name, names)}")

@@ -3,21 +3,21 @@
 from datetime import UTC, datetime
 from typing import Any, cast
 
-from mcpbench.algorithms.build import BUILT_IN, as_given
-from mcpbench.algorithms.names import BOOSTERS
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.commands.run.conclude import Conclusion
 from mcpbench.commands.run.job import Job
 from mcpbench.commands.run.setup import left_out
-from mcpbench.commands.run.tuning import for_export
+from mcpbench.commands.run.tuning import for_export, shown_words
 from mcpbench.config.model import Config
+from mcpbench.config.tuning import BudgetPlan
 from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.export.manifest import FinishedRun, Manifest, Recipe
-from mcpbench.redaction import documented_words, plain_parameters, plain_settings
+from mcpbench.redaction import plain_parameters, plain_settings
 from mcpbench.run_folder.record import RunRecord
 from mcpbench.run_folder.shared_sql import shared_data
 from mcpbench.summary import Json, SplitChoice
+from mcpbench.tuning.stage import Tuned
 from mcpbench.versions import versions
 
 
@@ -26,7 +26,7 @@ def run_record(job: Job, split: SplitChoice, experiment: Experiment) -> RunRecor
     before = job.out.run_record()
     return {
         "started": (before and before.get("started")) or datetime.now(UTC).isoformat(timespec="milliseconds"),
-        "config": resolved_config(job.config, experiment),
+        "config": resolved_config(job.config, experiment, Tuned(experiment), None),
         "data": job.source.fingerprint,
         "versions": versions(),
         "split": split,
@@ -37,25 +37,29 @@ def run_record(job: Job, split: SplitChoice, experiment: Experiment) -> RunRecor
     }
 
 
-def resolved_config(config: Config, experiment: Experiment) -> dict[str, Json]:
+def resolved_config(config: Config, experiment: Experiment, tuned: Tuned, plan: BudgetPlan | None) -> dict[str, Json]:
     """Return the config with every choice filled in. It repeats the run, but for live estimators and hidden text."""
-    schema = experiment.blocks.schema
-    names = {*schema.features, *experiment.scoring.classes, *BUILT_IN[schema.task], *BOOSTERS}
+    config = config.model_copy(update={"blend": config.blends, "budget_plan": plan})
     return config.model_dump(mode="json", exclude={"algorithms"}) | {
         "data": shared_data(config.data),
         "design": cast(Json, experiment.sizes.design.section()),
         "metric": experiment.metric.name,
         "feature_tests": config.feature_tests.model_dump() if config.feature_tests else False,
         "final": config.final.model_dump() if config.final and experiment.final else False,
-        "algorithms": {algorithm.name: _shown(algorithm, names) for algorithm in experiment.algorithms},
+        "algorithms": {algorithm.name: _shown(algorithm, experiment, tuned) for algorithm in experiment.algorithms},
     }
 
 
-def _shown(algorithm: Algorithm, names: set[str]) -> Any:
-    """Return an algorithm's settings as they may be shared. `names` are those that the report shows anyway."""
+def _shown(algorithm: Algorithm, experiment: Experiment, tuned: Tuned) -> Any:
+    """Return an algorithm's settings as they may be shared."""
     entry = algorithm.entry
-    words = names | documented_words(as_given(entry.estimator, entry.params, algorithm.task))
-    shown = entry.model_dump(mode="json", exclude={"estimator", "params", "grid"})
+    words = shown_words(algorithm, experiment)
+    shown = entry.model_dump(mode="json", exclude={"estimator", "params", "grid", "tune"})
+    shown["tune"] = entry.tune
+    if (tuner := tuned.tuner) and tuner.spaces[algorithm.name].is_searched:
+        shown |= {"tune": True, "trials": tuner.trials_done(algorithm.name) or None}
+    if entry.tuned_values:
+        shown["tune"] = plain_parameters(entry.tuned_values, words | {"low", "high", "log"})
     return {
         "estimator": entry.estimator if isinstance(entry.estimator, str) else plain_settings(entry.estimator, words),
         "params": plain_parameters(entry.params, words),

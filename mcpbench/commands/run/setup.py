@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from mcpbench import seeds
-from mcpbench.algorithms.checks import check_on_table, unused_weights
+from mcpbench.algorithms.checks import check_early_stopping, check_on_table, unused_weights
 from mcpbench.algorithms.for_metric.adapt import adapt, exposure_for
 from mcpbench.algorithms.identity import identify
 from mcpbench.algorithms.roster import Algorithm, baseline, for_target, roster
@@ -37,6 +37,8 @@ from mcpbench.run_folder.store import data_folder
 from mcpbench.selection.study import check_settings
 from mcpbench.table.counts import TableCounts, count_table
 from mcpbench.table.table import Table
+from mcpbench.tuning.blending import can_blend
+from mcpbench.tuning.spaces import space_for
 from mcpbench.versions import result_versions
 
 STAGE = "Cutting blocks"
@@ -85,6 +87,8 @@ def plan_run(job: Job, session: Session, table: Table) -> RunPlan:
 def _plan_for(job: Job, counts: TableCounts, algorithms: list[Algorithm], metric: Metric, scoring: Scoring) -> RunPlan:
     schema = counts.schema
     algorithms = [adapt(algorithm, metric, scoring, counts, job.config.threshold) for algorithm in algorithms]
+    for algorithm in algorithms:
+        space_for(algorithm, job.config, counts.rows, has_categories=True)  # it refuses a `tune` that cannot work
     label = scoring.baseline_class(metric, counts.sides.train.class_weights if counts.sides else counts.class_weights)
     constant = None if label is None else class_labels(schema).tolist()[schema.classes.index(label)]
     without_features = baseline(schema.task, metric.baseline_quantile, constant)
@@ -230,8 +234,12 @@ def _check_algorithms(config: Config, algorithms: list[Algorithm], metric: Metri
     check_named_algorithms(config, [algorithm.name for algorithm in algorithms])
     methods = {"probabilities": ["predict_proba"], "ranking": ["predict_proba", "decision_function"]}.get(metric.needs)
     tests = config.feature_tests or FeatureTestConfig()
+    if config.blend and len(can_blend(algorithms)) < 2:
+        raise InputError("`blend: true` needs at least two algorithms that have predict_proba.")
     for algorithm in algorithms:
         check_on_table(algorithm, counts.schema.features, counts.table.kinds, config.data.has_groups)
+        if config.data.has_groups or config.data.time is not None:
+            check_early_stopping(algorithm)
         estimator = algorithm.plain(config.seed)
         if methods and not any(hasattr(estimator, method) for method in methods):
             raise InputError(

@@ -4,6 +4,7 @@ import contextvars
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from typing import Protocol, TypeVar
 
@@ -11,36 +12,50 @@ from mcpbench.algorithms.compile_kernels import compiling_steps
 from mcpbench.analyses.bias_variance import split_losses
 from mcpbench.analyses.calibration import CalibrationCheck, check_calibration
 from mcpbench.analyses.deciles import check_deciles
-from mcpbench.analyses.features import test_features
+from mcpbench.analyses.features import FeatureTests, test_features
 from mcpbench.analyses.fewest_features.search import find_minimal_features
 from mcpbench.analyses.segments import SegmentComparison, compare_segments
+from mcpbench.budget.budget import Budget
+from mcpbench.budget.planning import for_random_folds
 from mcpbench.commands.run.conclude import Conclusion, conclude_run
 from mcpbench.commands.run.job import Job
+from mcpbench.commands.run.optional_stages import measure_gains, single_algorithms, test_features_in_time
 from mcpbench.commands.run.profile import profile_table
 from mcpbench.commands.run.random_folds import compare_on_random_folds
-from mcpbench.commands.run.record import run_record
+from mcpbench.commands.run.record import resolved_config, run_record
 from mcpbench.commands.run.reserve import score_reserve
 from mcpbench.commands.run.summarize import StageResults
+from mcpbench.config.tuning import FEWEST_FEATURES, RANDOM_FOLDS, RESERVE
 from mcpbench.evaluation.blocks import BlockFits, fit_blocks
 from mcpbench.evaluation.final import FinalEvaluation, run_final
 from mcpbench.evaluation.session import CallStage, Session
 from mcpbench.execution.cluster import Submission
 from mcpbench.run_folder.record import RunRecord
 from mcpbench.summary import Reserved
+from mcpbench.tuning.stage import NO_PLAN, Tuned, needs_trials
 
 T = TypeVar("T")
 _MOST_AT_ONCE = 8
 
 
-def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, StageResults]:
-    """Run every stage, and return run.json's content and what the stages returned."""
+def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tuple[RunRecord, StageResults]:
+    """Run every stage, and return run.json's content and what the stages returned. Any budget counts from `start`."""
+    budget = Budget(job.config, session, start)
     profile = call("profile", lambda: profile_table(job, session))
-    experiment = call("partition", lambda: profile.cut(session))
-    record = run_record(job, profile.split, experiment)
+    untuned = call("partition", lambda: profile.cut(session))
+    record = run_record(job, profile.split, untuned)
     if job.out.record() is None:
         job.out.bind(record)
     if job.scheduler is None:  # local workers share one cache, so they can share out the compiling
-        list(session.cluster.stream(map(Submission, compiling_steps(job.config, experiment.blocks.schema.task))))
+        steps = compiling_steps(job.config, untuned.blocks.schema.task)
+        budget.exempt(lambda: list(session.cluster.stream(map(Submission, steps))))
+    tuned = Tuned(untuned)
+    if needs_trials(untuned):
+        tuned = call("tune", lambda: budget.tune(untuned, profile.on_random_folds is not None))
+    experiment = tuned.experiment
+
+    def optional(stage: str, name: str, work: Callable[[Session], T]) -> T | None:
+        return call(stage, lambda: budget.if_time(name, work))
 
     def compare() -> tuple[BlockFits, FinalEvaluation | None, Conclusion, Reserved | None]:
         fits = call("fit", lambda: fit_blocks(experiment, session))
@@ -49,17 +64,21 @@ def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, 
         )
         on_random = None
         if planned := profile.on_random_folds:
-            on_random = call(
-                "random folds", lambda: compare_on_random_folds(planned, experiment, session, fits.too_heavy)
-            )
+            plan = for_random_folds(budget.plan) if budget.is_limited else NO_PLAN
+            work = partial(compare_on_random_folds, planned, experiment, plan, fits.too_heavy)
+            on_random = optional("random folds", RANDOM_FOLDS, work)
         conclusion = call("analyze", lambda: conclude_run(experiment, fits, final, profile.notices, on_random))
-        return fits, final, conclusion, call("reserve", lambda: score_reserve(experiment, session, conclusion.verdict))
+        reserved = optional("reserve", RESERVE, lambda own: score_reserve(experiment, own, conclusion.verdict))
+        return fits, final, conclusion, reserved
 
-    with _together(session) as start:
-        comparing = start(compare)
-        testing = start(lambda: call("test features", lambda: test_features(experiment, session)))
-        start(lambda: import_module("mcpbench.report.html"))  # slow to load, and the driver is idle
+    testing: Future[FeatureTests] | None = None
+    with _together(session) as begin:
+        comparing = begin(compare)
+        if not budget.is_limited:  # with a budget, the feature tests get the time that is left
+            testing = begin(lambda: call("test features", lambda: test_features(untuned, session)))
+        begin(lambda: import_module("mcpbench.report.html"))  # slow to load, and the driver is idle
     fits, final, conclusion, reserved = comparing.result()
+    verdict = conclusion.verdict
     losses = call("bias and variance", lambda: split_losses(experiment, session, fits.main))
     calibration = CalibrationCheck()
     if final:
@@ -70,20 +89,22 @@ def run_stages(job: Job, session: Session, call: CallStage) -> tuple[RunRecord, 
         segments = call("segments", lambda: compare_segments(experiment, session, final))
     minimal = None
     if job.config.minimal_features:
-        recommended = conclusion.verdict["recommended"]
         scored = conclusion.final.names if conclusion.final else fits.main.names
-        minimal = call("fewest features", lambda: find_minimal_features(experiment, session, recommended, scored))
+        minimal = optional(
+            "fewest features",
+            FEWEST_FEATURES,
+            lambda own: find_minimal_features(experiment, own, verdict["recommended"], scored),
+        )
+    singles = single_algorithms(experiment, verdict)
+    gains = {}
+    if tuned.tuner and final and conclusion.final and singles:
+        gains = call("gains", lambda: measure_gains(tuned, final, verdict, budget))
+    tests = (
+        testing.result() if testing else call("test features", lambda: test_features_in_time(untuned, singles, budget))
+    )
+    record = record | {"config": resolved_config(job.config, untuned, tuned, budget.finish())}
     return record, StageResults(
-        experiment,
-        fits,
-        final,
-        testing.result(),
-        conclusion,
-        reserved,
-        losses,
-        calibration,
-        segments,
-        minimal,
+        tuned, fits, final, tests, conclusion, reserved, losses, calibration, segments, minimal, gains
     )
 
 

@@ -20,7 +20,7 @@ from mcpbench.analyses.segments import SegmentComparison
 from mcpbench.commands.assemble import assemble
 from mcpbench.commands.run.conclude import Conclusion
 from mcpbench.commands.run.job import Job
-from mcpbench.commands.run.tuning import describe_tuning
+from mcpbench.commands.run.tuning import describe_search, describe_tuning
 from mcpbench.evaluation.blocks import BlockFits
 from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.evaluation.experiment import Experiment
@@ -30,13 +30,15 @@ from mcpbench.partition.plan.classes import rare_in_table_notices
 from mcpbench.run_folder.history import history_of
 from mcpbench.run_folder.record import RunRecord
 from mcpbench.summary import DataFacts, FeatureTest, Reserved, Summary
+from mcpbench.tuning.gains import Gains
+from mcpbench.tuning.stage import Tuned
 
 
 @dataclass(frozen=True)
 class StageResults:
     """The results of all of a run's stages."""
 
-    experiment: Experiment
+    tuned: Tuned
     fits: BlockFits
     final: FinalEvaluation | None
     feature_tests: FeatureTests
@@ -46,6 +48,11 @@ class StageResults:
     calibration: CalibrationCheck
     segments: SegmentComparison
     minimal: MinimalFeatures | None
+    gains: Mapping[str, Gains]
+
+    @property
+    def experiment(self) -> Experiment:
+        return self.tuned.experiment
 
     @property
     def scored(self) -> list[str]:
@@ -96,7 +103,7 @@ def summarize(job: Job, record: RunRecord, stages: StageResults) -> Summary:
     summary["failed"] = {name: fault.cause for name, fault in sorted(conclusion.failures.items()) if name != BASELINE}
     summary["calibration"] = stages.calibration.calibration
     summary["deciles"] = stages.calibration.deciles
-    summary["tuning"] = describe_tuning(experiment, conclusion.deciding)
+    summary["tuning"] = describe_tuning(stages.tuned, conclusion.deciding, stages.gains)
     summary["grids"] = describe_grids(experiment.config, verdict, experiment.metric.higher_is_better)
 
     details = summary["details"]
@@ -111,6 +118,7 @@ def summarize(job: Job, record: RunRecord, stages: StageResults) -> Summary:
     details["seed"] = job.config.seed
     details["config"] = record["config"]
     details["data"] = _data(experiment)
+    details["search"] = describe_search(stages.tuned)
     details["plan"] = experiment.explanation()
     details["times"] = {name: main.times(name) for name in main.names}
     details["segments"] = stages.segments.rows

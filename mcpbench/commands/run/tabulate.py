@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from mcpbench.commands.run.summarize import StageResults
+from mcpbench.commands.run.tuning import trial_rows
 from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.run_folder.tables import ConfusionRow, FeatureRow, LossRow, ScoreRow, Tables, label, make_tables
 from mcpbench.summary import Summary
@@ -30,6 +31,7 @@ def tabulate(summary: Summary, stages: StageResults) -> Tables:
             for actual, predicted, rows in test.confusion
         ),
         features=_features(stages),
+        trials=trial_rows(stages.tuned),
         bias_variance=(LossRow(name, p.metric, p.loss, p.bias, p.variance) for name, p in stages.losses.items()),
     )
 

@@ -18,6 +18,13 @@ class Holdout(NamedTuple):
     rows: int | None = None  # how many are loaded from each block; None loads all
 
 
+class Untested(NamedTuple):
+    """The search rows that are dropped from a split's test rows on loading, since they chose its models' settings."""
+
+    unit: str  # the name of the unit that stored them
+    share: float  # of the test blocks' rows
+
+
 @dataclass(frozen=True)
 class Split:
     """The blocks that one model is trained on, and the test sets that it is scored on.
@@ -33,12 +40,14 @@ class Split:
     apart: bool = False  # a group can have rows on both sides, so its rows on one side are dropped on loading
     # Training rows keep the table's order, as in a fit outside mcpbench, or else are shuffled. A time overrides both.
     in_table_order: bool = False
+    untested: Untested | None = None
 
     def train_rows(self, sizes: Sequence[int]) -> int:
         return sum(min(sizes[block], self.rows or sizes[block]) for block in self.train)
 
     def test_rows(self, sizes: Sequence[int]) -> int:
-        return sum(sizes[block] for test in self.tests for block in test.blocks)
+        loaded = sum(min(sizes[block], test.rows or sizes[block]) for test in self.tests for block in test.blocks)
+        return round(loaded * (1 - self.untested.share)) if self.untested else loaded
 
     def capped(self, sizes: Sequence[int], most_rows: int) -> "Split":
         """Return the split with at most `most_rows` training rows. Rows are dropped from the largest blocks."""

@@ -9,10 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mcpbench import seeds
+from mcpbench.execution.units import read_arrays
 from mcpbench.partition.plan.splits import Split
 from mcpbench.partition.store.row_files import TARGET, Store, column_groups, stored_name
 from mcpbench.sources import values
 from mcpbench.sources.schema import Schema
+from mcpbench.storage.folder import Folder
 from mcpbench.table.carried import WithCarriedColumns, load_carried
 from mcpbench.utils.shuffle import uniform
 
@@ -55,6 +57,11 @@ class StoredBlocks:
     def class_labels(self) -> np.ndarray:
         return class_labels(self.schema)
 
+    @property
+    def search_folder(self) -> Folder:
+        """The folder of the units that pick search rows from these blocks."""
+        return self.store.folder / "search"
+
     def load_train(self, split: Split, columns: Sequence[str] | None = None) -> Rows:
         """Load the split's training rows, with all features or only `columns`. Rows with a time are sorted by it."""
         rows = self.load(split.train, rows=split.rows, columns=columns, in_table_order=split.in_table_order)
@@ -73,6 +80,9 @@ class StoredBlocks:
         rows = self.load(
             numbers, rows=split.tests[0].rows, columns=columns, in_table_order=in_order, sort_by_time=False
         )
+        if split.untested:
+            searched = read_arrays(self.search_folder, split.untested.unit, ["units"])["units"]
+            rows = rows.take(~np.isin(rows.unit, searched))
         if not split.apart:
             return rows
         return self._without_shared_groups(rows, self.load(split.train, rows=split.rows, columns=[]), training=False)

@@ -1,0 +1,1 @@
+"""Sharing a time budget among the stages of a run."""

@@ -1,0 +1,48 @@
+"""What tuning and blending gained, measured on the final's test rows, which had no part in either."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from mcpbench.config.tuning import BLEND
+from mcpbench.evaluation.final import FinalEvaluation, run_final
+from mcpbench.evaluation.session import Session
+from mcpbench.stats.race import Race
+from mcpbench.summary import Gain
+from mcpbench.tuning.stage import Tuned
+from mcpbench.utils.strict_json import strict
+
+STAGE = "Fitting the defaults"
+_DEFAULTS = " with its defaults"
+
+
+class Gains(NamedTuple):
+    """One algorithm's gains, as far as they were measured."""
+
+    over_defaults: Gain | None = None
+    over_best: Gain | None = None
+
+
+def gains_over_defaults(tuned: Tuned, session: Session, name: str, *, with_blend: bool) -> dict[str, Gain]:
+    """Fit an algorithm's defaults on every fold, and return the lead of its tuned form, and perhaps of the blend.
+
+    Alpha is shared among the tuned algorithms, since a reader looks at the best of them.
+    """
+    experiment = tuned.experiment
+    names = [name, BLEND] if with_blend else [name]
+    defaults = replace(tuned.defaults[name], name=name + _DEFAULTS)
+    algorithms = [*map(experiment.algorithm, names), defaults]
+    final = run_final(replace(experiment, algorithms=algorithms), session.as_one_stage(STAGE), (), None)
+    if final is None or defaults.name not in final.names:
+        return {}
+    among = len(tuned.defaults)
+    return {own: _gain(final.race, own, defaults.name, among) | {"over": name} for own in names if own in final.names}
+
+
+def gain_over_best(final: FinalEvaluation, best: str) -> Gain:
+    """Return the blend's lead over the best single algorithm."""
+    return _gain(final.race, BLEND, best, None)
+
+
+def _gain(race: Race, name: str, over: str, among: int | None) -> Gain:
+    lead = race.lead(name, over, among)
+    return strict(Gain(over=over, gain=lead.gap, low=lead.low, high=lead.high))

@@ -1,0 +1,139 @@
+"""One algorithm's trials on one set of search rows.
+
+Every setting is screened: on one inner split, with few trees, and on a sample if the rows are many. The best few are
+then confirmed on all the rows and more splits, and the best of those is chosen.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from mcpbench import seeds
+from mcpbench.algorithms.for_metric.outputs import ThresholdSearch
+from mcpbench.algorithms.roster import Algorithm
+from mcpbench.evaluation.experiment import Experiment
+from mcpbench.evaluation.search_rows import SMALL_SEARCH
+from mcpbench.metrics.search_loss import SearchLoss
+from mcpbench.tuning.proposals import Proposals
+from mcpbench.tuning.search_sets import SearchSet
+from mcpbench.tuning.spaces import Space
+from mcpbench.tuning.trees import TRIAL_TREES, for_trial
+from mcpbench.tuning.trial import Trial, TrialResult
+
+FOLDER = "trials"  # in work/
+_MOST_CONFIRMED = 5
+_SCREENED_ROWS = (2_000, 20_000)
+_SCREENED_CELLS = 1_000_000
+_ONE_SPLIT_FROM = 50_000  # search rows; with so many, one split is enough to confirm a setting
+_CLEAR_GAIN = 0.002  # of the loss
+
+
+class Choice(NamedTuple):
+    """A setting that was chosen, and the trials that chose it."""
+
+    number: int  # of its trial, from 1
+    params: Mapping[str, Any]
+    result: TrialResult
+    trials: list[Trial]
+
+
+class Search:
+    """The settings tried so far, with their results, in the order in which they were proposed."""
+
+    def __init__(self, experiment: Experiment, algorithm: Algorithm, space: Space, rows: SearchSet) -> None:
+        self.experiment = experiment
+        self.algorithm = algorithm
+        self.space = space
+        self.rows = rows
+        self.results: list[TrialResult] = []
+        self.confirmed: dict[int, Choice] = {}  # by number
+
+    @cached_property
+    def _proposals(self) -> Proposals:
+        return Proposals(self.space, seeds.random_state(self.experiment.config.seed, "tune"))
+
+    @cached_property
+    def loss(self) -> SearchLoss:
+        """The loss. The Brier score stands in only where no setting can change how probabilities become classes."""
+        algorithm = self.algorithm
+        metric = self.experiment.metric
+        is_likeliest = algorithm.is_known_estimator or self.space.is_built_in or not self.space.values
+        follows = algorithm.output is not None or (is_likeliest and not metric.by_class)
+        return SearchLoss(self.experiment.scoring, metric, follows and algorithm.gives_probabilities)
+
+    def params(self, number: int) -> Mapping[str, Any]:
+        return self._proposals.settings[number - 1] if self.space.values else {}
+
+    def next_numbers(self, count: int) -> range:
+        """Return the numbers of the trials that can be run now, on the way to this many."""
+        done = len(self.results)
+        if done < count and self.space.values and done == len(self._proposals.settings):
+            self._proposals.add_batch([result.loss for result in self.results])
+        return range(done + 1, min(count, len(self._proposals.settings) if self.space.values else 1) + 1)
+
+    def screening(self, number: int) -> Trial:
+        division = self.rows.division
+        splits = range(max(1, division.splits) if division.rows < SMALL_SEARCH else 1)
+        return self.trial(self.params(number), self.rows, tuple(splits), self._screened_rows)
+
+    def confirming(self, number: int) -> list[Trial]:
+        """Return the trials that confirm a setting. Its screening is one of them, unless that was on a sample."""
+        division = self.rows.division
+        first = replace(self.screening(number), most_rows=None, stores_predictions=self.experiment.config.blends)
+        rest = tuple(range(len(first.splits), division.splits if division.rows < _ONE_SPLIT_FROM else 1))
+        return [first, replace(first, splits=rest)] if rest else [first]
+
+    def trial(
+        self, params: Mapping[str, Any], rows: SearchSet, splits: tuple[int, ...], most_rows: int | None,
+        most_trees: int = TRIAL_TREES,
+    ) -> Trial:  # fmt: skip
+        experiment = self.experiment
+        algorithm = replace(self.algorithm, tuned=for_trial(self.space, params, most_trees))
+        if isinstance(algorithm.output, ThresholdSearch) and self.loss.uses_brier:
+            algorithm = replace(algorithm, output=None)  # its threshold would change no loss here
+        is_stored = experiment.config.blends and most_rows is None and rows is self.rows
+        limit = most_trees if self.space.boosting else None
+        folder = experiment.work / FOLDER
+        return Trial(folder, experiment.key, rows.rows, algorithm, self.loss, splits, most_rows, limit, is_stored)
+
+    def ranked(self, accept: Callable[[Mapping[str, Any]], bool] = lambda params: True) -> list[int]:
+        """Return the numbers of the trials that have a loss, best first, and without repeated settings."""
+        losses = {number: own.loss for number, own in enumerate(self.results, 1) if own.loss is not None}
+        first = {repr(self.params(number)): number for number in reversed(losses) if accept(self.params(number))}
+        return sorted(first.values(), key=lambda number: (losses[number], number))
+
+    @property
+    def to_confirm(self) -> list[int]:
+        return self.ranked()[: min(_MOST_CONFIRMED, math.ceil(len(self.results) / 4))]
+
+    @property
+    def choice(self) -> Choice | None:
+        """The best of the confirmed settings or, before any is, of those screened. None if all have failed."""
+        if confirmed := [own for own in self.confirmed.values() if own.result.loss is not None]:
+            return min(confirmed, key=lambda own: (own.result.loss, own.number))
+        if self.confirmed or not (ranked := self.ranked()):
+            return None
+        return Choice(ranked[0], self.params(ranked[0]), self.results[ranked[0] - 1], [])
+
+    @property
+    def is_improving(self) -> bool:
+        """Whether a trial in the latest third was clearly better than all before it, or there are too few to say."""
+        if len(self.results) >= self.space.size:
+            return False
+        losses = [math.inf if result.loss is None else result.loss for result in self.results]
+        earlier = losses[: len(losses) * 2 // 3]
+        if len(losses) < min(self.space.trials, 8) or not math.isfinite(min(earlier, default=math.inf)):
+            return True
+        return min(losses) < min(earlier) - _CLEAR_GAIN * abs(min(earlier))
+
+    @property
+    def _screened_rows(self) -> int | None:
+        """The most rows on each side of a screening, or None for all. Without trees to spare, it spares rows."""
+        fewest, most = _SCREENED_ROWS
+        available = self.rows.division.train_rows
+        rows = min(most, _SCREENED_CELLS // len(self.rows.rows.stored.schema.features))
+        if self.space.values and not self.space.is_built_in and available >= 3 * fewest:
+            rows = min(rows, available // 3)
+        return max(rows, fewest) if max(rows, fewest) < available else None

@@ -1,0 +1,151 @@
+"""Running every algorithm's searches on the cluster, step by step, so that a budget can decide how far each goes."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from mcpbench.algorithms.settings import TrainingSet
+from mcpbench.evaluation.experiment import Experiment
+from mcpbench.evaluation.session import Session
+from mcpbench.execution.cluster import Submission
+from mcpbench.execution.failure import Failure
+from mcpbench.execution.runner import Runner
+from mcpbench.execution.units import Output
+from mcpbench.tuning.finalists import FEWEST_ROWS, finalists
+from mcpbench.tuning.search import Choice, Search
+from mcpbench.tuning.search_sets import EXPORT, SearchSet, divided, search_sets, training_sets
+from mcpbench.tuning.spaces import Space, space_for
+from mcpbench.tuning.trees import FINALIST_TREES
+from mcpbench.tuning.trial import TOO_SLOW, Trial, TrialResult
+
+STAGE = "Tuning"
+
+
+def spaces_of(experiment: Experiment) -> dict[str, Space]:
+    schema = experiment.blocks.schema
+    rows = (experiment.final or experiment.blocks).train_rows
+    has_categories = "nominal" in schema.features.values()
+    return {own.name: space_for(own, experiment.config, rows, has_categories) for own in experiment.algorithms}
+
+
+class Tuner:
+    """The searches of a run. An algorithm that is not tuned has one trial, if a blend or a budget needs that."""
+
+    def __init__(self, experiment: Experiment, session: Session) -> None:
+        self.runner: Runner = session.runner(STAGE)
+        self.spaces = spaces_of(experiment)
+        self.sets = search_sets(experiment, self.runner.fan_out)
+        self.experiment = self.sets.experiment
+        self.searches = {
+            algorithm.name: {
+                place: Search(self.experiment, algorithm, self.spaces[algorithm.name], rows)
+                for place, rows in self.sets.sets.items()
+                if rows.division.splits or place == EXPORT
+            }
+            for algorithm in experiment.algorithms
+        }
+        # For each booster, the finalists that each training set has tried.
+        self.finalists: dict[str, dict[TrainingSet, list[Choice]]] = {}
+        self.finalist_sets: Mapping[TrainingSet, SearchSet] = {}
+        self.too_slow: dict[str, set[int]] = {name: set() for name in self.searches}
+
+    def main(self, name: str) -> Search:
+        """Return the search that chooses the settings of the exported model."""
+        return self.searches[name][EXPORT]
+
+    def trials_done(self, name: str) -> int:
+        return min(len(search.results) for search in self.searches[name].values())
+
+    def screen(
+        self, counts: Mapping[str, int], limits: Mapping[str, float] | None = None,
+        is_too_slow: Callable[[Search, TrialResult], bool] = lambda search, result: False,
+    ) -> None:  # fmt: skip
+        """Screen settings until each of these algorithms has so many trials.
+
+        A trial that passes its algorithm's limit in seconds, or that `is_too_slow`, counts as failed from then on.
+        """
+        searches = [(search, count) for name, count in counts.items() for search in self.searches[name].values()]
+        while batch := [(search, number) for search, count in searches for number in search.next_numbers(count)]:
+            slots = [(search, n) for search, n in batch if n not in self.too_slow[search.algorithm.name]]
+            slots.sort(key=lambda slot: -max((own.seconds for own in slot[0].results), default=0))  # the longest first
+            done: dict[tuple[Search, int], TrialResult] = {}
+            try:
+                for index, result in self._run([search.screening(number) for search, number in slots], limits or {}):
+                    search, number = slots[index]
+                    done[search, number] = result
+                    if result is TOO_SLOW or is_too_slow(search, result):
+                        self.too_slow[search.algorithm.name].add(number)
+            finally:  # past a deadline, the trials that finished in order still count
+                for search, number in batch:
+                    is_slow = number in self.too_slow[search.algorithm.name]
+                    if number == len(search.results) + 1 and (is_slow or (search, number) in done):
+                        search.results.append(TOO_SLOW if is_slow else done[search, number])
+
+    def confirm(self, names: Collection[str]) -> None:
+        """End the screening of these algorithms, and confirm each one's best settings."""
+        for name in names:
+            count = self.trials_done(name)
+            for search in self.searches[name].values():
+                del search.results[count:]
+        searches = [search for name in names for search in self.searches[name].values()]
+        work = [(search, number, search.confirming(number)) for search in searches for number in search.to_confirm]
+        results = iter(self.results([trial for *_, trials in work for trial in trials]))
+        for search, number, trials in work:
+            result = TrialResult.combined([next(results) for _ in trials])
+            search.confirmed[number] = Choice(number, search.params(number), result, trials)
+
+    def larger_sets(self, most_rows: int | None) -> dict[TrainingSet, SearchSet]:
+        """Return the training sets that are so much larger than the search rows that they choose among finalists."""
+        final = self.experiment.final
+        if final is None or not self.sets.are_shared:
+            return {}
+        least = max(FEWEST_ROWS, 2 * self.sets.sets[EXPORT].division.train_rows)
+        candidates = training_sets(final, most_rows or self.experiment.most_export_rows).items()
+        large = {place: own for place, own in candidates if own[0].source.train_rows(final.stored.sizes) >= least}
+        return {place: own for place, own in divided(large, self.runner.fan_out).items() if own.division.splits}
+
+    def try_finalists(self, counts: Mapping[str, int], sets: Mapping[TrainingSet, SearchSet]) -> None:
+        """Try the first so many finalists of each of these boosters, within each of these training sets."""
+        work = [
+            (name, place, number, params, self.main(name).trial(params, rows, (0,), None, FINALIST_TREES))
+            for name, count in counts.items()
+            for number, params in finalists(self.main(name))[:count]
+            for place, rows in sets.items()
+        ]
+        results = self.results([trial for *_, trial in work])
+        self.finalist_sets = sets
+        self.finalists |= {name: {} for name in counts}
+        for (name, place, number, params, trial), result in zip(work, results, strict=True):
+            self.finalists[name].setdefault(place, []).append(Choice(number, params, result, [trial]))
+
+    def choice(self, name: str, place: TrainingSet) -> Choice | None:
+        """Return the setting that was chosen for a training set, or None if every trial failed."""
+        tried = [own for own in self.finalists.get(name, {}).get(place, ()) if own.result.loss is not None]
+        if tried:
+            return min(tried, key=lambda own: own.result.loss or 0)
+        search = self.searches[name].get(EXPORT if self.sets.are_shared else place)
+        return search.choice if search else None
+
+    def results(self, trials: Sequence[Trial]) -> list[TrialResult]:
+        results = dict(self._run(trials, {}))
+        return [results[index] for index in range(len(trials))]
+
+    def _run(self, trials: Sequence[Trial], limits: Mapping[str, float]) -> Iterator[tuple[int, TrialResult]]:
+        """Yield each trial's index and result. A failure is stored as its result, so that it is not run again."""
+        indices: dict[str, list[int]] = {}
+        for index, trial in enumerate(trials):
+            indices.setdefault(trial.unit.name, []).append(index)
+        distinct = [trials[same[0]] for same in indices.values()]
+        tasks = []
+        for trial in distinct:
+            own = trial.algorithm.timeout and trial.algorithm.timeout * len(trial.splits)
+            timeout = min(filter(None, [own, limits.get(trial.algorithm.name)]), default=None)
+            tasks.append(Submission(trial.unit, timeout, subject=f"a trial of {trial.algorithm.name}"))
+        for position, outcome in self.runner.run(tasks):
+            trial = distinct[position]
+            if isinstance(outcome, Failure):
+                if outcome == Failure.timed_out(limits.get(trial.algorithm.name, 0)):
+                    outcome = TOO_SLOW  # only by this budget's measure, so it is not stored
+                else:
+                    outcome = replace(trial.unit, compute=partial(Output, TrialResult(None, cause=outcome.cause)))()
+            yield from ((index, outcome) for index in indices[trial.unit.name])
