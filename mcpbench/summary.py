@@ -575,7 +575,7 @@ class SearchFacts(TypedDict):
 
     rows: int
     in_each_training_set: bool  # and not once, on search rows that nothing is tested on
-    has_finalists: bool  # each training set made the last choice for a booster, among a few settings
+    has_finalists: bool  # each training set made the last choice for a booster or a forest, among a few settings
 
 
 class Tuning(TypedDict):

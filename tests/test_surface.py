@@ -36,7 +36,7 @@ RUNNING = "--out --seed --workers --scheduler --no-prefect --dry-run"
 FLAGS = {
     "demo": RUNNING,
     "run": f"--target --algorithms --labels --exclude --known --split --group --time --task --metric --threshold "
-    f"--exposure {RUNNING}",
+    f"--exposure --budget {RUNNING}",
     "analyze": "--out --higher-is-better --lower-is-better --margin --alpha --score --algorithm --block --dataset "
     "--independent",
     "export": "--model --predictions --algorithm --force",
@@ -48,12 +48,12 @@ FLAGS = {
 }
 CONFIG_KEYS = {
     "": "data design algorithms metric costs comparison margin alpha feature_tests gate seed final minimal_features "
-    "threshold",
+    "threshold budget blend budget_plan",
     "data": "path target task positive labels query where test include exclude categorical ordinal csv group time id "
     "split known weight exposure segments",
     "data.csv": "delimiter decimal encoding columns",
     "design": "kind blocks train_blocks test_blocks train_rows test_rows stratify power curves max_pooled_rows",
-    "algorithms": "estimator params preprocess select timeout grid include exclude",
+    "algorithms": "estimator params preprocess select timeout grid include exclude tune trials",
     "feature_tests": "permutations test",
     "final": "train_rows folds race periods window gap",
     "gate": "champion",
@@ -135,6 +135,7 @@ def test_output_fields(undisturbed):
     assert_public("rows value reason", summary["reserved"])
     tables = undisturbed.tables
     assert_public("leaderboard final segments scores curves confusion anova tukey pairs features bias_variance", tables)
+    assert_public("algorithm search trial params metric value confirmed chosen seconds cause", tables["trials"])
     assert_public(
         "algorithm value gap low high status train_rows fit_seconds predict_seconds threshold", tables["leaderboard"]
     )

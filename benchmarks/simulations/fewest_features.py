@@ -126,7 +126,7 @@ def chosen_set(world, seed, alpha=0.05):
     sizes = np.bincount(block).tolist()
     folds = Partition(stored=SimpleNamespace(sizes=sizes), splits=fold_splits(FOLDS), train_rows=world.rows - sizes[0])
     design = SearchDesign.of(folds)
-    searched = np.isin(block, design.searched.train)
+    searched = np.isin(block, design.searched.source.train)
     tested = design.tested.splits
     trains = (np.isin(block, split.train) for split in tested)
     moments = tuple(map(np.array, zip(*(_moments(X[mask], y[mask]) for mask in trains), strict=True)))

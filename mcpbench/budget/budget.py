@@ -1,5 +1,6 @@
 """A run's budget: its plan, which is made once and stored, and the optional stages, which get the time that is left."""
 
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -33,6 +34,7 @@ class Budget:
         self._start = start
         self._costs: Costs | None = None
         self._file: str | None = None
+        self._lock = threading.Lock()  # optional stages may run side by side
         self.plan = NO_PLAN
         if config.budget_plan and config.budget in (None, config.budget_plan.seconds):
             self.plan = config.budget_plan
@@ -89,7 +91,8 @@ class Budget:
         try:
             return stage(replace(self._session, deadline=deadline))
         except OutOfTimeError:
-            self.plan = replace(self.plan, skipped=[*self.plan.skipped, name])
+            with self._lock:
+                self.plan = replace(self.plan, skipped=[*self.plan.skipped, name])
             return None
 
     def finish(self) -> BudgetPlan | None:

@@ -14,7 +14,7 @@ from mcpbench.partition.plan.splits import Split
 from mcpbench.tuning.built_in_spaces import PATIENCE
 from mcpbench.tuning.search_sets import EXPORT, SearchSet
 from mcpbench.tuning.stage import tuned_form, within_plan
-from mcpbench.tuning.trees import FINALIST_TREES, FOREST_TRIAL_TREES, trees_in
+from mcpbench.tuning.trees import FINALIST_TREES, FOREST_TRIAL_TREES, rate_in, trees_in
 from mcpbench.tuning.trial import TrialResult
 from mcpbench.tuning.tuner import Tuner
 
@@ -50,7 +50,7 @@ class Costs:
                 self._powers[name] = min(max(power, 0), 2.5 if first.fit_seconds > _TIMED_FROM else 1)
 
     def verdict(self, plan: BudgetPlan) -> float:
-        """Return the time of the blocks, the curve, the final and the reserve."""
+        """Return the time of the blocks, the curve and the final."""
         experiment = within_plan(self.tuner.experiment, plan)
         names = [algorithm.name for algorithm in experiment.algorithms]
         blocks = [experiment.blocks, *experiment.curve]
@@ -59,21 +59,27 @@ class Costs:
             seconds for size in blocks for name in names for seconds in self._fits(name, size, plan.most_trees)
         ]
         on_blocks += [self._overhead(size, split) for size in blocks for split in size.splits] * overheads
-        return self.in_parallel(on_blocks) + self.final(plan, with_reserve=True)
+        return self.in_parallel(on_blocks) + self.final(plan)
 
-    def final(self, plan: BudgetPlan, *, with_reserve: bool = False) -> float:
+    def final(self, plan: BudgetPlan) -> float:
         experiment = within_plan(self.tuner.experiment, plan)
         if (final := experiment.final) is None:
             return 0.0
         fits = [self._fits(algorithm.name, final, plan.most_trees) for algorithm in experiment.algorithms]
         others = [self._overhead(final, split) for split in final.splits] * (3 + len(fits))  # the baseline and checks
-        reserve = [own[0] for own in fits] if with_reserve and final.reserved_rows else []
-        return self.in_parallel([*(seconds for own in fits for seconds in own), *others]) + self.in_parallel(reserve)
+        return self.in_parallel([*(seconds for own in fits for seconds in own), *others])
 
     def share_of(self, name: str, plan: BudgetPlan) -> float:
         """Return the time that one algorithm's fits in the final take on one worker."""
         experiment = within_plan(self.tuner.experiment, plan)
         return sum(self._fits(name, experiment.final or experiment.blocks, plan.most_trees))
+
+    def rate(self, name: str, plan: BudgetPlan) -> float:
+        """Return the learning rate that a booster would have in the final, as a multiple of its trials'."""
+        experiment = self.tuner.experiment
+        rows = experiment.final and experiment.final.capped(plan.train_rows).train_rows
+        form = tuned_form(self.tuner, experiment.algorithm(name), EXPORT, rows, plan.most_trees)
+        return rate_in(self.tuner.spaces[name], form.tuned) or 0
 
     def confirming(self, names: Iterable[str]) -> float:
         """Return the time to confirm the best settings so far."""
@@ -89,7 +95,7 @@ class Costs:
         return self.in_parallel(seconds)
 
     def finalist(self, name: str, sets: Mapping[TrainingSet, SearchSet]) -> float:
-        """Return the time to try a booster's next finalist in all these training sets. Larger trees take longer."""
+        """Return the time to try an algorithm's next finalist in all these training sets. Larger trees take longer."""
         if tried := self.tuner.finalists.get(name):
             return 1.5 * self.in_parallel([own[-1].result.seconds for own in tried.values()])
         if (choice := self.tuner.main(name).choice) is None:
@@ -97,7 +103,8 @@ class Costs:
         seconds = []
         for rows in (own.division.train_rows for own in sets.values()):
             trees = min(FINALIST_TREES, self._trees(name, choice.result) * (rows / choice.result.train_rows) ** 0.7)
-            seconds.append(self._seconds(name, choice.result, rows, rows // 5, trees))
+            is_boosted = choice.result.trees is not None
+            seconds.append(self._seconds(name, choice.result, rows, rows // 5, trees if is_boosted else None))
         return self.in_parallel(seconds)
 
     def with_defaults(self, name: str, rows: int, fits: int) -> float:

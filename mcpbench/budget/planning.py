@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from mcpbench.errors import InputError
 from mcpbench.execution.runner import OutOfTimeError
 from mcpbench.tuning.finalists import MOST_FINALISTS, finalists
 from mcpbench.tuning.search import Search
+from mcpbench.tuning.spaces import Space
 from mcpbench.tuning.trees import tree_limits
 from mcpbench.tuning.trial import TrialResult
 from mcpbench.tuning.tuner import Tuner
@@ -28,6 +29,7 @@ _RANDOM_FOLDS_SHARE = 0.3
 _FINALISTS_SHARE = 0.45
 
 _FEWEST_FINAL_ROWS = 20_000
+_LOW_RATE = 0.4  # of the trials' learning rate; a lower one gains little
 _FEW_TREES = 200
 _FEW_FOREST_TREES = 50
 _MOST_TRIALS = 10  # times a space's usual number
@@ -225,14 +227,16 @@ class Planner:
         return plan
 
     def _random_folds_seconds(self, plan: BudgetPlan) -> float:
-        return 1.5 * self.costs.final(for_random_folds(plan))
+        return 1.5 * self.costs.final(for_random_folds(plan, self.tuner.spaces))
 
     def _try_finalists(self, plan: BudgetPlan) -> BudgetPlan:
-        """Try the boosters' finalists, one at a time in every training set, for as long as their share lasts."""
+        """Try the finalists, one at a time in every training set, for as long as their share lasts."""
         tuner = self.tuner
         claims = {name: claim for name, claim in self._claims().items() if name not in plan.left_out}
-        counts = {name: 0 for name in claims if tuner.spaces[name].boosting}
-        spare = self._left - self.costs.verdict(plan)
+        counts = {name: 0 for name in claims if tuner.spaces[name].has_finalists}
+        # Trees come first, for the booster that is quickest to bring up to its best.
+        first = self._with_enough_trees(plan, self._boosters_by_cost(plan)[:1], self._left)
+        spare = self._left - self.costs.verdict(first)
         kept = self._left - _FINALISTS_SHARE * spare
         sets = tuner.larger_sets(plan.train_rows) if counts and spare > 1 else {}
         spent = dict.fromkeys(counts, 0.0)
@@ -253,11 +257,16 @@ class Planner:
         return replace(plan, finalists=counts)
 
     def _add_trees(self, plan: BudgetPlan) -> BudgetPlan:
-        """Raise the limits on trees from the lowest, each time that of the algorithm which has had the least time."""
+        """Raise the limits on trees from the lowest.
+
+        The boosters first get enough, one after another, since one that has is better than several that have not. Then
+        each step goes to the algorithm that has had the least time.
+        """
         claims = self._claims()
         quickest = {name: trees for name, trees in self._least.most_trees.items() if name not in plan.left_out}
         plan = replace(plan, most_trees=quickest)
-        higher = {name: list(tree_limits(self.tuner.spaces[name])[1:]) for name in quickest}
+        plan = self._with_enough_trees(plan, self._boosters_by_cost(plan), self._left)
+        higher = {name: own for name in quickest if (own := self._higher_limits(name, plan))}
         while higher:
             raised = {name: replace(plan, most_trees=plan.most_trees | {name: own[0]}) for name, own in higher.items()}
             name = min(raised, key=lambda name: self.costs.share_of(name, raised[name]) / claims[name])
@@ -269,15 +278,35 @@ class Planner:
             higher = {name: own for name, own in higher.items() if own}
         return plan
 
+    def _higher_limits(self, name: str, plan: BudgetPlan) -> list[int]:
+        return [limit for limit in tree_limits(self.tuner.spaces[name]) if limit > plan.most_trees[name]]
 
-def for_random_folds(plan: BudgetPlan) -> BudgetPlan:
+    def _boosters_by_cost(self, plan: BudgetPlan) -> list[str]:
+        """Return the boosters in order of the time that enough trees would take, allowing for their claims."""
+        claims = self._claims()
+        names = [name for name in plan.most_trees if name not in plan.left_out and self.tuner.spaces[name].boosting]
+        enough = self._with_enough_trees(plan, names, math.inf)
+        return sorted(names, key=lambda name: self.costs.share_of(name, enough) / claims[name] ** 2)
+
+    def _with_enough_trees(self, plan: BudgetPlan, boosters: Sequence[str], seconds: float) -> BudgetPlan:
+        """Give each booster in turn the trees for a low learning rate, as far as the verdict fits in so many seconds."""
+        for name in boosters:
+            for limit in self._higher_limits(name, plan):
+                raised = replace(plan, most_trees=plan.most_trees | {name: limit})
+                if self.costs.rate(name, plan) <= _LOW_RATE or self.costs.verdict(raised) > seconds:
+                    break
+                plan = raised
+        return plan
+
+
+def for_random_folds(plan: BudgetPlan, spaces: Mapping[str, Space]) -> BudgetPlan:
     """Return the plan for the comparison on random folds, which only adds to the verdict: a short search, few trees."""
-    few = {True: _FEW_TREES, False: _FEW_FOREST_TREES}  # by whether it is a booster
+    few = {name: _FEW_TREES if space.boosting else _FEW_FOREST_TREES for name, space in spaces.items()}
     return replace(
         plan,
         trials={name: min(count, 2) for name, count in plan.trials.items()},
         too_slow={},
         finalists=dict.fromkeys(plan.trials, 0),
-        most_trees={name: min(trees, few[name in plan.finalists]) for name, trees in plan.most_trees.items()},
+        most_trees={name: min(trees, few[name]) for name, trees in plan.most_trees.items()},
         skipped=[CURVES],
     )

@@ -56,6 +56,8 @@ class PreviewFacts:
     workers: int
     final: FinalFacts | None
     minimal_fits: int
+    trials: int
+    has_budget: bool
     random_fits: int  # on random folds, if a stricter split was found
 
 
@@ -90,6 +92,8 @@ def _describe(summary: PreviewSummary, facts: PreviewFacts) -> Iterator[str]:
         parts.append(f"{facts.algorithms * final.folds:,} in the final{' (racing may spare some)' * final.raced}")
     if facts.random_fits:
         parts.append(f"up to {facts.random_fits:,} on random folds")
+    if facts.trials:
+        parts.append(f"{facts.trials:,} trials")
     if facts.minimal_fits:
         parts.append(f"about {facts.minimal_fits:,} for the fewest features (fewer once a set fails)")
     if facts.curve_rows:
@@ -97,7 +101,11 @@ def _describe(summary: PreviewSummary, facts: PreviewFacts) -> Iterator[str]:
     yield f"Fits: {summary['fits']:,}{': ' + ', '.join(parts) if parts[1:] else ''}."
     seconds = summary["seconds"]
     expected = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
-    yield f"Expected time: about {expected} on {count(facts.workers, 'worker')}, scaled up from a pilot."
+    workers = count(facts.workers, "worker")
+    if facts.has_budget:
+        yield f"Expected time: up to the budget of {expected} on {workers}. It decides the trials, and what to skip."
+    else:
+        yield f"Expected time: about {expected} on {workers}, scaled up from a pilot."
     if gap:
         yield (
             f"Smallest detectable gap in {summary['metric']}{' on the blocks' * bool(final)}: "

@@ -26,6 +26,7 @@ from mcpbench.report.sections.grids import grid_sections
 from mcpbench.report.sections.minimal_features import minimal_sections
 from mcpbench.report.sections.pairs import MOST_ROWS
 from mcpbench.report.sections.production import over_time_section, segment_section
+from mcpbench.report.sections.tuning import tuning_section
 from mcpbench.report.standings import Standings, at_design_size
 from mcpbench.summary import Summary
 
@@ -69,6 +70,7 @@ def html(summary: Summary, tables: Mapping[str, "DataFrame"]) -> str:
         title=setting.title(summary),
         common=common,
         first=first_screen(summary, charts),
+        tuning=tuning_section(summary),
         grids=grid_sections(summary),
         over_time=over_time_section(summary, charts),
         segments=segment_section(summary),

@@ -7,10 +7,12 @@ from mcpbench.report import history, warnings
 from mcpbench.report.minimal_text import minimal_lines
 from mcpbench.report.profit import as_shown
 from mcpbench.report.sections import setting
+from mcpbench.report.sections.tuning import PASTE_NOTE, chosen_config
 from mcpbench.report.sentences import capital, clean, name, pieces, sentence
 from mcpbench.report.verdict.compose import compose
 from mcpbench.report.verdict.leaderboard import LeaderboardText, leaderboard_text
 from mcpbench.report.verdict.quantities import decile_lines
+from mcpbench.report.verdict.tuning import search_method
 from mcpbench.summary import Summary
 
 # Emphasis, links, HTML, tables, maths, mentions and bare addresses. An underscore inside a word is inert.
@@ -33,6 +35,11 @@ def _parts(summary: Summary) -> Iterator[str]:
         yield f"## {board.title}"
         yield _table(board)
         yield from map(_prose, board.notes)
+    if config := chosen_config(summary):
+        yield "## The chosen settings"
+        yield f"{_prose(search_method(summary))} {PASTE_NOTE}"
+        fence = "`" * max(3, _longest_run_of_backticks(config) + 1)
+        yield f"{fence}yaml\n{config}{fence}"
     if by_decile := list(decile_lines(summary)):
         yield "## Actual against predicted"
         yield _bullets(by_decile)
@@ -71,6 +78,10 @@ def _prose(marked: str) -> str:
 
 def _code(literal: str) -> str:
     """Return a code span, fenced by more backticks than the text holds in a row."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", literal)), default=0))
+    fence = "`" * (1 + _longest_run_of_backticks(literal))
     pad = " " if not literal or "`" in literal or literal != literal.strip() else ""
     return f"{fence}{pad}{literal}{pad}{fence}"
+
+
+def _longest_run_of_backticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

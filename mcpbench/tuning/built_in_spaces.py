@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -26,12 +26,18 @@ def _even(low: float, high: float) -> dict[str, Any]:
     return {"low": low, "high": high, "log": False}
 
 
+class TreeSize(NamedTuple):
+    """The parameter that sets the size of a tree, and what it counts."""
+
+    parameter: str
+    counts: Literal["leaves", "levels", "rows in a leaf"]
+
+
 @dataclass(frozen=True)
 class Boosting:
-    """The names of a booster's parameters that set its pace, and the values with which it is tried."""
+    """The name of a booster's learning rate, and the parameters and the rate with which it is tried."""
 
     rate: str
-    tree_size: str  # the number of leaves, or the depth
     stopping: Mapping[str, Any]
     quick_rate: float = 0.1
 
@@ -46,6 +52,7 @@ class BuiltInSpace:
     for_categories: Sequence[str] = ()  # parameters that matter only if a feature is nominal
     needs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # without which a parameter has no effect
     trees: str | None = None
+    tree_size: TreeSize | None = None
     default_trees: int = 100
     boosting: Boosting | None = None
     trials: int = 30
@@ -70,7 +77,8 @@ _LIGHTGBM = BuiltInSpace(
     for_categories=("max_cat_to_onehot", "cat_smooth", "cat_l2", "min_data_per_group"),
     needs={"subsample": {"subsample_freq": 1}},
     trees="n_estimators",
-    boosting=Boosting("learning_rate", "num_leaves", {"early_stopping_rounds": PATIENCE}),
+    tree_size=TreeSize("num_leaves", "leaves"),
+    boosting=Boosting("learning_rate", {"early_stopping_rounds": PATIENCE}),
 )  # fmt: skip
 _XGBOOST = BuiltInSpace(
     {
@@ -88,7 +96,8 @@ _XGBOOST = BuiltInSpace(
     large=(1,),
     for_categories=("max_cat_to_onehot", "max_cat_threshold"),
     trees="n_estimators",
-    boosting=Boosting("learning_rate", "max_depth", {"early_stopping_rounds": PATIENCE}),
+    tree_size=TreeSize("max_depth", "levels"),
+    boosting=Boosting("learning_rate", {"early_stopping_rounds": PATIENCE}),
 )  # fmt: skip
 _CATBOOST = BuiltInSpace(
     {
@@ -105,7 +114,8 @@ _CATBOOST = BuiltInSpace(
     for_categories=("one_hot_max_size", "max_ctr_complexity"),
     trees="iterations",
     default_trees=1000,
-    boosting=Boosting("learning_rate", "depth", {"early_stopping_rounds": PATIENCE}, quick_rate=0.15),
+    tree_size=TreeSize("depth", "levels"),
+    boosting=Boosting("learning_rate", {"early_stopping_rounds": PATIENCE}, quick_rate=0.15),
 )  # fmt: skip
 _HISTOGRAM_BOOSTING = BuiltInSpace(
     {
@@ -115,12 +125,14 @@ _HISTOGRAM_BOOSTING = BuiltInSpace(
     [(24, 10, 0.5, 5.0), (255, 5, 0.6, 0.1), (8, 20, 0.6, 1.0), (50, 40, 1.0, 1.0)],
     large=(1,),
     trees="max_iter",
-    boosting=Boosting("learning_rate", "max_leaf_nodes", {"early_stopping": True, "n_iter_no_change": PATIENCE}),
+    tree_size=TreeSize("max_leaf_nodes", "leaves"),
+    boosting=Boosting("learning_rate", {"early_stopping": True, "n_iter_no_change": PATIENCE}),
 )  # fmt: skip
 _FOREST = BuiltInSpace(
-    {"min_samples_leaf": _log(1, 100), "max_features": _log(0.05, 1.0), "max_samples": _even(0.3, 1.0)},
-    [(5, 0.2, 0.7), (1, 0.4, 1.0), (20, 0.3, 0.5)],
+    {"min_samples_leaf": _log(1, 100), "max_features": _log(0.05, 1.0)},
+    [(10, 0.2), (2, 0.4), (30, 0.4)],
     trees="n_estimators",
+    tree_size=TreeSize("min_samples_leaf", "rows in a leaf"),
     trials=12,
 )
 _LOGISTIC = BuiltInSpace({"C": _log(0.0001, 1000.0)}, [(1.0,), (0.1,), (0.01,), (10.0,)], trials=8)

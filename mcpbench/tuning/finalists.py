@@ -1,4 +1,4 @@
-"""A booster's finalists: the few settings among which each of the final's training sets makes the last choice.
+"""The finalists of a booster or a forest: a few settings, among which each of the final's training sets chooses.
 
 The search rows are a fraction of a training set, and more rows often support far larger trees, by more than the rest
 of the search gains. So the best setting meets versions of itself with larger trees, on rows held out of that set.
@@ -11,7 +11,6 @@ from mcpbench.tuning.search import Search
 
 MOST_FINALISTS = 4
 FEWEST_ROWS = 10_000  # in a training set that makes its own choice
-_LEAVES_FROM = 100  # a range of tree sizes that ends above this counts leaves; otherwise it is of depths
 
 Finalist = tuple[int, Mapping[str, Any]]  # the number of the trial that it comes from, and its parameters
 
@@ -19,19 +18,22 @@ Finalist = tuple[int, Mapping[str, Any]]  # the number of the trial that it come
 def finalists(search: Search) -> list[Finalist]:
     """Return the finalists in the order in which a budget affords them."""
     choice = search.choice
-    if choice is None or search.space.boosting is None:
+    if choice is None or not search.space.has_finalists:
         return []
     best = (choice.number, choice.params)
-    size = search.space.boosting.tree_size
-    if size not in choice.params:  # the user has fixed it
+    if search.space.tree_size is None:
         return [best]
-    most = search.space.values[size]["high"]
+    size, counts = search.space.tree_size
+    ends = search.space.values[size]
 
     def doubled(params: Mapping[str, Any], times: int) -> Mapping[str, Any]:
-        larger = params[size] * 2**times if most > _LEAVES_FROM else params[size] + times
-        return {**params, size: min(most, larger)}
+        """Return the parameters for trees with about twice the leaves, so many times over."""
+        own = params[size]
+        by_kind = {"leaves": own * 2**times, "levels": own + times, "rows in a leaf": own // 2**times}
+        return {**params, size: min(max(by_kind[counts], ends["low"]), ends["high"])}
 
-    larger = search.ranked(lambda params: params[size] >= doubled(choice.params, 2)[size])
+    sign = -1 if counts == "rows in a leaf" else 1
+    larger = search.ranked(lambda params: sign * params[size] >= sign * doubled(choice.params, 2)[size])
     others = [number for number in search.ranked() if number != choice.number]
     candidates = [
         best,

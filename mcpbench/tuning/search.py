@@ -52,7 +52,8 @@ class Search:
 
     @cached_property
     def _proposals(self) -> Proposals:
-        return Proposals(self.space, seeds.random_state(self.experiment.config.seed, "tune"))
+        # Each training set's search has its own draws, so that luck in them shows in the spread over the folds.
+        return Proposals(self.space, seeds.random_state(self.experiment.config.seed, "tune", self.rows.label))
 
     @cached_property
     def loss(self) -> SearchLoss:

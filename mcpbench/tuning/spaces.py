@@ -16,7 +16,7 @@ from mcpbench.algorithms.build import build
 from mcpbench.algorithms.roster import Algorithm, naming
 from mcpbench.config.model import Config
 from mcpbench.errors import InputError
-from mcpbench.tuning.built_in_spaces import LARGE_TREES_FROM, Boosting, BuiltInSpace, Values, built_in_space
+from mcpbench.tuning.built_in_spaces import LARGE_TREES_FROM, Boosting, BuiltInSpace, TreeSize, Values, built_in_space
 
 USUAL_TRIALS = 30
 _CHECKED_SETTINGS = 30
@@ -42,12 +42,18 @@ class Space:
     is_built_in: bool = False
     trees: str | None = None  # the parameter for the number of trees, unless the user has fixed that
     default_trees: int = 100
+    tree_size: TreeSize | None = None  # unless the user has fixed that
     boosting: Boosting | None = None  # if those trees are boosted, and so their number is found by early stopping
     has_own_rate: bool = False  # the user set the learning rate, which is then the `quick_rate`
 
     @property
     def is_searched(self) -> bool:
         return bool(self.values or self.trees)
+
+    @property
+    def has_finalists(self) -> bool:
+        """Whether a larger training set may want larger trees, or more of them, than the search rows do."""
+        return bool(self.tree_size or self.boosting)
 
     @property
     def size(self) -> float:
@@ -138,6 +144,7 @@ def _built_in(estimator: Any, algorithm: Algorithm, rows: int, has_categories: b
     def prefixed(params: Mapping[str, Any], kept: Collection[str]) -> dict[str, Any]:
         return {prefix + name: value for name, value in params.items() if name in kept}
 
+    size = kind.tree_size
     space = Space(
         values=prefixed(values, names),
         first=[prefixed(setting, names) for setting in first],
@@ -146,12 +153,13 @@ def _built_in(estimator: Any, algorithm: Algorithm, rows: int, has_categories: b
         is_built_in=True,
         trees=f"{prefix}{kind.trees}" if kind.trees and sets_trees else None,
         default_trees=kind.default_trees,
+        tree_size=size._replace(parameter=prefix + size.parameter) if size and size.parameter in names else None,
     )
     if not (boosting := kind.boosting) or not sets_trees:
         return space
     stopping = prefixed(boosting.stopping, boosting.stopping)
     rate = own.get(boosting.rate) or boosting.quick_rate
-    boosting = Boosting(prefix + boosting.rate, prefix + boosting.tree_size, stopping, rate)
+    boosting = Boosting(prefix + boosting.rate, stopping, rate)
     return replace(space, boosting=boosting, has_own_rate=kind.boosting.rate in own)
 
 

@@ -17,7 +17,7 @@ from mcpbench.tuning.blending import WeightSearch, can_blend
 from mcpbench.tuning.finalists import MOST_FINALISTS
 from mcpbench.tuning.search_sets import EXPORT
 from mcpbench.tuning.spaces import is_tuned
-from mcpbench.tuning.trees import for_scoring, is_held_back, tree_limits
+from mcpbench.tuning.trees import for_scoring, is_held_back, rate_in, tree_limits
 from mcpbench.tuning.tuner import Tuner
 
 NO_PLAN = BudgetPlan(seconds=0)  # it limits nothing
@@ -55,7 +55,7 @@ def settle(tuner: Tuner, plan: BudgetPlan) -> Tuned:
         tuner.too_slow[name] |= set(plan.too_slow.get(name, ()))
     tuner.screen({name: plan.trials.get(name, spaces[name].trials) for name in names})
     tuner.confirm(names)
-    counts = {name: plan.finalists.get(name, MOST_FINALISTS) for name in tuned if spaces[name].boosting}
+    counts = {name: plan.finalists.get(name, MOST_FINALISTS) for name in tuned if spaces[name].has_finalists}
     tuner.try_finalists(counts, tuner.larger_sets(plan.train_rows) if any(counts.values()) else {})
 
     sizes = training_sizes(experiment)
@@ -66,7 +66,7 @@ def settle(tuner: Tuner, plan: BudgetPlan) -> Tuned:
     by_place: list[Mapping[TrainingSet, Algorithm]] = list(forms.values())
     notices = list(_failed_searches(tuner, tuned))
     if blended:
-        blends = _blends(tuner, {name: forms[name] for name in blended})
+        blends = _blends(tuner, {name: forms[name] for name in _up_to_pace(tuner, blended, plan)})
         if isinstance(blends, Notice):
             notices += [blends] if experiment.config.blend or blended[1:] else []
         else:
@@ -122,6 +122,20 @@ def _with_variants(forms: Mapping[TrainingSet, Algorithm]) -> Algorithm:
     variants = {place: form for place, form in forms.items() if place != EXPORT}
     is_same = all(form.key == forms[EXPORT].key for form in variants.values())
     return forms[EXPORT] if is_same else replace(forms[EXPORT], variants=variants)
+
+
+def _up_to_pace(tuner: Tuner, names: Sequence[str], plan: BudgetPlan) -> list[str]:
+    """Return the names without any booster that has too few trees to do as well as its trials, on which weights rest."""
+    rows = (tuner.experiment.final or tuner.experiment.blocks).capped(plan.train_rows).train_rows
+    rates = {}
+    for name in names:
+        if choice := tuner.main(name).choice:
+            space = tuner.spaces[name]
+            limit = plan.most_trees.get(name, max(tree_limits(space), default=0))
+            rates[name] = rate_in(space, for_scoring(space, choice.params, choice.result, limit, rows))
+    highest = max(1, 1.5 * min(filter(None, rates.values()), default=0))
+    kept = [name for name in names if (rates.get(name) or 0) <= highest]
+    return kept if len(kept) > 1 else list(names)
 
 
 def _blends(

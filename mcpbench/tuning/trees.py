@@ -15,7 +15,7 @@ from mcpbench.tuning.trial import TrialResult
 
 TRIAL_TREES = 500  # at most, for a booster on the search rows
 FINALIST_TREES = 1000  # and on a whole training set
-FOREST_TRIAL_TREES = 32
+FOREST_TRIAL_TREES = 40
 # The limits on the trees of a scored fit that a budget chooses among. Without a budget, the last applies.
 BOOSTER_LIMITS = (100, 200, 300, 500, 700, 1000, 1500, 2000, 3000, 4000)
 FOREST_LIMITS = (25, 50, 100, 200)
@@ -62,6 +62,13 @@ def for_scoring(
     rate = float(f"{np.clip(boosting.quick_rate * needed / most_trees, lowest, _HIGHEST_RATE):.2g}")
     number = min(most_trees, max(1, round(needed * boosting.quick_rate / rate)))
     return Settings(params | {boosting.rate: rate}, Trees(space.trees, number, rows or found.rows))
+
+
+def rate_in(space: Space, settings: Settings) -> float | None:
+    """Return a booster's learning rate as a multiple of its trials', or None if that rate is not ours to set."""
+    if space.boosting is None or space.has_own_rate or not settings:
+        return None
+    return float(settings.params[space.boosting.rate] / space.boosting.quick_rate)
 
 
 def is_held_back(space: Space, settings: Settings, most_trees: int | None) -> bool:

@@ -44,7 +44,7 @@ class Tuner:
             }
             for algorithm in experiment.algorithms
         }
-        # For each booster, the finalists that each training set has tried.
+        # For each booster and forest, the finalists that each training set has tried.
         self.finalists: dict[str, dict[TrainingSet, list[Choice]]] = {}
         self.finalist_sets: Mapping[TrainingSet, SearchSet] = {}
         self.too_slow: dict[str, set[int]] = {name: set() for name in self.searches}
@@ -105,7 +105,7 @@ class Tuner:
         return {place: own for place, own in divided(large, self.runner.fan_out).items() if own.division.splits}
 
     def try_finalists(self, counts: Mapping[str, int], sets: Mapping[TrainingSet, SearchSet]) -> None:
-        """Try the first so many finalists of each of these boosters, within each of these training sets."""
+        """Try the first so many finalists of each of these algorithms, within each of these training sets."""
         work = [
             (name, place, number, params, self.main(name).trial(params, rows, (0,), None, FINALIST_TREES))
             for name, count in counts.items()

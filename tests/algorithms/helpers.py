@@ -39,7 +39,7 @@ def block(seed, colours):
     return X, np.where(colour == "red", "yes", "no").astype(object)
 
 
-def trained(entry, X, y, task="classification", groups=None, weights=None, positive=None):
+def trained(entry, X, y, task="classification", groups=None, weights=None, positive=None, times=None):
     """The model that a run would make of these rows, after the checks that it would make first."""
     recipe = for_classes(algorithm(entry, task), y, positive)
     roles = {
@@ -50,4 +50,5 @@ def trained(entry, X, y, task="classification", groups=None, weights=None, posit
     check_on_table(recipe, roles, kinds, groups is not None)
     carried = {"position": np.arange(len(y))} | ({} if groups is None else {"group": groups})
     carried |= {} if weights is None else {"weight": weights}
+    carried |= {} if times is None else {"time": times}
     return train(recipe, Rows(X.copy(), np.array(y), carried), seed=0, index=0).model

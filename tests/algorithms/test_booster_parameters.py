@@ -15,7 +15,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
-from xgboost.callback import EarlyStopping
 
 from mcpbench import InputError
 from mcpbench.algorithms.build import build
@@ -243,10 +242,9 @@ def test_lightgbms_categorical_feature_adds_to_the_text_columns(declared):
         (CatBoostClassifier(objective="Logloss", loss_function="CrossEntropy"), "are one parameter"),
         (CatBoostClassifier(min_data_in_leaf=30), "needs grow_policy"),
         (CatBoostClassifier(bagging_temperature=2), "needs bootstrap_type: Bayesian"),
-        (LGBMClassifier(n_iter_no_change=5), "'n_iter_no_change' asks for early stopping, which needs a validation"),
-        (XGBClassifier(early_stopping_rounds=5), "asks for early stopping"),
-        (XGBClassifier(callbacks=[EarlyStopping(rounds=5)]), "asks for early stopping"),
-        (CatBoostClassifier(early_stopping_rounds=5), "asks for early stopping.*eval_fraction"),
+        (LGBMClassifier(n_iter_no_change=5, boosting_type="dart"), "needs a boosting_type other than dart"),
+        (LGBMClassifier(early_stopping_min_delta=0.1), "needs early_stopping_rounds"),
+        (CatBoostClassifier(best_model_min_trees=5), "needs early_stopping_rounds"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

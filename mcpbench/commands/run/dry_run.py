@@ -16,6 +16,7 @@ from mcpbench.evaluation.blocks import ON_TRAINING_SET
 from mcpbench.evaluation.evaluate import Evaluation, EvaluationRequest, by_name, evaluate
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.final import can_race
+from mcpbench.evaluation.search_rows import SMALL_SEARCH
 from mcpbench.evaluation.session import Session
 from mcpbench.execution.cluster import Submission
 from mcpbench.execution.failure import Failure
@@ -29,6 +30,9 @@ from mcpbench.selection.study import Study
 from mcpbench.stats.power import detectable_gap
 from mcpbench.storage.folder import Folder
 from mcpbench.storage.temporary import ScratchFolder
+from mcpbench.tuning.search_sets import search_sets
+from mcpbench.tuning.stage import needs_trials
+from mcpbench.tuning.tuner import spaces_of
 from mcpbench.verdict.summaries import warning_entries
 
 PILOT_BLOCKS = 5
@@ -57,6 +61,7 @@ def preview(job: Job, progress: Progress) -> Preview:
             random_fits = len(algorithms) * sum(len(partition.splits) for partition in partitions)
             work_seconds += _fit_seconds(partitions, pilot)
         minimal = minimal_cost(experiment, pilot)
+        trials, tuning_seconds = _tuning_cost(experiment, session, pilot)
         slots = max(session.cluster.slots, 1)
     gap = detectable_gap(pilot.scores(experiment.metric.name), design, experiment.rules) if pilot.names[1:] else None
     final = experiment.final
@@ -66,8 +71,8 @@ def preview(job: Job, progress: Progress) -> Preview:
         "metric": experiment.metric.name,
         "split": profile.split,
         "design": design.section(),
-        "fits": fits + random_fits + minimal.fits,
-        "seconds": setup_seconds + (work_seconds + minimal.seconds) / slots,
+        "fits": fits + random_fits + minimal.fits + trials,
+        "seconds": job.config.budget or setup_seconds + (work_seconds + minimal.seconds + tuning_seconds) / slots,
         "detectable_gap": {"typical": gap["typical"], "worst": gap["worst"]} if gap else None,
         "failed": {name: failure.cause for name, failure in pilot.failures.items()},
         "warnings": warning_entries([*profile.notices, *notices]),
@@ -86,6 +91,8 @@ def preview(job: Job, progress: Progress) -> Preview:
         else None,
         minimal_fits=minimal.fits,
         random_fits=random_fits,
+        trials=trials,
+        has_budget=job.config.budget is not None,
     )
     return Preview(summary, facts)
 
@@ -108,6 +115,18 @@ def _fit_seconds(partitions: Sequence[Partition], pilot: Evaluation) -> float:
     test_sets = sum(own.test_rows for own in partitions) / rows_per_test
     times = map(pilot.elapsed_times, pilot.names)
     return sum(each["fit"] * train_rows / pilot.train_rows + each["predict"] * test_sets for each in times)
+
+
+def _tuning_cost(experiment: Experiment, session: Session, pilot: Evaluation) -> tuple[int, float]:
+    """Return the trials, and their time if each took as long as the defaults do. A budget decides both for itself."""
+    if experiment.config.budget or not needs_trials(experiment):
+        return 0, 0.0
+    sets = search_sets(experiment, session.runner("Pilot").fan_out).sets.values()
+    divisions = [own.division for own in sets]
+    rows = sum(own.train_rows * (own.splits if own.rows < SMALL_SEARCH else 1) for own in divisions)
+    counts = {name: space.trials for name, space in spaces_of(experiment).items() if space.is_searched}
+    seconds = sum(counts.get(name, 0) * pilot.elapsed_times(name)["fit"] for name in pilot.names)
+    return len(divisions) * sum(counts.values()), seconds * rows / pilot.train_rows
 
 
 def _test_seconds(experiment: Experiment, session: Session, pilot: Evaluation) -> float:

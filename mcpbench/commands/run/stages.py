@@ -4,6 +4,7 @@ import contextvars
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Protocol, TypeVar
@@ -31,7 +32,6 @@ from mcpbench.evaluation.final import FinalEvaluation, run_final
 from mcpbench.evaluation.session import CallStage, Session
 from mcpbench.execution.cluster import Submission
 from mcpbench.run_folder.record import RunRecord
-from mcpbench.summary import Reserved
 from mcpbench.tuning.stage import NO_PLAN, Tuned, needs_trials
 
 T = TypeVar("T")
@@ -57,19 +57,17 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
     def optional(stage: str, name: str, work: Callable[[Session], T]) -> T | None:
         return call(stage, lambda: budget.if_time(name, work))
 
-    def compare() -> tuple[BlockFits, FinalEvaluation | None, Conclusion, Reserved | None]:
+    def compare() -> tuple[BlockFits, FinalEvaluation | None, Conclusion]:
         fits = call("fit", lambda: fit_blocks(experiment, session))
         final = call(
             "final", lambda: run_final(experiment, session, fits.too_heavy, fits.curve[-1] if fits.curve else None)
         )
         on_random = None
         if planned := profile.on_random_folds:
-            plan = for_random_folds(budget.plan) if budget.is_limited else NO_PLAN
+            plan = for_random_folds(budget.plan, tuned.tuner.spaces) if tuned.tuner and budget.is_limited else NO_PLAN
             work = partial(compare_on_random_folds, planned, experiment, plan, fits.too_heavy)
             on_random = optional("random folds", RANDOM_FOLDS, work)
-        conclusion = call("analyze", lambda: conclude_run(experiment, fits, final, profile.notices, on_random))
-        reserved = optional("reserve", RESERVE, lambda own: score_reserve(experiment, own, conclusion.verdict))
-        return fits, final, conclusion, reserved
+        return fits, final, call("analyze", lambda: conclude_run(experiment, fits, final, profile.notices, on_random))
 
     testing: Future[FeatureTests] | None = None
     with _together(session) as begin:
@@ -77,35 +75,36 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
         if not budget.is_limited:  # with a budget, the feature tests get the time that is left
             testing = begin(lambda: call("test features", lambda: test_features(untuned, session)))
         begin(lambda: import_module("mcpbench.report.html"))  # slow to load, and the driver is idle
-    fits, final, conclusion, reserved = comparing.result()
+    fits, final, conclusion = comparing.result()
     verdict = conclusion.verdict
-    losses = call("bias and variance", lambda: split_losses(experiment, session, fits.main))
-    calibration = CalibrationCheck()
-    if final:
-        check = check_calibration if experiment.scoring.classes else check_deciles
-        calibration = call("calibration", lambda: check(experiment, session, final))
-    segments = SegmentComparison()
-    if job.config.data.segments:
-        segments = call("segments", lambda: compare_segments(experiment, session, final))
-    minimal = None
-    if job.config.minimal_features:
-        scored = conclusion.final.names if conclusion.final else fits.main.names
-        minimal = optional(
-            "fewest features",
-            FEWEST_FEATURES,
-            lambda own: find_minimal_features(experiment, own, verdict["recommended"], scored),
-        )
-    singles = single_algorithms(experiment, verdict)
-    gains = {}
-    if tuned.tuner and final and conclusion.final and singles:
-        gains = call("gains", lambda: measure_gains(tuned, final, verdict, budget))
-    tests = (
-        testing.result() if testing else call("test features", lambda: test_features_in_time(untuned, singles, budget))
-    )
+
+    def analyse() -> StageResults:
+        losses = call("bias and variance", lambda: split_losses(experiment, session, fits.main))
+        calibration = CalibrationCheck()
+        if final:
+            check = check_calibration if experiment.scoring.classes else check_deciles
+            calibration = call("calibration", lambda: check(experiment, session, final))
+        segments = SegmentComparison()
+        if job.config.data.segments:
+            segments = call("segments", lambda: compare_segments(experiment, session, final))
+        minimal = None
+        if job.config.minimal_features:
+            scored = conclusion.final.names if conclusion.final else fits.main.names
+            search = partial(find_minimal_features, experiment, recommended=verdict["recommended"], scored=scored)
+            minimal = optional("fewest features", FEWEST_FEATURES, search)
+        singles = single_algorithms(experiment, verdict)
+        gains = {}
+        if tuned.tuner and final and conclusion.final and singles:
+            gains = call("gains", lambda: measure_gains(tuned, final, verdict, budget))
+        in_time = partial(test_features_in_time, untuned, singles, budget)
+        tests = testing.result() if testing else call("test features", in_time)
+        return StageResults(tuned, fits, final, tests, conclusion, None, losses, calibration, segments, minimal, gains)
+
+    with _together(session) as begin:  # the reserve is a single fit, which would leave the other workers idle
+        reserving = begin(lambda: optional("reserve", RESERVE, partial(score_reserve, experiment, verdict=verdict)))
+        analysing = begin(analyse)
     record = record | {"config": resolved_config(job.config, untuned, tuned, budget.finish())}
-    return record, StageResults(
-        tuned, fits, final, tests, conclusion, reserved, losses, calibration, segments, minimal, gains
-    )
+    return record, replace(analysing.result(), reserved=reserving.result())
 
 
 class _Start(Protocol):

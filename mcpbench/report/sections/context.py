@@ -1,15 +1,14 @@
 """The sections of report.html that set a run in context: its history, warnings and design, and how to repeat it."""
 
-import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from markupsafe import Markup
-from ruamel.yaml import YAML
 
 from mcpbench.config.model import SQL_KEYS
 from mcpbench.redaction import without_digest
 from mcpbench.report import history, warnings
+from mcpbench.report.config_text import as_yaml
 from mcpbench.report.figures.charts import Charts
 from mcpbench.report.numbers import Scale
 from mcpbench.report.sections import setting
@@ -71,9 +70,4 @@ def _yaml(config: Mapping[str, Json]) -> str:
     if isinstance(data := config.get("data"), Mapping):
         sql = {key: without_digest(text) for key in SQL_KEYS if isinstance(text := data.get(key), str)}
         config = {**config, "data": {**data, **sql}}
-    writer = YAML(typ="safe", pure=True)
-    buffer = io.StringIO()
-    writer.default_flow_style = False
-    writer.representer.sort_base_mapping_type_on_output = False
-    writer.dump(config, buffer)
-    return buffer.getvalue()
+    return as_yaml(config)

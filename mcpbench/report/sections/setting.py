@@ -113,7 +113,8 @@ def _objectives(summary: Summary) -> Iterator[str]:
     """Yield the parameters that were set for the metric, with the algorithms that got each set of them."""
     by_params: dict[str, list[str]] = {}
     for algorithm, tuning in summary["tuning"].items():
-        if params := ", ".join(f"{key}={value}" for key, value in tuning["params"].items()):
+        own = {} if tuning["trials"] else tuning["params"]  # those of a tuned one are among its chosen settings
+        if params := ", ".join(f"{key}={value}" for key, value in own.items()):
             by_params.setdefault(params, []).append(algorithm)
     if by_params:
         fitted = [f"{names(algorithms, 3)} with {literal(params)}" for params, algorithms in by_params.items()]

@@ -11,6 +11,7 @@ from mcpbench.report.verdict.score_reading import how_read
 from mcpbench.report.verdict.segments import segment_assurance
 from mcpbench.report.verdict.split import own_test_rows, scope_assurance
 from mcpbench.report.verdict.terms import backtest_periods, unit_noun
+from mcpbench.report.verdict.tuning import search_assurance
 from mcpbench.summary import Advice, Reserved, Summary
 
 _NOISIER_SIDE = {
@@ -43,6 +44,7 @@ def assurance(summary: Summary) -> Iterator[str]:
         yield _reserved(summary, reserved)
     if advice := summary["details"]["advice"]:
         yield _advice(summary, advice)
+    yield from search_assurance(summary)
 
 
 def _confidence(summary: Summary) -> str:

@@ -12,6 +12,7 @@ from mcpbench.report.verdict.headline import MOST_NAMED, is_tie
 from mcpbench.report.verdict.metric_choice import why_roc_auc
 from mcpbench.report.verdict.quantities import coverage_finding
 from mcpbench.report.verdict.terms import margin_text, unit_noun
+from mcpbench.report.verdict.tuning import gain_findings
 from mcpbench.report.warnings import messages
 from mcpbench.summary import LeaderboardRow, Summary
 
@@ -31,6 +32,7 @@ def findings(summary: Summary) -> Iterator[str]:
         yield _mean_rank(summary, pick) if verdict["basis"] == "datasets" else _score(summary, pick)
         yield from _comparisons(summary, pick)
         yield from _cost(summary, pick)
+    yield from gain_findings(summary)
     yield from _lift(summary, pick)
     yield from coverage_finding(summary)
     yield from why_roc_auc(summary)

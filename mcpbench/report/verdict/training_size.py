@@ -6,6 +6,7 @@ from mcpbench.report.design_facts import DesignFacts
 from mcpbench.report.numbers import Scale
 from mcpbench.report.sentences import name
 from mcpbench.report.verdict.terms import unit_noun
+from mcpbench.report.verdict.tuning import budget_plan
 from mcpbench.summary import Summary
 
 WELL_UNDER = 0.6  # of the table's rows
@@ -53,6 +54,8 @@ def _remedy(summary: Summary, rows: int) -> str:
     settings = given if isinstance(given, Mapping) else {}
     if not summary["final"]:
         return "The final, at full size, gave no result." if settings else "To decide at full size, set final: true."
+    if budget_plan(summary).get("train_rows"):
+        return "To train on more, raise the budget."
     cap = DesignFacts.of(summary).max_pooled_rows
     if settings.get("window"):
         return "To train on more, widen final.window."

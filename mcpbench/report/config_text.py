@@ -1,0 +1,17 @@
+"""Writing a config as YAML, for the reader to copy."""
+
+import io
+from collections.abc import Mapping
+
+from ruamel.yaml import YAML
+
+
+def as_yaml(config: Mapping[str, object]) -> str:
+    """Return the config in block style, with its keys in their own order."""
+    writer = YAML(typ="safe", pure=True)
+    buffer = io.StringIO()
+    writer.default_flow_style = False
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.representer.ignore_aliases = lambda value: True
+    writer.dump(config, buffer)
+    return buffer.getvalue()

@@ -1,0 +1,107 @@
+"""Describe what tuning and blending gained, whether more time would help, and what a budget had no time for."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from mcpbench.config.tuning import BLEND, DEFAULTS_OF, FEATURE_TESTS_OF, shown_seconds
+from mcpbench.report.numbers import Scale
+from mcpbench.report.sentences import capital, count, literal, name, names, series
+from mcpbench.summary import Gain, Summary, Tuning
+
+
+def tuned_algorithms(summary: Summary) -> dict[str, Tuning]:
+    """Return the tuning of each algorithm on the leaderboard that had trials, best first."""
+    tuning = summary["tuning"]
+    return {one: tuning[one] for one in summary["means"] if one in tuning and tuning[one]["trials"]}
+
+
+def blend_weights(summary: Summary) -> Mapping[str, float]:
+    tuning = summary["tuning"].get(BLEND)
+    return tuning.get("weights", {}) if tuning else {}
+
+
+def budget_plan(summary: Summary) -> Mapping[str, Any]:
+    plan: Any = summary["details"]["config"].get("budget_plan")
+    return plan or {}
+
+
+def gain_findings(summary: Summary) -> Iterator[str]:
+    """Yield what the blend is and gained, and what tuning gained for the best algorithm for which that was measured."""
+    scale = Scale.of(summary)
+    if weights := blend_weights(summary):
+        members = series([f"{weight:.0%} {name(member)}" for member, weight in weights.items()])
+        line = f"{name(BLEND)} is an average of {members}."
+        if gain := summary["tuning"][BLEND].get("over_best"):
+            line += f" Blending {_gained(gain, scale)} over {name(gain['over'])}, the best single algorithm"
+            total = summary["tuning"][BLEND].get("over_defaults")
+            if total:
+                line += f"; with tuning, it {_gained(total, scale)} over the defaults of {name(total['over'])}"
+            line += "."
+        yield line
+    tuned = tuned_algorithms(summary)
+    for one in sorted(tuned, key=lambda one: one != summary["recommended"]):
+        if gain := tuned[one].get("over_defaults"):
+            doubt = ", which could be chance" * ((gain["low"] or 0) <= 0 <= (gain["high"] or 0))
+            trials = count(tuned[one]["trials"], "trial")
+            yield f"Tuning {name(one)} in {trials} {_gained(gain, scale)} over its defaults{doubt}."
+            return
+
+
+def _gained(gain: Gain, scale: Scale) -> str:
+    interval = "" if gain["low"] is None or gain["high"] is None else f" ({scale.span(gain['low'], gain['high'])})"
+    return f"gained {scale.gap(gain['gain'])}{interval}"
+
+
+def search_assurance(summary: Summary) -> Iterator[str]:
+    """Yield that only defaults were compared, or else whether more time would help and what there was no time for."""
+    if summary["split"] is None or not summary["means"]:
+        return
+    if not (tuned := tuned_algorithms(summary)) and not budget_plan(summary):
+        flag = literal("--budget 5m")
+        yield f"This run compared defaults, apart from any settings that you gave. To tune them, add {flag}."
+    elif sentences := [*_more_time(summary, tuned), *_no_time(summary)]:
+        yield " ".join(sentences)
+
+
+def _more_time(summary: Summary, tuned: Mapping[str, Tuning]) -> Iterator[str]:
+    """Yield whether the search was over for the recommended algorithm, or for the blend's larger members."""
+    pick = summary["recommended"]
+    weights = blend_weights(summary) if pick == BLEND else {pick: 1.0}
+    main = {one: own for one, own in tuned.items() if weights.get(one, 0) >= 0.2} or dict(list(tuned.items())[:1])
+    if improving := [one for one, own in main.items() if own.get("is_improving")]:
+        yield f"More time may help: the search was still finding better settings for {names(improving, 3)}."
+    elif few := [one for one, own in main.items() if own.get("few_trees")]:
+        yield f"More time may help a little: it would give {names(few, 3)} more trees."
+    elif main:
+        yield f"More time is unlikely to help: the last third of the trials hardly improved {names(main, 3)}."
+
+
+def _no_time(summary: Summary) -> Iterator[str]:
+    if not (plan := budget_plan(summary)):
+        return
+    lacking = [names(plan["left_out"])] if plan["left_out"] else []
+    lacking += [stage for stage in plan["skipped"] if not stage.startswith((DEFAULTS_OF, FEATURE_TESTS_OF))]
+    for kind in (DEFAULTS_OF, FEATURE_TESTS_OF):
+        if algorithms := [stage.removeprefix(kind) for stage in plan["skipped"] if stage.startswith(kind)]:
+            lacking.append(kind + names(algorithms, 3))
+    if lacking:
+        yield f"The budget of {shown_seconds(plan['seconds'])} left no time for {'; '.join(lacking)}."
+
+
+def search_method(summary: Summary) -> str:
+    """Describe the rows on which settings and weights were chosen, and why no score is flattered by them."""
+    if not (search := summary["details"]["search"]):
+        return ""
+    chosen = series(["settings"] * bool(tuned_algorithms(summary)) + ["weights"] * bool(blend_weights(summary)))
+    if not chosen:
+        return ""
+    if search["in_each_training_set"]:
+        return (
+            f"The table cannot spare rows for a search, so {chosen} were chosen anew within each training set, and no "
+            f"row scored a choice that it had a part in. Those shown are the export's, from {search['rows']:,} rows."
+        )
+    finalists = " Each training set then chose the size of the trees, on rows held out of it." * search["has_finalists"]
+    return (
+        f"{capital(chosen)} were chosen on {search['rows']:,} search rows. Models may train on those, but no score "
+        f"here is from them, so the search has not flattered any.{finalists}"
+    )
