@@ -9,7 +9,7 @@ from typing import TypeVar
 from mcpbench import seeds
 from mcpbench.algorithms.identity import identify
 from mcpbench.budget.costs import Costs
-from mcpbench.budget.planning import Planner
+from mcpbench.budget.planning import make_plan
 from mcpbench.config.model import Config
 from mcpbench.config.tuning import BudgetPlan
 from mcpbench.evaluation.experiment import Experiment
@@ -55,11 +55,11 @@ class Budget:
         if self._seconds is None:
             return tune(experiment, self._session, self.plan)
         tuner = Tuner(experiment, self._session)
+        self._costs = Costs(tuner, max(1, self._session.cluster.slots))
         folder = experiment.work / _FOLDER
         self._file = f"{_request_key(tuner)}.json"
         if stored := folder.read_json(self._file):
             self.plan = BudgetPlan(**stored["plan"])
-            self._costs = Costs(tuner, max(1, self._session.cluster.slots))
             if stored["is_finished"]:
                 self._seconds = None
         else:
@@ -72,9 +72,7 @@ class Budget:
                     if numbers:
                         folder.write(files[name], json_bytes(sorted(numbers)))
 
-            planner = Planner(tuner, self._seconds, self._end, has_random_folds)
-            self.plan = planner.plan(remember_slow)
-            self._costs = planner.costs
+            self.plan = make_plan(self._costs, self._seconds, self._end, has_random_folds, remember_slow)
             self._store(is_finished=False)
         return settle(tuner, self.plan)
 

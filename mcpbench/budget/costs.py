@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from mcpbench.algorithms.for_metric.outputs import ThresholdSearch
 from mcpbench.algorithms.for_metric.thresholds import ENOUGH_UNITS
 from mcpbench.algorithms.settings import TrainingSet
+from mcpbench.budget.clock import Clock
 from mcpbench.config.tuning import BudgetPlan
 from mcpbench.partition.inner_splits import INNER_PARTS
 from mcpbench.partition.partition import Partition
 from mcpbench.partition.plan.splits import Split
-from mcpbench.tuning.built_in_spaces import PATIENCE
 from mcpbench.tuning.search_sets import EXPORT, SearchSet
 from mcpbench.tuning.stage import tuned_form, within_plan
-from mcpbench.tuning.trees import FINALIST_TREES, FOREST_TRIAL_TREES, rate_in, trees_in
+from mcpbench.tuning.trees import FINALIST_TREES, FOREST_TRIAL_TREES, pace_of, trees_in
 from mcpbench.tuning.trial import TrialResult
 from mcpbench.tuning.tuner import Tuner
 
@@ -23,6 +23,9 @@ _UNIT_SECONDS = 0.04
 _CELL_SECONDS = 6e-8
 _TEST_ROW_SECONDS = 2e-6
 _PROBE_SHARE = 1 / 6  # of a trial's rows
+_PROBE_ROWS = 100_000
+_PROBE_TREES = 100
+_MEASURING_SHARE = 0.1  # of the time that is left, at most
 _TIMED_FROM = 0.1  # seconds; a shorter fit is too noisy to show that its time grows faster than its rows
 
 
@@ -33,6 +36,7 @@ class Costs:
     tuner: Tuner
     slots: int
     _powers: dict[str, float] = field(default_factory=dict)  # the power of its rows that each one's time grows as
+    _at_size: dict[str, TrialResult] = field(default_factory=dict)  # a few trees of its choice, on a whole training set
 
     def measure_growth(self, names: Iterable[str]) -> None:
         """Repeat each algorithm's first trial on fewer rows, to see how its time depends on them."""
@@ -48,6 +52,19 @@ class Costs:
                 ratio = (first.fit_seconds / self._trees(name, first)) / (probe.fit_seconds / self._trees(name, probe))
                 power = math.log(ratio) / math.log(first.train_rows / probe.train_rows)
                 self._powers[name] = min(max(power, 0), 2.5 if first.fit_seconds > _TIMED_FROM else 1)
+
+    def measure_trees(self, names: Iterable[str], most_rows: int | None, clock: Clock) -> None:
+        """Time a few trees of each booster's choice on far more rows, since the growth so far says little of that."""
+        tuner = self.tuner
+        choices = {name: own for name in names if tuner.spaces[name].boosting and (own := tuner.choice(name, EXPORT))}
+        with clock.at_most(_MEASURING_SHARE * clock.left):
+            if choices and (rows := tuner.larger_sets(most_rows).get(EXPORT)):
+                probes = [
+                    tuner.main(name).trial(choice.params, rows, (0,), _PROBE_ROWS, _PROBE_TREES)
+                    for name, choice in choices.items()
+                ]
+                for name, probe in zip(choices, tuner.results(probes), strict=True):
+                    self._at_size |= {} if probe.loss is None else {name: probe}
 
     def verdict(self, plan: BudgetPlan) -> float:
         """Return the time of the blocks, the curve and the final."""
@@ -74,12 +91,12 @@ class Costs:
         experiment = within_plan(self.tuner.experiment, plan)
         return sum(self._fits(name, experiment.final or experiment.blocks, plan.most_trees))
 
-    def rate(self, name: str, plan: BudgetPlan) -> float:
-        """Return the learning rate that a booster would have in the final, as a multiple of its trials'."""
-        experiment = self.tuner.experiment
-        rows = experiment.final and experiment.final.capped(plan.train_rows).train_rows
-        form = tuned_form(self.tuner, experiment.algorithm(name), EXPORT, rows, plan.most_trees)
-        return rate_in(self.tuner.spaces[name], form.tuned) or 0
+    def pace(self, name: str, plan: BudgetPlan) -> float:
+        """Return the pace that an algorithm would have in the final; see `pace_of`."""
+        final = self.tuner.experiment.final
+        rows = final.capped(plan.train_rows).train_rows if final else None
+        form = tuned_form(self.tuner, self.tuner.experiment.algorithm(name), EXPORT, rows, plan.most_trees)
+        return pace_of(self.tuner.spaces[name], form.tuned)
 
     def confirming(self, names: Iterable[str]) -> float:
         """Return the time to confirm the best settings so far."""
@@ -94,18 +111,18 @@ class Costs:
                     seconds += [one * len(trial.splits) for trial in search.confirming(number)[is_screened:]]
         return self.in_parallel(seconds)
 
-    def finalist(self, name: str, sets: Mapping[TrainingSet, SearchSet]) -> float:
-        """Return the time to try an algorithm's next finalist in all these training sets. Larger trees take longer."""
-        if tried := self.tuner.finalists.get(name):
-            return 1.5 * self.in_parallel([own[-1].result.seconds for own in tried.values()])
+    def finalists(self, name: str, count: int, sets: Mapping[TrainingSet, SearchSet]) -> float:
+        """Return the time to try an algorithm's finalists up to this many, in all these training sets."""
+        if tried := self.tuner.finalists.get(name):  # larger trees take longer
+            return 1.5 * self.in_parallel([max(one.result.seconds for one in own) for own in tried.values()])
         if (choice := self.tuner.main(name).choice) is None:
             return math.inf
         seconds = []
         for rows in (own.division.train_rows for own in sets.values()):
-            trees = min(FINALIST_TREES, self._trees(name, choice.result) * (rows / choice.result.train_rows) ** 0.7)
+            trees = min(FINALIST_TREES, self._trees(name, choice.result) * (rows / choice.result.train_rows) ** 0.6)
             is_boosted = choice.result.trees is not None
-            seconds.append(self._seconds(name, choice.result, rows, rows // 5, trees if is_boosted else None))
-        return self.in_parallel(seconds)
+            seconds.append(1.2 * self._seconds(name, choice.result, rows, rows // 5, trees if is_boosted else None))
+        return self.in_parallel(seconds * count)
 
     def with_defaults(self, name: str, rows: int, fits: int) -> float:
         """Return the time of so many fits of an algorithm with its default number of trees."""
@@ -140,6 +157,8 @@ class Costs:
 
     def _seconds(self, name: str, trial: TrialResult, rows: int, test_rows: int, trees: float | None) -> float:
         """Scale a trial's times to other rows and trees. Time that grows less than the rows is partly a fixed cost."""
+        if trees and rows > 2 * trial.train_rows and name in self._at_size:
+            trial = self._at_size[name]
         power = self._powers.get(name, 1.0)
         ratio = rows / trial.train_rows
         if power > 1:
@@ -158,8 +177,8 @@ class Costs:
 
     def _trees(self, name: str, trial: TrialResult) -> int:
         """Return the trees that a trial grew."""
-        if trial.trees is not None:
-            return trial.trees + PATIENCE
+        if trial.trees_grown:
+            return trial.trees_grown
         return FOREST_TRIAL_TREES if self.tuner.spaces[name].trees else 1
 
     def _for_threshold(self, name: str, rows: int) -> float:

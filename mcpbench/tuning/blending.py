@@ -44,7 +44,7 @@ def greedy_weights(names: Sequence[str], loss: Callable[[Mapping[str, int]], flo
 
 @dataclass(frozen=True)
 class WeightSearch:
-    """A call that chooses the weights. Each algorithm's trials have stored predictions for the same inner splits."""
+    """A call that chooses the weights. It uses the inner splits that every algorithm's trials have predicted."""
 
     trials: Mapping[str, Sequence[Trial]]
     loss: SearchLoss
@@ -67,7 +67,7 @@ class WeightSearch:
             name: {key: a for trial in trials for key, a in read_arrays(trial.folder, trial.unit.name).items()}
             for name, trials in self.trials.items()
         }
-        splits = sorted(next(iter(by_split.values())))
+        splits = sorted(set.intersection(*map(set, by_split.values())))
         scored = rows.take(np.concatenate([np.flatnonzero(masks[1, int(split)]) for split in splits]))
         predictions = {name: np.concatenate([own[s] for s in splits], dtype=float) for name, own in by_split.items()}
         labels = stored.class_labels

@@ -5,14 +5,26 @@ of the search gains. So the best setting meets versions of itself with larger tr
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from mcpbench.tuning.search import Search
+from mcpbench.tuning.spaces import Space
 
 MOST_FINALISTS = 4
 FEWEST_ROWS = 10_000  # in a training set that makes its own choice
 
 Finalist = tuple[int, Mapping[str, Any]]  # the number of the trial that it comes from, and its parameters
+
+
+def with_larger_trees(space: Space, params: Mapping[str, Any], times: int) -> Mapping[str, Any]:
+    """Return the parameters for trees with about twice the leaves, so many times over, as far as the space goes."""
+    if space.tree_size is None:
+        return params
+    size, counts = space.tree_size
+    own = params[size]
+    larger = {"leaves": own * 2**times, "levels": own + times, "rows in a leaf": own // 2**times}[counts]
+    return {**params, size: min(max(larger, space.values[size]["low"]), space.values[size]["high"])}
 
 
 def finalists(search: Search) -> list[Finalist]:
@@ -24,14 +36,7 @@ def finalists(search: Search) -> list[Finalist]:
     if search.space.tree_size is None:
         return [best]
     size, counts = search.space.tree_size
-    ends = search.space.values[size]
-
-    def doubled(params: Mapping[str, Any], times: int) -> Mapping[str, Any]:
-        """Return the parameters for trees with about twice the leaves, so many times over."""
-        own = params[size]
-        by_kind = {"leaves": own * 2**times, "levels": own + times, "rows in a leaf": own // 2**times}
-        return {**params, size: min(max(by_kind[counts], ends["low"]), ends["high"])}
-
+    doubled = partial(with_larger_trees, search.space)
     sign = -1 if counts == "rows in a leaf" else 1
     larger = search.ranked(lambda params: sign * params[size] >= sign * doubled(choice.params, 2)[size])
     others = [number for number in search.ranked() if number != choice.number]

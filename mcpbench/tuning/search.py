@@ -23,6 +23,7 @@ from mcpbench.tuning.trees import TRIAL_TREES, for_trial
 from mcpbench.tuning.trial import Trial, TrialResult
 
 FOLDER = "trials"  # in work/
+_CONFIRMED_ONE_IN = 6
 _MOST_CONFIRMED = 5
 _SCREENED_ROWS = (2_000, 20_000)
 _SCREENED_CELLS = 1_000_000
@@ -83,7 +84,9 @@ class Search:
         """Return the trials that confirm a setting. Its screening is one of them, unless that was on a sample."""
         division = self.rows.division
         first = replace(self.screening(number), most_rows=None, stores_predictions=self.experiment.config.blends)
-        rest = tuple(range(len(first.splits), division.splits if division.rows < _ONE_SPLIT_FROM else 1))
+        # A booster that is still improving at its last tree has much to learn, so chance matters little beside that.
+        is_clear = division.rows >= _ONE_SPLIT_FROM or not self.results[self.ranked()[0] - 1].has_stopped
+        rest = () if is_clear else tuple(range(len(first.splits), division.splits))
         return [first, replace(first, splits=rest)] if rest else [first]
 
     def trial(
@@ -107,7 +110,7 @@ class Search:
 
     @property
     def to_confirm(self) -> list[int]:
-        return self.ranked()[: min(_MOST_CONFIRMED, math.ceil(len(self.results) / 4))]
+        return self.ranked()[: min(_MOST_CONFIRMED, math.ceil(len(self.results) / _CONFIRMED_ONE_IN))]
 
     @property
     def choice(self) -> Choice | None:

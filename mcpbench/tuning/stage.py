@@ -17,7 +17,7 @@ from mcpbench.tuning.blending import WeightSearch, can_blend
 from mcpbench.tuning.finalists import MOST_FINALISTS
 from mcpbench.tuning.search_sets import EXPORT
 from mcpbench.tuning.spaces import is_tuned
-from mcpbench.tuning.trees import for_scoring, is_held_back, rate_in, tree_limits
+from mcpbench.tuning.trees import FAIR_PACE, GOOD_PACE, for_scoring, pace_of, tree_limits
 from mcpbench.tuning.tuner import Tuner
 
 NO_PLAN = BudgetPlan(seconds=0)  # it limits nothing
@@ -66,14 +66,15 @@ def settle(tuner: Tuner, plan: BudgetPlan) -> Tuned:
     by_place: list[Mapping[TrainingSet, Algorithm]] = list(forms.values())
     notices = list(_failed_searches(tuner, tuned))
     if blended:
-        blends = _blends(tuner, {name: forms[name] for name in _up_to_pace(tuner, blended, plan)})
+        blends = _blends(tuner, {name: forms[name] for name in _unhurried(tuner, blended, plan)})
         if isinstance(blends, Notice):
             notices += [blends] if experiment.config.blend or blended[1:] else []
         else:
             by_place.append(blends)
     algorithms = [_with_variants(own) for own in by_place]
     defaults = {name: experiment.algorithm(name) for name in tuned if forms[name][EXPORT].tuned}
-    few = [name for name in tuned if is_held_back(spaces[name], forms[name][EXPORT].tuned, plan.most_trees.get(name))]
+    limited = [name for name in tuned if _limit(tuner, name, plan.most_trees) < _limit(tuner, name, {})]
+    few = [name for name in limited if pace_of(spaces[name], forms[name][EXPORT].tuned) > GOOD_PACE]
     notices = [*experiment.notices, *notices]
     return Tuned(replace(experiment, algorithms=algorithms, notices=notices), defaults, tuner, few)
 
@@ -114,8 +115,12 @@ def tuned_form(
     space = tuner.spaces[algorithm.name]
     if (choice := tuner.choice(algorithm.name, place)) is None:
         return algorithm
-    limit = most_trees.get(algorithm.name, max(tree_limits(space), default=0))
+    limit = _limit(tuner, algorithm.name, most_trees)
     return replace(algorithm, tuned=for_scoring(space, choice.params, choice.result, limit, rows))
+
+
+def _limit(tuner: Tuner, name: str, most_trees: Mapping[str, int]) -> int:
+    return most_trees.get(name, max(tree_limits(tuner.spaces[name]), default=0))
 
 
 def _with_variants(forms: Mapping[TrainingSet, Algorithm]) -> Algorithm:
@@ -124,17 +129,18 @@ def _with_variants(forms: Mapping[TrainingSet, Algorithm]) -> Algorithm:
     return forms[EXPORT] if is_same else replace(forms[EXPORT], variants=variants)
 
 
-def _up_to_pace(tuner: Tuner, names: Sequence[str], plan: BudgetPlan) -> list[str]:
-    """Return the names without any booster that has too few trees to do as well as its trials, on which weights rest."""
+def _unhurried(tuner: Tuner, names: Sequence[str], plan: BudgetPlan) -> list[str]:
+    """Return the names without any booster whose few trees leave it far behind its trials, on which weights rest."""
     rows = (tuner.experiment.final or tuner.experiment.blocks).capped(plan.train_rows).train_rows
-    rates = {}
-    for name in names:
-        if choice := tuner.main(name).choice:
-            space = tuner.spaces[name]
-            limit = plan.most_trees.get(name, max(tree_limits(space), default=0))
-            rates[name] = rate_in(space, for_scoring(space, choice.params, choice.result, limit, rows))
-    highest = max(1, 1.5 * min(filter(None, rates.values()), default=0))
-    kept = [name for name in names if (rates.get(name) or 0) <= highest]
+    paces = {
+        name: pace_of(
+            space, for_scoring(space, choice.params, choice.result, _limit(tuner, name, plan.most_trees), rows)
+        )
+        for name in names
+        if (space := tuner.spaces[name]).boosting and (choice := tuner.main(name).choice)
+    }
+    highest = 1.5 * max(FAIR_PACE, min(paces.values(), default=0))
+    kept = [name for name in names if paces.get(name, 0) <= highest]
     return kept if len(kept) > 1 else list(names)
 
 

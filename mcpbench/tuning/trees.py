@@ -19,6 +19,9 @@ FOREST_TRIAL_TREES = 40
 # The limits on the trees of a scored fit that a budget chooses among. Without a budget, the last applies.
 BOOSTER_LIMITS = (100, 200, 300, 500, 700, 1000, 1500, 2000, 3000, 4000)
 FOREST_LIMITS = (25, 50, 100, 200)
+# See `pace_of`. Above the first, an algorithm does worse than its trials did; below the second, it gains little.
+FAIR_PACE = 1.0
+GOOD_PACE = 0.4
 _LOWEST_RATE = 0.02
 _HIGHEST_RATE = 0.4
 _LOW_RATE_EXTRA = 1.15  # at a lower rate, the best model has gone a little further
@@ -64,18 +67,16 @@ def for_scoring(
     return Settings(params | {boosting.rate: rate}, Trees(space.trees, number, rows or found.rows))
 
 
-def rate_in(space: Space, settings: Settings) -> float | None:
-    """Return a booster's learning rate as a multiple of its trials', or None if that rate is not ours to set."""
-    if space.boosting is None or space.has_own_rate or not settings:
-        return None
+def pace_of(space: Space, settings: Settings) -> float:
+    """Return how hurried a fit is beside a trial: 1 if it has as many trees for what it must learn, and 0.5 if twice.
+
+    It is 0 if the trees are not ours to set.
+    """
+    if not (tree_limits(space) and settings):
+        return 0.0
+    if space.boosting is None:
+        return FOREST_TRIAL_TREES / int(settings.params[str(space.trees)])
     return float(settings.params[space.boosting.rate] / space.boosting.quick_rate)
-
-
-def is_held_back(space: Space, settings: Settings, most_trees: int | None) -> bool:
-    """Return whether a limit below the usual one has given these settings fewer trees than they would have had."""
-    if most_trees is None or most_trees >= max(tree_limits(space), default=0):
-        return False
-    return space.boosting is None or settings.params.get(space.boosting.rate, 0) > _LOWEST_RATE
 
 
 def trees_in(space: Space, settings: Settings, rows: int) -> int | None:

@@ -34,6 +34,7 @@ class TrialResult:
     predict_seconds: float = 0.0
     seconds: float = 0.0
     trees: int | None = None  # with which it did best, if it stops early
+    trees_grown: int = 0  # by the time that it stopped
     has_stopped: bool = True  # before it reached its limit on trees
     cause: str | None = None  # of its failure
 
@@ -50,7 +51,8 @@ class TrialResult:
         return TrialResult(
             mean("loss"), sum(splits), round(mean("train_rows")), round(mean("scored_rows")), mean("fit_seconds"),
             mean("predict_seconds"), sum(result.seconds for result in results),
-            None if results[0].trees is None else round(mean("trees")), all(result.has_stopped for result in results),
+            None if results[0].trees is None else round(mean("trees")), round(mean("trees_grown")),
+            all(result.has_stopped for result in results),
         )  # fmt: skip
 
 
@@ -114,6 +116,7 @@ class Trial:
         result = TrialResult(loss, 1, fitted.rows, len(scored.y), fitted_at - start, end - fitted_at, end - start)
         if self.most_trees:
             trees = best_trees(fitted.estimator)
-            result = replace(result, trees=trees, has_stopped=trees + PATIENCE <= self.most_trees)
+            grown = min(trees + PATIENCE, self.most_trees)
+            result = replace(result, trees=trees, trees_grown=grown, has_stopped=grown < self.most_trees)
         probabilities = arrays.ranking if arrays.are_probabilities else None
         return result, probabilities if scoring.classes else arrays.predicted

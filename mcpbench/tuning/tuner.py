@@ -11,7 +11,7 @@ from mcpbench.execution.cluster import Submission
 from mcpbench.execution.failure import Failure
 from mcpbench.execution.runner import Runner
 from mcpbench.execution.units import Output
-from mcpbench.tuning.finalists import FEWEST_ROWS, finalists
+from mcpbench.tuning.finalists import FEWEST_ROWS, finalists, with_larger_trees
 from mcpbench.tuning.search import Choice, Search
 from mcpbench.tuning.search_sets import EXPORT, SearchSet, divided, search_sets, training_sets
 from mcpbench.tuning.spaces import Space, space_for
@@ -95,14 +95,12 @@ class Tuner:
             search.confirmed[number] = Choice(number, search.params(number), result, trials)
 
     def larger_sets(self, most_rows: int | None) -> dict[TrainingSet, SearchSet]:
-        """Return the training sets that are so much larger than the search rows that they choose among finalists."""
+        """Return the final's training sets if they are far larger than the search rows, and so choose finalists."""
         final = self.experiment.final
-        if final is None or not self.sets.are_shared:
+        if final is None or not self._is_far_larger(final.train_rows):
             return {}
-        least = max(FEWEST_ROWS, 2 * self.sets.sets[EXPORT].division.train_rows)
-        candidates = training_sets(final, most_rows or self.experiment.most_export_rows).items()
-        large = {place: own for place, own in candidates if own[0].source.train_rows(final.stored.sizes) >= least}
-        return {place: own for place, own in divided(large, self.runner.fan_out).items() if own.division.splits}
+        sets = training_sets(final, most_rows or self.experiment.most_export_rows)
+        return {place: own for place, own in divided(sets, self.runner.fan_out).items() if own.division.splits}
 
     def try_finalists(self, counts: Mapping[str, int], sets: Mapping[TrainingSet, SearchSet]) -> None:
         """Try the first so many finalists of each of these algorithms, within each of these training sets."""
@@ -119,12 +117,22 @@ class Tuner:
             self.finalists[name].setdefault(place, []).append(Choice(number, params, result, [trial]))
 
     def choice(self, name: str, place: TrainingSet) -> Choice | None:
-        """Return the setting that was chosen for a training set, or None if every trial failed."""
+        """Return the setting that was chosen for a training set, or None if every trial failed.
+
+        A far larger training set that had no time for finalists takes trees of twice the size.
+        """
         tried = [own for own in self.finalists.get(name, {}).get(place, ()) if own.result.loss is not None]
         if tried:
             return min(tried, key=lambda own: own.result.loss or 0)
         search = self.searches[name].get(EXPORT if self.sets.are_shared else place)
-        return search.choice if search else None
+        choice = search.choice if search else None
+        final = self.experiment.final
+        if choice and final and self._is_far_larger(final.train_rows) and (place.blocks or place == EXPORT):
+            return choice._replace(params=with_larger_trees(self.spaces[name], choice.params, 1))
+        return choice
+
+    def _is_far_larger(self, rows: int) -> bool:
+        return self.sets.are_shared and rows >= max(FEWEST_ROWS, 2 * self.sets.sets[EXPORT].division.train_rows)
 
     def results(self, trials: Sequence[Trial]) -> list[TrialResult]:
         results = dict(self._run(trials, {}))

@@ -17,7 +17,7 @@ from mcpbench.analyses.features import FeatureTests, test_features
 from mcpbench.analyses.fewest_features.search import find_minimal_features
 from mcpbench.analyses.segments import SegmentComparison, compare_segments
 from mcpbench.budget.budget import Budget
-from mcpbench.budget.planning import for_random_folds
+from mcpbench.budget.sizing import for_random_folds
 from mcpbench.commands.run.conclude import Conclusion, conclude_run
 from mcpbench.commands.run.job import Job
 from mcpbench.commands.run.optional_stages import measure_gains, single_algorithms, test_features_in_time

@@ -68,10 +68,13 @@ def _more_time(summary: Summary, tuned: Mapping[str, Tuning]) -> Iterator[str]:
     pick = summary["recommended"]
     weights = blend_weights(summary) if pick == BLEND else {pick: 1.0}
     main = {one: own for one, own in tuned.items() if weights.get(one, 0) >= 0.2} or dict(list(tuned.items())[:1])
+    few = [one for one, own in tuned.items() if own.get("few_trees")]
     if improving := [one for one, own in main.items() if own.get("is_improving")]:
         yield f"More time may help: the search was still finding better settings for {names(improving, 3)}."
-    elif few := [one for one, own in main.items() if own.get("few_trees")]:
-        yield f"More time may help a little: it would give {names(few, 3)} more trees."
+        if few:
+            yield f"It would also give {names(few, 3)} more trees."
+    elif few:
+        yield f"More time may help: it would give {names(few, 3)} more trees."
     elif main:
         yield f"More time is unlikely to help: the last third of the trials hardly improved {names(main, 3)}."
 
