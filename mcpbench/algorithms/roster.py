@@ -163,7 +163,7 @@ class Algorithm:
         estimator = self.plain(seed, index, with_settings=True)
         if self.selection is None:
             return estimator
-        plain = self.plain(seed, index) if self.objective or self.tuned else estimator
+        plain = self.plain(seed, index)
         permutations, alpha, test = self.selection
         state = seeds.random_state(seed, "select", index=index)
         selector = RandomizationSelector(plain, n_permutations=permutations, alpha=alpha, test=test, random_state=state)

@@ -68,7 +68,7 @@ def test_with_a_margin_a_single_model_within_it_is_recommended(run, halves):
 
 def test_a_blend_of_copies_ties_with_them(run, halves):
     summary = run(settings(halves, dict.fromkeys("xyz", MEMBERS["a"]), blend=True)).summary
-    assert summary["verdict"]["outcome"] == "too_close" and len(summary["best"]) == 4
+    assert not summary["verdict"]["proven"] and len(summary["best"]) == 4
     assert summary["recommended"] != "blend"
 
 

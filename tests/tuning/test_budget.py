@@ -87,7 +87,7 @@ def test_a_plan_shrinks_the_run_and_the_report_says_how(run, data):
     result = run(settings(data, algorithms, budget_plan=plan, feature_tests={"permutations": 99}), curves=True)
     summary = result.summary
     assert set(summary["means"]) == {"strong", "weak"} and summary["verdict"]["train_rows"] == 500
-    assert result.tables["curves"].empty and summary["reserved"] is None
+    assert set(result.tables["curves"].train_rows) == {500} and summary["reserved"] is None
     assert list(summary["details"]["feature_tests"]) == ["strong"] and "over_defaults" not in summary["tuning"]["weak"]
     assert "The budget of 2 minutes left no time for noise; the learning curve; the score on" in repr(result)
     assert "To train on more, raise the budget." in repr(result)

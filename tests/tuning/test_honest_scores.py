@@ -45,8 +45,9 @@ def test_no_row_that_chose_something_scores_it(run, tmp_path, rows, split):
     trained, checked = set(), 0
     previous = None
     for _, scale, purpose, _, seen in SEEN:
+        is_same_fit, previous = previous == "training", purpose
         if purpose == "training":  # this covers the rows that chose its threshold
-            trained = (trained if previous == "training" else set()) | seen
+            trained = (trained if is_same_fit else set()) | seen
         elif purpose == "scoring":
             assert not seen & trained
             if is_nested and scale not in choosing:  # the defaults
@@ -57,7 +58,6 @@ def test_no_row_that_chose_something_scores_it(run, tmp_path, rows, split):
             assert "group" not in split or not set(chose.customer) & set(scored.customer)
             assert "time" not in split or chose.day.max() <= scored.day.min()
             checked += 1
-        previous = purpose
     assert checked >= 8
 
 

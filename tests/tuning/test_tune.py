@@ -197,8 +197,8 @@ def test_a_search_that_cannot_work_is_refused(entry, message):
 
 
 def test_a_secret_among_the_choices_is_in_no_shared_file(run, data):
-    entry = {"estimator": "tests.support.estimators.Indiscreet", "tune": {"settings": ["sk-hunter2", "sk-hunter3"]}}
+    entry = shrunk(trials=2) | {"tune": {"crashes": ["sk-hunter2", "sk-hunter3"]}}
     result = run(settings(data, {"a": entry, "b": "linear"}))
-    assert result.model("a").estimator[-1].settings.startswith("sk-hunter")
+    assert result.model("a").estimator.crashes.startswith("sk-hunter")
     shared = [path.read_text() for path in Path(result.out).glob("*.*") if path.suffix in (".json", ".html", ".md")]
     assert len(shared) >= 4 and "hunter" not in "".join(shared) + result.tables["trials"].to_csv()
