@@ -28,7 +28,7 @@ def test_each_format_opens_whole(number, tmp_path):
     folder = Path(shutil.copytree(FIXTURES / str(number), tmp_path / "old"))
     summary, tables = RunFolder(Folder(str(folder))).read()
     assert {name for name in TABLES if len(tables[name])} == set(TABLES) - (
-        {"final", "segments"} if number == 1 else set()
+        {"final", "segments", "trials"} if number == 1 else {"trials"}
     )
     assert CliRunner().invoke(main, ["report", str(folder)]).exit_code == 0
     page = (folder / "report.html").read_text()

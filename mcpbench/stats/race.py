@@ -43,8 +43,12 @@ class Race:
 
     @cached_property
     def leader(self) -> str:
-        """The algorithm with the best mean among those with the most folds. Names break ties within rounding error."""
+        """The algorithm with the best mean among those with the most folds.
+
+        A tie within rounding error goes to a single algorithm before a blend, and then by name.
+        """
         front = [name for name in self.names if self.folds_done(name) == self.rounds]
+        front.sort(key=lambda name: name == self.rules.blend)
         return min(front, key=lambda name: float(f"{-self.scores.sign * self.scores.mean(name):.11e}"))
 
     @cached_property

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+from collections import deque
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -11,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from mcpbench.algorithms.fitting import train
 from mcpbench.tuning.trial import Trial
 
-SEEN = []  # in this process: (estimator, setting, what it was called for, method, row numbers)
+SEEN = deque()  # in this process: (column, scale, what it was called for, method, row numbers)
 
 
 def _purpose():

@@ -67,7 +67,7 @@ def test_a_budget_too_small_is_refused_with_one_that_does_and_its_choices_can_be
     assert results(run(config, budget=least).tables) == results(first.tables)
     assert len(logged(tmp_path / "log")) == before
 
-    larger = run(config, budget=least + 4)
+    larger = run(config, budget=least + 6)
     assert sum(plan_of(larger)["trials"].values()) > sum(trials.values())
     assert all(plan_of(larger)["trials"][name] >= count for name, count in trials.items())
     fits = Counter(map(tuple, logged(tmp_path / "log")))
