@@ -13,4 +13,5 @@ CONFIG_VALUES = 200_000
 
 SMALL_TABLE = 2_000  # below this many rows, a 10% holdout is too small to confirm a score, and costly to give up
 RARE_CLASS_SHARE = 0.15  # with a rarer class than this, of two, ROC AUC decides unless a metric is named
+FEWEST_TRIALS = 8  # with fewer, nothing shows that a search has levelled off
 EXACT = 2**53  # a float holds every whole number up to this

@@ -63,7 +63,7 @@ def noise(rows: int, seed: int) -> dict[str, float]:
     """A hundred trials on a target that no feature predicts."""
     tune = PENALTY | {"draw": {"low": 0, "high": 10**6}}
     result = run(rows, seed, 0, algorithms={"tuned": entry(tune=tune, trials=100), "plain": entry()})
-    reported = result.summary["means"]["tuned"] / result.summary["baseline"]
+    reported = result.summary["means"]["tuned"] / result.summary["verdict"]["baseline"]
     return {"reported / baseline": reported, "shown to beat the baseline": result.outcome != "no_better_than_baseline"}
 
 

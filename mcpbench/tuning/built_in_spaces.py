@@ -40,6 +40,7 @@ class Boosting:
     rate: str
     stopping: Mapping[str, Any]
     quick_rate: float = 0.1
+    not_stopping: Mapping[str, Any] = field(default_factory=dict)  # where it would stop early by default
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,9 @@ _HISTOGRAM_BOOSTING = BuiltInSpace(
     large=(1,),
     trees="max_iter",
     tree_size=TreeSize("max_leaf_nodes", "leaves"),
-    boosting=Boosting("learning_rate", {"early_stopping": True, "n_iter_no_change": PATIENCE}),
+    boosting=Boosting(
+        "learning_rate", {"early_stopping": True, "n_iter_no_change": PATIENCE}, not_stopping={"early_stopping": False}
+    ),
 )  # fmt: skip
 _FOREST = BuiltInSpace(
     {"min_samples_leaf": _log(1, 100), "max_features": _log(0.05, 1.0)},

@@ -15,6 +15,7 @@ from mcpbench.algorithms.for_metric.outputs import ThresholdSearch
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.search_rows import SMALL_SEARCH
+from mcpbench.limits import FEWEST_TRIALS
 from mcpbench.metrics.search_loss import SearchLoss
 from mcpbench.tuning.proposals import Proposals
 from mcpbench.tuning.search_sets import SearchSet
@@ -128,7 +129,7 @@ class Search:
             return False
         losses = [math.inf if result.loss is None else result.loss for result in self.results]
         earlier = losses[: len(losses) * 2 // 3]
-        if len(losses) < min(self.space.trials, 8) or not math.isfinite(min(earlier, default=math.inf)):
+        if len(losses) < FEWEST_TRIALS or not math.isfinite(min(earlier, default=math.inf)):
             return True
         return min(losses) < min(earlier) - _CLEAR_GAIN * abs(min(earlier))
 

@@ -69,7 +69,9 @@ def _shared(experiment: Experiment, folds: Partition, most_rows: int, fan_out: F
     """Return one set of search rows that no block, fold or period tests on, or None if the table cannot spare it."""
     blocks = experiment.blocks
     test_blocks = Split((), tuple(dict.fromkeys(test for split in blocks.splits for test in split.tests)), 0, 0)
-    avoided = ((blocks.stored, test_blocks), *((folds.stored, split) for split in folds.splits if split.apart))
+    reserve = blocks.on_reserve().splits if blocks.reserved_rows else ()
+    avoided = tuple((blocks.stored, split) for split in (test_blocks, *reserve))
+    avoided += tuple((folds.stored, split) for split in folds.splits if split.apart)
     if folds.periods:
         first = replace(folds.splits[0], apart=False)
         rows = SearchRows(folds.stored, _capped(folds, first, most_rows), avoided)

@@ -160,7 +160,8 @@ def _built_in(estimator: Any, algorithm: Algorithm, rows: int, has_categories: b
     stopping = prefixed(boosting.stopping, boosting.stopping)
     rate = own.get(boosting.rate) or boosting.quick_rate
     boosting = Boosting(prefix + boosting.rate, stopping, rate)
-    return replace(space, boosting=boosting, has_own_rate=kind.boosting.rate in own)
+    fixed = {**space.fixed, **prefixed(kind.boosting.not_stopping, kind.boosting.not_stopping.keys() - own.keys())}
+    return replace(space, fixed=fixed, boosting=boosting, has_own_rate=kind.boosting.rate in own)
 
 
 def _stops_early(estimator: Any, own: Mapping[str, Any], kind: BuiltInSpace) -> bool:

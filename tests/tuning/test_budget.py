@@ -55,27 +55,31 @@ def test_a_budget_takes_the_installed_boosters_or_else_scikit_learns(monkeypatch
 
 def test_a_budget_too_small_is_refused_with_one_that_does_and_its_choices_can_be_repeated(run, data, tmp_path):
     config = searching(data, tmp_path / "log", feature_tests={"permutations": 99})
+    config["algorithms"]["grid"] = {"estimator": "linear", "grid": {"max_iter": [200]}}  # not tuned, though it could be
     with pytest.raises(InputError, match="A budget of 1 second is too small for a verdict") as refusal:
         run(config, budget=1)
     least = int(re.search(r"--budget (\d+)s", str(refusal.value))[1])
     first = run(config, budget=least)
-    assert set(first.summary["means"]) == {"strong", "weak", "blend"}
-    trials = {name: first.summary["tuning"][name]["trials"] for name in config["algorithms"]}
-    assert plan_of(first)["trials"] == trials and max(trials.values()) < 300
+    assert set(first.summary["means"]) == {"strong", "weak", "grid", "blend"}
+    trials = {name: first.summary["tuning"][name]["trials"] for name in ("strong", "weak")}
+    assert plan_of(first)["trials"] == trials | {"grid": 1} and max(trials.values()) < 300
 
     before = len(logged(tmp_path / "log"))
     assert results(run(config, budget=least).tables) == results(first.tables)
     assert len(logged(tmp_path / "log")) == before
 
     larger = run(config, budget=least + 6)
-    assert sum(plan_of(larger)["trials"].values()) > sum(trials.values())
+    assert sum(plan_of(larger)["trials"].values()) > sum(trials.values()) + 1
     assert all(plan_of(larger)["trials"][name] >= count for name, count in trials.items())
     fits = Counter(map(tuple, logged(tmp_path / "log")))
     assert max(fits.values()) == 1
 
     recorded = json.loads(Path(larger.out, "run.json").read_text())["config"]
-    for entry in recorded["algorithms"].values():
-        entry["params"] |= {"log": None, "delay": 0}  # the log's path is hidden, and speed must not matter
+    for name in trials:
+        recorded["algorithms"][name]["params"] |= {
+            "log": None,
+            "delay": 0,
+        }  # the log's path is hidden, and speed must not matter
     repeated = run(recorded, out=tmp_path / "elsewhere")
     assert results(repeated.tables) == results(larger.tables) and plan_of(repeated) == plan_of(larger)
 

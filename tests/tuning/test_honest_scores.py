@@ -61,6 +61,16 @@ def test_no_row_that_chose_something_scores_it(run, tmp_path, rows, split):
     assert checked >= 8
 
 
+def test_the_blocks_reserve_chooses_nothing_where_only_the_fewest_features_have_folds(run, tmp_path):
+    with_rows(4000, tmp_path / "table.parquet")
+    algorithms = {"strong": shrunk("strong", 2), "weak": shrunk("weak", None)}
+    SEEN.clear()
+    result = run(settings(tmp_path / "table.parquet", algorithms, final=False, minimal_features=["weak"], margin=0.02))
+    assert result.summary["reserved"]["value"]
+    chose = set().union(*(seen for _, _, purpose, _, seen in SEEN if purpose == "trial"))
+    assert not any(seen & chose for column, _, purpose, _, seen in SEEN if (column, purpose) == ("strong", "scoring"))
+
+
 @pytest.mark.parametrize("rows", [1500, 3000])
 def test_on_noise_the_best_of_many_trials_leaves_the_score_at_chance(run, rows):
     rng = np.random.default_rng(0)

@@ -100,6 +100,12 @@ def test_more_trials_go_on_from_the_earlier_ones(run, data, tmp_path):
     assert len(fits) == len(set(fits))
 
 
+def test_ranges_that_leave_out_better_defaults_get_a_caution(run, data):
+    entry = shrunk(trials=2) | {"tune": {"scale": [0.001, 0.002]}}
+    text = repr(run(settings(data, {"a": entry, "b": shrunk("noise", None)})))
+    assert "Tuning is shown to have made a worse than the defaults" in text and "in 2 trials lost 0." in text
+
+
 def test_if_every_trial_fails_the_defaults_are_compared_with_a_warning(run, data):
     entry = shrunk(trials=2, fails_above=0.15) | {"tune": {"scale": [1, 2]}}
     summary = run(settings(data, {"a": entry, "b": shrunk("weak", None)})).summary
@@ -148,6 +154,8 @@ def test_what_the_user_set_is_not_searched():
     assert "num_leaves" not in own.values and own.has_own_rate and own.boosting.quick_rate == 0.3
     fixed = space({"estimator": LGBMClassifier(n_estimators=30), "tune": True})
     assert fixed.trees is None and "learning_rate" in fixed.values
+    automatic = space({"estimator": "sklearn.ensemble.HistGradientBoostingClassifier", "tune": True})
+    assert automatic.fixed == {"early_stopping": False}  # or above 10,000 rows it would not grow the trees it is given
     piped = space({"estimator": make_pipeline(StandardScaler(), LogisticRegression()), "tune": True})
     assert list(piped.values) == ["logisticregression__C"]
     assert list(space({"estimator": "linear", "trials": 3}, "regression").values) == ["alpha"]

@@ -37,7 +37,7 @@ def measure_gains(tuned: Tuned, final: FinalEvaluation, verdict: Verdict, budget
             # The later ones leave most of the time to the feature tests.
             return costs.with_defaults(name, final.train_rows, len(splits)) * (4 if later else 1.2)
 
-        with_blend = has_blend and not gains[BLEND].over_defaults and BLEND not in final.race.dropped
+        with_blend = has_blend and name == best and BLEND not in final.race.dropped
         stage = partial(gains_over_defaults, tuned, name=name, with_blend=with_blend)
         for own, gain in (budget.if_time(DEFAULTS_OF + name, stage, estimate) or {}).items():
             gains[own] = gains.get(own, Gains())._replace(over_defaults=gain)

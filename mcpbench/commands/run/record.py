@@ -56,8 +56,8 @@ def _shown(algorithm: Algorithm, experiment: Experiment, tuned: Tuned) -> Any:
     words = shown_words(algorithm, experiment)
     shown = entry.model_dump(mode="json", exclude={"estimator", "params", "grid", "tune"})
     shown["tune"] = entry.tune
-    if (tuner := tuned.tuner) and tuner.spaces[algorithm.name].is_searched:
-        shown |= {"tune": True, "trials": tuner.trials_done(algorithm.name) or None}
+    if tuned.tuner:  # a grid's combinations are listed as plain entries, which a budget would tune
+        shown["tune"] = tuned.tuner.spaces[algorithm.name].is_searched
     if entry.tuned_values:
         shown["tune"] = plain_parameters(entry.tuned_values, words | {"low", "high", "log"})
     return {

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from mcpbench.limits import FEWEST_TRIALS
 from mcpbench.report.config_text import as_yaml
 from mcpbench.report.figures.bars import Axis
 from mcpbench.report.verdict.tuning import blend_weights, gain_findings, search_method, tuned_algorithms
-from mcpbench.summary import Gain, Summary
+from mcpbench.summary import Gain, Summary, Tuning
 
 PASTE_NOTE = (
     "These are the settings that are exported. Use them as config on new rows: on this table, a run with them would "
@@ -19,7 +20,7 @@ class TunedRow(NamedTuple):
     algorithm: str
     trials: int
     best_trial: int | None
-    is_improving: bool
+    state: str
     gain: Gain | None
     weight: float | None
 
@@ -40,15 +41,20 @@ def tuning_section(summary: Summary) -> TuningSection | None:
         return None
     weights = blend_weights(summary)
     rows = [
-        TunedRow(
-            name, own["trials"], own.get("best_trial"), own.get("is_improving", False), own.get("over_defaults"),
-            weights.get(name),
-        )
+        TunedRow(name, own["trials"], own.get("best_trial"), _state(own), own.get("over_defaults"), weights.get(name))
         for name, own in tuned_algorithms(summary).items()
-    ]  # fmt: skip
+    ]
     gains = [row.gain for row in rows if row.gain]
     axis = Axis.covering([0.0, *(end for gain in gains for end in (gain["low"], gain["gain"], gain["high"]))])
     return TuningSection([*gain_findings(summary), method], rows, axis, bool(weights), chosen_config(summary))
+
+
+def _state(tuning: Tuning) -> str:
+    if "best_trial" not in tuning:
+        return "every trial failed"
+    if not tuning.get("is_improving"):
+        return "levelled off"
+    return "still improving" if tuning["trials"] >= FEWEST_TRIALS else "too few trials to tell"
 
 
 def chosen_config(summary: Summary) -> str:

@@ -8,6 +8,7 @@ from mcpbench.report.verdict.cautions import cautions
 from mcpbench.report.verdict.findings import findings
 from mcpbench.report.verdict.headline import headline
 from mcpbench.report.verdict.training_size import is_catching_up, size_limits
+from mcpbench.report.verdict.tuning import tuning_cautions
 from mcpbench.summary import Outcome, Summary
 
 
@@ -24,7 +25,7 @@ class VerdictText:
 
 def compose(summary: Summary) -> VerdictText:
     """Put a summary's verdict into words."""
-    against = list(cautions(summary))
+    against = [*cautions(summary), *tuning_cautions(summary)]
     support = list(findings(summary))
     if limits := size_limits(summary):
         (against if is_catching_up(summary) else support).append(limits)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from mcpbench.config.tuning import BLEND, DEFAULTS_OF, FEATURE_TESTS_OF, shown_seconds
+from mcpbench.limits import FEWEST_TRIALS
 from mcpbench.report.numbers import Scale
 from mcpbench.report.sentences import capital, count, literal, name, names, series
 from mcpbench.summary import Gain, Summary, Tuning
@@ -32,24 +33,39 @@ def gain_findings(summary: Summary) -> Iterator[str]:
         members = series([f"{weight:.0%} {name(member)}" for member, weight in weights.items()])
         line = f"{name(BLEND)} is an average of {members}."
         if gain := summary["tuning"][BLEND].get("over_best"):
-            line += f" Blending {_gained(gain, scale)} over {name(gain['over'])}, the best single algorithm"
+            line += f" Blending {_gained(gain, scale)} {name(gain['over'])}, the best single algorithm"
             total = summary["tuning"][BLEND].get("over_defaults")
             if total:
-                line += f"; with tuning, it {_gained(total, scale)} over the defaults of {name(total['over'])}"
+                line += f"; with tuning, it {_gained(total, scale)} that one's defaults"
             line += "."
         yield line
     tuned = tuned_algorithms(summary)
-    for one in sorted(tuned, key=lambda one: one != summary["recommended"]):
-        if gain := tuned[one].get("over_defaults"):
-            doubt = ", which could be chance" * ((gain["low"] or 0) <= 0 <= (gain["high"] or 0))
-            trials = count(tuned[one]["trials"], "trial")
-            yield f"Tuning {name(one)} in {trials} {_gained(gain, scale)} over its defaults{doubt}."
-            return
+    gains = {one: own["over_defaults"] for one, own in tuned.items() if "over_defaults" in own}
+    for one in sorted(gains, key=lambda one: one != summary["recommended"])[:1]:
+        gain = gains[one]
+        doubt = ", which could be chance" * ((gain["low"] or 0) <= 0 <= (gain["high"] or 0))
+        trials = count(tuned[one]["trials"], "trial")
+        yield f"Tuning {name(one)} in {trials} {_gained(gain, scale)} its defaults{doubt}."
+
+
+def tuning_cautions(summary: Summary) -> Iterator[str]:
+    """Yield which algorithms are shown to be worse for having been tuned."""
+    gains = {one: own.get("over_defaults") for one, own in tuned_algorithms(summary).items()}
+    if worse := [one for one, gain in gains.items() if gain and (gain["high"] or 0) < 0]:
+        yield (
+            f"Tuning is shown to have made {names(worse, 3)} worse than the defaults, which are not on the "
+            f"leaderboard. Widen the ranges in {literal('tune')}, give more time, or set {literal('tune: false')}."
+        )
 
 
 def _gained(gain: Gain, scale: Scale) -> str:
-    interval = "" if gain["low"] is None or gain["high"] is None else f" ({scale.span(gain['low'], gain['high'])})"
-    return f"gained {scale.gap(gain['gain'])}{interval}"
+    """Return the words for a gain or a loss with its interval, up to the name of what it is measured against."""
+    size, low, high = gain["gain"], gain["low"], gain["high"]
+    if low is None or high is None:
+        return f"gained {scale.gap(size)} over" if size >= 0 else f"lost {scale.gap(-size)} against"
+    if size >= 0:
+        return f"gained {scale.gap(size)} ({scale.span(low, high)}) over"
+    return f"lost {scale.gap(-size)} ({scale.span(-high, -low)}) against"
 
 
 def search_assurance(summary: Summary) -> Iterator[str]:
@@ -70,7 +86,9 @@ def _more_time(summary: Summary, tuned: Mapping[str, Tuning]) -> Iterator[str]:
     main = {one: own for one, own in tuned.items() if weights.get(one, 0) >= 0.2} or dict(list(tuned.items())[:1])
     few = [one for one, own in tuned.items() if own.get("few_trees")]
     if improving := [one for one, own in main.items() if own.get("is_improving")]:
-        yield f"More time may help: the search was still finding better settings for {names(improving, 3)}."
+        gaining = [one for one in improving if main[one]["trials"] >= FEWEST_TRIALS]
+        why = "was still finding better settings" if gaining else "had only a few trials"
+        yield f"More time may help: the search {why} for {names(gaining or improving, 3)}."
         if few:
             yield f"It would also give {names(few, 3)} more trees."
     elif few:
