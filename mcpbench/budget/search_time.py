@@ -46,8 +46,10 @@ class TimedSearch:
         everything = BudgetPlan(self.least.seconds, left_out=[n for n in self.tuner.searches if n not in self.names])
         while True:
             ample = self.costs.verdict(everything) + self.costs.final(everything) * (1 + has_random_folds)
-            kept = max(min(after_share, ample), self.costs.verdict(self.least))
-            spare = self.clock.left - kept - self.costs.confirming(self.names)
+            confirming = self.costs.confirming(self.names)
+            spare = self.clock.left - max(
+                min(after_share, ample + confirming), self.costs.verdict(self.least) + confirming
+            )
             if not (counts := self._next_round(spare)):
                 return
             limits = {name: max(3, self.least.seconds / 20, 5 * self._typical(name)) for name in counts}

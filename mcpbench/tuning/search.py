@@ -87,7 +87,7 @@ class Search:
         first = replace(self.screening(number), most_rows=None, stores_predictions=self.experiment.config.blends)
         # A booster that is still improving at its last tree has much to learn, so chance matters little beside that.
         is_clear = division.rows >= _ONE_SPLIT_FROM or not self.results[self.ranked()[0] - 1].has_stopped
-        rest = () if is_clear else tuple(range(len(first.splits), division.splits))
+        rest = () if is_clear or len(self.to_confirm) == 1 else tuple(range(len(first.splits), division.splits))
         return [first, replace(first, splits=rest)] if rest else [first]
 
     def trial(
