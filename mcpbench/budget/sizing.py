@@ -20,6 +20,7 @@ _ALL_ALGORITHMS_SHARE = 0.85
 _CURVES_SHARE = 0.08
 _RANDOM_FOLDS_SHARE = 0.3
 _FINALISTS_SHARE = 0.6
+_CHEAP_SHARE = 0.1  # for trees that cost little, before a slow algorithm can take all that is left
 
 _FEWEST_FINAL_ROWS = 20_000
 _FEW_TREES = 300
@@ -137,14 +138,18 @@ class Sizing:
         boosters = [name for name in self._boosters(plan) if name in plan.most_trees]
         for name in boosters[:1]:
             plan = self._paced(plan, name, GOOD_PACE, self._first_share * left)
+        plan = self._evened(plan, min(left, self.costs.verdict(plan) + _CHEAP_SHARE * left))
         for pace in (FAIR_PACE, GOOD_PACE):
             for name in [*boosters, *(name for name in plan.most_trees if name not in boosters)]:
                 plan = self._paced(plan, name, pace, left)
-        # Each further step goes to the algorithm that has had the least time.
+        return self._evened(plan, left)
+
+    def _evened(self, plan: BudgetPlan, seconds: float) -> BudgetPlan:
+        """Raise limits while the verdict fits in so many seconds, each time for whichever has had the least time."""
         able = list(plan.most_trees)
         while raised := {name: own for name in able if (own := self._raised(plan, name))}:
             name = min(raised, key=lambda name: self.costs.share_of(name, raised[name]) / self.claims[name] ** 2)
-            if self.costs.verdict(raised[name]) <= max(left, self.costs.verdict(plan)):
+            if self.costs.verdict(raised[name]) <= max(seconds, self.costs.verdict(plan)):
                 plan = raised[name]
             else:
                 able.remove(name)
