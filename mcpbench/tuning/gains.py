@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mcpbench.config.tuning import BLEND
-from mcpbench.evaluation.final import FinalEvaluation, run_final
+from mcpbench.evaluation.final import run_final
 from mcpbench.evaluation.session import Session
-from mcpbench.stats.race import Race
+from mcpbench.stats.intervals.folds import Interval
 from mcpbench.summary import Gain
 from mcpbench.tuning.stage import Tuned
 from mcpbench.utils.strict_json import strict
+from mcpbench.verdict.evidence import Lead
 
 STAGE = "Fitting the defaults"
 _DEFAULTS = " with its defaults"
@@ -34,15 +35,9 @@ def gains_over_defaults(tuned: Tuned, session: Session, name: str, *, with_blend
     final = run_final(replace(experiment, algorithms=algorithms), session.as_one_stage(STAGE), (), None)
     if final is None or defaults.name not in final.names:
         return {}
-    among = len(tuned.defaults)
-    return {own: _gain(final.race, own, defaults.name, among) | {"over": name} for own in names if own in final.names}
+    leads = {own: final.race.lead(own, defaults.name, len(tuned.defaults)) for own in names if own in final.names}
+    return {own: as_gain(lead, name) for own, lead in leads.items()}
 
 
-def gain_over_best(final: FinalEvaluation, best: str) -> Gain:
-    """Return the blend's lead over the best single algorithm."""
-    return _gain(final.race, BLEND, best, None)
-
-
-def _gain(race: Race, name: str, over: str, among: int | None) -> Gain:
-    lead = race.lead(name, over, among)
+def as_gain(lead: Interval | Lead, over: str) -> Gain:
     return strict(Gain(over=over, gain=lead.gap, low=lead.low, high=lead.high))

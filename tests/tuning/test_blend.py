@@ -47,7 +47,9 @@ def test_it_is_the_weighted_average_at_the_sum_of_the_costs_and_repeats_no_fit(b
         assert times.loc["blend"].to_numpy() == pytest.approx((times.loc["a"] + times.loc["b"]).to_numpy())
     fits = [column for column, _, purpose, method, _ in seen if (purpose, method) == ("training", "fit")]
     assert len(fits) == 2 * (3 + 3 + 1)  # on the blocks, on the folds and for the reserve
-    assert result.summary["tuning"]["blend"]["over_best"]["low"] > 0 and "Blending gained" in repr(result)
+    gain, nearest = result.summary["tuning"]["blend"]["over_best"], result.summary["verdict"]["leaderboard"][1]
+    assert (gain["over"], gain["low"], gain["high"]) == (nearest["algorithm"], nearest["low"], nearest["high"])
+    assert gain["low"] > 0 and "Blending gained" in repr(result)
 
 
 def test_the_exported_blend_averages_its_exported_members(blended, halves, tmp_path):

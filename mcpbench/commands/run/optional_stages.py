@@ -8,11 +8,12 @@ from mcpbench.algorithms.blend import Blend
 from mcpbench.analyses.features import FeatureTests, test_features
 from mcpbench.budget.budget import Budget
 from mcpbench.budget.costs import Costs
+from mcpbench.commands.run.conclude import Conclusion
 from mcpbench.config.tuning import BLEND, DEFAULTS_OF, FEATURE_TESTS_OF
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.final import FinalEvaluation
 from mcpbench.summary import Verdict
-from mcpbench.tuning.gains import Gains, gain_over_best, gains_over_defaults
+from mcpbench.tuning.gains import Gains, as_gain, gains_over_defaults
 from mcpbench.tuning.stage import Tuned
 
 _ONE_FEATURE_SHARE = 0.1  # of the time of a fit on all the features, for a fit on one
@@ -24,12 +25,13 @@ def single_algorithms(experiment: Experiment, verdict: Verdict) -> list[str]:
     return [name for name in ranked if not isinstance(experiment.algorithm(name), Blend)]
 
 
-def measure_gains(tuned: Tuned, final: FinalEvaluation, verdict: Verdict, budget: Budget) -> dict[str, Gains]:
+def measure_gains(tuned: Tuned, final: FinalEvaluation, conclusion: Conclusion, budget: Budget) -> dict[str, Gains]:
     """Return what tuning gained for each algorithm, and what blending gained over the best of them."""
+    verdict = conclusion.verdict
     singles = single_algorithms(tuned.experiment, verdict)
     best = next(name for name in verdict["means"] if name in singles)
     has_blend = len(singles) < len(verdict["means"])
-    gains = {BLEND: Gains(over_best=gain_over_best(final, best))} if has_blend else {}
+    gains = {BLEND: Gains(over_best=as_gain(conclusion.evidence.lead(BLEND, best), best))} if has_blend else {}
     splits = final.partition.splits
     for place, name in enumerate(name for name in singles if name in tuned.defaults):
 

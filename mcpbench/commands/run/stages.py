@@ -95,7 +95,7 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
         singles = single_algorithms(experiment, verdict)
         gains = {}
         if tuned.tuner and final and conclusion.final and singles:
-            gains = call("gains", lambda: measure_gains(tuned, final, verdict, budget))
+            gains = call("gains", lambda: measure_gains(tuned, final, conclusion, budget))
         in_time = partial(test_features_in_time, untuned, singles, budget)
         tests = testing.result() if testing else call("test features", in_time)
         return StageResults(tuned, fits, final, tests, conclusion, None, losses, calibration, segments, minimal, gains)

@@ -1,13 +1,15 @@
 """The section on tuning and blending: each algorithm's gain, and its chosen settings as config to paste."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from mcpbench.limits import FEWEST_TRIALS
 from mcpbench.report.config_text import as_yaml
 from mcpbench.report.figures.bars import Axis
-from mcpbench.report.verdict.tuning import blend_weights, gain_findings, search_method, tuned_algorithms
+from mcpbench.report.numbers import Scale
+from mcpbench.report.verdict.tuning import blend_weights, search_method, tuned_algorithms
 from mcpbench.summary import Gain, Summary, Tuning
 
 PASTE_NOTE = (
@@ -27,9 +29,10 @@ class TunedRow(NamedTuple):
 
 @dataclass(frozen=True)
 class TuningSection:
-    lines: list[str]
+    method: str
     rows: list[TunedRow]
     axis: Axis
+    tick: Callable[[float], str]
     has_blend: bool
     config: str  # as YAML; empty if nothing was tuned
     note: str = PASTE_NOTE
@@ -46,14 +49,16 @@ def tuning_section(summary: Summary) -> TuningSection | None:
     ]
     gains = [row.gain for row in rows if row.gain]
     axis = Axis.covering([0.0, *(end for gain in gains for end in (gain["low"], gain["gain"], gain["high"]))])
-    return TuningSection([*gain_findings(summary), method], rows, axis, bool(weights), chosen_config(summary))
+    return TuningSection(
+        method, rows, axis, partial(Scale.of(summary).tick, gap=True), bool(weights), chosen_config(summary)
+    )
 
 
 def _state(tuning: Tuning) -> str:
     if "best_trial" not in tuning:
         return "every trial failed"
     if not tuning.get("is_improving"):
-        return "levelled off"
+        return "hardly improving"
     return "still improving" if tuning["trials"] >= FEWEST_TRIALS else "too few trials to tell"
 
 
@@ -61,7 +66,7 @@ def chosen_config(summary: Summary) -> str:
     """Return each tuned algorithm's entry, with the chosen settings among its `params`."""
     given: Any = summary["details"]["config"].get("algorithms", {})
     entries = {name: _entry(given[name], own["params"]) for name, own in tuned_algorithms(summary).items()}
-    return as_yaml({"algorithms": entries}) if entries else ""
+    return as_yaml({"algorithms": entries}, compact=True) if entries else ""
 
 
 def _entry(given: Mapping[str, Any], chosen: Mapping[str, Any]) -> dict[str, Any]:
