@@ -83,6 +83,10 @@ class Blend(Algorithm):
         return seeds.digest(super().key, [member.key for member in self.members], self.weights)
 
     @property
+    def weights_by_name(self) -> dict[str, float]:
+        return {member.name: weight for member, weight in zip(self.members, self.weights, strict=True)}
+
+    @property
     def timeout(self) -> float | None:
         timeouts = [member.timeout for member in self.members if member.timeout]
         return sum(timeouts) if len(timeouts) == len(self.members) else None

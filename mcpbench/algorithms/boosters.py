@@ -3,6 +3,7 @@
 import copy
 import inspect
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -38,7 +39,7 @@ def usual_held_out_share(rows: int) -> float:
     return float(np.clip(1000 / rows, 0.1, 0.2))
 
 
-class Booster(Wrapper):
+class Booster(Wrapper, ABC):
     """A wrapper that accepts any labels and column names, and frames whose categories differ. Arrays pass unchanged.
 
     Columns stay in their order. An ordinal column becomes its rank, and a level that training lacked is missing.
@@ -67,8 +68,9 @@ class Booster(Wrapper):
         return True
 
     @property
+    @abstractmethod
     def stops_early(self) -> bool:
-        raise NotImplementedError
+        """Whether its parameters ask for early stopping."""
 
     @property
     def own_held_out_share(self) -> float | None:
@@ -76,9 +78,9 @@ class Booster(Wrapper):
         return None
 
     @property
+    @abstractmethod
     def best_trees(self) -> int:
         """The number of trees with which the fitted model did best on the held-out rows."""
-        raise NotImplementedError
 
     @property
     def is_library_class(self) -> bool:
@@ -117,9 +119,9 @@ class Booster(Wrapper):
         given = {} if weight is None else {"sample_weight": weight}
         self.model_.fit(X, y, **given, **(self._validation_arguments(held) if held else {}))
 
+    @abstractmethod
     def _validation_arguments(self, held: HeldOut) -> dict[str, Any]:
         """Return the keywords by which the library's `fit` takes the held-out rows."""
-        raise NotImplementedError
 
     def _call(self, method: str, X: Any) -> Any:
         if isinstance(self.model_, DummyClassifier):

@@ -14,7 +14,7 @@ from mcpbench.partition.partition import Partition
 from mcpbench.partition.plan.splits import Split
 from mcpbench.tuning.search_sets import EXPORT, SearchSet
 from mcpbench.tuning.stage import tuned_form, within_plan
-from mcpbench.tuning.trees import FINALIST_TREES, FOREST_TRIAL_TREES, pace_of, trees_in
+from mcpbench.tuning.trees import FINALIST_TREES, FOREST_TRIAL_TREES, relative_rate, trees_in
 from mcpbench.tuning.trial import TrialResult
 from mcpbench.tuning.tuner import Tuner
 
@@ -91,12 +91,12 @@ class Costs:
         experiment = within_plan(self.tuner.experiment, plan)
         return sum(self._fits(name, experiment.final or experiment.blocks, plan.most_trees))
 
-    def pace(self, name: str, plan: BudgetPlan) -> float:
-        """Return the pace that an algorithm would have in the final; see `pace_of`."""
+    def rate(self, name: str, plan: BudgetPlan) -> float:
+        """Return an algorithm's `relative_rate` in the final."""
         final = self.tuner.experiment.final
         rows = final.capped(plan.train_rows).train_rows if final else None
         form = tuned_form(self.tuner, self.tuner.experiment.algorithm(name), EXPORT, rows, plan.most_trees)
-        return pace_of(self.tuner.spaces[name], form.tuned)
+        return relative_rate(self.tuner.spaces[name], form.tuned)
 
     def confirming(self, names: Iterable[str]) -> float:
         """Return the time to confirm the best settings so far."""

@@ -10,7 +10,7 @@ from mcpbench.config.tuning import CURVES, RANDOM_FOLDS, BudgetPlan
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.tuning.finalists import finalists
 from mcpbench.tuning.spaces import Space
-from mcpbench.tuning.trees import FAIR_PACE, GOOD_PACE, tree_limits
+from mcpbench.tuning.trees import FAIR_RATE, GOOD_RATE, tree_limits
 from mcpbench.tuning.tuner import Tuner
 
 # Shares of the time that is left when each is decided.
@@ -85,13 +85,13 @@ class Sizing:
         left = self.clock.left
         for name in self._boosters(plan)[:1]:
             is_optional = name in plan.left_out
-            larger = self._paced(self._adding(plan, name), name, GOOD_PACE, self._first_share * left)
-            if not is_optional or self.costs.pace(name, larger) <= GOOD_PACE:
+            larger = self._with_rate(self._adding(plan, name), name, GOOD_RATE, self._first_share * left)
+            if not is_optional or self.costs.rate(name, larger) <= GOOD_RATE:
                 plan = larger
         for name in sorted(self.claims, key=lambda name: name in plan.left_out):
             allowed = max(_ALL_ALGORITHMS_SHARE * left, min(left, 1.05 * self.costs.verdict(plan)))
-            larger = self._paced(self._adding(plan, name), name, FAIR_PACE, allowed)
-            is_fair = self.costs.pace(name, larger) <= FAIR_PACE and self.costs.verdict(larger) <= allowed
+            larger = self._with_rate(self._adding(plan, name), name, FAIR_RATE, allowed)
+            is_fair = self.costs.rate(name, larger) <= FAIR_RATE and self.costs.verdict(larger) <= allowed
             if is_fair or name not in plan.left_out:
                 plan = larger
         return plan
@@ -137,11 +137,11 @@ class Sizing:
         plan = replace(plan, most_trees={name: trees for name, trees in lowest.items() if name not in plan.left_out})
         boosters = [name for name in self._boosters(plan) if name in plan.most_trees]
         for name in boosters[:1]:
-            plan = self._paced(plan, name, GOOD_PACE, self._first_share * left)
+            plan = self._with_rate(plan, name, GOOD_RATE, self._first_share * left)
         plan = self._evened(plan, min(left, self.costs.verdict(plan) + _CHEAP_SHARE * left))
-        for pace in (FAIR_PACE, GOOD_PACE):
+        for rate in (FAIR_RATE, GOOD_RATE):
             for name in [*boosters, *(name for name in plan.most_trees if name not in boosters)]:
-                plan = self._paced(plan, name, pace, left)
+                plan = self._with_rate(plan, name, rate, left)
         return self._evened(plan, left)
 
     def _evened(self, plan: BudgetPlan, seconds: float) -> BudgetPlan:
@@ -163,12 +163,12 @@ class Sizing:
     def _boosters(self, plan: BudgetPlan) -> Sequence[str]:
         """Return the boosters in order of the time that enough trees would take, allowing for their claims."""
         names = [name for name in self.claims if name in plan.most_trees and self.tuner.spaces[name].boosting]
-        seconds = {name: self.costs.share_of(name, self._paced(plan, name, GOOD_PACE, math.inf)) for name in names}
+        seconds = {name: self.costs.share_of(name, self._with_rate(plan, name, GOOD_RATE, math.inf)) for name in names}
         return sorted(names, key=lambda name: seconds[name] / self.claims[name])
 
-    def _paced(self, plan: BudgetPlan, name: str, pace: float, seconds: float) -> BudgetPlan:
-        """Give an algorithm the trees for this pace, as far as the verdict then fits in so many seconds."""
-        while self.costs.pace(name, plan) > pace and (raised := self._raised(plan, name)):
+    def _with_rate(self, plan: BudgetPlan, name: str, rate: float, seconds: float) -> BudgetPlan:
+        """Give an algorithm the trees for this relative rate, as far as the verdict then fits in so many seconds."""
+        while self.costs.rate(name, plan) > rate and (raised := self._raised(plan, name)):
             if seconds < math.inf and self.costs.verdict(raised) > seconds:
                 break
             plan = raised

@@ -45,8 +45,7 @@ class Recipe:
     @classmethod
     def of(cls, algorithm: Algorithm) -> "Recipe":
         if isinstance(algorithm, Blend):
-            weights = {own.name: weight for own, weight in zip(algorithm.members, algorithm.weights, strict=True)}
-            return cls(None, "", None, [], output=algorithm.output, members=weights)
+            return cls(None, "", None, [], output=algorithm.output, members=algorithm.weights_by_name)
         entry = None
         with suppress(Exception):  # a live object's text is no literal, and its `repr` is the user's code
             _literal(text := repr(dict(algorithm.entry)))

@@ -17,7 +17,7 @@ from mcpbench.tuning.blending import WeightSearch, can_blend
 from mcpbench.tuning.finalists import MOST_FINALISTS
 from mcpbench.tuning.search_sets import EXPORT
 from mcpbench.tuning.spaces import Space, is_tuned
-from mcpbench.tuning.trees import FAIR_PACE, GOOD_PACE, for_scoring, pace_of, tree_limits
+from mcpbench.tuning.trees import FAIR_RATE, GOOD_RATE, for_scoring, relative_rate, tree_limits
 from mcpbench.tuning.tuner import Tuner
 
 NO_PLAN = BudgetPlan(seconds=0)  # it limits nothing
@@ -63,11 +63,11 @@ def settle(tuner: Tuner, plan: BudgetPlan) -> Tuned:
         own.name: {place: tuned_form(tuner, own, place, rows, plan.most_trees) for place, rows in sizes.items()}
         for own in experiment.algorithms
     }
-    paces = {name: pace_of(spaces[name], own[EXPORT].tuned) for name, own in forms.items()}
+    rates = {name: relative_rate(spaces[name], own[EXPORT].tuned) for name, own in forms.items()}
     by_place: list[Mapping[TrainingSet, Algorithm]] = list(forms.values())
     notices = list(_failed_searches(tuner, tuned))
     if blended:
-        blends = _blends(tuner, {name: forms[name] for name in _unhurried(blended, paces, spaces)})
+        blends = _blends(tuner, {name: forms[name] for name in _with_enough_trees(blended, rates, spaces)})
         if isinstance(blends, Notice):
             notices += [blends] if experiment.config.blend or blended[1:] else []
         else:
@@ -75,7 +75,7 @@ def settle(tuner: Tuner, plan: BudgetPlan) -> Tuned:
     algorithms = [_with_variants(own) for own in by_place]
     defaults = {name: experiment.algorithm(name) for name in tuned if forms[name][EXPORT].tuned}
     limited = [name for name in tuned if _limit(tuner, name, plan.most_trees) < _limit(tuner, name, {})]
-    few = [name for name in limited if paces[name] > GOOD_PACE]
+    few = [name for name in limited if rates[name] > GOOD_RATE]
     notices = [*experiment.notices, *notices]
     return Tuned(replace(experiment, algorithms=algorithms, notices=notices), defaults, tuner, few)
 
@@ -130,11 +130,11 @@ def _with_variants(forms: Mapping[TrainingSet, Algorithm]) -> Algorithm:
     return forms[EXPORT] if is_same else replace(forms[EXPORT], variants=variants)
 
 
-def _unhurried(names: Sequence[str], paces: Mapping[str, float], spaces: Mapping[str, Space]) -> list[str]:
+def _with_enough_trees(names: Sequence[str], rates: Mapping[str, float], spaces: Mapping[str, Space]) -> list[str]:
     """Return the names without any booster whose few trees leave it far behind its trials, on which weights rest."""
     boosters = [name for name in names if spaces[name].boosting]
-    highest = 1.5 * max(FAIR_PACE, min((paces[name] for name in boosters), default=0))
-    kept = [name for name in names if name not in boosters or paces[name] <= highest]
+    highest = 1.5 * max(FAIR_RATE, min((rates[name] for name in boosters), default=0))
+    kept = [name for name in names if name not in boosters or rates[name] <= highest]
     return kept if len(kept) > 1 else list(names)
 
 

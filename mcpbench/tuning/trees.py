@@ -19,9 +19,9 @@ FOREST_TRIAL_TREES = 40
 # The limits on the trees of a scored fit that a budget chooses among. Without a budget, the last applies.
 BOOSTER_LIMITS = (100, 200, 300, 500, 700, 1000, 1500, 2000, 3000, 4000)
 FOREST_LIMITS = (25, 50, 100, 200)
-# See `pace_of`. Above the first, an algorithm does worse than its trials did; below the second, it gains little.
-FAIR_PACE = 1.0
-GOOD_PACE = 0.4
+# See `relative_rate`. Above the first, an algorithm does worse than its trials did; below the second, it gains little.
+FAIR_RATE = 1.0
+GOOD_RATE = 0.4
 _LOWEST_RATE = 0.02
 _HIGHEST_RATE = 0.4
 _LOW_RATE_EXTRA = 1.15  # at a lower rate, the best model has gone a little further
@@ -67,10 +67,10 @@ def for_scoring(
     return Settings(params | {boosting.rate: rate}, Trees(space.trees, number, rows or found.rows))
 
 
-def pace_of(space: Space, settings: Settings) -> float:
-    """Return how hurried a fit is beside a trial: 1 if it has as many trees for what it must learn, and 0.5 if twice.
+def relative_rate(space: Space, settings: Settings) -> float:
+    """Return a booster's learning rate over its trials', or a forest trial's trees over the forest's own.
 
-    It is 0 if the trees are not ours to set.
+    Either way, 0.5 means twice the trees that a trial would grow. It is 0 if the trees are not ours to set.
     """
     if not (tree_limits(space) and settings):
         return 0.0

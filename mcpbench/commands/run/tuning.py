@@ -84,7 +84,7 @@ def _tuning(algorithm: Algorithm, tuned: Tuned, deciding: Evaluation) -> Tuning:
     }
     tuning = Tuning(params=params, trials=0, threshold=deciding.threshold(name))
     if isinstance(algorithm, Blend):
-        tuning["weights"] = {own.name: weight for own, weight in zip(algorithm.members, algorithm.weights, strict=True)}
+        tuning["weights"] = algorithm.weights_by_name
     elif (tuner := tuned.tuner) and tuner.spaces[name].is_searched:
         params |= plain_parameters(exported.tuned.params, shown_words(algorithm, tuned.experiment))
         tuning["trials"] = tuner.trials_done(name)
