@@ -2,7 +2,8 @@
 
     python benchmarks/automl/budgets.py DATA OUT [PATTERN]
 
-The time is that of the whole command on two workers, so it includes starting up, which a budget does not count.
+The time is that of the whole command on two workers. A budget does not count starting up, which ends with the
+first line of progress.
 """
 
 import json
@@ -30,15 +31,19 @@ if __name__ == "__main__":
             continue
         flags = ["--target", target, "--budget", str(budget), "--workers", "2", "--no-prefect", "--out", out / name]
         flags += ["--exclude", left_out] if left_out else []
+        command = [sys.executable, "-m", "mcpbench", "run", data / file, *flags]
         start = time.perf_counter()
-        ended = subprocess.run([sys.executable, "-m", "mcpbench", "run", data / file, *flags], capture_output=True)
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as run:
+            lines = [(time.perf_counter() - start, line.strip()) for line in run.stderr]
         seconds = time.perf_counter() - start
-        if ended.returncode:
-            print(f"{name}: after {seconds:.0f} s, {ended.stderr.decode().splitlines()[-1]}", flush=True)
+        start_up = lines[0][0]
+        if run.returncode:
+            print(f"{name}: after {seconds:.0f} s, {lines[-1][1]}", flush=True)
             continue
         summary = json.loads((out / name / "summary.json").read_text())
         print(
-            f"{name}: {seconds:.0f} s, {seconds / budget:.2f} of the budget; split by {summary['split']['kind']}; "
+            f"{name}: {(seconds - start_up) / budget:.2f} of the budget, after {start_up:.0f} s to start; "
+            f"split by {summary['split']['kind']}; "
             f"{len(summary['means'])} candidates at {summary['verdict']['train_rows']:,} rows",
             flush=True,
         )
