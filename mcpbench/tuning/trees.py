@@ -57,12 +57,15 @@ def for_scoring(
         return Settings(params)
     if (boosting := space.boosting) is None:
         return Settings(params | {space.trees: most_trees})
-    found = Trees(space.trees, (trial.trees or 1) * (1 if trial.has_stopped else 2), trial.train_rows)
+    found = Trees(space.trees, max(1, round(trial.trees_needed)), trial.train_rows)
     if space.has_own_rate:
         return Settings(params, found)
     needed = found.at(rows or found.rows) * (_LOW_RATE_EXTRA if rows else 1)
     lowest = _LOWEST_RATE if rows else boosting.quick_rate
-    rate = float(f"{np.clip(boosting.quick_rate * needed / most_trees, lowest, _HIGHEST_RATE):.2g}")
+    ratio = needed / most_trees
+    if ratio > 1:  # the last trees gain little, and a rate high enough to make up for all of them would lose more
+        ratio **= 0.5
+    rate = float(f"{np.clip(boosting.quick_rate * ratio, lowest, _HIGHEST_RATE):.2g}")
     number = min(most_trees, max(1, round(needed * boosting.quick_rate / rate)))
     return Settings(params | {boosting.rate: rate}, Trees(space.trees, number, rows or found.rows))
 

@@ -36,6 +36,7 @@ class TrialResult:
     trees: int | None = None  # with which it did best, if it stops early
     trees_grown: int = 0  # by the time that it stopped
     has_stopped: bool = True  # before it reached its limit on trees
+    trees_needed: float = 1  # `trees`, or twice as many on a split where it was still improving at its limit
     cause: str | None = None  # of its failure
 
     @staticmethod
@@ -52,7 +53,7 @@ class TrialResult:
             mean("loss"), sum(splits), round(mean("train_rows")), round(mean("scored_rows")), mean("fit_seconds"),
             mean("predict_seconds"), sum(result.seconds for result in results),
             None if results[0].trees is None else round(mean("trees")), round(mean("trees_grown")),
-            all(result.has_stopped for result in results),
+            all(result.has_stopped for result in results), mean("trees_needed"),
         )  # fmt: skip
 
 
@@ -117,6 +118,8 @@ class Trial:
         if self.most_trees:
             trees = best_trees(fitted.estimator)
             grown = min(trees + PATIENCE, self.most_trees)
-            result = replace(result, trees=trees, trees_grown=grown, has_stopped=grown < self.most_trees)
+            has_stopped = grown < self.most_trees
+            needed = trees if has_stopped else 2 * trees
+            result = replace(result, trees=trees, trees_grown=grown, has_stopped=has_stopped, trees_needed=needed)
         probabilities = arrays.ranking if arrays.are_probabilities else None
         return result, probabilities if scoring.classes else arrays.predicted

@@ -19,6 +19,7 @@ from mcpbench.tuning.trees import FINALIST_TREES
 from mcpbench.tuning.trial import TOO_SLOW, Trial, TrialResult
 
 STAGE = "Tuning"
+_FEWER_LARGER_TREES = 0.7  # trees of twice the size reach their best in about this share of the number
 
 
 def spaces_of(experiment: Experiment) -> dict[str, Space]:
@@ -119,7 +120,7 @@ class Tuner:
     def choice(self, name: str, place: TrainingSet) -> Choice | None:
         """Return the setting that was chosen for a training set, or None if every trial failed.
 
-        A far larger training set that had no time for finalists takes trees of twice the size.
+        A far larger training set that had no time for finalists takes trees of twice the size, and fewer of them.
         """
         tried = [own for own in self.finalists.get(name, {}).get(place, ()) if own.result.loss is not None]
         if tried:
@@ -128,7 +129,10 @@ class Tuner:
         choice = search.choice if search else None
         final = self.experiment.final
         if choice and final and self._is_far_larger(final.train_rows) and (place.blocks or place == EXPORT):
-            return choice._replace(params=with_larger_trees(self.spaces[name], choice.params, 1))
+            larger = with_larger_trees(self.spaces[name], choice.params, 1)
+            if larger != choice.params:
+                result = replace(choice.result, trees_needed=choice.result.trees_needed * _FEWER_LARGER_TREES)
+                return choice._replace(params=larger, result=result)
         return choice
 
     def _is_far_larger(self, rows: int) -> bool:
