@@ -50,7 +50,8 @@ class WeightedAverage(BaseEstimator):
 
     @available_if(lambda self: self.task == Task.CLASSIFICATION)
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
-        return self._average(lambda model, own: class_scores(model, own, tuple(self.classes_.tolist()))[0], X)
+        average = self._average(lambda model, own: class_scores(model, own, tuple(self.classes_.tolist()))[0], X)
+        return average / average.sum(axis=1, keepdims=True)  # XGBoost's are rounded, which scikit-learn warns of
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         if self.task == Task.CLASSIFICATION:

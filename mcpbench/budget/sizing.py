@@ -8,7 +8,7 @@ from mcpbench.budget.clock import Clock
 from mcpbench.budget.costs import Costs
 from mcpbench.config.tuning import CURVES, RANDOM_FOLDS, BudgetPlan
 from mcpbench.evaluation.experiment import Experiment
-from mcpbench.tuning.finalists import finalists
+from mcpbench.tuning.finalists import MOST_FINALISTS
 from mcpbench.tuning.spaces import Space
 from mcpbench.tuning.trees import FAIR_RATE, GOOD_RATE, tree_limits
 from mcpbench.tuning.tuner import Tuner
@@ -115,7 +115,7 @@ class Sizing:
         spare = self.clock.left - self.costs.verdict(plan)
         kept = self.clock.left - _FINALISTS_SHARE * spare
         sets = tuner.larger_sets(plan.train_rows) if counts and spare > 1 else {}
-        most = {name: len(finalists(tuner.main(name))) for name in counts if sets}
+        most = {name: MOST_FINALISTS for name in counts if sets and tuner.main(name).choice}
         while able := [name for name, count in most.items() if counts[name] < count]:
             # It takes two to make a choice.
             steps = {name: min(most[name], max(2, counts[name] + 1)) for name in able}

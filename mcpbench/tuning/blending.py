@@ -1,7 +1,7 @@
-"""Choosing a blend's members and weights, from their trials' predictions for the search rows."""
+"""Choosing a blend's members and weights, from their trials' predictions for held-out rows."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from mcpbench.execution.units import Output, Unit, read_arrays
 from mcpbench.metrics.arrays import PredictionArrays
 from mcpbench.metrics.search_loss import SearchLoss
 from mcpbench.task import Task
+from mcpbench.tuning.search import is_clear_gain
 from mcpbench.tuning.trial import Trial
 
 MOST_MEMBERS = 4
@@ -48,11 +49,14 @@ class WeightSearch:
 
     trials: Mapping[str, Sequence[Trial]]
     loss: SearchLoss
+    preferred: Mapping[str, float] | None = None  # weights to keep, unless others are clearly better
 
     @property
     def unit(self) -> Unit[dict[str, float]]:
         names = {name: [trial.unit.name for trial in trials] for name, trials in self.trials.items()}
-        return Unit(self._first.folder, seeds.digest(names, self.loss.metric.name), dict[str, float], self)
+        return Unit(
+            self._first.folder, seeds.digest(names, self.loss.metric.name, self.preferred), dict[str, float], self
+        )
 
     @property
     def _first(self) -> Trial:
@@ -73,7 +77,7 @@ class WeightSearch:
         labels = stored.class_labels
         actual = pd.Index(labels).get_indexer(scored.y) if len(labels) else scored.y
 
-        def loss(counts: Mapping[str, int]) -> float:
+        def loss(counts: Mapping[str, float]) -> float:
             average = np.average([predictions[name] for name in counts], 0, list(counts.values()))
             if self.loss.scoring.scorer:
                 value = self.loss.by_scorer(
@@ -88,4 +92,14 @@ class WeightSearch:
             return value if np.isfinite(value) else np.inf
 
         with blame_algorithm():
-            return Output(greedy_weights(list(predictions), loss))
+            weights = greedy_weights(list(predictions), loss)
+            if self.preferred and not is_clear_gain(loss(self.preferred), loss(weights)):
+                weights = dict(self.preferred)
+        return Output(weights)
+
+
+def redivided(weights: Mapping[str, float], among: Collection[str], new: Mapping[str, float]) -> dict[str, float]:
+    """Return the weights with the share of those `among` divided in proportion to `new`, the largest first."""
+    scale = sum(weights[name] for name in among) / sum(new.values())
+    changed = {name: scale * new.get(name, 0) if name in among else own for name, own in weights.items()}
+    return {name: round(changed[name], 6) for name in sorted(changed, key=lambda name: -changed[name]) if changed[name]}

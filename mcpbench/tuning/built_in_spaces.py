@@ -54,6 +54,8 @@ class BuiltInSpace:
     needs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # without which a parameter has no effect
     trees: str | None = None
     tree_size: TreeSize | None = None
+    penalties: Sequence[str] = ()
+    one_hot: str | None = None
     default_trees: int = 100
     boosting: Boosting | None = None
     trials: int = 30
@@ -79,6 +81,8 @@ _LIGHTGBM = BuiltInSpace(
     needs={"subsample": {"subsample_freq": 1}},
     trees="n_estimators",
     tree_size=TreeSize("num_leaves", "leaves"),
+    penalties=("min_child_samples", "reg_lambda", "reg_alpha"),
+    one_hot="max_cat_to_onehot",
     boosting=Boosting("learning_rate", {"early_stopping_rounds": PATIENCE}),
 )  # fmt: skip
 _XGBOOST = BuiltInSpace(
@@ -98,6 +102,8 @@ _XGBOOST = BuiltInSpace(
     for_categories=("max_cat_to_onehot", "max_cat_threshold"),
     trees="n_estimators",
     tree_size=TreeSize("max_depth", "levels"),
+    penalties=("min_child_weight", "reg_lambda", "reg_alpha"),
+    one_hot="max_cat_to_onehot",
     boosting=Boosting("learning_rate", {"early_stopping_rounds": PATIENCE}),
 )  # fmt: skip
 _CATBOOST = BuiltInSpace(
@@ -116,6 +122,7 @@ _CATBOOST = BuiltInSpace(
     trees="iterations",
     default_trees=1000,
     tree_size=TreeSize("depth", "levels"),
+    penalties=("l2_leaf_reg", "random_strength"),
     boosting=Boosting("learning_rate", {"early_stopping_rounds": PATIENCE}, quick_rate=0.15),
 )  # fmt: skip
 _HISTOGRAM_BOOSTING = BuiltInSpace(
@@ -127,6 +134,7 @@ _HISTOGRAM_BOOSTING = BuiltInSpace(
     large=(1,),
     trees="max_iter",
     tree_size=TreeSize("max_leaf_nodes", "leaves"),
+    penalties=("min_samples_leaf", "l2_regularization"),
     boosting=Boosting(
         "learning_rate", {"early_stopping": True, "n_iter_no_change": PATIENCE}, not_stopping={"early_stopping": False}
     ),

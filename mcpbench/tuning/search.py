@@ -32,6 +32,10 @@ _ONE_SPLIT_FROM = 50_000  # search rows; with so many, one split is enough to co
 _CLEAR_GAIN = 0.002  # of the loss
 
 
+def is_clear_gain(before: float, after: float) -> bool:
+    return after < before - _CLEAR_GAIN * abs(before)
+
+
 class Choice(NamedTuple):
     """A setting that was chosen, and the trials that chose it."""
 
@@ -98,7 +102,7 @@ class Search:
         algorithm = replace(self.algorithm, tuned=for_trial(self.space, params, most_trees))
         if isinstance(algorithm.output, ThresholdSearch) and self.loss.uses_brier:
             algorithm = replace(algorithm, output=None)  # its threshold would change no loss here
-        is_stored = experiment.config.blends and most_rows is None and rows is self.rows
+        is_stored = experiment.config.blends and most_rows is None
         limit = most_trees if self.space.boosting else None
         folder = experiment.work / FOLDER
         return Trial(folder, experiment.key, rows.rows, algorithm, self.loss, splits, most_rows, limit, is_stored)
@@ -131,7 +135,7 @@ class Search:
         earlier = losses[: len(losses) * 2 // 3]
         if len(losses) < FEWEST_TRIALS or not math.isfinite(min(earlier, default=math.inf)):
             return True
-        return min(losses) < min(earlier) - _CLEAR_GAIN * abs(min(earlier))
+        return is_clear_gain(min(earlier), min(losses))
 
     @property
     def _screened_rows(self) -> int | None:

@@ -43,6 +43,8 @@ class Space:
     trees: str | None = None  # the parameter for the number of trees, unless the user has fixed that
     default_trees: int = 100
     tree_size: TreeSize | None = None  # unless the user has fixed that
+    penalties: Sequence[str] = ()  # the searched parameters that restrain a tree less when they are lower
+    one_hot: str | None = None  # the one for the most levels of a column that is split on one level at a time
     boosting: Boosting | None = None  # if those trees are boosted, and so their number is found by early stopping
     has_own_rate: bool = False  # the user set the learning rate, which is then the `quick_rate`
 
@@ -154,6 +156,8 @@ def _built_in(estimator: Any, algorithm: Algorithm, rows: int, has_categories: b
         trees=f"{prefix}{kind.trees}" if kind.trees and sets_trees else None,
         default_trees=kind.default_trees,
         tree_size=size._replace(parameter=prefix + size.parameter) if size and size.parameter in names else None,
+        penalties=[prefix + name for name in kind.penalties if name in names],
+        one_hot=f"{prefix}{kind.one_hot}" if kind.one_hot in names else None,
     )
     if not (boosting := kind.boosting) or not sets_trees:
         return space

@@ -13,8 +13,8 @@ from mcpbench.execution.cluster import Submission
 from mcpbench.execution.failure import Failure
 from mcpbench.metrics.search_loss import SearchLoss
 from mcpbench.notices import Code, Notice
-from mcpbench.tuning.blending import WeightSearch, can_blend
-from mcpbench.tuning.finalists import MOST_FINALISTS
+from mcpbench.tuning.blending import WeightSearch, can_blend, redivided
+from mcpbench.tuning.finalists import MOST_FINALISTS, best_finalist
 from mcpbench.tuning.search_sets import EXPORT
 from mcpbench.tuning.spaces import Space, is_tuned
 from mcpbench.tuning.trees import FAIR_RATE, GOOD_RATE, for_scoring, relative_rate, tree_limits
@@ -158,7 +158,28 @@ def _blends(
             return Notice(Code.CHECK_FAILED, f"There is no blend, as choosing its weights failed: {outcome.cause}.")
         weights[place] = outcome
     chosen = {place: weights[EXPORT if tuner.sets.are_shared else place] for place in next(iter(forms.values()))}
+    chosen |= _weights_at_size(tuner, weights[EXPORT], searches[EXPORT].loss)
     return {place: Blend.of([forms[name][place] for name in own], own.values()) for place, own in chosen.items()}
+
+
+def _weights_at_size(
+    tuner: Tuner, weights: Mapping[str, float], loss: SearchLoss
+) -> dict[TrainingSet, dict[str, float]]:
+    """Return the weights for each training set in which several members tried finalists, whose predictions decide.
+
+    The member that leads on the search rows may be far behind on a whole training set.
+    """
+    searches = {}
+    for place in tuner.finalist_sets:
+        best = {name: best_finalist(tuner.finalists.get(name, {}).get(place, ())) for name in weights}
+        if len(trials := {name: own.trials for name, own in best.items() if own}) > 1:
+            searches[place] = WeightSearch(trials, loss, {name: weights[name] for name in trials})
+    outcomes = tuner.runner.run_in_order([Submission(search.unit, subject="blend") for search in searches.values()])
+    return {
+        place: redivided(weights, search.trials, outcome)
+        for (place, search), outcome in zip(searches.items(), outcomes, strict=True)
+        if not isinstance(outcome, Failure)
+    }
 
 
 def _failed_searches(tuner: Tuner, names: Sequence[str]) -> Iterator[Notice]:

@@ -11,7 +11,7 @@ from mcpbench.execution.cluster import Submission
 from mcpbench.execution.failure import Failure
 from mcpbench.execution.runner import Runner
 from mcpbench.execution.units import Output
-from mcpbench.tuning.finalists import FEWEST_ROWS, finalists, with_larger_trees
+from mcpbench.tuning.finalists import FEWEST_ROWS, best_finalist, next_finalist, with_larger_trees
 from mcpbench.tuning.search import Choice, Search
 from mcpbench.tuning.search_sets import EXPORT, SearchSet, divided, search_sets, training_sets
 from mcpbench.tuning.spaces import Space, space_for
@@ -104,27 +104,28 @@ class Tuner:
         return {place: own for place, own in divided(sets, self.runner.fan_out).items() if own.division.splits}
 
     def try_finalists(self, counts: Mapping[str, int], sets: Mapping[TrainingSet, SearchSet]) -> None:
-        """Try the first so many finalists of each of these algorithms, within each of these training sets."""
-        work = [
-            (name, place, number, params, self.main(name).trial(params, rows, (0,), None, FINALIST_TREES))
-            for name, count in counts.items()
-            for number, params in finalists(self.main(name))[:count]
-            for place, rows in sets.items()
-        ]
-        results = self.results([trial for *_, trial in work])
+        """Take the first so many steps among each of these algorithms' finalists, in each of these training sets."""
+        tried: dict[str, dict[TrainingSet, list[Choice]]] = {name: {} for name in counts}
+        for step in range(max(counts.values(), default=0)):
+            work = [
+                (name, place, *finalist, self.main(name).trial(finalist[1], rows, (0,), None, FINALIST_TREES))
+                for name, count in counts.items()
+                for place, rows in sets.items()
+                if step < count and (finalist := next_finalist(self.main(name), step, tried[name].get(place, ())))
+            ]
+            results = self.results([trial for *_, trial in work])
+            for (name, place, number, params, trial), result in zip(work, results, strict=True):
+                tried[name].setdefault(place, []).append(Choice(number, params, result, [trial]))
         self.finalist_sets = sets
-        self.finalists |= {name: {} for name in counts}
-        for (name, place, number, params, trial), result in zip(work, results, strict=True):
-            self.finalists[name].setdefault(place, []).append(Choice(number, params, result, [trial]))
+        self.finalists |= tried
 
     def choice(self, name: str, place: TrainingSet) -> Choice | None:
         """Return the setting that was chosen for a training set, or None if every trial failed.
 
         A far larger training set that had no time for finalists takes trees of twice the size, and fewer of them.
         """
-        tried = [own for own in self.finalists.get(name, {}).get(place, ()) if own.result.loss is not None]
-        if tried:
-            return min(tried, key=lambda own: own.result.loss or 0)
+        if finalist := best_finalist(self.finalists.get(name, {}).get(place, ())):
+            return finalist
         search = self.searches[name].get(EXPORT if self.sets.are_shared else place)
         choice = search.choice if search else None
         final = self.experiment.final

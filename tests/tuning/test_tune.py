@@ -19,7 +19,7 @@ from mcpbench.algorithms.roster import roster
 from mcpbench.cli import main
 from mcpbench.config.load import parse
 from mcpbench.errors import InputError
-from mcpbench.tuning import search, tuner
+from mcpbench.tuning import blending, search, tuner
 from mcpbench.tuning.proposals import Proposals
 from mcpbench.tuning.spaces import Space, space_for
 from tests.algorithms.helpers import algorithm
@@ -131,21 +131,36 @@ def test_every_built_in_space_runs_and_exports(run, data, target, monkeypatch):
     assert params["n_estimators"] <= 40 and "early_stopping_rounds" not in params
 
 
-def test_each_training_set_chooses_larger_trees_where_its_rows_support_them(run, monkeypatch):
+def test_each_training_set_changes_settings_and_weights_where_its_own_rows_show_a_gain(run, monkeypatch):
     monkeypatch.setattr(tuner, "FEWEST_ROWS", 1000)
+    greedy = blending.greedy_weights
+    misled = iter([{"forest": 0.9, "lightgbm": 0.1}])  # as if the stumps had led on the search rows
+    monkeypatch.setattr(blending, "greedy_weights", lambda *given: next(misled, None) or greedy(*given))
     rng = np.random.default_rng(0)
     cells = rng.integers(6, size=(6000, 3))
     frame = pd.DataFrame(cells).add_prefix("x").assign(y=rng.normal(size=(6, 6, 6))[*cells.T] + rng.normal(size=6000))
-    config = settings("", {"lightgbm": {"trials": 1}, "linear": {}}, metric="rmse", final={"folds": 2})
-    plan = {"seconds": 1, "most_trees": {"lightgbm": 100}, "finalists": {"lightgbm": 2}}
+    algorithms = {"lightgbm": {"trials": 1}, "forest": {"trials": 1, "params": {"max_depth": 1}}}
+    config = settings("", algorithms, metric="rmse", final={"folds": 2}, blend=True)
+    plan = {"seconds": 1, "most_trees": {"lightgbm": 100, "forest": 25}, "finalists": {"lightgbm": 6, "forest": 1}}
     result = run(frame, target="y", split="random", budget_plan=plan, **{k: config[k] for k in config if k != "data"})
-    finalists = result.tables["trials"].query("search != 'all'")
-    assert finalists.groupby("search").size().to_dict() == {"export": 2, "fold 01": 2, "fold 02": 2}
-    best = finalists.loc[finalists.groupby("search").value.idxmin()]
-    assert best.chosen.all() and finalists.chosen.sum() == 3
-    assert sorted(finalists.params.map(lambda text: json.loads(text)["num_leaves"]).unique()) == [24, 96]
-    exported = json.loads(best.set_index("search").params["export"])
+
+    finalists = result.tables["trials"].query("search != 'all' and algorithm == 'lightgbm'")
+    assert set(finalists.search) == {"export", "fold 01", "fold 02"}
+    for _, own in finalists.groupby("search"):
+        first, *changes = own.assign(params=own.params.map(json.loads)).itertuples()
+        best = first
+        for tried in changes:
+            changed = {name for name, value in tried.params.items() if value != best.params[name]}
+            assert changed in ({"num_leaves"}, {"min_child_samples", "reg_lambda"})
+            best = tried if tried.value < 0.998 * best.value else best
+        assert (first.params["num_leaves"], changes[0].params["num_leaves"]) == (24, 96)
+        assert changes[-1].params["reg_lambda"] < first.params["reg_lambda"] / 10
+        assert own.index[own.chosen].tolist() == [best.Index]
+    exported = json.loads(finalists.query("search == 'export' and chosen").params.item())
     assert result.summary["tuning"]["lightgbm"]["params"].items() >= exported.items()
+    assert result.summary["tuning"]["blend"]["weights"]["lightgbm"] >= 0.8
+    means = result.summary["means"]
+    assert abs(means["blend"] - means["lightgbm"]) < 0.2 * (means["forest"] - means["lightgbm"])
 
 
 @pytest.mark.quick

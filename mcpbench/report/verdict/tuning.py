@@ -121,7 +121,7 @@ def search_method(summary: Summary) -> str:
             f"The table cannot spare rows for a search, so {chosen} were chosen anew within each training set, and no "
             f"row scored a choice that it had a part in. Those shown are the export's, from {search['rows']:,} rows."
         )
-    finalists = " Each training set then chose the size of the trees, on rows held out of it." * search["has_finalists"]
+    finalists = " Each training set then tried a few changes, on rows held out of it." * search["has_finalists"]
     return (
         f"{capital(chosen)} were chosen on {search['rows']:,} search rows. Models may train on those, but no score "
         f"here is from them, so the search has not flattered any.{finalists}"
