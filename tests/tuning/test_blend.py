@@ -120,3 +120,15 @@ def test_the_weights_are_nearly_as_good_as_a_solver_finds(seed):
 
     best = minimize(lambda weights: loss(dict(zip("abcd", weights, strict=True))), [0.25] * 4, bounds=[(1e-9, 1)] * 4)
     assert loss(greedy_weights(list(errors), loss)) < 1.02 * best.fun
+
+
+def test_a_leak_in_one_members_features_keeps_the_blend_from_shipping(run, halves, tmp_path):
+    frame = pd.read_parquet(halves)
+    # The profile finds this, but a linear model cannot use it, so the blend still beats both members.
+    frame["answer"] = (frame.y == "yes") * np.random.default_rng(1).choice([-1.0, 1.0], len(frame))
+    frame.to_parquet(path := tmp_path / "leaky.parquet")
+    members = {
+        name: {"estimator": "linear", "include": own} for name, own in {"a": ["a"], "b": ["b", "answer"]}.items()
+    }
+    result = run(settings(path, members, blend=True))
+    assert (result.recommended, result.outcome) == ("blend", "possible_leak")

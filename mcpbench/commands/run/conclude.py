@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mcpbench.algorithms.blend import Blend
 from mcpbench.algorithms.roster import BASELINE
 from mcpbench.evaluation.blocks import BlockFits
 from mcpbench.evaluation.evaluate import Evaluation
@@ -68,13 +69,21 @@ def conclude_run(
     else:
         evidence = pairwise_evidence("blocks", fits.main.train_rows, 0, means={}, leads={})
         evidence = replace(evidence, failed=dict.fromkeys(failed, ()))
-    warnings = [*evidence.warnings, *audit, *experiment.notices]
+    warnings = [*evidence.warnings, *(_also_about_blend(notice, experiment) for notice in audit), *experiment.notices]
     if isinstance(on_random_folds, Notice):
         warnings.append(on_random_folds)
     else:
         evidence = replace(evidence, on_random_folds=on_random_folds)
     evidence = replace(evidence, baseline_failed=evidence.baseline is None, warnings=warnings)
     return Conclusion(decide(evidence, experiment.rules), evidence, deciding, curve, race, failures)
+
+
+def _also_about_blend(notice: Notice, experiment: Experiment) -> Notice:
+    """Return the warning with the blend among those that it concerns, if a member is. A leak would flatter both."""
+    for blend in (algorithm for algorithm in experiment.algorithms if isinstance(algorithm, Blend)):
+        if any(name in notice.about for form in (blend, *blend.variants.values()) for name in form.weights_by_name):
+            return notice._replace(about=(*notice.about, blend.name))
+    return notice
 
 
 def _blocks_larger_than(
