@@ -31,7 +31,7 @@ def gain_findings(summary: Summary) -> Iterator[str]:
     scale = Scale.of(summary)
     if weights := blend_weights(summary):
         members = series([f"{weight:.0%} {name(member)}" for member, weight in weights.items()])
-        line = f"{name(BLEND)} is an average of {members}."
+        line = f"{name(BLEND)} is exported as an average of {members}."
         if gain := summary["tuning"][BLEND].get("over_best"):
             line += f" Blending {_gained(gain, scale)} {name(gain['over'])}, the best single algorithm"
             total = summary["tuning"][BLEND].get("over_defaults")
@@ -121,7 +121,9 @@ def search_method(summary: Summary) -> str:
             f"The table cannot spare rows for a search, so {chosen} were chosen anew within each training set, and no "
             f"row scored a choice that it had a part in. Those shown are the export's, from {search['rows']:,} rows."
         )
-    finalists = " Each training set then tried a few changes, on rows held out of it." * search["has_finalists"]
+    finalists = search["has_finalists"] * (
+        f" Each training set then adjusted the {chosen} on rows held out of it, so they can differ from fold to fold."
+    )
     return (
         f"{capital(chosen)} were chosen on {search['rows']:,} search rows. Models may train on those, but no score "
         f"here is from them, so the search has not flattered any.{finalists}"
