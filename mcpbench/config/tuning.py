@@ -30,7 +30,7 @@ class BudgetPlan:
     seconds: float  # the budget that they were made for
     trials: dict[str, int] = field(default_factory=dict)
     too_slow: dict[str, list[int]] = field(default_factory=dict)  # the numbers of trials that count as failed
-    finalists: dict[str, int] = field(default_factory=dict)  # the steps among them that each training set takes
+    finalists: dict[str, int] = field(default_factory=dict)  # the most that each training set tries
     most_trees: dict[str, int] = field(default_factory=dict)
     train_rows: int | None = None  # of each of the final's fits, if there was no time for all
     left_out: list[str] = field(default_factory=list)  # default algorithms that there was no time for

@@ -5,7 +5,7 @@ then confirmed on all the rows and more splits, and the best of those is chosen.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -107,10 +107,10 @@ class Search:
         folder = experiment.work / FOLDER
         return Trial(folder, experiment.key, rows.rows, algorithm, self.loss, splits, most_rows, limit, is_stored)
 
-    def ranked(self, accept: Callable[[Mapping[str, Any]], bool] = lambda params: True) -> list[int]:
+    def ranked(self) -> list[int]:
         """Return the numbers of the trials that have a loss, best first, and without repeated settings."""
         losses = {number: own.loss for number, own in enumerate(self.results, 1) if own.loss is not None}
-        first = {repr(self.params(number)): number for number in reversed(losses) if accept(self.params(number))}
+        first = {repr(self.params(number)): number for number in reversed(losses)}
         return sorted(first.values(), key=lambda number: (losses[number], number))
 
     @property

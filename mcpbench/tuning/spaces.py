@@ -44,7 +44,7 @@ class Space:
     default_trees: int = 100
     tree_size: TreeSize | None = None  # unless the user has fixed that
     penalties: Sequence[str] = ()  # the searched parameters that restrain a tree less when they are lower
-    one_hot: str | None = None  # the one for the most levels of a column that is split on one level at a time
+    one_hot: str | None = None  # the parameter for the most levels at which a column is split one-hot
     boosting: Boosting | None = None  # if those trees are boosted, and so their number is found by early stopping
     has_own_rate: bool = False  # the user set the learning rate, which is then the `quick_rate`
 

@@ -104,7 +104,7 @@ class Tuner:
         return {place: own for place, own in divided(sets, self.runner.fan_out).items() if own.division.splits}
 
     def try_finalists(self, counts: Mapping[str, int], sets: Mapping[TrainingSet, SearchSet]) -> None:
-        """Take the first so many steps among each of these algorithms' finalists, in each of these training sets."""
+        """Try up to so many finalists of each of these algorithms, one after another, in each of these sets."""
         tried: dict[str, dict[TrainingSet, list[Choice]]] = {name: {} for name in counts}
         for step in range(max(counts.values(), default=0)):
             work = [
