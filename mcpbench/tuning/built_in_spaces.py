@@ -56,6 +56,7 @@ class BuiltInSpace:
     tree_size: TreeSize | None = None
     penalties: Sequence[str] = ()
     one_hot: str | None = None
+    column_share: str | None = None
     default_trees: int = 100
     boosting: Boosting | None = None
     trials: int = 30
@@ -83,6 +84,7 @@ _LIGHTGBM = BuiltInSpace(
     tree_size=TreeSize("num_leaves", "leaves"),
     penalties=("min_child_samples", "reg_lambda", "reg_alpha"),
     one_hot="max_cat_to_onehot",
+    column_share="colsample_bytree",
     boosting=Boosting("learning_rate", {"early_stopping_rounds": PATIENCE}),
 )  # fmt: skip
 _XGBOOST = BuiltInSpace(
@@ -104,6 +106,7 @@ _XGBOOST = BuiltInSpace(
     tree_size=TreeSize("max_depth", "levels"),
     penalties=("min_child_weight", "reg_lambda", "reg_alpha"),
     one_hot="max_cat_to_onehot",
+    column_share="colsample_bytree",
     boosting=Boosting("learning_rate", {"early_stopping_rounds": PATIENCE}),
 )  # fmt: skip
 _CATBOOST = BuiltInSpace(

@@ -10,9 +10,10 @@ from typing import Any
 from mcpbench.tuning.search import Choice, Search, is_clear_gain
 from mcpbench.tuning.spaces import Space
 
-MOST_FINALISTS = 6
+MOST_FINALISTS = 7
 FEWEST_ROWS = 10_000  # in a training set that makes its own choice
 _LIGHTER = 0.75  # of the way to the end of its range, on a log scale, by which a penalty is lowered
+_MANY_COLUMNS = 0.65  # of all, for each tree; with more, half of them are tried
 
 Finalist = tuple[int, Mapping[str, Any]]  # the number of the trial that it comes from, and its parameters
 
@@ -44,6 +45,12 @@ def with_other_category_splits(space: Space, params: Mapping[str, Any]) -> Mappi
     return {**params, name: fewest if params[name] == most else most}
 
 
+def with_fewer_columns(space: Space, params: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return the parameters with half the columns for each tree. Large trees that get most of them are too alike."""
+    name = space.column_share
+    return {**params, name: 0.5} if name and params[name] > _MANY_COLUMNS else params
+
+
 def best_finalist(tried: Sequence[Choice]) -> Choice | None:
     """Return the last finalist that clearly beat the best before it. A slight gain may be the luck of a few rows."""
     best, loss = None, 0.0
@@ -65,7 +72,9 @@ def next_finalist(search: Search, step: int, tried: Sequence[Choice]) -> Finalis
         params = with_other_category_splits(space, params)
     elif step == 4:
         params = with_lighter_penalties(space, params)
-    elif step == 5 and space.tree_size and (others := [own for own in search.ranked() if own != start.number]):
+    elif step == 5:
+        params = with_fewer_columns(space, params)
+    elif step == 6 and space.tree_size and (others := [own for own in search.ranked() if own != start.number]):
         size = space.tree_size.parameter
         number, params = others[0], {**search.params(others[0]), size: params[size]}
     return None if any(own.params == params for own in tried) else (number, params)

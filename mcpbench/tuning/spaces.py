@@ -45,6 +45,7 @@ class Space:
     tree_size: TreeSize | None = None  # unless the user has fixed that
     penalties: Sequence[str] = ()  # the searched parameters that restrain a tree less when they are lower
     one_hot: str | None = None  # the parameter for the most levels at which a column is split one-hot
+    column_share: str | None = None  # the parameter for the share of the columns that each tree gets
     boosting: Boosting | None = None  # if those trees are boosted, and so their number is found by early stopping
     has_own_rate: bool = False  # the user set the learning rate, which is then the `quick_rate`
 
@@ -158,6 +159,7 @@ def _built_in(estimator: Any, algorithm: Algorithm, rows: int, has_categories: b
         tree_size=size._replace(parameter=prefix + size.parameter) if size and size.parameter in names else None,
         penalties=[prefix + name for name in kind.penalties if name in names],
         one_hot=f"{prefix}{kind.one_hot}" if kind.one_hot in names else None,
+        column_share=f"{prefix}{kind.column_share}" if kind.column_share in names else None,
     )
     if not (boosting := kind.boosting) or not sets_trees:
         return space

@@ -2,6 +2,7 @@ import json
 import re
 from html import unescape
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -20,8 +21,11 @@ from mcpbench.cli import main
 from mcpbench.config.load import parse
 from mcpbench.errors import InputError
 from mcpbench.tuning import blending, search, tuner
+from mcpbench.tuning.finalists import MOST_FINALISTS, next_finalist
 from mcpbench.tuning.proposals import Proposals
+from mcpbench.tuning.search import Choice
 from mcpbench.tuning.spaces import Space, space_for
+from mcpbench.tuning.trial import TrialResult
 from tests.algorithms.helpers import algorithm
 from tests.support.estimators import logged
 from tests.support.tables import results
@@ -161,6 +165,15 @@ def test_each_training_set_changes_settings_and_weights_where_its_own_rows_show_
     assert result.summary["tuning"]["blend"]["weights"]["lightgbm"] >= 0.8
     means = result.summary["means"]
     assert abs(means["blend"] - means["lightgbm"]) < 0.2 * (means["forest"] - means["lightgbm"])
+
+
+@pytest.mark.parametrize(("share", "tried"), [(0.9, {0.9, 0.5}), (0.6, {0.6})])
+def test_a_finalist_gives_each_tree_half_the_columns_if_it_had_most(share, tried):
+    own = space({"estimator": "lightgbm", "tune": True})
+    best = Choice(1, {**own.first[0], "colsample_bytree": share}, TrialResult(1.0), [])
+    search = SimpleNamespace(space=own, choice=best, ranked=list)
+    finalists = filter(None, (next_finalist(search, step, [best]) for step in range(MOST_FINALISTS)))
+    assert {params["colsample_bytree"] for _, params in finalists} == tried
 
 
 @pytest.mark.quick
