@@ -65,7 +65,7 @@ def _out(default: str) -> Callable[[Any], Any]:
 
 
 _scheduler = click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster.")
-_workers = click.option("--workers", type=int, metavar="N", help="Local worker processes.  [default: one a core]")
+_workers = click.option("--workers", type=int, metavar="N", help="Cores to use here, one fit on each.  [default: all]")
 _labels = click.option(
     "--labels",
     type=click.Choice(["exact", "merge"]),

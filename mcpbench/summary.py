@@ -20,6 +20,7 @@ from mcpbench.stats.results import (
 )
 
 FORMAT = 3
+UNSCORED = ("failed", "not_tried")  # the statuses of leaderboard rows without a score
 
 Json: TypeAlias = "Mapping[str, Json] | Sequence[Json] | str | int | float | bool | None"
 PredictionKind = Literal["labels", "numbers", "probabilities", "scores", "model"]
@@ -113,7 +114,7 @@ class LeaderboardRow(TypedDict):
     """One algorithm against the leader. A positive gap means that the leader is better."""
 
     algorithm: str
-    status: Literal["leader", "worse", "equivalent", "undecided", "failed"]
+    status: Literal["leader", "worse", "equivalent", "undecided", "failed", "not_tried"]
     value: float | None  # the mean score, or across datasets the mean rank
     gap: float | None
     low: float | None  # None for the leader, across datasets, and where the interval is unbounded
@@ -125,6 +126,7 @@ class LeaderboardRow(TypedDict):
     fit_seconds: float | None
     predict_seconds: float | None
     seconds: float | None  # both together
+    left_behind_at: NotRequired[int]  # if it was not tried at this size: the last at which it was
 
 
 class Reason(TypedDict):
@@ -154,6 +156,7 @@ class Verdict(TypedDict):
     baseline: float | None  # the score of predicting without features
     leaderboard: list[LeaderboardRow]  # the leader, the others nearest first, and then those without a score
     gate: Gate | None
+    exact: NotRequired[bool]  # the final's training sets were disjoint
 
 
 class NoticeEntry(TypedDict):
@@ -258,6 +261,14 @@ class OwnTestRows(TypedDict):
     scored_rows: int | None  # by the final, which memory may cap; None without a final
 
 
+class MemoryLimit(TypedDict):
+    """The size to which a worker's memory lowered the final, and the algorithm that needed the most."""
+
+    algorithm: str
+    train_rows: int
+    worker_bytes: int
+
+
 class DataFacts(TypedDict):
     """The table that a run read."""
 
@@ -352,6 +363,13 @@ class FinalGap(TypedDict):
     status: Status  # of this algorithm against the leader
 
 
+class FinalStep(TypedDict):
+    """The means at a size that the final passed on its way to the whole table."""
+
+    train_rows: int | None
+    means: dict[str, float]
+
+
 class Final(TypedDict):
     """The comparison at full size, which decides."""
 
@@ -360,6 +378,10 @@ class Final(TypedDict):
     leader: str
     means: dict[str, float]  # best first. One that was dropped early is placed by its gap to the leader
     gaps: list[FinalGap]  # nearest first
+    anova: NotRequired[list[AnovaRow]]  # if its training sets are disjoint
+    tukey: NotRequired[list[TukeyRow]]
+    steps: NotRequired[list[FinalStep]]  # its smaller sizes, of which the first has every algorithm
+    memory_limit: NotRequired[MemoryLimit]
 
 
 class Trend(TypedDict):

@@ -53,7 +53,7 @@ CONFIG_KEYS = {
     "split known weight exposure segments",
     "data.csv": "delimiter decimal encoding columns",
     "design": "kind blocks train_blocks test_blocks train_rows test_rows stratify power curves max_pooled_rows",
-    "algorithms": "estimator params preprocess select timeout grid include exclude tune trials",
+    "algorithms": "estimator params preprocess select timeout grid include exclude tune trials threads resources",
     "feature_tests": "permutations test",
     "final": "train_rows folds race periods window gap",
     "gate": "champion",

@@ -20,6 +20,7 @@ from mcpbench.algorithms.roster import Algorithm
 from mcpbench.algorithms.wrapper import tags_for
 from mcpbench.config.model import AlgorithmConfig
 from mcpbench.config.tuning import BLEND
+from mcpbench.execution.slots import Needs
 from mcpbench.routing import fit_routed
 from mcpbench.task import Task
 
@@ -91,6 +92,16 @@ class Blend(Algorithm):
     def timeout(self) -> float | None:
         timeouts = [member.timeout for member in self.members if member.timeout]
         return sum(timeouts) if len(timeouts) == len(self.members) else None
+
+    def needs(self, cells: int = 0) -> Needs:
+        """Return what it takes to fit its members one after another."""
+        needs = [member.needs(cells) for member in self.members]
+        resources = {name: amount for own in needs for name, amount in own.resources.items()}
+        return Needs(max(own.threads for own in needs), resources=resources)
+
+    @property
+    def takes_float32(self) -> bool:
+        return all(member.takes_float32 for member in self.members)
 
     @property
     def reads_text(self) -> bool:

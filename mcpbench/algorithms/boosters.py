@@ -4,7 +4,8 @@ import copy
 import inspect
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from mcpbench.algorithms import lightgbm_parameters
 from mcpbench.algorithms.wrapper import Wrapper
 from mcpbench.config.model import as_text
 from mcpbench.partition.inner_splits import hold_out
+from mcpbench.utils.threads import allowed_threads
 
 _THREADS = ("nthread", "nthreads", "num_thread", "num_threads")
 _SEEDS = ("seed", "random_seed")
@@ -115,9 +117,24 @@ class Booster(Wrapper, ABC):
             self._fit(self.library_frame(X), y, sample_weight, held and held._replace(X=self.library_frame(held.X)))
         return self
 
+    @contextmanager
+    def _threaded(self) -> Iterator[None]:
+        """Give `model_` the allowed threads for one call. It keeps its own number, which an export then has."""
+        if (threads := allowed_threads()) == 1:
+            yield
+            return
+        given = self.model_.get_params()
+        own = {name: given[name] for name in ("n_jobs", *_THREADS) if name in given}
+        self.model_.set_params(**dict.fromkeys(own, threads))
+        try:
+            yield
+        finally:
+            self.model_.set_params(**own)
+
     def _fit(self, X: Any, y: Any, weight: Any, held: HeldOut | None) -> None:
         given = {} if weight is None else {"sample_weight": weight}
-        self.model_.fit(X, y, **given, **(self._validation_arguments(held) if held else {}))
+        with self._threaded():
+            self.model_.fit(X, y, **given, **(self._validation_arguments(held) if held else {}))
 
     @abstractmethod
     def _validation_arguments(self, held: HeldOut) -> dict[str, Any]:
@@ -129,7 +146,8 @@ class Booster(Wrapper, ABC):
         return self._predict(method, self.library_frame(X))
 
     def _predict(self, method: str, X: Any) -> Any:
-        return getattr(self.model_, method)(X)
+        with self._threaded():
+            return getattr(self.model_, method)(X)
 
     def _describe_columns(self, X: pd.DataFrame, names: Mapping[Any, str]) -> None:
         """Tell `model_` about the columns of the training frame. `names` are those that it will get them under."""
@@ -162,6 +180,8 @@ class LightGBM(Booster):
         quiet = {} if {"verbose", "verbosity"} & set(given) else {"verbose": -1}
         # Left alone, it picks the layout of its histograms by timing both, and their sums can round differently.
         layout = {} if {"force_row_wise", "force_col_wise"} & set(given) else {"force_col_wise": True}
+        if "deterministic" not in given and lightgbm_parameters.by_main_name(given).get("device_type", "cpu") == "cpu":
+            layout |= {"deterministic": True}  # otherwise its sums depend on the number of threads
         return lightgbm_parameters.overruled_defaults(given) | super().settings(given, seed) | quiet | layout
 
     def declared_categories(self) -> list[tuple[str, Any]]:
@@ -286,6 +306,13 @@ class CatBoost(Booster):
     def best_trees(self) -> int:
         return int(self.model_.get_best_iteration()) + 1
 
+    @contextmanager
+    def _threaded(self) -> Iterator[None]:
+        """Set the threads for a fit. A fitted model refuses new parameters, so `_predict` passes its own."""
+        if (threads := allowed_threads()) > 1:
+            self.model_.set_params(thread_count=threads)
+        yield
+
     def _fit(self, X: Any, y: Any, weight: Any, held: HeldOut | None) -> None:
         if held and self.own_held_out_share:  # it refuses to be given both
             given = {name: value for name, value in self.model_.get_params().items() if name != "eval_fraction"}
@@ -321,7 +348,8 @@ class CatBoost(Booster):
 
     def _predict(self, method: str, X: Any) -> Any:
         predict = getattr(self.model_, method)
-        output = predict(X, thread_count=1) if "thread_count" in inspect.signature(predict).parameters else predict(X)
+        takes_threads = "thread_count" in inspect.signature(predict).parameters
+        output = predict(X, thread_count=allowed_threads()) if takes_threads else predict(X)
         return output.ravel() if method == "predict" and output.shape[1:] == (1,) else output
 
 

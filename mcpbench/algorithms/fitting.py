@@ -1,14 +1,17 @@
 """The one place where an algorithm is fitted on a table's rows."""
 
 import random
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from threadpoolctl import threadpool_limits
 
 from mcpbench import seeds
 from mcpbench.algorithms.blend import Blend, WeightedAverage
@@ -25,6 +28,7 @@ from mcpbench.selection.models import typical_row
 from mcpbench.task import Task
 from mcpbench.utils.cpu_time import cpu_seconds
 from mcpbench.utils.shuffle import uniform
+from mcpbench.utils.threads import allowed_threads
 
 
 @dataclass(frozen=True)
@@ -118,7 +122,8 @@ def _fit(
     weights = None if rows.weight is None else rows.weight.copy()
     fit = output.fit if isinstance(output, Exposure) else fit_routed
     start = cpu_seconds()
-    with nullcontext(model) if stop_on is None else stopping_on(model, _held_out(stop_on, rows, output)) as target:
+    stopping = nullcontext(model) if stop_on is None else stopping_on(model, _held_out(stop_on, rows, output))
+    with _on_allowed_threads(), stopping as target:
         fit(target, rows.X, rows.y, groups, weights)
     seconds = cpu_seconds() - start
     _use_one_margin_per_class(model)
@@ -126,6 +131,16 @@ def _fit(
     if constants is not None:
         model = ConstantFeatureModel(model, constants)
     return FittedModel(model, output, n_rows, seconds, kept)
+
+
+@contextmanager
+def _on_allowed_threads() -> Iterator[None]:
+    """Give the allowed threads to OpenMP and to joblib. BLAS gets none, since its sums would round differently."""
+    if (threads := allowed_threads()) == 1:
+        yield
+        return
+    with threadpool_limits(threads, "openmp"), joblib.parallel_config("threading", n_jobs=threads):
+        yield
 
 
 def _held_out(held: Rows, training: Rows, output: OutputStep | None) -> HeldOut:

@@ -24,6 +24,7 @@ from mcpbench.algorithms.selected import PriorIfEmpty
 from mcpbench.algorithms.settings import Settings, TrainingSet
 from mcpbench.config.model import AlgorithmConfig, Config, FeatureTestConfig
 from mcpbench.errors import InputError
+from mcpbench.execution.slots import Needs
 from mcpbench.notices import Notice
 from mcpbench.partition.inner_splits import INNER_PARTS
 from mcpbench.partition.store.load import as_labels
@@ -34,6 +35,8 @@ from mcpbench.task import Task
 from mcpbench.utils.imports import resolve
 
 BASELINE = ""  # no algorithm may have this name
+_THREADS_FROM_CELLS = 1_000_000  # on fewer, threads mostly wait for each other
+_PATIENCE_A_CELL = 1e-7  # seconds; about a tenth of the time of a quick fit
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,29 @@ class Algorithm:
         """The seconds allowed for training once and predicting. Each fit that chooses a threshold adds to them."""
         fits = 1 + INNER_PARTS * isinstance(self.output, ThresholdSearch)
         return self.entry.timeout and self.entry.timeout * fits
+
+    @property
+    def takes_idle_cores(self) -> bool:
+        """Whether it is known to be faster with more threads, with the same predictions, and may have them."""
+        is_threaded = self.entry.estimator in ("boosting", "forest") if self.is_built_in else self._boosts_trees
+        return is_threaded and self.entry.threads is None and not self.entry.resources
+
+    @property
+    def takes_float32(self) -> bool:
+        """Whether its model is the same from numbers in either precision, as trees are, which only order them."""
+        return self._boosts_trees and not (self.selection or self.constant)
+
+    @property
+    def _boosts_trees(self) -> bool:
+        """Whether it is a library's own booster that gets the frame as it is, which XGBoost's linear one does not."""
+        if self.is_built_in or not self.is_known_estimator:
+            return False
+        return build(self.entry.estimator, {**self.entry.params, **self.tuned.params}, self.task).takes_categories
+
+    def needs(self, cells: int = 0) -> Needs:
+        """Return what a fit of it needs of a worker, on training rows with this many values."""
+        patience = cells * _PATIENCE_A_CELL if cells >= _THREADS_FROM_CELLS and self.takes_idle_cores else None
+        return Needs(self.entry.threads or 1, 0, self.entry.resources, patience)
 
     @property
     def gives_probabilities(self) -> bool:

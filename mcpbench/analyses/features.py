@@ -16,6 +16,7 @@ from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.session import Session
 from mcpbench.execution.cluster import Submission
 from mcpbench.execution.failure import Failure, blame_algorithm
+from mcpbench.execution.slots import Needs
 from mcpbench.execution.units import Output, Unit, read_arrays
 from mcpbench.partition.partition import DesignPartition
 from mcpbench.selection.study import Settings, Study, studies
@@ -89,10 +90,13 @@ class StudyUnits:
             for study, keys in self.study.split()
         ]
 
-    def fit_timeout(self) -> float | None:
-        """Return the timeout for preparing a part, which holds two fits for each of its features."""
+    def submission(self, preparing: Callable[[], T]) -> Submission[T]:
+        """Return the task of preparing a part, which may hold two fits for each of its features."""
+        if not self.study.fits_estimator:
+            return Submission(preparing)
         timeouts = [algorithm.entry.timeout for algorithm in self.algorithms if algorithm.entry.timeout]
-        return 2 * len(self.parts[0]) * max(timeouts) if timeouts and self.study.fits_estimator else None
+        timeout = 2 * len(self.parts[0]) * max(timeouts) if timeouts else None
+        return Submission(preparing, timeout, needs=Needs(resources=self.algorithms[0].entry.resources))
 
     def _prepared(self) -> "_PreparedStudy":
         return _PreparedStudy(self.folder, tuple(unit.name for unit in self.preparing()), self.study)
@@ -140,7 +144,7 @@ def test_features(experiment: Experiment, session: Session) -> FeatureTests:
                     values.append((algorithm, outcome))
         return values
 
-    run(lambda units: [Submission(unit, units.fit_timeout()) for unit in units.preparing()])
+    run(lambda units: list(map(units.submission, units.preparing())))
     run(lambda units: list(map(Submission, units.permuting())))
     for algorithm, by_key in run(lambda units: list(map(Submission, units.concluding()))):
         if algorithm.plain_key in by_key:

@@ -62,7 +62,8 @@ def compare_segments(experiment: Experiment, session: Session, final: FinalEvalu
         return _not_compared(f"the work failed ({counts.cause}).")
     levels = {entry.role: levels_of(entry, [fold[entry.role] for fold in counts]) for entry in columns}
     scores = {name: final.values(name, metric.name) for name in pair}
-    measure = partial(_measure_fold, experiment.scoring, metric.name, levels, scores)
+    fixed = len(final.partition.splits) == 1
+    measure = partial(_measure_fold, experiment.scoring, metric.name, levels, scores, fixed)
     folds = predictions.map(runner, measure, PartsByColumn, "segments", metric.name, list(map(vars, levels.values())))
     if isinstance(folds, Failure):
         if folds.kind != "algorithm":
@@ -74,7 +75,7 @@ def compare_segments(experiment: Experiment, session: Session, final: FinalEvalu
     segments = []
     for entry in columns:
         segments += gathered(str(entry.column), levels[entry.role].labels, [fold[entry.role] for fold in folds])
-    interval = partial(judge_models if experiment.sides else over_weighted_folds, in_time=bool(final.partition.periods))
+    interval = partial(judge_models if fixed else over_weighted_folds, in_time=bool(final.partition.periods))
     return SegmentComparison(*conclude_segments(segments, pair, experiment.rules, interval, fraction=metric.fraction))
 
 
@@ -88,9 +89,17 @@ def _count_values(fold: FoldPredictions) -> dict[str, ValueCounts]:
 
 
 def _measure_fold(
-    scoring: Scoring, metric: str, levels: dict[str, Levels], scores: dict[str, list[float]], fold: FoldPredictions
+    scoring: Scoring,
+    metric: str,
+    levels: dict[str, Levels],
+    scores: dict[str, list[float]],
+    fixed: bool,
+    fold: FoldPredictions,
 ) -> PartsByColumn:
-    """Score the pair in each segment. A user's scorer must first give the fold's `scores` from the predictions."""
+    """Score the pair in each segment, as `fixed` models if each has one fit.
+
+    A user's scorer must first give the fold's `scores` from the predictions.
+    """
     rows = fold.rows(with_features=bool(scoring.scorer))
     labels = fold.blocks.class_labels
     predictions = {name: fold.read(name) for name in fold.units}
@@ -99,7 +108,6 @@ def _measure_fold(
             replayed = replayed_score(scoring, rows.X, predictions[name], labels)
             if not math.isclose(replayed, original := scores[name][fold.split.place], rel_tol=1e-5, abs_tol=1e-9):
                 raise ValueError(f"it gives {replayed:.6g} from them, and gave {original:.6g} from the model")
-    fixed = fold.blocks.schema.has_test_rows
     compared = SubsetScorer(scoring, metric, predictions, rows.group, fold.split.apart, rows.X, labels, fixed)
     return {
         role: {code: scored.part(*predictions) for code, scored in compared.by_level(own.codes(rows.carried[role]))}

@@ -93,6 +93,10 @@ class Budget:
                 self.plan = replace(self.plan, skipped=[*self.plan.skipped, name])
             return None
 
+    def attempt(self, name: str, stage: Callable[[Session], T], seconds: list[float]) -> T | None:
+        """Call `if_time` for a stage whose fits take about so many seconds each."""
+        return self.if_time(name, stage, lambda costs: costs.in_parallel(seconds))
+
     def finish(self) -> BudgetPlan | None:
         """Store the plan with all that was skipped, and return it. Return None if the run has no budget."""
         self._store(is_finished=True)

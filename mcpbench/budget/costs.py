@@ -173,7 +173,8 @@ class Costs:
         # A model that keeps its training rows, as nearest neighbours do, predicts more slowly with more of them.
         by_model = 1 if self.tuner.spaces[name].is_built_in else max(1, ratio)
         predicting = trial.predict_seconds * test_rows / trial.scored_rows * by_model
-        return (trial.fit_seconds * by_rows + predicting) * by_trees
+        slots_held = min(self.slots, self.tuner.experiment.algorithm(name).needs().threads)
+        return (trial.fit_seconds * by_rows + predicting) * by_trees * slots_held
 
     def _trees(self, name: str, trial: TrialResult) -> int:
         """Return the trees that a trial grew."""

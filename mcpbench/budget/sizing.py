@@ -30,7 +30,7 @@ _FEW_FOREST_TREES = 50
 def row_limits(experiment: Experiment) -> list[int | None]:
     """Return the sizes that the final may have, from the largest down. A size that the user set stays."""
     limits: list[int | None] = [None]
-    if experiment.final and experiment.config.final and experiment.config.final.train_rows is None:
+    if experiment.final and experiment.config.final and experiment.config.final.set_rows is None:
         rows = experiment.final.train_rows
         while (rows := int(float(f"{0.8 * rows:.2g}"))) >= max(_FEWEST_FINAL_ROWS, experiment.design.train_rows):
             limits.append(rows)

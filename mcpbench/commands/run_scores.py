@@ -47,7 +47,7 @@ def scores_of_runs(parent: Folder, choices: Choices) -> ScoreTable | None:
     scores = (
         (name, run, mean)
         for run, summary in runs.items()
-        for name, mean in summary["means"].items()
+        for name, mean in _means_of_all(summary).items()
         if mean is not None
     )
     means = average_by_dataset(parent.url, names, sorted(runs, key=natural), scores)
@@ -66,6 +66,13 @@ def scores_of_runs(parent: Folder, choices: Choices) -> ScoreTable | None:
         lacking=means.lacking,
         directions={summary["metric"]: summary["higher_is_better"] for summary in runs.values()},
     )
+
+
+def _means_of_all(summary: Summary) -> dict[str, float]:
+    """Return a run's means at the largest size from which no algorithm was left behind."""
+    steps = summary["final"].get("steps", []) if summary["final"] else []
+    left_at = [row["left_behind_at"] for row in summary["verdict"]["leaderboard"] if "left_behind_at" in row]
+    return next((step["means"] for step in steps if step["train_rows"] in left_at), summary["means"])
 
 
 def _newest_on_each_table(parent: Folder, runs: dict[str, Summary]) -> dict[str, Summary]:

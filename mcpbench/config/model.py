@@ -245,12 +245,25 @@ class DesignConfig(ConfigSection):
 
 
 class FinalConfig(ConfigSection):
-    train_rows: Integer | None = Field(default=None, ge=2)
+    train_rows: Annotated[Integer, Field(ge=2)] | Literal["all"] | None = None
     folds: Integer | None = Field(default=None, ge=2, le=limits.FOLDS)
     race: bool = True
     periods: Annotated[Integer, Field(ge=2, le=limits.FOLDS)] | str | None = None
     window: Annotated[Number, Field(gt=0)] | str | None = None
     gap: Annotated[Number, Field(ge=0)] | str | None = None
+
+    @field_validator("train_rows", mode="wrap")
+    @classmethod
+    def _count_or_all(cls, value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return check(value.strip().lower() if isinstance(value, str) else value)
+        except ValidationError:
+            raise ValueError(f"{value!r} should be a whole number of at least 2, or `all`") from None
+
+    @property
+    def set_rows(self) -> int | None:
+        """The training rows, if they were given as a number."""
+        return None if self.train_rows == "all" else self.train_rows
 
     @field_validator("periods", "window", "gap", mode="wrap")
     @classmethod
@@ -276,6 +289,8 @@ class AlgorithmConfig(ConfigSection):
     exclude: Names = ()
     tune: bool | dict[str, Any] | None = None  # by default it is tuned if there is a budget
     trials: Integer | None = Field(default=None, ge=1, le=limits.TRIALS)
+    threads: Integer | None = Field(default=None, ge=1)  # by default one, and any that are idle
+    resources: dict[Text, Annotated[Number, Field(gt=0)]] = {}  # that a worker must declare, such as {GPU: 1}
     _point: GridPoint | None = None
 
     @field_validator("tune", mode="plain")

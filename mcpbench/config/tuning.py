@@ -11,11 +11,12 @@ from typing import Any
 from pydantic import ConfigDict, with_config
 
 BLEND = "blend"  # its name on the leaderboard
-# The optional stages, as a plan names those that it skipped. The last two are followed by an algorithm's name.
+# The optional stages, as a plan names those that it skipped. The last three are followed by a size or a name.
 CURVES = "the learning curve"
 RANDOM_FOLDS = "the comparison on random folds"
 RESERVE = "the score on the reserve"
 FEWEST_FEATURES = "the search for the fewest features"
+STEP_TO = "the step to "
 DEFAULTS_OF = "the defaults of "
 FEATURE_TESTS_OF = "the feature tests of "
 _SECONDS = {"s|secs?|seconds?": 1, "m|mins?|minutes?": 60, "h|hrs?|hours?": 3600, "d|days?": 86_400}

@@ -40,6 +40,8 @@ class FinalFacts:
     in_time: bool
     raced: bool
     own_test_rows: int | None = None  # under `data.test`, which gives one test set in place of folds
+    disjoint: bool = False
+    steps: Sequence[int] = ()  # the larger sizes that may follow
 
 
 @dataclass(frozen=True)
@@ -85,10 +87,13 @@ def _describe(summary: PreviewSummary, facts: PreviewFacts) -> Iterator[str]:
     yield f"Split: {declared}. The verdict will hold for {plain(holds_for(summary['split']))}."
     parts = [f"{facts.algorithms * design.train_blocks:,} at the design's size"]
     if final := facts.final:
-        folds = count(final.folds, "period" if final.in_time else "fold")
+        folds = count(final.folds, "period" if final.in_time else "disjoint set" if final.disjoint else "fold")
         if final.own_test_rows:
             folds = f"one model of each algorithm on {final.own_test_rows:,} test rows"
         yield f"Final: {folds}, with {'up to ' * final.in_time}{final.train_rows:,} training rows. It decides."
+        if final.steps:
+            sizes = ", ".join(f"{rows:,}" for rows in final.steps)
+            yield f"Those that could still lead then go on to {sizes} rows. The fits and the time below leave that out."
         parts.append(f"{facts.algorithms * final.folds:,} in the final{' (racing may spare some)' * final.raced}")
     if facts.random_fits:
         parts.append(f"up to {facts.random_fits:,} on random folds")

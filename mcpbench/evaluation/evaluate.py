@@ -18,6 +18,7 @@ from mcpbench.evaluation.predictions import FOLDER, Predictions
 from mcpbench.execution.cluster import Submission
 from mcpbench.execution.failure import Failure
 from mcpbench.execution.runner import Runner
+from mcpbench.execution.slots import Needs
 from mcpbench.execution.units import Output, Unit
 from mcpbench.metrics.metric import Metric
 from mcpbench.partition.partition import Partition
@@ -41,6 +42,7 @@ class Candidate:
     work: Callable[..., Callable[[], Output[FitResult]]]
     members: Sequence["Candidate"] = ()  # those whose stored predictions it reads
     variant: Callable[[TrainingSet], "Candidate"] | None = None  # if it differs from one training set to another
+    needs: Callable[[int], Needs] = lambda cells: Needs()  # given the number of values in its training rows
 
     @staticmethod
     def of(algorithm: Algorithm) -> "Candidate":
@@ -49,7 +51,8 @@ class Candidate:
         if isinstance(algorithm, Blend):
             members = [Candidate.of(member) for member in algorithm.members]
             return Candidate(algorithm.name, algorithm.key, None, partial(BlendFit, algorithm), members, variant)
-        return Candidate(algorithm.name, algorithm.key, algorithm.timeout, partial(Fit, algorithm), (), variant)
+        work = partial(Fit, algorithm)
+        return Candidate(algorithm.name, algorithm.key, algorithm.timeout, work, (), variant, algorithm.needs)
 
     def on(self, stored: StoredBlocks, split: Split) -> "Candidate":
         return self.variant(TrainingSet(stored.store.name, split.train)) if self.variant else self
@@ -213,10 +216,11 @@ class _Scheduled(NamedTuple):
     unit: Unit[FitResult]
     candidate: Candidate
     members: list[str]  # the names under which the units that it reads are scheduled
+    needs: Needs
 
     @property
     def task(self) -> Submission[FitResult]:
-        return Submission(self.unit, self.candidate.timeout, subject=self.candidate.name)
+        return Submission(self.unit, self.candidate.timeout, subject=self.candidate.name, needs=self.needs)
 
 
 def _schedule(experiment: Experiment, request: EvaluationRequest) -> dict[tuple[str, int], _Scheduled]:
@@ -227,6 +231,7 @@ def _schedule(experiment: Experiment, request: EvaluationRequest) -> dict[tuple[
         candidates = {name: candidate.on(stored, split) for name, candidate in request.candidates.items()}
         name_of = {_identity(candidate): name for name, candidate in candidates.items()}
         unit = partial(_unit, experiment, stored, split)
+        needs = partial(_needs, experiment, split.train_rows(stored.sizes))
         with_predictions = replace(request.extras, predictions=True)
         read = {_identity(member) for candidate in candidates.values() for member in candidate.members}
         for name, candidate in candidates.items():
@@ -234,11 +239,19 @@ def _schedule(experiment: Experiment, request: EvaluationRequest) -> dict[tuple[
                 continue
             members = {name_of.get(_identity(own), _identity(own)): own for own in candidate.members}
             for member_name, member in members.items():
-                scheduled[member_name, index] = _Scheduled(unit(member, with_predictions), member, [])
+                scheduled[member_name, index] = _Scheduled(unit(member, with_predictions), member, [], needs(member))
             extras = with_predictions if _identity(candidate) in read else request.extras
             units = [scheduled[member_name, index].unit for member_name in members]
-            scheduled[name, index] = _Scheduled(unit(candidate, extras, units), candidate, list(members))
+            scheduled[name, index] = _Scheduled(
+                unit(candidate, extras, units), candidate, list(members), needs(candidate)
+            )
     return scheduled
+
+
+def _needs(experiment: Experiment, rows: int, candidate: Candidate) -> Needs:
+    needs = candidate.needs(rows * len(experiment.blocks.schema.features))
+    use = experiment.memory.get(candidate.name)
+    return replace(needs, memory=use.at(rows)) if use and not candidate.members else needs
 
 
 def _identity(candidate: Candidate) -> str:

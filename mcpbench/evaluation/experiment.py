@@ -1,10 +1,12 @@
 """What is fixed before the first fit: the partitions, the algorithms and the metric."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.config.model import Config
 from mcpbench.config.tuning import BLEND
+from mcpbench.evaluation.memory_use import MemoryUse
 from mcpbench.limits import SMALL_TABLE
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
@@ -16,6 +18,8 @@ from mcpbench.partition.plan.splits import curve_splits
 from mcpbench.stats.intervals.fold_scores import UnseenMistakes
 from mcpbench.stats.rules import Rules
 from mcpbench.storage.folder import Folder
+from mcpbench.summary import MemoryLimit
+from mcpbench.table.counts import TableCounts
 from mcpbench.table.sides import Sides
 
 
@@ -47,6 +51,11 @@ class Experiment(RunPlan):
     sides: Sides | None  # under `data.test`
     notices: list[Notice]
     key: str  # a digest of the blocks' content and the library versions, which is part of every unit's name
+    counts: TableCounts
+    most_export_rows: int  # that an exported model may be fitted on
+    steps: tuple[int, ...]  # the training sizes that may follow the final's folds; the last is the whole table's
+    memory: Mapping[str, MemoryUse] = field(default_factory=dict)  # by algorithm, once some fits have shown it
+    memory_limit: MemoryLimit | None = None  # if memory lowered the final's size
 
     @property
     def design(self) -> Design:
@@ -62,7 +71,7 @@ class Experiment(RunPlan):
         """Return why the blocks and the final have their sizes."""
         lines = self.sizes.explanation(gap_measured=gap_measured)
         available = self.sides.train.rows if self.sides else self.rows
-        if self.final and self.config.final and (asked := self.config.final.train_rows or 0) > available:
+        if self.final and self.config.final and (asked := self.config.final.set_rows or 0) > available:
             lines.append(f"final.train_rows is {asked:,}, more than the table has, so the final uses all that it can.")
         return lines
 
@@ -71,10 +80,13 @@ class Experiment(RunPlan):
         """Whether the final has all the rows, and the blocks are too small to be worth a warning."""
         return self.final is not None and self.rows < SMALL_TABLE
 
-    @property
-    def most_export_rows(self) -> int:
-        """The most rows that an exported model may be fitted on."""
-        return (self.config.final and self.config.final.train_rows) or self.design.max_pooled_rows
+    def limited_by(self, limit: MemoryLimit | None) -> "Experiment":
+        """Return the experiment with no more training rows than memory allows, in the final and in the export."""
+        if limit is None:
+            return self
+        rows = limit["train_rows"]
+        final, feature_folds = (partition and partition.capped(rows) for partition in (self.final, self.feature_folds))
+        return replace(self, final=final, feature_folds=feature_folds, most_export_rows=rows, memory_limit=limit)
 
     @property
     def champion(self) -> str | None:

@@ -1,14 +1,14 @@
 """The final: cross-validation or a backtest on the whole table, in rounds, so that poor algorithms can stop early."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from mcpbench import seeds
 from mcpbench.algorithms.roster import BASELINE
-from mcpbench.errors import RunError
+from mcpbench.errors import TaskError
 from mcpbench.evaluation.blocks import BlockFits
 from mcpbench.evaluation.evaluate import Evaluation, EvaluationRequest, by_name, evaluate
 from mcpbench.evaluation.experiment import Experiment
@@ -29,6 +29,7 @@ from mcpbench.stats.intervals.sample_size import UnitWeights
 from mcpbench.stats.race import FEWEST_UNITS_TO_RACE, Race
 from mcpbench.stats.scores import TESTABLE_SETS
 from mcpbench.verdict.choice import pair_to_compare
+from mcpbench.verdict.evidence import Evidence, LargerSize
 from mcpbench.verdict.from_folds import final_evidence
 
 STAGE = "Fitting the final"
@@ -40,6 +41,14 @@ class FinalEvaluation(Evaluation):
     """The evaluation on the final's folds, baseline included. An algorithm that stopped early has only the first."""
 
     race: Race
+    smaller: Sequence["FinalEvaluation"] = ()  # the steps before this one, of which the first is the folds
+    left_behind: Mapping[str, int] = field(default_factory=dict)  # those not fitted here, and the last size of each
+    failed_step: LargerSize | None = None  # the next step, if every algorithm that went on failed there
+
+    @property
+    def evidence(self) -> Evidence:
+        """What the scores show, if some algorithm has any."""
+        return final_evidence(self.race, self.train_rows, {name: self.times(name) for name in self.names})
 
     def stopped(self, fits: BlockFits) -> dict[str, Failure]:
         """Return the failures of those that might have won: they ran on the blocks, or only lacked time or memory."""
@@ -51,19 +60,18 @@ class FinalEvaluation(Evaluation):
 
 
 def run_final(
-    experiment: Experiment, session: Session, too_heavy: Collection[str], largest: Evaluation | None
+    experiment: Experiment, session: Session, left_out: Collection[str], on_disjoint_sets: Mapping[str, np.ndarray]
 ) -> FinalEvaluation | None:
     """Fit rounds of folds until the race asks for no more. Return None if the run has no final.
 
-    An algorithm that raised on a block is tried again, as it may only have needed more rows, but the `too_heavy` are
-    left out. `largest` is the evaluation at the curve's largest size, which a race needs.
+    `on_disjoint_sets` has scores on smaller training sets, which bound how much one fit varies. A race needs them, and
+    so does a final with only one split.
     """
     if (partition := experiment.final) is None:
         return None
-    candidates = by_name(a for a in (*experiment.algorithms, experiment.baseline) if a.name not in too_heavy)
+    candidates = by_name(a for a in (*experiment.algorithms, experiment.baseline) if a.name not in left_out)
     runner = session.runner(STAGE)
-    on_disjoint_sets = _scores_on_disjoint_sets(experiment, largest)
-    if on_disjoint_sets and not _has_units_to_race(partition, runner):
+    if on_disjoint_sets and len(partition.splits) > 1 and not _has_units_to_race(partition, runner):
         on_disjoint_sets = {}
     where = f" (in the final, at {partition.train_rows:,} training rows)"
     request = EvaluationRequest(partition, candidates, EXTRAS, splits={}, where=where)
@@ -84,7 +92,7 @@ def run_final(
         ]
         measured = measure_row_errors(experiment, runner, evaluation.predictions, changed)
         if isinstance(measured, Failure):
-            raise RunError(f"Comparing the final's predictions {measured.cause}. Lower final.train_rows.")
+            raise TaskError(f"Comparing the final's predictions {measured.cause}. Lower final.train_rows.")
         errors.update(zip(changed, measured, strict=True))
 
 
@@ -95,7 +103,7 @@ def _on_test_rows(experiment: Experiment, runner: Runner, request: EvaluationReq
         return FinalEvaluation(**vars(evaluation), race=_race(experiment, evaluation, [], {}))
     race = compare_fitted_models(experiment, runner, evaluation)
     if isinstance(race, Failure):
-        raise RunError(f"Comparing the final's predictions {race.cause}. Name fewer test rows or algorithms.")
+        raise TaskError(f"Comparing the final's predictions {race.cause}. Name fewer test rows or algorithms.")
     return FinalEvaluation(**vars(evaluation), race=race)
 
 
@@ -105,7 +113,9 @@ def _race(
     partition = evaluation.partition
     values = {name: evaluation.values(name, experiment.metric.name) for name in evaluation.results}
     in_time = bool(partition.periods)
-    scores = FoldScores(values, errors, len(partition.splits), experiment.rules.sign, on_disjoint_sets, in_time)
+    scores = FoldScores(
+        values, errors, len(partition.splits), experiment.rules.sign, on_disjoint_sets, in_time, partition.disjoint
+    )
     return Race(scores, experiment.rules, BASELINE, experiment.unseen_mistakes(partition))
 
 
@@ -139,8 +149,7 @@ def segment_pair(experiment: Experiment, final: FinalEvaluation) -> tuple[str, s
     """Return the two algorithms that are compared by segment, or None without segments or two that have scores."""
     if not experiment.config.data.segments or not final.names:
         return None
-    times = {name: final.times(name) for name in final.names}
-    return pair_to_compare(final_evidence(final.race, final.train_rows, times), experiment.rules)
+    return pair_to_compare(final.evidence, experiment.rules)
 
 
 def _folds_for_segments(experiment: Experiment, final: FinalEvaluation) -> dict[str, range]:
@@ -150,7 +159,7 @@ def _folds_for_segments(experiment: Experiment, final: FinalEvaluation) -> dict[
 
 
 def can_race(experiment: Experiment) -> bool:
-    """Return whether algorithms may stop early. That is never so in a backtest, or on the user's own test rows.
+    """Return whether algorithms may stop early. That is so only in a cross-validation that no steps follow.
 
     It takes a bound on how much a fit varies, from the curve's largest size. That must have enough disjoint training
     sets, and they must be no larger than the final's.
@@ -158,7 +167,7 @@ def can_race(experiment: Experiment) -> bool:
     final = experiment.final
     if not (final and experiment.config.final and experiment.config.final.race and experiment.curve) or final.periods:
         return False
-    if experiment.sides:
+    if experiment.sides or final.disjoint or experiment.steps:
         return False
     largest = experiment.curve[-1]
     return largest.shares_tests and len(largest.splits) >= TESTABLE_SETS and largest.train_rows <= final.train_rows
@@ -172,7 +181,7 @@ def fit_largest_size(experiment: Experiment, session: Session, too_heavy: Collec
     return evaluate(experiment, session.runner(STAGE), EvaluationRequest(experiment.curve[-1], candidates))[0]
 
 
-def _scores_on_disjoint_sets(experiment: Experiment, largest: Evaluation | None) -> dict[str, np.ndarray]:
+def scores_for_race(experiment: Experiment, largest: Evaluation | None) -> dict[str, np.ndarray]:
     """Return each algorithm's mean score on each of the curve's largest training sets, or nothing without a race."""
     if largest is None or not can_race(experiment):
         return {}

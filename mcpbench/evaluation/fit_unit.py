@@ -23,8 +23,9 @@ from mcpbench.metrics.deviations import SCORER_SLICES, jackknife, over_units
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.names import built_in_metric
 from mcpbench.partition.plan.splits import Holdout, Split
-from mcpbench.partition.store.load import Rows, StoredBlocks
+from mcpbench.partition.store.load import LARGE_CELLS, Rows, StoredBlocks
 from mcpbench.stats.intervals.sample_size import SampleSize
+from mcpbench.utils.peak_memory import PeakMemory
 
 Values = dict[str, float]  # by metric; those that are undefined on the rows are left out
 
@@ -63,6 +64,7 @@ class FitResult:
     tests: list[BlockScore]
     kept: list[int] | None  # the features that it selected, if it selects
     threshold: float | None = None
+    memory: int = 0  # the bytes that the fit took, with its training rows
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,8 @@ class Fit:
     def __call__(self) -> Output[FitResult]:
         return self.score(*self._fit())
 
-    def score(self, trained: FittedModel, elapsed: float) -> Output[FitResult]:
-        """Score a model that took this many seconds to fit, by the wall clock."""
+    def score(self, trained: FittedModel, elapsed: float, memory: int = 0) -> Output[FitResult]:
+        """Score a model that took this many seconds to fit, by the wall clock, and this many bytes."""
         tests: list[BlockScore] = []
         arrays: Arrays = {}
         for rows, part, predictions, score in self._test(trained.model):
@@ -88,15 +90,18 @@ class Fit:
                 is_needed = self.extras.scorer_deviations and self.scoring.scorer
                 deviations = self._scorer_deviations(trained.model, rows.take(part)) if is_needed else None
                 arrays |= as_arrays(score.place, predictions, deviations)
-        result = FitResult(trained.rows, trained.seconds, elapsed, tests, trained.kept, threshold_of(trained.output))
-        return Output(result, arrays)
+        threshold = threshold_of(trained.output)
+        return Output(FitResult(trained.rows, trained.seconds, elapsed, tests, trained.kept, threshold, memory), arrays)
 
-    def _fit(self) -> tuple[FittedModel, float]:
+    def _fit(self) -> tuple[FittedModel, float, int]:
         algorithm = self.algorithm
         is_baseline = algorithm.name == BASELINE
         columns = tuple(algorithm.inputs(())) if is_baseline and not self.scoring.scorer else self._columns
         key = (self._key, self.split.train, self.split.rows, columns)
-        rows = cached(key, partial(self.blocks.load_train, self.split, columns))
+        narrow = self.split.train_rows(self.blocks.sizes) * len(columns) > LARGE_CELLS and algorithm.takes_float32
+        rows = cached((*key, narrow), partial(self.blocks.load_train, self.split, columns, narrow=narrow))
+        loaded = int(rows.X.memory_usage().sum()) + sum(own.nbytes for own in (rows.y, *rows.carried.values()))
+        peak = PeakMemory()
         start = time.perf_counter()
         with blame_algorithm():
             if (algorithm.objective or is_baseline) and self._needs_positive_predictions and not rows.y.any():
@@ -104,7 +109,7 @@ class Fit:
             if is_baseline and self.scoring.scorer:
                 algorithm = self._best_constant(rows)
             trained = train(algorithm, rows, self.blocks.seed, self.split.stream)
-        return trained, time.perf_counter() - start
+        return trained, time.perf_counter() - start, loaded + peak.growth()
 
     @property
     def _needs_positive_predictions(self) -> bool:
@@ -139,7 +144,7 @@ class Fit:
                 partial(self.blocks.load_test, replace(self.split, tests=batch), columns),
             )
             with blame_algorithm():
-                predictions, seconds = scoring.predict(model, rows.X, rows.y, argmax=self.algorithm.predicts_likeliest)
+                predictions, seconds = self._predict(model, rows, max(1, LARGE_CELLS // width))
             predictions = replace(predictions, weights=rows.weight)
             stop = 0
             for test in batch:
@@ -150,6 +155,15 @@ class Fit:
                 values |= scoring.measure(predictions[part])
                 score = BlockScore(test.place, values, seconds * size / len(rows.y))
                 yield rows, part, predictions[part], score
+
+    def _predict(self, model: Any, rows: Rows, at_once: int) -> tuple[PredictionArrays, float]:
+        """Predict so many rows at a time, since a model's encoding of them may be far larger than they are."""
+        predict = partial(self.scoring.predict, model, argmax=self.algorithm.predicts_likeliest)
+        if len(rows.y) <= at_once:
+            return predict(rows.X, rows.y)
+        batches = (rows.take(slice(start, start + at_once)) for start in range(0, len(rows.y), at_once))
+        parts, seconds = zip(*(predict(batch.X, batch.y) for batch in batches), strict=True)
+        return PredictionArrays.join(parts), sum(seconds)
 
     def _size(self, test: Holdout) -> int:
         return test.rows or sum(self.blocks.sizes[block] for block in test.blocks)

@@ -5,15 +5,16 @@ import pickle
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
 
 from mcpbench.errors import InputError, RunError
 from mcpbench.execution.failure import Failure, FailureLog
+from mcpbench.execution.slots import Needs
 from mcpbench.redaction import with_details
 
 T = TypeVar("T")
@@ -28,6 +29,7 @@ class Submission(Generic[T]):
     timeout: float | None = None
     wanted: Callable[[], bool] = lambda: True
     subject: str = ""  # the heading of its failure in the log, such as an algorithm's name
+    needs: Needs = field(default_factory=Needs)
 
 
 class Cluster(ABC):
@@ -42,6 +44,14 @@ class Cluster(ABC):
     @abstractmethod
     def stream(self, tasks: Iterable[Submission[T]]) -> Iterator[tuple[int, T | Failure]]:
         """Run the tasks, and yield each one's index and result or Failure as it finishes. Skip unwanted tasks."""
+
+    @abstractmethod
+    def require(self, name: str, resources: Mapping[str, float]) -> None:
+        """Raise InputError unless some worker has the resources that the algorithm of this name needs."""
+
+    def memory(self, resources: Mapping[str, float]) -> int | None:
+        """Return the bytes that a unit can count on in any worker with these resources, or None for no limit."""
+        return None
 
     def stop(self, reason: str = "The run was stopped.") -> None:
         """Make every stream raise RunError, in whichever thread it is."""
@@ -85,6 +95,9 @@ class InProcessCluster(Cluster):
                     reply = self._run(cloudpickle.dumps(task.unit), task.timeout)
                 yield index, self._outcome(reply, task.subject)
 
+    def require(self, name: str, resources: Mapping[str, float]) -> None:
+        raise no_worker_has(name, resources)
+
     def _run(self, pickled_unit: bytes, timeout: float | None) -> bytes | Failure:
         gc.disable()  # collecting the whole process's garbage would count as the algorithm's CPU time
         try:
@@ -96,6 +109,15 @@ class InProcessCluster(Cluster):
         finally:
             gc.enable()
         return Failure.timed_out(timeout) if timeout is not None and time.monotonic() - start > timeout else reply
+
+
+def no_worker_has(name: str, resources: Mapping[str, float]) -> InputError:
+    """Return the error for resources that no worker declares. Dask itself would wait for such a worker for ever."""
+    amounts = " ".join(f"{resource}={amount:g}" for resource, amount in resources.items())
+    return InputError(
+        f"Algorithm {name!r} needs the resources {amounts!r}, and no worker declares them. Start one with "
+        f"`dask worker ADDRESS --resources {amounts!r}` and give --scheduler ADDRESS, or remove its `resources`."
+    )
 
 
 def open_cluster(

@@ -4,12 +4,15 @@ import asyncio
 import concurrent.futures as futures
 import logging
 import pkgutil
+import threading
 import time
 import uuid
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import cloudpickle
 import dask
@@ -18,9 +21,10 @@ from distributed import Client, KilledWorker, get_worker
 
 from mcpbench.errors import RunError
 from mcpbench.execution import idle_imports, sandbox
-from mcpbench.execution.cluster import Cluster, Scheduler, Submission, address_of
+from mcpbench.execution.cluster import Cluster, Scheduler, Submission, address_of, no_worker_has
 from mcpbench.execution.failure import Failure, FailureLog
 from mcpbench.execution.local_cluster import local_cluster
+from mcpbench.execution.slots import Grant, Needs, Slots
 from mcpbench.redaction import one_line, private_text, with_details
 from mcpbench.utils.silence import silenced
 
@@ -28,31 +32,47 @@ T = TypeVar("T")
 _PING_SECONDS = 1.0
 _RESUBMISSIONS = 3
 _LOGGERS = ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio")
+_slots: WeakKeyDictionary[Any, Slots] = WeakKeyDictionary()  # by worker; all the runs on one share them
+_slots_lock = threading.Lock()
 
 
-def _memory_share(worker: Any) -> int | None:
-    """Return the bytes that one of the worker's threads may use, or None if it has no limit."""
-    limit = worker.memory_manager.memory_limit
-    return limit // worker.state.nthreads if limit else None
+def _slots_of(worker: Any) -> Slots:
+    with _slots_lock:
+        return _slots.setdefault(worker, Slots(worker.state.nthreads, worker.memory_manager.memory_limit or None))
 
 
-def _on_worker(run_id: str, setup: bytes, unit: bytes, timeout: float | None) -> Any:
-    """Run a pickled unit in one of this worker's sandboxes. This is the function that Dask is given."""
+def _on_worker(run_id: str, setup: bytes, unit: bytes, timeout: float | None, needs: Needs) -> Any:
+    """Run a pickled unit in one of this worker's sandboxes. This is the function that Dask is given.
+
+    One that needs more than its share of the memory is run again with all of it.
+    """
     worker = get_worker()
     key = worker.get_current_task()
 
     def abandoned() -> bool:
         return getattr(worker.state.tasks.get(key), "state", "cancelled") == "cancelled"
 
-    result = sandbox.run_unit(run_id, setup, unit, timeout, _memory_share(worker), abandoned)
+    slots = _slots_of(worker)
+    with slots.held(needs, abandoned) as grant:
+        if grant is None:
+            return Failure("system", "was cancelled")
+        result = sandbox.run_unit(run_id, setup, unit, timeout, grant, abandoned)
+    if grant.memory and slots.memory and grant.memory < slots.memory and result == Failure.passed_memory(grant.memory):
+        return _on_worker(run_id, setup, unit, timeout, replace(needs, memory=slots.memory))
     if isinstance(result, Failure) and result.kind == "system":
         return Failure("system", f"On worker {worker.name}: {result.cause}", result.detail)
     return result
 
 
 async def _check_worker(run_id: str, setup: bytes, dask_worker: Any) -> Any:
-    memory = _memory_share(dask_worker)
-    return await asyncio.to_thread(sandbox.run_unit, run_id, setup, None, None, memory, lambda: False)
+    """Start a sandbox for each of the worker's slots, and return the failure of any one's set-up."""
+    slots = _slots_of(dask_worker)
+    start = partial(sandbox.run_unit, run_id, setup, None, None, Grant(1, slots.memory), lambda: False)
+    return next(filter(None, await asyncio.gather(*(asyncio.to_thread(start) for _ in range(slots.count)))), None)
+
+
+def _has(worker: Mapping[str, Any], resources: Mapping[str, float]) -> bool:
+    return all(worker["resources"].get(name, 0) >= amount for name, amount in resources.items())
 
 
 class DaskCluster(Cluster):
@@ -64,7 +84,8 @@ class DaskCluster(Cluster):
         self._address = client.scheduler.address
         self._run_id = uuid.uuid4().hex
         self._setup = cloudpickle.dumps(setup)
-        self._names: dict[str, str] = {}  # of the workers, by address
+        self._workers: dict[str, Any] = {}  # as the scheduler describes them, by address
+        self._required: list[Mapping[str, float]] = []  # the resources that some algorithm needs
         self._watcher = self._start(self._watch())
 
     def preflight(self) -> None:
@@ -79,8 +100,18 @@ class DaskCluster(Cluster):
                 elif isinstance(reply, Exception) and not isinstance(reply, OSError):  # an OSError: the worker has left
                     faults[worker] = f"failed its check ({one_line(reply)})"
         if faults:
-            lines = [f"worker {self._names.get(worker, worker)} ({worker}) {fault}" for worker, fault in faults.items()]
+            names = {address: worker["name"] for address, worker in self._workers.items()}
+            lines = [f"worker {names.get(worker, worker)} ({worker}) {fault}" for worker, fault in faults.items()]
             raise RunError(f"Not every worker can do this run: {'; '.join(lines)}.")
+
+    def require(self, name: str, resources: Mapping[str, float]) -> None:
+        if not any(_has(worker, resources) for worker in self._workers.values()):
+            raise no_worker_has(name, resources)
+        self._required.append(resources)
+
+    def memory(self, resources: Mapping[str, float]) -> int | None:
+        limits = (worker["memory_limit"] for worker in self._workers.values() if _has(worker, resources))
+        return min(filter(None, limits), default=None)
 
     def stream(self, tasks: Iterable[Submission[T]]) -> Iterator[tuple[int, T | Failure]]:
         """Submit only a few tasks per worker at a time, so that stages which run together share the workers."""
@@ -92,7 +123,7 @@ class DaskCluster(Cluster):
                 while len(running) < 2 + 2 * self.slots and (entry := next(waiting, None)):
                     _, task = entry
                     if task.wanted():
-                        running[self._start(self._compute(cloudpickle.dumps(task.unit), task.timeout))] = entry
+                        running[self._start(self._compute(cloudpickle.dumps(task.unit), task))] = entry
                 if not running:
                     return
                 for done in futures.wait(running, 0.2, futures.FIRST_COMPLETED).done:
@@ -117,7 +148,7 @@ class DaskCluster(Cluster):
         """Wait with a task submitted, since an adaptive cluster starts workers only for tasks."""
         task = self._client.submit(int, key=f"mcpbench-{uuid.uuid4().hex}")
         try:
-            while not self.slots and not task.done():
+            while not self._workers:
                 self._raise_if_stopped()
                 time.sleep(0.05)
         finally:
@@ -135,10 +166,11 @@ class DaskCluster(Cluster):
             fault = "has gone away" if gone else f"lost a task ({one_line(error)})"
             raise RunError(f"The Dask scheduler at {self._address} {fault}.") from None
 
-    async def _compute(self, unit: bytes, timeout: float | None) -> Any:
+    async def _compute(self, unit: bytes, task: Submission[T]) -> Any:
+        arguments = (self._run_id, self._setup, unit, task.timeout, task.needs)
         for attempt in range(_RESUBMISSIONS + 1):
             key = f"mcpbench-{uuid.uuid4().hex}"
-            future = self._client.submit(_on_worker, self._run_id, self._setup, unit, timeout, key=key)
+            future = self._client.submit(_on_worker, *arguments, key=key, resources=dict(task.needs.resources) or None)
             try:
                 return await future
             except KilledWorker:  # units run in a sandbox, so the unit is not what killed its workers
@@ -174,12 +206,15 @@ class DaskCluster(Cluster):
                 return self.stop(f"The Dask scheduler at {self._address} has not answered for {answer_limit:g} s.")
             except Exception:
                 return self.stop(f"The Dask scheduler at {self._address} has gone away.")
-            self._names = {address: str(worker["name"]) for address, worker in workers.items()}
             self.slots = sum(worker["nthreads"] for worker in workers.values())
-            if workers:
+            self._workers = workers or self._workers  # while there are none, those that come back will be like these
+            if workers and all(any(_has(one, needed) for one in workers.values()) for needed in self._required):
                 last_worker = time.monotonic()
             elif time.monotonic() - last_worker > empty_limit:
-                return self.stop(f"The Dask scheduler at {self._address} has had no workers for {empty_limit:g} s.")
+                which = " with the resources that the run needs" if workers else ""
+                return self.stop(
+                    f"The Dask scheduler at {self._address} has had no workers{which} for {empty_limit:g} s."
+                )
             await asyncio.sleep(_PING_SECONDS)
 
 

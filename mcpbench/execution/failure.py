@@ -49,6 +49,10 @@ class Failure:
     def timed_out(cls, seconds: float) -> "Failure":
         return cls("process", f"timed out after {seconds:g} s")
 
+    @classmethod
+    def passed_memory(cls, limit: int) -> "Failure":
+        return cls("process", f"ran out of memory: it passed the worker's limit of {limit / 1e9:.2g} GB")
+
 
 class FailureLog:
     """The file work/failures.txt, which each run starts afresh. It is safe to use from several threads at once."""

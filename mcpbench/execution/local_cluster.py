@@ -14,7 +14,7 @@ from distributed.system import MEMORY_LIMIT
 
 from mcpbench.utils.silence import SILENT
 
-_WORKER_MEMORY = 1_500_000_000  # the fewest bytes per worker when the number of workers is not given
+_WORKER_MEMORY = 1_500_000_000  # the fewest bytes for each fit at a time, when their number is not given
 _SETTINGS = {
     "distributed.deploy.lost-worker-timeout": "1d",  # else a worker that is slow to restart is dropped for good
     "distributed.worker.profile.enabled": False,
@@ -30,15 +30,18 @@ _SETTINGS = {
 
 @contextmanager
 def local_cluster(workers: int | None) -> Iterator[LocalCluster]:
-    """Start single-threaded workers on loopback: by default one for each core, as far as memory allows."""
+    """Start a cluster on loopback that runs so many fits at a time: by default one for each core, as memory allows.
+
+    It has one Dask worker, so that a large fit can have all the cores and memory. Each fit has a process of its own.
+    """
     count = workers or max(1, min(CPU_COUNT, MEMORY_LIMIT // _WORKER_MEMORY))
     with dask.config.set(_SETTINGS), _main_script_hidden(), ExitStack() as stack:
         with _interrupts_deferred():
             cluster = LocalCluster(
-                n_workers=count,
-                threads_per_worker=1,
+                n_workers=1,
+                threads_per_worker=count,
                 processes=True,
-                memory_limit=MEMORY_LIMIT // count,
+                memory_limit=MEMORY_LIMIT,
                 host="127.0.0.1",
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},

@@ -18,6 +18,16 @@ class OutOfTimeError(Exception):
     """A stage passed its deadline. Its units were cancelled, and those that had finished are stored."""
 
 
+def with_idle_cores(tasks: Sequence[Submission[T]], slots: int) -> list[Submission[T]]:
+    """Return the tasks with all the slots divided among the last large ones, if those are too few to fill them."""
+    large = [index for index, task in enumerate(tasks) if task.needs.patience is not None]
+    last = large[len(large) - len(large) % max(1, slots) :]
+    return [
+        replace(task, needs=replace(task.needs, most_threads=slots // len(last))) if index in last else task
+        for index, task in enumerate(tasks)
+    ]
+
+
 @dataclass
 class Runner:
     """A cluster as one stage uses it, with a count of that stage's units."""
@@ -36,7 +46,8 @@ class Runner:
         self._count(len(tasks) - len(missing), len(tasks))
         yield from ((index, output.value) for index, output in enumerate(stored) if output is not None)
         n_pending = len(missing)
-        for position, outcome in self.cluster.stream(map(self._until_deadline, (tasks[i] for i in missing))):
+        to_run = with_idle_cores([tasks[index] for index in missing], self.cluster.slots)
+        for position, outcome in self.cluster.stream(map(self._until_deadline, to_run)):
             n_pending -= 1
             self._count(1, 0)
             yield missing[position], outcome
@@ -51,6 +62,8 @@ class Runner:
 
     def fan_out(self, units: Sequence[Callable[[], object]]) -> None:
         """Run the units, and raise TaskError if any fails."""
+        if self._is_late():
+            raise OutOfTimeError
         self._count(0, len(units))
         for _, result in self.cluster.stream(map(Submission, units)):
             if isinstance(result, Failure):

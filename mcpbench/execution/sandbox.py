@@ -21,6 +21,7 @@ import psutil
 
 from mcpbench.execution.child_process import ChildProcess
 from mcpbench.execution.failure import Failure
+from mcpbench.execution.slots import Grant
 
 _MAIN = "mcpbench.execution.sandbox_main"
 _POLL_SECONDS = 0.05
@@ -33,7 +34,7 @@ class Sandbox:
 
     def __init__(self) -> None:
         self._channel, child_end = Pipe()
-        environment = os.environ | dict.fromkeys(_THREAD_SETTINGS, "1")  # Dask already runs one unit per core
+        environment = os.environ | dict.fromkeys(_THREAD_SETTINGS, "1")  # a fit that was granted more sets its own
         # Dask sets this for its workers. It would make every large array a new memory mapping, which is slow.
         environment.pop("MALLOC_TRIM_THRESHOLD_", None)
         with child_end:
@@ -43,13 +44,14 @@ class Sandbox:
         self.closed = False
         self.idle_since = time.monotonic()
 
-    def call(self, unit: bytes, timeout: float | None, memory: int | None, abandoned: Callable[[], bool]) -> Any:
+    def call(self, unit: bytes, timeout: float | None, grant: Grant, abandoned: Callable[[], bool]) -> Any:
         """Run a pickled unit and return its result. A unit that passes a limit or is abandoned ends the child."""
         try:
+            self._channel.send(grant.threads)
             self._channel.send_bytes(unit)
-            reply = self._receive(None, memory, abandoned)  # the notice that the unit has been unpickled
+            reply = self._receive(None, grant.memory, abandoned)  # the notice that the unit has been unpickled
             if not isinstance(reply, Failure):
-                reply = self._receive(timeout, memory, abandoned)
+                reply = self._receive(timeout, grant.memory, abandoned)
         except (EOFError, OSError, psutil.NoSuchProcess):
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(5)
@@ -68,7 +70,7 @@ class Sandbox:
             if timeout is not None and time.monotonic() - start > timeout:
                 return Failure.timed_out(timeout)
             if memory and psutil.Process(self._process.pid).memory_info().rss > memory:
-                return Failure("process", f"ran out of memory: it passed the worker's limit of {memory / 1e9:.2g} GB")
+                return Failure.passed_memory(memory)
             if abandoned():
                 return Failure("system", "was cancelled")
         return self._channel.recv_bytes()
@@ -92,7 +94,7 @@ _idle_lock = threading.Lock()
 
 
 def run_unit(
-    run: str, setup: bytes, unit: bytes | None, timeout: float | None, memory: int | None, abandoned: Callable[[], bool]
+    run: str, setup: bytes, unit: bytes | None, timeout: float | None, grant: Grant, abandoned: Callable[[], bool]
 ) -> Any:
     """Run a pickled unit in one of the run's sandboxes. `setup` is run first in every new one.
 
@@ -105,11 +107,11 @@ def run_unit(
         result = None
         if sandbox is None:
             sandbox = Sandbox()
-            if isinstance(failure := sandbox.call(setup, None, memory, abandoned), Failure):
+            if isinstance(failure := sandbox.call(setup, None, grant, abandoned), Failure):
                 sandbox.close()
                 result = replace(failure, kind="system")
         if unit is not None and result is None:
-            result = sandbox.call(unit, timeout, memory, abandoned)
+            result = sandbox.call(unit, timeout, grant, abandoned)
         if is_last_try or not isinstance(result, Failure) or result.kind == "input" or abandoned():
             if not sandbox.closed:
                 _keep_idle(run, sandbox)

@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection
 from mcpbench.execution import idle_imports
 from mcpbench.execution.child_process import die_with_parent
 from mcpbench.execution.failure import Failure
+from mcpbench.utils.threads import allowing_threads
 
 
 def serve(channel: Connection) -> None:
@@ -17,10 +18,12 @@ def serve(channel: Connection) -> None:
     while True:
         idle_imports.import_while(lambda: not channel.poll(0.05))
         try:
+            threads = channel.recv()
             payload = channel.recv_bytes()
         except EOFError:
             return
-        channel.send_bytes(pickle.dumps(_run(payload, channel)))
+        with allowing_threads(threads):
+            channel.send_bytes(pickle.dumps(_run(payload, channel)))
 
 
 def _run(payload: bytes, channel: Connection) -> bytes | Failure:

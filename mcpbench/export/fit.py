@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import joblib
 import numpy as np
 
+from mcpbench.algorithms.blend import Blend
 from mcpbench.algorithms.fitting import train
+from mcpbench.algorithms.roster import Algorithm
 from mcpbench.errors import InputError, RunError
 from mcpbench.execution.units import in_this_process
 from mcpbench.export.bare_booster import sort_classes
@@ -18,6 +21,7 @@ from mcpbench.export.table_model import TableModel
 from mcpbench.partition.cut import Cutter
 from mcpbench.redaction import early_cause, private_text, with_details
 from mcpbench.run_folder.store import data_folder
+from mcpbench.utils.threads import allowing_threads
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,9 @@ def fit_model(run: FinishedRun, asked: str | None) -> ExportedModel:
     inputs = algorithm.inputs(schema.features)
     cutter = Cutter(counts, manifest.seed, data_folder(manifest.work), in_this_process)
     sample = cutter.sample(manifest.most_rows, manifest.window)
-    rows = sample.load([0], rows=manifest.most_rows, columns=inputs, in_table_order=True)
+    rows = sample.load(
+        [0], rows=manifest.most_rows, columns=inputs, in_table_order=True, narrow=algorithm.takes_float32
+    )
     columns = [
         RawColumn(
             column,
@@ -59,7 +65,7 @@ def fit_model(run: FinishedRun, asked: str | None) -> ExportedModel:
         for column in inputs
     ]
     try:
-        with _keeping_random_state():
+        with _keeping_random_state(), allowing_threads(_threads(algorithm, rows.X.size)):
             trained = train(algorithm, rows, manifest.seed, index=0)
     except Exception as error:  # the estimator is the user's code
         failure = RunError(f"Fitting {name!r} on {len(rows.y):,} rows failed: {early_cause(error)}.")
@@ -70,6 +76,14 @@ def fit_model(run: FinishedRun, asked: str | None) -> ExportedModel:
     unused = [feature for place, feature in enumerate(features) if place not in kept]
     model = TableModel(trained.estimator, columns, unused, types.labels(), trained.output)
     return ExportedModel(name, model, trained.rows, counts.rows)
+
+
+def _threads(algorithm: Algorithm, cells: int) -> int:
+    """Return the threads for the fit, which has this machine to itself."""
+    if isinstance(algorithm, Blend):
+        return max(_threads(member, cells) for member in algorithm.members)
+    needs = algorithm.needs(cells)
+    return joblib.cpu_count() if needs.patience is not None else min(needs.threads, joblib.cpu_count())
 
 
 @contextmanager

@@ -26,7 +26,8 @@ def prediction_parts(run: FinishedRun, asked: str | None) -> Iterator[pa.Table]:
         raise InputError("Predictions come from the final, and this run had none. Run again with `final: true`.")
     names = list(final.fits) if asked is None else [run.name(asked)]
     if not names or not all(name in final.fits for name in names):
-        raise InputError(f"{'No algorithm has' if asked is None else f'{asked!r} has no'} predictions: it failed.")
+        lacking = "No algorithm has" if asked is None else f"{asked!r} has no"
+        raise InputError(f"{lacking} predictions: it failed, or was left behind at a smaller size.")
     types = StoredTypes(run)
     try:
         firsts = map(final.folds[0].read, names)

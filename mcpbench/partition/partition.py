@@ -20,6 +20,7 @@ class Partition:
     train_rows: int  # the planned size for a design's blocks, and the largest training set for the final
     reserved_rows: int = 0  # in the last block, which no split uses
     periods: Sequence[str] = ()  # a label for each split, if the splits are the periods of a backtest
+    disjoint: bool = False  # no row is in two of the final's splits, so their scores are independent
     notices: Sequence[Notice] = ()
 
     @property
@@ -40,6 +41,12 @@ class Partition:
     def test_rows(self) -> int:
         """The number of test rows, summed over the splits."""
         return sum(split.test_rows(self.stored.sizes) for split in self.splits)
+
+    @property
+    def last_split_rows(self) -> Split:
+        """A split that trains on the last split's training and test rows. Those choose the export's settings."""
+        last = self.splits[-1]
+        return Split(tuple(sorted({*last.train, *last.tests[0].blocks})), (), 0, 0)
 
     def capped(self, most_rows: int | None) -> "Partition":
         """Return the partition with at most so many training rows in a split, and no more test rows in a fold."""

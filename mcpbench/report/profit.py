@@ -76,9 +76,17 @@ def _turn_round(shown: Any) -> None:
     shown |= {"metric": PROFIT.name, "higher_is_better": True}
     settings = [setting for grid in shown["grids"] for setting in grid["settings"]]
     pairs = [*shown["pairs"], *(pair for point in details["curve"] for pair in point["pairs"] or ())]
-    differences = [*pairs, *shown["tukey"], details["size_change"], *details["selection"], *details["segments"]]
+    final = shown["final"] or {}
+    differences = [
+        *pairs,
+        *shown["tukey"],
+        *final.get("tukey", ()),
+        details["size_change"],
+        *details["selection"],
+        *details["segments"],
+    ]
     _negate([shown, verdict, shown["random_split"]], "means", "baseline")
-    _negate([shown["blocks"], shown["final"]], "means")
+    _negate([shown["blocks"], shown["final"], *final.get("steps", ())], "means")
     _negate([*verdict["leaderboard"], shown["reserved"]], "value")
     _negate(shown["blocks"]["intervals"], "mean", interval=True)
     _negate(details["curve"], "means", interval=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mcpbench.stats.results import Pair
-from mcpbench.summary import LeaderboardRow, Segment, SelectionEffect, SizeChange, Summary
+from mcpbench.summary import UNSCORED, LeaderboardRow, Segment, SelectionEffect, SizeChange, Summary
 
 _OPPOSITE = {"better": "worse", "worse": "better"}
 
@@ -96,8 +96,8 @@ def block_standings(summary: Summary) -> list[Standings]:
 
 
 def scored_rows(summary: Summary) -> list[LeaderboardRow]:
-    """Return the leaderboard without the algorithms that failed."""
-    return [row for row in summary["verdict"]["leaderboard"] if row["status"] != "failed"]
+    """Return the leaderboard without the algorithms that have no score at its size."""
+    return [row for row in summary["verdict"]["leaderboard"] if row["status"] not in UNSCORED]
 
 
 def leaders_lead(row: LeaderboardRow) -> ShownLead:

@@ -13,6 +13,8 @@ from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.storage.folder import Folder
 from mcpbench.summary import FORMAT, DataFacts, DesignSection, HistoryEntry, Json, SplitChoice, Summary
 
+_NO_EFFECT = dict.fromkeys(["timeout", "threads", "resources"])  # an algorithm's keys that change none of its scores
+
 
 class Outline(TypedDict):
     """The facts that history needs about a finished run. They are kept in run.json, so no summary has to be loaded."""
@@ -83,7 +85,7 @@ def outline_of(name: str, record: RunRecord | AnalysisRecord, summary: Summary) 
             "content": _digest(record.get("compared", record["data"])),
             "columns": _digest(sorted(data["columns"])),
             "rows": _digest(_row_settings(config["data"], summary["split"])),
-            "algorithms": {name: _digest({**spec, "timeout": None}) for name, spec in config["algorithms"].items()},
+            "algorithms": {name: _digest({**spec, **_NO_EFFECT}) for name, spec in config["algorithms"].items()},
         }
     measure = _measure(summary, data) if data else summary["metric"]
     return {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from mcpbench.summary import Summary
+from mcpbench.summary import UNSCORED, Summary
 
 Tables = dict[str, pd.DataFrame]  # by file stem
 
@@ -121,7 +121,7 @@ def make_tables(
     leaderboard = [
         {
             **row,
-            "train_rows": None if row["status"] == "failed" else verdict["train_rows"],
+            "train_rows": None if row["status"] in UNSCORED else verdict["train_rows"],
             "threshold": thresholds.get(row["algorithm"]),
         }
         for row in verdict["leaderboard"]

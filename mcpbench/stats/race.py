@@ -30,7 +30,7 @@ class Race:
     @property
     def is_on(self) -> bool:
         """Whether algorithms can be dropped early."""
-        return bool(self.scores.on_disjoint_sets)
+        return bool(self.scores.on_disjoint_sets) and self.scores.folds > 1
 
     @cached_property
     def names(self) -> list[str]:

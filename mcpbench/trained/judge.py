@@ -19,7 +19,7 @@ from mcpbench.metrics.metric import Metric
 from mcpbench.metrics.names import built_in_metric
 from mcpbench.metrics.subsets import SubsetScores
 from mcpbench.notices import Code, Notice
-from mcpbench.partition.cut import LEAST_PERIOD_SHARE
+from mcpbench.partition.cut_final import LEAST_PERIOD_SHARE
 from mcpbench.stats.intervals.fixed_models import ModelScores, clipped_name, has_outlier, judge_models
 from mcpbench.stats.intervals.fold_scores import NONE_UNSEEN, row_errors
 from mcpbench.stats.race import Race

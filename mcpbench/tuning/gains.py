@@ -32,7 +32,7 @@ def gains_over_defaults(tuned: Tuned, session: Session, name: str, *, with_blend
     names = [name, BLEND] if with_blend else [name]
     defaults = replace(tuned.defaults[name], name=name + _DEFAULTS)
     algorithms = [*map(experiment.algorithm, names), defaults]
-    final = run_final(replace(experiment, algorithms=algorithms), session.as_one_stage(STAGE), (), None)
+    final = run_final(replace(experiment, algorithms=algorithms), session.as_one_stage(STAGE), (), {})
     if final is None or defaults.name not in final.names:
         return {}
     leads = {own: final.race.lead(own, defaults.name, len(tuned.defaults)) for own in names if own in final.names}

@@ -13,7 +13,7 @@ from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.search_rows import Division, SearchRows
 from mcpbench.execution.units import FanOut, finish
 from mcpbench.limits import SMALL_TABLE
-from mcpbench.partition.cut import without_search_rows
+from mcpbench.partition.cut_final import without_search_rows
 from mcpbench.partition.partition import Partition
 from mcpbench.partition.plan.splits import Split
 from mcpbench.run_folder.tables import label
@@ -75,9 +75,11 @@ def _shared(experiment: Experiment, folds: Partition, most_rows: int, fan_out: F
     if folds.periods:
         first = replace(folds.splits[0], apart=False)
         rows = SearchRows(folds.stored, _capped(folds, first, most_rows), avoided)
+    elif folds.disjoint:
+        rows = SearchRows(folds.stored, _capped(folds, folds.splits[-1], 4 * most_rows), avoided, most_rows)
     else:
         most_rows = min(most_rows, int(SEARCH_SHARE * folds.test_rows))
-        source = _all_rows(folds)
+        source = folds.last_split_rows
         if folds.schema.group is None:  # only to load less; a sample of rows would cut groups short
             source = _capped(folds, source, 4 * most_rows)
         rows = SearchRows(folds.stored, source, avoided, most_rows)
@@ -85,7 +87,7 @@ def _shared(experiment: Experiment, folds: Partition, most_rows: int, fan_out: F
     division = sets[EXPORT].division
     if not division.splits or division.rows < _FEWEST_SEARCH_ROWS or division.units < _FEWEST_SEARCH_GROUPS:
         return None
-    if folds.periods:
+    if folds.periods or folds.disjoint:
         return SearchSets(experiment, sets)
     tested = without_search_rows(folds, rows.name, experiment.scoring.needed_classes(experiment.metric), fan_out)
     if tested is None:
@@ -101,7 +103,7 @@ def training_sets(
     kind = "period" if folds.periods else "fold"
     splits = {TrainingSet(folds.stored.store.name, s.train): (s, f"{kind} {label(s.place)}") for s in folds.splits}
     # Where the user's own test rows are the only fold, they choose nothing, not even for the export.
-    for_export = folds.splits[0] if folds.schema.has_test_rows else _all_rows(folds)
+    for_export = folds.splits[0] if folds.schema.has_test_rows else folds.last_split_rows
     return {
         place: (SearchRows(folds.stored, _capped(folds, split, most_rows), parts=parts), name)
         for place, (split, name) in {EXPORT: (for_export, "export"), **splits}.items()
@@ -114,12 +116,6 @@ def divided(rows: Mapping[TrainingSet, tuple[SearchRows, str]], fan_out: FanOut)
         place: SearchSet(own, division, name)
         for (place, (own, name)), division in zip(rows.items(), divisions, strict=True)
     }
-
-
-def _all_rows(folds: Partition) -> Split:
-    """Return a split that trains on the last fold's rows, both those that train and those that test."""
-    last = folds.splits[-1]
-    return Split(tuple(sorted({*last.train, *last.tests[0].blocks})), (), 0, 0)
 
 
 def _capped(folds: Partition, split: Split, most_rows: int) -> Split:

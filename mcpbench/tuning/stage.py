@@ -94,9 +94,9 @@ def within_plan(experiment: Experiment, plan: BudgetPlan) -> Experiment:
         partition and partition.capped(plan.train_rows) for partition in (experiment.final, experiment.feature_folds)
     )
     algorithms = [own for own in experiment.algorithms if own.name not in plan.left_out]
-    return replace(
-        experiment, config=config, algorithms=algorithms, blocks=blocks, final=final, feature_folds=feature_folds
-    )
+    experiment = replace(experiment, config=config, algorithms=algorithms, blocks=blocks)
+    steps = () if plan.train_rows else experiment.steps
+    return replace(experiment, final=final, feature_folds=feature_folds, steps=steps)
 
 
 def training_sizes(experiment: Experiment) -> dict[TrainingSet, int | None]:

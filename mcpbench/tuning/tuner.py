@@ -153,7 +153,8 @@ class Tuner:
         for trial in distinct:
             own = trial.algorithm.timeout and trial.algorithm.timeout * len(trial.splits)
             timeout = min(filter(None, [own, limits.get(trial.algorithm.name)]), default=None)
-            tasks.append(Submission(trial.unit, timeout, subject=f"a trial of {trial.algorithm.name}"))
+            subject = f"a trial of {trial.algorithm.name}"
+            tasks.append(Submission(trial.unit, timeout, subject=subject, needs=trial.algorithm.needs()))
         for position, outcome in self.runner.run(tasks):
             trial = distinct[position]
             if isinstance(outcome, Failure):

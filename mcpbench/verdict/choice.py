@@ -42,7 +42,7 @@ def choose(evidence: Evidence, rules: Rules) -> Choice | None:
     unbeaten = [name for name in evidence.means if name in within_margin or name not in evidence.beaten_by]
     most_lost = {name: max([0.0, *upper_bounds(name)]) for name in unbeaten}
 
-    if rivals and unbeaten == [leader]:
+    if (rivals or evidence.left_behind) and unbeaten == [leader]:
         return Choice(leader, "sole_best", True, within_margin, most_lost)
     if not within_margin:
         return Choice(leader, "best_mean", False, [], most_lost)

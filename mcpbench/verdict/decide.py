@@ -24,6 +24,10 @@ def verdict_on(choice: Choice | None, gate: Gate | None, evidence: Evidence, rul
     within_margin = choice.within_margin if choice else []
     rows = [_scored_row(name, evidence, within_margin) for name in evidence.means]
     best = [row["algorithm"] for row in rows if row["status"] != "worse"]
+    for name, train_rows in sorted(evidence.left_behind.items(), key=lambda item: (-item[1], item[0])):
+        rows.append(_row_without_score(name))
+        rows[-1]["status"] = "not_tried"
+        rows[-1]["left_behind_at"] = train_rows
     verdict: Verdict = {
         "outcome": OUTCOMES[reasons[0]["code"]] if reasons else "ship",
         "proven": not reasons,
@@ -39,9 +43,11 @@ def verdict_on(choice: Choice | None, gate: Gate | None, evidence: Evidence, rul
         "most_lost": dict(choice.most_lost) if choice else {},
         "means": dict(evidence.means),
         "baseline": evidence.baseline,
-        "leaderboard": [*rows, *map(_failed_row, sorted(evidence.failed))],
+        "leaderboard": [*rows, *map(_row_without_score, sorted(evidence.failed))],
         "gate": gate,
     }
+    if evidence.exact:
+        verdict["exact"] = True
     return strict(verdict)
 
 
@@ -57,7 +63,7 @@ def _gate(evidence: Evidence, rules: Rules) -> Gate | None:
     return {"champion": champion, "passed": passed, "beaten_by": beaten_by, "train_rows": evidence.train_rows}
 
 
-def _failed_row(name: str) -> LeaderboardRow:
+def _row_without_score(name: str) -> LeaderboardRow:
     return {
         "algorithm": name,
         "status": "failed",
@@ -78,7 +84,7 @@ def _failed_row(name: str) -> LeaderboardRow:
 def _scored_row(name: str, evidence: Evidence, within_margin: list[str]) -> LeaderboardRow:
     leader = next(iter(evidence.means))
     values = evidence.ranks or evidence.means
-    row = _failed_row(name)
+    row = _row_without_score(name)
     row["value"] = values[name]
     row["test_sets"] = evidence.scored_on.get(name, evidence.test_sets)
     row["seconds"] = evidence.seconds.get(name)

@@ -53,6 +53,9 @@ class Evidence:
     dropped_early: Collection[str] = ()  # those shown to trail by more than the margin before the last fold
     seconds: Mapping[str, float] = field(default_factory=dict)  # of CPU time, to fit and predict
     times: Mapping[str, Times] = field(default_factory=dict)  # the same in its two parts
+    exact: bool = False  # the scores are from disjoint training sets, so the test needs no simulation to support it
+    smaller_steps: Sequence["Evidence"] = ()  # the final's earlier sizes, of which the first is its folds
+    left_behind: Mapping[str, int] = field(default_factory=dict)  # those not tried here, and the last size of each
 
     baseline: float | None = None  # the score of predicting without features
     beats_baseline: Callable[[str], bool] | None = None  # None if there is no baseline

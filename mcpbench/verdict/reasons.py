@@ -38,7 +38,7 @@ def reasons_not_to_ship(evidence: Evidence, rules: Rules, choice: Choice | None)
         *_from_baseline(evidence, rules, choice.algorithm),
         *_from_failures(evidence, choice),
         *_from_larger_sizes(evidence, rules, choice.algorithm),
-        *_from_random_folds(evidence.on_random_folds, rules, choice.algorithm),
+        *_from_random_folds(evidence, rules, choice.algorithm),
     ]
     if any(is_strong_leak(warning, choice.algorithm) for warning in evidence.warnings):
         reasons.append(_reason("leak"))
@@ -63,7 +63,7 @@ def _has_few_units(evidence: Evidence) -> bool:
 
 
 def _from_comparison(evidence: Evidence, choice: Choice) -> Iterator[Reason]:
-    if len(evidence.means) == 1:
+    if len(evidence.means) == 1 and not evidence.left_behind:
         yield _reason("no_rival")
     elif not choice.is_shown:
         yield _reason("undecided", (name for name in choice.most_lost if name != choice.algorithm))
@@ -122,11 +122,19 @@ def _from_larger_sizes(evidence: Evidence, rules: Rules, recommended: str) -> It
             yield _reason("behind_at_larger_size", [leader], sizes[-1].train_rows)
 
 
-def _from_random_folds(evidence: Evidence | None, rules: Rules, recommended: str) -> Iterator[Reason]:
-    """Yield a reason if the leader on random folds is shown to beat the recommended algorithm there, by the margin."""
-    if evidence and recommended in evidence.means:
-        leader = next(iter(evidence.means))
-        if leader != recommended and evidence.lead(leader, recommended).low > (rules.margin or 0):
+def _from_random_folds(evidence: Evidence, rules: Rules, recommended: str) -> Iterator[Reason]:
+    """Yield a reason if the leader on random folds is shown to beat the recommended algorithm there, by the margin.
+
+    Random folds take no steps in size. If the stricter split agrees with them at their size, the split is no cause.
+    """
+
+    def beats(scores: Evidence, name: str) -> bool:
+        has_both = name != recommended and {name, recommended} <= scores.means.keys()
+        return has_both and scores.lead(name, recommended).low > (rules.margin or 0)
+
+    if (on_random := evidence.on_random_folds) and on_random.means:
+        leader = next(iter(on_random.means))
+        if beats(on_random, leader) and not any(beats(folds, leader) for folds in evidence.smaller_steps[:1]):
             yield _reason("other_winner_on_random_folds", [leader])
 
 

@@ -6,7 +6,17 @@ from typing import cast
 from mcpbench.notices import Notice
 from mcpbench.stats.results import Status
 from mcpbench.stats.rules import Rules
-from mcpbench.summary import FORMAT, DesignSection, Final, FinalGap, NoticeEntry, Recommendation, Summary, Verdict
+from mcpbench.summary import (
+    FORMAT,
+    UNSCORED,
+    DesignSection,
+    Final,
+    FinalGap,
+    NoticeEntry,
+    Recommendation,
+    Summary,
+    Verdict,
+)
 
 
 def new_summary(metric: str, design: DesignSection, rules: Rules, verdict: Verdict) -> Summary:
@@ -116,7 +126,7 @@ def _final(verdict: Verdict) -> Final | None:
             status=cast(Status, row["status"]),
         )
         for row in others
-        if row["status"] != "failed"
+        if row["status"] not in UNSCORED
     ]
     return {
         "train_rows": verdict["train_rows"],

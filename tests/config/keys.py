@@ -93,6 +93,8 @@ EXAMPLES = {
     "algorithms.a.exclude": Example(["strong"]),
     "algorithms.a.tune": Example({"C": [0.0001, 0.001]}),
     "algorithms.a.trials": Example(2),
+    "algorithms.a.threads": Example(2),
+    "algorithms.a.resources": Example({"GPU": 1}),
     "blend": Example(True),
     "budget": Example("1 hour", (("algorithms.a.trials", 1), ("algorithms.b.tune", False))),
     "budget_plan": Example({"seconds": 60, "skipped": ["the learning curve"]}, (_CURVES,)),

@@ -28,6 +28,8 @@ RUN = TABLE | {
 }
 # The examples of these do not suit the file, so that reading it shows their effect.
 SPOIL_THE_FILE = {key for key in ALL_KEYS if key.startswith("data.csv.")}
+# These must change no result. Their effects need real workers, so commands/test_workers.py tests them.
+FOR_WORKERS = {"algorithms.a.threads", "algorithms.a.resources"}
 
 
 class SumOfColumns:
@@ -103,7 +105,7 @@ def test_findings_repeat_so_that_a_difference_shows_an_effect(run_with, compare_
     assert compare_with(("alpha", 0.05)) == compare_with()
 
 
-@pytest.mark.parametrize("key", ALL_KEYS)
+@pytest.mark.parametrize("key", [key for key in ALL_KEYS if key not in FOR_WORKERS])
 def test_each_key_changes_a_run(run_with, key):
     before, after = run_with(*EXAMPLES[key].needs), run_with(*EXAMPLES[key].needs, (key, ...))
     assert not isinstance(before, InputError)

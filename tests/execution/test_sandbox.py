@@ -11,6 +11,7 @@ import pytest
 
 from mcpbench.execution import sandbox
 from mcpbench.execution.failure import Failure, FailureLog, blame_algorithm
+from mcpbench.execution.slots import Grant
 from mcpbench.storage.folder import Folder
 
 
@@ -19,7 +20,9 @@ def call():
     run = uuid.uuid4().hex
 
     def call(unit, setup=int):
-        found = sandbox.run_unit(run, cloudpickle.dumps(setup), cloudpickle.dumps(unit), None, None, lambda: False)
+        found = sandbox.run_unit(
+            run, cloudpickle.dumps(setup), cloudpickle.dumps(unit), None, Grant(1, None), lambda: False
+        )
         return cloudpickle.loads(found) if isinstance(found, bytes) else found
 
     yield call

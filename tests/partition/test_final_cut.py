@@ -5,7 +5,8 @@ import pytest
 
 from mcpbench.config.model import FinalConfig
 from mcpbench.errors import InputError
-from mcpbench.partition.cut import Cutter, NoFinalError
+from mcpbench.partition.cut import Cutter
+from mcpbench.partition.cut_final import FinalCutter, NoFinalError
 from mcpbench.partition.plan.layout import Design
 from mcpbench.partition.rules import placement
 from tests.support.cutting import Workers, counts_of, in_parts, people, with_column, work_for, write, write_parts
@@ -18,7 +19,7 @@ def final_of(path, *, design=DESIGN, needed=None, data=None, **settings):
     counts = counts_of(path, **data or {})
     cutter = Cutter(counts, 0, work_for(path), Workers())
     blocks = cutter.blocks(design)
-    return blocks, cutter.final(blocks, FinalConfig(**settings), needed)
+    return blocks, FinalCutter(cutter, blocks, FinalConfig(**settings), needed).at(settings.get("train_rows") or 10**6)
 
 
 def sides(final):

@@ -136,8 +136,9 @@ def test_the_finals_own_baseline_is_the_one_to_beat():
 def test_a_size_well_under_the_tables_gives_its_share_the_trend_and_the_setting():
     capped = {"train_rows": 1_000_000, "rows": 50_000_000}
     steady = said(final(CLEAR, **capped))
-    assert "This is for 1,000,000 training rows, 2% of the table. The gap was not shown to be moving" in steady
-    assert "raise final.train_rows" in steady
+    assert "This is for 1,000,000 training rows, 2% of the table. The last step in size, from" in steady
+    assert "The gap was not shown to be moving" in steady
+    assert "set final.train_rows: all" in steady
     closing = compose(final(CLEAR, on_blocks={"boost": 0.12, "forest": 0.2, "linear": 0.25}, **capped))
     assert "The gap was still moving" in closing.cautions[0]
     assert "shrank from 8.00 to 2.00 points" in closing.cautions[0]

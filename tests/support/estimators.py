@@ -197,3 +197,45 @@ class Calendar(Centroid):
             file.write(json.dumps([*self.seen_, int(X["day"].min()), int(X["day"].max()), len(X)]) + "\n")
         right = super().predict_proba(X)
         return np.where(X[["day"]] >= self.until, right[:, ::-1], right)
+
+
+class GrowsWithRows(Centroid):
+    """Each fit needs `kilobytes` for each of its rows, for a moment."""
+
+    def __init__(self, kilobytes=0, log=None):
+        super().__init__(log=log)
+        self.kilobytes = kilobytes
+
+    def fit(self, X, y):
+        needed = np.ones(len(y) * self.kilobytes * 125)
+        time.sleep(0.15 * (needed.nbytes > 10**8))
+        return super().fit(X, y)
+
+
+class LearningCurve(ClassifierMixin, BaseEstimator):
+    """Reads the class from the column `answer`, and is wrong on a share of `floor + scale / sqrt(rows)` of the rows.
+
+    With `log`, each fit appends its rows' `id`s to that file, and so does each prediction.
+    """
+
+    def __init__(self, floor=0.0, scale=0.0, log=None):
+        self.floor = floor
+        self.scale = scale
+        self.log = log
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        self.rows_ = len(y)
+        self._record("fit", X)
+        return self
+
+    def predict(self, X):
+        self._record("predict", X)
+        is_wrong = X["luck"].to_numpy() < self.floor + self.scale / self.rows_**0.5
+        return self.classes_[X["answer"].to_numpy().astype(int) ^ is_wrong]
+
+    def _record(self, call, X):
+        if self.log:
+            entry = {"call": call, "floor": self.floor, "rows": self.rows_, "ids": X["id"].astype(int).tolist()}
+            with open(self.log, "a") as file:
+                file.write(json.dumps(entry) + "\n")

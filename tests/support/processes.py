@@ -152,8 +152,8 @@ class DaskCluster:
         loopback = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
         return self.processes.python("-m", "dask", *arguments, *loopback, env=self.env | (env or {}))
 
-    def add_worker(self, name, env=None):
-        options = ("--name", name, "--nthreads", 1, "--no-nanny", "--memory-limit", "1GB")
+    def add_worker(self, name, env=None, threads=1, memory="1GB"):
+        options = ("--name", name, "--nthreads", threads, "--no-nanny", "--memory-limit", memory)
         worker = self._dask("worker", self.address, *options, env=env)
         until(lambda: "Registered to" in worker.output, f"worker {name}")
         return worker

@@ -9,7 +9,7 @@ from mcpbench.stats.comparison import BlockComparison, LearningCurve
 from mcpbench.stats.intervals.blocks import mean_intervals
 from mcpbench.stats.results import Pair, TukeyRow
 from mcpbench.stats.scores import ignore_overflow
-from mcpbench.summary import BlockMeans, Disagreement, MeanInterval, SelectionEffect, Summary
+from mcpbench.summary import BlockMeans, Disagreement, Final, MeanInterval, SelectionEffect, Summary
 from mcpbench.utils.strict_json import strict
 
 
@@ -24,9 +24,7 @@ def add_block_tables(summary: Summary, curve: LearningCurve, twins: Mapping[str,
     summary["pairs"] = strict(design.pairs)
     summary["factorial"] = strict(anova.factorial(scores, twins))
     summary["letters"] = _tukey_letters(design)
-    summary["tukey"] = strict(
-        [TukeyRow(a=r["a"], b=r["b"], diff=r["diff"], low=r["low"], high=r["high"], p=r["p"]) for r in design.tukey]
-    )
+    summary["tukey"] = _tukey_rows(design)
     if len(scores.names) > 1:
         summary["anova"] = strict(anova.anova(scores.values, crossed=scores.crossed))
         summary["whole_model"] = strict(anova.whole_model(scores.values))
@@ -34,6 +32,20 @@ def add_block_tables(summary: Summary, curve: LearningCurve, twins: Mapping[str,
         summary["assumptions"] = strict(assumptions(scores))
     summary["details"]["selection"] = strict(_selection_effects(design, twins))
     summary["details"]["disagreements"] = _disagreements(design)
+
+
+@ignore_overflow
+def add_final_tables(final: Final, sets: BlockComparison) -> None:
+    """Add ANOVA and Tukey's test to a final whose training sets are disjoint, as the blocks' are."""
+    if len(sets.scores.names) > 1:
+        final["anova"] = strict(anova.anova(sets.scores.values, crossed=False))
+        final["tukey"] = _tukey_rows(sets)
+
+
+def _tukey_rows(blocks: BlockComparison) -> list[TukeyRow]:
+    return strict(
+        [TukeyRow(a=r["a"], b=r["b"], diff=r["diff"], low=r["low"], high=r["high"], p=r["p"]) for r in blocks.tukey]
+    )
 
 
 @ignore_overflow

@@ -1,7 +1,7 @@
 """The summary's learning curve, and whether the leader or its lead changes as the training size grows."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from scipy import special
@@ -24,14 +24,19 @@ class LeadEstimate(NamedTuple):
 
 
 @ignore_overflow
-def add_learning_curve(summary: Summary, curve: LearningCurve, final: Race | None) -> None:
-    """Fill in the curve and the trend. A final is on the curve, unless it is a backtest with other test rows."""
+def add_learning_curve(
+    summary: Summary, curve: LearningCurve, final: Race | None, steps: Sequence[Verdict] = ()
+) -> None:
+    """Fill in the curve and the trend. A final is on the curve, unless it is a backtest with other test rows.
+
+    `steps` are the verdicts at the final's smaller sizes.
+    """
     verdict = summary["verdict"]
     details = summary["details"]
     points = {scores.train_rows: _block_point(curve, scores) for scores in curve.sizes}
     if not (final and final.scores.in_time):
         if final:
-            points[verdict["train_rows"]] = _final_point(verdict, final.rules.alpha)
+            points |= {size["train_rows"]: _final_point(size, final.rules.alpha) for size in (*steps, verdict)}
         details["trend"] = strict(_trend(verdict, curve, final))
     if len(points) > 1:
         details["curve"] = strict(sorted(points.values(), key=lambda point: point["train_rows"]))

@@ -181,7 +181,8 @@ class _Search:
         scoring = (experiment.scoring.key, experiment.metric.name)
         name = seeds.digest(experiment.key, trial.rows.name, trial.algorithm.key, scoring, step)
         timeout = self.algorithm.timeout
-        return Submission(Unit(experiment.work / "search", name, returns, compute), timeout and timeout * fits)
+        unit = Unit(experiment.work / "search", name, returns, compute)
+        return Submission(unit, timeout and timeout * fits, needs=self.algorithm.needs())
 
     def _run(self, tasks: Sequence[Submission[T]]) -> list[T | Failure]:
         return self.runner.run_in_order([replace(task, subject=self.algorithm.name) for task in tasks])

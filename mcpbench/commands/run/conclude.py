@@ -20,7 +20,6 @@ from mcpbench.summary import Verdict
 from mcpbench.verdict.decide import decide
 from mcpbench.verdict.evidence import Evidence, LargerSize, pairwise_evidence
 from mcpbench.verdict.from_blocks import block_evidence, larger_sizes
-from mcpbench.verdict.from_folds import final_evidence
 
 
 @dataclass(frozen=True)
@@ -47,19 +46,22 @@ def conclude_run(
     race = final.race if final and final.race.names else None
     failures = dict(fits.main.failures)
     if final:
-        failures = {name: failure for name, failure in failures.items() if name not in final.results}
+        failures = {
+            name: failure for name, failure in failures.items() if name not in (*final.results, *final.left_behind)
+        }
         failures |= final.stopped(fits)
     failed = [name for name in failures if name != BASELINE]
 
     deciding: Evaluation = fits.main
-    if final and race and experiment.final:
+    if final and race:
         deciding = final
-        train_rows = experiment.final.train_rows
-        times = {name: final.times(name) for name in race.names}
+        larger_blocks = _blocks_larger_than(final.train_rows, fits, curve, in_time=race.scores.in_time)
         evidence = replace(
-            final_evidence(race, train_rows, times),
+            final.evidence,
+            left_behind=final.left_behind,
+            smaller_steps=[step.evidence for step in final.smaller],
             failed=dict.fromkeys(failed, ()),  # losing on small blocks does not show that it would lose at full size
-            larger_sizes=_blocks_larger_than(train_rows, fits, curve, in_time=race.scores.in_time),
+            larger_sizes=[*larger_blocks, *filter(None, [final.failed_step])],
         )
     elif curve:
         evidence = block_evidence(curve, [name for name in failed if name not in fits.main.results])

@@ -18,7 +18,6 @@ from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.final import can_race
 from mcpbench.evaluation.search_rows import SMALL_SEARCH
 from mcpbench.evaluation.session import Session
-from mcpbench.execution.cluster import Submission
 from mcpbench.execution.failure import Failure
 from mcpbench.execution.runner import Progress
 from mcpbench.notices import ABOUT_BLOCKS
@@ -65,7 +64,6 @@ def preview(job: Job, progress: Progress) -> Preview:
         slots = max(session.cluster.slots, 1)
     gap = detectable_gap(pilot.scores(experiment.metric.name), design, experiment.rules) if pilot.names[1:] else None
     final = experiment.final
-    own_test_rows = final.test_rows if final and experiment.sides else None
     notices = [notice for notice in experiment.notices if not (experiment.is_small and notice.code in ABOUT_BLOCKS)]
     summary: PreviewSummary = {
         "metric": experiment.metric.name,
@@ -86,15 +84,25 @@ def preview(job: Job, progress: Progress) -> Preview:
         algorithms=len(algorithms),
         curve_rows=[size.train_rows for size in experiment.curve],
         workers=slots,
-        final=FinalFacts(len(final.splits), final.train_rows, bool(final.periods), can_race(experiment), own_test_rows)
-        if final
-        else None,
+        final=_final_facts(experiment, final) if final else None,
         minimal_fits=minimal.fits,
         random_fits=random_fits,
         trials=trials,
         has_budget=job.config.budget is not None,
     )
     return Preview(summary, facts)
+
+
+def _final_facts(experiment: Experiment, final: Partition) -> FinalFacts:
+    return FinalFacts(
+        folds=len(final.splits),
+        train_rows=final.train_rows,
+        in_time=bool(final.periods),
+        raced=can_race(experiment),
+        own_test_rows=final.test_rows if experiment.sides else None,
+        disjoint=final.disjoint,
+        steps=experiment.steps,
+    )
 
 
 @contextmanager
@@ -132,7 +140,7 @@ def _tuning_cost(experiment: Experiment, session: Session, pilot: Evaluation) ->
 def _test_seconds(experiment: Experiment, session: Session, pilot: Evaluation) -> float:
     """Estimate the time of the feature tests, from one part of each."""
     studies = [s for s in study_units(experiment) if any(a.name not in pilot.failures for a in s.algorithms)]
-    tasks = [Submission(partial(_time_part, s.study, experiment.blocks, s.parts[0]), s.fit_timeout()) for s in studies]
+    tasks = [s.submission(partial(_time_part, s.study, experiment.blocks, s.parts[0])) for s in studies]
     return sum(
         seconds * len(studies[index].parts)
         for index, seconds in session.cluster.stream(tasks)

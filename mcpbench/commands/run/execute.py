@@ -93,4 +93,7 @@ def open_session(job: Job, work: Folder, progress: Progress) -> Iterator[Session
         warnings.catch_warnings(action="ignore"),  # the stages build estimators, whose warnings may quote params
         checked_cluster(job.workers, job.scheduler, job.source.probe, log, (paths, sources)) as cluster,
     ):
+        for name, entry in (job.config.algorithms or {}).items():
+            if entry.resources:
+                cluster.require(name, entry.resources)
         yield Session(cluster, work, progress, sources)

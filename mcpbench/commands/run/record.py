@@ -40,12 +40,18 @@ def run_record(job: Job, split: SplitChoice, experiment: Experiment) -> RunRecor
 def resolved_config(config: Config, experiment: Experiment, tuned: Tuned, plan: BudgetPlan | None) -> dict[str, Json]:
     """Return the config with every choice filled in. It repeats the run, but for live estimators and hidden text."""
     config = config.model_copy(update={"blend": config.blends, "budget_plan": plan})
+    design = experiment.sizes.design.section()
+    final = config.final.model_dump() if config.final and experiment.final else None
+    if final and final["train_rows"] is None and (limit := tuned.experiment.memory_limit):
+        final["train_rows"] = limit["train_rows"]
+    if final and not config.design.max_pooled_rows and design["max_pooled_rows"] < experiment.most_export_rows:
+        del design["max_pooled_rows"]  # in a config it would cap the final too
     return config.model_dump(mode="json", exclude={"algorithms"}) | {
         "data": shared_data(config.data),
-        "design": cast(Json, experiment.sizes.design.section()),
+        "design": cast(Json, design),
         "metric": experiment.metric.name,
         "feature_tests": config.feature_tests.model_dump() if config.feature_tests else False,
-        "final": config.final.model_dump() if config.final and experiment.final else False,
+        "final": final or False,
         "algorithms": {algorithm.name: _shown(algorithm, experiment, tuned) for algorithm in experiment.algorithms},
     }
 

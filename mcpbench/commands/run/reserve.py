@@ -33,6 +33,8 @@ def score_reserve(experiment: Experiment, session: Session, verdict: Verdict) ->
 
     if experiment.final and experiment.final.periods and not rows:
         return reserved(None, "Every later row was tested in the backtest.")
+    if len(partition.splits) == 1:
+        return reserved(None, "The last step in size leaves no rows for that.")
     if not rows:
         return reserved(None, "The design left less than one test block of rows unused.")
     request = EvaluationRequest(partition.on_reserve(), by_name([experiment.algorithm(name)]))

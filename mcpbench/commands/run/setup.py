@@ -26,8 +26,11 @@ from mcpbench.metrics.metric import Metric
 from mcpbench.metrics.replay import check_direction, with_checked_scorer
 from mcpbench.metrics.scorer import as_object
 from mcpbench.notices import Code, Notice
-from mcpbench.partition.cut import Cutter, NoFinalError, are_far_too_small
+from mcpbench.partition.cut import Cutter, are_far_too_small
+from mcpbench.partition.cut_final import FinalCutter, NoFinalError
 from mcpbench.partition.partition import DesignPartition, Partition
+from mcpbench.partition.plan.final_sizes import FinalSizes
+from mcpbench.partition.plan.layout import POOLED_ROWS
 from mcpbench.partition.plan.sizes import SizedDesign
 from mcpbench.partition.shared_groups import shared_group_notices
 from mcpbench.partition.store.load import class_labels
@@ -116,7 +119,9 @@ def _cut(table: Table, plan: RunPlan, session: Session) -> Experiment:
     any_size = config.final is not None and config.design.train_rows is None and config.design.test_rows is None
     blocks = cutter.blocks(plan.sizes.design, any_size=any_size)
     came_out_small = any_size and any(notice.code == Code.SMALLER_BLOCKS for notice in blocks.notices)
-    cut_final = partial(cutter.final, blocks, config.final or FinalConfig(), plan.scoring.needed_classes(plan.metric))
+    final_cutter = FinalCutter(cutter, blocks, config.final or FinalConfig(), plan.scoring.needed_classes(plan.metric))
+    most_rows, steps = _final_sizes(config, final_cutter)
+    cut_final = partial(final_cutter.at, most_rows)
     notices = [*counts.notices, *blocks.notices, *plan.sizes.notices]
     final = None
     try:
@@ -149,7 +154,23 @@ def _cut(table: Table, plan: RunPlan, session: Session) -> Experiment:
         sides=counts.sides,
         notices=list(dict.fromkeys(notices)),
         key=seeds.digest(counts.name, shape, config.seed, result_versions()),
+        counts=counts,
+        most_export_rows=most_rows,
+        steps=steps if final else (),
     )
+
+
+def _final_sizes(config: Config, cutter: FinalCutter) -> FinalSizes:
+    """Return the most rows of a fit. With `all` or a budget, a far larger table has steps beyond them."""
+    design = cutter.blocks.design
+    if config.final is None:
+        return FinalSizes(design.max_pooled_rows)
+    if config.final.set_rows:
+        return FinalSizes(config.final.set_rows)
+    usual = config.design.max_pooled_rows or max(design.train_rows, POOLED_ROWS)
+    is_asked = config.final.train_rows == "all"
+    steps = cutter.steps_beyond(usual) if is_asked or config.budget or config.budget_plan else ()
+    return FinalSizes(max(usual, cutter.cutter.counts.rows) if is_asked and not steps else usual, steps)
 
 
 def _without_final(plan: RunPlan, blocks: DesignPartition, fault: NoFinalError) -> Notice:

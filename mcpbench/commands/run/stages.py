@@ -28,8 +28,8 @@ from mcpbench.commands.run.reserve import score_reserve
 from mcpbench.commands.run.summarize import StageResults
 from mcpbench.config.tuning import FEWEST_FEATURES, RANDOM_FOLDS, RESERVE
 from mcpbench.evaluation.blocks import BlockFits, fit_blocks
-from mcpbench.evaluation.final import FinalEvaluation, run_final
 from mcpbench.evaluation.session import CallStage, Session
+from mcpbench.evaluation.steps import Step, run_folds, run_steps
 from mcpbench.execution.cluster import Submission
 from mcpbench.run_folder.record import RunRecord
 from mcpbench.tuning.stage import NO_PLAN, Tuned, needs_trials
@@ -52,22 +52,21 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
     tuned = Tuned(untuned)
     if needs_trials(untuned):
         tuned = call("tune", lambda: budget.tune(untuned, profile.on_random_folds is not None))
-    experiment = tuned.experiment
 
     def optional(stage: str, name: str, work: Callable[[Session], T]) -> T | None:
         return call(stage, lambda: budget.if_time(name, work))
 
-    def compare() -> tuple[BlockFits, FinalEvaluation | None, Conclusion]:
-        fits = call("fit", lambda: fit_blocks(experiment, session))
-        final = call(
-            "final", lambda: run_final(experiment, session, fits.too_heavy, fits.curve[-1] if fits.curve else None)
-        )
+    def compare() -> tuple[BlockFits, Step, Step, Conclusion]:
+        fits = call("fit", lambda: fit_blocks(tuned.experiment, session))
+        folds = call("final", lambda: run_folds(tuned.experiment, session, fits))
         on_random = None
         if planned := profile.on_random_folds:
             plan = for_random_folds(budget.plan, tuned.tuner.spaces) if tuned.tuner and budget.is_limited else NO_PLAN
-            work = partial(compare_on_random_folds, planned, experiment, plan, fits.too_heavy)
+            work = partial(compare_on_random_folds, planned, folds.experiment, plan, fits.too_heavy)
             on_random = optional("random folds", RANDOM_FOLDS, work)
-        return fits, final, call("analyze", lambda: conclude_run(experiment, fits, final, profile.notices, on_random))
+        last = call("steps", lambda: run_steps(folds, budget.attempt)) if folds.experiment.steps else folds
+        conclude = partial(conclude_run, last.experiment, fits, last.final, profile.notices, on_random)
+        return fits, folds, last, call("analyze", conclude)
 
     testing: Future[FeatureTests] | None = None
     with _together(session) as begin:
@@ -75,7 +74,8 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
         if not budget.is_limited:  # with a budget, the feature tests get the time that is left
             testing = begin(lambda: call("test features", lambda: test_features(untuned, session)))
         begin(lambda: import_module("mcpbench.report.html"))  # slow to load, and the driver is idle
-    fits, final, conclusion = comparing.result()
+    fits, folds, (experiment, final), conclusion = comparing.result()
+    tuned = replace(tuned, experiment=experiment)
     verdict = conclusion.verdict
 
     def analyse() -> StageResults:
@@ -89,13 +89,14 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
             segments = call("segments", lambda: compare_segments(experiment, session, final))
         minimal = None
         if job.config.minimal_features:
-            scored = conclusion.final.names if conclusion.final else fits.main.names
+            scored = folds.final.names if folds.final and conclusion.final else fits.main.names
             search = partial(find_minimal_features, experiment, recommended=verdict["recommended"], scored=scored)
             minimal = optional("fewest features", FEWEST_FEATURES, search)
         singles = single_algorithms(experiment, verdict)
         gains = {}
-        if tuned.tuner and final and conclusion.final and singles:
-            gains = call("gains", lambda: measure_gains(tuned, final, conclusion, budget))
+        if tuned.tuner and folds.final and conclusion.final and singles:
+            on_folds = replace(tuned, experiment=folds.experiment)
+            gains = call("gains", partial(measure_gains, on_folds, folds.final, conclusion, budget))
         in_time = partial(test_features_in_time, untuned, singles, budget)
         tests = testing.result() if testing else call("test features", in_time)
         return StageResults(tuned, fits, final, tests, conclusion, None, losses, calibration, segments, minimal, gains)

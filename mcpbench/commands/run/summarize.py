@@ -8,7 +8,7 @@ import numpy as np
 from mcpbench.algorithms.roster import BASELINE, twins
 from mcpbench.analyses.bias_variance import LossParts
 from mcpbench.analyses.blocks.advice import advise
-from mcpbench.analyses.blocks.tables import add_block_tables
+from mcpbench.analyses.blocks.tables import add_block_tables, add_final_tables
 from mcpbench.analyses.blocks.training_size import add_learning_curve, size_change, size_change_warnings
 from mcpbench.analyses.blocks.warnings import block_warnings
 from mcpbench.analyses.calibration import CalibrationCheck
@@ -29,9 +29,11 @@ from mcpbench.notices import ABOUT_BLOCKS, Code, Notice
 from mcpbench.partition.plan.classes import rare_in_table_notices
 from mcpbench.run_folder.history import history_of
 from mcpbench.run_folder.record import RunRecord
+from mcpbench.stats.comparison import BlockComparison
 from mcpbench.summary import DataFacts, FeatureTest, Reserved, Summary
 from mcpbench.tuning.gains import Gains
 from mcpbench.tuning.stage import Tuned
+from mcpbench.verdict.decide import decide
 
 
 @dataclass(frozen=True)
@@ -104,12 +106,20 @@ def summarize(job: Job, record: RunRecord, stages: StageResults) -> Summary:
     summary["calibration"] = stages.calibration.calibration
     summary["deciles"] = stages.calibration.deciles
     summary["tuning"] = describe_tuning(stages.tuned, conclusion.deciding, stages.gains)
-    summary["grids"] = describe_grids(experiment.config, verdict, experiment.metric.higher_is_better)
+    steps = [decide(step, experiment.rules) for step in conclusion.evidence.smaller_steps]
+    with_all = steps[0] if conclusion.evidence.left_behind else verdict  # the last size may lack most of a grid
+    summary["grids"] = describe_grids(experiment.config, with_all, experiment.metric.higher_is_better)
+    if (final := summary["final"]) and experiment.memory_limit:
+        final["memory_limit"] = experiment.memory_limit
+    if final and steps:
+        final["steps"] = [{"train_rows": step["train_rows"], "means": step["means"]} for step in steps]
+    if final and conclusion.evidence.exact:
+        add_final_tables(final, BlockComparison(conclusion.deciding.scores(experiment.metric.name), experiment.rules))
 
     details = summary["details"]
     if curve:
         add_block_tables(summary, curve, twins(experiment.algorithms))
-        add_learning_curve(summary, curve, conclusion.final)
+        add_learning_curve(summary, curve, conclusion.final, steps)
         details["size_change"] = change
         details["advice"] = advise(verdict, curve, experiment.design.test_rows, experiment.rows)
     if conclusion.final:

@@ -17,7 +17,8 @@ def tabulate(summary: Summary, stages: StageResults) -> Tables:
     final = stages.final
     classes = stages.experiment.scoring.classes
     if final and summary["details"]["curve"] and not final.partition.periods:
-        curve = [*curve, *([] if final.train_rows in [size.train_rows for size in (main, *curve)] else [final])]
+        sizes = [size.train_rows for size in (main, *curve)]
+        curve = [*curve, *(step for step in (*final.smaller, final) if step.train_rows not in sizes)]
     return make_tables(
         summary,
         scores=_scores(main),

@@ -10,6 +10,8 @@ TEN_FOLDS_BELOW = 10_000
 RESERVE_SHARE = 0.1
 POOLED_ROWS = 1_000_000
 POOLED_CELLS = 20_000_000
+ENOUGH_TEST_ROWS = 1_000_000  # more add little
+_TRAINING_PARTS = (1, 2, 4, 9)  # the rows of a disjoint training set for each of its test rows
 
 
 @dataclass(frozen=True)
@@ -61,15 +63,35 @@ def counts_section(shape: tuple[int, ...]) -> DesignSection:
 
 @dataclass(frozen=True)
 class FoldSizes:
-    """The number of the final's folds, and the limits on its rows."""
+    """The number of the final's folds, and the limits on its rows.
+
+    With several disjoint `sets`, each has so many folds of its own, and is tested on only one of them.
+    """
 
     folds: int
     most_train_rows: int
     most_reserved_rows: int
+    sets: int = 1
+
+    @property
+    def blocks(self) -> int:
+        return self.sets * self.folds
 
     def rows(self, available: int) -> int:
         """Return how many of the available rows go into the folds."""
+        if self.sets > 1:
+            return min(available, self.blocks * -(-self.most_train_rows // (self.folds - 1)))
         return min(available, self.most_train_rows * self.folds // (self.folds - 1))
+
+
+def disjoint_sizes(rows: int, sets: int, train_rows: int, reserved_rows: int) -> FoldSizes | None:
+    """Return the sizes of so many disjoint training sets, each with test rows of its own, if the table holds them."""
+    for parts in _TRAINING_PARTS:
+        sizes = FoldSizes(parts + 1, train_rows, reserved_rows, sets)
+        has_spare_tests = parts < 4 and sets * train_rows / parts > ENOUGH_TEST_ROWS
+        if not has_spare_tests and sizes.rows(2 * rows) <= rows - reserved_rows:
+            return sizes
+    return None
 
 
 def usual_folds(rows: int) -> int:

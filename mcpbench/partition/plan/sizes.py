@@ -57,7 +57,9 @@ def plan(
     design = replace(design, curves=curves, max_pooled_rows=pooled)
     remarks = []
     if max_pooled_rows is None and pooled < min(POOLED_ROWS, design.train_blocks * design.train_rows):
-        remarks.append(f"Pooled stages read at most {pooled:,} rows, to bound memory with {columns:,} columns.")
+        remarks.append(
+            f"The curve and the feature tests read at most {pooled:,} rows, to bound memory with {columns:,} columns."
+        )
     return SizedDesign(
         design,
         reasons=_size_reasons(request, design, usual),

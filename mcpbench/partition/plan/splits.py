@@ -102,6 +102,15 @@ def fold_splits(folds: int) -> tuple[Split, ...]:
     )
 
 
+def disjoint_fold_splits(sets: int, folds: int) -> tuple[Split, ...]:
+    """Return a split for each run of so many blocks, which is tested on the last of them and trained on the rest."""
+    tested = range(folds - 1, sets * folds, folds)
+    return tuple(
+        Split(tuple(range(test - folds + 1, test)), (Holdout((test,), place),), place, place, in_table_order=True)
+        for place, test in enumerate(tested)
+    )
+
+
 def _disjoint_splits(design: Design, blocks: int, *, every_test: bool) -> tuple[Split, ...]:
     """Return disjoint training sets of that many blocks, each scored on every test block or on the one of its index."""
     tests = tuple(Holdout((design.train_blocks + place,), place) for place in range(design.test_blocks))

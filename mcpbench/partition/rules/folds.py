@@ -40,7 +40,7 @@ class FoldsByRow:
 
     def placer(self) -> Placer:
         train, test, spare = self.blocks.quotas()
-        folds = self.sizes.folds
+        folds = self.sizes.blocks
         first_reserved = train + test
         slots_of = self.blocks.slotter()
         reserved = apportion(self.sizes.most_reserved_rows, spare)
@@ -81,12 +81,13 @@ def _deal_groups(
     in_a_block = ((assigned >= 0) & (assigned < placement.reserve)).any(axis=1)
     spare = np.flatnonzero((assigned == placement.reserve).any(axis=1) & ~in_a_block)
     reserved = spare[rows[spare].cumsum() <= sizes.most_reserved_rows]
-    if np.count_nonzero(rows) - len(reserved) < sizes.folds:
+    if np.count_nonzero(rows) - len(reserved) < sizes.blocks:
         reserved = reserved[:0]
     rows[reserved] = 0
     total = sizes.rows(int(rows.sum()))
-    block = deal(rows, rare, [-(-total // sizes.folds)] * sizes.folds, None, everything=total == rows.sum())
-    fold_rows = np.bincount(block + 1, rows, minlength=sizes.folds + 1)[1:]
-    kept = min(1.0, sizes.most_train_rows / (fold_rows.sum() - fold_rows.min()))
-    block[reserved] = sizes.folds
-    return Output(buckets.share, {"block": block, "kept_share": np.array([*[kept] * sizes.folds, 1.0])})
+    block = deal(rows, rare, [-(-total // sizes.blocks)] * sizes.blocks, None, everything=total == rows.sum())
+    fold_rows = np.bincount(block + 1, rows, minlength=sizes.blocks + 1)[1:]
+    by_set = fold_rows.reshape(sizes.sets, -1)
+    kept = min(1.0, sizes.most_train_rows / max(1, (by_set.sum(axis=1) - by_set.min(axis=1)).min()))
+    block[reserved] = sizes.blocks
+    return Output(buckets.share, {"block": block, "kept_share": np.array([*[kept] * sizes.blocks, 1.0])})

@@ -19,6 +19,7 @@ from mcpbench.table.carried import WithCarriedColumns, load_carried
 from mcpbench.utils.shuffle import uniform
 
 TRAINING_SHARE = 2 / 3  # of the groups that have rows on both sides of a split
+LARGE_CELLS = 4_000_000  # a load with more values is not kept for other fits
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,11 @@ class StoredBlocks:
         """The folder of the units that pick search rows from these blocks."""
         return self.store.folder / "search"
 
-    def load_train(self, split: Split, columns: Sequence[str] | None = None) -> Rows:
+    def load_train(self, split: Split, columns: Sequence[str] | None = None, *, narrow: bool = False) -> Rows:
         """Load the split's training rows, with all features or only `columns`. Rows with a time are sorted by it."""
-        rows = self.load(split.train, rows=split.rows, columns=columns, in_table_order=split.in_table_order)
+        rows = self.load(
+            split.train, rows=split.rows, columns=columns, in_table_order=split.in_table_order, narrow=narrow
+        )
         if not split.apart:
             return rows
         others = self.load([block for test in split.tests for block in test.blocks], columns=[])
@@ -101,10 +104,11 @@ class StoredBlocks:
         columns: Sequence[str] | None = None,
         in_table_order: bool = False,
         sort_by_time: bool = True,
+        narrow: bool = False,
     ) -> Rows:
         """Load these blocks, shuffled and joined or else `in_table_order`, with all features or only `columns`.
 
-        `columns` may name the exposure too.
+        `columns` may name the exposure too. With `narrow`, a large load has as float32 the numbers that lose nothing.
 
         `rows` keeps a random sample of that many from each block. Rows that have a time are then sorted by it, since an
         estimator may take later rows for later times, as a search with TimeSeriesSplit does. Ties keep their order.
@@ -116,9 +120,13 @@ class StoredBlocks:
             raise IndexError(f"blocks {list(numbers)} hold no rows")
         names = list(self.schema.features if columns is None else columns)
         first = self.store.read(0, filled)
-        order = self._order(first, rows)
-        if in_table_order:
-            order = order[np.argsort(_joined(first, "position").to_numpy()[order])]
+        if in_table_order and all(self.sizes[number] <= (rows or self.sizes[number]) for number in filled):
+            order = np.argsort(_joined(first, "position").to_numpy(), kind="stable")  # quick, as each block is sorted
+        else:
+            order = self._order(first, rows)
+            if in_table_order:
+                order = order[np.argsort(_joined(first, "position").to_numpy()[order])]
+        narrow = narrow and len(order) * len(names) > LARGE_CELLS
         if sort_by_time and self.schema.time is not None:
             order = order[np.argsort(_joined(first, "time").to_numpy()[order], kind="stable")]
 
@@ -127,7 +135,8 @@ class StoredBlocks:
         for group, members in enumerate(column_groups(self.schema)):
             if members := [name for name in members if name in wanted]:
                 stored = self.store.read(group, filled) if group else first
-                features |= {name: self._feature(name, _joined(stored, stored_name(name)), order) for name in members}
+                for name in members:
+                    features[name] = self._feature(name, _joined(stored, stored_name(name)), order, narrow)
         if self.schema.exposure in wanted:
             features[str(self.schema.exposure)] = load_carried(_joined(first, "exposure"), order)
         return Rows(
@@ -154,10 +163,11 @@ class StoredBlocks:
             start += len(order)
         return np.concatenate(orders)
 
-    def _feature(self, name: str, column: pa.Array, order: np.ndarray) -> np.ndarray | pd.Categorical:
+    def _feature(self, name: str, column: pa.Array, order: np.ndarray, narrow: bool) -> np.ndarray | pd.Categorical:
         role = self.schema.features[name]
         if role == "numeric":
-            return values.numbers(column)[order]
+            numbers = values.numbers(column)[order]
+            return _narrowed(numbers) if narrow else numbers
         codes = values.codes(column)[order]
         words = column.dictionary
         if role == "ordinal":
@@ -168,6 +178,12 @@ class StoredBlocks:
         recoded = np.append(pc.index_in(words, categories).fill_null(-1).to_numpy(), -1)[codes]
         dtype = pd.CategoricalDtype(pd.Index(categories.to_pylist(), dtype=str), ordered=role == "ordinal")
         return pd.Categorical.from_codes(recoded, dtype=dtype, validate=False)
+
+
+@np.errstate(over="ignore")
+def _narrowed(numbers: np.ndarray) -> np.ndarray:
+    narrow = numbers.astype(np.float32)
+    return narrow if np.array_equal(narrow, numbers, equal_nan=True) else numbers
 
 
 def class_labels(schema: Schema) -> np.ndarray:

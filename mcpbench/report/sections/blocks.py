@@ -17,7 +17,7 @@ from mcpbench.report.verdict.score_reading import extent
 from mcpbench.report.verdict.terms import backtest_periods
 from mcpbench.report.warnings import is_small
 from mcpbench.stats.results import AnovaRow, Assumptions, BlockedAssumptions, NoAssumptions, TukeyRow, WholeModel
-from mcpbench.summary import CurveGap, CurvePoint, Disagreement, Summary
+from mcpbench.summary import CurveGap, CurvePoint, Disagreement, Final, Summary
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -167,6 +167,7 @@ class StatisticsSection:
     letters: Mapping[str, str | None]
     disagreements: list[Disagreement]
     assumptions: Assumptions | BlockedAssumptions | NoAssumptions
+    final: Final | None  # if its training sets are disjoint, so that it has such tables too
 
 
 def statistics_section(summary: Summary) -> StatisticsSection | None:
@@ -183,4 +184,5 @@ def statistics_section(summary: Summary) -> StatisticsSection | None:
         letters=summary["letters"],
         disagreements=summary["details"]["disagreements"],
         assumptions=summary["assumptions"],
+        final=final if (final := summary["final"]) and "anova" in final else None,
     )

@@ -72,9 +72,10 @@ def design(summary: Summary) -> Iterator[str]:
             "tables, which are about the algorithms at smaller sizes."
         )
     elif final and final["train_rows"]:
+        test_sets = "folds" if backtest_periods(summary) else unit_noun(summary) + "s" * (final["folds"] > 1)
         yield (
-            f"The final decides: all algorithms met on the same folds, with up to {final['train_rows']:,} training "
-            "rows. The blocks give the learning curve and the statistical tables."
+            f"The final decides: its algorithms met on the same {test_sets}, with up to {final['train_rows']:,} "
+            "training rows. The blocks give the learning curve and the statistical tables."
         )
     if sizes.crossed:
         yield (

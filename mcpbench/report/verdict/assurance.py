@@ -70,6 +70,8 @@ def _confidence(summary: Summary) -> str:
         periods = f" in {test_sets}" if backtest_periods(summary) else ""
         rows = count(own["scored_rows"] or 0, "test row") if (own := data.get("test")) else count(data["rows"], "row")
         return f"Gaps are judged {confidence} on {rows}{periods}{allowing}."
+    if verdict.get("exact"):
+        return f"Gaps are judged {confidence} on {test_sets}{allowing}. They share no rows, so the test is exact."
     if leader["test_sets"] < verdict["test_sets"]:
         test_sets = f"{leader['test_sets']} of {test_sets}, which was enough"
     return f"Gaps are judged {confidence} on {test_sets}{allowing}. The rule for that rests on simulation."

@@ -7,7 +7,7 @@ from mcpbench.report.verdict.assurance import assurance
 from mcpbench.report.verdict.cautions import cautions
 from mcpbench.report.verdict.findings import findings
 from mcpbench.report.verdict.headline import headline
-from mcpbench.report.verdict.training_size import is_catching_up, size_limits
+from mcpbench.report.verdict.training_size import is_catching_up, left_behind, size_limits
 from mcpbench.report.verdict.tuning import tuning_cautions
 from mcpbench.summary import Outcome, Summary
 
@@ -26,7 +26,7 @@ class VerdictText:
 def compose(summary: Summary) -> VerdictText:
     """Put a summary's verdict into words."""
     against = [*cautions(summary), *tuning_cautions(summary)]
-    support = list(findings(summary))
+    support = [*findings(summary), *left_behind(summary)]
     if limits := size_limits(summary):
         (against if is_catching_up(summary) else support).append(limits)
     return VerdictText(summary["verdict"]["outcome"], headline(summary), against, support, list(assurance(summary)))

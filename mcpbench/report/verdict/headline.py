@@ -89,6 +89,8 @@ def _merit(summary: Summary) -> str:
     verdict = summary["verdict"]
     noun = compared_noun(summary)
     leader, *rivals = scored_rows(summary)
+    if not rivals:
+        return f"it is the only {noun} that was still able to lead"
     if all(row["beaten_by"] == leader["algorithm"] for row in rivals):
         if len(rivals) == 1:
             return f"it beats {name(rivals[0]['algorithm'])}"

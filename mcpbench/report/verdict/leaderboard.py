@@ -10,7 +10,7 @@ from mcpbench.report.sentences import at_rows, capital, names, shorten
 from mcpbench.report.standings import scored_rows
 from mcpbench.report.verdict.terms import compared_noun
 from mcpbench.report.verdict.thresholds import threshold_notes, threshold_text, thresholds
-from mcpbench.summary import LeaderboardRow, Summary, Verdict
+from mcpbench.summary import UNSCORED, LeaderboardRow, Summary, Verdict
 
 
 class LeaderboardLine(NamedTuple):
@@ -23,7 +23,7 @@ class LeaderboardLine(NamedTuple):
 
     @property
     def status(self) -> str:
-        return "tie" if self.row["tied"] else self.row["status"]
+        return "tie" if self.row["tied"] else self.row["status"].replace("_", " ")
 
     @property
     def cells(self) -> list[str]:
@@ -88,7 +88,7 @@ def _rank_figures(row: LeaderboardRow) -> list[str]:
 
 
 def _score_figures(row: LeaderboardRow, scale: Scale) -> list[str]:
-    if row["status"] in ("leader", "failed"):
+    if row["status"] in ("leader", *UNSCORED):
         return ["" if row["value"] is None else scale.score(row["value"]), "", ""]
     interval = "no bounds" if row["low"] is None or row["high"] is None else scale.span(row["low"], row["high"])
     return [scale.score(row["value"]), scale.bare(row["gap"]), interval]
@@ -110,8 +110,10 @@ def _remarks(verdict: Verdict, row: LeaderboardRow) -> Iterator[str]:
         yield "champion"
     if row["status"] == "worse" and row["beaten_by"] != verdict["leaderboard"][0]["algorithm"]:
         yield "beaten by another"
-    if row["status"] not in ("leader", "failed") and row["test_sets"] < verdict["test_sets"]:
+    if row["status"] not in ("leader", *UNSCORED) and row["test_sets"] < verdict["test_sets"]:
         yield f"left after fold {row['test_sets']}"
+    if rows := row.get("left_behind_at"):
+        yield f"left behind at {rows:,} rows"
 
 
 def _how_to_read(summary: Summary, *, is_timed: bool) -> str:

@@ -101,7 +101,9 @@ def both_answers(summary: Summary) -> Iterator[str]:
         leader = on_random["leader"]
         means = on_random["means"]
         also = f", and {name(pick)} has {scale.score(means[pick])}" if pick and pick in means and pick != leader else ""
+        steps = summary["final"].get("steps") if summary["final"] else None
+        size = f" That is at only about {steps[0]['train_rows']:,} training rows." if steps else ""
         yield (
             f"For {random_folds_hold_for(split)} ({literal('--split random')}), {name(leader)} leads with "
-            f"{scale.score(means[leader])}{also}."
+            f"{scale.score(means[leader])}{also}.{size}"
         )

@@ -20,6 +20,10 @@ def unit_noun(summary: Summary) -> str:
     """Return the word for what each score was measured on."""
     if backtest_periods(summary):
         return "period"
+    if summary["verdict"].get("exact"):
+        return "disjoint training set"
+    if summary["verdict"]["basis"] == "final" and summary["verdict"]["test_sets"] == 1:
+        return "held-out test set"
     nouns = {"final": "fold", "folds": "fold", "models": "row", "blocks": "block", "datasets": "dataset"}
     return nouns[summary["verdict"]["basis"]]
 

@@ -1,11 +1,12 @@
 """Sentences for a verdict whose training size is well under the size of the table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
+from mcpbench.config.tuning import STEP_TO
 from mcpbench.report.design_facts import DesignFacts
 from mcpbench.report.numbers import Scale
-from mcpbench.report.sentences import name
-from mcpbench.report.verdict.terms import unit_noun
+from mcpbench.report.sentences import name, names
+from mcpbench.report.verdict.terms import backtest_periods
 from mcpbench.report.verdict.tuning import budget_plan
 from mcpbench.summary import Summary
 
@@ -26,7 +27,31 @@ def size_limits(summary: Summary) -> str | None:
     percent = 100 * rows / available
     share = f"{percent:.0f}" if percent >= 1 else f"{percent:.1g}"
     size = f"This is for {rows:,} training rows, {share}% of {whole}."
-    return " ".join([size, *([_trend(summary)] if len(summary["means"]) > 1 else []), _remedy(summary, rows)])
+    trend = [_trend(summary)] if len(summary["means"]) > 1 else []
+    return " ".join([size, *_last_gain(summary, rows), *trend, _remedy(summary, rows)])
+
+
+def left_behind(summary: Summary) -> Iterator[str]:
+    """Yield a sentence on the algorithms that were not fitted at the size that decided."""
+    verdict = summary["verdict"]
+    if left := [row["algorithm"] for row in verdict["leaderboard"] if row["status"] == "not_tried"]:
+        were, they = ("was", "it was") if len(left) == 1 else ("were", "each was")
+        yield (
+            f"{names(left, 3)} {were} not tried at {verdict['train_rows']:,} rows: at a smaller size {they} shown to "
+            "be worse, and was not catching up."
+        )
+
+
+def _last_gain(summary: Summary, rows: int) -> Iterator[str]:
+    """Yield how the recommended algorithm's score changed between the two largest sizes that have it."""
+    pick = summary["recommended"] or ""
+    points = [own for own in summary["details"]["curve"] if own["train_rows"] <= rows and pick in own["means"]]
+    if len(points) > 1:
+        scale = Scale.of(summary)
+        before, after = (point["means"][pick] for point in points[-2:])
+        gain = after - before if summary["higher_is_better"] else before - after
+        step = f"The last step in size, from {points[-2]['train_rows']:,} to {points[-1]['train_rows']:,} rows,"
+        yield f"{step} gained {scale.gap(gain) if gain > 0 else 'nothing'} in {scale.label}."
 
 
 def is_catching_up(summary: Summary) -> bool:
@@ -54,11 +79,18 @@ def _remedy(summary: Summary, rows: int) -> str:
     settings = given if isinstance(given, Mapping) else {}
     if not summary["final"]:
         return "The final, at full size, gave no result." if settings else "To decide at full size, set final: true."
-    if budget_plan(summary).get("train_rows"):
+    plan = budget_plan(summary)
+    if plan.get("train_rows") or any(stage.startswith(STEP_TO) for stage in plan.get("skipped", ())):
         return "To train on more, raise the budget."
+    if limit := summary["final"].get("memory_limit"):
+        memory = f"{limit['worker_bytes'] / 1e9:.2g} GB"
+        return (
+            f"That is as many as {name(limit['algorithm'])} can fit in a worker's {memory}. To train on more, leave it "
+            "out, or set final.train_rows: all on workers with more memory."
+        )
     cap = DesignFacts.of(summary).max_pooled_rows
     if settings.get("window"):
         return "To train on more, widen final.window."
-    if settings.get("train_rows") or (cap and rows >= 0.9 * cap):
-        return "To train on more, raise final.train_rows."
-    return f"To train on more, use more final.{unit_noun(summary)}s."
+    if settings.get("train_rows") != "all" and (settings.get("train_rows") or (cap and rows >= 0.9 * cap)):
+        return "To train on the whole table, set final.train_rows: all."
+    return f"To train on more, use more final.{'periods' if backtest_periods(summary) else 'folds'}."

@@ -16,6 +16,7 @@ from mcpbench import seeds
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError, RunError
 from mcpbench.execution.failure import Failure
+from mcpbench.execution.slots import Grant
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Code, Notice
 from mcpbench.redaction import with_details
@@ -123,7 +124,7 @@ def _write_in_child(run_query: RunQuery, data: DataConfig, query: str, folder: s
 
     with closing(Sandbox()) as child:
         work = partial(_path_or_error, run_query, data, query, folder)
-        reply = child.call(pickle.dumps(work), timeout=None, memory=None, abandoned=lambda: False)
+        reply = child.call(pickle.dumps(work), timeout=None, grant=Grant(1, None), abandoned=lambda: False)
     if isinstance(reply, Failure):
         raise with_details(RunError(f"data.query on {data.path} did not finish ({reply.cause})."), reply.detail)
     if isinstance(reply := pickle.loads(reply), Exception):

@@ -8,7 +8,14 @@ from itertools import combinations
 
 import numpy as np
 
-from mcpbench.stats.intervals.folds import Interval, Part, over_first_folds, over_folds, period_shares
+from mcpbench.stats.intervals.folds import (
+    Interval,
+    Part,
+    over_disjoint_sets,
+    over_first_folds,
+    over_folds,
+    period_shares,
+)
 from mcpbench.stats.intervals.sample_size import SampleSize
 
 
@@ -87,6 +94,7 @@ class FoldScores:
     # Mean scores on each of several disjoint, smaller training sets, which bound how much one fit varies.
     on_disjoint_sets: Mapping[str, np.ndarray] = field(default_factory=dict)
     in_time: bool = False  # the folds are periods, so neighbours' gaps are alike
+    disjoint: bool = False  # the folds share no training rows, so their gaps are independent
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -131,8 +139,11 @@ class FoldScores:
             self.errors[fold].part(a, rival, (self.values[a][fold], self.values[rival][fold]))
             for fold, rival in enumerate(rivals)
         ]
-        if len(parts) == self.folds:
+        if self.disjoint and len(parts) == self.folds:
+            return over_disjoint_sets(parts, alpha).oriented(self.sign)
+        if len(parts) == self.folds > 1:
             return over_folds(parts, self.shares, alpha, in_time=self.in_time).oriented(self.sign)
         sets = self.on_disjoint_sets
         set_gaps = [sets[a] - sets[rival] for rival in set(rivals)] if {a, *rivals} <= set(sets) else []
-        return over_first_folds(parts, self.folds, set_gaps, alpha).oriented(self.sign)
+        folds = self.folds if self.folds > 1 else math.inf  # one test set stands for all rows like it
+        return over_first_folds(parts, folds, set_gaps, alpha).oriented(self.sign)

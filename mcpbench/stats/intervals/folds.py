@@ -96,7 +96,7 @@ def over_folds(parts: Sequence[Part], shares: np.ndarray, alpha: float, *, in_ti
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def over_first_folds(parts: Sequence[Part], folds: int, set_gaps: Sequence[np.ndarray], alpha: float) -> Interval:
+def over_first_folds(parts: Sequence[Part], folds: float, set_gaps: Sequence[np.ndarray], alpha: float) -> Interval:
     """Return the two-sided interval of the mean gap over all `folds`, from only the first of them.
 
     Each of `set_gaps` is a gap on several disjoint training sets. The most variable one bounds how much a fit varies.
@@ -109,6 +109,22 @@ def over_first_folds(parts: Sequence[Part], folds: int, set_gaps: Sequence[np.nd
     by_rows = math.hypot(*errors) / math.sqrt(len(parts)) * math.sqrt(1 / len(parts) + 1 / folds)
     by_fits = max(float(np.std(gaps, ddof=1)) for gaps in set_gaps) / math.sqrt(len(parts))
     return _interval(parts, gap, alpha, by_rows=(by_rows, df), by_fits=(by_fits, len(set_gaps[0]) - 1))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def over_disjoint_sets(parts: Sequence[Part], alpha: float) -> Interval:
+    """Return the interval of the paired t-test, which is exact here, since the parts share no training or test row.
+
+    It is no narrower than the test rows alone make it, as it would be if a few gaps happened to be equal.
+    """
+    gaps = np.array([part.gap for part in parts])
+    gap = float(gaps.mean())
+    by_sets = float(gaps.std(ddof=1)) / math.sqrt(len(parts))
+    exact = _interval(parts, gap, alpha, by_rows=(0.0, math.inf), by_fits=(by_sets, len(parts) - 1))
+    errors = np.array([part.error for part in parts]) / len(parts)
+    df = joint_df(errors, np.array([max(part.df, 1) for part in parts]))
+    by_rows = _interval(parts, gap, alpha, by_rows=(math.hypot(*errors), df), by_fits=(0.0, math.inf))
+    return max(exact, by_rows, key=lambda interval: interval.high)
 
 
 def _interval(
