@@ -23,7 +23,7 @@ def unit_noun(summary: Summary) -> str:
     if summary["verdict"].get("exact"):
         return "disjoint training set"
     if summary["verdict"]["basis"] == "final" and summary["verdict"]["test_sets"] == 1:
-        return "held-out test set"
+        return "test set"
     nouns = {"final": "fold", "folds": "fold", "models": "row", "blocks": "block", "datasets": "dataset"}
     return nouns[summary["verdict"]["basis"]]
 
