@@ -171,7 +171,7 @@ class FinalCutter:
             stored.store.folder.remove()
             folds = max(2, folds * 2 // 3)
 
-    def _layout(self) -> Sequence[Period]:
+    def _layout(self) -> list[Period]:
         counts = self.cutter.counts
         settings = self.settings
         column = str(counts.schema.time)
