@@ -33,7 +33,8 @@ def measure(*arguments: object) -> Cost:
                 with suppress(OSError, IndexError):
                     status = Path(f"/proc/{member.pid}/status").read_text()
                     cpu[member.pid] = sum(member.cpu_times()[:2])
-                    peaks[member.pid] = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+                    peak = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+                    peaks[member.pid] = max(peak, peaks.get(member.pid, 0))  # each fit resets its process's mark
         with suppress(psutil.TimeoutExpired):
             if process.wait(0.25):
                 raise SystemExit(f"{arguments} failed")
