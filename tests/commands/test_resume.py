@@ -13,7 +13,7 @@ from tests.support.tables import CENTROID, config, results, table
 
 def test_only_what_is_new_or_changed_is_fitted(run, data, tmp_path):
     log = tmp_path / "log"
-    settings = config(data, algorithms=tables.slow(log, delay=0), design={"curves": False}, margin=0.02)
+    settings = config(data, algorithms=tables.slow(log, delay=0), design={"curves": False}, margin=0.02, final=False)
 
     def fitted(**changes):
         log.unlink(missing_ok=True)
@@ -107,7 +107,7 @@ def test_one_changed_value_is_changed_data(run, finished, tmp_path):
 
 
 def test_sizes_that_are_now_left_out_are_not_silently_kept(run, data, finished):
-    with pytest.raises(InputError, match=r"design\.blocks"):
+    with pytest.raises(InputError, match=r"design\.train_rows \(was 120"):
         run(config(data, design={}))
 
 

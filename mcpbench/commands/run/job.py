@@ -20,6 +20,7 @@ from mcpbench.errors import InputError, listing, suggestion
 from mcpbench.execution.cluster import Scheduler, address_of
 from mcpbench.metrics.catalog import ERROR
 from mcpbench.metrics.names import check_metric, is_import_path, is_scorer
+from mcpbench.partition.plan.layout import POOLED_ROWS, rows_of_a_fold_fit
 from mcpbench.partition.plan.sizes import SizedDesign, plan
 from mcpbench.run_folder.store import RunFolder, run_folder, storage_errors
 from mcpbench.sources.databases.query import Query
@@ -65,7 +66,11 @@ class Job:
         config = self.config
         asked = config.design.model_dump() | table
         by_time = config.data.split_choice["kind"] == "time"
-        return plan(**asked, margin=config.margin, alpha=config.alpha, by_time=by_time)
+        final_rows = None
+        if final := config.final:
+            most_rows = table["rows"] if final.train_rows == "all" else final.set_rows or POOLED_ROWS
+            final_rows = min(most_rows, rows_of_a_fold_fit(table["rows"]))
+        return plan(**asked, margin=config.margin, alpha=config.alpha, by_time=by_time, final_rows=final_rows)
 
 
 def prepare(

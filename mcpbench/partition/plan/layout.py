@@ -106,3 +106,8 @@ def usual_pooled_rows(columns: int) -> int:
 
 def most_reserved(rows: int) -> int:
     return 0 if rows < SMALL_TABLE else int(rows * RESERVE_SHARE)
+
+
+def rows_of_a_fold_fit(rows: int) -> int:
+    """Return the training rows of a fit in the usual cross-validation of a table: all but a fold and the reserve."""
+    return int((rows - most_reserved(rows)) * (1 - 1 / usual_folds(rows)))

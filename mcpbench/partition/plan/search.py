@@ -12,9 +12,14 @@ from mcpbench.partition.plan.precision import Precision
 from mcpbench.table.sides import Sides
 
 BLOCKS = 20
+BLOCKS_BESIDE_A_FINAL = 10  # the fewest that the learning curve can merge into five larger training sets
 CROSSED_TEST_BLOCKS = 10
 MOST_BLOCKS_FOR_A_MARGIN = 100
 TRAIN_ROWS = 20_000
+# Where a final decides, all the blocks together train on a share of the rows of one of its fits. They get no fewer
+# than a set number, below which the time of a fit hardly depends on its rows.
+SHARE_OF_A_FINAL = 0.2
+ROWS_BESIDE_A_FINAL = 100_000
 LEAST_TRAIN_ROWS = 10
 LEAST_TEST_ROWS = 5
 BLOCK_CELLS = 2_000_000
@@ -46,6 +51,7 @@ class SizeRequest:
     groups: int | None
     by_time: bool
     sides: Sides | None = None  # under `data.test`: each fills its own blocks, and nothing is reserved
+    final_rows: int | None = None  # about how many rows a fit of the final gets, if there is one
 
     @property
     def approximate(self) -> bool:
@@ -62,9 +68,23 @@ class SizeRequest:
         return SLACK if self.approximate else 1
 
     @property
+    def usual_blocks(self) -> int:
+        """The number of blocks to aim at. It is lower where they would cost more than the final that decides."""
+        return int(max(BLOCKS_BESIDE_A_FINAL, min(BLOCKS, self._rows_in_all / TRAIN_ROWS)))
+
+    @property
     def usual_rows(self) -> int:
-        """The bound on a chosen training block that keeps a run to minutes."""
+        """The bound on a chosen training block."""
+        return min(self.most_rows, rounded(min(TRAIN_ROWS, self._rows_in_all / self.usual_blocks)))
+
+    @property
+    def most_rows(self) -> int:
+        """The bound on a chosen training block that keeps a run to minutes, with or without a final."""
         return rounded(min(TRAIN_ROWS, max(500, BLOCK_CELLS // max(self.columns, 1))))
+
+    @property
+    def _rows_in_all(self) -> float:
+        return math.inf if self.final_rows is None else max(ROWS_BESIDE_A_FINAL, SHARE_OF_A_FINAL * self.final_rows)
 
     @property
     def budget(self) -> int:
@@ -94,7 +114,7 @@ class SizeRequest:
 def choose(request: SizeRequest) -> Design | None:
     """Return the design with the most blocks of a useful size, or None if none fits."""
     for counts, least, groups_a_block in TIERS:
-        for blocks in counts:
+        for blocks in (count for count in counts if count <= request.usual_blocks):
             design = fill(request, *request.counts(blocks), request.budget)
             if works(request, design, groups_a_block) and _is_balanced(request, design, least):
                 return design
@@ -109,10 +129,10 @@ def fill(
 ) -> Design:
     """Share the budget between the sizes left out: two thirds to training, within the bounds on a block."""
     for_rare_class = rounded(WANTED_OF_A_CLASS / rarest_share(request.class_counts), up=True)
-    if for_rare_class > WANTED_OF_A_CLASS * GROWTH * request.usual_rows:
+    if for_rare_class > WANTED_OF_A_CLASS * GROWTH * request.most_rows:
         for_rare_class = 0  # even the largest block would not hold one row of it
-    most_train = min(max(request.usual_rows, for_rare_class), GROWTH * request.usual_rows)
-    most_test = min(max(request.usual_rows // 2, for_rare_class), GROWTH * request.usual_rows)
+    most_train = min(max(request.usual_rows, for_rare_class), GROWTH * request.most_rows)
+    most_test = min(max(request.usual_rows // 2, for_rare_class), GROWTH * request.most_rows)
     train = request.train_rows
     test = request.test_rows or test_rows
     if sides := request.sides:
@@ -187,7 +207,7 @@ def _larger(request: SizeRequest, usual: Design) -> Iterator[Design]:
         rows = rounded(design.test_rows * 1.05, up=True)
         larger = fill(request, usual.train_blocks, usual.test_blocks, request.budget, rows)
         too_few_train_rows = larger.train_rows < min(usual.train_rows, rows * usual.test_blocks / usual.train_blocks)
-        if larger.test_rows != rows or rows > GROWTH * request.usual_rows:
+        if larger.test_rows != rows or rows > GROWTH * request.most_rows:
             break
         if too_few_train_rows or larger.rows > request.budget or (request.sides and not works(request, larger)):
             break

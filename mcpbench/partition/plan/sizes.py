@@ -10,7 +10,7 @@ from mcpbench.notices import Notice
 from mcpbench.partition.plan.classes import rare_class_notices, rarest_share
 from mcpbench.partition.plan.layout import POOLED_ROWS, Design, usual_pooled_rows
 from mcpbench.partition.plan.precision import Precision, row_variance
-from mcpbench.partition.plan.search import BLOCKS, SizeRequest, choose, fill, for_margin, rounded, works
+from mcpbench.partition.plan.search import SizeRequest, choose, fill, for_margin, rounded, works
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ def plan(
     if any(count is not None and count < 2 for count in (request.train_blocks, request.test_blocks)):
         raise InputError("It takes at least 2 training blocks and 2 test blocks to measure how much scores vary.")
     columns = request.columns
+    if request.final_rows is not None:
+        margin = None  # the final tests it, so larger blocks would decide nothing
     usual = choose(request)
     if usual is None:
         raise InputError(_refusal_by_side(request) if request.sides else _refusal(request))
@@ -123,9 +125,9 @@ def _refusal_by_side(request: SizeRequest) -> str:
 def _alternatives(request: SizeRequest) -> list[Design]:
     """Return the designs that fit if the user gives up the sizes or the block counts, or failing that, both."""
     if request.test_rows:
-        least = request.least_test_rows(request.test_blocks or BLOCKS)
+        least = request.least_test_rows(request.test_blocks or request.usual_blocks)
         request = replace(request, test_rows=max(request.test_rows, least))
-        asked = fill(request, *request.counts(BLOCKS), request.budget)
+        asked = fill(request, *request.counts(request.usual_blocks), request.budget)
         if request.train_rows and works(request, asked):
             return [asked]
     any_sizes = replace(request, train_rows=None, test_rows=None)
@@ -153,7 +155,7 @@ def _size_reasons(request: SizeRequest, design: Design, usual: Design) -> list[s
             counts = f"{design.train_blocks} training blocks and {design.test_blocks} test blocks"
         if (design.train_blocks, design.test_blocks) != (usual.train_blocks, usual.test_blocks):
             why = "more than usual, to find a gap as small as the margin"
-        elif (design.train_blocks, design.test_blocks) == request.counts(BLOCKS):
+        elif (design.train_blocks, design.test_blocks) == request.counts(request.usual_blocks):
             why = "enough to measure how much scores vary"
         else:
             groups = "" if request.groups is None else f" in {request.groups:,} groups"
@@ -179,6 +181,8 @@ def _size_reasons(request: SizeRequest, design: Design, usual: Design) -> list[s
 def _size_reason(request: SizeRequest, rows: int, usual: int, available: str) -> str:
     if rows > usual:
         return f"more than usual, to hold about {rows * rarest_share(request.class_counts):.2g} of the rarest class"
+    if rows == rounded(usual) and request.usual_rows < request.most_rows:
+        return "few enough to cost little beside the final, which decides"
     if rows == rounded(usual):
         return f"the usual bound for {request.columns:,} columns, which keeps a run to minutes"
     return f"what {available} allow"

@@ -55,6 +55,21 @@ def test_groups_and_time_leave_slack(split):
     assert planned(ADULT, **split).design.rows <= 0.8 * ADULT
 
 
+@pytest.mark.parametrize(
+    ("rows", "final_rows", "blocks", "train_rows"),
+    [
+        (60_000, 43_200, 10, 3600),
+        (400_000, 288_000, 10, 10_000),
+        (10**8, 10**6, 10, 20_000),
+        (10**8, 10**7, 20, 20_000),
+    ],
+)
+def test_beside_a_final_the_blocks_follow_its_cost_whatever_the_margin(rows, final_rows, blocks, train_rows):
+    design = planned(rows, final_rows=final_rows).design
+    assert (design.train_blocks, design.train_rows) == (blocks, train_rows)
+    assert planned(rows, final_rows=final_rows, margin=0.001).design == design
+
+
 def test_few_groups_mean_few_blocks():
     assert planned(10**6, groups=16).design.train_blocks == 5
     with pytest.raises(InputError, match=r"40 groups, and the table has 16\. At most 8"):
