@@ -24,7 +24,7 @@ from mcpbench.execution.failure import Failure
 from mcpbench.execution.slots import Grant
 
 _MAIN = "mcpbench.execution.sandbox_main"
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.1
 _IDLE_SECONDS = 120  # a driver that was killed never says that its run is over
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
 
@@ -64,12 +64,13 @@ class Sandbox:
 
     def _receive(self, timeout: float | None, memory: int | None, abandoned: Callable[[], bool]) -> bytes | Failure:
         start = time.monotonic()
+        process = psutil.Process(self._process.pid)
         while not self._channel.poll(_POLL_SECONDS):
             if self._process.poll() is not None:
                 raise EOFError
             if timeout is not None and time.monotonic() - start > timeout:
                 return Failure.timed_out(timeout)
-            if memory and psutil.Process(self._process.pid).memory_info().rss > memory:
+            if memory and process.memory_info().rss > memory:
                 return Failure.passed_memory(memory)
             if abandoned():
                 return Failure("system", "was cancelled")
