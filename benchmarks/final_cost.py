@@ -2,6 +2,7 @@
 
 python benchmarks/final_cost.py race FLIGHTS.parquet [wide]   twelve LightGBM settings, raced and not
 python benchmarks/final_cost.py million ROWS [wide]           the twelve on a long table, against a five-fold script
+python benchmarks/final_cost.py four [forest]                 the CPU of four models on 60,000 rows, against the same
 python benchmarks/final_cost.py adult                         the wall time of a short run, against such a script
 
 Everything runs on two processes. The script reads the table, fits each candidate on five folds and prints the means.
@@ -19,7 +20,38 @@ GRIDS = {
     "wide": {"num_leaves": [7, 31, 127], "learning_rate": [0.01, 0.03, 0.1, 0.3]},
 }
 ADULT = Path(__file__).parents[1] / "mcpbench" / "datasets" / "adult.parquet"
+FOUR = {
+    "quick": ["linear", "boosting", "lightgbm", "xgboost"],
+    "forest": ["linear", "forest", "boosting", "lightgbm"],
+}
 PAIRS = 5
+
+
+def plain_model(name: str) -> object:
+    """Return the model that a short script would use for one of our presets."""
+    if name == "lightgbm":
+        from lightgbm import LGBMClassifier
+
+        return LGBMClassifier(n_jobs=1, verbose=-1)
+    if name == "xgboost":
+        from xgboost import XGBClassifier
+
+        return XGBClassifier(n_jobs=1, enable_categorical=True)
+    from sklearn.compose import make_column_selector, make_column_transformer
+    from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+    from sklearn.impute import SimpleImputer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+
+    text = make_column_selector(dtype_include="category")
+    if name == "linear":
+        numbers = make_pipeline(SimpleImputer(), StandardScaler())
+        columns = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), text), remainder=numbers)
+        return make_pipeline(columns, LogisticRegression(max_iter=1000))
+    codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+    model = RandomForestClassifier() if name == "forest" else HistGradientBoostingClassifier(early_stopping=False)
+    return make_pipeline(make_column_transformer((codes, text), remainder="passthrough"), model)
 
 
 def script(which: str, path: str, target: str, rows: str) -> None:
@@ -36,18 +68,7 @@ def script(which: str, path: str, target: str, rows: str) -> None:
         settings = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
         models = [LGBMClassifier(**one, n_jobs=1, verbose=-1) for one in settings]
     else:
-        from sklearn.compose import make_column_selector, make_column_transformer
-        from sklearn.ensemble import HistGradientBoostingClassifier
-        from sklearn.linear_model import LogisticRegression
-        from sklearn.pipeline import make_pipeline
-        from sklearn.preprocessing import OneHotEncoder, StandardScaler
-
-        levels = (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_include="category"))
-        columns = make_column_transformer(levels, remainder=StandardScaler())
-        models = [
-            make_pipeline(columns, LogisticRegression(max_iter=1000)),
-            HistGradientBoostingClassifier(early_stopping=False),
-        ]
+        models = list(map(plain_model, which.split(",")))
     print([cross_validate(model, X, y, cv=5, n_jobs=2)["test_score"].mean() for model in models])
 
 
@@ -90,11 +111,23 @@ def million(scratch: Path, rows: str, grid: str = "close") -> None:
     print(f"cross_validate: {theirs.cpu_seconds:.0f} CPU s. Ratio: {ours.cpu_seconds / theirs.cpu_seconds:.2f}")
 
 
+def four(scratch: Path, which: str = "quick") -> None:
+    data = write_table(scratch / "table", 60_000)
+    config = {"data": {"path": str(data), "target": "y"}, "algorithms": FOUR[which], "feature_tests": False}
+    ratios = []
+    for pair in range(3):
+        theirs = measure(__file__, "script", ",".join(FOUR[which]), data, "y", 60_000).cpu_seconds
+        ours = timed_run(config, scratch / f"run-{pair}")[0].cpu_seconds
+        ratios.append(ours / theirs)
+        print(f"cross_validate {theirs:.1f} CPU s, mcpbench {ours:.1f}", flush=True)
+    print(f"Median {statistics.median(ratios):.2f}x, from {min(ratios):.2f} to {max(ratios):.2f}")
+
+
 def adult(scratch: Path) -> None:
     config = {"data": {"path": str(ADULT), "target": "income"}, "algorithms": ["linear", "boosting"]}
     ratios: dict[bool, list[float]] = {False: [], True: []}
     for pair in range(PAIRS):  # in turn, since a shared machine's speed drifts
-        theirs = measure(__file__, "script", "presets", ADULT, "income", 45_222).seconds
+        theirs = measure(__file__, "script", "linear,boosting", ADULT, "income", 45_222).seconds
         for tests, found in ratios.items():
             ours = timed_run(config | {"feature_tests": tests}, scratch / f"run-{pair}-{tests}")[0].seconds
             found.append(ours / theirs)
@@ -113,4 +146,5 @@ if __name__ == "__main__":
         from tables import write_table
 
         with tempfile.TemporaryDirectory() as folder:
-            {"race": race, "million": million, "adult": adult}[sys.argv[1]](Path(folder), *sys.argv[2:])
+            cases = {"race": race, "million": million, "four": four, "adult": adult}
+            cases[sys.argv[1]](Path(folder), *sys.argv[2:])

@@ -11,18 +11,18 @@ from measure import Cost, run
 from tables import write_table
 
 
-def timed(rows: int, design: dict[str, int]) -> Cost:
+def timed(rows: int) -> Cost:
     with tempfile.TemporaryDirectory() as scratch:
         data = {"path": str(write_table(Path(scratch, "table"), rows)), "target": "y"}
-        config = {"data": data, "design": design, "feature_tests": {"permutations": 999}}
+        config = {"data": data, "feature_tests": {"permutations": 999}}
         return run(config, Path(scratch, "run"), "--workers", 2, "--no-prefect")
 
 
 def main(sizes: list[int]) -> None:
-    timed(2000, {"blocks": 2})  # compiles the kernels
+    timed(2000)  # compiles the kernels
     first = None
     for rows in sizes:
-        cost = timed(rows, {"blocks": 20, "train_rows": 20_000, "test_rows": 10_000})
+        cost = timed(rows)
         first = first or cost
         print(
             f"{rows:>13,} rows ({rows / sizes[0]:.0f}x): {cost.seconds:.0f} s ({cost.seconds / first.seconds:.2f}x), "
