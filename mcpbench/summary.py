@@ -157,6 +157,7 @@ class Verdict(TypedDict):
     leaderboard: list[LeaderboardRow]  # the leader, the others nearest first, and then those without a score
     gate: Gate | None
     exact: NotRequired[bool]  # the final's training sets were disjoint
+    near_tie: NotRequired[bool]  # each of the best is shown to differ from the leader by a negligible gap
 
 
 class NoticeEntry(TypedDict):

@@ -10,6 +10,8 @@ from mcpbench.stats.rules import Rules
 EARLY_SHARE = 0.2  # of alpha, for dropping an algorithm early; the last round has the rest
 # In every fold. With fewer, the first folds may lack the large groups or heavy rows that would decide.
 FEWEST_UNITS_TO_RACE = 20
+# Of the leader's lead over the baseline or, if that is less, of its distance from a perfect score.
+NEGLIGIBLE_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Race:
     one that could still be within the margin stays. A dropped one returns if the leader fails, or if a new leader is
     not shown to beat it. Dropping one algorithm is one claim among many, and shares alpha. That the leader beats all
     the others is a single claim, as it is after the last fold.
+
+    An algorithm also stops while its gap to the leader is shown to be negligible, since either would then do.
     """
 
     scores: FoldScores
@@ -61,9 +65,23 @@ class Race:
             return early
         return [name for name in early if self.lead(self.leader, name).low > margin]
 
-    @property
-    def finalists(self) -> list[str]:
-        return [name for name in self.names if name not in self.dropped]
+    @cached_property
+    def negligible(self) -> float:
+        """The size of gap that is not worth more fits. It is 0 with a champion, whose gate must see any gap."""
+        over_baseline = self.lead_over_baseline(self.leader)
+        if over_baseline is None or over_baseline.low <= 0 or self.rules.champion:
+            return 0.0
+        perfect = self.rules.score_range[self.rules.higher_is_better]
+        size = NEGLIGIBLE_SHARE * min(over_baseline.low, abs(perfect - self.scores.mean(self.leader)))
+        # Two that are each within half the margin of the leader are within the margin of each other.
+        return min(size, self.rules.margin / 2) if self.rules.margin else size
+
+    @cached_property
+    def near_ties(self) -> list[str]:
+        """The algorithms that are not dropped, and whose gap to the leader is shown to be negligible."""
+        leads = {name: self.lead(self.leader, name) for name in self.names if name not in (self.leader, *self.dropped)}
+        # One that is ahead on the folds that it has must catch up, to see whether it leads.
+        return [name for name, lead in leads.items() if lead.gap >= 0 and max(-lead.low, lead.high) < self.negligible]
 
     def folds_done(self, name: str) -> int:
         return len(self.scores.values[name])
@@ -89,11 +107,23 @@ class Race:
             return {}
         if not self.rounds:
             return dict.fromkeys(self.scores.values, range(1 if self.is_on else folds))
-        active = [name for name in self.scores.values if name not in self.dropped]
+        active = [name for name in self.scores.values if name not in (*self.dropped, *self.near_ties)]
+        over_baseline = self.lead_over_baseline(self.leader)
+        is_open = not set(active) <= {self.leader, self.baseline} or (over_baseline and over_baseline.low <= 0)
+        if not is_open and (nearest := self._nearest_if_vague()):
+            active.append(nearest)
+            is_open = True
         if behind := [name for name in active if self.folds_done(name) < self.rounds]:
             return {name: range(self.folds_done(name), self.folds_done(name) + 1) for name in behind}
-        over_baseline = self.lead_over_baseline(self.leader)
-        settled = self.finalists == [self.leader] and (over_baseline is None or over_baseline.low > 0)
-        if settled or self.rounds == folds:
+        if not is_open or self.rounds == folds:
             return {}
         return {name: range(self.rounds, self.rounds + 1) for name in active if self.folds_done(name) == self.rounds}
+
+    def _nearest_if_vague(self) -> str | None:
+        """Return a winner's nearest rival, if its interval reaches more than half of its gap to either side."""
+        if self.near_ties or not self.dropped:
+            return None
+        leads = {name: self.lead(self.leader, name, among=1) for name in self.names if name != self.leader}
+        nearest = min(leads, key=lambda name: leads[name].gap)
+        gap, low, high, folds = leads[nearest]
+        return nearest if folds < self.scores.folds and max(gap - low, high - gap) > gap / 2 else None

@@ -64,6 +64,7 @@ def model_evidence(race: Race) -> Evidence:
         beaten_by={name: leader for name in rivals if lead(leader, name).low > 0},
         scored_on={name: race.folds_done(name) for name in race.names},
         dropped_early=race.dropped,
+        near_ties=race.near_ties,
         exact=scores.disjoint,
         baseline=None if over_baseline is None else scores.mean(leader) - scores.sign * over_baseline.gap,
         beats_baseline=None if over_baseline is None else beats_baseline,

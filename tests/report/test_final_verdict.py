@@ -73,7 +73,7 @@ def test_scores_made_elsewhere_have_the_same_leaderboard_without_sizes_or_times(
 
 
 def test_too_close_to_call_names_the_cheapest_and_what_it_could_lose():
-    summary = final(CLOSE, seconds=SECONDS)
+    summary = final(CLOSE, seconds=SECONDS, baseline=0.15)
     lost = {name: f"{100 * most:.2f} points" for name, most in summary["verdict"]["most_lost"].items()}
     assert verdict(summary)[:3] == [
         "Too close to call at 64,000 training rows, between boost and linear.",
@@ -86,6 +86,16 @@ def test_too_close_to_call_names_the_cheapest_and_what_it_could_lose():
     board = Page(render(summary, {})[0]).sections["leaderboard"]
     assert "undecided cheapest" in board and "recommended" not in board
     assert "boost has the best mean and is also the cheapest of them." in said(final(CLOSE))
+
+
+def test_gaps_that_are_negligible_beside_the_lead_over_the_baseline_mean_that_any_will_do():
+    summary = final(CLOSE, seconds=SECONDS)
+    assert verdict(summary)[0] == (
+        "Any of these will do at 64,000 training rows: boost and linear, whose gaps are shown to be negligible. "
+        "Use boost."
+    )
+    assert (summary["verdict"]["outcome"], summary["verdict"]["near_tie"]) == ("too_close", True)
+    assert "or to be nearly tied with the leader, left early" in render(final(CLOSE, race=True), {})[1]
 
 
 def test_twenty_leaders_are_counted_in_the_headline():
@@ -146,7 +156,7 @@ def test_a_size_well_under_the_tables_gives_its_share_the_trend_and_the_setting(
 
 
 def test_the_race_says_who_left_when_and_what_that_saved():
-    summary = final(CLOSE, seconds=SECONDS | {"tree": 2.0}, race=True)
+    summary = final(CLOSE, seconds=SECONDS | {"tree": 2.0}, race=True, baseline=0.15)
     markdown = render(summary, {})[1]
     assert "worse; left after fold 1" in markdown and "placed by its gap to the leader" in markdown
     assert "`tree` after fold 1. That saved about 8 s of 25.2 s" in markdown

@@ -25,14 +25,14 @@ def losses(means, rng, *, fit_noise=0.0, folds=FOLDS):
     }
 
 
-def play(rows, *, margin=None, sets=None, fails=None, in_time=False, baseline=None):
+def play(rows, *, sets=None, fails=None, in_time=False, baseline=None, **rules):
     """Run the race to its end. `fails` is an algorithm and the fold on which it does."""
     folds, played = len(next(iter(rows.values()))), dict.fromkeys(rows, 0)
     centred = {name: (v - v.mean(axis=1, keepdims=True)) / np.sqrt(ROWS * (ROWS - 1)) for name, v in rows.items()}
     errors = [row_errors({name: v[fold] for name, v in centred.items()}, equal_rows(ROWS)) for fold in range(folds)]
     while True:
         values = {name: rows[name][:count].mean(axis=1).tolist() for name, count in played.items()}
-        race = Race(FoldScores(values, errors, folds, -1, sets or {}, in_time), Rules(False, margin=margin), baseline)
+        race = Race(FoldScores(values, errors, folds, -1, sets or {}, in_time), Rules(False, **rules), baseline)
         if not (turns := race.next_folds()):
             return race
         played |= {name: own.stop for name, own in turns.items()}
@@ -98,7 +98,7 @@ def test_a_leader_is_proven_by_the_unadjusted_intervals_that_are_shown():
 
 
 def test_the_beaten_leave_and_the_race_stops_when_one_is_left():
-    race = play(exact({"best": 0, "near": 0.35, "far": 2}), sets=steady(["best", "near", "far"]))
+    race = play(exact({"best": 0, "near": 0.6, "far": 2}), sets=steady(["best", "near", "far"]))
     assert (race.folds_done("far"), race.folds_done("best")) == (1, race.folds_done("near"))
     assert 1 < race.rounds < FOLDS
     assert verdict(race)["proven"]
@@ -108,8 +108,8 @@ def test_the_race_ends_when_the_leader_beats_all_though_it_could_put_none_out_al
     means = {"best": 0} | dict.fromkeys("abcdefg", 1)
     sets = dict.fromkeys(means, np.array([-0.2, 0.2, 0, 0.15, -0.15])) | steady(["best"])
     race = play(exact(means), sets=sets)
-    assert race.rounds == 1
-    assert all(race.lead("best", name).low < 0 for name in race.dropped) and len(race.dropped) == 7
+    assert sorted(map(race.folds_done, "abcdefg"))[:-1] == [1] * 6  # the nearest goes on, to narrow its interval
+    assert sum(race.lead("best", name).low < 0 for name in race.dropped) >= 6 and len(race.dropped) == 7
     assert all(gap["low"] > 0 for gap in rivals(race))
     assert play(exact(means | {"g": 0.01}), sets=sets).folds_done("a") > 1
 
@@ -163,6 +163,56 @@ def test_the_leader_plays_on_until_it_is_shown_to_beat_the_baseline():
     race = play(exact({"a": 0, "b": 3, "": 0.3}), sets=steady(["a", "b", ""]), baseline="")
     assert race.folds_done("b") == 1 < race.rounds
     assert race.lead_over_baseline("a").low > 0
+
+
+def test_a_winners_nearest_rival_plays_on_until_its_interval_is_within_half_of_its_gap():
+    race = play(exact({"a": 0, "near": 0.6, "far": 3}), sets=steady(["a", "near", "far"]))
+    (nearest, _) = rivals(race)
+    assert nearest["gap"] / 2 <= nearest["low"] < nearest["high"] <= 1.5 * nearest["gap"]
+    assert race.folds_done("far") == 1 < race.folds_done("near") < FOLDS
+    one_fold = replace(race.scores, values={name: own[:1] for name, own in race.scores.values.items()})
+    assert Race(one_fold, race.rules).dropped == ["far", "near"]  # so it was only the width that kept it in
+
+
+def test_a_gap_that_is_negligible_beside_the_lead_over_the_baseline_ends_the_race():
+    rows, sets = exact({"a": 20, "b": 20.01, "c": 25, "": 40}), steady(["a", "b", "c", ""])
+    race = play(rows, sets=sets, baseline="")
+    found = verdict(race)
+    assert (race.rounds, found["near_tie"], found["best"], found["outcome"]) == (1, True, ["a", "b"], "too_close")
+    assert found["recommended"] == "a" and found["most_lost"]["a"] < 0.05 * 20
+
+
+@pytest.mark.parametrize(
+    ("baseline", "rules"),
+    [(21, {}), (40, {"score_range": (19.5, np.inf)}), (40, {"champion": "b"}), (40, {"margin": 0.1})],
+    ids=["a small lead", "a nearly perfect score", "a champion", "a small margin"],
+)
+def test_the_same_gap_is_raced_to_the_end_where_it_could_matter(baseline, rules):
+    race = play(exact({"a": 20, "b": 20.01, "": baseline}), sets=steady(["a", "b", ""]), baseline="", **rules)
+    assert (race.folds_done("b"), race.near_ties) == (FOLDS, [])
+
+
+def test_a_near_tie_stops_while_the_leader_plays_on_against_another():
+    sets = steady(["a", "b", ""]) | {"c": np.array([-1.0, 1, 0, 1, -1])}
+    race = play(exact({"a": 20, "b": 20.01, "c": 20.02, "": 40}), sets=sets, baseline="")
+    assert [race.folds_done(name) for name in "abc"] == [FOLDS, 1, FOLDS]
+
+
+def test_a_near_tie_that_is_ahead_on_its_own_folds_catches_up():
+    sets = steady(["a", "b", ""]) | {"c": np.array([-1.0, 1, 0, 1, -1])}
+    race = play(exact({"a": 20, "b": 20.01, "c": [20.1, 19.8, 20, 20, 20], "": 40}), sets=sets, baseline="")
+    assert race.leader == "c" and all(row["gap"] >= 0 for row in rivals(race))
+
+
+@pytest.mark.slow
+def test_a_gap_just_over_the_negligible_is_seldom_called_a_near_tie():
+    rng, runs, means = np.random.default_rng(3), 400, {"a": 0, "b": 1.01, "": 20}
+    tied = equal = 0
+    for _ in range(runs):
+        sets = {name: rng.normal(0, 0.05, 5) for name in means}
+        tied += bool(play(losses(means, rng, fit_noise=0.05), sets=sets, baseline="").near_ties)
+        equal += bool(play(losses(means | {"b": 0}, rng, fit_noise=0.05), sets=sets, baseline="").near_ties)
+    assert tied <= stats.binom.isf(0.001, runs, 0.05) and equal > runs / 2
 
 
 def concluded(means, **options):

@@ -81,6 +81,11 @@ def _too_close(summary: Summary) -> str:
     if is_tie(summary):
         return f"A tie{_where(summary)}: {names(best)} scored identically on every {unit_noun(summary)}."
     among = names(best) if len(best) <= MOST_NAMED else f"{len(best)} {compared_noun(summary)}s"
+    if summary["verdict"].get("near_tie"):
+        return (
+            f"Any of these will do{_where(summary)}: {among}, whose gaps are shown to be negligible. "
+            f"Use {name(summary['recommended'])}."
+        )
     return f"Too close to call{_where(summary)}, between {among}."
 
 

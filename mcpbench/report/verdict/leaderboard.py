@@ -137,8 +137,9 @@ def _dropped_early(summary: Summary) -> Iterator[str]:
     ]
     total = sum((row["seconds"] or 0) * folds for row in rows)
     saved = sum((row["seconds"] or 0) * (folds - row["test_sets"]) for row in rows)
+    or_tied = "" if all(row["status"] == "worse" for row in dropped) else ", or to be nearly tied with the leader,"
     note = (
-        f"Those shown to be beaten left early: {'; '.join(exits)}. That saved about {duration(saved)} of "
+        f"Those shown to be beaten{or_tied} left early: {'; '.join(exits)}. That saved about {duration(saved)} of "
         f"{duration(total)} of fitting."
     )
     if leader["test_sets"] < folds:
