@@ -80,7 +80,7 @@ def cells(electricity: pd.DataFrame) -> Iterator[Cell]:
     # A wave that a tree finds only on many rows, beside a slope that a line finds on few.
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (1_000_000, 3))
-    for when, frequency, height in (("closes steadily", 10, 0.5), ("closes late", 40, 1)):
+    for when, frequency, height in (("closes steadily", 10, 0.5), ("closes late", 30, 1)):
         y = 2 * X[:, 0] + height * np.sin(frequency * X[:, 1]) + 0.5 * rng.normal(size=len(X))
         yield Cell(f"RMSE, a planted gap that {when}", X, y, "rmse", [(ridge, 0), (tree, 0), (ridge, 3)], ROWS)
 
@@ -89,7 +89,7 @@ if __name__ == "__main__":
     set_config(assume_finite=True, skip_parameter_validation=True)
     print(
         "| Table | Algorithms | The best changes | A shown interval misses | False winner | Best left behind "
-        "| A best one leads | Best is shown to win |"
+        "| A best one leads | Best leads and beats all that went on |"
     )
     for each in cells(pd.read_parquet(sys.argv[1])):
         print(measure(each, int(sys.argv[2]) if sys.argv[2:] else 200), flush=True)

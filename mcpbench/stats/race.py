@@ -1,5 +1,6 @@
 """Dropping algorithms early during cross-validation. Only the scores so far decide, so timing has no effect."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -67,21 +68,30 @@ class Race:
 
     @cached_property
     def negligible(self) -> float:
-        """The size of gap that is not worth more fits. It is 0 with a champion, whose gate must see any gap."""
+        """The size of gap that is not worth more fits.
+
+        It is 0 with a champion, whose gate must see any gap, and for a scorer whose perfect score is not known.
+        """
         over_baseline = self.lead_over_baseline(self.leader)
-        if over_baseline is None or over_baseline.low <= 0 or self.rules.champion:
-            return 0.0
         perfect = self.rules.score_range[self.rules.higher_is_better]
+        if over_baseline is None or over_baseline.low <= 0 or self.rules.champion or math.isinf(perfect):
+            return 0.0
         size = NEGLIGIBLE_SHARE * min(over_baseline.low, abs(perfect - self.scores.mean(self.leader)))
-        # Two that are each within half the margin of the leader are within the margin of each other.
-        return min(size, self.rules.margin / 2) if self.rules.margin else size
+        return min(size, self.rules.margin or size)
 
     @cached_property
     def near_ties(self) -> list[str]:
-        """The algorithms that are not dropped, and whose gap to the leader is shown to be negligible."""
-        leads = {name: self.lead(self.leader, name) for name in self.names if name not in (self.leader, *self.dropped)}
-        # One that is ahead on the folds that it has must catch up, to see whether it leads.
-        return [name for name, lead in leads.items() if lead.gap >= 0 and max(-lead.low, lead.high) < self.negligible]
+        """The algorithms whose gap to the leader is shown to be negligible, as is any other's lead over them."""
+        unbeaten = [name for name in self.names if name not in self.dropped]
+
+        def is_near_tie(name: str) -> bool:
+            gap, low, _, folds = self.lead(self.leader, name)
+            # One that is ahead on its own folds may lead, and one with the same scores may differ on rare rows.
+            if gap < 0 or (gap == low == 0 and folds < self.scores.folds) or -low >= self.negligible:
+                return False
+            return all(self.lead(other, name).high < self.negligible for other in unbeaten if other != name)
+
+        return [name for name in unbeaten if name != self.leader and is_near_tie(name)]
 
     def folds_done(self, name: str) -> int:
         return len(self.scores.values[name])

@@ -42,7 +42,7 @@ def final(
 
     With `on_random`, a group was found, and those are the means on random folds.
     """
-    rules = Rules(higher, margin=margin, champion=champion)
+    rules = Rules(higher, margin=margin, champion=champion, score_range=(0, 1))
     on_blocks = on_blocks or means | dict.fromkeys(failed, 0.2)
     small = scores(on_blocks, (blocks,), train_rows=block_rows)
     smaller = scores({name: mean + 0.01 for name, mean in on_blocks.items()}, (10, blocks), train_rows=block_rows // 2)

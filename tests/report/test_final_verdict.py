@@ -95,7 +95,7 @@ def test_gaps_that_are_negligible_beside_the_lead_over_the_baseline_mean_that_an
         "Use boost."
     )
     assert (summary["verdict"]["outcome"], summary["verdict"]["near_tie"]) == ("too_close", True)
-    assert "or to be nearly tied with the leader, left early" in render(final(CLOSE, race=True), {})[1]
+    assert "or to be nearly tied with the leader, left early" in render(final(CLOSE, race=True, noise=0.0005), {})[1]
 
 
 def test_twenty_leaders_are_counted_in_the_headline():

@@ -174,9 +174,12 @@ def test_a_winners_nearest_rival_plays_on_until_its_interval_is_within_half_of_i
     assert Race(one_fold, race.rules).dropped == ["far", "near"]  # so it was only the width that kept it in
 
 
+LOSS = {"baseline": "", "score_range": (0, np.inf)}
+
+
 def test_a_gap_that_is_negligible_beside_the_lead_over_the_baseline_ends_the_race():
     rows, sets = exact({"a": 20, "b": 20.01, "c": 25, "": 40}), steady(["a", "b", "c", ""])
-    race = play(rows, sets=sets, baseline="")
+    race = play(rows, sets=sets, **LOSS)
     found = verdict(race)
     assert (race.rounds, found["near_tie"], found["best"], found["outcome"]) == (1, True, ["a", "b"], "too_close")
     assert found["recommended"] == "a" and found["most_lost"]["a"] < 0.05 * 20
@@ -184,34 +187,46 @@ def test_a_gap_that_is_negligible_beside_the_lead_over_the_baseline_ends_the_rac
 
 @pytest.mark.parametrize(
     ("baseline", "rules"),
-    [(21, {}), (40, {"score_range": (19.5, np.inf)}), (40, {"champion": "b"}), (40, {"margin": 0.1})],
-    ids=["a small lead", "a nearly perfect score", "a champion", "a small margin"],
+    [
+        (21, {}),
+        (40, {"score_range": (19.5, np.inf)}),
+        (40, {"score_range": (-np.inf, np.inf)}),
+        (40, {"champion": "b"}),
+        (40, {"margin": 0.1}),
+    ],
+    ids=["a small lead", "a nearly perfect score", "an unknown perfect score", "a champion", "a small margin"],
 )
 def test_the_same_gap_is_raced_to_the_end_where_it_could_matter(baseline, rules):
-    race = play(exact({"a": 20, "b": 20.01, "": baseline}), sets=steady(["a", "b", ""]), baseline="", **rules)
+    race = play(exact({"a": 20, "b": 20.01, "": baseline}), sets=steady(["a", "b", ""]), **LOSS | rules)
     assert (race.folds_done("b"), race.near_ties) == (FOLDS, [])
 
 
-def test_a_near_tie_stops_while_the_leader_plays_on_against_another():
-    sets = steady(["a", "b", ""]) | {"c": np.array([-1.0, 1, 0, 1, -1])}
-    race = play(exact({"a": 20, "b": 20.01, "c": 20.02, "": 40}), sets=sets, baseline="")
-    assert [race.folds_done(name) for name in "abc"] == [FOLDS, 1, FOLDS]
+def test_identical_scores_are_raced_to_the_end():
+    rows = exact({"a": 20, "": 40})
+    assert play(rows | {"b": rows["a"]}, sets=steady(["a", "b", ""]), **LOSS).folds_done("b") == FOLDS
 
 
-def test_a_near_tie_that_is_ahead_on_its_own_folds_catches_up():
+def test_a_near_tie_plays_on_while_a_third_could_lead_it_so_that_it_can_be_the_cheapest_within_the_margin():
     sets = steady(["a", "b", ""]) | {"c": np.array([-1.0, 1, 0, 1, -1])}
-    race = play(exact({"a": 20, "b": 20.01, "c": [20.1, 19.8, 20, 20, 20], "": 40}), sets=sets, baseline="")
-    assert race.leader == "c" and all(row["gap"] >= 0 for row in rivals(race))
+    race = play(exact({"a": 20, "b": 20.01, "c": 20.4, "": 40}), sets=sets, margin=2, **LOSS)
+    assert verdict(race, {"a": 100, "b": 1, "c": 100})["recommended"] == "b"
+
+
+def test_a_near_tie_stops_while_the_leader_plays_on_against_a_worse_one():
+    sets = steady(["a", "b", ""]) | {"c": np.array([-0.2, 0.2, 0, 0.2, -0.2])}
+    race = play(exact({"a": 20, "b": 20.01, "c": 20.7, "": 40}), sets=sets, **LOSS)
+    assert race.folds_done("b") == 1 < race.folds_done("a") == race.folds_done("c")
+    assert max(verdict(race)["most_lost"].values()) < race.negligible
 
 
 @pytest.mark.slow
 def test_a_gap_just_over_the_negligible_is_seldom_called_a_near_tie():
-    rng, runs, means = np.random.default_rng(3), 400, {"a": 0, "b": 1.01, "": 20}
+    rng, runs, means = np.random.default_rng(3), 400, {"a": 30, "b": 31.01, "": 50}
     tied = equal = 0
     for _ in range(runs):
         sets = {name: rng.normal(0, 0.05, 5) for name in means}
-        tied += bool(play(losses(means, rng, fit_noise=0.05), sets=sets, baseline="").near_ties)
-        equal += bool(play(losses(means | {"b": 0}, rng, fit_noise=0.05), sets=sets, baseline="").near_ties)
+        tied += bool(play(losses(means, rng, fit_noise=0.05), sets=sets, **LOSS).near_ties)
+        equal += bool(play(losses(means | {"b": 30}, rng, fit_noise=0.05), sets=sets, **LOSS).near_ties)
     assert tied <= stats.binom.isf(0.001, runs, 0.05) and equal > runs / 2
 
 

@@ -70,12 +70,14 @@ class SizeRequest:
     @property
     def usual_blocks(self) -> int:
         """The number of blocks to aim at. It is lower where they would cost more than the final that decides."""
-        return int(max(BLOCKS_BESIDE_A_FINAL, min(BLOCKS, self._rows_in_all / TRAIN_ROWS)))
+        return int(max(BLOCKS_BESIDE_A_FINAL, min(BLOCKS, self._rows_in_all / self.most_rows)))
 
     @property
     def usual_rows(self) -> int:
-        """The bound on a chosen training block."""
-        return min(self.most_rows, rounded(min(TRAIN_ROWS, self._rows_in_all / self.usual_blocks)))
+        """The bound on a chosen training block. It follows the final's cost only if the user left every size to us."""
+        if any((self.train_blocks, self.test_blocks, self.train_rows, self.test_rows)):
+            return self.most_rows
+        return rounded(min(self.most_rows, self._rows_in_all / self.usual_blocks))
 
     @property
     def most_rows(self) -> int:
