@@ -2,8 +2,8 @@
 
 python benchmarks/threads.py [ROWS [ALGORITHM ...]]
 
-Each run has one algorithm and its own test rows, so that its final is a single fit. The time is that fit's, by the
-wall clock.
+Each run has its own test rows, and a constant as the only rival, so that its final is a single large fit. The time is
+that fit's, by the wall clock.
 """
 
 import json
@@ -19,7 +19,7 @@ def lone_fit(table: Path, algorithm: str, settings: dict[str, int], out: Path) -
     """Return the seconds and the scores of the run's largest fit."""
     config = {
         "data": {"path": str(table), "target": "y", "test": "items < 50"},
-        "algorithms": {algorithm: settings},
+        "algorithms": {algorithm: settings, "constant": {"estimator": "sklearn.dummy.DummyClassifier"}},
         "final": {"train_rows": 10**9},
         "design": {"blocks": 2, "curves": False},
         "feature_tests": False,

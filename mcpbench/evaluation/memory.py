@@ -76,6 +76,11 @@ def check_memory(experiment: Experiment, session: Session, names: Collection[str
     experiment.work.write(passed, b"{}")
 
 
+def has_memory_to_spare(experiment: Experiment, session: Session, names: Collection[str], rows: int) -> bool:
+    """Return whether twice so many rows are expected to fit, so that a closer estimate is not worth a fit."""
+    return _limit(experiment, session, names, 2 * rows) is None
+
+
 def _digest(experiment: Experiment, names: Collection[str], rows: int) -> str:
     return seeds.digest(experiment.key, sorted(experiment.algorithm(name).plain_key for name in names), rows)
 

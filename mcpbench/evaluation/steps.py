@@ -15,7 +15,7 @@ from mcpbench.errors import TaskError
 from mcpbench.evaluation.blocks import BlockFits
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.final import FinalEvaluation, run_final, scores_for_race, segment_pair
-from mcpbench.evaluation.memory import NoMemoryError, check_memory, with_memory_use, within_memory
+from mcpbench.evaluation.memory import NoMemoryError, check_memory, has_memory_to_spare, with_memory_use, within_memory
 from mcpbench.evaluation.session import Session
 from mcpbench.notices import Code, Notice
 from mcpbench.partition.cut import Cutter
@@ -50,7 +50,7 @@ def run_folds(experiment: Experiment, session: Session, fits: BlockFits) -> Step
     return Step(experiment, run_final(experiment, session, fits.too_heavy, on_disjoint_sets))
 
 
-def run_steps(first: Step, attempt: Attempt) -> Step:
+def run_steps(first: Step, session: Session, attempt: Attempt) -> Step:
     """Go on from the folds through the experiment's steps, and return the last one that was made.
 
     If the user did not ask for all the rows, a step that fails or lacks memory only ends the steps.
@@ -65,10 +65,14 @@ def run_steps(first: Step, attempt: Attempt) -> Step:
     if smaller is None:
         return first
     is_asked = experiment.config.final is not None and experiment.config.final.train_rows == "all"
+    has_time_limit = bool(experiment.config.budget or experiment.config.budget_plan)
     before, now = smaller, folds
     experiment = with_memory_use(experiment, [smaller, folds])
     for rows in experiment.steps:
         names = _to_take_along(experiment, before, now, top_rows)
+        is_alone = len(names) == 1 and not has_time_limit
+        if is_alone and rows != top_rows and has_memory_to_spare(experiment, session, names, top_rows):
+            continue  # a step on the way would neither choose between algorithms nor be needed to fall back on
         stage = partial(_step, experiment, folds, names, rows)
         try:
             step = attempt(_name(rows), stage, _seconds(experiment, now, names, rows))

@@ -16,6 +16,9 @@ from mcpbench.profile.sample import Sample
 
 FOLDS = 3
 TREES = 20
+# Most hypotheses are false, and a first look with fewer trees ends those that are far from holding.
+FIRST_TREES = 4
+LEAST_FIRST_Z = 1
 COLUMNS_PER_SPLIT = 12
 MOST_CLASSES = 6  # rarer ones are merged
 SHRINKAGE = 2  # rows
@@ -79,10 +82,19 @@ def skill_loss(
     random_folds = np.empty_like(folds)
     random_folds[np.argsort(strata, kind="stable")] = folds[np.lexsort((rng.random(len(sample)), strata))]
     seed = int(rng.integers(2**31))
-    predictions = _out_of_fold(X, Y, folds, seed)
-    remembering = [_out_of_fold(X, Y, random_folds, seed)]
-    if lookup is not None:
-        remembering.append(predictions + _group_means(Y - predictions, lookup, random_folds))
+    for trees in (FIRST_TREES, TREES):
+        predictions = _out_of_fold(X, Y, folds, trees, seed)
+        remembering = [_out_of_fold(X, Y, random_folds, trees, seed)]
+        if lookup is not None:
+            remembering.append(predictions + _group_means(Y - predictions, lookup, random_folds))
+        loss = _loss_between(Y, predictions, remembering)
+        if loss.z < LEAST_FIRST_Z:
+            break
+    return loss
+
+
+def _loss_between(Y: np.ndarray, predictions: np.ndarray, remembering: Sequence[np.ndarray]) -> SkillLoss:
+    """Return the loss of the predictions on grouped folds, against the best of those on random folds."""
     # The mean of each is a correlation, so their paired difference gives a test of the two correlations.
     grouped, *others = ((_standardized(Y) * _standardized(own)).sum(axis=1) for own in (predictions, *remembering))
     at_random = max(others, key=np.mean)
@@ -91,13 +103,13 @@ def skill_loss(
         return SkillLoss()
     share = 1 - (max(grouped.mean(), 0) / at_random.mean()) ** 2
     # Skill that is itself within chance cannot be lost, however badly the grouped folds score.
-    z = min(values.mean() / values.std() for values in (gain, at_random)) * np.sqrt(len(sample))
+    z = min(values.mean() / values.std() for values in (gain, at_random)) * np.sqrt(len(Y))
     return SkillLoss(float(share), float(z))
 
 
-def _out_of_fold(X: np.ndarray, Y: np.ndarray, folds: np.ndarray, seed: int) -> np.ndarray:
+def _out_of_fold(X: np.ndarray, Y: np.ndarray, folds: np.ndarray, trees: int, seed: int) -> np.ndarray:
     predictions = np.empty_like(Y)
-    model = ExtraTreesRegressor(TREES, max_features=min(COLUMNS_PER_SPLIT, X.shape[1]), random_state=seed)
+    model = ExtraTreesRegressor(trees, max_features=min(COLUMNS_PER_SPLIT, X.shape[1]), random_state=seed)
     for fold in np.unique(folds):
         tested = folds == fold
         linear = Ridge().fit(X[~tested], Y[~tested]).predict(X).reshape(Y.shape)

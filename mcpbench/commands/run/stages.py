@@ -64,7 +64,7 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
             plan = for_random_folds(budget.plan, tuned.tuner.spaces) if tuned.tuner and budget.is_limited else NO_PLAN
             work = partial(compare_on_random_folds, planned, folds.experiment, plan, fits.too_heavy)
             on_random = optional("random folds", RANDOM_FOLDS, work)
-        last = call("steps", lambda: run_steps(folds, budget.attempt)) if folds.experiment.steps else folds
+        last = call("steps", lambda: run_steps(folds, session, budget.attempt)) if folds.experiment.steps else folds
         conclude = partial(conclude_run, last.experiment, fits, last.final, profile.notices, on_random)
         return fits, folds, last, call("analyze", conclude)
 

@@ -73,15 +73,16 @@ def curve_splits(design: Design, *, ends_in_final: bool = False) -> list[tuple[S
 
     The sizes are a quarter of a block, the largest with enough disjoint training sets for a test, and all blocks
     pooled. There are no more because each costs a round of fits, and each tested one takes a share of alpha. If the
-    final is the last point it replaces the pooled size, and the smallest size gets only the sets that a test needs.
+    final is the last point it replaces the pooled size, and the smallest size is only fitted where blocks are too few
+    to merge, on just the sets that a test needs.
     """
     if not design.curves:
         return []
     sizes = []
-    if (quarter := design.train_rows // 4) >= SMALLEST_CURVE_ROWS:
+    testable = min(design.train_blocks // TESTABLE_SETS, design.pooled_blocks)
+    if (quarter := design.train_rows // 4) >= SMALLEST_CURVE_ROWS and not (ends_in_final and testable > 1):
         splits = design_splits(design)[: TESTABLE_SETS if ends_in_final else None]
         sizes.append(tuple(replace(split, rows=quarter) for split in splits))
-    testable = min(design.train_blocks // TESTABLE_SETS, design.pooled_blocks)
     if testable > 1:
         sizes.append(_disjoint_splits(design, testable, every_test=True))
     if not ends_in_final and design.pooled_blocks > max(testable, 1):

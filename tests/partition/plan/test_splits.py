@@ -50,6 +50,8 @@ def test_sets_are_disjoint_and_within_the_cap(blocks, cap):
         assert size.shares_tests and size.train_rows <= max(cap, 100)
 
 
-def test_a_final_replaces_the_pooled_size():
+def test_a_final_replaces_the_pooled_size_and_the_smallest():
     sizes = curve(Design("blocked", 20, 20, 1250, 1000), ends_in_final=True)
-    assert [(size.train_rows, size.shape) for size in sizes] == [(312, (5,)), (5000, (5, 20))]
+    assert [(size.train_rows, size.shape) for size in sizes] == [(5000, (5, 20))]
+    too_few_to_merge = curve(Design("blocked", 8, 8, 1250, 1000), ends_in_final=True)
+    assert [(size.train_rows, size.shape) for size in too_few_to_merge] == [(312, (5,))]
