@@ -1,14 +1,16 @@
 """A run and an export on all of a large table, against a plain LightGBM script and five-fold cross-validation.
 
-python benchmarks/large_table.py PROMOTIONS.parquet
+python benchmarks/large_table.py PROMOTIONS.parquet [FOLDS]
 
 A fortieth of the rows are held out first, and neither side sees them. The run has two workers, as has cross-validation.
-The script's one fit and the export each have both cores.
+The script's one fit and the export each have both cores. The five folds cost the same, so to save time only
+FOLDS of them can be fitted, and their time is scaled up.
 """
 
 import json
 import sys
 import tempfile
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -35,12 +37,12 @@ def fit_script(folder: str, leaves: str) -> None:
     joblib.dump(model, Path(folder, "script.joblib"))
 
 
-def validation_script(folder: str) -> None:
+def validation_script(folder: str, fitted: str) -> None:
     from lightgbm import LGBMClassifier
     from sklearn.model_selection import StratifiedKFold, cross_validate
 
     X, y = read(Path(folder, "train.parquet"))
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    folds = list(islice(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y), int(fitted)))
     for leaves in LEAVES:
         model = LGBMClassifier(num_leaves=leaves, n_jobs=1, verbose=-1)
         print(cross_validate(model, X, y, cv=folds, scoring="neg_log_loss", n_jobs=2)["test_score"].mean())
@@ -63,7 +65,7 @@ def held_out_losses(scratch: Path, name: str) -> np.ndarray:
     return -np.log(np.where(y, chance, 1 - chance))
 
 
-def main(source: str, scratch: Path) -> None:
+def main(scratch: Path, source: str, folds: str = "5") -> None:
     from measure import measure, run
 
     hold_out(source, scratch)
@@ -84,8 +86,8 @@ def main(source: str, scratch: Path) -> None:
     exported, plain = (held_out_losses(scratch, name) for name in ("export", "script"))
     error = np.std(exported - plain) / np.sqrt(len(plain))
     print(f"Held-out log loss: export {exported.mean():.5f}, script {plain.mean():.5f} (+-{error:.5f})", flush=True)
-    theirs = measure(__file__, "validate", scratch)
-    print(f"cross_validate: {theirs}\nThe run against it, CPU: {ours.cpu_seconds / theirs.cpu_seconds:.2f}")
+    theirs = measure(__file__, "validate", scratch, folds).cpu_seconds * 5 / int(folds)
+    print(f"cross_validate: {theirs:.0f} CPU s. The run against it: {ours.cpu_seconds / theirs:.2f}")
 
 
 if __name__ == "__main__":
@@ -93,4 +95,4 @@ if __name__ == "__main__":
         script(*sys.argv[2:])
     else:
         with tempfile.TemporaryDirectory() as folder:
-            main(sys.argv[1], Path(folder))
+            main(Path(folder), *sys.argv[1:])

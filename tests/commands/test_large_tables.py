@@ -166,7 +166,7 @@ def test_if_the_only_one_left_fails_the_step_before_decides_and_nothing_ships(ru
     faulty = {"estimator": "tests.support.estimators.Faulty", "params": {"rows": 10_000}}
     result = run(config(path, {"faulty": faulty, "poor": curve(0.4)}, final={"train_rows": "all"}))
     verdict = result.summary["verdict"]
-    assert (verdict["outcome"], verdict["basis"], verdict["train_rows"]) == ("incomplete", "final", 6300)
+    assert (verdict["outcome"], verdict["basis"], verdict["train_rows"]) == ("incomplete", "final", CAP)
     assert [reason["code"] for reason in verdict["reasons"]] == ["failed_at_larger_size"]
 
 
