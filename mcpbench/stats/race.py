@@ -12,7 +12,7 @@ EARLY_SHARE = 0.2  # of alpha, for dropping an algorithm early; the last round h
 # In every fold. With fewer, the first folds may lack the large groups or heavy rows that would decide.
 FEWEST_UNITS_TO_RACE = 20
 # Of the leader's lead over the baseline or, if that is less, of its distance from a perfect score.
-NEGLIGIBLE_SHARE = 0.05
+NEGLIGIBLE_SHARE = 0.02
 
 
 @dataclass(frozen=True)

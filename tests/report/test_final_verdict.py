@@ -89,13 +89,13 @@ def test_too_close_to_call_names_the_cheapest_and_what_it_could_lose():
 
 
 def test_gaps_that_are_negligible_beside_the_lead_over_the_baseline_mean_that_any_will_do():
-    summary = final(CLOSE, seconds=SECONDS)
+    summary = final(CLOSE, seconds=SECONDS, noise=0.0008)
     assert verdict(summary)[0] == (
         "Any of these will do at 64,000 training rows: boost and linear, whose gaps are shown to be negligible. "
         "Use boost."
     )
     assert (summary["verdict"]["outcome"], summary["verdict"]["near_tie"]) == ("too_close", True)
-    assert "or to be nearly tied with the leader, left early" in render(final(CLOSE, race=True, noise=0.0005), {})[1]
+    assert "or to be nearly tied with the leader, left early" in render(final(CLOSE, race=True, noise=0.0003), {})[1]
 
 
 def test_twenty_leaders_are_counted_in_the_headline():

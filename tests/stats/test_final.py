@@ -178,55 +178,55 @@ LOSS = {"baseline": "", "score_range": (0, np.inf)}
 
 
 def test_a_gap_that_is_negligible_beside_the_lead_over_the_baseline_ends_the_race():
-    rows, sets = exact({"a": 20, "b": 20.01, "c": 25, "": 40}), steady(["a", "b", "c", ""])
+    rows, sets = exact({"a": 50, "b": 50.01, "c": 55, "": 100}), steady(["a", "b", "c", ""])
     race = play(rows, sets=sets, **LOSS)
     found = verdict(race)
     assert (race.rounds, found["near_tie"], found["best"], found["outcome"]) == (1, True, ["a", "b"], "too_close")
-    assert found["recommended"] == "a" and found["most_lost"]["a"] < 0.05 * 20
+    assert found["recommended"] == "a" and found["most_lost"]["a"] < 0.02 * 50
 
 
 @pytest.mark.parametrize(
     ("baseline", "rules"),
     [
-        (21, {}),
-        (40, {"score_range": (19.5, np.inf)}),
-        (40, {"score_range": (-np.inf, np.inf)}),
-        (40, {"champion": "b"}),
-        (40, {"margin": 0.1}),
+        (51, {}),
+        (100, {"score_range": (49.5, np.inf)}),
+        (100, {"score_range": (-np.inf, np.inf)}),
+        (100, {"champion": "b"}),
+        (100, {"margin": 0.1}),
     ],
     ids=["a small lead", "a nearly perfect score", "an unknown perfect score", "a champion", "a small margin"],
 )
 def test_the_same_gap_is_raced_to_the_end_where_it_could_matter(baseline, rules):
-    race = play(exact({"a": 20, "b": 20.01, "": baseline}), sets=steady(["a", "b", ""]), **LOSS | rules)
+    race = play(exact({"a": 50, "b": 50.01, "": baseline}), sets=steady(["a", "b", ""]), **LOSS | rules)
     assert (race.folds_done("b"), race.near_ties) == (FOLDS, [])
 
 
 def test_identical_scores_are_raced_to_the_end():
-    rows = exact({"a": 20, "": 40})
+    rows = exact({"a": 50, "": 100})
     assert play(rows | {"b": rows["a"]}, sets=steady(["a", "b", ""]), **LOSS).folds_done("b") == FOLDS
 
 
 def test_a_near_tie_plays_on_while_a_third_could_lead_it_so_that_it_can_be_the_cheapest_within_the_margin():
     sets = steady(["a", "b", ""]) | {"c": np.array([-1.0, 1, 0, 1, -1])}
-    race = play(exact({"a": 20, "b": 20.01, "c": 20.4, "": 40}), sets=sets, margin=2, **LOSS)
+    race = play(exact({"a": 50, "b": 50.01, "c": 50.4, "": 100}), sets=sets, margin=2, **LOSS)
     assert verdict(race, {"a": 100, "b": 1, "c": 100})["recommended"] == "b"
 
 
 def test_a_near_tie_stops_while_the_leader_plays_on_against_a_worse_one():
     sets = steady(["a", "b", ""]) | {"c": np.array([-0.2, 0.2, 0, 0.2, -0.2])}
-    race = play(exact({"a": 20, "b": 20.01, "c": 20.7, "": 40}), sets=sets, **LOSS)
+    race = play(exact({"a": 50, "b": 50.01, "c": 50.7, "": 100}), sets=sets, **LOSS)
     assert race.folds_done("b") == 1 < race.folds_done("a") == race.folds_done("c")
     assert max(verdict(race)["most_lost"].values()) < race.negligible
 
 
 @pytest.mark.slow
 def test_a_gap_just_over_the_negligible_is_seldom_called_a_near_tie():
-    rng, runs, means = np.random.default_rng(3), 400, {"a": 30, "b": 31.01, "": 50}
+    rng, runs, means = np.random.default_rng(3), 400, {"a": 60, "b": 61.01, "": 110}
     tied = equal = 0
     for _ in range(runs):
         sets = {name: rng.normal(0, 0.05, 5) for name in means}
         tied += bool(play(losses(means, rng, fit_noise=0.05), sets=sets, **LOSS).near_ties)
-        equal += bool(play(losses(means | {"b": 30}, rng, fit_noise=0.05), sets=sets, **LOSS).near_ties)
+        equal += bool(play(losses(means | {"b": 60}, rng, fit_noise=0.05), sets=sets, **LOSS).near_ties)
     assert tied <= stats.binom.isf(0.001, runs, 0.05) and equal > runs / 2
 
 
