@@ -72,7 +72,7 @@ def run_steps(first: Step, session: Session, attempt: Attempt) -> Step:
         names = _to_take_along(experiment, before, now, top_rows)
         is_alone = len(names) == 1 and not has_time_limit
         if is_alone and rows != top_rows and has_memory_to_spare(experiment, session, names, top_rows):
-            continue  # a step on the way would choose between no algorithms, and is not needed to measure memory
+            continue  # with no rival left and ample memory, a smaller step would show nothing
         stage = partial(_step, experiment, folds, names, rows)
         try:
             step = attempt(_name(rows), stage, _seconds(experiment, now, names, rows))
