@@ -19,10 +19,10 @@ from measure import measure
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from mcpbench.metrics.decisions import Threshold
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.names import built_in_metric
 from mcpbench.metrics.subsets import SubsetScorer
+from mcpbench.portable.rules import Threshold
 from mcpbench.stats.intervals.fixed_models import clipped_name, has_outlier
 from mcpbench.stats.race import Race
 from mcpbench.stats.rules import Rules

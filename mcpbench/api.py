@@ -101,6 +101,9 @@ def compare(
     margin: float | None = None,
     alpha: float | None = None,
     champion: str | None = None,
+    challenger: str | None = None,
+    require: Literal["better", "no-worse"] | None = None,
+    runs: int | None = None,
     group: str | None = None,
     time: str | None = None,
     periods: int | str | None = None,
@@ -116,7 +119,7 @@ def compare(
         table: The test rows, as a path, a URL or a DataFrame; or a config that names them.
         target: The column with the true values.
         predictions: The columns that hold a model's labels, numbers or probabilities of the positive class.
-        models: A mapping from a name to a fitted estimator, which predicts from the table's other columns.
+        models: A mapping from a name to a fitted estimator or a bundle's folder. Each predicts from the other columns.
         classes: The labels that 0, 1 and so on stand for, in models that were trained on class numbers.
         metric: A built-in metric's name, a scorer, or a scorer's name or import path. By default `error` or `rmse`, or
             `roc_auc` if a class is rare and every model gives scores.
@@ -126,6 +129,9 @@ def compare(
         margin: A gap smaller than this, in the metric's units, does not matter.
         alpha: The accepted chance of a false winner. By default 0.05.
         champion: The model in production. The gate fails if another is shown to beat it by more than the margin.
+        challenger: The model to promote. The gate then passes only if it is shown to meet `require`.
+        require: "better", the default, to beat the champion by the margin; or "no-worse", to be within the margin.
+        runs: The number of runs of this gate, such as a month's, that share alpha. By default 1.
         group: A column whose rows with one value, such as a customer's, count as one unit in every interval.
         time: The column that says when each row happened. The models are then compared period by period.
         periods: The number of periods, or their length, such as "1 month".
@@ -147,7 +153,8 @@ def compare(
     settings |= {"target": target, "metric": metric, "positive": positive, "margin": margin, "alpha": alpha}
     settings |= {"group": group, "time": time, "periods": periods, "weight": weight, "segments": segments}
     settings |= {"classes": classes, "threshold": threshold, "exposure": exposure}
-    return compare_models(table, predictions, models, champion, settings, None if out is None else run_folder(out))
+    settings |= {"champion": champion, "challenger": challenger, "require": require, "runs": runs}
+    return compare_models(table, predictions, models, settings, None if out is None else run_folder(out))
 
 
 def analyze(

@@ -84,6 +84,22 @@ _threshold = click.option(
 )
 
 
+def _gate_options(command: Any) -> Any:
+    for option in (
+        click.option("--runs", type=int, metavar="N", help="Share the gate's alpha among N runs.  [default: 1]"),
+        click.option(
+            "--require",
+            type=click.Choice(["better", "no-worse"]),
+            help="The challenger must beat the champion by the margin, or be within it.  [default: better]",
+        ),
+        click.option("--challenger", metavar="NAME", help="Exit with 0 only if this one is shown to meet --require."),
+        click.option("--champion", metavar="NAME", help="The one in production. Alone: exit with 3 if it is beaten."),
+        click.option("--margin", type=float, metavar="X", help="The largest gap in the metric that does not matter."),
+    ):
+        command = option(command)
+    return command
+
+
 def _run_options(command: Any) -> Any:
     for option in (
         click.option("--dry-run", is_flag=True, help="Print the design, the expected time and the detectable gap."),
@@ -123,6 +139,7 @@ def demo(out: str | None, seed: int | None, **options: Any) -> None:
 @_exposure
 @_labels
 @click.option("--budget", metavar="TIME", help="Tune and blend the algorithms, and end within this time, such as 5m.")
+@_gate_options
 @_out("a folder in runs/")
 @_run_options
 def run(config_or_data: str, **options: Any) -> None:
@@ -132,7 +149,9 @@ def run(config_or_data: str, **options: Any) -> None:
     table. A config may also query a database. Running into the same folder resumes.
     """
     keys = ("target", "algorithms", "labels", "seed", "split", "time", "task", "metric", "threshold", "exposure")
-    settings = {key: options.pop(key) for key in (*keys, "budget")}
+    settings = {
+        key: options.pop(key) for key in (*keys, "budget", "margin", "champion", "challenger", "require", "runs")
+    }
     for key in ("exclude", "known"):
         settings[key] = [name for text in options.pop(key) for name in split_names(text)] or None
     if (group := options.pop("group")) is not None:
@@ -168,16 +187,15 @@ def _run(data: Any, settings: dict[str, Any], out: str | None, no_prefect: bool,
     "--positive", metavar="LABEL", help="The class that the probabilities are of.  [default: 1, or the rarer]"
 )
 @_labels
-@click.option("--margin", type=float, metavar="X", help="The largest gap that does not matter, in the metric's units.")
 @click.option("--alpha", type=float, metavar="X", help="The risk of a false winner.  [default: 0.05]")
-@click.option("--champion", metavar="NAME", help="Exit with 3 if another model is shown to beat this one.")
+@_gate_options
 @click.option("--group", metavar="COLUMN", help="Rows that share a value here are not independent.")
 @click.option("--time", metavar="COLUMN", help="Judge period by period.")
 @click.option("--periods", metavar="N", help="A count, or a length such as '1 month'.  [default: 12]")
 @click.option("--weight", metavar="COLUMN", help="How much each row counts.")
 @click.option("--segments", metavar="C,D", help="Also compare within each level of these columns.")
 @_out("a folder in runs/")
-def compare(table: str, predictions: str, champion: str | None, out: str | None, **settings: Any) -> None:
+def compare(table: str, predictions: str, out: str | None, **settings: Any) -> None:
     """Judge trained models by their predictions on rows that they were not trained on.
 
     TABLE is whatever `run` reads, or a YAML config.
@@ -190,7 +208,7 @@ def compare(table: str, predictions: str, champion: str | None, out: str | None,
     if (settings["periods"] or "").isdecimal():
         settings["periods"] = int(settings["periods"])
     folder = None if out is None else run_folder(out)
-    _finish(compare_models(table, predictions, None, champion, settings, folder, _command()))
+    _finish(compare_models(table, predictions, None, settings, folder, _command()))
 
 
 @main.command()
@@ -226,19 +244,22 @@ def analyze(scores: str, out: str | None, margin: float | None, alpha: float, **
 
 @main.command()
 @click.argument("run")
-@click.option("--model", metavar="FILE", help="Fit on all the rows, and save the model for joblib.load.")
+@click.option("--bundle", metavar="DIR", help="Fit on all the rows, and write a folder that predicts without mcpbench.")
+@click.option("--model", metavar="FILE", help="The same model as one file for joblib.load, which needs mcpbench.")
 @click.option("--predictions", metavar="FILE", help="Save the final's out-of-fold predictions, as .csv or .parquet.")
 @click.option("--algorithm", metavar="NAME", help="[default: the recommended one's model, and everyone's predictions]")
 @click.option("--force", is_flag=True, help="Replace a file that this run did not export. Never the run's data.")
-def export(run: str, model: str | None, predictions: str | None, algorithm: str | None, force: bool) -> None:
+def export(
+    run: str, bundle: str | None, model: str | None, predictions: str | None, algorithm: str | None, force: bool
+) -> None:
     """Take a fitted model or the predictions out of a run folder."""
-    if not (model or predictions):
-        raise InputError("Say what to export: --model FILE, --predictions FILE, or both.")
+    if not (bundle or model or predictions):
+        raise InputError("Say what to export: --bundle DIR, --model FILE or --predictions FILE.")
     from mcpbench.export.files import export
     from mcpbench.run_folder.store import run_folder, storage_errors
 
     with storage_errors():
-        for line in export(run_folder(run), model, predictions, algorithm, force):
+        for line in export(run_folder(run), model, predictions, algorithm, force, bundle):
             echo(line)
 
 

@@ -32,10 +32,3 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     folded = {name.strip().casefold(): name for name in known}
     near = difflib.get_close_matches(word.strip().casefold(), folded, n=1)
     return f" Did you mean {folded[near[0]]!r}?" if near else ""
-
-
-def listing(names: Iterable[object], most: int = 8) -> str:
-    """Return quoted names for a message, cut short when there are more than `most`."""
-    quoted = [repr(name) for name in names]
-    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest

@@ -101,13 +101,33 @@ class Reserved(TypedDict):
     reason: str | None  # why there is no value
 
 
+PromotionResult = Literal[
+    "promoted", "lost", "undecided", "possible_leak", "worse_in_segment", "check_failed", "large_margin", "no_score"
+]
+
+
+class Promotion(TypedDict):
+    """The challenger against the champion. A positive gap means that the challenger is better."""
+
+    challenger: str
+    require: Literal["better", "no-worse"]
+    result: PromotionResult
+    gap: float | None
+    low: float | None
+    high: float | None
+    test_rows: int | None
+    rows_needed: int | None  # about how many test rows would settle it, if it is undecided and that can be told
+
+
 class Gate(TypedDict):
-    """Whether the champion keeps its place."""
+    """Whether the champion keeps its place or, with a challenger, whether that one is promoted."""
 
     champion: str
     passed: bool
     beaten_by: list[str]  # empty in a failed gate if the champion has no scores
     train_rows: int | None
+    runs: NotRequired[int]  # that share alpha, if there are several
+    promotion: NotRequired[Promotion]
 
 
 class LeaderboardRow(TypedDict):

@@ -24,7 +24,7 @@ PARAMETERS = {
     "run": "target algorithms out seed workers scheduler no_prefect dry_run",
     "analyze": "out higher_is_better margin alpha score algorithm block dataset independent",
     "compare": "target predictions models classes metric threshold positive margin alpha champion group time periods "
-    "weight exposure segments out",
+    "weight exposure segments out challenger require runs",
     "GainRatioClassifier": "confidence min_samples_leaf max_depth",
     "GiniClassifier": "cv min_samples_leaf max_depth random_state",
     "CHAIDClassifier": "alpha min_samples_leaf max_depth",
@@ -33,15 +33,16 @@ PARAMETERS = {
     "RandomizationSelector": "estimator n_permutations alpha test random_state",
 }
 RUNNING = "--out --seed --workers --scheduler --no-prefect --dry-run"
+GATE = "--champion --challenger --require --runs"
 FLAGS = {
     "demo": RUNNING,
     "run": f"--target --algorithms --labels --exclude --known --split --group --time --task --metric --threshold "
-    f"--exposure --budget {RUNNING}",
+    f"--exposure --budget --margin {GATE} {RUNNING}",
     "analyze": "--out --higher-is-better --lower-is-better --margin --alpha --score --algorithm --block --dataset "
     "--independent",
-    "export": "--model --predictions --algorithm --force",
-    "compare": "--target --predictions --metric --positive --labels --margin --alpha --champion --group --time "
-    "--periods --weight --segments --out --threshold --exposure",
+    "export": "--bundle --model --predictions --algorithm --force",
+    "compare": "--target --predictions --metric --positive --labels --margin --alpha --group --time "
+    f"--periods --weight --segments --out --threshold --exposure {GATE}",
     "report": "",
     "history": "",
     "reproduce": "--out --scheduler --workers",
@@ -56,7 +57,7 @@ CONFIG_KEYS = {
     "algorithms": "estimator params preprocess select timeout grid include exclude tune trials threads resources",
     "feature_tests": "permutations test",
     "final": "train_rows folds race periods window gap",
-    "gate": "champion",
+    "gate": "champion challenger require runs",
 }
 
 

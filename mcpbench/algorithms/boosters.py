@@ -19,8 +19,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from mcpbench.algorithms import lightgbm_parameters
 from mcpbench.algorithms.wrapper import Wrapper
-from mcpbench.config.model import as_text
 from mcpbench.partition.inner_splits import hold_out
+from mcpbench.portable.booster_columns import BoosterColumns, is_text
 from mcpbench.utils.threads import allowed_threads
 
 _THREADS = ("nthread", "nthreads", "num_thread", "num_threads")
@@ -42,10 +42,7 @@ def usual_held_out_share(rows: int) -> float:
 
 
 class Booster(Wrapper, ABC):
-    """A wrapper that accepts any labels and column names, and frames whose categories differ. Arrays pass unchanged.
-
-    Columns stay in their order. An ordinal column becomes its rank, and a level that training lacked is missing.
-    """
+    """A wrapper that accepts any labels and column names, and frames whose categories differ. Arrays pass unchanged."""
 
     refused_in_names: ClassVar[str] = r"(?!)"
     __metadata_request__fit: ClassVar = {"sample_weight": True}  # a request on an instance would not outlive a clone
@@ -109,7 +106,7 @@ class Booster(Wrapper, ABC):
         self.names_: dict[Any, str] | None = None
         if isinstance(X, pd.DataFrame):
             self.names_ = _accepted_names(list(X.columns), self.refused_in_names)
-            self.levels_ = {name: column.astype("category").dtype for name, column in X.items() if _is_text(column)}
+            self.levels_ = {name: column.astype("category").dtype for name, column in X.items() if is_text(column)}
             self._describe_columns(X, self.names_)
         if is_classifier(self) and len(pd.unique(np.ravel(y))) == 1:  # each library fails differently on one class
             self.model_ = DummyClassifier().fit(X, y)
@@ -152,24 +149,14 @@ class Booster(Wrapper, ABC):
     def _describe_columns(self, X: pd.DataFrame, names: Mapping[Any, str]) -> None:
         """Tell `model_` about the columns of the training frame. `names` are those that it will get them under."""
 
+    @property
+    def columns(self) -> BoosterColumns | None:
+        """The names and the codes that it was fitted with, or None if it was fitted on an array."""
+        return None if self.names_ is None else BoosterColumns(self.names_, self.levels_)
+
     def library_frame(self, X: Any) -> Any:
         """Return the frame in the form that the library's `model_` takes. A frame in that form stays the same."""
-        if self.names_ is None:
-            return X
-        columns = {new: self._column(name, X[name if name in X else new]) for name, new in self.names_.items()}
-        return pd.DataFrame(columns, copy=False)
-
-    def _column(self, name: Any, column: pd.Series) -> Any:
-        if name not in self.levels_:
-            return column.to_numpy()
-        known = self.levels_[name]
-        if _is_coded(column, known):
-            return column.array
-        column = column.astype("category")
-        codes = np.append(known.categories.get_indexer(column.cat.categories), -1)[column.cat.codes.to_numpy()]
-        if known.ordered or known.categories.empty:
-            return np.where(codes < 0, np.nan, codes)
-        return pd.Categorical.from_codes(codes, categories=np.arange(len(known.categories)))
+        return X if (columns := self.columns) is None else columns.transform(X)
 
 
 class LightGBM(Booster):
@@ -277,8 +264,6 @@ class XGBoost(Booster):
 
 
 class CatBoost(Booster):
-    MISSING = "\x00missing"  # it refuses NaN among levels
-
     @classmethod
     def settings(cls, given: Mapping[str, Any], seed: int) -> dict[str, Any]:
         # It refuses a setting that is given under two of its names.
@@ -336,15 +321,9 @@ class CatBoost(Booster):
         self.nominal_ = (nominal | set(listed("cat_features"))) - self.texts_
         self.model_.set_params(cat_features=[index for index, name in enumerate(columns) if name in self.nominal_])
 
-    def _column(self, name: Any, column: pd.Series) -> Any:
-        if name not in self.nominal_ and name not in self.texts_:
-            return super()._column(name, column)
-        codes, levels = pd.factorize(column)
-        words = np.array([*map(as_text, levels.tolist()), "" if name in self.texts_ else self.MISSING], object)
-        if name in self.texts_:
-            return words[codes]
-        distinct, levels = pd.factorize(words)
-        return pd.Categorical.from_codes(distinct[codes], categories=levels)
+    @property
+    def columns(self) -> BoosterColumns | None:
+        return None if self.names_ is None else BoosterColumns(self.names_, self.levels_, self.nominal_, self.texts_)
 
     def _predict(self, method: str, X: Any) -> Any:
         predict = getattr(self.model_, method)
@@ -391,20 +370,6 @@ def _map_parts(value: Any, replace: Callable[[Any], Any]) -> Any:
 
 def _with_class_weights(by_class: Any, y: Any, weights: Any) -> np.ndarray:
     return compute_sample_weight(by_class, y) * (1 if weights is None else weights)
-
-
-def _is_text(column: pd.Series) -> bool:
-    return not pd.api.types.is_numeric_dtype(column.dtype)
-
-
-def _is_coded(column: pd.Series, known: pd.CategoricalDtype) -> bool:
-    """Return whether the column already holds the codes of these levels, and cannot be the levels themselves."""
-    if known.ordered:
-        return not _is_text(column) and not pd.api.types.is_numeric_dtype(known.categories)
-    if not isinstance(column.dtype, pd.CategoricalDtype) or known.categories.dtype.kind in "iu":
-        return False
-    levels = column.cat.categories
-    return levels.dtype.kind == "i" and np.array_equal(levels, np.arange(len(known.categories))) and len(levels) > 0
 
 
 def _accepted_names(columns: list[Any], refused: str) -> dict[Any, str]:

@@ -18,8 +18,9 @@ from mcpbench.algorithms.boosters import unwrap_boosters, wrap_boosters, wrapper
 from mcpbench.algorithms.linear import linear_regressor
 from mcpbench.algorithms.names import BOOSTERS
 from mcpbench.algorithms.wrapper import TakesGroups
-from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.errors import InputError, suggestion
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.text import listing
 from mcpbench.redaction import early_cause, is_ours, private_text, with_details
 from mcpbench.routing import fit_takes, parts
 from mcpbench.task import Task

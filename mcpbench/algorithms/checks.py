@@ -17,8 +17,9 @@ from mcpbench.algorithms.early_stopping import last_step
 from mcpbench.algorithms.encoding import behind_one_hot, column_parameters
 from mcpbench.algorithms.for_metric.outputs import Exposure
 from mcpbench.algorithms.roster import Algorithm
-from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.errors import InputError, suggestion
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.text import listing
 from mcpbench.routing import parts, splits_by_group, without_weights
 from mcpbench.selection import RandomizationSelector
 

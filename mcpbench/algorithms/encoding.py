@@ -19,8 +19,8 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils import InputTags, get_tags
 
 from mcpbench.algorithms.boosters import Booster
-from mcpbench.algorithms.encoders import DENSE_COLUMNS, DENSE_LEVELS, CommonLevels, OneHot
 from mcpbench.algorithms.wrapper import Wrapper
+from mcpbench.portable.encoders import DENSE_COLUMNS, DENSE_LEVELS, CommonLevels, OneHot
 from mcpbench.routing import Forwarder, fit_routed, is_search, parts, search_grids
 from mcpbench.selection import RandomizationSelector
 

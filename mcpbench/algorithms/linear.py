@@ -12,7 +12,8 @@ from sklearn.linear_model import QuantileRegressor, Ridge, TweedieRegressor
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
 
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
+from mcpbench.portable.text import listing
 
 _QUANTILE_PENALTY = 1e-4  # it is relative to the mean loss, so the default of 1 would flatten the model
 

@@ -18,8 +18,8 @@ from sklearn.utils.metaestimators import available_if
 
 from mcpbench.algorithms.identity import names_used
 from mcpbench.algorithms.wrapper import Wrapper
-from mcpbench.config.model import as_text
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
+from mcpbench.portable.text import as_text, listing
 from mcpbench.routing import Forwarder, fit_routed, parts
 from mcpbench.selection.models import GRIDS, KNOWN_LIBRARIES
 

@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from mcpbench.config.model import as_text
+from mcpbench.portable.text import as_text
+from mcpbench.portable.values import moment
 from mcpbench.sources.schema import CarriedColumn
-from mcpbench.sources.values import moment
 
 LEAST_ROWS = 50  # of a level that is not pooled
 MOST_LEVELS = 100

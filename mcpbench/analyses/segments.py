@@ -49,7 +49,7 @@ class SegmentParts(NamedTuple):
 
 
 def compare_segments(experiment: Experiment, session: Session, final: FinalEvaluation | None) -> SegmentComparison:
-    """Compare the recommended algorithm with one other, from their stored predictions. Nothing is fitted."""
+    """Compare the challenger or the recommended algorithm with one other, from their stored predictions."""
     pair = segment_pair(experiment, final) if final else None
     if final is None or pair is None:
         return _not_compared("that takes a final in which two algorithms have scores.")
@@ -123,7 +123,8 @@ def conclude_segments(
     `fraction` says that the metric runs from 0 to 1.
     """
     scored = [[part for part in segment.parts if part.scores] for segment in measured]
-    alpha = rules.alpha / max(1, sum(map(bool, scored)))
+    runs = 1 if rules.challenger is None else rules.runs  # a segment can stop a promotion, in each of the runs
+    alpha = rules.alpha / runs / max(1, sum(map(bool, scored)))
     rows = []
     notices = []
     for (column, label, all_parts), parts in zip(measured, scored, strict=True):
@@ -157,7 +158,7 @@ def _notice(row: Segment, at_least: float) -> Notice:
     return Notice(
         Code.WORSE_IN_SEGMENT,
         f"Where {row['column']!r} is {row['segment']!r} ({row['rows']:,} rows), {row['a']!r} scores "
-        f"{row['value_a']:.4g} and {row['b']!r} {row['value_b']:.4g}, so the pick is worse there, by at least "
+        f"{row['value_a']:.4g} and {row['b']!r} {row['value_b']:.4g}, so it is worse there, by at least "
         f"{at_least:.2g}. If those rows matter, find out why before you switch, or keep {row['b']!r} for them.",
     )
 

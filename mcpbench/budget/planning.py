@@ -63,7 +63,7 @@ def _least_plan(tuner: Tuner, seconds: float) -> BudgetPlan:
     if experiment.config.algorithms is None:
         linear, _, booster, *_ = names
         searched = () if isinstance(asked := experiment.config.minimal_features, bool) else asked
-        optional = [name for name in names if name not in (linear, booster, experiment.champion, *searched)]
+        optional = [name for name in names if name not in (linear, booster, *experiment.in_gate, *searched)]
     lowest = {name: limits[0] for name in names if (limits := tree_limits(tuner.spaces[name]))}
     rows = row_limits(experiment)[-1]
     return BudgetPlan(seconds, most_trees=lowest, train_rows=rows, left_out=optional, skipped=[CURVES])

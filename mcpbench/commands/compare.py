@@ -28,14 +28,13 @@ def compare_models(
     table: Any,
     predictions: Any,
     models: Any,
-    champion: str | None,
     settings: Mapping[str, Any],
     out: RunFolder | None,
     command: str | None = None,
 ) -> Result:
     """Compare the models. A run folder is written if `out` is given, and always for a `command`."""
     with storage_errors(), ScratchFolder() as scratch:
-        request = prepare_comparison(table, predictions, models, {**settings, "champion": champion})
+        request = prepare_comparison(table, predictions, models, settings)
         fingerprint = request.source.fingerprint
         if out is None and command:
             out = folder_for_comparison(request.title, request.config, fingerprint, request.names)

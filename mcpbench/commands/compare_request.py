@@ -1,5 +1,6 @@
 """A request to compare trained models, checked before the table is read."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,17 +11,21 @@ from mcpbench import limits
 from mcpbench.commands.run.job import interpret, stem
 from mcpbench.config.file import absolute
 from mcpbench.config.load import override, parse_as
-from mcpbench.config.model import Config, DataConfig, FinalConfig, SharedConfig, algorithm_names, as_switch, as_text
-from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.config.model import Config, DataConfig, FinalConfig, GateConfig, SharedConfig, algorithm_names, as_switch
+from mcpbench.errors import InputError, suggestion
 from mcpbench.metrics.names import built_in, check_metric
+from mcpbench.portable.loading import DESCRIPTION, load_folder
+from mcpbench.portable.text import as_text, listing
+from mcpbench.redaction import one_line
 from mcpbench.sources.readers import open_source
 from mcpbench.sources.source import Source
 from mcpbench.task import Task
-from mcpbench.trained.fitted_features import comes_from, first_estimator, fitted_features
+from mcpbench.trained.fitted_features import bundle_description, comes_from, first_estimator, fitted_features
 
 _FLAGS = {
     f"data.{key}": f"--{key}" for key in ("target", "positive", "group", "time", "weight", "exposure", "segments")
 }
+_GATE_FLAGS = {f"gate.{key}": f"--{key}" for key in GateConfig.model_fields}
 
 
 class CompareData(DataConfig):
@@ -33,7 +38,7 @@ class CompareData(DataConfig):
 class CompareConfig(SharedConfig):
     """The config of a comparison. Of `final`, it has only the periods."""
 
-    key_names = _FLAGS | {"gate.champion": "--champion", "final.periods": "--periods", "threshold": "--threshold"}
+    key_names = _FLAGS | _GATE_FLAGS | {"final.periods": "--periods", "threshold": "--threshold"}
     data: CompareData
     final: FinalConfig = FinalConfig()
 
@@ -67,8 +72,9 @@ def prepare_comparison(table: Any, predictions: Any, models: Any, settings: Mapp
     given, title, frame = interpret(table)
     classes = _classes(settings.get("classes"))
     config = _config(override(given, {**settings, "classes": None}))
-    if config.gate and (champion := config.gate.champion) not in names:
-        raise InputError(f"--champion {champion!r} is not one of {listing(names)}.{suggestion(champion, names)}")
+    for role, name in config.gate.named.items() if config.gate else ():
+        if name not in names:
+            raise InputError(f"--{role} {name!r} is not one of {listing(names)}.{suggestion(name, names)}")
     if models and config.data.exposure is None:
         data = config.data.model_copy(update={"exposure": _exposure_of(models)})
         config = config.model_copy(update={"data": data})
@@ -104,7 +110,10 @@ def _exposure_of(models: Mapping[str, Any]) -> str | None:
     from mcpbench.algorithms.for_metric.outputs import Exposure  # loads scikit-learn
 
     outputs = [getattr(model, "output", None) for model in models.values()]
-    columns = sorted({output.column for output in outputs if isinstance(output, Exposure)})
+    of_bundles = filter(None, (bundle_description(model).get("exposure") for model in models.values()))
+    columns = sorted(
+        {own.column for own in outputs if isinstance(own, Exposure)} | {own["column"] for own in of_bundles}
+    )
     if len(columns) > 1:
         raise InputError(f"The models have different exposures, {listing(columns)}. Give the baseline's as `exposure`.")
     return columns[0] if columns else None
@@ -159,10 +168,26 @@ def _columns(predictions: Any) -> list[str]:
 def _models(models: Any) -> Mapping[str, Any]:
     models = {} if models is None else models
     if not isinstance(models, Mapping) or not all(isinstance(name, str) and name for name in models):
-        raise InputError("`models` must map names to fitted estimators.")
+        raise InputError("`models` must map names to fitted estimators, or to the folders of bundles.")
+    models = {name: _bundle(name, own) if isinstance(own, str | os.PathLike) else own for name, own in models.items()}
     if unable := [name for name, model in models.items() if not hasattr(model, "predict")]:
         raise InputError(f"The model {unable[0]!r} has no `predict`; put predictions in a column of the table instead.")
     return models
+
+
+def _bundle(name: str, folder: str | os.PathLike[str]) -> Any:
+    path = Path(folder).expanduser()
+    if not (path / DESCRIPTION).is_file():
+        raise InputError(
+            f"The model {name!r} is given as {os.fspath(folder)}, which is not the local folder of a bundle. "
+            "Load any other model yourself, and give the object."
+        )
+    try:
+        return load_folder(path)
+    except Exception as error:  # it runs the bundle's code
+        raise InputError(
+            f"The bundle {name!r} could not be loaded ({one_line(error)}). See its requirements.txt for what it needs."
+        ) from error
 
 
 def _classes(classes: Any) -> list[str] | None:

@@ -1,6 +1,7 @@
 """What `mcpbench.run`, `mcpbench.compare` and `mcpbench.analyze` return."""
 
 import html
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ from mcpbench import report
 from mcpbench.errors import InputError
 from mcpbench.redaction import printable
 from mcpbench.report.plain_text import first_screen_lines
-from mcpbench.run_folder.store import storage_errors
+from mcpbench.run_folder.store import run_folder, storage_errors
 from mcpbench.summary import Outcome, Summary
 
 if TYPE_CHECKING:
@@ -53,12 +54,24 @@ class Result:
     def model(self, algorithm: str | None = None) -> "TableModel":
         """Fit the recommended algorithm, or the one named, on all the rows that the final's cap allows.
 
-        The model predicts from a DataFrame as pandas reads the table, and `joblib.dump` saves it.
+        The model predicts from records or a table with the table's columns, and `joblib.dump` saves it.
         """
         from mcpbench.export.fit import fit_model
 
         with storage_errors():
             return fit_model(self._finished_run(), algorithm).model
+
+    def bundle(self, folder: str | os.PathLike[str], algorithm: str | None = None, *, force: bool = False) -> None:
+        """Fit the same model as `model` does, and write it as a folder that predicts where mcpbench is not installed.
+
+        A folder that holds anything but this run's own earlier bundle is refused, unless `force` is true.
+        """
+        from mcpbench.export.files import export_bundle
+
+        run = self._finished_run()
+        assert self.out is not None
+        with storage_errors():
+            export_bundle(run_folder(self.out), run, self.summary, os.fspath(folder), algorithm, force)
 
     def predictions(self, algorithm: str | None = None) -> "DataFrame":
         """Return the final's predictions for its test rows, of every algorithm or of the one named."""
@@ -82,6 +95,8 @@ class Result:
 
 
 def exit_code(result: Result) -> int:
-    """Return 1 if an algorithm failed, else 3 if the gate was not passed, else 0."""
+    """Return 1 if an algorithm failed, else 3 if the gate was not passed, else 0. With a challenger, 3 comes first."""
     gate = result.summary["gate"]
+    if gate and "promotion" in gate and not gate["passed"]:
+        return 3
     return 1 if result.summary["failed"] else 3 if gate and not gate["passed"] else 0

@@ -1,8 +1,9 @@
 """Read a folder of finished runs on different tables as scores from several datasets."""
 
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.labels import natural
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.text import listing
 from mcpbench.run_folder.history import runs_in
 from mcpbench.run_folder.store import RunFolder
 from mcpbench.score_tables.datasets import average_by_dataset

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from mcpbench.config.model import SPLIT_KEYS, SWITCHES, Config, SharedConfig, algorithm_names, as_list, as_switch
-from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.errors import InputError, suggestion
+from mcpbench.portable.text import listing
 
 KeyPath = tuple[Any, ...]  # the keys that lead to a setting, such as ("data", "csv", "decimal")
 C = TypeVar("C", bound=SharedConfig)

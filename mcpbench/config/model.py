@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from datetime import date
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -24,6 +23,7 @@ from mcpbench import limits
 from mcpbench.config.addresses import refuse_credentials
 from mcpbench.config.grid import GridPoint, combinations, grid_values
 from mcpbench.config.tuning import BLEND, BudgetPlan, as_seconds, search_space
+from mcpbench.portable.text import as_text
 from mcpbench.summary import SplitChoice
 from mcpbench.task import Task
 from mcpbench.utils.lengths import Length
@@ -32,15 +32,6 @@ SIZES = ("blocks", "train_blocks", "test_blocks", "train_rows", "test_rows")
 SPLIT_KEYS = ("split", "group", "time")  # of `data`: those that the profile settles if none is declared
 SQL_KEYS = ("where", "test", "query")  # of `data`
 SWITCHES = ("feature_tests", "final")  # sections that may also be given as true or false
-
-
-def as_text(value: Any) -> Any:
-    """Return a label or name as text, whatever type YAML or Python gave it: 1, 1.0 and "1" are the same label."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return str(value) if isinstance(value, int | float | date) else value
 
 
 def as_switch(value: Any) -> bool | None:
@@ -343,6 +334,14 @@ class FeatureTestConfig(ConfigSection):
 
 class GateConfig(ConfigSection):
     champion: Text
+    challenger: Text | None = None
+    require: Literal["better", "no-worse"] | None = None  # of the challenger; by default `better`
+    runs: Integer | None = Field(default=None, ge=1, le=limits.GATE_RUNS)  # that share alpha; by default this one alone
+
+    @property
+    def named(self) -> dict[str, str]:
+        """The champion's name and any challenger's, by their keys."""
+        return {"champion": self.champion} | ({} if self.challenger is None else {"challenger": self.challenger})
 
 
 class SharedConfig(ConfigSection):
@@ -374,6 +373,22 @@ class SharedConfig(ConfigSection):
                 if column in roles and column not in data.segments:
                     raise ValueError(f"data.{key} would have no effect on {column!r}, which is {roles[column]}")
         return self
+
+    @model_validator(mode="after")
+    def _gate_can_be_passed(self) -> Self:
+        challenger, require = map(self.name_of, ("gate.challenger", "gate.require"))
+        if self.gate and self.gate.challenger == self.gate.champion:
+            raise ValueError(f"{challenger} must name another than the champion, {self.gate.champion!r}")
+        if self.gate and self.gate.require and self.gate.challenger is None:
+            raise ValueError(f"{require} needs {challenger}, the one that is to be promoted")
+        if self.gate and self.gate.require == "no-worse" and not self.margin:
+            raise ValueError(f"{require} no-worse needs a margin above 0: the most that the challenger may lose")
+        return self
+
+    @property
+    def gate_rules(self) -> dict[str, Any]:
+        """The gate's keys that are set, which `Rules` takes under the same names."""
+        return self.gate.model_dump(exclude_none=True) if self.gate else {}
 
     @model_validator(mode="after")
     def _final_suits_the_test_rows(self) -> Self:

@@ -89,8 +89,9 @@ class Experiment(RunPlan):
         return replace(self, final=final, feature_folds=feature_folds, most_export_rows=rows, memory_limit=limit)
 
     @property
-    def champion(self) -> str | None:
-        return self.config.gate.champion if self.config.gate else None
+    def in_gate(self) -> list[str]:
+        """The champion and the challenger, as far as there are any."""
+        return list(self.config.gate.named.values()) if self.config.gate else []
 
     def algorithm(self, name: str) -> Algorithm:
         return next(algorithm for algorithm in self.algorithms if algorithm.name == name)
@@ -110,6 +111,6 @@ class Experiment(RunPlan):
             config.comparison,
             self.design.power,
             score_range=self.scoring.score_range(self.metric),
-            champion=self.champion,
             blend=BLEND if config.blends else None,
+            **config.gate_rules,
         )

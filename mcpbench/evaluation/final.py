@@ -31,6 +31,7 @@ from mcpbench.stats.scores import TESTABLE_SETS
 from mcpbench.verdict.choice import pair_to_compare
 from mcpbench.verdict.evidence import Evidence, LargerSize
 from mcpbench.verdict.from_folds import final_evidence
+from mcpbench.verdict.gate import decide_gate
 
 STAGE = "Fitting the final"
 EXTRAS = Extras(predictions=True, scorer_deviations=True)
@@ -82,7 +83,7 @@ def run_final(
     while True:
         race = _race(experiment, evaluation, list(errors.values()), on_disjoint_sets)
         final = FinalEvaluation(**vars(evaluation), race=race)
-        if not (folds := race.next_folds() or _folds_for_segments(experiment, final)):
+        if not (folds := race.next_folds() or _folds_for_checks(experiment, final)):
             return final
         evaluation = evaluation.followed_by(*evaluate(experiment, runner, replace(request, splits=folds)))
         changed = [
@@ -152,10 +153,20 @@ def segment_pair(experiment: Experiment, final: FinalEvaluation) -> tuple[str, s
     return pair_to_compare(final.evidence, experiment.rules)
 
 
-def _folds_for_segments(experiment: Experiment, final: FinalEvaluation) -> dict[str, range]:
-    """Return the folds that the segment pair skipped. A segment is a small share of each fold, so it needs them all."""
-    pair = segment_pair(experiment, final) or ()
-    return {name: rest for name in pair if (rest := range(len(final.results[name]), len(final.partition.splits)))}
+def _folds_for_checks(experiment: Experiment, final: FinalEvaluation) -> dict[str, range]:
+    """Return the skipped folds that the segments or the gate need.
+
+    A segment is a small share of each fold. A challenger may have been dropped for trailing a third algorithm, and a
+    champion at a level that a gate over many runs does not accept.
+    """
+    rules = experiment.rules
+    names = list(segment_pair(experiment, final) or ())
+    if rules.challenger is not None:
+        names += experiment.in_gate
+    elif rules.runs > 1 and rules.champion in final.names and (gate := decide_gate(final.evidence, rules)):
+        names += [rules.champion, final.race.leader] if gate["passed"] and final.race.leader != rules.champion else []
+    scored = [name for name in names if name in final.names]
+    return {name: rest for name in scored if (rest := range(len(final.results[name]), len(final.partition.splits)))}
 
 
 def can_race(experiment: Experiment) -> bool:

@@ -114,9 +114,9 @@ def _others(experiment: Experiment, names: Collection[str]) -> list[str]:
 
 
 def _to_take_along(experiment: Experiment, before: FinalEvaluation, now: FinalEvaluation, top_rows: int) -> list[str]:
-    """Return those that could still lead, with the champion, the segments' pair, and the members of a blend."""
+    """Return those that could still lead, with those of the gate, the segments' pair, and a blend's members."""
     able = could_still_lead(Size(before.train_rows, before.race), Size(now.train_rows, now.race), top_rows)
-    names = {*able, experiment.champion, *(segment_pair(experiment, now) or ())}
+    names = {*able, *experiment.in_gate, *(segment_pair(experiment, now) or ())}
     for algorithm in experiment.algorithms:
         if isinstance(algorithm, Blend) and algorithm.name in names:
             names |= algorithm.weights_by_name.keys()

@@ -78,7 +78,7 @@ def _negate_xgboost(model: Any) -> None:
     start = np.array(json.loads(learner["learner_model_param"]["base_score"]))
     is_probability = learner["objective"]["name"] in ("binary:logistic", "reg:logistic")
     learner["learner_model_param"]["base_score"] = json.dumps((1 - start if is_probability else -start).tolist())
-    booster.load_model(bytearray(json.dumps(saved), "utf-8"))
+    booster.load_model(bytearray(json.dumps(saved, ensure_ascii=False), "utf-8"))
 
 
 def _negate_catboost(model: Any) -> None:

@@ -4,9 +4,11 @@ import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import joblib
 import numpy as np
+import pandas as pd
 
 from mcpbench.algorithms.blend import Blend
 from mcpbench.algorithms.fitting import train
@@ -15,13 +17,16 @@ from mcpbench.errors import InputError, RunError
 from mcpbench.execution.units import in_this_process
 from mcpbench.export.bare_booster import sort_classes
 from mcpbench.export.manifest import FinishedRun
-from mcpbench.export.raw_columns import RawColumn
 from mcpbench.export.stored_types import StoredTypes
 from mcpbench.export.table_model import TableModel
 from mcpbench.partition.cut import Cutter
+from mcpbench.partition.store.load import as_labels
+from mcpbench.portable.raw_columns import RawColumn
 from mcpbench.redaction import early_cause, private_text, with_details
 from mcpbench.run_folder.store import data_folder
 from mcpbench.utils.threads import allowing_threads
+
+_SAMPLE_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,12 @@ class ExportedModel:
     model: TableModel
     rows: int  # that it was fitted on
     table_rows: int
+    sample: pd.DataFrame  # a few of those rows, as the estimator got them
+    classes: list[Any]  # the table's, as the estimator got them
+
+    def levels(self, column: str) -> list[str]:
+        """Return the levels that a column had in training. A numeric one has none."""
+        return list(getattr(self.sample[column].dtype, "categories", ()))
 
 
 def fit_model(run: FinishedRun, asked: str | None) -> ExportedModel:
@@ -64,6 +75,7 @@ def fit_model(run: FinishedRun, asked: str | None) -> ExportedModel:
         ).with_training_values(rows.X[column])
         for column in inputs
     ]
+    some_rows = rows.X.iloc[:: max(1, len(rows.y) // _SAMPLE_ROWS)].copy()  # before the fit, which may change them
     try:
         with _keeping_random_state(), allowing_threads(_threads(algorithm, rows.X.size)):
             trained = train(algorithm, rows, manifest.seed, index=0)
@@ -75,7 +87,8 @@ def fit_model(run: FinishedRun, asked: str | None) -> ExportedModel:
     kept = set(range(len(features)) if trained.kept is None else trained.kept)
     unused = [feature for place, feature in enumerate(features) if place not in kept]
     model = TableModel(trained.estimator, columns, unused, types.labels(), trained.output)
-    return ExportedModel(name, model, trained.rows, counts.rows)
+    classes = as_labels(schema, np.arange(len(schema.classes))).tolist() if schema.classes else []
+    return ExportedModel(name, model, trained.rows, counts.rows, some_rows, classes)
 
 
 def _threads(algorithm: Algorithm, cells: int) -> int:

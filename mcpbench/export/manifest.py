@@ -16,8 +16,9 @@ from mcpbench.algorithms.identity import import_root
 from mcpbench.algorithms.roster import Algorithm, from_entry
 from mcpbench.algorithms.settings import Settings
 from mcpbench.config.model import AlgorithmConfig, DataConfig
-from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.errors import InputError, suggestion
 from mcpbench.evaluation.predictions import FOLDER, Predictions
+from mcpbench.portable.text import listing
 from mcpbench.run_folder.ownership import MANIFEST
 from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.sources.readers import open_source

@@ -7,17 +7,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mcpbench.config.model import as_text
 from mcpbench.execution.units import in_this_process
 from mcpbench.export.manifest import FinishedRun
-from mcpbench.export.raw_columns import as_pandas_reads
-from mcpbench.export.trained_types import TrainedType, value_kind
+from mcpbench.portable.kinds import kind_of
+from mcpbench.portable.raw_columns import as_pandas_reads
+from mcpbench.portable.text import as_text
+from mcpbench.portable.text_formats import ColumnType
+from mcpbench.portable.trained_types import TrainedType, value_kind
 from mcpbench.run_folder.store import data_folder
 from mcpbench.sources.csv.convert import written_type
-from mcpbench.sources.csv.value_formats import ColumnType
 from mcpbench.sources.databases.result import MONEY_DIGITS, WAS_INTERVAL
 from mcpbench.sources.locations.paths import locate
-from mcpbench.sources.parquet import NUMBERS, kind_of
+from mcpbench.sources.parquet import NUMBERS
 from mcpbench.sources.scan import scan
 from mcpbench.table.counts import TableCounts, count_table
 

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -22,9 +22,13 @@ from mcpbench.execution.cluster import address_of
 from mcpbench.execution.runner import Progress
 from mcpbench.flows.artifacts import progress_artifact, publish_verdict
 from mcpbench.redaction import for_the_record, one_line, printable, redact
+from mcpbench.report.profit import as_shown
+from mcpbench.report.sentences import plain
+from mcpbench.report.verdict.gate import gate_outcome
 from mcpbench.storage.folder import is_url
 
 T = TypeVar("T")
+SCHEDULED_RUNS = 30  # a month of nightly runs
 
 
 @dataclass
@@ -94,7 +98,7 @@ def benchmark(
 
             def attempt() -> Result:
                 job = prepare(config, {"seed": seed}, out=out, workers=workers, scheduler=scheduler)
-                return _attempt(job, lambda stage, done, total: None)
+                return _attempt(_as_scheduled(job) if deployment.id else job, lambda stage, done, total: None)
 
             result = _with_retries(attempt, retries, retry_delay_seconds)
     except Exception as error:
@@ -105,6 +109,14 @@ def benchmark(
         where = "The report is in" if result._is_published else "The earlier results were kept in"
         raise RunError(printable(f"{objection} {where} {result.out}."))
     return result
+
+
+def _as_scheduled(job: Job) -> Job:
+    """Return the job with its gate's alpha shared among many runs, or a deployment would often fail by chance."""
+    gate = job.config.gate
+    if gate is None or gate.runs is not None:
+        return job
+    return replace(job, config=job.config.model_copy(update={"gate": gate.model_copy(update={"runs": SCHEDULED_RUNS})}))
 
 
 def _own_folder(out: str | None) -> str | None:
@@ -193,5 +205,5 @@ def _objection(result: Result) -> str | None:
     if failed:
         return "Left out: " + "; ".join(f"{name}: {cause}" for name, cause in failed.items()) + "."
     if gate and not gate["passed"]:
-        return f"The gate was not passed: {gate['champion']} is beaten by {', '.join(gate['beaten_by'])}."
+        return plain(gate_outcome(as_shown(result.summary), gate))
     return None

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
-from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.errors import InputError, suggestion
 from mcpbench.learners.base import check_positive
 from mcpbench.learners.binary_splits import NO_SPLIT, CutSearch, best_binary_split, workspace
 from mcpbench.learners.contingency import CodedRows, Crosstab, log_tail, node_classes, tabulate, weight_of
 from mcpbench.learners.encoding import MISSING
 from mcpbench.learners.tree import LEAF, Nodes, Tree, grow
 from mcpbench.learners.tree_classifier import TreeClassifier
+from mcpbench.portable.text import listing
 from mcpbench.utils.jit import kernel
 
 ADJUSTMENTS = ("bonferroni", "randomization", "cross_validation", "new_sample", "none")

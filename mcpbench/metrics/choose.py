@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mcpbench.config.model import SharedConfig, as_text
-from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.config.model import SharedConfig
+from mcpbench.errors import InputError, suggestion
 from mcpbench.labels import as_class
 from mcpbench.limits import RARE_CLASS_SHARE
 from mcpbench.metrics.catalog import COST, METRICS
@@ -16,6 +16,7 @@ from mcpbench.metrics.metric import Metric
 from mcpbench.metrics.names import built_in_metric, check_metric, is_scorer
 from mcpbench.metrics.scorer import own_positive, scorer_metric
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.text import as_text, listing
 from mcpbench.task import Task
 
 _NEGATIVE_AND_POSITIVE = (("0", "1"), ("-1", "1"), ("false", "true"))

@@ -1,12 +1,12 @@
-"""Rules that turn a classifier's scores into classes, and the choice of the best threshold."""
+"""The choice of the rule that turns a classifier's scores into classes: by the costs, or by the best threshold."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from mcpbench.metrics.arrays import ClassInfo
 from mcpbench.metrics.metric import BuiltInMetric, Metric
+from mcpbench.portable.rules import CheapestClass
 
 _CUTS = 128  # candidates among the scores of each class
 _RESAMPLES = 200
@@ -14,38 +14,9 @@ _SLIGHT = 0.002  # as a share of the metric
 _SLICES = 200  # of the rows or groups, which are resampled in their place
 
 
-@dataclass(frozen=True)
-class Threshold:
-    """Predict the positive class where its score is above `value`, and elsewhere the likeliest of the others."""
-
-    positive: int  # the code of that class
-    value: float
-
-    def __call__(self, scores: np.ndarray) -> np.ndarray:
-        """Return the code of each row's class. `scores` has a column for each class."""
-        if scores.shape[1] == 2:  # many times as fast
-            return ((scores[:, self.positive] > self.value) == bool(self.positive)).astype(np.intp)
-        others = np.array(scores, float)
-        others[:, self.positive] = -np.inf
-        return np.where(scores[:, self.positive] > self.value, self.positive, others.argmax(axis=1))
-
-
-@dataclass(frozen=True)
-class CheapestClass:
-    """Predict the class whose expected cost is lowest."""
-
-    costs: tuple[tuple[float, ...], ...]  # by actual class and predicted class
-
-    @classmethod
-    def of(cls, classes: ClassInfo) -> "CheapestClass":
-        return cls(tuple(map(tuple, classes.costs.tolist())))
-
-    def __call__(self, probabilities: np.ndarray) -> np.ndarray:
-        """Return the code of each row's class."""
-        return (probabilities @ np.array(self.costs)).argmin(axis=1)
-
-
-Decision = Threshold | CheapestClass
+def cheapest_class(classes: ClassInfo) -> CheapestClass:
+    """Return the rule that predicts by these classes' costs."""
+    return CheapestClass(tuple(map(tuple, classes.costs.tolist())))
 
 
 def has_best_threshold(metric: Metric, classes: ClassInfo) -> bool:

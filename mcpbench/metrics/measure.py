@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from mcpbench import seeds
-from mcpbench.config.model import as_text
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.metrics.arrays import ClassInfo, MetricInput, PredictionArrays, confusion_table
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.metric import Bounds, BuiltInMetric, Metric
 from mcpbench.metrics.names import built_in_metric
 from mcpbench.metrics.scorer import load_scorer
+from mcpbench.portable.text import as_text, listing
 from mcpbench.stats.intervals.fold_scores import UnseenMistakes
 from mcpbench.task import Task
 from mcpbench.utils.cpu_time import cpu_seconds

@@ -4,9 +4,10 @@ import re
 from functools import cache
 from typing import Any
 
-from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.errors import InputError, suggestion
 from mcpbench.metrics.catalog import FAMILIES, METRICS
 from mcpbench.metrics.metric import BuiltInMetric, Metric, UsesPositive
+from mcpbench.portable.text import listing
 
 # Names that other tools give their score columns.
 _HIGHER = {"accuracy", "acc", "balanced_accuracy", "auc", "auroc", "precision", "recall", "f1_score", "mcc", "kappa"}

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcpbench import seeds
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Code, Notice
 from mcpbench.partition.partition import DesignPartition
@@ -25,6 +25,7 @@ from mcpbench.partition.rules.keys import PlacingRule, changed_data
 from mcpbench.partition.rules.placement import PlacementSolver
 from mcpbench.partition.store.load import StoredBlocks
 from mcpbench.partition.store.write import write_blocks
+from mcpbench.portable.text import listing
 from mcpbench.sources.checks.magnitudes import size_notices
 from mcpbench.storage.folder import Folder
 from mcpbench.table.counts import TableCounts

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from mcpbench import seeds
-from mcpbench.errors import listing
 from mcpbench.execution.units import FanOut, Output, Unit, finish
 from mcpbench.partition.plan.splits import Split
 from mcpbench.partition.rules.by_row import apportion
 from mcpbench.partition.store.load import StoredBlocks
+from mcpbench.portable.text import listing
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from mcpbench import seeds
-from mcpbench.errors import listing
 from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Output, Unit, finish
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.text import listing
 from mcpbench.profile.ids import MIN_ROWS, batch_counters, follows_time, row_ids
 from mcpbench.profile.leaks import find_leaks, leak_notice, leaking_ids
 from mcpbench.profile.made_up import made_up_rows

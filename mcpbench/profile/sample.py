@@ -18,7 +18,7 @@ from mcpbench.errors import InputError
 from mcpbench.execution.units import FanOut, Output, Unit, finish, read_arrays
 from mcpbench.partition.rules.keys import key_columns, read_keys
 from mcpbench.partition.store.row_files import GROUPED_COLUMNS
-from mcpbench.sources import values
+from mcpbench.portable import values
 from mcpbench.sources.parquet import Span
 from mcpbench.sources.scan import Batch, scan
 from mcpbench.sources.schema import Grouping, Schema

@@ -6,8 +6,8 @@ The run remembers the place and the content of each export in work/exports/.
 import hashlib
 import io
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any, cast
 
@@ -44,6 +44,10 @@ class ExportFile:
         with suppress(OSError):  # a read-only run can still be exported from
             self.run.work.write_json(self._note, {"url": self.url, "digests": digests})
 
+    def is_remembered(self) -> bool:
+        """Return whether this run has ever begun to export to this place."""
+        return self.run.work.exists(self._note)
+
     def exists(self) -> bool:
         folder, name = self._place
         return folder.exists(name)
@@ -58,18 +62,23 @@ class ExportFile:
         fs, path = folder.locate(name)
         if not fs.isfile(path):
             raise InputError(f"{self.given} is {'a folder' if fs.isdir(path) else 'not a plain file'}. Name a file.")
-        if not (self.force or self._is_earlier_export()):
+        if not (self.force or self.is_earlier_export()):
             raise InputError(
                 f"{self.given} exists, and is not as this run exported it. "
                 "Choose another file, or give --force to replace it."
             )
 
-    def _is_earlier_export(self) -> bool:
+    def is_earlier_export(self) -> bool:
+        """Return whether the file is there, and is as this run exported it."""
         folder, name = self._place
-        if not (digests := self._earlier_digests()):
+        if not ((digests := self._earlier_digests()) and self.exists()):
             return False
         with folder.open(name) as file:
             return hashlib.file_digest(cast(Any, file), "sha256").hexdigest() in digests
+
+    def remove(self) -> None:
+        folder, name = self._place
+        folder.remove(name)
 
     @contextmanager
     def create(self) -> Iterator[IO[bytes]]:
@@ -82,6 +91,45 @@ class ExportFile:
             digesting = _DigestingWriter(file)
             yield cast(IO[bytes], digesting)
             self._remember([*dict.fromkeys([*digests, digesting.digest.hexdigest()])])
+
+
+@dataclass(frozen=True)
+class ExportFolder:
+    """A folder to export several files to, each guarded as a single export is. Other files in it are never touched."""
+
+    given: str
+    folder: Folder
+    file: Callable[[str], ExportFile]  # the checked file of this name in it
+    index: str  # the name of the JSON file that lists the others, under "files"
+    force: bool
+
+    def check(self) -> None:
+        """Refuse a plain file, and a folder with other things in it unless forced."""
+        fs, path = self.folder.locate()
+        if fs.isfile(path):
+            raise InputError(f"{self.given} is a file. Name a folder.")
+        names = fs.ls(path, detail=False) if fs.exists(path) else []
+        if names and not (self.force or self.file(self.index).is_remembered()):
+            raise InputError(
+                f"{self.given} is not empty, and holds no export of this run. Choose another folder, or give --force "
+                "to write into it."
+            )
+
+    def _listed(self) -> list[str]:
+        index = self.folder.read_json(self.index)
+        return list(index.get("files", ())) if isinstance(index, dict) else []
+
+    def write(self, content: Mapping[str, bytes]) -> None:
+        """Write every file before any takes its place, and then remove those that only the earlier export had."""
+        files = {name: self.file(name) for name in content}
+        stale = [name for name in self._listed() if name not in content]
+        with ExitStack() as stack:
+            for name in reversed(list(content)):  # they take their places in the opposite order
+                stack.enter_context(files[name].create()).write(content[name])
+        for name in stale:
+            with suppress(InputError):  # it is no longer as it was exported
+                if (file := self.file(name)).is_earlier_export():
+                    file.remove()
 
 
 def remove_killed_exports(run: RunFolder, files: list[ExportFile]) -> None:

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from itertools import product
 
 from mcpbench import limits
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.notices import Code
+from mcpbench.portable.text import MISSING_NUMBER, listing
 from mcpbench.score_tables import column_names, lookalikes
 from mcpbench.score_tables.column_names import FLAGS, NUMBERED_BLOCK, has_fractions, has_scores, name_matches
 from mcpbench.score_tables.roles import Choices, Roles, assign_roles, block_columns, find_column
 from mcpbench.score_tables.sheet import ScoreCell, Sheet
-from mcpbench.sources.csv.header import MISSING_NUMBER, plain_name, repeated_names
+from mcpbench.sources.csv.header import plain_name, repeated_names
 
 _SHAPES = f"A table of scores has the columns algorithm, block and a score, or a column for each algorithm. {FLAGS}"
 _SPLIT = re.compile(r"split\d+_test_(.+)")

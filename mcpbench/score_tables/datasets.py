@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mcpbench import limits
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.text import listing
 from mcpbench.score_tables.column_names import DISJOINT, FOLD, NUMBERED_DATASET, REPEAT, RERUN, name_matches
 from mcpbench.score_tables.roles import Roles, block_columns
 from mcpbench.score_tables.sheet import ScoreCell, Sheet

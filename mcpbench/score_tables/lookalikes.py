@@ -10,8 +10,9 @@ from itertools import product
 
 import numpy as np
 
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.notices import Code
+from mcpbench.portable.text import listing
 from mcpbench.score_tables import column_names
 from mcpbench.score_tables.column_names import CENTRE, FLAGS, MEASURE, PART, has_scores, name_matches, plain_number
 from mcpbench.score_tables.roles import Roles, block_columns

@@ -10,16 +10,17 @@ import pandas as pd
 import pyarrow as pa
 
 from mcpbench import limits
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.labels import ALIKE, alike, natural
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.text import MISSING_NUMBER, listing
+from mcpbench.portable.text_formats import SYMBOLS, ColumnType, parse
 from mcpbench.score_tables.column_names import FLAGS, MAY_BE_NEGATIVE, direction_by_name, name_matches
 from mcpbench.score_tables.columns import is_search, list_cells
 from mcpbench.score_tables.datasets import average_by_dataset, dataset_labels, find_folds
 from mcpbench.score_tables.roles import Choices, Roles
 from mcpbench.score_tables.sheet import ScoreCell, Sheet, load_sheet
-from mcpbench.sources.csv.header import MISSING_NUMBER
-from mcpbench.sources.csv.value_formats import SYMBOLS, ColumnType, count_formats, parse
+from mcpbench.sources.csv.value_formats import count_formats
 from mcpbench.summary import Reading
 
 LARGEST = 1e100  # sums of squares of anything larger could overflow

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.errors import InputError, suggestion
+from mcpbench.portable.text import listing
 from mcpbench.score_tables.column_names import DATASET, ROLES, has_fractions, name_matches
 from mcpbench.score_tables.sheet import Sheet
 from mcpbench.sources.csv.header import plain_name

@@ -16,10 +16,10 @@ import pyarrow.parquet as pq
 
 from mcpbench import limits
 from mcpbench.config.addresses import refuse_credentials
-from mcpbench.config.model import as_text
 from mcpbench.errors import InputError
 from mcpbench.labels import label_key
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.text import as_text
 from mcpbench.score_tables.column_names import FLAGS
 from mcpbench.sources.csv import header, stream
 from mcpbench.sources.csv.stream import TextRow

@@ -6,7 +6,8 @@ from numbers import Integral, Real
 from typing import Any
 
 from mcpbench import limits
-from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.errors import InputError, suggestion
+from mcpbench.portable.text import listing
 from mcpbench.selection.base import Settings, Study
 from mcpbench.selection.builtin import BuiltInStudy
 from mcpbench.selection.fitted import HalvesStudy, RelianceStudy

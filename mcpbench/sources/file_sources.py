@@ -10,9 +10,10 @@ from typing import IO, ClassVar, Self
 
 from mcpbench import seeds
 from mcpbench.config.model import DataConfig
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.execution.units import FanOut, Output, Unit, finish
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.text import listing
 from mcpbench.sources import formats
 from mcpbench.sources.checks import config as checks
 from mcpbench.sources.checks.target import check_parquet_target, check_text_target

@@ -12,10 +12,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mcpbench import limits
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
+from mcpbench.portable.kinds import Kind, kind_of
+from mcpbench.portable.text import listing
 from mcpbench.sources.locations.files import END_BYTES, File, partition_columns
 from mcpbench.sources.locations.paths import in_threads, locate
-from mcpbench.sources.parquet import WIDENING, Kind, ParquetTable, Piece, common_type, divide_into_spans, kind_of
+from mcpbench.sources.parquet import WIDENING, ParquetTable, Piece, common_type, divide_into_spans
 
 OTHER_FORMATS = re.compile(r"\.(xlsb?|ods|avro|pkl|pickle|h5|hdf5|np[yz]|arff|dta|sav|rds|sqlite)$", re.IGNORECASE)
 CATEGORIES_KEY = b"mcpbench.categories"

@@ -16,12 +16,12 @@ from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 
-from mcpbench.config.model import as_text
 from mcpbench.errors import InputError
+from mcpbench.portable.text import as_text
+from mcpbench.portable.text_formats import NUMBERS
 from mcpbench.sources.csv import stream
 from mcpbench.sources.csv.header import TITLE_ROWS, named_width, plain_name
 from mcpbench.sources.csv.stream import TextRow, file_name, open_bytes, suffix, without_compression
-from mcpbench.sources.csv.value_formats import NUMBERS
 from mcpbench.sources.footers import check_width
 
 _COLUMNAR_FORMATS = {"feather": "Feather", "arrow": "Feather", "orc": "ORC"}

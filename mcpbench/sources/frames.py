@@ -15,12 +15,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mcpbench.config.model import DataConfig, as_text
+from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
+from mcpbench.portable.kinds import kind_of
+from mcpbench.portable.text import as_text
 from mcpbench.sources.checks.config import column_is_used
 from mcpbench.sources.footers import CATEGORIES_KEY
 from mcpbench.sources.locations.run_folders import STORED_TABLE
-from mcpbench.sources.parquet import kind_of
 
 GROUP_ROWS = 250_000
 GROUP_BYTES = 32 << 20
@@ -64,7 +65,7 @@ def _storable_schema(schema: pa.Schema, first: pa.RecordBatch | None) -> pa.Sche
 
 
 def _levels(column: pa.DictionaryArray) -> list[str]:
-    from mcpbench.sources import values  # loads pandas, which opening a source otherwise does without
+    from mcpbench.portable import values  # loads pandas, which opening a source otherwise does without
 
     levels = values.text(column.dictionary).to_pylist()
     return list(dict.fromkeys(level for level in levels if level and level.strip()))

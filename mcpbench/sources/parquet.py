@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from mcpbench.execution.units import read_arrays
+from mcpbench.portable.kinds import Kind, kind_of
 from mcpbench.storage.folder import Folder
 
-Kind = Literal["empty", "boolean", "integer", "float", "time", "text", "binary", "nested"]
 NUMBERS: tuple[Kind, ...] = ("boolean", "integer", "float")
 WIDENING: tuple[tuple[Kind, ...], ...] = (NUMBERS, ("text", "binary"))  # files may differ within one of these
 
@@ -91,29 +91,6 @@ class ParquetTable:
     @property
     def has_deleted_rows(self) -> bool:
         return any(piece.deleted for piece in self.pieces)
-
-
-def kind_of(arrow_type: pa.DataType) -> Kind:
-    """Return the kind of an Arrow type, which is the coarse class that the rest of the package tells apart."""
-    types = pa.types
-    if isinstance(arrow_type, pa.BaseExtensionType):
-        return kind_of(arrow_type.storage_type)
-    if types.is_dictionary(arrow_type):
-        return kind_of(arrow_type.value_type)
-    if types.is_null(arrow_type):
-        return "empty"
-    if types.is_boolean(arrow_type):
-        return "boolean"
-    if types.is_integer(arrow_type):
-        return "integer"
-    if any(test(arrow_type) for test in (types.is_floating, types.is_decimal, types.is_duration, types.is_time)):
-        return "float"
-    if types.is_timestamp(arrow_type) or types.is_date(arrow_type):
-        return "time"
-    if any(test(arrow_type) for test in (types.is_string, types.is_large_string, types.is_string_view)):
-        return "text"
-    binary = (types.is_binary, types.is_large_binary, types.is_binary_view, types.is_fixed_size_binary)
-    return "binary" if any(test(arrow_type) for test in binary) else "nested"
 
 
 def divide_into_spans(files: Sequence[Piece], row_groups: Sequence[Sequence[int]]) -> tuple[Span, ...]:

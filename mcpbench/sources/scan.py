@@ -58,7 +58,7 @@ def scan(pieces: Iterable[Piece], columns: Collection[str], batch_rows: int = BA
                 rows = stored.num_rows
                 n_read += rows
                 if keep is not None:
-                    from mcpbench.sources.values import take  # loads pandas, which the driver's early checks avoid
+                    from mcpbench.portable.values import take  # loads pandas, which the driver's early checks avoid
 
                     indices = np.flatnonzero(keep[n_read - rows : n_read])
                     stored = pa.record_batch({name: take(stored[name], indices) for name in stored.schema.names})

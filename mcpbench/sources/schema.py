@@ -8,9 +8,11 @@ from typing import Literal
 import pyarrow as pa
 
 from mcpbench.config.model import DataConfig
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.notices import Code, Notice
-from mcpbench.sources.parquet import NUMBERS, Kind, ParquetTable
+from mcpbench.portable.kinds import Kind
+from mcpbench.portable.text import listing
+from mcpbench.sources.parquet import NUMBERS, ParquetTable
 from mcpbench.sources.scan import scan
 from mcpbench.task import Task
 

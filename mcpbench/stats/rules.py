@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 NOISE = 1e-11  # a difference below this share of the scores' size is rounding error
 
@@ -17,6 +18,9 @@ class Rules:
     power: float = 0.8
     score_range: tuple[float, float] = (-math.inf, math.inf)  # the least and the most that the metric can be
     champion: str | None = None  # the algorithm in production, which the gate tests
+    challenger: str | None = None  # the one that the gate is to promote
+    require: Literal["better", "no-worse"] = "better"  # of the challenger
+    runs: int = 1  # that share the gate's alpha
     blend: str | None = None  # the name of an average of others, which is more work to run than its time shows
 
     @property

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mcpbench.sources import values
-from mcpbench.sources.parquet import kind_of
+from mcpbench.errors import InputError
+from mcpbench.portable import values
+from mcpbench.portable.kinds import kind_of
 from mcpbench.sources.scan import Batch
 from mcpbench.sources.schema import CarriedColumn, Grouping
 from mcpbench.utils.shuffle import scramble
@@ -70,7 +71,7 @@ def read_carried(batch: Batch, carried: CarriedColumn) -> tuple[Values, np.ndarr
     column = batch.column(carried.column)
     match carried.read_as:
         case "number" | "time":
-            floats = values.times(column, carried.column) if carried.read_as == "time" else values.numbers(column)
+            floats = _times(column, carried.column) if carried.read_as == "time" else values.numbers(column)
             return floats, np.isfinite(floats)
         case "positive":
             floats = values.numbers(column)
@@ -116,3 +117,10 @@ def load_carried(stored: pa.Array, order: np.ndarray) -> np.ndarray:
         return stored.to_numpy()[order]
     labels = stored.dictionary.to_numpy(zero_copy_only=False)
     return np.append(labels, np.array([None]))[values.filled_codes(stored)[order]]
+
+
+def _times(column: pa.Array, name: str) -> np.ndarray:
+    try:
+        return values.times(column, name)
+    except values.NotATime as error:
+        raise InputError(str(error)) from None

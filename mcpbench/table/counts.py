@@ -8,13 +8,14 @@ import numpy as np
 
 from mcpbench import limits, seeds
 from mcpbench.config.model import DataConfig
-from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.errors import InputError, suggestion
 from mcpbench.execution.units import FanOut, Unit, finish
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.kinds import Kind
+from mcpbench.portable.text import MISSING, listing
 from mcpbench.sources.checks.magnitudes import LARGEST_TARGET, check_range
 from mcpbench.sources.checks.target import by_class, check_spellings, choose_task, classes_of, stated_task
-from mcpbench.sources.csv.header import MISSING
-from mcpbench.sources.parquet import NUMBERS, Kind, ParquetTable
+from mcpbench.sources.parquet import NUMBERS, ParquetTable
 from mcpbench.sources.schema import (
     CarriedColumn,
     Grouping,

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from mcpbench.config.model import DataConfig
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.text import listing
 from mcpbench.sources.checks.target import by_class
 from mcpbench.table.sides import SideCounts, Sides
 from mcpbench.table.span_counts import SpanCounts

@@ -12,7 +12,7 @@ from mcpbench import limits, seeds
 from mcpbench.errors import InputError
 from mcpbench.execution.units import Output
 from mcpbench.notices import Code, Notice
-from mcpbench.sources import values
+from mcpbench.portable import values
 from mcpbench.sources.parquet import Span
 from mcpbench.sources.scan import Batch, scan
 from mcpbench.sources.schema import CarriedColumn

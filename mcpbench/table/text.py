@@ -4,9 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 
 import pyarrow as pa
 
-from mcpbench.errors import listing
 from mcpbench.labels import ALIKE, alike
 from mcpbench.notices import Code, Notice
+from mcpbench.portable import text_formats
+from mcpbench.portable.text import listing
 from mcpbench.sources.csv import value_formats
 
 _MAX_LABELS = 2000  # distinct values of a column
@@ -21,9 +22,9 @@ def mistyped_notices(levels: Mapping[str, Collection[str]]) -> list[Notice]:
         if len(labels) > value_formats.FEW:
             sample = [label.strip() for label in labels][:_MAX_LABELS]
             formats = value_formats.count_formats(pa.array(sample, pa.string()))
-            if formats.count(*value_formats.NUMBERS) > 0.9 * len(sample) and not formats.count(*_CODES):
+            if formats.count(*text_formats.NUMBERS) > 0.9 * len(sample) and not formats.count(*_CODES):
                 columns.setdefault("numbers", []).append(name)
-            elif formats.count(*value_formats.DATES) > 0.9 * len(sample):
+            elif formats.count(*text_formats.DATES) > 0.9 * len(sample):
                 columns.setdefault("dates", []).append(name)
     return [
         Notice(

@@ -9,14 +9,15 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from mcpbench.config.model import SharedConfig
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.metrics.catalog import ROC_AUC
 from mcpbench.metrics.choose import check_least_target, choose, prefers_roc_auc
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
 from mcpbench.metrics.replay import with_checked_scorer
 from mcpbench.partition.store.load import as_labels
-from mcpbench.sources import values
+from mcpbench.portable import values
+from mcpbench.portable.text import listing
 from mcpbench.sources.parquet import NUMBERS
 from mcpbench.sources.scan import scan
 from mcpbench.table.counts import TableCounts

@@ -1,4 +1,4 @@
-"""Reading the names of a fitted model's features, without importing any heavy library."""
+"""Reading a fitted model's features and settings, without importing any heavy library."""
 
 from typing import Any
 
@@ -35,3 +35,9 @@ def fitted_features(model: Any) -> list[str] | None:
                 are_defaults = all(name in (str(index), f"Column_{index}") for index, name in enumerate(names))
                 return None if are_defaults else names
     return None
+
+
+def bundle_description(model: Any) -> dict[str, Any]:
+    """Return a loaded bundle's model.json, or nothing for any other model. Each bundle has a class of its own."""
+    description = getattr(model, "description", None)
+    return description if isinstance(description, dict) and "mcpbench" in description.get("versions", ()) else {}

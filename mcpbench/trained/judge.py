@@ -26,6 +26,7 @@ from mcpbench.stats.race import Race
 from mcpbench.stats.rules import Rules
 from mcpbench.summary import Calibration, Deciles, ModelDetails, OverTime, PredictionKind, Segment, Tuning, Verdict
 from mcpbench.table.counts import TableCounts
+from mcpbench.trained.leaks import leak_notices
 from mcpbench.trained.missing import RaceWithMissingRows, confirm_segments, fill_with_baseline, missing_notice
 from mcpbench.trained.predictors import ClippedPredictor, Predictor, clipping_range
 from mcpbench.trained.rates import rate_notices
@@ -75,9 +76,8 @@ def judge(
     config: SharedConfig, counts: TableCounts, models: Sequence[Predictor], scoring: Scoring, metric: Metric
 ) -> ModelComparison:
     """Score the models, and decide between them."""
-    champion = config.gate.champion if config.gate else None
     limits = scoring.score_range(metric)
-    rules = Rules(metric.higher_is_better, config.alpha, config.margin, score_range=limits, champion=champion)
+    rules = Rules(metric.higher_is_better, config.alpha, config.margin, score_range=limits, **config.gate_rules)
     decisions = decide_rules(config, counts, models, scoring, metric)
     models = decisions.applied(models)
     survey = survey_table(config, counts, decisions.set_aside, scoring, metric)
@@ -98,13 +98,14 @@ def judge(
             scores.race.scores, rules, BASELINE, scores.race.unseen, on_complete_rows=race, incomplete=missing.by_model
         )
     evidence = model_evidence(race)
-    verdict = decide(evidence, rules)
-
     pair = pair_to_compare(evidence, rules)
     assert pair is not None
     segments, warnings = _compare_segments(scores, pair, metric)
     if missing.by_model.keys() & set(pair):
         segments = confirm_segments(segments, _compare_segments(on_complete_rows, pair, metric)[0], rules)
+    evidence = replace(evidence, segments=segments, warnings=[*evidence.warnings, *leak_notices(evidence, rules)])
+    verdict = decide(evidence, rules)
+
     kinds: dict[str, PredictionKind] = {model.name: model.kind for model in models}
     for name, kind in kinds.items():
         if kind == "scores" and rows.predictions[name].are_probabilities:

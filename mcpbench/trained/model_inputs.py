@@ -13,10 +13,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mcpbench.config.model import as_text
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.labels import label_key
-from mcpbench.sources.csv.header import MISSING
+from mcpbench.portable.text import MISSING, as_text, listing
 from mcpbench.trained.fitted_features import comes_from, first_estimator, fitted_features
 
 _AS_FRAME = "Give a DataFrame that is read as the training rows were"

@@ -13,12 +13,12 @@ from scipy.special import expit, softmax
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
 from mcpbench.algorithms.for_metric.outputs import ClassRule
-from mcpbench.config.model import as_text
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.labels import as_class
+from mcpbench.portable.text import as_text, listing
 from mcpbench.routing import parts
 from mcpbench.sources.schema import Schema
-from mcpbench.trained.fitted_features import comes_from, first_estimator
+from mcpbench.trained.fitted_features import bundle_description, comes_from, first_estimator
 
 _ZERO_AND_ONE = (("false", "true"), ("-1", "1"))
 PredictFunction = Callable[[pd.DataFrame], np.ndarray]
@@ -49,6 +49,8 @@ def match_to_target(
 
 def has_own_rule(model: Any) -> bool:
     """Return whether a model's `predict` applies a threshold or costs that its author chose."""
+    if bundle := bundle_description(model):
+        return bundle["threshold"] is not None or bundle["costs"] is not None
     with suppress(TypeError):  # its `get_params` need not be scikit-learn's
         for part in parts([model, first_estimator(model)]):
             if isinstance(part, FixedThresholdClassifier | TunedThresholdClassifierCV | ClassRule):

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.labels import alike, class_codes
 from mcpbench.metrics.arrays import ClassInfo, PredictionArrays
-from mcpbench.metrics.decisions import Decision
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
+from mcpbench.portable import values
+from mcpbench.portable.infinite_times import finite
+from mcpbench.portable.rules import Decision
+from mcpbench.portable.text import listing
 from mcpbench.redaction import one_line
-from mcpbench.sources import values
-from mcpbench.sources.infinite_times import finite
 from mcpbench.sources.scan import Batch
 from mcpbench.summary import PredictionKind
 from mcpbench.trained.model_inputs import ModelInputs

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from mcpbench.errors import listing
 from mcpbench.metrics.metric import Metric
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.text import listing
 from mcpbench.sources.schema import Schema
 from mcpbench.trained.stream import PredictedRows
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.metrics.arrays import ClassInfo, MetricInput
 from mcpbench.metrics.catalog import ROC_AUC
 from mcpbench.metrics.formulas import auc_influences
 from mcpbench.metrics.measure import PredictionArrays, Scoring
+from mcpbench.portable.text import listing
 from mcpbench.trained.predictors import EstimatorPredictor, Predictor
 from mcpbench.trained.stream import PredictedRows
 

@@ -7,20 +7,15 @@ import numpy as np
 
 from mcpbench import seeds
 from mcpbench.config.model import SharedConfig
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.metrics.arrays import ClassInfo, PredictionArrays
 from mcpbench.metrics.catalog import METRICS
-from mcpbench.metrics.decisions import (
-    CheapestClass,
-    Decision,
-    Threshold,
-    ThresholdChoice,
-    choose_threshold,
-    has_best_threshold,
-)
+from mcpbench.metrics.decisions import ThresholdChoice, cheapest_class, choose_threshold, has_best_threshold
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import BuiltInMetric, Metric
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.rules import Decision, Threshold
+from mcpbench.portable.text import listing
 from mcpbench.summary import Tuning
 from mcpbench.table.counts import TableCounts
 from mcpbench.trained.predictors import Predictor, ScoreColumn, without_unseen
@@ -82,7 +77,7 @@ def decide_rules(
     if undecided and (chosen_by := threshold_metric(config, metric, scoring)):
         return _choose(config, Stream(counts, undecided), chosen_by, scoring)
     if metric.needs_costs:
-        return Decisions(dict.fromkeys(with_probabilities, CheapestClass.of(without_unseen(scoring))))
+        return Decisions(dict.fromkeys(with_probabilities, cheapest_class(without_unseen(scoring))))
     return Decisions()
 
 

@@ -61,7 +61,14 @@ def among_cheapest(names: Sequence[str], seconds: Mapping[str, float]) -> list[s
 
 
 def pair_to_compare(evidence: Evidence, rules: Rules) -> tuple[str, str] | None:
-    """Return the two algorithms to compare by segment: the recommended one, and the champion or else the next best."""
+    """Return the two algorithms to compare by segment.
+
+    They are the challenger and the champion, or else the recommended one and the champion or the next best.
+    """
+    if rules.challenger is not None and rules.champion is not None:
+        return (
+            (rules.challenger, rules.champion) if {rules.challenger, rules.champion} <= evidence.means.keys() else None
+        )
     choice = choose(evidence, rules)
     others = [name for name in evidence.means if choice and name != choice.algorithm]
     if not choice or not others:

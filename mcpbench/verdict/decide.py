@@ -7,12 +7,13 @@ from mcpbench.summary import Gate, LeaderboardRow, Verdict
 from mcpbench.utils.strict_json import strict
 from mcpbench.verdict.choice import Choice, among_cheapest, choose
 from mcpbench.verdict.evidence import Evidence
+from mcpbench.verdict.gate import decide_gate
 from mcpbench.verdict.reasons import OUTCOMES, reasons_not_to_ship
 
 
 def decide(evidence: Evidence, rules: Rules) -> Verdict:
     """Return the verdict on a run, on trained models or on scores made elsewhere, as strict JSON."""
-    return verdict_on(choose(evidence, rules), _gate(evidence, rules), evidence, rules)
+    return verdict_on(choose(evidence, rules), decide_gate(evidence, rules), evidence, rules)
 
 
 def verdict_on(choice: Choice | None, gate: Gate | None, evidence: Evidence, rules: Rules) -> Verdict:
@@ -55,18 +56,6 @@ def verdict_on(choice: Choice | None, gate: Gate | None, evidence: Evidence, rul
     ):
         verdict["near_tie"] = True
     return strict(verdict)
-
-
-def _gate(evidence: Evidence, rules: Rules) -> Gate | None:
-    """Fail the gate if the champion has no score, or if a challenger is shown to lead it by more than the margin."""
-    champion = rules.champion
-    if champion is None:
-        return None
-    has_score = champion in evidence.means and not evidence.final_failed
-    challengers = sorted(name for name in evidence.means if has_score and name != champion)
-    beaten_by = [name for name in challengers if evidence.lead(name, champion).low > (rules.margin or 0)]
-    passed = has_score and not beaten_by
-    return {"champion": champion, "passed": passed, "beaten_by": beaten_by, "train_rows": evidence.train_rows}
 
 
 def _row_without_score(name: str) -> LeaderboardRow:

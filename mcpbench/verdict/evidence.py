@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mcpbench.notices import Notice
+from mcpbench.stats.intervals.folds import Interval
 from mcpbench.stats.results import Pair, Status
 from mcpbench.stats.rules import Rules
-from mcpbench.summary import Basis, Times
+from mcpbench.summary import Basis, Segment, Times
 
 _OPPOSITE: dict[Status, Status] = {"better": "worse", "worse": "better"}
 
@@ -48,6 +49,10 @@ class Evidence:
     means: Mapping[str, float]  # the leader first, and then the others, nearest first
     lead: Callable[[str, str], Lead]  # of the first algorithm over the second
     beaten_by: Mapping[str, str]  # for each algorithm that is shown to be beaten, the best of those that beat it
+    # The first's lead over the second, with alpha shared among so many claims. Scores made elsewhere have no gate.
+    shared_lead: Callable[[str, str, int], Interval] | None = None
+    test_rows: int | None = None
+    segments: Sequence[Segment] | None = ()  # None if they were asked for, and could not be compared
     ranks: Mapping[str, float] | None = None  # across datasets, the mean ranks, which the leaderboard shows
     scored_on: Mapping[str, int] = field(default_factory=dict)  # the number of test sets, where it is not all of them
     dropped_early: Collection[str] = ()  # those shown to trail by more than the margin before the last fold

@@ -2,9 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
+from itertools import combinations
 from typing import TYPE_CHECKING
 
-from mcpbench.stats.comparison import LearningCurve
+from mcpbench.stats.comparison import BlockComparison, LearningCurve
+from mcpbench.stats.intervals.blocks import pair_differences
+from mcpbench.stats.intervals.folds import Interval
 from mcpbench.verdict.evidence import Evidence, LargerSize, leads_from_pairs, pairwise_evidence
 
 if TYPE_CHECKING:
@@ -29,12 +33,22 @@ def block_evidence(curve: LearningCurve, failed: Collection[str] = ()) -> Eviden
         winners_over_failed |= {name: size.winners_over(name) for name in size.ranked if name not in means}
     return replace(
         evidence,
+        shared_lead=partial(_shared_lead, deciding),
         seconds=scores.seconds or {},
         baseline=None if curve.baseline is None else float(curve.baseline.mean()),
         beats_baseline=None if curve.baseline is None else curve.beats_baseline,
         failed=winners_over_failed,
         larger_sizes=larger_sizes(curve, scores.train_rows or 0),
     )
+
+
+def _shared_lead(size: BlockComparison, a: str, b: str, claims: int) -> Interval:
+    """Return the lead of a over b, by the pair's own test."""
+    gaps = pair_differences(size.scores)
+    pair = list(combinations(size.scores.names, 2)).index((min(a, b), max(a, b)))
+    gap, half = float(gaps.mean[pair]), float(gaps.half_width(size.rules.alpha / claims)[pair])
+    difference = Interval(gap, gap - half, gap + half, size.scores.values.shape[-1])
+    return difference.oriented(size.rules.sign * (1 if a < b else -1)).within(size.rules.widest_gap)
 
 
 def larger_sizes(curve: LearningCurve, train_rows: int) -> list[LargerSize]:

@@ -62,6 +62,8 @@ def model_evidence(race: Race) -> Evidence:
         means={name: mean(name) for name in (leader, *rivals)},
         lead=lead,
         beaten_by={name: leader for name in rivals if lead(leader, name).low > 0},
+        shared_lead=race.lead,
+        test_rows=scores.size.rows,
         scored_on={name: race.folds_done(name) for name in race.names},
         dropped_early=race.dropped,
         near_ties=race.near_ties,

@@ -5,8 +5,8 @@ from mcpbench.algorithms.checks import check_on_table
 from mcpbench.algorithms.fitting import train
 from mcpbench.algorithms.roster import for_target, roster
 from mcpbench.config.load import parse
-from mcpbench.config.model import as_text
 from mcpbench.partition.store.load import Rows
+from mcpbench.portable.text import as_text
 from mcpbench.sources.schema import Schema
 
 

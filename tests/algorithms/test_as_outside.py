@@ -19,7 +19,7 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
 from mcpbench import InputError, RandomizationSelector
-from mcpbench.algorithms import encoders
+from mcpbench.portable import encoders
 from tests.algorithms.helpers import algorithm, block, trained
 from tests.support.cases import slow_except
 

@@ -6,7 +6,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
-from mcpbench.algorithms import encoders
+from mcpbench.portable import encoders
 from tests.support.tables import table
 
 

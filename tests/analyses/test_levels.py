@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 
 from mcpbench.analyses.segment_levels import ValueCounts, choose_levels
-from mcpbench.config.model import as_text
+from mcpbench.portable.text import as_text
 
 
 def segments(values):

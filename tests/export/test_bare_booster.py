@@ -11,8 +11,8 @@ from scipy.special import expit
 from sklearn.metrics import get_scorer
 
 from mcpbench.export.bare_booster import sort_classes
-from mcpbench.export.raw_columns import RawColumn
 from mcpbench.export.table_model import TableModel
+from mcpbench.portable.raw_columns import RawColumn
 from tests.algorithms.helpers import trained
 from tests.support.cases import slow_except
 

@@ -98,7 +98,7 @@ def test_a_schedule_from_deployment_to_artifact(processes, tmp_path):
     post(f"/deployments/{served}/create_flow_run", {"idempotency_key": "second"})
     second = until(lambda: ended(3), "the served run")[2]
     assert second["state_type"] == "FAILED"
-    assert "gate was not passed" in second["state"]["message"]
+    assert "gate is not passed" in second["state"]["message"] and "allows for 30 runs" in second["state"]["message"]
     assert (second["run_count"], "Retrying" in logs(second)) == (1, False)
 
     kept = (tmp_path / "home" / "storage").iterdir()  # Prefect's records of the exceptions, which are no pickles

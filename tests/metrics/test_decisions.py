@@ -7,7 +7,8 @@ from sklearn import metrics
 
 from mcpbench.metrics.arrays import ClassInfo
 from mcpbench.metrics.catalog import METRICS
-from mcpbench.metrics.decisions import CheapestClass, Threshold, choose_threshold
+from mcpbench.metrics.decisions import choose_threshold
+from mcpbench.portable.rules import CheapestClass, Threshold
 
 COSTS = np.array([[0, 1], [9, 0]])
 CLASSES = ClassInfo(2, 1, COSTS)

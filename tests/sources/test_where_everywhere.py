@@ -16,7 +16,7 @@ import pytest
 
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
-from mcpbench.sources import values
+from mcpbench.portable import values
 from mcpbench.sources.databases import duckdb_file, postgres, sqlite_file
 from mcpbench.sources.databases.query import write_result
 from mcpbench.sources.readers import open_source

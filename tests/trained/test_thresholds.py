@@ -17,9 +17,9 @@ from mcpbench.algorithms.for_metric.outputs import ClassRule
 from mcpbench.export.table_model import TableModel
 from mcpbench.metrics.arrays import PredictionArrays
 from mcpbench.metrics.catalog import COST
-from mcpbench.metrics.decisions import Threshold
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.subsets import SubsetScorer
+from mcpbench.portable.rules import Threshold
 from mcpbench.sources.scan import scan
 from mcpbench.stats.rules import Rules
 from mcpbench.trained import scoring, stream, survey, threshold_rows, thresholds

@@ -10,12 +10,13 @@ from mcpbench.algorithms.for_metric.outputs import ClassRule, Exposure, Threshol
 from mcpbench.algorithms.roster import Algorithm, naming
 from mcpbench.errors import InputError
 from mcpbench.metrics.catalog import METRICS
-from mcpbench.metrics.decisions import CheapestClass, Threshold, has_best_threshold
+from mcpbench.metrics.decisions import cheapest_class, has_best_threshold
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
 from mcpbench.metrics.scorer import FITTED_AS
 from mcpbench.notices import Code, Notice
 from mcpbench.partition.store.load import class_labels
+from mcpbench.portable.rules import Threshold
 from mcpbench.routing import parts
 from mcpbench.table.counts import TableCounts
 
@@ -66,7 +67,7 @@ def _class_rule(
         return ClassRule(labels, Threshold(classes.positive, threshold))
     if has_best_threshold(metric, classes) and algorithm.gives_scores:
         assert classes.positive is not None
-        return ThresholdSearch(labels, metric.name, classes.positive, CheapestClass.of(classes).costs)
+        return ThresholdSearch(labels, metric.name, classes.positive, cheapest_class(classes).costs)
     if metric.needs_costs and algorithm.gives_probabilities:
-        return ClassRule(labels, CheapestClass.of(classes))
+        return ClassRule(labels, cheapest_class(classes))
     return None

@@ -11,11 +11,11 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from mcpbench.algorithms.wrapper import Wrapper
-from mcpbench.config.model import as_text
 from mcpbench.errors import InputError
 from mcpbench.metrics.arrays import ClassInfo
-from mcpbench.metrics.decisions import Decision, Threshold
 from mcpbench.metrics.measure import Scoring
+from mcpbench.portable.rules import Decision, Threshold, exposure_units
+from mcpbench.portable.text import as_text
 from mcpbench.routing import fit_routed
 from mcpbench.selection import RandomizationSelector
 
@@ -56,13 +56,7 @@ class Exposure:
         return np.ravel(model.predict(X.drop(columns=self.column))) * units
 
     def _units(self, X: pd.DataFrame) -> np.ndarray:
-        exposure = X[self.column].to_numpy(float)
-        if unusable := np.count_nonzero(~(exposure >= 0)):
-            raise ValueError(
-                f"The exposure {self.column!r} is missing, infinite or negative in {unusable:,} of {len(X):,} rows. "
-                "Set it to 1 to predict a rate."
-            )
-        return exposure / self.unit
+        return exposure_units(X[self.column], self.column, self.unit)
 
 
 def standardised_rates(y: np.ndarray, exposure: np.ndarray) -> np.ndarray:

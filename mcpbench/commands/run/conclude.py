@@ -16,7 +16,7 @@ from mcpbench.notices import Notice
 from mcpbench.stats.comparison import LearningCurve
 from mcpbench.stats.race import Race
 from mcpbench.stats.scores import Scores
-from mcpbench.summary import Verdict
+from mcpbench.summary import Segment, Verdict
 from mcpbench.verdict.decide import decide
 from mcpbench.verdict.evidence import Evidence, LargerSize, pairwise_evidence
 from mcpbench.verdict.from_blocks import block_evidence, larger_sizes
@@ -40,6 +40,7 @@ def conclude_run(
     final: FinalEvaluation | None,
     audit: Sequence[Notice] = (),
     on_random_folds: Evidence | Notice | None = None,
+    segments: Sequence[Segment] | None = (),
 ) -> Conclusion:
     """Decide by the final if it has scores, and otherwise by the blocks. `audit` has the warnings about the table."""
     curve = _learning_curve(experiment, fits)
@@ -67,7 +68,9 @@ def conclude_run(
         evidence = block_evidence(curve, [name for name in failed if name not in fits.main.results])
         deciding = next(size for size in (fits.main, *fits.curve) if size.train_rows == evidence.train_rows)
         times = {name: deciding.times(name) for name in deciding.names}
-        evidence = replace(evidence, times=times, final_failed=final is not None)
+        evidence = replace(
+            evidence, times=times, final_failed=final is not None, test_rows=deciding.partition.test_rows
+        )
     else:
         evidence = pairwise_evidence("blocks", fits.main.train_rows, 0, means={}, leads={})
         evidence = replace(evidence, failed=dict.fromkeys(failed, ()))
@@ -76,7 +79,7 @@ def conclude_run(
         warnings.append(on_random_folds)
     else:
         evidence = replace(evidence, on_random_folds=on_random_folds)
-    evidence = replace(evidence, baseline_failed=evidence.baseline is None, warnings=warnings)
+    evidence = replace(evidence, baseline_failed=evidence.baseline is None, warnings=warnings, segments=segments)
     return Conclusion(decide(evidence, experiment.rules), evidence, deciding, curve, race, failures)
 
 

@@ -16,12 +16,13 @@ from mcpbench.config.file import absolute, is_config_file, read_config
 from mcpbench.config.load import override, override_by_flags, parse
 from mcpbench.config.model import Config, DataConfig
 from mcpbench.config.tuning import BLEND
-from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.errors import InputError, suggestion
 from mcpbench.execution.cluster import Scheduler, address_of
 from mcpbench.metrics.catalog import ERROR
 from mcpbench.metrics.names import check_metric, is_import_path, is_scorer
 from mcpbench.partition.plan.layout import POOLED_ROWS, rows_of_a_fold_fit
 from mcpbench.partition.plan.sizes import SizedDesign, plan
+from mcpbench.portable.text import listing
 from mcpbench.run_folder.store import RunFolder, run_folder, storage_errors
 from mcpbench.sources.databases.query import Query
 from mcpbench.sources.readers import open_source
@@ -190,7 +191,7 @@ def _check_algorithms(config: Config) -> None:
 
 def check_named_algorithms(config: Config, names: list[str]) -> None:
     """Refuse a key that names an algorithm which the run does not have."""
-    named = [("gate.champion", config.gate.champion)] if config.gate else []
+    named = [(f"gate.{role}", name) for role, name in config.gate.named.items()] if config.gate else []
     if not isinstance(config.minimal_features, bool):
         named += [("minimal_features:", name) for name in config.minimal_features]
     names = [*names, BLEND] if config.blends else names

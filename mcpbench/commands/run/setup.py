@@ -14,7 +14,7 @@ from mcpbench.algorithms.roster import Algorithm, baseline, for_target, roster
 from mcpbench.analyses.fewest_features.search_units import FEWEST_TESTS
 from mcpbench.commands.run.job import Job, check_named_algorithms, provisional_roster, user_code
 from mcpbench.config.model import SIZES, Config, FeatureTestConfig, FinalConfig
-from mcpbench.errors import InputError, RunError, listing
+from mcpbench.errors import InputError, RunError
 from mcpbench.evaluation.experiment import Experiment, RunPlan
 from mcpbench.evaluation.session import Session
 from mcpbench.execution.units import FanOut
@@ -34,6 +34,7 @@ from mcpbench.partition.plan.layout import POOLED_ROWS
 from mcpbench.partition.plan.sizes import SizedDesign
 from mcpbench.partition.shared_groups import shared_group_notices
 from mcpbench.partition.store.load import class_labels
+from mcpbench.portable.text import listing
 from mcpbench.routing import parts
 from mcpbench.run_folder.record import planned_split
 from mcpbench.run_folder.store import data_folder

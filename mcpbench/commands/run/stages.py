@@ -56,7 +56,7 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
     def optional(stage: str, name: str, work: Callable[[Session], T]) -> T | None:
         return call(stage, lambda: budget.if_time(name, work))
 
-    def compare() -> tuple[BlockFits, Step, Step, Conclusion]:
+    def compare() -> tuple[BlockFits, Step, Step, SegmentComparison, Conclusion]:
         fits = call("fit", lambda: fit_blocks(tuned.experiment, session))
         folds = call("final", lambda: run_folds(tuned.experiment, session, fits))
         on_random = None
@@ -65,8 +65,12 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
             work = partial(compare_on_random_folds, planned, folds.experiment, plan, fits.too_heavy)
             on_random = optional("random folds", RANDOM_FOLDS, work)
         last = call("steps", lambda: run_steps(folds, session, budget.attempt)) if folds.experiment.steps else folds
-        conclude = partial(conclude_run, last.experiment, fits, last.final, profile.notices, on_random)
-        return fits, folds, last, call("analyze", conclude)
+        segments = SegmentComparison()
+        if job.config.data.segments:
+            segments = call("segments", lambda: compare_segments(last.experiment, session, last.final))
+        by_segment = None if job.config.data.segments and not segments.rows else segments.rows
+        conclude = partial(conclude_run, last.experiment, fits, last.final, profile.notices, on_random, by_segment)
+        return fits, folds, last, segments, call("analyze", conclude)
 
     testing: Future[FeatureTests] | None = None
     with _together(session) as begin:
@@ -74,7 +78,7 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
         if not budget.is_limited:  # with a budget, the feature tests get the time that is left
             testing = begin(lambda: call("test features", lambda: test_features(untuned, session)))
         begin(lambda: import_module("mcpbench.report.html"))  # slow to load, and the driver is idle
-    fits, folds, (experiment, final), conclusion = comparing.result()
+    fits, folds, (experiment, final), segments, conclusion = comparing.result()
     tuned = replace(tuned, experiment=experiment)
     verdict = conclusion.verdict
 
@@ -84,9 +88,6 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
         if final:
             check = check_calibration if experiment.scoring.classes else check_deciles
             calibration = call("calibration", lambda: check(experiment, session, final))
-        segments = SegmentComparison()
-        if job.config.data.segments:
-            segments = call("segments", lambda: compare_segments(experiment, session, final))
         minimal = None
         if job.config.minimal_features:
             scored = folds.final.names if folds.final and conclusion.final else fits.main.names

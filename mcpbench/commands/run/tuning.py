@@ -12,7 +12,7 @@ from mcpbench.algorithms.names import BOOSTERS
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.evaluation.experiment import Experiment
-from mcpbench.metrics.decisions import CheapestClass
+from mcpbench.portable.rules import CheapestClass
 from mcpbench.redaction import documented_words, plain_parameters
 from mcpbench.run_folder.tables import TrialRow
 from mcpbench.summary import SearchFacts, Tuning

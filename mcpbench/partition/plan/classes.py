@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping
 
-from mcpbench.errors import listing
 from mcpbench.notices import Code, Notice
 from mcpbench.partition.plan.layout import Design
+from mcpbench.portable.text import listing
 from mcpbench.table.sides import Sides
 
 ENOUGH_OF_A_CLASS = 5

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcpbench.config.model import as_text
 from mcpbench.partition.plan.periods import wall_clock
 from mcpbench.partition.rules.keys import Keys, Placer
+from mcpbench.portable.text import as_text
+from mcpbench.portable.values import moment, time_zone
 from mcpbench.sources.parquet import NUMBERS
 from mcpbench.sources.scan import scan
-from mcpbench.sources.values import moment, time_zone
 from mcpbench.table.counts import TableCounts
 from mcpbench.utils.shuffle import uniform
 

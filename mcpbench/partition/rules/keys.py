@@ -8,7 +8,7 @@ import numpy as np
 
 from mcpbench.errors import InputError
 from mcpbench.labels import class_codes
-from mcpbench.sources import values
+from mcpbench.portable import values
 from mcpbench.sources.scan import Batch
 from mcpbench.sources.schema import Schema
 from mcpbench.table.carried import Values, WithCarriedColumns, read_carried, table_columns

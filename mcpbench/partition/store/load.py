@@ -12,7 +12,7 @@ from mcpbench import seeds
 from mcpbench.execution.units import read_arrays
 from mcpbench.partition.plan.splits import Split
 from mcpbench.partition.store.row_files import TARGET, Store, column_groups, stored_name
-from mcpbench.sources import values
+from mcpbench.portable import values
 from mcpbench.sources.schema import Schema
 from mcpbench.storage.folder import Folder
 from mcpbench.table.carried import WithCarriedColumns, load_carried

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from mcpbench.execution.units import Output
 from mcpbench.partition.rules.keys import Keys, PlacingRule, key_columns, read_keys
 from mcpbench.partition.store.row_files import TARGET, RowFileWriter, Store, stored_name, write_row_file
-from mcpbench.sources import values
+from mcpbench.portable import values
 from mcpbench.sources.checks import magnitudes
 from mcpbench.sources.parquet import Span
 from mcpbench.sources.scan import Batch, scan

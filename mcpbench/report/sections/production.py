@@ -31,6 +31,7 @@ class SegmentSection:
 
     a: str
     b: str
+    a_is_challenger: bool
     b_is_champion: bool
     total: int
     columns: list[tuple[SegmentColumn, Forest]]
@@ -57,4 +58,6 @@ def segment_section(summary: Summary) -> SegmentSection | None:
         (column, forest([Gap(a, b, lead) for _, lead in column.rows], summary, scale))
         for column in segment_columns(summary)
     ]
-    return SegmentSection(a, b, gate is not None and gate["champion"] == b, len(rows), columns)
+    return SegmentSection(
+        a, b, gate is not None and "promotion" in gate, gate is not None and gate["champion"] == b, len(rows), columns
+    )

@@ -5,26 +5,27 @@ from collections.abc import Iterator
 from mcpbench.notices import Code
 from mcpbench.report.numbers import Scale
 from mcpbench.report.profit import shown_metric
-from mcpbench.report.sentences import at_rows, clean, count, name, names, sentence, shorten
+from mcpbench.report.sentences import clean, count, name, names, sentence, shorten
+from mcpbench.report.verdict.gate import gate_outcome
 from mcpbench.report.verdict.metric_choice import counts_as_classes
 from mcpbench.report.verdict.periods import period_cautions
 from mcpbench.report.verdict.segments import segment_cautions
 from mcpbench.report.verdict.split import both_answers
-from mcpbench.report.verdict.terms import margin_text, where_decided
+from mcpbench.report.verdict.terms import where_decided
 from mcpbench.report.verdict.trained_models import model_cautions
 from mcpbench.report.warnings import beside_the_verdict, messages
-from mcpbench.summary import Gate, Summary
+from mcpbench.summary import Summary
 
 
 def cautions(summary: Summary) -> Iterator[str]:
     """Yield the sentences, the most serious first."""
     yield from _leaks(summary)
+    if (gate := summary["gate"]) and not gate["passed"]:
+        yield gate_outcome(summary, gate)
     yield from map(sentence, messages(summary, Code.PROFILE_FAILED))
     yield from counts_as_classes(summary)
     yield from both_answers(summary)
     yield from _failures(summary)
-    if (gate := summary["gate"]) and not gate["passed"]:
-        yield gate_outcome(summary, gate)
     yield from model_cautions(summary)
     yield from segment_cautions(summary)
     yield from period_cautions(summary)
@@ -33,20 +34,6 @@ def cautions(summary: Summary) -> Iterator[str]:
     yield from (code.doubt for code in Code if code.doubt and code not in irrelevant and messages(summary, code))
     yield from _other_reasons(summary)
     yield from _few_datasets(summary)
-
-
-def gate_outcome(summary: Summary, gate: Gate) -> str:
-    """Return whether the champion keeps its place, and if not, which algorithms beat it."""
-    champion = f"the champion, {name(gate['champion'])},"
-    at = at_rows(gate["train_rows"])
-    by = f" by more than {margin_text(summary)}" if summary["margin"] else ""
-    if gate["passed"]:
-        return f"The gate is passed: {champion} is not shown to be beaten{by}{at}."
-    if gate["champion"] in summary["failed"]:
-        return f"The gate is not passed: {champion} failed."
-    if not gate["beaten_by"]:
-        return f"The gate is not passed: {champion} has no score{at}."
-    return f"The gate is not passed: {champion} is shown to trail {names(gate['beaten_by'])}{by}{at}."
 
 
 def _leaks(summary: Summary) -> Iterator[str]:

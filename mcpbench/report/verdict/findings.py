@@ -7,7 +7,7 @@ from mcpbench.report.numbers import Scale, duration, mean_rank
 from mcpbench.report.profit import shown_metric
 from mcpbench.report.sentences import at_rows, count, name, names, sentence
 from mcpbench.report.standings import scored_rows
-from mcpbench.report.verdict.cautions import gate_outcome
+from mcpbench.report.verdict.gate import gate_outcome
 from mcpbench.report.verdict.headline import MOST_NAMED, is_tie
 from mcpbench.report.verdict.metric_choice import why_roc_auc
 from mcpbench.report.verdict.quantities import coverage_finding

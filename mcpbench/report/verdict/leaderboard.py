@@ -108,6 +108,8 @@ def _remarks(verdict: Verdict, row: LeaderboardRow) -> Iterator[str]:
             yield "cheapest"
     if verdict["gate"] and verdict["gate"]["champion"] == algorithm:
         yield "champion"
+    if (gate := verdict["gate"]) and "promotion" in gate and gate["promotion"]["challenger"] == algorithm:
+        yield "challenger"
     if row["status"] == "worse" and row["beaten_by"] != verdict["leaderboard"][0]["algorithm"]:
         yield "beaten by another"
     if row["status"] not in ("leader", *UNSCORED) and row["test_sets"] < verdict["test_sets"]:

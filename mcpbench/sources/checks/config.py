@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from mcpbench.config.model import CsvConfig, DataConfig
-from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.errors import InputError, suggestion
+from mcpbench.portable.text import listing
 from mcpbench.sources.checks.target import check_kind
 from mcpbench.sources.filters.kept_rows import rule_out_partitions
 from mcpbench.sources.filters.marked_rows import STORED_MARK, compile_test, condition_columns

@@ -4,10 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mcpbench.errors import InputError, listing
-from mcpbench.limits import EXACT
+from mcpbench.errors import InputError
 from mcpbench.notices import Code, Notice
-from mcpbench.sources import values
+from mcpbench.portable import values
+from mcpbench.portable.kinds import EXACT
+from mcpbench.portable.text import listing
 
 LARGEST_FEATURE = 1e150  # scaling sums its squares
 LARGEST_TARGET = 1e75  # the variance of a squared error sums its fourth powers

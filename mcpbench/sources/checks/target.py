@@ -16,15 +16,17 @@ import numpy as np
 import pyarrow as pa
 
 from mcpbench import limits
-from mcpbench.config.model import DataConfig, as_text
-from mcpbench.errors import InputError, listing
+from mcpbench.config.model import DataConfig
+from mcpbench.errors import InputError
 from mcpbench.labels import ID_NAME, alike, label_key
-from mcpbench.sources.csv import value_formats
+from mcpbench.portable import text_formats
+from mcpbench.portable.kinds import Kind
+from mcpbench.portable.text import as_text, listing
 from mcpbench.sources.csv.rows import Dialect, holds_only
 from mcpbench.sources.footers import read_footer
 from mcpbench.sources.locations.files import File
 from mcpbench.sources.locations.paths import in_threads
-from mcpbench.sources.parquet import Kind, ParquetTable, Piece
+from mcpbench.sources.parquet import ParquetTable, Piece
 from mcpbench.sources.scan import scan
 from mcpbench.task import Task
 
@@ -38,7 +40,7 @@ FULL_READ_ROWS = 20_000_000
 FULL_READ_FILES = 200
 FULL_READ_TEXT_BYTES = 16 << 20
 
-_DATE = re.compile("|".join(value_formats.DATES.values()))
+_DATE = re.compile("|".join(text_formats.DATES.values()))
 _RESPELLED = ("true", "false", "na")
 _NOT_A_NUMBER = re.compile(r"[^\W\d_eE]|\d-\d")
 
@@ -198,7 +200,7 @@ def check_text_target(files: Sequence[File], dialects: Sequence[Dialect], data: 
 
 def _are_codes(texts: Sequence[str], data: DataConfig) -> bool:
     """Return whether these are digits such as 000123, which the reader keeps as text."""
-    padded = any(re.fullmatch(value_formats.NUMBERS["padded"], cell) for cell in texts)
+    padded = any(re.fullmatch(text_formats.NUMBERS["padded"], cell) for cell in texts)
     return padded and data.task is None and all(map(str.isdecimal, texts))
 
 

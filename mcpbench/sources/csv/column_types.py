@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.notices import Code, Notice
-from mcpbench.sources.csv.header import MISSING
-from mcpbench.sources.csv.value_formats import DATES, FEW, NUMBERS, OTHERS, SYMBOLS, ColumnType, FormatCounts
+from mcpbench.portable.text import MISSING, listing
+from mcpbench.portable.text_formats import DATES, NUMBERS, OTHERS, SYMBOLS, ColumnType
+from mcpbench.sources.csv.value_formats import FEW, FormatCounts
 
 STRAY_SHARE = 0.05  # words up to this share of a column of numbers or dates are typing errors, not labels
 STRAY_TEXTS = 3  # so are this few distinct words, such as "unknown", while most cells are numbers

@@ -13,15 +13,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.execution.units import FanOut, Output, Unit, finish
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.text import listing
+from mcpbench.portable.text_formats import ColumnType, NotADate, parse
 from mcpbench.seeds import digest
 from mcpbench.sources.csv import header
 from mcpbench.sources.csv.column_types import TypeChooser
 from mcpbench.sources.csv.rows import Dialect, batches
 from mcpbench.sources.csv.stream import file_name
-from mcpbench.sources.csv.value_formats import ColumnType, FormatCounts, NotADate, count_formats, parse
+from mcpbench.sources.csv.value_formats import FormatCounts, count_formats
 from mcpbench.storage.folder import Folder
 
 _WRITTEN = b"mcpbench.written"

@@ -9,7 +9,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from mcpbench import limits
-from mcpbench.errors import InputError, listing, suggestion
+from mcpbench.errors import InputError, suggestion
+from mcpbench.portable.text import MISSING_NUMBER, listing
 from mcpbench.sources.csv.stream import TextRow
 
 # On a tie the earlier wins: a comma is the likeliest to be part of a value.
@@ -19,12 +20,6 @@ _SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "average", "avg", "me
 TOTALS = frozenset(word + end for word in _SUMMARY_WORDS for end in ("", ":"))
 FOOT_ROWS = 3
 
-# Spellings of a missing value, in lower case. Those that MISSING_NUMBER adds are ordinary labels in a text column.
-MISSING = frozenset(
-    {"", "?", "na", "n/a", "n.a.", "nan", "-nan", "null", "(null)", "<na>", "nat", "\\n"}
-    | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-)
-MISSING_NUMBER = MISSING | {"none", "nil", "missing", "-", "--", "–", "—", "."}
 
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)? ?%?")
 

@@ -20,6 +20,7 @@ import pyarrow.csv
 
 from mcpbench.config.model import CsvConfig
 from mcpbench.errors import InputError
+from mcpbench.portable.text import MISSING
 from mcpbench.sources.csv import header, stream
 from mcpbench.sources.csv.stream import file_name, open_text, read_lines, split_rows
 
@@ -236,7 +237,7 @@ def _sample(layout: header.HeaderAndRows, name: str, complete: bool) -> dict[str
     labels = [row[0] for row in rows]
     if complete and (totals := header.count_totals(labels[-header.FOOT_ROWS :], labels[: -header.FOOT_ROWS])):
         del rows[-totals:]
-    missing = header.MISSING - {"na"}  # whether NA is a label is settled only over all the rows
+    missing = MISSING - {"na"}  # whether NA is a label is settled only over all the rows
     return {
         column: [None if row[i].casefold() in missing else row[i] for row in rows]
         for i, column in enumerate(layout.names)

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from mcpbench.errors import InputError, RunError
-from mcpbench.limits import EXACT
+from mcpbench.portable.infinite_times import with_infinities
+from mcpbench.portable.kinds import EXACT, kind_of
 from mcpbench.redaction import redact
 from mcpbench.sources.databases import result
 from mcpbench.sources.databases.result import QueryBatch, QueryColumn, QueryResult, alias, select, subquery
-from mcpbench.sources.infinite_times import with_infinities
-from mcpbench.sources.parquet import MOST_DECIMAL_DIGITS, filter_type, kind_of
+from mcpbench.sources.parquet import MOST_DECIMAL_DIGITS, filter_type
 
 ADDRESS = re.compile(r"postgres(ql)?(\+\w+)?://")  # SQLAlchemy's addresses name a driver too
 CONNECT_SECONDS = 20

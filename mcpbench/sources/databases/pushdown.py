@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 from sqlglot import exp
 
+from mcpbench.portable.kinds import kind_of
 from mcpbench.sources.databases.result import QueryColumn, alias
 from mcpbench.sources.filters.condition import COMPARISONS, parse, parts_of
-from mcpbench.sources.parquet import kind_of
 
 EXACT_DIGITS = 15  # decimals of up to so many digits keep their order and stay distinct as floats
 _DATE = r"\d{4}-\d\d-\d\d"

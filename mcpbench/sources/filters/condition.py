@@ -14,10 +14,11 @@ import sqlglot
 from sqlglot import exp
 
 from mcpbench.errors import InputError
-from mcpbench.sources import values
-from mcpbench.sources.csv.value_formats import plain_text
+from mcpbench.portable import values
+from mcpbench.portable.kinds import kind_of
+from mcpbench.portable.text_formats import plain_text
 from mcpbench.sources.databases.result import quoted
-from mcpbench.sources.parquet import filter_type, kind_of
+from mcpbench.sources.parquet import filter_type
 
 COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.In, exp.Between)
 # Each of these is deterministic, and depends only on the current row.

@@ -103,7 +103,7 @@ def _mark_span(span: Span, data: DataConfig, types: dict[str, pa.DataType], from
 
 def _some_values(column: pa.Array, rows: np.ndarray) -> set[str]:
     """Return digests of the first few distinct values in these rows of a column."""
-    from mcpbench.sources import values  # loads pandas, which the driver's early checks avoid
+    from mcpbench.portable import values  # loads pandas, which the driver's early checks avoid
 
     coded = values.text(values.take(column, rows))
     codes = np.unique(values.filled_codes(coded))[:_ENOUGH_VALUES].tolist()

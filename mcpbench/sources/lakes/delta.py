@@ -8,8 +8,9 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
-from mcpbench.errors import InputError, listing
+from mcpbench.errors import InputError
 from mcpbench.labels import natural
+from mcpbench.portable.text import listing
 from mcpbench.sources.lakes.snapshot import LakeColumn, LakeFile, LakeTable, library_errors
 from mcpbench.sources.locations.files import File, Snapshot
 from mcpbench.sources.locations.paths import locate

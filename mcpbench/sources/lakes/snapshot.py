@@ -13,6 +13,7 @@ from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError, RunError
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.kinds import Kind, kind_of
 from mcpbench.redaction import redact
 from mcpbench.sources.checks.config import check_table, column_is_used, refuse_csv_options
 from mcpbench.sources.checks.target import check_parquet_target
@@ -20,7 +21,7 @@ from mcpbench.sources.footers import has_values, long_columns, read_footer, refu
 from mcpbench.sources.locations import run_folders
 from mcpbench.sources.locations.files import File, Fingerprint, Snapshot
 from mcpbench.sources.locations.paths import in_threads
-from mcpbench.sources.parquet import Kind, ParquetTable, Piece, divide_into_spans, filter_type, kind_of
+from mcpbench.sources.parquet import ParquetTable, Piece, divide_into_spans, filter_type
 from mcpbench.sources.source import Source
 from mcpbench.storage.busy_servers import raise_if_temporary
 from mcpbench.storage.folder import Folder

@@ -14,7 +14,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from mcpbench.errors import InputError, suggestion
 from mcpbench.labels import natural
-from mcpbench.sources.infinite_times import SPELLINGS
+from mcpbench.portable.infinite_times import SPELLINGS
 from mcpbench.sources.locations.detection import refuse_database_files, refuse_lake_files
 from mcpbench.sources.locations.paths import WILDCARD, glob_root, in_threads, locate, parents, real_path
 from mcpbench.sources.locations.run_folders import without_run_files

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 
 from mcpbench import InputError, analyze
+from mcpbench.portable.text_formats import ColumnType, parse
 from mcpbench.score_tables.read import read_scores
-from mcpbench.sources.csv.value_formats import ColumnType, parse
 from tests.sources.csv.test_convert import read
 
 SCORES = pd.DataFrame({"random forest": [0.81, 0.84, 0.83], "tree": [0.75, 0.77, 0.72]})

@@ -17,9 +17,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mcpbench.errors import InputError
-from mcpbench.sources import values
-from mcpbench.sources.parquet import kind_of
+from . import values
+from .kinds import kind_of
 
 ValueKind = Literal["text", "boolean", "number", "zoned time", "local time", "duration", "time of day"]
 
@@ -201,7 +200,7 @@ class TrainedType:
     def _parsed_times(self, text: pa.Array) -> np.ndarray:
         try:
             return values.times(text, self.column)
-        except InputError:
+        except values.NotATime:
             raise ValueError(
                 f"The column {self.column!r} held times in training, and now holds text that is not in ISO form, "
                 "such as 2024-03-31 17:45. Convert it with pandas.to_datetime."

@@ -4,8 +4,8 @@ import csv
 import io
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal
 from uuid import UUID
 
 import numpy as np
@@ -13,13 +13,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mcpbench.config.model import as_text
-from mcpbench.export.trained_types import BOOLEANS, UUID_BYTES, TrainedType, as_bytes, as_seen, value_kind
-from mcpbench.limits import EXACT
-from mcpbench.sources import values
-from mcpbench.sources.csv.header import MISSING_NUMBER
-from mcpbench.sources.csv.value_formats import NUMBERS, ColumnType, NotADate, parse
-from mcpbench.sources.schema import Role
+from . import values
+from .kinds import EXACT
+from .text import MISSING_NUMBER, as_text
+from .text_formats import NUMBERS, ColumnType, NotADate, parse
+from .trained_types import BOOLEANS, UUID_BYTES, TrainedType, as_bytes, as_seen, value_kind
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class RawColumn:
     """The rules for reading one feature from new data."""
 
     name: str
-    role: Role
+    role: Literal["numeric", "nominal", "ordinal"]
     is_time: bool = False
     ranks: tuple[str, ...] = ()  # an ordinal feature's levels
     written: ColumnType | None = None  # if the table was a text file
@@ -57,10 +55,39 @@ class RawColumn:
             held_numbers=not levels or any(not isinstance(value, str) and pd.notna(value) for value in read),
         )
 
+    def to_json(self, levels: Sequence[str]) -> dict[str, Any]:
+        """Return the column as a bundle stores it, given its `levels` in training."""
+        assert self.trained is not None
+        trained = asdict(self.trained)
+        trained |= {end: trained[end] if np.isfinite(trained[end]) else None for end in ("low", "high")}
+        reading = {name: getattr(self, name) for name in ("is_time", "shortened", "respelled", "gap", "held_numbers")}
+        return {
+            "name": trained.pop("column"),
+            "role": self.role,
+            "type": trained.pop("kind"),
+            "levels": list(self.ranks or (level for level in levels if len(level) <= values.SHORT_TEXT)),
+            "reading": reading | {"written": self.written and asdict(self.written), "trained": trained},
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "RawColumn":
+        name, role, kind, levels = (stored[key] for key in ("name", "role", "type", "levels"))
+        reading = dict(stored["reading"])
+        trained = {key: value for key, value in reading["trained"].items() if value is not None}
+        reading["trained"] = TrainedType(name, kind, **trained)
+        if written := reading["written"]:
+            reading["written"] = ColumnType(**written | {"missing": tuple(written["missing"])})
+        ranks = tuple(levels if role == "ordinal" else ())
+        return cls(name, role, ranks=ranks, seen=frozenset(levels if kind == "text" else ()), **reading)
+
+    @property
+    def takes_any_number(self) -> bool:
+        """Whether a finite number is read as itself."""
+        return self.role == "numeric" and (not self.trained or self.trained.takes_any_number)
+
     def read(self, column: pd.Series) -> np.ndarray | pd.Categorical:
         """Return floats for a numeric feature, else categories. Each distinct value is converted once."""
-        takes_any_number = self.role == "numeric" and (not self.trained or self.trained.takes_any_number)
-        if takes_any_number and column.dtype.kind in "fiub":
+        if self.takes_any_number and column.dtype.kind in "fiub":
             return _finite(column.to_numpy(float, na_value=np.nan))
         codes, distinct = self._distinct(column)
         size = len(distinct) + 1  # the last entry is for missing values

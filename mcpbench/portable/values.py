@@ -10,15 +10,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mcpbench.config.model import as_text
-from mcpbench.errors import InputError
-from mcpbench.sources.infinite_times import finite
-from mcpbench.sources.parquet import kind_of
+from .infinite_times import finite
+from .kinds import kind_of
+from .text import as_text
 
 TEXT = pa.dictionary(pa.int32(), pa.large_string())
 SMALL_DICTIONARY = 64
 SHORT_TEXT = 200  # characters
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+class NotATime(ValueError):
+    """A column that should hold times holds text that is not one."""
 
 
 def _storage(column: pa.Array) -> pa.Array:
@@ -157,7 +160,7 @@ def times(column: pa.Array, name: str) -> np.ndarray:
     seconds = np.append(numbers(pa.array(parsed)), np.nan)
     indices = filled_codes(coded)
     if len(unparsed := indices[np.isnan(seconds[indices]) & (indices >= 0)]):
-        raise InputError(
+        raise NotATime(
             f"The time column {name!r} holds {texts[unparsed[0]][:60]!r}; it must hold timestamps, dates, numbers "
             "or ISO text such as 2024-03-31 17:45."
         )
