@@ -11,4 +11,4 @@ algorithms:
   forest: {timeout: 1800}
 metric: roc_auc
 margin: 0.005
-gate: {champion: production}
+gate: {champion: production}  # on a schedule, its alpha is shared among 30 runs

@@ -6,8 +6,12 @@
 import re
 import shlex
 import shutil
+import threading
 from functools import partial
+from wsgiref.simple_server import make_server
 
+import httpx
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from ruamel.yaml import YAML
@@ -40,11 +44,24 @@ def succeed(arguments, scheduler):
     assert done.exit_code == 0, done.output
 
 
+def assert_serves(app, model):
+    """Post to the manual's service over HTTP."""
+    rows = pd.read_parquet("flights.parquet")[:3]
+    with make_server("127.0.0.1", 0, app) as server, httpx.Client(trust_env=False) as client:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        post = partial(client.post, f"http://127.0.0.1:{server.server_port}")
+        answered, refused = post(content=rows.to_json(orient="records", date_format="iso")), post(json={"month": 1})
+        server.shutdown()
+    assert answered.json() == {"predictions": pytest.approx(model.predict(rows).tolist())}
+    assert refused.status_code == 400 and "The record lacks" in refused.json()["error"]
+
+
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch, scheduler):
     shutil.copy(ROOT / "tests" / "samples" / "flights.parquet", tmp_path)
     tickets().to_parquet(tmp_path / "tickets.parquet")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(vars(mcpbench), "run", partial(mcpbench.run, scheduler=scheduler))
     for language, code in examples(page):
         if language == "yaml":
@@ -52,9 +69,12 @@ def test_examples_run(page, tmp_path, monkeypatch, scheduler):
             parse({"data": {"path": "table", "target": "y"}} | settings)
             (tmp_path / "config.yaml").write_text(code)  # for the command that follows it
         elif language == "python":
-            exec(code, {})
+            exec(code, defined := {})
+            if "app" in defined:
+                assert_serves(defined["app"], defined["model"])
         else:
-            for program, *arguments in (shlex.split(line, comments=True) for line in code.splitlines()):
+            lines = code.replace("\\\n", "").splitlines()
+            for program, *arguments in (shlex.split(line, comments=True) for line in lines):
                 if program != "make":
                     succeed(arguments, scheduler)
 
