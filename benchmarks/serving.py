@@ -5,6 +5,7 @@ python benchmarks/serving.py TABLE.parquet TARGET [EXCLUDED,COLUMNS]
 The model has LightGBM's default 100 trees of 31 leaves. A larger one would hide more of the bundle's own time.
 """
 
+import itertools
 import json
 import sys
 import tempfile
@@ -63,6 +64,9 @@ def main(path: str, target: str, excluded: str = "") -> None:
     print(f"| {Path(path).stem}, {array.shape[1]} columns | Ours, ms | The booster on an array, ms | Ratio |")
     report("One record", (predict, records), (bare, rows))
     report("One record, the booster on one thread", (predict, records), (lambda row: bare(row, num_threads=1), rows))
+    text = next(column["name"] for column in bundle.description["columns"] if column["type"] == "text")
+    new_ids = (f"id-{number}" for number in itertools.count())
+    report("One record with a new level", (lambda own: predict(own | {text: next(new_ids)}), records), (bare, rows))
     report("One record, the joblib model", (getattr(model, method), records[:20]), (bare, rows))
     report(f"{BATCH:,} rows of pandas", (predict, [batch]), (bare, [array]))
     report(f"{BATCH:,} rows of Arrow", (predict, [pa.table(batch)]), (bare, [array]))

@@ -102,7 +102,16 @@ class Reserved(TypedDict):
 
 
 PromotionResult = Literal[
-    "promoted", "lost", "undecided", "possible_leak", "worse_in_segment", "check_failed", "large_margin", "no_score"
+    "promoted",
+    "lost",
+    "undecided",
+    "possible_leak",
+    "worse_in_segment",
+    "check_failed",
+    "large_margin",
+    "no_score",
+    "behind_at_larger_size",
+    "missing_predictions",
 ]
 
 
@@ -117,6 +126,7 @@ class Promotion(TypedDict):
     high: float | None
     test_rows: int | None
     rows_needed: int | None  # about how many test rows would settle it, if it is undecided and that can be told
+    worse_in: list[list[str]]  # the column and the label of each segment that would stop it
 
 
 class Gate(TypedDict):

@@ -338,6 +338,13 @@ class GateConfig(ConfigSection):
     require: Literal["better", "no-worse"] | None = None  # of the challenger; by default `better`
     runs: Integer | None = Field(default=None, ge=1, le=limits.GATE_RUNS)  # that share alpha; by default this one alone
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_champion(cls, given: Any) -> Any:
+        if isinstance(given, Mapping) and given.keys() & cls.model_fields.keys() and "champion" not in given:
+            raise ValueError("name the one in production too, with --champion or gate.champion")
+        return given
+
     @property
     def named(self) -> dict[str, str]:
         """The champion's name and any challenger's, by their keys."""

@@ -69,7 +69,7 @@ def make_bundle(fitted: ExportedModel, manifest: Manifest, summary: Summary) -> 
     modules = {"numpy", "pandas", "pyarrow"}.union(*(member.modules for member in members))
     packages = packages_of(modules)
     own = own_modules(modules)
-    support, content = _code()
+    support, content = _code(has_encoders=any(member.entry["encoders"] for member in members))
     python = platform.python_version()
     notes = [f"# For Python {python}.", *(f"# The model also imports your own module {name}." for name in own)]
     content["requirements.txt"] = "".join(f"{line}\n" for line in (*notes, *pinned(packages))).encode()
@@ -144,13 +144,15 @@ def _verdict(name: str, summary: Summary) -> dict[str, Any]:
     }
 
 
-def _code() -> tuple[str, dict[str, bytes]]:
+def _code(*, has_encoders: bool) -> tuple[str, dict[str, bytes]]:
     """Return the name of the bundle's copy of `portable`, and its files beside predict.py.
 
     The name has a digest of the code, so that one process can load bundles from several versions of mcpbench.
     """
     sources = {file.name: file.read_text("utf-8") for file in files(portable).iterdir() if file.name.endswith(".py")}
     script = sources.pop("predict.py")
+    if not has_encoders:  # it is imported late, when the folder of an earlier bundle with this name might be gone
+        del sources["encoders.py"]
     support = f"support_{seeds.digest(sorted(sources.items()))[:8]}"
     found_anywhere = "sys.path.append(str(Path(__file__).parent))  # to import the folder beside this file\n\n"
     script = script.replace("from collections.abc", "import sys\nfrom collections.abc", 1)

@@ -111,6 +111,8 @@ def _save(
     if is_bare and isinstance(estimator, Booster) and estimator.is_library_class:
         form, suffix, content = _native_file(estimator)
         modules = {form, "sklearn"} if form == "xgboost" else {form}
+        if form == "xgboost" and pd.notna(missing := estimator.model_.missing):  # its file does not hold this
+            saved.entry["parameters"] = {"missing": missing}
         saved.entry["booster_columns"] = estimator.columns and estimator.columns.to_json()
     else:
         form = suffix = "joblib"

@@ -54,10 +54,10 @@ def export(
     run = FinishedRun(Manifest.read(folder.work))
     if predictions and not predictions.lower().endswith((".csv", ".parquet")):
         raise InputError(f"--predictions must name a .csv or a .parquet file, not {predictions!r}.")
-    checked_file = _file_checker(folder, run, force)
+    checked_file = _file_checker(folder, run, force, in_bundle=False)
     predictions_file = checked_file(predictions) if predictions else None
     model_file = checked_file(model) if model else None
-    bundle_folder = _checked_folder(bundle, checked_file, force) if bundle else None
+    bundle_folder = _checked_folder(bundle, folder, run, force) if bundle else None
     files = [file for file in (predictions_file, model_file) if file]
     if len({file.url for file in files}) < len(files):
         raise InputError("--model and --predictions name the same file.")
@@ -78,7 +78,7 @@ def export_bundle(
     folder: RunFolder, run: FinishedRun, summary: Summary, given: str, algorithm: str | None, force: bool
 ) -> None:
     """Write the bundle of a run that was made in this process, and so may hold live estimators."""
-    target = _checked_folder(given, _file_checker(folder, run, force), force)
+    target = _checked_folder(given, folder, run, force)
     remove_killed_exports(folder, [])
     list(_write_bundle(run, fit_model(run, algorithm), summary, target))
 
@@ -93,14 +93,14 @@ def _address(given: str) -> tuple[str, str]:
     return url if is_url(real) else real, real
 
 
-def _file_checker(folder: RunFolder, run: FinishedRun, force: bool) -> Callable[[str], ExportFile]:
+def _file_checker(folder: RunFolder, run: FinishedRun, force: bool, *, in_bundle: bool) -> Callable[[str], ExportFile]:
     """Return a function that gives a file to write, or refuses it. Not even --force replaces the run's data."""
     table = re.sub(r"/metadata/[^/]*\.metadata\.json$", "", run.manifest.data.path)  # an Iceberg table's whole folder
     data_files = cache(lambda: [source.url for source in run.source().files])
 
     def checked(given: str) -> ExportFile:
         url, real = _address(given)
-        file = ExportFile(folder, given, url, force)
+        file = ExportFile(folder, given, url, force, in_bundle)
         # A data file may lie outside the data's folder, behind a link or in a lake table's log.
         data = [table, *(data_files() if file.exists() else ())]
         if any(lies_in(path, location) for path in {real, main_file(real)} for location in data):
@@ -111,13 +111,14 @@ def _file_checker(folder: RunFolder, run: FinishedRun, force: bool) -> Callable[
     return checked
 
 
-def _checked_folder(given: str, checked_file: Callable[[str], ExportFile], force: bool) -> ExportFolder:
+def _checked_folder(given: str, folder: RunFolder, run: FinishedRun, force: bool) -> ExportFolder:
     """Return the folder for a bundle, if the files that every bundle has may be written there."""
-    folder = Folder(_address(given)[0])
-    target = ExportFolder(given, folder, lambda name: checked_file(f"{given.rstrip('/')}/{name}"), DESCRIPTION, force)
-    target.check()
-    for name in FIXED_NAMES:
-        target.file(name)
+    checked_file = _file_checker(folder, run, force, in_bundle=True)
+    inside = f"{given.rstrip('/')}/"
+    is_known = ExportFile(folder, given, _address(inside + DESCRIPTION)[0], force, in_bundle=True).is_remembered()
+    place = Folder(_address(given)[0])
+    target = ExportFolder(given, place, lambda name: checked_file(inside + name), DESCRIPTION, force, is_known)
+    target.check(FIXED_NAMES)
     return target
 
 

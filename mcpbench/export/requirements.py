@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import PackageNotFoundError, packages_distributions, requires, version
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -21,6 +21,8 @@ def pickled(value: Any) -> tuple[bytes, set[str]]:
         def reducer_override(self, part: Any) -> Any:
             if isinstance(part, type | FunctionType):
                 imported.add((part.__module__ or "__main__").partition(".")[0])
+            elif isinstance(part, ModuleType):  # code that is pickled whole refers to it
+                imported.add(part.__name__.partition(".")[0])
             return super().reducer_override(part)
 
     ImportRecorder(content := io.BytesIO()).dump(value)

@@ -37,7 +37,7 @@ def read_rows(rows: Any, columns: Sequence[RawColumn], unused: Collection[str] =
 def as_records(rows: Any) -> Sequence[Record] | None:
     """Return the rows as a list if they are one record or a list of records. A dict of nothing but lists is a table."""
     if isinstance(rows, Mapping):
-        return None if rows and all(isinstance(value, _COLUMN_TYPES) for value in rows.values()) else [rows]
+        return None if rows and all(map(_is_column, rows.values())) else [rows]
     if isinstance(rows, pd.Series):
         return [rows.to_dict()]
     is_list = isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows)
@@ -55,6 +55,10 @@ def values_in(record: Record, names: Sequence[str], what: str = "The record") ->
 def as_column(values: Iterable[Any]) -> pd.Series:
     """Return Python values as a column. Whole numbers beside a None stay objects, and so keep all their digits."""
     return pd.Series(list(values), dtype=object).infer_objects()
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, _COLUMN_TYPES) or hasattr(value, "__arrow_c_stream__")
 
 
 def _given_columns(rows: Any, names: Sequence[str]) -> tuple[dict[str, pd.Series], int]:
@@ -98,6 +102,8 @@ def _positions(given: Iterable[Any], names: Sequence[str], what: str) -> list[in
 def _as_series(column: Any) -> pd.Series:
     if isinstance(column, list | tuple):
         return as_column(column)
+    if not isinstance(column, _COLUMN_TYPES):  # such as a polars Series
+        column = pa.chunked_array(column)
     if not isinstance(column, pa.Array | pa.ChunkedArray):
         return pd.Series(column)
     if pa.types.is_dictionary(column.type):  # it may list values that no row has

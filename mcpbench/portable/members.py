@@ -26,6 +26,8 @@ class Member:
         self.weight: float = entry["weight"]
         self.columns: list[str] = entry["columns"]
         self.native = _load_native(entry["format"], path_of(entry["file"]), classifies=bool(classes))
+        if "parameters" in entry:
+            self.native.set_params(**entry["parameters"])
         self._steps = _load_encoders(path_of(entry["encoders"])) if entry["encoders"] else []
         if entry["booster_columns"]:
             self._steps.append(BoosterColumns.from_json(entry["booster_columns"]))
@@ -105,7 +107,7 @@ class LightGBMMember(Member):
     def _readers(self) -> list[ValueReader]:
         coding = self._steps[0]
         return [
-            ValueReader(self._raw[name], partial(coding.numbers, name), is_coded=name in coding.levels)
+            ValueReader(self._raw[name], partial(coding.numbers, name), coding.levels.get(name))
             for name in self.columns
         ]
 

@@ -22,7 +22,7 @@ from .raw_columns import RawColumn
 from .rules import CheapestClass, Decision, Threshold, exposure_units
 from .single_values import ValueReader
 
-FEW_RECORDS = 10  # up to this many are quicker to read one at a time than as a table
+FEW_RECORDS = 10  # up to this many are read one value at a time, and more as a table
 
 
 def load(folder: str | Path = Path(__file__).parent) -> "Model":
@@ -84,7 +84,10 @@ class Model:
 
     def _read(self, rows: Any) -> Any:
         records = as_records(rows) if self._takes_records else None
-        return records if records and len(records) <= FEW_RECORDS else read_rows(rows, self.columns)
+        read = records if records and len(records) <= FEW_RECORDS else read_rows(rows, self.columns)
+        if not len(read):
+            raise ValueError("There are no rows to predict.")
+        return read
 
     def _probabilities(self, rows: Any) -> np.ndarray:
         average = self._average([member.probabilities(rows) for member in self.members])

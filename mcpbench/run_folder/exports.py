@@ -6,13 +6,14 @@ The run remembers the place and the content of each export in work/exports/.
 import hashlib
 import io
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any, cast
 
 from mcpbench import seeds
 from mcpbench.errors import InputError
+from mcpbench.portable.text import listing
 from mcpbench.run_folder.store import RunFolder
 from mcpbench.sources.locations.paths import lies_in
 from mcpbench.sources.locations.run_folders import OWN_NAMES
@@ -27,6 +28,7 @@ class ExportFile:
     given: str  # as the user typed it
     url: str  # with every link followed, so that writing keeps the links
     force: bool
+    in_bundle: bool = False  # a bundle's file and a single export never count as each other's earlier export
 
     @property
     def _place(self) -> tuple[Folder, str]:
@@ -35,7 +37,7 @@ class ExportFile:
 
     @property
     def _note(self) -> str:
-        return f"exports/{seeds.digest(self.url)}.json"
+        return f"exports/{'bundle-' * self.in_bundle}{seeds.digest(self.url)}.json"
 
     def _earlier_digests(self) -> list[str]:
         return list((self.run.work.read_json(self._note) or {}).get("digests", ()))
@@ -102,22 +104,26 @@ class ExportFolder:
     file: Callable[[str], ExportFile]  # the checked file of this name in it
     index: str  # the name of the JSON file that lists the others, under "files"
     force: bool
+    is_known: bool  # this run has exported to it before
 
-    def check(self) -> None:
-        """Refuse a plain file, and a folder with other things in it unless forced."""
+    def check(self, names: Sequence[str]) -> None:
+        """Refuse a plain file, and a folder with other things in it unless forced. Then check each of these files."""
         fs, path = self.folder.locate()
         if fs.isfile(path):
             raise InputError(f"{self.given} is a file. Name a folder.")
-        names = fs.ls(path, detail=False) if fs.exists(path) else []
-        if names and not (self.force or self.file(self.index).is_remembered()):
+        if not (self.force or self.is_known) and fs.exists(path) and fs.ls(path):
+            taken = [name for name in names if self.folder.exists(name)]
+            forced = f"replace its {listing(taken)}" if taken else "write into it"
             raise InputError(
-                f"{self.given} is not empty, and holds no export of this run. Choose another folder, or give --force "
-                "to write into it."
+                f"{self.given} is not empty, and holds no bundle of this run. Choose another folder, or give --force "
+                f"to {forced}."
             )
+        for name in names:
+            self.file(name)
 
     def _listed(self) -> list[str]:
         index = self.folder.read_json(self.index)
-        return list(index.get("files", ())) if isinstance(index, dict) else []
+        return list(index["files"]) if isinstance(index, dict) and isinstance(index.get("files"), dict) else []
 
     def write(self, content: Mapping[str, bytes]) -> None:
         """Write every file before any takes its place, and then remove those that only the earlier export had."""

@@ -103,7 +103,9 @@ def judge(
     segments, warnings = _compare_segments(scores, pair, metric)
     if missing.by_model.keys() & set(pair):
         segments = confirm_segments(segments, _compare_segments(on_complete_rows, pair, metric)[0], rules)
-    evidence = replace(evidence, segments=segments, warnings=[*evidence.warnings, *leak_notices(evidence, rules)])
+        evidence = replace(evidence, on_complete_rows=model_evidence(on_complete_rows.race))
+    leaks = leak_notices(rows.predictions, scoring, evidence, rules)
+    evidence = replace(evidence, segments=segments, warnings=[*evidence.warnings, *leaks])
     verdict = decide(evidence, rules)
 
     kinds: dict[str, PredictionKind] = {model.name: model.kind for model in models}

@@ -73,6 +73,7 @@ class Evidence:
     final_failed: bool = False  # these are the blocks' scores, because every algorithm failed in the final
     larger_sizes: Sequence[LargerSize] = ()  # ascending
     on_random_folds: "Evidence | None" = None  # if these scores are under a stricter split that the profile found
+    on_complete_rows: "Evidence | None" = None  # if one of the compared pair lacks some predictions
     warnings: Sequence[Notice] = ()  # those of a leak, a failed profile and too few units can stop the verdict
 
 

@@ -9,7 +9,7 @@ from mcpbench.stats.intervals.folds import Interval
 from mcpbench.stats.rules import Rules
 from mcpbench.summary import Gate, Promotion, PromotionResult
 from mcpbench.verdict.evidence import Evidence
-from mcpbench.verdict.reasons import is_margin_too_large, is_strong_leak
+from mcpbench.verdict.reasons import is_strong_leak
 
 _MOST_GROWTH = 1000  # beyond this many times the rows, the observed gap is too uncertain to plan on
 
@@ -51,7 +51,7 @@ def _promotion(evidence: Evidence, rules: Rules, challenger: str, champion: str)
     """Judge the challenger. The pair was named beforehand, so no alpha is spent on the other algorithms."""
     promotion = Promotion(
         challenger=challenger, require=rules.require, result="no_score", gap=None, low=None, high=None,
-        test_rows=evidence.test_rows, rows_needed=None,
+        test_rows=evidence.test_rows, rows_needed=None, worse_in=_worse_segments(evidence, rules),
     )  # fmt: skip
     failed_later = any(challenger in size.failed for size in evidence.larger_sizes)
     if evidence.final_failed or failed_later or not {challenger, champion} <= evidence.means.keys():
@@ -61,27 +61,50 @@ def _promotion(evidence: Evidence, rules: Rules, challenger: str, champion: str)
     needed = (rules.margin or 0) * (1 if rules.require == "better" else -1)
     if lead.high < needed:
         promotion["result"] = "lost"
-    elif objection := _objection(evidence, rules, challenger):
+    elif objection := _objection(evidence, rules, challenger, champion, lead):
         promotion["result"] = objection
     elif lead.low > needed:
         promotion["result"] = "promoted"
     else:
-        promotion["result"] = "undecided"
-        promotion["rows_needed"] = rows_to_settle(lead, needed, evidence.test_rows, rules)
+        complete = _lead(evidence.on_complete_rows or evidence, challenger, champion, rules.runs).gap
+        if (lead.gap - needed) * (complete - needed) < 0:  # no number of rows would bring the two together
+            promotion["result"] = "missing_predictions"
+        else:
+            nearer = lead._replace(gap=min(lead.gap, complete, key=lambda gap: abs(gap - needed)))
+            promotion["result"] = "undecided"
+            promotion["rows_needed"] = rows_to_settle(nearer, needed, evidence.test_rows, rules)
     return promotion
 
 
-def _objection(evidence: Evidence, rules: Rules, challenger: str) -> PromotionResult | None:
-    """Return what would stop the promotion whatever the gap, if anything would."""
+def _worse_segments(evidence: Evidence, rules: Rules) -> list[list[str]]:
+    """Return the segments in which the challenger is shown to be worse: with `no-worse`, by more than the margin."""
+    return [
+        [row["column"], row["segment"]]
+        for row in evidence.segments or ()
+        if row["warned"] or (rules.require == "better" and row["status"] == "worse")
+    ]
+
+
+def _objection(
+    evidence: Evidence, rules: Rules, challenger: str, champion: str, lead: Interval
+) -> PromotionResult | None:
+    """Return what would stop the promotion even if the lead were enough, if anything would."""
     if any(is_strong_leak(warning, challenger) for warning in evidence.warnings):
         return "possible_leak"
-    if any(segment["warned"] for segment in evidence.segments or ()):
+    if _worse_segments(evidence, rules):
         return "worse_in_segment"
     if evidence.segments is None or any(warning.code == Code.PROFILE_FAILED for warning in evidence.warnings):
         return "check_failed"
-    may_be_useless = evidence.beats_baseline is not None and not evidence.beats_baseline(challenger)
-    if rules.require == "no-worse" and may_be_useless and is_margin_too_large(evidence, rules):
-        return "large_margin"
+    may_lose = (rules.margin or 0) * (rules.require == "no-worse")
+    larger = [size.means for size in evidence.larger_sizes if {challenger, champion} <= size.means.keys()]
+    if larger and rules.sign * (larger[-1][champion] - larger[-1][challenger]) > may_lose:
+        return "behind_at_larger_size"
+    if may_lose and evidence.baseline is not None and evidence.beats_baseline is not None:
+        # A margin in the wrong units would let a useless model through, so the champion's own worth limits the loss.
+        worth = rules.sign * (evidence.means[champion] - evidence.baseline)
+        loses_much = lead.low < -worth / 2 if evidence.beats_baseline(champion) else lead.high < 0
+        if may_lose > worth and loses_much:
+            return "large_margin"
     return None
 
 

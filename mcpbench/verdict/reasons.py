@@ -78,13 +78,8 @@ def _from_baseline(evidence: Evidence, rules: Rules, recommended: str) -> Iterat
         yield _reason("worse_than_baseline")
     elif evidence.beats_baseline and not _has_few_units(evidence) and not evidence.beats_baseline(recommended):
         yield _reason("not_better_than_baseline")
-    if is_margin_too_large(evidence, rules):
+    if rules.margin and 0 < _largest_useful_margin(evidence.means, evidence.baseline, rules) < rules.margin:
         yield _reason("large_margin")
-
-
-def is_margin_too_large(evidence: Evidence, rules: Rules) -> bool:
-    """Return whether a useless model would be within the margin of the best one."""
-    return 0 < _largest_useful_margin(evidence.means, evidence.baseline, rules) < (rules.margin or 0)
 
 
 def _largest_useful_margin(means: Mapping[str, float], baseline: float | None, rules: Rules) -> float:

@@ -13,7 +13,10 @@ from scipy.special import expit
 from sklearn.svm import LinearSVC
 
 import mcpbench
+from mcpbench.export.files import export
+from mcpbench.export.requirements import pickled
 from mcpbench.portable.loading import load_folder
+from mcpbench.run_folder.store import run_folder
 from tests.export.bundles import ALGORITHMS, environment, new_orders, orders, run_on_orders
 from tests.support.estimators import Centroid
 
@@ -149,6 +152,7 @@ CASES = {
     "selection": ("state", {"feature_tests": {"permutations": 39}}, {"linear": {"select": True}, "boosting": {}}),
     "tuning": ("amount", {}, {"lightgbm": {"tune": True, "trials": 2}, "linear": {"tune": True, "trials": 2}}),
     "early stopping": ("state", {}, {"lightgbm": {"params": STOPS}, "xgboost": {"params": STOPS}}),
+    "a mark for gaps": ("amount", {}, {"xgboost": {"params": {"missing": 5, "n_estimators": 30}}, "linear": {}}),
     "one-hot": ("state", {}, {"xgboost": {"params": {"booster": "gblinear", "n_estimators": 5}}, "linear": {}}),
 }
 
@@ -188,6 +192,12 @@ def test_other_estimators_list_what_they_need(run, tmp_path):
     assert "your own module tests." in requirements["own"] and "mcpbench" not in requirements["own"]
 
 
+def test_a_module_that_saved_code_refers_to_is_listed():
+    defined = {"__name__": "__main__"}
+    exec("import lightgbm as lgb\ndef version(): return lgb.__version__", defined)
+    assert "lightgbm" in pickled(defined["version"])[1]
+
+
 @pytest.mark.quick
 def test_it_replaces_only_its_own_files(run, tmp_path):
     result = run_on_orders(run, "state", {name: ALGORITHMS[name] for name in ("lightgbm", "linear")})
@@ -197,7 +207,12 @@ def test_it_replaces_only_its_own_files(run, tmp_path):
         result.bundle(folder)
     with pytest.raises(mcpbench.InputError, match="is a file"):
         result.bundle(folder / "Dockerfile", force=True)
+    (folder / "requirements.txt").write_text("flask")
+    with pytest.raises(mcpbench.InputError, match=r"--force to replace its 'requirements\.txt'"):
+        result.bundle(folder)
     result.bundle(folder, "linear", force=True)
+    with pytest.raises(mcpbench.InputError, match="exists"):
+        list(export(run_folder(result.out), str(folder / "model.joblib"), None, None))
     result.bundle(folder, "lightgbm")
     assert sorted(path.name for path in folder.glob("model*")) == ["model.json", "model.txt"]
     assert (folder / "Dockerfile").read_text() == "mine"

@@ -3,6 +3,7 @@
 import datetime
 import json
 import pickle
+import warnings
 from decimal import Decimal
 from functools import partial
 
@@ -21,6 +22,7 @@ from sklearn.utils import estimator_checks, estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
 import mcpbench
+from mcpbench.portable.booster_columns import BoosterColumns
 from mcpbench.portable.inputs import as_column
 from mcpbench.portable.loading import load_folder
 from mcpbench.portable.raw_columns import RawColumn
@@ -41,6 +43,7 @@ FORMS = {
     "arrow": ARROW,
     "batch": ARROW.to_batches()[0],
     "polars": pl.from_arrow(ARROW),
+    "polars columns": CATEGORIES.to_dict(),
     "polars categories": CATEGORIES,
 }
 
@@ -145,3 +148,38 @@ def test_a_single_value_is_read_as_a_column_of_it_is(kind, more, written):
     with np.errstate(over="ignore"):
         for value in VALUES * 2:
             assert outcome(reader, value) == outcome(lambda own: column.read(as_column([own]))[0], value), value
+
+
+@pytest.mark.parametrize(
+    ("kind", "levels", "written"),
+    [
+        ("text", ["a b", "Oslo", "pad ", "true", "7", "007", "0123456789abcdef0123456789abcdef", "å"], None),
+        ("text", ["a b", "Oslo", "true", "7"], ColumnType("text", missing=("NA",), plain_spaces=True)),
+        ("text", ["true", "7"], ColumnType("text", respell=True)),
+        ("number", ["-2", "3", "7", "7.5"], None),
+        ("number", ["3", "7"], ColumnType("integer")),
+    ],
+    ids=str,
+)
+def test_a_single_level_is_coded_as_a_column_of_it_is(kind, levels, written):
+    column = RawColumn("c", "nominal", written=written, trained=TrainedType("c", kind))
+    column = column.with_training_values(pd.Series(levels, dtype="category"))
+    coding = BoosterColumns({"c": "c"}, {"c": pd.CategoricalDtype(levels)})
+    reader = ValueReader(column, partial(coding.numbers, "c"), coding.levels["c"])
+    words = [
+        "a b",
+        "a  b",
+        " Oslo",
+        "oslo",
+        "pad",
+        "TRUE",
+        "NA",
+        "7.0",
+        "a\u030a",
+        "new-1",
+        "01234567-89AB-cdef-0123-456789abcdef",
+    ]
+    with warnings.catch_warnings(action="ignore"):
+        for value in [*levels, *words, 7, 7.0, 7.5, -2, 99, True, None]:
+            expected = coding.numbers("c", pd.Series(column.read(as_column([value]))))[0]
+            assert reader(value) == pytest.approx(expected, nan_ok=True), value

@@ -44,7 +44,9 @@ def promotion(result):
         (0.94, "", 0, "The gate is passed"),
         (0.94, "--runs 30", 3, "It allows for 30 runs"),
         (0.001, "", 3, "may owe its score to a leak"),
-        (6, "--require no-worse --margin 50", 3, "a useless model would be within 50 too"),
+        (0.001, "--metric neg_mean_squared_error", 3, "may owe its score to a leak"),
+        (4, "--require no-worse --margin 50", 3, "even a useless model is within the margin of 50"),
+        (1, "--require no-worse --margin 50", 0, "The gate is passed"),
     ],
 )
 def test_the_exit_code_and_the_line(tmp_path, spread, flags, code, line):
@@ -79,6 +81,14 @@ def test_a_segment_in_which_the_challenger_is_worse_stops_it():
     assert promotion(gate(frame))["result"] == "promoted"
     stopped = gate(frame, predictions=["prod", "new", "third"], segments=["region"])
     assert (promotion(stopped)["result"], exit_code(stopped)) == ("worse_in_segment", 3)
+    assert "new is shown to be worse than prod where region is north." in repr(stopped)
+
+
+def test_it_does_not_ask_for_rows_where_predictions_are_missing():
+    frame = predictions(4000, 0.8)
+    frame.loc[:1200, "new"] = np.nan
+    found = promotion(gate(frame))
+    assert (found["result"], found["rows_needed"]) == ("missing_predictions", None)
 
 
 def test_many_runs_make_the_champions_gate_stricter_and_leave_the_verdict():
@@ -93,7 +103,7 @@ def test_many_runs_make_the_champions_gate_stricter_and_leave_the_verdict():
         ({"challenger": None, "require": "better"}, "--require needs --challenger"),
         ({"challenger": "prod"}, "another than the champion"),
         ({"challenger": "nwe"}, "Did you mean 'new'"),
-        ({"champion": None}, "champion"),
+        ({"champion": None}, "name the one in production too"),
         ({"runs": 0}, "runs"),
     ],
 )
@@ -137,3 +147,11 @@ def test_a_run_does_not_promote_past_a_leak_a_segment_or_a_failure(run, tmp_path
 
     result = run(table(), algorithms={"prod": FAIR, "new": Broken()}, out=tmp_path / "c", **GATE)
     assert (promotion(result)["result"], exit_code(result)) == ("no_score", 3)
+
+
+def test_a_run_does_not_promote_one_that_falls_behind_on_more_rows(run):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(6000, 4)), columns=["a", "b", "c", "y"])
+    frame["y"] = frame.a + frame.b + frame.c + 0.8 * np.sin(3 * frame.a) + 0.3 * frame.y
+    design = {"blocks": 8, "train_rows": 60, "test_rows": 100}
+    result = run(frame, algorithms={"prod": "lightgbm", "new": "linear"}, design=design, final=False, **GATE)
+    assert promotion(result)["low"] > 0 and promotion(result)["result"] == "behind_at_larger_size"

@@ -37,20 +37,31 @@ def _promotion(summary: Summary, gate: Gate, promotion: Promotion) -> str:
         goal = f"beat {champion}" + (f" by more than {margin}" if summary["margin"] else "")
     match promotion["result"]:
         case "promoted":
-            return f"{challenger} is shown to {goal}. {_gap(summary, promotion)}"
+            return f"{challenger} is shown to {goal}{at_rows(gate['train_rows'])}. {_gap(summary, promotion)}"
         case "lost":
-            return f"{challenger} lost. It had to {goal}, and is shown not to. {_gap(summary, promotion)}"
+            how = "its lead is shown to be less" if (promotion["gap"] or 0) > 0 else "is shown not to"
+            return f"{challenger} lost. It had to {goal}, and {how}. {_gap(summary, promotion)}"
         case "undecided":
             too_few = f"there are too few rows to tell whether {challenger} would {goal}"
             return f"{too_few}. {_gap(summary, promotion)} {_what_would_settle_it(summary, promotion)}"
         case "possible_leak":
             return f"{challenger} may owe its score to a leak."
         case "worse_in_segment":
-            return f"{challenger} is shown to be worse than {champion} in a segment."
+            (column, segment), *others = promotion["worse_in"]
+            more = f", and in {count(len(others), 'more segment')}" if others else ""
+            return f"{challenger} is shown to be worse than {champion} where {name(column)} is {name(segment)}{more}."
+        case "behind_at_larger_size":
+            return f"{challenger} falls behind {champion} on more training rows than those that decided."
+        case "missing_predictions":
+            return (
+                f"whether {challenger} would {goal} depends on the rows that lack a prediction. More rows would not "
+                "settle it: fill those in with what would be used there."
+            )
         case "check_failed":
             return f"{challenger} could not be checked for leaks or by segment. See the warnings."
         case "large_margin":
-            return f"a useless model would be within {margin} too, and {challenger} is not shown to beat the baseline."
+            gap = _gap(summary, promotion)
+            return f"{challenger} may lose much, and even a useless model is within the margin of {margin}. {gap}"
     unscored = [own for own in (gate["champion"], promotion["challenger"]) if own not in summary["means"]]
     return f"{names(unscored or [promotion['challenger']])} failed, so the two could not be compared at full size."
 
