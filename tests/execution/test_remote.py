@@ -19,6 +19,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from pyiceberg.catalog.sql import SqlCatalog
 
+from mcpbench.portable.loading import load_folder
 from tests.support import tables
 from tests.support.estimators import logged
 from tests.support.processes import ROOT, S3, DaskCluster, Processes, until
@@ -86,6 +87,16 @@ def test_over_tls_and_s3_no_credential_is_written_or_sent(processes, s3, undistu
     everything += [process.output.encode() for process in processes.started]
     assert not [secret for secret in (s3.KEY, s3.SECRET) if any(secret.encode() in content for content in everything)]
     assert [path.name for path in driver.folder.iterdir()] == [driver.log.name]
+
+
+def test_a_bundle_is_exported_to_s3_and_loads_from_a_copy(processes, s3, undisturbed, tmp_path):
+    command = ("-m", "mcpbench", "export", undisturbed.out, "--bundle", "s3://lake/bundle", "--algorithm")
+    for algorithm in ("poor", "good"):  # the second replaces the first
+        export = processes.python(*command, algorithm, env=s3.env)
+        assert export.wait() == 0, export.output
+    s3.fs.get("lake/bundle", str(tmp_path / "copy"), recursive=True)
+    rows = tables.table(50)
+    assert load_folder(tmp_path / "copy").predict(rows).tolist() == undisturbed.model("good").predict(rows).tolist()
 
 
 def test_lake_tables_are_read_with_the_same_credentials(s3, tmp_path):
