@@ -1,16 +1,20 @@
 """Find what has to be installed for a pickled model to load."""
 
 import io
+import json
 import sys
 from collections.abc import Iterable
 from functools import cache
-from importlib.metadata import PackageNotFoundError, packages_distributions, requires, version
+from importlib.metadata import PackageNotFoundError, distribution, packages_distributions, requires, version
 from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
+from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+
+from mcpbench.redaction import redact
 
 
 def pickled(value: Any) -> tuple[bytes, set[str]]:
@@ -55,8 +59,27 @@ def pinned(packages: Iterable[str]) -> list[str]:
         if name in lines or (needed.marker and not needed.marker.evaluate({"extra": ""})):
             continue
         try:
-            lines[name] = f"{name}=={version(name)}" + (f"; {needed.marker}" if needed.marker else "")
+            lines[name] = _line(name, needed.marker)
         except PackageNotFoundError:  # the user installed without it, so pip may choose its version
             continue
         waiting += map(Requirement, requires(name) or ())
     return sorted(lines.values())
+
+
+def _line(name: str, marker: Marker | None) -> str:
+    """Pin a package by its version or, if it came from a URL or a folder, by that address, as `pip freeze` does.
+
+    By its name alone, pip would look on the public index, where that name may be a stranger's.
+    """
+    installed = distribution(name)
+    by_version = f"{name}=={installed.version}"
+    condition = f" ; {marker}" if marker else ""
+    origin = json.loads(installed.read_text("direct_url.json") or "null")
+    if origin is None or (installed.read_text("INSTALLER") or "").strip() == "conda":  # conda records its build folder
+        return by_version + condition
+    address = origin["url"]
+    if checkout := origin.get("vcs_info"):
+        address = f"{checkout['vcs']}+{address}@{checkout['commit_id']}"
+    if "subdirectory" in origin:
+        address += f"#subdirectory={origin['subdirectory']}"
+    return f"{name} @ {redact(address)}{condition}  # {by_version}"

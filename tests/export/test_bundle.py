@@ -14,7 +14,7 @@ from sklearn.svm import LinearSVC
 
 import mcpbench
 from mcpbench.export.files import export
-from mcpbench.export.requirements import pickled
+from mcpbench.export.requirements import pickled, pinned
 from mcpbench.portable.loading import load_folder
 from mcpbench.run_folder.store import run_folder
 from tests.export.bundles import ALGORITHMS, environment, new_orders, orders, run_on_orders
@@ -190,6 +190,29 @@ def test_other_estimators_list_what_they_need(run, tmp_path):
     assert f"mcpbench=={mcpbench.__version__}\n" in requirements["gini"]
     assert "mcpbench==" in requirements["lightgbm"]  # LightGBM's own file would have lost that setting
     assert "your own module tests." in requirements["own"] and "mcpbench" not in requirements["own"]
+
+
+@pytest.mark.parametrize(
+    ("installer", "origin", "line"),
+    [
+        ("pip", None, "mine==1.0"),
+        ("conda", {"url": "file:///build/mine"}, "mine==1.0"),
+        ("uv", {"url": "file:///src/mine"}, "mine @ file:///src/mine  # mine==1.0"),
+        (
+            "pip",
+            {"url": "https://example.com/mine.git", "vcs_info": {"vcs": "git", "commit_id": "ab12"}},
+            "mine @ git+https://example.com/mine.git@ab12  # mine==1.0",
+        ),
+    ],
+)
+def test_a_package_is_pinned_to_where_it_came_from(tmp_path, monkeypatch, installer, origin, line):
+    (record := tmp_path / "mine-1.0.dist-info").mkdir()
+    (record / "METADATA").write_text("Name: mine\nVersion: 1.0\n")
+    (record / "INSTALLER").write_text(f"{installer}\n")
+    if origin:
+        (record / "direct_url.json").write_text(json.dumps(origin))
+    monkeypatch.syspath_prepend(tmp_path)
+    assert pinned(["mine"]) == [line]
 
 
 def test_a_module_that_saved_code_refers_to_is_listed():
