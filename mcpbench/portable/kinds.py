@@ -1,10 +1,11 @@
-"""The kinds of Arrow types."""
+"""The kinds of Arrow types, and the roles of features."""
 
 from typing import Literal
 
 import pyarrow as pa
 
 Kind = Literal["empty", "boolean", "integer", "float", "time", "text", "binary", "nested"]
+Role = Literal["numeric", "nominal", "ordinal"]
 EXACT = 2**53  # a float holds every whole number up to this
 
 

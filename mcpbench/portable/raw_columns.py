@@ -5,7 +5,7 @@ import io
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 from uuid import UUID
 
 import numpy as np
@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from . import values
-from .kinds import EXACT
+from .kinds import EXACT, Role
 from .text import MISSING_NUMBER, as_text
 from .text_formats import NUMBERS, ColumnType, NotADate, parse
 from .trained_types import BOOLEANS, UUID_BYTES, TrainedType, as_bytes, as_seen, value_kind
@@ -25,7 +25,7 @@ class RawColumn:
     """The rules for reading one feature from new data."""
 
     name: str
-    role: Literal["numeric", "nominal", "ordinal"]
+    role: Role
     is_time: bool = False
     ranks: tuple[str, ...] = ()  # an ordinal feature's levels
     written: ColumnType | None = None  # if the table was a text file

@@ -10,13 +10,12 @@ import pyarrow as pa
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
 from mcpbench.notices import Code, Notice
-from mcpbench.portable.kinds import Kind
+from mcpbench.portable.kinds import Kind, Role
 from mcpbench.portable.text import listing
 from mcpbench.sources.parquet import NUMBERS, ParquetTable
 from mcpbench.sources.scan import scan
 from mcpbench.task import Task
 
-Role = Literal["numeric", "nominal", "ordinal"]
 LabelType = Literal["text", "integer", "boolean", "number"]
 FIRST_ROWS = 256
 SEGMENT = "segment "  # followed by an index, this is the role of each column in data.segments
