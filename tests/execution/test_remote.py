@@ -11,6 +11,7 @@ import sys
 from contextlib import closing
 
 import deltalake
+import joblib
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -90,13 +91,15 @@ def test_over_tls_and_s3_no_credential_is_written_or_sent(processes, s3, undistu
 
 
 def test_a_bundle_is_exported_to_s3_and_loads_from_a_copy(processes, s3, undisturbed, tmp_path):
-    command = ("-m", "mcpbench", "export", undisturbed.out, "--bundle", "s3://lake/bundle", "--algorithm")
+    run = shutil.copytree(undisturbed.out, tmp_path / "run")  # export writes in it, and other tests share the original
+    model = tmp_path / "model.joblib"
+    command = ("-m", "mcpbench", "export", run, "--bundle", "s3://lake/bundle", "--model", model, "--algorithm")
     for algorithm in ("poor", "good"):  # the second replaces the first
         export = processes.python(*command, algorithm, env=s3.env)
         assert export.wait() == 0, export.output
     s3.fs.get("lake/bundle", str(tmp_path / "copy"), recursive=True)
     rows = tables.table(50)
-    assert load_folder(tmp_path / "copy").predict(rows).tolist() == undisturbed.model("good").predict(rows).tolist()
+    assert load_folder(tmp_path / "copy").predict(rows).tolist() == joblib.load(model).predict(rows).tolist()
 
 
 def test_lake_tables_are_read_with_the_same_credentials(s3, tmp_path):
