@@ -26,7 +26,11 @@ from mcpbench.notices import Code
 from tests.support.processes import ROOT
 from tests.support.tables import tickets
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), *sorted((ROOT / "benchmarks").glob("*.md"))]
+
+
+def path_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def examples(page):
@@ -56,7 +60,7 @@ def assert_serves(app, model):
     assert refused.status_code == 400 and "The record lacks" in refused.json()["error"]
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=path_of)
 def test_examples_run(page, tmp_path, monkeypatch, scheduler):
     shutil.copy(ROOT / "tests" / "samples" / "flights.parquet", tmp_path)
     tickets().to_parquet(tmp_path / "tickets.parquet")
@@ -85,21 +89,21 @@ def test_the_demo_is_the_papers_blocked_design(tmp_path):
     assert (job.source.rows, design.blocks, design.train_rows, design.test_rows) == (45_222, 20, 1250, 1000)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=path_of)
 def test_links_lead_somewhere(page):
     for link, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
         target = page.parent / (link or page.name)
         assert target.exists() and (not heading or heading in anchors(target)), (link, heading)
-    assert page.name == "README.md" or f"docs/{page.name}" in PAGES[0].read_text()
+    assert page == PAGES[0] or path_of(page) in PAGES[0].read_text()
 
 
 def test_the_manual_explains_every_warning():
-    page = (ROOT / "docs" / "report.md").read_text()
+    page = (ROOT / "docs" / "reference" / "report.md").read_text()
     assert [code for code in Code if f"| `{code.value}` |" not in page] == []
 
 
 def test_the_reference_has_every_key_and_limit():
-    reference = (ROOT / "docs" / "config.md").read_text()
+    reference = (ROOT / "docs" / "reference" / "config.md").read_text()
     keys = [key for section in model.ConfigSection.__subclasses__() for key in section.model_fields]
     assert [key for key in keys if not re.search(rf"[`{{ ]{key}\b", reference)] == []
     assert all(f"{limit:,}" in reference for limit in (limits.COLUMNS, limits.PERMUTATIONS, limits.CONFIG_VALUES))

@@ -18,7 +18,7 @@ from mcpbench.summary import Outcome
 
 ROOT = Path(__file__).parent.parent
 MANUAL = "\n".join(
-    page.read_text() for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")) if page.stem != "architecture"
+    page.read_text() for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md")) if page.stem != "architecture"
 )
 PARAMETERS = {
     "run": "target algorithms out seed workers scheduler no_prefect dry_run",

@@ -1,6 +1,7 @@
 """Detecting target leakage: columns that predict the target suspiciously well.
 
-One leak hides the next, so the search sets each suspect aside and looks again. docs/leaks.md gives the rules.
+One leak hides the next, so the search sets each suspect aside and looks again.
+docs/methods/splits-and-leaks.md gives the rules.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence

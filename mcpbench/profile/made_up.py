@@ -71,7 +71,8 @@ def made_up_rows(sample: Sample, features: Sequence[str], table_rows: int, rng: 
     message = (
         f"An estimated {' and '.join(found)}, or more, lie on the line between two near rows of their class, as rows "
         "made up by SMOTE do. A model is then tested on blends of its own training rows. Use the table from before "
-        "resampling, and resample inside a Pipeline, which changes only the training rows (docs/leaks.md)."
+        "resampling, and resample inside a Pipeline, which changes only the training rows "
+        "(docs/methods/splits-and-leaks.md)."
     )
     return [Notice(Code.POSSIBLE_LEAK, message)] if found else []
 

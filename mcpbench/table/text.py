@@ -53,6 +53,6 @@ def free_text_notices(names: Sequence[str]) -> list[Notice]:
     message = (
         f"{listing(names)} {'holds' if len(names) == 1 else 'each hold'} free text. An algorithm with no text encoder "
         'takes each whole value as a label, and learns nothing from it. To use the words, follow the recipe "Free '
-        'text" in docs/estimators.md.'
+        'text" in docs/reference/algorithms.md.'
     )
     return [Notice(Code.ID_LIKE_COLUMN, message)] if names else []

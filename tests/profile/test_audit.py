@@ -99,4 +99,4 @@ def test_free_text_is_sent_to_its_recipe_and_an_id_is_not(no_leak_search):
     ids, prose = run(frame)["id_like_column"].split("data.exclude.")
     assert ("'code'" in ids, "'note'" in ids) == (True, False)
     assert "'note' holds free text" in prose
-    assert "docs/estimators.md" in prose
+    assert "docs/reference/algorithms.md" in prose

@@ -51,7 +51,7 @@ def parse(where: str, key: str = "data.where") -> exp.Expr:
         if not isinstance(node, _ALLOWED) or (isinstance(node, exp.Column) and node.table):
             raise InputError(
                 f"{key} cannot use {node.sql('duckdb')[:80]}. It takes columns, constants, and, or, not, "
-                "comparisons, arithmetic and the functions that docs/data.md lists."
+                "comparisons, arithmetic and the functions that docs/reference/data.md lists."
             )
     return tree
 
