@@ -1,15 +1,17 @@
 """Checking whether predicted probabilities are calibrated, and scoring them at every threshold.
 
 The event is the positive class. With many classes and no positive one, it is that the likeliest class is correct.
+A predicted quantity is checked by decile instead.
 """
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Self
+from typing import Any
 
 import numpy as np
 
+from mcpbench.analyses.deciles import DecileSums, deciles, nominal_quantile, sum_models
 from mcpbench.analyses.reliability import THRESHOLDS, ProbabilityBins, reliability
 from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.evaluation.experiment import Experiment
@@ -35,27 +37,36 @@ class CalibrationCheck:
     deciles: Deciles | None = None
     notices: list[Notice] = field(default_factory=list)
 
-    @classmethod
-    def failed(cls, failure: Failure) -> Self:
-        return cls(notices=[Notice(Code.CHECK_FAILED, f"Calibration was not checked: {failure.cause}.")])
-
 
 def check_calibration(experiment: Experiment, session: Session, final: Evaluation) -> CalibrationCheck:
-    """Check each algorithm on the folds that it was scored on. Nothing is fitted, and the driver gets only bins."""
+    """Check each algorithm on the folds that it was scored on. Nothing is fitted, and the driver gets only sums."""
     scoring = experiment.scoring
-    folds = final.predictions.only(final.names).map(
-        session.runner(STAGE), partial(_bin_fold, scoring), dict[str, ProbabilityBins], "bins", THRESHOLDS.tolist()
-    )
+    alpha = experiment.rules.alpha
+    quantile = nominal_quantile(experiment.metric)
+    on_each_fold = partial(final.predictions.only(final.names).map, session.runner(STAGE))
+    folds: list[Any] | Failure
+    if scoring.classes:
+        folds = on_each_fold(partial(_bin_fold, scoring), dict[str, ProbabilityBins], "bins", THRESHOLDS.tolist())
+    else:
+        folds = on_each_fold(partial(_sum_fold, quantile), dict[str, DecileSums], "deciles", quantile is None)
     if isinstance(folds, Failure):
-        return CalibrationCheck.failed(folds)
-    totals: dict[str, ProbabilityBins] = {}
+        return CalibrationCheck(notices=[Notice(Code.CHECK_FAILED, f"Calibration was not checked: {folds.cause}.")])
+    totals: dict[str, Any] = {}
     for fold in folds:
-        totals |= {name: totals[name] + bins if name in totals else bins for name, bins in fold.items()}
-    return CalibrationCheck(calibration(scoring, experiment.metric.name, totals, experiment.rules.alpha))
+        totals |= {name: totals[name] + sums if name in totals else sums for name, sums in fold.items()}
+    if scoring.classes:
+        return CalibrationCheck(calibration(scoring, experiment.metric.name, totals, alpha))
+    return CalibrationCheck(deciles=deciles(quantile, totals, alpha))
 
 
 def _bin_fold(scoring: Scoring, fold: FoldPredictions) -> dict[str, ProbabilityBins]:
     return bin_models(scoring, fold.units, fold.read, fold.groups())
+
+
+def _sum_fold(quantile: float | None, fold: FoldPredictions) -> dict[str, DecileSums]:
+    schema = fold.blocks.schema
+    carried = {} if schema.exposure is None and schema.group is None else fold.rows().carried
+    return sum_models(quantile, fold.units, fold.read, carried)
 
 
 def bin_models(

@@ -99,7 +99,7 @@ def reliability(bins: ProbabilityBins, alpha: float) -> Reliability:
     Noise gives even a perfect model an error, of at most the sum of the noise's sizes in the ranges. The error's
     interval allows for that sum. A range's noise is taken from its own interval, which holds for few events.
     """
-    weights, squares, sums = ranges(bins)
+    weights, squares, sums = _ranges(bins)
     total = weights.sum(axis=0)
     share = total / total.sum()
     predicted = np.clip(sums.sum(axis=0) / total, 0, 1)
@@ -133,7 +133,7 @@ def exact_interval(rows: np.ndarray, observed: np.ndarray, alpha: float) -> tupl
     return low, high
 
 
-def ranges(bins: ProbabilityBins) -> np.ndarray:
+def _ranges(bins: ProbabilityBins) -> np.ndarray:
     """Return the bins' array with neighbouring bins merged into ranges, none of which is empty.
 
     Ranges are equal half by rows and half by predicted variance. By rows alone, all the high probabilities of a rare

@@ -21,10 +21,11 @@ from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.replay import replayed_score
 from mcpbench.metrics.subsets import SubsetScorer
 from mcpbench.notices import Code, Notice
+from mcpbench.stats.comparison import status
 from mcpbench.stats.intervals.fixed_models import judge_models
 from mcpbench.stats.intervals.folds import Interval, Part, over_weighted_folds, weight_shares
 from mcpbench.stats.rules import Rules
-from mcpbench.summary import Segment, Status
+from mcpbench.summary import Segment
 from mcpbench.utils.strict_json import strict
 
 STAGE = "Comparing by segment"
@@ -137,21 +138,15 @@ def conclude_segments(
         if low == high:  # rows on which the two never differ show only that they seldom do
             reach = math.log(2 / alpha) / count if fraction else math.inf
             _, low, high, _ = Interval(diff, diff - reach, diff + reach, len(parts)).within(rules.widest_gap)
-        least, most = sorted((rules.sign * low, rules.sign * high))
+        most = max(rules.sign * low, rules.sign * high)
         warned = most < -(rules.margin or 0)
         row = Segment(
             column=column, segment=label, rows=count, a=pair[0], b=pair[1], value_a=values[0], value_b=values[1],
-            diff=diff, low=low, high=high, status=_status(least, most, rules.margin), warned=warned,
+            diff=diff, low=low, high=high, status=status(low, high, rules), warned=warned,
         )  # fmt: skip
         rows.append(strict(row))
         notices += [_notice(row, -most)] if warned else []
     return rows, notices
-
-
-def _status(least: float, most: float, margin: float | None) -> Status:
-    if margin and -margin < least and most < margin:
-        return "equivalent"
-    return "better" if least > 0 else "worse" if most < 0 else "undecided"
 
 
 def _notice(row: Segment, at_least: float) -> Notice:

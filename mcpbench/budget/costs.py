@@ -1,14 +1,16 @@
-"""Estimating how long the stages will take, from the times of the trials."""
+"""The time that is left, and estimates of how long the stages will take, from the times of the trials."""
 
 import math
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from mcpbench.algorithms.for_metric.outputs import ThresholdSearch
 from mcpbench.algorithms.for_metric.thresholds import ENOUGH_UNITS
 from mcpbench.algorithms.settings import TrainingSet
-from mcpbench.budget.clock import Clock
 from mcpbench.config.tuning import BudgetPlan
+from mcpbench.execution.runner import OutOfTimeError, Runner
 from mcpbench.partition.inner_splits import INNER_PARTS
 from mcpbench.partition.partition import Partition
 from mcpbench.partition.plan.splits import Split
@@ -27,6 +29,31 @@ _PROBE_ROWS = 100_000
 _PROBE_TREES = 100
 _MEASURING_SHARE = 0.1  # of the time that is left, at most
 _TIMED_FROM = 0.1  # seconds; a shorter fit is too noisy to show that its time grows faster than its rows
+
+
+@dataclass
+class Clock:
+    """`end` is the time, by `time.monotonic`, by which the planned stages must be over."""
+
+    end: float
+    runner: Runner
+
+    @property
+    def left(self) -> float:
+        return self.end - time.monotonic()
+
+    def set_aside(self, seconds: float) -> None:
+        self.end -= max(0, seconds)
+
+    @contextmanager
+    def at_most(self, seconds: float) -> Iterator[None]:
+        """Cancel the block's trials, and end it, once so many seconds have passed."""
+        self.runner.deadline = time.monotonic() + seconds
+        try:
+            with suppress(OutOfTimeError):
+                yield
+        finally:
+            self.runner.deadline = None
 
 
 @dataclass

@@ -4,8 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from mcpbench.budget.clock import Clock
-from mcpbench.budget.costs import Costs
+from mcpbench.budget.costs import Clock, Costs
 from mcpbench.config.tuning import CURVES, RANDOM_FOLDS, BudgetPlan
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.tuning.finalists import MOST_FINALISTS

@@ -87,9 +87,8 @@ def _summarize(table: ScoreTable, rules: Rules, choices: Choices, title: str, co
     """Summarize the scores with the test that suits their rows: datasets, folds or independent blocks."""
     # These load scipy, so they come after the quick checks.
     from mcpbench.analyses.blocks.advice import advise
-    from mcpbench.analyses.blocks.tables import add_block_tables
+    from mcpbench.analyses.blocks.tables import add_block_tables, add_dataset_tables
     from mcpbench.analyses.blocks.warnings import block_warnings
-    from mcpbench.analyses.datasets import add_dataset_tables
     from mcpbench.stats.comparison import LearningCurve
     from mcpbench.stats.ranks import RankComparison
     from mcpbench.verdict.from_blocks import block_evidence, rank_evidence

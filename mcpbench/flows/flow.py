@@ -201,9 +201,8 @@ def _as_task(name: str, stage: Callable[[], T]) -> T:
 
 
 def _objection(result: Result) -> str | None:
-    failed, gate = result.summary["failed"], result.summary["gate"]
-    if failed:
+    if failed := result.summary["failed"]:
         return "Left out: " + "; ".join(f"{name}: {cause}" for name, cause in failed.items()) + "."
-    if gate and not gate["passed"]:
+    if (gate := result.summary["gate"]) and not gate["passed"]:
         return plain(gate_outcome(as_shown(result.summary), gate))
     return None

@@ -54,9 +54,8 @@ class WeightSearch:
     @property
     def unit(self) -> Unit[dict[str, float]]:
         names = {name: [trial.unit.name for trial in trials] for name, trials in self.trials.items()}
-        return Unit(
-            self._first.folder, seeds.digest(names, self.loss.metric.name, self.preferred), dict[str, float], self
-        )
+        digest = seeds.digest(names, self.loss.metric.name, self.preferred)
+        return Unit(self._first.folder, digest, dict[str, float], self)
 
     @property
     def _first(self) -> Trial:
@@ -80,13 +79,11 @@ class WeightSearch:
         def loss(counts: Mapping[str, float]) -> float:
             average = np.average([predictions[name] for name in counts], 0, list(counts.values()))
             if self.loss.scoring.scorer:
-                value = self.loss.by_scorer(
-                    KnownPredictions(scored.X, average, labels), scored.X, scored.y, scored.weight
-                )
+                model = KnownPredictions(scored.X, average, labels)
+                value = self.loss.by_scorer(model, scored.X, scored.y, scored.weight)
             elif len(labels):
-                value = self.loss.of_predictions(
-                    PredictionArrays(actual, average.argmax(1), average, True, scored.weight)
-                )
+                arrays = PredictionArrays(actual, average.argmax(1), average, True, scored.weight)
+                value = self.loss.of_predictions(arrays)
             else:
                 value = self.loss.of_predictions(PredictionArrays(actual, average, weights=scored.weight))
             return value if np.isfinite(value) else np.inf

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -13,6 +13,9 @@ from mcpbench.algorithms.lightgbm_parameters import by_main_name
 from mcpbench.algorithms.linear import DualQuantileRegressor, LogLinearRegressor
 
 Values = Mapping[str, Any]  # for each parameter, a list of choices or a range, as `tune` gives them
+# What a parameter does, for the finalists to change it. The first three set the size of a tree. A penalty restrains a
+# tree less when it is lower, and `one-hot` is the most levels at which a column is split on one level at a time.
+Role = Literal["leaves", "levels", "rows in a leaf", "penalty", "one-hot", "column share"]
 LARGE_TREES_FROM = 5_000  # training rows; with fewer, the settings with large trees are not tried first
 PATIENCE = 25  # the trees that a trial adds after its best, before it stops
 _ANY_LEVELS = 10_000  # a limit under which every nominal column is split on one level at a time
@@ -24,13 +27,6 @@ def _log(low: float, high: float) -> dict[str, Any]:
 
 def _even(low: float, high: float) -> dict[str, Any]:
     return {"low": low, "high": high, "log": False}
-
-
-class TreeSize(NamedTuple):
-    """The parameter that sets the size of a tree, and what it counts."""
-
-    parameter: str
-    counts: Literal["leaves", "levels", "rows in a leaf"]
 
 
 @dataclass(frozen=True)
@@ -53,10 +49,7 @@ class BuiltInSpace:
     for_categories: Sequence[str] = ()  # parameters that matter only if a feature is nominal
     needs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # without which a parameter has no effect
     trees: str | None = None
-    tree_size: TreeSize | None = None
-    penalties: Sequence[str] = ()
-    one_hot: str | None = None
-    column_share: str | None = None
+    roles: Mapping[str, Role] = field(default_factory=dict)
     default_trees: int = 100
     boosting: Boosting | None = None
     trials: int = 30
@@ -81,10 +74,10 @@ _LIGHTGBM = BuiltInSpace(
     for_categories=("max_cat_to_onehot", "cat_smooth", "cat_l2", "min_data_per_group"),
     needs={"subsample": {"subsample_freq": 1}},
     trees="n_estimators",
-    tree_size=TreeSize("num_leaves", "leaves"),
-    penalties=("min_child_samples", "reg_lambda", "reg_alpha"),
-    one_hot="max_cat_to_onehot",
-    column_share="colsample_bytree",
+    roles={
+        "num_leaves": "leaves", "min_child_samples": "penalty", "reg_lambda": "penalty", "reg_alpha": "penalty",
+        "max_cat_to_onehot": "one-hot", "colsample_bytree": "column share",
+    },
     boosting=Boosting("learning_rate", {"early_stopping_rounds": PATIENCE}),
 )  # fmt: skip
 _XGBOOST = BuiltInSpace(
@@ -103,10 +96,10 @@ _XGBOOST = BuiltInSpace(
     large=(1,),
     for_categories=("max_cat_to_onehot", "max_cat_threshold"),
     trees="n_estimators",
-    tree_size=TreeSize("max_depth", "levels"),
-    penalties=("min_child_weight", "reg_lambda", "reg_alpha"),
-    one_hot="max_cat_to_onehot",
-    column_share="colsample_bytree",
+    roles={
+        "max_depth": "levels", "min_child_weight": "penalty", "reg_lambda": "penalty", "reg_alpha": "penalty",
+        "max_cat_to_onehot": "one-hot", "colsample_bytree": "column share",
+    },
     boosting=Boosting("learning_rate", {"early_stopping_rounds": PATIENCE}),
 )  # fmt: skip
 _CATBOOST = BuiltInSpace(
@@ -124,8 +117,7 @@ _CATBOOST = BuiltInSpace(
     for_categories=("one_hot_max_size", "max_ctr_complexity"),
     trees="iterations",
     default_trees=1000,
-    tree_size=TreeSize("depth", "levels"),
-    penalties=("l2_leaf_reg", "random_strength"),
+    roles={"depth": "levels", "l2_leaf_reg": "penalty", "random_strength": "penalty"},
     boosting=Boosting("learning_rate", {"early_stopping_rounds": PATIENCE}, quick_rate=0.15),
 )  # fmt: skip
 _HISTOGRAM_BOOSTING = BuiltInSpace(
@@ -136,8 +128,7 @@ _HISTOGRAM_BOOSTING = BuiltInSpace(
     [(24, 10, 0.5, 5.0), (255, 5, 0.6, 0.1), (8, 20, 0.6, 1.0), (50, 40, 1.0, 1.0)],
     large=(1,),
     trees="max_iter",
-    tree_size=TreeSize("max_leaf_nodes", "leaves"),
-    penalties=("min_samples_leaf", "l2_regularization"),
+    roles={"max_leaf_nodes": "leaves", "min_samples_leaf": "penalty", "l2_regularization": "penalty"},
     boosting=Boosting(
         "learning_rate", {"early_stopping": True, "n_iter_no_change": PATIENCE}, not_stopping={"early_stopping": False}
     ),
@@ -146,7 +137,7 @@ _FOREST = BuiltInSpace(
     {"min_samples_leaf": _log(1, 100), "max_features": _log(0.05, 1.0)},
     [(10, 0.2), (2, 0.4), (30, 0.4)],
     trees="n_estimators",
-    tree_size=TreeSize("min_samples_leaf", "rows in a leaf"),
+    roles={"min_samples_leaf": "rows in a leaf"},
     trials=12,
 )
 _LOGISTIC = BuiltInSpace({"C": _log(0.0001, 1000.0)}, [(1.0,), (0.1,), (0.01,), (10.0,)], trials=8)
@@ -160,9 +151,8 @@ def built_in_space(estimator: Any) -> BuiltInSpace | None:
         given = by_main_name(estimator.get_params())
         return _LIGHTGBM if given["boosting"] in ("gbdt", "gbrt") and "data_sample_strategy" not in given else None
     if isinstance(estimator, XGBoost):
-        return (
-            _XGBOOST if estimator.get_params()["booster"] in (None, "gbtree") and estimator.takes_categories else None
-        )
+        has_trees = estimator.get_params()["booster"] in (None, "gbtree")
+        return _XGBOOST if has_trees and estimator.takes_categories else None
     if isinstance(estimator, RandomForestClassifier | RandomForestRegressor):
         return _FOREST if estimator.bootstrap else None
     by_class: list[tuple[Any, BuiltInSpace]] = [

@@ -16,7 +16,7 @@ from mcpbench.algorithms.build import build
 from mcpbench.algorithms.roster import Algorithm, naming
 from mcpbench.config.model import Config
 from mcpbench.errors import InputError
-from mcpbench.tuning.built_in_spaces import LARGE_TREES_FROM, Boosting, BuiltInSpace, TreeSize, Values, built_in_space
+from mcpbench.tuning.built_in_spaces import LARGE_TREES_FROM, Boosting, BuiltInSpace, Role, Values, built_in_space
 
 USUAL_TRIALS = 30
 _CHECKED_SETTINGS = 30
@@ -42,16 +42,18 @@ class Space:
     is_built_in: bool = False
     trees: str | None = None  # the parameter for the number of trees, unless the user has fixed that
     default_trees: int = 100
-    tree_size: TreeSize | None = None  # unless the user has fixed that
-    penalties: Sequence[str] = ()  # the searched parameters that restrain a tree less when they are lower
-    one_hot: str | None = None  # the parameter for the most levels at which a column is split one-hot
-    column_share: str | None = None  # the parameter for the share of the columns that each tree gets
+    roles: Mapping[str, Role] = field(default_factory=dict)  # of the searched parameters that have one
     boosting: Boosting | None = None  # if those trees are boosted, and so their number is found by early stopping
     has_own_rate: bool = False  # the user set the learning rate, which is then the `quick_rate`
 
     @property
     def is_searched(self) -> bool:
         return bool(self.values or self.trees)
+
+    @property
+    def tree_size(self) -> str | None:
+        """The searched parameter that sets the size of a tree, if there is one."""
+        return next((name for name, role in self.roles.items() if role in ("leaves", "levels", "rows in a leaf")), None)
 
     @property
     def has_finalists(self) -> bool:
@@ -114,9 +116,8 @@ def _check(space: Space, algorithm: Algorithm) -> None:
     for attempt in range(_CHECKED_SETTINGS):
         params = entry.params | {name: own[rng.integers(len(own))] for name, own in choices.items()}
         try:
-            return check_boosters(
-                build(entry.estimator, {**algorithm.objective, **params}, algorithm.task), params, None
-            )
+            estimator = build(entry.estimator, {**algorithm.objective, **params}, algorithm.task)
+            return check_boosters(estimator, params, None)
         except InputError:
             if attempt + 1 == _CHECKED_SETTINGS:
                 raise
@@ -147,7 +148,6 @@ def _built_in(estimator: Any, algorithm: Algorithm, rows: int, has_categories: b
     def prefixed(params: Mapping[str, Any], kept: Collection[str]) -> dict[str, Any]:
         return {prefix + name: value for name, value in params.items() if name in kept}
 
-    size = kind.tree_size
     space = Space(
         values=prefixed(values, names),
         first=[prefixed(setting, names) for setting in first],
@@ -156,10 +156,7 @@ def _built_in(estimator: Any, algorithm: Algorithm, rows: int, has_categories: b
         is_built_in=True,
         trees=f"{prefix}{kind.trees}" if kind.trees and sets_trees else None,
         default_trees=kind.default_trees,
-        tree_size=size._replace(parameter=prefix + size.parameter) if size and size.parameter in names else None,
-        penalties=[prefix + name for name in kind.penalties if name in names],
-        one_hot=f"{prefix}{kind.one_hot}" if kind.one_hot in names else None,
-        column_share=f"{prefix}{kind.column_share}" if kind.column_share in names else None,
+        roles=prefixed(kind.roles, names),
     )
     if not (boosting := kind.boosting) or not sets_trees:
         return space

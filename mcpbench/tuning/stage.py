@@ -58,7 +58,7 @@ def settle(tuner: Tuner, plan: BudgetPlan) -> Tuned:
     counts = {name: plan.finalists.get(name, MOST_FINALISTS) for name in tuned if spaces[name].has_finalists}
     tuner.try_finalists(counts, tuner.larger_sets(plan.train_rows) if any(counts.values()) else {})
 
-    sizes = training_sizes(experiment)
+    sizes = _training_sizes(experiment)
     forms = {
         own.name: {place: tuned_form(tuner, own, place, rows, plan.most_trees) for place, rows in sizes.items()}
         for own in experiment.algorithms
@@ -99,7 +99,7 @@ def within_plan(experiment: Experiment, plan: BudgetPlan) -> Experiment:
     return replace(experiment, final=final, feature_folds=feature_folds, steps=steps)
 
 
-def training_sizes(experiment: Experiment) -> dict[TrainingSet, int | None]:
+def _training_sizes(experiment: Experiment) -> dict[TrainingSet, int | None]:
     """Return the rows of each training set that may have settings of its own. Those of the blocks vary."""
     sizes: dict[TrainingSet, int | None] = {TrainingSet(experiment.blocks.stored.store.name): None}
     if folds := experiment.final or experiment.feature_folds:

@@ -34,7 +34,7 @@ def tree_limits(space: Space) -> tuple[int, ...]:
     return BOOSTER_LIMITS if space.boosting else FOREST_LIMITS
 
 
-def for_trial(space: Space, params: Mapping[str, Any], most_trees: int = TRIAL_TREES) -> Settings:
+def for_trial(space: Space, params: Mapping[str, Any], most_trees: int) -> Settings:
     """Return the settings with which these parameters are tried."""
     params = {**params, **space.fixed}
     if space.trees is None:

@@ -66,9 +66,8 @@ def pair_to_compare(evidence: Evidence, rules: Rules) -> tuple[str, str] | None:
     They are the challenger and the champion, or else the recommended one and the champion or the next best.
     """
     if rules.challenger is not None and rules.champion is not None:
-        return (
-            (rules.challenger, rules.champion) if {rules.challenger, rules.champion} <= evidence.means.keys() else None
-        )
+        pair = (rules.challenger, rules.champion)
+        return pair if set(pair) <= evidence.means.keys() else None
     choice = choose(evidence, rules)
     others = [name for name in evidence.means if choice and name != choice.algorithm]
     if not choice or not others:

@@ -49,11 +49,8 @@ def verdict_on(choice: Choice | None, gate: Gate | None, evidence: Evidence, rul
     }
     if evidence.exact:
         verdict["exact"] = True
-    if (
-        [reason["code"] for reason in reasons] == ["undecided"]
-        and best[1:]
-        and set(best[1:]) <= set(evidence.near_ties)
-    ):
+    is_only_undecided = [reason["code"] for reason in reasons] == ["undecided"]
+    if is_only_undecided and best[1:] and set(best[1:]) <= set(evidence.near_ties):
         verdict["near_tie"] = True
     return strict(verdict)
 

@@ -72,7 +72,7 @@ def _promotion(evidence: Evidence, rules: Rules, challenger: str, champion: str)
         else:
             nearer = lead._replace(gap=min(lead.gap, complete, key=lambda gap: abs(gap - needed)))
             promotion["result"] = "undecided"
-            promotion["rows_needed"] = rows_to_settle(nearer, needed, evidence.test_rows, rules)
+            promotion["rows_needed"] = _rows_to_settle(nearer, needed, evidence.test_rows, rules)
     return promotion
 
 
@@ -108,7 +108,7 @@ def _objection(
     return None
 
 
-def rows_to_settle(lead: Interval, needed: float, test_rows: int | None, rules: Rules) -> int | None:
+def _rows_to_settle(lead: Interval, needed: float, test_rows: int | None, rules: Rules) -> int | None:
     """Estimate the test rows that would put the interval on one side of `needed`, if the true gap is the one seen.
 
     The width falls with the root of the rows. Return None if the interval is unbounded, or the gap is about `needed`.

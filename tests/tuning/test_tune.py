@@ -22,8 +22,7 @@ from mcpbench.config.load import parse
 from mcpbench.errors import InputError
 from mcpbench.tuning import blending, search, tuner
 from mcpbench.tuning.finalists import MOST_FINALISTS, next_finalist
-from mcpbench.tuning.proposals import Proposals
-from mcpbench.tuning.search import Choice
+from mcpbench.tuning.search import Choice, Proposals
 from mcpbench.tuning.spaces import Space, space_for
 from mcpbench.tuning.trial import TrialResult
 from tests.algorithms.helpers import algorithm

@@ -1,4 +1,4 @@
-"""The summary's tables of the blocks at the design's size: means, pairs, ANOVA, Tukey's test and their assumptions."""
+"""The summary's tables of the blocks or datasets: means, pairs, ranks, ANOVA, Tukey's test and their assumptions."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -7,6 +7,8 @@ from mcpbench.stats.classical.assumptions import assumptions
 from mcpbench.stats.classical.letters import letters
 from mcpbench.stats.comparison import BlockComparison, LearningCurve
 from mcpbench.stats.intervals.blocks import mean_intervals
+from mcpbench.stats.intervals.signed_ranks import fewest_gaps
+from mcpbench.stats.ranks import RankComparison, critical_difference, friedman
 from mcpbench.stats.results import Pair, TukeyRow
 from mcpbench.stats.scores import ignore_overflow
 from mcpbench.summary import BlockMeans, Disagreement, Final, MeanInterval, SelectionEffect, Summary
@@ -18,7 +20,7 @@ def add_block_tables(summary: Summary, curve: LearningCurve, twins: Mapping[str,
     """Fill in the tables. `twins` maps each algorithm with feature selection to the same one without."""
     design = curve.design
     scores = design.scores
-    intervals = mean_rows(design, design.ranked, design.pairs)
+    intervals = _mean_rows(design, design.ranked, design.pairs)
     summary["blocks"] = strict(BlockMeans(means=scores.means, best=design.best, intervals=intervals))
     summary["baseline"] = None if curve.baseline is None else strict(curve.baseline.mean())
     summary["pairs"] = strict(design.pairs)
@@ -48,8 +50,7 @@ def _tukey_rows(blocks: BlockComparison) -> list[TukeyRow]:
     )
 
 
-@ignore_overflow
-def mean_rows(design: BlockComparison, ranked: Sequence[str], pairs: Iterable[Pair]) -> list[MeanInterval]:
+def _mean_rows(design: BlockComparison, ranked: Sequence[str], pairs: Iterable[Pair]) -> list[MeanInterval]:
     """Return each algorithm's mean with its own interval, and with letters that group those that do not differ."""
     scores = design.scores
     means = scores.means
@@ -86,3 +87,27 @@ def _disagreements(design: BlockComparison) -> list[Disagreement]:
         for own, pooled in zip(design.pairwise, design.tukey, strict=True)
         if (own["p"] < alpha) != (pooled["p"] < alpha)
     ]
+
+
+@ignore_overflow
+def add_dataset_tables(summary: Summary, comparison: RankComparison) -> None:
+    """Fill in the ranks and the pairs. The means and the classical tables take each dataset as a block."""
+    names = comparison.scores.names
+    pairs = comparison.pairs
+    alpha = comparison.rules.alpha
+    as_blocks = LearningCurve(comparison.scores, comparison.rules)
+    add_block_tables(summary, as_blocks, twins={})
+    summary["pairs"] = strict(pairs)
+    summary["blocks"]["best"] = summary["verdict"]["best"]
+    summary["blocks"]["intervals"] = strict(_mean_rows(as_blocks.design, list(comparison.mean_ranks), pairs))
+    summary["details"]["disagreements"] = []
+    summary["across_datasets"] = {
+        "mean_ranks": comparison.mean_ranks,
+        "friedman": friedman(comparison.ranks),
+        "critical_difference": critical_difference(len(names), comparison.ranks.shape[1], alpha),
+        "pairs": [{"a": pair["a"], "b": pair["b"], "p_raw": pair["p_raw"], "p": pair["p"]} for pair in pairs],
+    }
+    summary["details"]["datasets"] = {
+        "wins": {a: {b: comparison.wins(a, b) for b in names if b != a} for a in names},
+        "fewest": fewest_gaps(alpha / len(pairs)),
+    }

@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from scipy import special
-
 from mcpbench.notices import Code, Notice
 from mcpbench.stats.comparison import BlockComparison, LearningCurve
 from mcpbench.stats.intervals.blocks import mean_intervals
+from mcpbench.stats.intervals.folds import critical_value
 from mcpbench.stats.race import Race
 from mcpbench.stats.scores import Scores, ignore_overflow
 from mcpbench.summary import CurvePoint, SizeChange, Summary, Trend, Verdict
@@ -107,7 +106,7 @@ def _trend(verdict: Verdict, curve: LearningCurve, final: Race | None) -> Trend 
 
 
 def _leads_on_blocks(size: BlockComparison, name: str, alpha: float) -> dict[str, LeadEstimate]:
-    critical = -float(special.stdtrit(size.scores.values.shape[1] - 1, alpha / 2))
+    critical = critical_value(size.scores.values.shape[1] - 1, alpha)
     pairs = [size.pair(name, rival) for rival in size.scores.names if rival != name and size.has(name)]
     return {pair["b"]: LeadEstimate(size.rules.sign * pair["diff"], critical * (pair["se"] or 0)) for pair in pairs}
 

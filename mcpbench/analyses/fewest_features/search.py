@@ -1,20 +1,31 @@
-"""The stage that finds the fewest features. It orders them on the search rows, and tests the sets on other folds."""
+"""The stage that finds the fewest features, and the most that it could cost, for `--dry-run`.
+
+It orders the features on the search rows, and tests the sets on other folds.
+"""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from mcpbench import seeds
 from mcpbench.algorithms.roster import Algorithm
-from mcpbench.analyses.fewest_features.elimination import Features, NestedSets, nested_sets
-from mcpbench.analyses.fewest_features.search_units import SearchDesign, Trial
+from mcpbench.analyses.fewest_features.elimination import (
+    FEW,
+    MOST_SHUFFLES,
+    REMEASURED,
+    Features,
+    NestedSets,
+    most_sizes,
+    nested_sets,
+)
+from mcpbench.analyses.fewest_features.search_units import SearchDesign, SearchFit, shuffled_rows
 from mcpbench.analyses.fewest_features.testing import ALL, SOME, ScoredSets, SetLoss, smallest, walk
-from mcpbench.evaluation.evaluate import Candidate, EvaluationRequest, evaluate
+from mcpbench.evaluation.evaluate import Candidate, Evaluation, EvaluationRequest, evaluate
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.final import EXTRAS, measure_row_errors
-from mcpbench.evaluation.search_rows import Division
+from mcpbench.evaluation.search_rows import SMALL_SEARCH, Division
 from mcpbench.evaluation.session import Session
 from mcpbench.execution.cluster import Submission
 from mcpbench.execution.failure import Failure
@@ -95,7 +106,7 @@ class _Search:
 
     @cached_property
     def division(self) -> Division:
-        return _value(*self._run([Submission(self.design.searched.unit)]))
+        return _value(*self.runner.run_in_order([Submission(self.design.searched.unit, subject=self.algorithm.name)]))
 
     def order(self) -> NestedSets:
         if len(self.features) < 2:
@@ -105,7 +116,7 @@ class _Search:
         self.holds_constant = self._needs_its_columns()
         compute = partial(self.design.copies, self.features)
         copies = self._task(self._trial(self.features), list[Features], compute, 1, "copies")
-        return nested_sets(self.features, _value(*self._run([copies])), self)
+        return nested_sets(self.features, _value(*self.runner.run_in_order([copies])), self)
 
     def score(self, sets: Iterable[Features]) -> ScoredSets:
         """Yield each set with its scores on the tested folds. As many are fitted at a time as keep the workers busy."""
@@ -122,13 +133,12 @@ class _Search:
                 values = {role: evaluation.values(name, experiment.metric.name) for role, name in pair.items()}
                 fits = {role: evaluation.predictions.fits[name] for role, name in pair.items()}
                 errors = _value(measure_row_errors(experiment, self.runner, replace(evaluation.predictions, fits=fits)))
-                yield (
-                    features,
-                    FoldScores(values, errors, len(errors), experiment.rules.sign, in_time=bool(tested.periods)),
-                )
+                scores = FoldScores(values, errors, len(errors), experiment.rules.sign, in_time=bool(tested.periods))
+                yield features, scores
 
     def losses(self, sets: Sequence[Features]) -> list[float]:
-        outcomes = self._run([self._task(trial, float, trial.refit, INNER_PARTS) for trial in map(self._trial, sets)])
+        tasks = [self._task(trial, float, trial.refit, INNER_PARTS) for trial in map(self._trial, sets)]
+        outcomes = self.runner.run_in_order(tasks)
         if all(isinstance(outcome, Failure) for outcome in outcomes):
             _value(outcomes[0])
         return [math.inf if isinstance(o, Failure) and o.kind == "algorithm" else _value(o) for o in outcomes]
@@ -136,7 +146,7 @@ class _Search:
     def shuffle_costs(self, features: Features, bundles: Sequence[Features], step: int) -> list[list[float]]:
         trial = self._trial(features)
         task = self._task(trial, list[list[float]], partial(trial.shuffle, bundles, step), len(bundles), bundles, step)
-        return _value(*self._run([task]))
+        return _value(*self.runner.run_in_order([task]))
 
     def describe(self, tested: Sequence[SetLoss]) -> FeatureSearch:
         steps = []
@@ -160,7 +170,7 @@ class _Search:
             return False
         trials = map(self._trial, (self.features[:1], self.features[-1:]))
         tasks = [self._task(trial, bool, trial.can_fit, 1, "can fit") for trial in trials]
-        return not all(map(_value, self._run(tasks)))
+        return not all(map(_value, self.runner.run_in_order(tasks)))
 
     def _with_only(self, features: Features) -> Algorithm:
         if features == self.features:
@@ -169,12 +179,12 @@ class _Search:
             return self.algorithm.holding_constant(sorted(set(self.features) - set(features)))
         return self.algorithm.including(features)
 
-    def _trial(self, features: Features) -> Trial:
+    def _trial(self, features: Features) -> SearchFit:
         loss = SearchLoss(self.experiment.scoring, self.experiment.metric)
-        return Trial(self.design.searched, self._with_only(features), loss)
+        return SearchFit(self.design.searched, self._with_only(features), loss)
 
     def _task(
-        self, trial: Trial, returns: type[T], compute: Callable[[], Output[T]], fits: int, *step: object
+        self, trial: SearchFit, returns: type[T], compute: Callable[[], Output[T]], fits: int, *step: object
     ) -> Submission[T]:
         """Return a task of the search, whose timeout is that of this many fits."""
         experiment = self.experiment
@@ -182,10 +192,7 @@ class _Search:
         name = seeds.digest(experiment.key, trial.rows.name, trial.algorithm.key, scoring, step)
         timeout = self.algorithm.timeout
         unit = Unit(experiment.work / "search", name, returns, compute)
-        return Submission(unit, timeout and timeout * fits, needs=self.algorithm.needs())
-
-    def _run(self, tasks: Sequence[Submission[T]]) -> list[T | Failure]:
-        return self.runner.run_in_order([replace(task, subject=self.algorithm.name) for task in tasks])
+        return Submission(unit, timeout and timeout * fits, subject=self.algorithm.name, needs=self.algorithm.needs())
 
 
 def _in_batches(sets: Iterable[Features], size: int) -> Iterator[list[Features]]:
@@ -208,3 +215,50 @@ def _value(outcome: T | Failure) -> T:
     if isinstance(outcome, Failure):
         raise _SearchError(outcome.cause.rstrip("."))
     return outcome
+
+
+class SearchCost(NamedTuple):
+    fits: int
+    seconds: float
+
+
+def minimal_cost(experiment: Experiment, pilot: Evaluation) -> SearchCost:
+    """Return the cost if every set passes. Nothing is recommended yet, so the slowest algorithm is assumed."""
+    asked = experiment.config.minimal_features
+    if not (asked and experiment.feature_folds):
+        return SearchCost(0, 0)
+    design = SearchDesign.of(experiment.feature_folds)
+    costs = [_cost(experiment, design, pilot, name) for name in pilot.names if asked is True or name in asked]
+    if asked is True:
+        return max(costs, key=lambda cost: cost.seconds, default=SearchCost(0, 0))
+    return SearchCost(sum(cost.fits for cost in costs), sum(cost.seconds for cost in costs))
+
+
+def _cost(experiment: Experiment, design: SearchDesign, pilot: Evaluation, name: str) -> SearchCost:
+    """Estimate one algorithm's cost, taking time as proportional to rows times features."""
+    sizes = design.tested.stored.sizes
+    features = len(experiment.algorithm(name).features(design.tested.schema.features))
+    searched = design.searched.source.train_rows(sizes)
+    scored = searched // INNER_PARTS
+    inner = INNER_PARTS if searched < SMALL_SEARCH and not design.tested.periods else 1
+    folds = [(split.train_rows(sizes), split.test_rows(sizes)) for split in design.tested.splits]
+    work = []  # fits, and for each its features, training rows and predicted rows
+    sets = most_sizes(features)
+    for before, size in zip([features, *sets], sets, strict=False):
+        work += [(1, size, *fold) for fold in folds]
+        if before > FEW:
+            work.append((inner, size, searched - scored, scored))
+            bundles = min(before, MOST_SHUFFLES)
+            most = shuffled_rows(searched, bundles)
+            predicted = (bundles + 1) * (min(scored, most) + min(searched - scored, most // 2))
+            work.append((1, before, searched - scored, predicted))
+        else:
+            refits = before + 1 if before == min(features, FEW) else min(before, REMEASURED)
+            work.append((refits * inner, size, searched - scored, scored))
+    if experiment.final is None and sets:
+        work += [(1, features, *fold) for fold in folds]
+    times = pilot.elapsed_times(name)
+    fit = times["fit"] / pilot.train_rows
+    predict = times["predict"] / experiment.design.test_rows
+    seconds = sum(fits * size / features * (fit * trained + predict * tested) for fits, size, trained, tested in work)
+    return SearchCost(sum(fits for fits, *_ in work), seconds)

@@ -62,7 +62,7 @@ class SearchDesign:
 
 
 @dataclass(frozen=True)
-class Trial:
+class SearchFit:
     """One algorithm on the search rows. Its public methods are the work of units."""
 
     rows: SearchRows

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from mcpbench.analyses.features import prepare, study_units
-from mcpbench.analyses.fewest_features.cost import minimal_cost
+from mcpbench.analyses.fewest_features.search import minimal_cost
 from mcpbench.commands.run.execute import open_session
 from mcpbench.commands.run.job import Job
 from mcpbench.commands.run.profile import profile_table

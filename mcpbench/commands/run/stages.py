@@ -12,7 +12,6 @@ from typing import Protocol, TypeVar
 from mcpbench.algorithms.compile_kernels import compiling_steps
 from mcpbench.analyses.bias_variance import split_losses
 from mcpbench.analyses.calibration import CalibrationCheck, check_calibration
-from mcpbench.analyses.deciles import check_deciles
 from mcpbench.analyses.features import FeatureTests, test_features
 from mcpbench.analyses.fewest_features.search import find_minimal_features
 from mcpbench.analyses.segments import SegmentComparison, compare_segments
@@ -86,8 +85,7 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
         losses = call("bias and variance", lambda: split_losses(experiment, session, fits.main))
         calibration = CalibrationCheck()
         if final:
-            check = check_calibration if experiment.scoring.classes else check_deciles
-            calibration = call("calibration", lambda: check(experiment, session, final))
+            calibration = call("calibration", lambda: check_calibration(experiment, session, final))
         minimal = None
         if job.config.minimal_features:
             scored = folds.final.names if folds.final and conclusion.final else fits.main.names
