@@ -21,27 +21,72 @@ from mcpbench.errors import InputError, RunError
 E = TypeVar("E", bound=BaseException)
 HIDDEN = "***"
 _NAME = r"[A-Za-z_][\w.]*"
-_ENCODE = "use `preprocess: auto`, or exclude those columns"
+_AUTO = "(`preprocess: auto` adds one, unless it has an encoder of its own)"
 
-# The message to show for an exception whose text matches. A regex group may capture only a name from the code.
+# The message to show for an exception whose text matches. The first match counts, and a regex group may capture only a
+# name or a limit from the code.
 _KNOWN_ERRORS = {
+    # Its columns.
     r"could not convert string to float|invalid literal for|Cannot convert to 'float'|pandas dtypes must be|"
-    r"dtypes for data must be": f"it was given text where it needs numbers; {_ENCODE}",
-    r"Input (?:X )?contains NaN|does not accept missing values": f"it was given missing values (NaN); {_ENCODE}",
-    r"contains infinity or a value too large": "it was given a number that is infinite or too large for it",
-    r"Negative values in data|must be non-negative": "it was given negative values, which it does not take",
+    r"dtypes for data must be": f"it was given text where it needs numbers; put an encoder before it {_AUTO}",
+    r"Input (?:X )?contains NaN|does not accept missing values|np.nan is an invalid document": "it was given missing "
+    f"values (NaN); put an imputer before it {_AUTO}",
+    r"contains infinity or a value too large": "it was given a number that is infinite or too large for it; clip or "
+    "exclude that column",
+    r"valid range of the loss|non-negative y|strictly positive y|of y are negative|target label is negative|"
+    r"label must be (?:non-negative|positive)|greater than 0 for gamma": "its loss does not suit the target: Poisson "
+    "and Tweedie need values of 0 or more, and gamma values above 0; choose another loss",
+    r"Negative values in data|X must be non-negative": "it was given negative values, which it does not take; put a "
+    "MinMaxScaler just before it, or exclude those columns",
+    r"strictly positive data": "Box-Cox needs values above 0; use method='yeo-johnson'",
     r"[Ff]ound unknown categor|previously unseen labels|category not in the training set": "it met a level that its "
     "training rows lack; set its encoder's handle_unknown",
-    r"only one class|only 1 class|least populated class|n_neighbors <= n_samples_fit|n_splits=\d+ cannot be greater|"
-    r"greater than the number of samples": "it has too few training rows; raise design.train_rows",
-    r"Unknown label type": "Unknown label type; give the target as text or as whole numbers",
-    r"Sparse data was passed|dense data is required": "it was given a sparse matrix, and needs a dense one",
-    r"not a column of the dataframe|columns are missing|not in index": "it asks for a column that it was not given",
-    rf"^The '({_NAME})' parameter of ({_NAME}) must be": r"\2 does not take that value of '\1'",
+    r"Sparse data was passed|dense data is required|Cannot center sparse": "it was given a sparse matrix, and needs a "
+    "dense one; set sparse_output=False on the encoder before it",
+    r"not (?:a column|columns) of the dataframe|columns are missing|not in index|all features must be in": "it asks "
+    "for a column that it was not given; it gets only the features, without the target or excluded columns",
+    r"with 0 feature\(s\)|All features are either constant": "no column that varies reached it; check which columns it "
+    "and the steps before it keep",
+    r"empty vocabulary": "it found no words; give a text vectorizer one column, by its name and not in a list",
+    r"not full rank|[Ss]ingular matrix": "some of its columns are constant or follow from others; exclude them, or "
+    "regularise it",
+    r"'?Categorical'? (?:with dtype|cannot perform)|on a Categorical|dtype 'category' does not": "text columns arrive "
+    "as pandas categories, which do not allow that; convert them with astype first",
+    r"^\(slice\(|'DataFrame' object has no attribute '(?:reshape|ravel|flatten|dtype)'": "it treats X as an array, but "
+    "gets a DataFrame; call np.asarray(X) first",
+    r"^only integers, slices|'numpy.ndarray' object has no attribute|using strings is only supported": "it probably "
+    "expects a DataFrame, but `preprocess: auto` or a step before it made an array; set `preprocess: none`",
+    # Its rows and classes.
+    r"n_neighbors <= n_samples_fit": "it has too few training rows for its n_neighbors; lower that, or raise "
+    "design.train_rows",
+    r"only one class|only 1 class|got 1 class|least populated class|only 1 sample in class|n_splits=\d+ cannot be "
+    r"greater|greater than the number of samples": "it has too few training rows, or too few of some class; raise "
+    "design.train_rows, or merge rare classes",
+    r"Unknown label type": "it classifies, but the target has fractions; give the classes as text or whole numbers, or "
+    "use a regressor with --task regression (data.task)",
+    r"not support multiclass|only 2 unique values|must be 1 for non-multiclass": "its solver or objective is for two "
+    "classes, and the target has more; choose another, or leave it out",
+    r"are not in class_weight": "its class_weight does not name the target's classes; name them all, or use 'balanced'",
+    # Its parameters and steps.
+    r"OpenCL|Tree Learner was not enabled|CUDA (?:error|driver)|compiled with (?:CUDA|GPU)|'gpu_hist'": "it asks for a "
+    "GPU, which this worker or this build of the library cannot use; remove that parameter, or use a GPU worker",
+    r"Solver \S+ supports only|Unsupported set of arguments|only available if bootstrap": "two of its parameters do "
+    "not go together, such as a solver and a penalty; change one",
+    r"n_components(?:=\d+ must be between| cannot be larger)": "its n_components is more than its columns, rows or "
+    "classes allow; lower it",
+    r"Unknown objective|Invalid loss_function": "it has no such objective for this task; correct it, or leave it out",
+    r"intermediate steps should be transformers|LabelEncoder.fit_transform\(\) takes": "a step before its last cannot "
+    "transform features; put the model last, and use OrdinalEncoder in place of LabelEncoder",
+    r"has no attribute 'predict_proba'": "a part of it gives no probabilities; wrap that in CalibratedClassifierCV",
+    rf"(?:^|Error: )The '({_NAME})' parameter of ({_NAME}) must be (an? \w+ in the range \S+ \S+[\])])": r"\2 does not "
+    r"take that value of '\1'; give \3",
+    rf"(?:^|Error: )The '({_NAME})' parameter of ({_NAME}) must be": r"\2 does not take that value of '\1'",
+    rf"(?:^Check failed: \(|^value \S+ for Parameter |^Parameter |^Invalid Parameter format for )({_NAME})"
+    r"(?:\) [<>]| exceed bound| should be of type| expect)": r"its '\1' is out of range or of the wrong type",
     rf"unexpected keyword argument '({_NAME})'": r"it got an unexpected keyword argument '\1'",
     rf"^Invalid parameter '({_NAME})' for estimator": r"it has no parameter '\1'",
     rf"missing \d+ required [\w-]+ arguments?: '({_NAME})'": r"it needs the argument '\1'",
-    rf"^No module named '({_NAME})'": r"No module named '\1'",
+    rf"^No module named '({_NAME})'": r"No module named '\1'; install it, or correct the name",
     rf"^module '({_NAME})' has no attribute '({_NAME})'": r"module '\1' has no attribute '\2'",
     rf"^cannot import name '({_NAME})' from '({_NAME})'": r"cannot import name '\1' from '\2'",
     r"Unable to allocate ([\d.]+ [KMGTPE]iB)": r"it asked for \1",
@@ -51,6 +96,16 @@ _KNOWN_ERRORS = {
     r"signature we calculated does not match|Access Key Id you provided does not exist)": r"\1",
     r"^(?:Client|Server) error '(\d{3}) ": r"HTTP status \1",
 }
+# What an exception's type alone suggests, if it comes from an estimator and its text is not known.
+_LIKELY_CAUSES = {
+    KeyError: "it probably asks for a column or a key that is not there",
+    IndexError: "it probably expects more columns, classes or levels than its training rows have",
+    AttributeError: "it uses an attribute that is not there, such as one that its `fit` did not set",
+    TypeError: "a parameter or a column is probably of the wrong type for it",
+    ValueError: "it probably refused a parameter's value, or the shape or the values of its rows",
+    NotImplementedError: "it lacks a method, or does not support this input",
+}
+_ESTIMATOR_METHODS = ("fit", "fit_transform", "transform", "predict", "predict_proba", "decision_function")
 
 # Values of settings that many estimators share. Others are known from an estimator's own documentation.
 _COMMON_SETTINGS = """
@@ -104,6 +159,31 @@ def one_line(error: BaseException) -> str:
     return name
 
 
+def estimator_cause(error: BaseException) -> str:
+    """Return `one_line` for an estimator's exception, with the step that raised it, such as `StandardScaler.fit`.
+
+    It also names the line in the user's own code, or else, if the cause is not known, the library's function. Names
+    from code hold no row or secret.
+    """
+    if is_ours(error):
+        return one_line(error)
+    name, _, cause = one_line(error).partition(": ")
+    step = place = own_place = ""
+    for frame, line in traceback.walk_tb(error.__traceback__):  # the innermost frame of each kind counts
+        code = frame.f_code
+        owner = type(frame.f_locals.get("self"))
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package != "mcpbench" and code.co_name in _ESTIMATOR_METHODS and hasattr(owner, "fit"):
+            step = f" in {owner.__name__}.{code.co_name}"
+        place = f"raised by {code.co_name} in {package}"
+        is_installed = "-packages" in str(frame.f_globals.get("__file__"))
+        if not is_installed and package not in ("mcpbench", *sys.stdlib_module_names):
+            own_place = f"raised by {code.co_name} at line {line} of {os.path.basename(code.co_filename)}"
+    likely = cause or (step and _LIKELY_CAUSES.get(type(error)))
+    where = own_place or ("" if cause else place)
+    return redact(f"{name}{step}: {'; '.join(filter(None, (likely, where)))}")
+
+
 def is_ours(error: BaseException) -> bool:
     """Return whether mcpbench wrote this exception's text. A user's code may raise our types too."""
     return isinstance(error, InputError | RunError) and _raised_in(error).startswith("mcpbench.")
@@ -129,8 +209,8 @@ def with_details(error: E, private: str) -> E:
 
 
 def early_cause(error: BaseException) -> str:
-    """Return `one_line` and a hint, for user code that fails before `work/` exists. Raise it through `with_details`."""
-    return one_line(error).rstrip(".") + ("" if is_ours(error) else " (MCPBENCH_DEBUG=1 shows the full error)")
+    """Describe user code's failure where there is no `work/` to keep its text. Raise it through `with_details`."""
+    return estimator_cause(error).rstrip(".") + ("" if is_ours(error) else " (MCPBENCH_DEBUG=1 shows the full error)")
 
 
 def for_the_record(error: BaseException) -> InputError | RunError:

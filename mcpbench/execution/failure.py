@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from mcpbench.errors import InputError
-from mcpbench.redaction import is_ours, one_line, private_text
+from mcpbench.redaction import estimator_cause, is_ours, one_line, private_text
 from mcpbench.storage.folder import Folder
 
 LOG = "failures.txt"
@@ -41,8 +41,7 @@ class Failure:
         if isinstance(error, MemoryError):
             return cls("process", f"ran out of memory ({cause})", detail)
         if blamed and not (isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)):
-            unexplained = cause == type(error).__name__
-            return cls("algorithm", f"{cause}: check its params and its columns" if unexplained else cause, detail)
+            return cls("algorithm", estimator_cause(error), detail)
         return cls("input" if isinstance(error, InputError) and is_ours(error) else "system", cause, detail)
 
     @classmethod
