@@ -1,12 +1,11 @@
 """Files as sources. Parquet is read in place, and the workers convert every other format to Parquet once."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
-from typing import IO, ClassVar, Self
+from typing import IO, Self
 
 from mcpbench import seeds
 from mcpbench.config.model import DataConfig
@@ -23,42 +22,40 @@ from mcpbench.sources.csv.header import EmptyFile
 from mcpbench.sources.csv.rows import Dialect, detect_dialect, is_text
 from mcpbench.sources.csv.stream import WINDOWS, file_name, without_compression
 from mcpbench.sources.frames import write_parquet
-from mcpbench.sources.locations.files import File, Fingerprint, fingerprint, were_rewritten
+from mcpbench.sources.locations.files import File, Fingerprint, fingerprint, list_files, were_rewritten
 from mcpbench.sources.locations.paths import in_threads
 from mcpbench.sources.parquet import ParquetTable
 from mcpbench.sources.schema import with_categories
-from mcpbench.sources.source import Location, Source
+from mcpbench.sources.source import Source
 from mcpbench.storage.folder import Folder
 
 # Writes one converted file to the given stream, and returns the names of any nested columns that it left empty.
 Writer = Callable[[IO[bytes]], list[str] | None]
 
 
-class FileSource(Source):
-    """Files of one format, which is recognised by their names."""
-
-    description: ClassVar[str]  # what messages call these files
-    has_format: ClassVar[Callable[[str], bool]]  # a test of a file's URL
-
-    @classmethod
-    def recognises(cls, location: Location) -> bool:
-        return any(cls.has_format(file.url) for file in location.files)
-
-    @classmethod
-    def open(cls, location: Location) -> Self:
-        matching = [cls.has_format(file.url) for file in location.files]
-        if not all(matching):
-            first, other = (location.files[matching.index(match)].url for match in (True, False))
+def open_files(data: DataConfig) -> Source:
+    """Open the files at `data.path`, in the format that their names show."""
+    files = list_files(data.path)
+    for has_format, description, source in (
+        (formats.is_workbook, "workbooks", Workbooks),
+        (formats.is_json_lines, "JSON Lines files", JsonLines),
+        (formats.is_columnar, "Feather or ORC files", ArrowFiles),
+        (is_text, "text files", TextFiles),
+    ):
+        matching = [has_format(file.url) for file in files]
+        if all(matching):
+            return source.open(data, files)
+        if any(matching):
+            first, other = (files[matching.index(match)].url for match in (True, False))
             raise InputError(
-                f"{location.data.path} holds both {cls.description} ({first}) and others ({other}); "
+                f"{data.path} holds both {description} ({first}) and others ({other}); "
                 "choose some with a glob such as *.parquet."
             )
-        return cls.from_files(location.data, location.files)
+    return ParquetFiles.open(data, files)  # they may have any name, and the footer shows if a file is something else
 
-    @classmethod
-    @abstractmethod
-    def from_files(cls, data: DataConfig, files: Sequence[File]) -> Self:
-        """Open these files in this format, whatever their names."""
+
+class FileSource(Source):
+    """Files of one format, which may be rewritten while a run reads them."""
 
     def has_changed(self) -> bool:
         return were_rewritten(self.files, self.data.path, self.fingerprint)
@@ -72,17 +69,12 @@ class ParquetFiles(Source):
     content: Fingerprint = field(repr=False)  # of `files` alone
 
     @classmethod
-    def recognises(cls, location: Location) -> bool:
-        return True  # Parquet files may have any name, and the footer shows if a file is something else
-
-    @classmethod
-    def open(cls, location: Location) -> Self:
-        data = location.data
-        table = checks.open_table(location.files, data)
+    def open(cls, data: DataConfig, files: Sequence[File]) -> Self:
+        table = checks.open_table(files, data)
         checks.refuse_csv_options(data)
-        check_parquet_target(location.files, table, with_categories(data, table))
+        check_parquet_target(files, table, with_categories(data, table))
         skipped = {piece.url for piece in table.pieces if piece.ruled_out}
-        read = tuple(file for file in location.files if file.url not in skipped)
+        read = tuple(file for file in files if file.url not in skipped)
         content = fingerprint(read)
         if not skipped:
             return cls(data, content, table.rows, read, table, content)
@@ -103,12 +95,10 @@ class TextFiles(FileSource):
 
     dialects: tuple[Dialect, ...] = field(repr=False)
 
-    description = "text files"
-    has_format = is_text
     infers_types = True
 
     @classmethod
-    def from_files(cls, data: DataConfig, files: Sequence[File]) -> Self:
+    def open(cls, data: DataConfig, files: Sequence[File]) -> Self:
         from_folders = dict.fromkeys(name for file in files for name, _ in file.partitions)
         wanted = [name for name in checks.named_columns(data) if name not in from_folders]
         files, dialects = _detect_dialects(files, data, wanted)
@@ -192,7 +182,7 @@ class ConvertedFiles(FileSource):
         out = work / f"csv-{seeds.digest(self.fingerprint, self.data.target, self.decimal)}"
         files, nested = self.convert(writers, out, fan_out)
         options = self.data.csv.model_copy(update={"delimiter": ",", "encoding": "utf-8"})
-        text = TextFiles.from_files(self.data.model_copy(update={"csv": options}), files)
+        text = TextFiles.open(self.data.model_copy(update={"csv": options}), files)
         table, notices = text.to_parquet(work, fan_out)
         kinds = {name: "nested" if name in nested else kind for name, kind in table.kinds.items()}
         return replace(table, kinds=kinds), notices
@@ -206,11 +196,8 @@ class ConvertedFiles(FileSource):
 class ArrowFiles(ConvertedFiles):
     """Feather and ORC files, which state their types."""
 
-    description = "Feather or ORC files"
-    has_format = formats.is_columnar
-
     @classmethod
-    def from_files(cls, data: DataConfig, files: Sequence[File]) -> Self:
+    def open(cls, data: DataConfig, files: Sequence[File]) -> Self:
         checks.refuse_csv_options(data)
         _check_names(data, files, list(in_threads(_column_names, files)))
         return cls(data, fingerprint(files), None, tuple(files))
@@ -224,12 +211,10 @@ class ArrowFiles(ConvertedFiles):
 class JsonLines(ConvertedFiles):
     """JSON Lines files. They are read as CSV, since JSON holds dates, and often numbers, as text."""
 
-    description = "JSON Lines files"
-    has_format = formats.is_json_lines
     infers_types = True
 
     @classmethod
-    def from_files(cls, data: DataConfig, files: Sequence[File]) -> Self:
+    def open(cls, data: DataConfig, files: Sequence[File]) -> Self:
         checks.refuse_csv_options(data, ["delimiter", "encoding", "columns"])
         # Any line may bring a new field, so the config's names are checked only after the conversion.
         return cls(data, fingerprint(files), None, tuple(files))
@@ -245,12 +230,10 @@ class Workbooks(ConvertedFiles):
 
     sheets: tuple[str, ...] = field(repr=False)  # the title of each file's sheet, which the target decides
 
-    description = "workbooks"
-    has_format = formats.is_workbook
     infers_types = True
 
     @classmethod
-    def from_files(cls, data: DataConfig, files: Sequence[File]) -> Self:
+    def open(cls, data: DataConfig, files: Sequence[File]) -> Self:
         checks.refuse_csv_options(data, ["delimiter", "encoding"])
         # Excel keeps a lock file beside a workbook that is open.
         books = [file for file in files if not file_name(file.url).startswith("~$")] or files
@@ -276,9 +259,6 @@ class Workbooks(ConvertedFiles):
         pairs = zip(self.files, self.sheets, strict=True)
         writers = [partial(formats.write_sheet_as_csv, file.url, title, self.decimal) for file, title in pairs]
         return self.read_as_csv(writers, work, fan_out)
-
-
-FILE_SOURCES: tuple[type[Source], ...] = (Workbooks, JsonLines, ArrowFiles, TextFiles, ParquetFiles)
 
 
 def _check_names(data: DataConfig, files: Sequence[File], columns: Sequence[Sequence[str]]) -> None:

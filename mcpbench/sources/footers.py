@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 
 from mcpbench import limits
 from mcpbench.errors import InputError
+from mcpbench.labels import join_names
 from mcpbench.portable.kinds import Kind, kind_of
 from mcpbench.portable.text import listing
 from mcpbench.sources.locations.files import END_BYTES, File, partition_columns
@@ -145,8 +147,13 @@ def refuse_encrypted(names: Iterable[str], url: str) -> None:
     if names := sorted(names):
         raise InputError(
             f"In {url}, {listing(names)} {'is' if len(names) == 1 else 'are'} encrypted. "
-            "List encrypted columns in data.exclude, or write a decrypted copy."
+            f"Leave encrypted columns out with {_exclude_flag(names)}, or write a decrypted copy."
         )
+
+
+def _exclude_flag(names: Iterable[str]) -> str:
+    """Return the flag that leaves these columns out, and its config key, for advice in a message."""
+    return f"--exclude {shlex.quote(join_names(names))} (data.exclude)"
 
 
 def long_columns(footer: Footer) -> Iterator[str]:
@@ -177,7 +184,7 @@ def _check_spelling(names: Collection[str], earlier: Collection[str], exempt: Ca
         if name not in earlier and not exempt(name) and (old := absent.get(name.strip().casefold())):
             raise InputError(
                 f"A column is named {old!r} in some files and {name!r} in others. "
-                "Spell it alike in all, or list both in data.exclude."
+                f"Spell it alike in all, or leave both out with {_exclude_flag([old, name])}."
             )
 
 
@@ -234,5 +241,6 @@ def _common_kind(name: str, files: dict[Kind, str], any_type: bool) -> Kind:
         return "text"
     where = " but ".join(f"{kind} in {url}" for kind, url in files.items())
     raise InputError(
-        f"The column {name!r} is {where}; give it one type, or list it in data.categorical or data.exclude."
+        f"The column {name!r} is {where}; give it one type, list it in data.categorical, "
+        f"or leave it out with {_exclude_flag([name])}."
     )

@@ -6,24 +6,20 @@ import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import IO, Self
+from typing import Self
 from urllib.parse import unquote, urlsplit
-
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Notice
 from mcpbench.redaction import one_line
-from mcpbench.sources.file_sources import FILE_SOURCES
-from mcpbench.sources.frames import write_frame
+from mcpbench.sources.file_sources import open_files
 from mcpbench.sources.locations.files import Fingerprint
 from mcpbench.sources.locations.paths import WILDCARD, locate
 from mcpbench.sources.locations.run_folders import STORED_TABLE
 from mcpbench.sources.parquet import ParquetTable
-from mcpbench.sources.source import Location, Source
+from mcpbench.sources.source import Source
 from mcpbench.storage.busy_servers import raise_if_temporary
 from mcpbench.storage.folder import Folder
 from mcpbench.storage.temporary import ScratchFolder
@@ -33,7 +29,10 @@ STALLED_SECONDS = 300
 
 @dataclass(frozen=True)
 class LocalCopy(Source):
-    """A table in a temporary file. It cannot go straight to the run folder, whose name depends on its content."""
+    """A DataFrame, a download or a query's result, in a temporary file.
+
+    It cannot go straight to the run folder, whose name depends on its content.
+    """
 
     copy: Source = field(repr=False)
     scratch: ScratchFolder | None = field(repr=False)  # removed when nothing refers to it
@@ -45,7 +44,7 @@ class LocalCopy(Source):
         try:
             path = write(scratch.path)
             try:
-                copy = open_file(data, path, filtered=filtered)
+                copy = open_copy(data, path, filtered=filtered)
             except InputError as error:
                 raise InputError(str(error).replace(path, data.path)) from None
         except BaseException:
@@ -62,7 +61,7 @@ class LocalCopy(Source):
             name = name if name == STORED_TABLE else f"input/{name}"
             with open(copy.data.path, "rb") as local, work.create(name) as stored:
                 shutil.copyfileobj(local, stored, 1 << 20)
-            copy = open_file(copy.data, work.address(name))
+            copy = open_copy(copy.data, work.address(name))
         return replace(copy, fingerprint=self.fingerprint, notices=(*self.notices, *copy.notices))
 
     def check_out(self, out: str) -> None:
@@ -71,59 +70,17 @@ class LocalCopy(Source):
     def to_parquet(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
         return self.copy.to_parquet(work, fan_out)
 
-    def has_changed(self) -> bool:
-        return False
 
-
-def open_file(data: DataConfig, path: str, *, filtered: bool = False) -> Source:
+def open_copy(data: DataConfig, path: str, *, filtered: bool = False) -> Source:
     """Open the copy at `path` with the settings of the table that it was copied from."""
-    location = Location(data.model_copy(update={"path": path, "where": None if filtered else data.where}))
-    return next(kind for kind in FILE_SOURCES if kind.recognises(location)).open(location)
+    return open_files(data.model_copy(update={"path": path, "where": None if filtered else data.where}))
 
 
-def unordered_digest(file: IO[bytes]) -> tuple[list[str], int, int]:
-    """Return a Parquet file's columns, its row count and the sum of its rows' hashes, which ignores row order."""
-    from mcpbench.sources.filters.condition import connect  # it takes a while to load
-
-    table = pq.ParquetFile(file)
-    schema = table.schema_arrow
-    aliases = [f"c{index}" for index in range(len(schema))]  # DuckDB would take `x` and `X` for one name
-    sum_of_hashes = f"sum(md5_number_lower(row({', '.join(aliases)})::varchar)::hugeint)"
-    total = 0
-    with connect() as engine:
-        for batch in table.iter_batches():
-            rows = engine.from_arrow(pa.Table.from_arrays(batch.columns, aliases))
-            total += rows.aggregate(sum_of_hashes).fetchall()[0][0]
-    return [f"{field.name}: {field.type}" for field in schema], table.metadata.num_rows, total
-
-
-class Frame(LocalCopy):
-    """A table in the caller's memory: a pandas DataFrame, or anything with the Arrow stream interface."""
-
-    @classmethod
-    def recognises(cls, location: Location) -> bool:
-        return location.frame is not None
-
-    @classmethod
-    def open(cls, location: Location) -> Self:
-        if location.data.query is not None:
-            raise InputError("data.query is for a database. To choose rows of a frame, use data.where.")
-        return cls.write(location.data, lambda folder: write_frame(location.frame, location.data, folder))
-
-
-class Download(LocalCopy):
-    """A file on a web server that does not serve byte ranges. It is downloaded once."""
-
-    @classmethod
-    def recognises(cls, location: Location) -> bool:
-        url = location.data.path
-        if not url.startswith(("http://", "https://")):
-            return False
-        return bool(urlsplit(url).query) or not (WILDCARD.search(url) or url.endswith("/") or _serves_ranges(url))
-
-    @classmethod
-    def open(cls, location: Location) -> Self:
-        return cls.write(location.data, lambda folder: download(location.data.path, folder))
+def needs_download(url: str) -> bool:
+    """Return whether this is a file on a web server from which it cannot be read in place."""
+    if not url.startswith(("http://", "https://")):
+        return False
+    return bool(urlsplit(url).query) or not (WILDCARD.search(url) or url.endswith("/") or _serves_ranges(url))
 
 
 def _serves_ranges(url: str) -> bool:

@@ -22,7 +22,7 @@ SEGMENT = "segment "  # followed by an index, this is the role of each column in
 
 SKIPPED = {
     "nested": "lists, maps, records and other compound values cannot be features. Make them plain columns to use them.",
-    "empty": "there are no values. Check the export, or list them in data.exclude.",
+    "empty": "there are no values. Check the export, or give them to --exclude (data.exclude).",
     "bytes": "the values are raw bytes, not text. List them in data.categorical to use them as labels.",
     "index": "pandas wrote them for a DataFrame's index. Save the table after reset_index() to use them.",
 }
@@ -192,13 +192,9 @@ def _raw_bytes(table: ParquetTable, names: set[str]) -> set[str]:
     pieces = islice((piece for piece in table.pieces if not piece.ruled_out), FIRST_ROWS if names else 0)
     for batch in scan(pieces, names, FIRST_ROWS):
         for name in names.intersection(batch.stored.schema.names):
-            column = batch.column(name)[:remaining]
-            column = column.storage if isinstance(column, pa.ExtensionArray) else column
             try:
-                for value in column.to_pylist():
-                    if isinstance(value, bytes):
-                        value.decode()
-            except UnicodeDecodeError:
+                batch.column(name)[:remaining].cast(pa.string())
+            except pa.ArrowInvalid:
                 raw.add(name)
         remaining -= len(batch)
         if remaining <= 0:

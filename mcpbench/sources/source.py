@@ -1,52 +1,26 @@
-"""The base class of every source. To add one, subclass `Source` and list it in `readers.SOURCES`."""
+"""The base class of every source. To add one, subclass `Source` and open it in `readers.open_source`."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import ClassVar, Self
 
 from mcpbench import seeds
 from mcpbench.config.model import SPLIT_KEYS, DataConfig
 from mcpbench.execution.units import FanOut
 from mcpbench.notices import Notice
-from mcpbench.sources.filters.kept_rows import keep_rows
-from mcpbench.sources.filters.marked_rows import mark_test_rows
+from mcpbench.sources.filters.row_masks import keep_rows, mark_test_rows
 from mcpbench.sources.locations import run_folders
-from mcpbench.sources.locations.detection import lake_format
-from mcpbench.sources.locations.files import File, Fingerprint, Snapshot, list_files, open_location
+from mcpbench.sources.locations.files import File, Fingerprint
 from mcpbench.sources.parquet import ParquetTable
 from mcpbench.storage.folder import Folder
 
 
 @dataclass(frozen=True)
-class Location:
-    """The `data` settings from which a source is recognised and opened, and the state of any run being resumed."""
-
-    data: DataConfig
-    earlier: Fingerprint | None = None  # of the run that is being resumed
-    work: Folder | None = None  # of that run
-    frame: object = None  # a table in memory, in place of the one at `data.path`
-
-    @cached_property
-    def files(self) -> list[File]:
-        """The data files at `data.path`, listed once however many sources ask."""
-        return list_files(self.data.path)
-
-    @cached_property
-    def lake_format(self) -> str | None:
-        """The format of the lake table whose top folder is at `data.path`, if there is one."""
-        fs, path = open_location(self.data.path)
-        return lake_format(fs, path.rstrip("/"))
-
-    def pinned(self, format: str, table: str) -> Snapshot | None:
-        """Return the snapshot on which the resumed run began, or None if there is none for this table."""
-        snapshot = self.earlier.get("snapshot") if self.earlier else None
-        return snapshot if snapshot and (snapshot["format"], snapshot["table"]) == (format, table) else None
-
-
-@dataclass(frozen=True)
 class Source(ABC):
-    """The place that a table is read from. All code after `read` sees Parquet, whatever the source."""
+    """The place that a table is read from. All code after `read` sees Parquet, whatever the source.
+
+    Opening a source fingerprints it on the driver, and raises InputError for obvious mistakes before a cluster starts.
+    """
 
     data: DataConfig = field(repr=False)
     fingerprint: Fingerprint
@@ -87,20 +61,10 @@ class Source(ABC):
     def _kept_rows(self, table: ParquetTable, folder: Folder, fan_out: FanOut) -> ParquetTable:
         return keep_rows(table, self.data, folder, fan_out)
 
-    @classmethod
-    @abstractmethod
-    def recognises(cls, location: Location) -> bool:
-        """Return whether the location holds this kind of source."""
-
-    @classmethod
-    @abstractmethod
-    def open(cls, location: Location) -> Self:
-        """Fingerprint the table on the driver, and raise InputError for obvious mistakes before a cluster starts."""
-
     @abstractmethod
     def to_parquet(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
         """Return the table as Parquet pieces. The workers convert any other format, and write it to `work`."""
 
-    @abstractmethod
     def has_changed(self) -> bool:
-        """Return whether the data may have changed since it was fingerprinted."""
+        """Return whether the data may have changed since it was fingerprinted. A copy or a snapshot never does."""
+        return False

@@ -1,6 +1,6 @@
 """Counting a table in one pass, which gives its schema and the counts that a design is planned from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -27,11 +27,15 @@ from mcpbench.sources.schema import (
 )
 from mcpbench.sources.source import Source
 from mcpbench.storage.folder import Folder
-from mcpbench.table.side_counts import count_sides, unseen_class_notices
-from mcpbench.table.sides import Sides
+from mcpbench.table.sides import SideCounts, Sides
 from mcpbench.table.span_counts import SpanCounter, SpanCounts, WeightCounts, check_weights, weight_notices
 from mcpbench.table.text import mistyped_notices
 from mcpbench.task import Task
+
+# The smallest design has two blocks on each side, and a training block has two rows.
+LEAST_TRAINING_ROWS = 4
+LEAST_TEST_ROWS = 2
+LEAST_GROUPS = 2
 
 _ZERO = {
     "weight": "0. They would count for nothing in any score.",
@@ -127,8 +131,8 @@ def count_table(
             np.add.at(span, label_codes[: len(counts)], counts)
     else:
         check_range(f"The target {data.target!r}", min(total.bounds), max(total.bounds), LARGEST_TARGET)
-    sides = count_sides(total.sides, classes, class_of, data) if total.sides else None
-    notices += unseen_class_notices(sides) if sides else []
+    sides = _count_sides(total.sides, classes, class_of, data) if total.sides else None
+    notices += _unseen_class_notices(sides) if sides else []
     if not source.infers_types and label_type == "text":  # the CSV reader has checked these already
         notices += [
             *_missing_as_class(data.target, classes),
@@ -213,3 +217,54 @@ def _dropped_notices(total: SpanCounts, target: str, required: tuple[CarriedColu
             message = f"Left out {total.dropped[name]:,} of {rows:,} rows, whose {role} {name!r} is {reason}"
             notices.append(Notice(Code.ROWS_DROPPED, message))
     return notices
+
+
+def _count_sides(
+    counted: Sequence[SpanCounts], classes: Sequence[str], class_of: Mapping[str, str], data: DataConfig
+) -> Sides:
+    """Return the counts of the training and test rows of `data.test`. Raise InputError if either are too few."""
+
+    def side(counts: SpanCounts) -> SideCounts:
+        rows = by_class(counts.labels, class_of) if classes else {}
+        weights = by_class(counts.weights.by_label, class_of) if classes and data.weight is not None else rows
+        return SideCounts(
+            counts.rows,
+            {label: rows.get(label, 0) for label in classes},
+            {label: weights.get(label, 0) for label in classes},
+            None if data.group is None else counts.distinct_groups,
+        )
+
+    train, test = map(side, counted)
+    rows = f"{train.rows + test.rows:,} usable rows"
+    if test.rows < LEAST_TEST_ROWS:
+        raise InputError(
+            f"data.test matches {'only 1' if test.rows else 'none'} of the {rows}, and it takes at least "
+            f"{LEAST_TEST_ROWS} to compare models. A test row must meet data.where, if there is one, and have a target."
+        )
+    if train.rows < LEAST_TRAINING_ROWS:
+        raise InputError(
+            f"data.test matches {test.rows:,} of the {rows}, which leaves {train.rows or 'none'} to train on. "
+            "The table must hold the training rows too. To compare models that are trained already, use compare."
+        )
+    if len(present := [label for label, count in train.class_counts.items() if count]) == 1:
+        raise InputError(
+            f"The training rows that data.test leaves hold only the class {present[0]!r}, and a model needs two."
+        )
+    for name, counts in (("training", train), ("test", test)):
+        if counts.groups is not None and counts.groups < LEAST_GROUPS:
+            raise InputError(
+                f"Under data.test all {name} rows have one value of {listing(data.group_columns)}, so nothing shows "
+                "how scores vary between groups. Choose a finer group, or leave data.group out to judge on single rows."
+            )
+    return Sides(train, test)
+
+
+def _unseen_class_notices(sides: Sides) -> list[Notice]:
+    """Warn of classes that only the test rows have."""
+    unseen = [label for label, count in sides.train.class_counts.items() if not count]
+    share = sum(sides.test.class_counts[label] for label in unseen) / sides.test.rows
+    message = (
+        f"{100 * share:.3g}% of the test rows are of a class that no training row has: {listing(unseen, 5)}. They are "
+        "scored, and every model gets them wrong. To leave them out, use --where (data.where)."
+    )
+    return [Notice(Code.TEST_ROWS, message)] if unseen else []

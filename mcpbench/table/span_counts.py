@@ -72,7 +72,7 @@ def check_weights(counts: WeightCounts, role: str, column: str, zeros: int) -> N
         faults = " and ".join(f"{fault} in {rows:,} row{'s' * (rows > 1)}" for fault, rows in counts.faults.items())
         raise InputError(
             f"The {role} {column!r} is {faults}. Every {role} must be a number of 0 or more: "
-            "mend them, or leave those rows out with data.where."
+            "mend them, or leave those rows out with --where (data.where)."
         )
     if zeros and not counts.total:
         raise InputError(f"The {role} {column!r} is zero in every row; choose another, or leave data.{role} out.")

@@ -14,7 +14,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 import mcpbench
 from mcpbench.commands.run.job import prepare
 from mcpbench.errors import InputError, RunError
-from mcpbench.sources.local_copy import Download
+from mcpbench.sources.local_copy import LocalCopy
 from tests.sources.test_frames import staged
 from tests.sources.test_source import opened, refusal
 from tests.support.cutting import assert_same, blocks_of, people, write
@@ -68,7 +68,7 @@ def test_a_file_on_any_web_server_is_read(tmp_path, server, name):
     people().to_pandas().to_csv(tmp_path / "t.csv.gz", index=False)
     for url in (f"ranges/{name}", f"whole/{name}", f"endless/{name}", f"ranges/{name}?download=true"):
         job = prepare(f"{server}/{url}", {"target": "y"})
-        assert job.title == "t" and isinstance(job.source, Download) == (url != f"ranges/{name}")
+        assert job.title == "t" and isinstance(job.source, LocalCopy) == (url != f"ranges/{name}")
         assert_same(staged(f"{server}/{url}", tmp_path)[1], expected)
 
 

@@ -8,8 +8,7 @@ from mcpbench.config.model import CsvConfig, DataConfig
 from mcpbench.errors import InputError, suggestion
 from mcpbench.portable.text import listing
 from mcpbench.sources.checks.target import check_kind
-from mcpbench.sources.filters.kept_rows import rule_out_partitions
-from mcpbench.sources.filters.marked_rows import STORED_MARK, compile_test, condition_columns
+from mcpbench.sources.filters.row_masks import STORED_MARK, compile_condition, condition_columns, rule_out_partitions
 from mcpbench.sources.footers import check_width, read_footers
 from mcpbench.sources.locations.files import File
 from mcpbench.sources.parquet import NUMBERS, ParquetTable
@@ -19,6 +18,12 @@ from mcpbench.task import Task
 _ROLE_KEYS = ("target", "group", "time", "weight", "exposure", "segments")
 _CONDITION_KEYS = ("where", "test")
 _COLUMN_KEYS = (*_ROLE_KEYS, *_CONDITION_KEYS, "include", "id", "exclude", "known", "categorical", "ordinal")
+
+
+def _columns_of(data: DataConfig, key: str) -> Collection[str]:
+    """Return the columns that one key of the config names."""
+    value = condition_columns(data, key) if key in _CONDITION_KEYS else getattr(data, key)
+    return [value] if isinstance(value, str) else value or ()
 
 
 def text_columns(data: DataConfig) -> list[str]:
@@ -58,21 +63,18 @@ def check_table(table: ParquetTable, data: DataConfig) -> ParquetTable:
     if not table.rows:
         raise InputError(f"{data.path} has no rows.")
     table = rule_out_partitions(table, data)
-    compile_test(data, table.types)
+    compile_condition(data, "test", table.types)
     check_kind(data, table.kinds[data.target])
-    numbers = {"weight": data.weight, "exposure": data.exposure}
-    by_role: dict[str, Sequence[str | None]] = {"group": data.group_columns, "time": [data.time], "id": data.id}
-    by_role |= {role: [name] for role, name in numbers.items()}
-    for role, name in ((role, name) for role, names in by_role.items() for name in names):
-        if name is not None and table.kinds[name] in ("empty", "nested"):
-            what = "has no values" if table.kinds[name] == "empty" else "holds lists or records"
-            key = data.name_of(f"data.{role}")
-            raise InputError(f"The {role} column {name!r} {what}; choose another, or leave {key} out.")
-    for role, name in numbers.items():
-        if name is not None and (kind := table.kinds[name]) not in NUMBERS:
-            what = "dates or times" if kind == "time" else "text"
-            key = data.name_of(f"data.{role}")
-            raise InputError(f"The {role} column {name!r} holds {what}; {key} needs a number in every row.")
+    for role in ("group", "time", "id", "weight", "exposure"):
+        key = data.name_of(f"data.{role}")
+        for name in _columns_of(data, role):
+            kind = table.kinds[name]
+            if kind in ("empty", "nested"):
+                what = "has no values" if kind == "empty" else "holds lists or records"
+                raise InputError(f"The {role} column {name!r} {what}; choose another, or leave {key} out.")
+            if role in ("weight", "exposure") and kind not in NUMBERS:
+                what = "dates or times" if kind == "time" else "text"
+                raise InputError(f"The {role} column {name!r} holds {what}; {key} needs a number in every row.")
     for name in data.segments:
         if table.kinds[name] == "nested":
             raise InputError(f"The segment column {name!r} holds lists or records; flatten it, or choose another.")
@@ -84,8 +86,7 @@ def named_columns(data: DataConfig) -> dict[str, str]:
     """Map each column that the config names to the first key that names it."""
     key_of: dict[str, str] = {}
     for key in _COLUMN_KEYS:
-        value = condition_columns(data, key) if key in _CONDITION_KEYS else getattr(data, key)
-        for name in [value] if isinstance(value, str) else value or ():
+        for name in _columns_of(data, key):
             key_of.setdefault(name, key)
     return key_of
 

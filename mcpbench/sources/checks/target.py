@@ -86,18 +86,18 @@ def choose_task(data: DataConfig, kind: Kind, labels: Mapping[str, int], *, cons
     if numeric and many and consecutive and stated_task(data) is None:
         raise InputError(
             f"The target {name!r} looks like an id: it holds consecutive whole numbers, each once. "
-            "Choose another column, or set data.task to regression if it is a quantity."
+            "Choose another column, or give --task regression (data.task) if it is a quantity."
         )
     if numeric and many and ID_NAME.search(name) and stated_task(data) is None:
         raise InputError(
-            f"The target {name!r} looks like an id, by its name and its many values. Choose another column, or set "
-            "data.task: to classification if the numbers stand for classes, or to regression if they are a quantity."
+            f"The target {name!r} looks like an id, by its name and its many values. Choose another column, or give "
+            "--task (data.task): classification if the numbers stand for classes, or regression if they are a quantity."
         )
     task = stated_task(data) or (Task.REGRESSION if numeric and many else Task.CLASSIFICATION)
     if not task.has_classes:
         return task
     decided = complete or distinct > limits.CLASSES
-    advice = "Choose another column" + (", or set data.task to regression" if numeric else "")
+    advice = "Choose another column" + (", or give --task regression (data.task)" if numeric else "")
     if decided and many and distinct >= ID_SHARE * sum(labels.values()):
         raise InputError(f"The target {name!r} looks like an id: nearly every row has a value of its own. {advice}.")
     if distinct > limits.CLASSES:

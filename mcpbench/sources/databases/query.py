@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import IO, Self
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from mcpbench import seeds
 from mcpbench.config.model import DataConfig
@@ -22,17 +23,15 @@ from mcpbench.notices import Code, Notice
 from mcpbench.redaction import with_details
 from mcpbench.sources.checks.config import check_names, column_is_used
 from mcpbench.sources.databases import duckdb_file, postgres, sqlite_file
-from mcpbench.sources.databases.result import QueryBatch, QueryResult
-from mcpbench.sources.filters.kept_rows import matcher
-from mcpbench.sources.filters.marked_rows import STORED_MARK, compile_test, condition_columns
+from mcpbench.sources.databases.result import QueryBatch, QueryResult, alias
+from mcpbench.sources.filters.row_masks import STORED_MARK, compile_condition, condition_columns
 from mcpbench.sources.frames import write_parquet
-from mcpbench.sources.local_copy import LocalCopy, open_file, unordered_digest
+from mcpbench.sources.local_copy import LocalCopy, open_copy
 from mcpbench.sources.locations.detection import database_engines
 from mcpbench.sources.locations.files import Fingerprint, Snapshot
 from mcpbench.sources.locations.paths import locate
 from mcpbench.sources.locations.run_folders import STORED_TABLE
 from mcpbench.sources.parquet import ParquetTable
-from mcpbench.sources.source import Location
 from mcpbench.storage.folder import Folder, is_url
 
 RunQuery = Callable[[str, str, str], AbstractContextManager[QueryResult]]  # given the address, the query and a folder
@@ -48,25 +47,13 @@ class Query(LocalCopy):
     """The rows of `data.query` that meet `data.where`, stored as Parquet."""
 
     @classmethod
-    def recognises(cls, location: Location) -> bool:
-        return location.data.query is not None or bool(postgres.ADDRESS.match(location.data.path))
-
-    @classmethod
-    def open(cls, location: Location) -> Self:
-        data = location.data
+    def open(cls, data: DataConfig, earlier: Fingerprint | None, work: Folder | None) -> Self:
+        """Run the query, unless an `earlier` run has stored its rows in `work`."""
         run_query = _database(data.path)
-        if run_query is None:
-            raise InputError(
-                "With data.query, data.path must be a postgresql:// address, or an existing DuckDB or SQLite file on "
-                "this machine. To choose rows of other tables, use data.where."
-            )
         if data.query is None:
             raise InputError(f"{data.path} is a database. Say what to read with data.query, such as: select * from t.")
-        earlier = location.earlier
-        work = location.work
-        is_pinned = any(location.pinned("query", stored) for stored in _names(data))
-        if earlier and work and is_pinned and work.size(STORED_TABLE) == earlier["bytes"]:
-            copy = open_file(data, work.address(STORED_TABLE), filtered=True)
+        if earlier and work and _is_stored(data, earlier, work):
+            copy = open_copy(data, work.address(STORED_TABLE), filtered=True)
             return cls(data, earlier, copy.rows, (), copy, None, notices=(_NOT_RUN_AGAIN,))
         source = cls.write(data, partial(_write_in_child, run_query, data, data.query), filtered=True)
         return replace(source, fingerprint=_named(source.fingerprint, result_name(data)))
@@ -76,11 +63,10 @@ class Query(LocalCopy):
 
     def has_stored_rows(self, earlier: Fingerprint, work: Folder) -> bool:
         """Return whether a run of this same query stored the same rows in `work`, in whatever order."""
-        is_same_query = any(_named(earlier, name) == earlier for name in _names(self.data))
-        if not is_same_query or work.size(STORED_TABLE) != earlier["bytes"]:
+        if not _is_stored(self.data, earlier, work):
             return False
         with work.open(STORED_TABLE) as stored, open(self.copy.data.path, "rb") as fresh:
-            return unordered_digest(stored) == unordered_digest(fresh)
+            return _unordered_digest(stored) == _unordered_digest(fresh)
 
     def _kept_rows(self, table: ParquetTable, folder: Folder, fan_out: FanOut) -> ParquetTable:
         """Return all the stored rows. They met `data.where` in the database's types, which the copy may not have."""
@@ -93,23 +79,47 @@ def result_name(data: DataConfig) -> str:
     return seeds.digest(data.rows_identity(without=["labels"]) | data.model_dump(mode="json", include=always))
 
 
-def _names(data: DataConfig) -> list[str]:
-    """Return the names that this query's result can have. A run that found its split has one from before it did."""
-    forms = (data, data.model_copy(update={"include": None}))  # a run sets `include` to keep its time as a feature
-    return [result_name(own) for form in forms for own in (form, form.with_split(None))]
+def _is_stored(data: DataConfig, earlier: Fingerprint, work: Folder) -> bool:
+    """Return whether an earlier run was of this query, and its rows are whole in `work`.
+
+    A run that found its split named the result before it did, and sets `include` to keep its time as a feature.
+    """
+    forms = (data, data.model_copy(update={"include": None}))
+    names = [result_name(own) for form in forms for own in (form, form.with_split(None))]
+    return any(_named(earlier, name) == earlier for name in names) and work.size(STORED_TABLE) == earlier["bytes"]
 
 
 def _named(fingerprint: Fingerprint, name: str) -> Fingerprint:
     return fingerprint | {"snapshot": Snapshot(format="query", table=name, id=0)}
 
 
-def _database(path: str) -> RunQuery | None:
-    """Return the `run_query` of the database that an address or a file's first bytes indicate, or None."""
+def _unordered_digest(file: IO[bytes]) -> tuple[list[str], int, int]:
+    """Return a Parquet file's columns, its row count and the sum of its rows' hashes, which ignores row order."""
+    from mcpbench.sources.filters.condition import connect  # it takes a while to load
+
+    table = pq.ParquetFile(file)
+    schema = table.schema_arrow
+    aliases = list(map(alias, range(len(schema))))
+    sum_of_hashes = f"sum(md5_number_lower(row({', '.join(aliases)})::varchar)::hugeint)"
+    total = 0
+    with connect() as engine:
+        for batch in table.iter_batches():
+            rows = engine.from_arrow(pa.Table.from_arrays(batch.columns, aliases))
+            total += rows.aggregate(sum_of_hashes).fetchall()[0][0]
+    return [f"{field.name}: {field.type}" for field in schema], table.metadata.num_rows, total
+
+
+def _database(path: str) -> RunQuery:
+    """Return the `run_query` of the database that an address or a file's first bytes indicate."""
     if postgres.ADDRESS.match(path):
         return postgres.run_query
     local = _local_path(path)
-    engine = database_engines([local]).get(local) if os.path.isfile(local) else None
-    return {"SQLite": sqlite_file.run_query, "DuckDB": duckdb_file.run_query}[engine] if engine else None
+    if engine := database_engines([local]).get(local):
+        return {"SQLite": sqlite_file.run_query, "DuckDB": duckdb_file.run_query}[engine]
+    raise InputError(
+        "With data.query, data.path must be a postgresql:// address, or an existing DuckDB or SQLite file on "
+        "this machine. To choose rows of other tables, use --where (data.where)."
+    )
 
 
 def _local_path(path: str) -> str:
@@ -151,8 +161,8 @@ def write_result(run_query: RunQuery, data: DataConfig, query: str, folder: str)
         compared = {*condition_columns(data, "where"), *condition_columns(data, "test")}
         columns = [replace(column, is_compared=column.name in compared) for column in columns]
         types = {column.name: column.filter_type for column in columns}
-        matches = matcher(data, types)
-        is_test = compile_test(data, types)
+        matches = compile_condition(data, "where", types)
+        is_test = compile_condition(data, "test", types)
 
         def to_store(rows: QueryBatch) -> pa.RecordBatch:
             stored = rows.stored

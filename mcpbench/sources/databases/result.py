@@ -44,7 +44,7 @@ class QueryResult(Protocol):
         """Describe the columns at these positions in `names`."""
 
     def batches(self, columns: Sequence[QueryColumn], where: str | None) -> Iterator[QueryBatch]:
-        """Stream those columns. QueryBatch that fail `where` may be left out, and the caller still applies it."""
+        """Stream those columns. Rows that fail `where` may be left out, and the caller still applies it."""
 
 
 def alias(position: int) -> str:

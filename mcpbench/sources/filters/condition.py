@@ -62,15 +62,8 @@ def columns_of(tree: exp.Expr) -> list[str]:
 
 def parts_of(tree: exp.Expr) -> list[exp.Expr]:
     """Split a condition into those that are joined by `and`. A row that fails any of them fails the whole."""
-    parts = []
-    stack = [tree]
-    while stack:
-        node = stack.pop().unnest()
-        if isinstance(node, exp.And):
-            stack += [node.right, node.left]
-        else:
-            parts.append(node)
-    return parts
+    tree = tree.unnest()
+    return [part for side in tree.flatten() for part in parts_of(side)] if isinstance(tree, exp.And) else [tree]
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -93,7 +86,7 @@ class Matcher:
         types: Mapping[str, pa.DataType],
         labels: Collection[str],
         from_text: bool,
-        key: str = "data.where",
+        key: str,
     ) -> None:
         tree = exp.and_(*parts)
         self._key = key  # for messages

@@ -2,19 +2,19 @@
 
 import zlib
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 
+from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
 from mcpbench.labels import natural
 from mcpbench.portable.text import listing
-from mcpbench.sources.lakes.snapshot import LakeColumn, LakeFile, LakeTable, library_errors
-from mcpbench.sources.locations.files import File, Snapshot
+from mcpbench.sources.lakes.snapshot import LakeColumn, LakeFile, LakeTable, library_errors, pinned_snapshot
+from mcpbench.sources.locations.files import File, Fingerprint, Snapshot
 from mcpbench.sources.locations.paths import locate
-from mcpbench.sources.source import Location
 from mcpbench.storage.folder import is_url
 
 if TYPE_CHECKING:
@@ -27,31 +27,24 @@ KNOWN_FEATURES = frozenset(
 )
 
 
-class DeltaTable(LakeTable):
-    """One version of a Delta table."""
+def open_delta(data: DataConfig, earlier: Fingerprint | None) -> LakeTable:
+    """Open the latest version of a Delta table, or the one in the fingerprint of an `earlier` run."""
+    fs, path = locate(data.path)
+    folder = data.path.rstrip("/") if "file" not in fs.protocol else path
+    with library_errors("Delta", folder):
+        import deltalake
 
-    @classmethod
-    def recognises(cls, location: Location) -> bool:
-        return location.lake_format == "Delta"
-
-    @classmethod
-    def open(cls, location: Location) -> Self:
-        fs, path = locate(location.data.path)
-        folder = location.data.path.rstrip("/") if "file" not in fs.protocol else path
-        with library_errors("Delta", folder):
-            import deltalake
-
-            table = deltalake.DeltaTable(folder, storage_options=_storage_options(fs))
-            latest = table.version()
-            pinned = location.pinned("Delta", str(table.metadata().id))
-            if pinned and pinned["id"] != latest:
-                table.load_as_version(pinned["id"])
-            if unknown := sorted(set(table.protocol().reader_features or ()) - KNOWN_FEATURES):
-                raise InputError(f"Cannot read the Delta table {folder}: it has the feature {listing(unknown)}.")
-            snapshot = Snapshot(format="Delta", table=str(table.metadata().id), id=table.version())
-            columns = _columns(table)
-            files = _files(table, folder)
-        return cls.from_snapshot(location.data, folder, snapshot, snapshot["id"] == latest, columns, files)
+        table = deltalake.DeltaTable(folder, storage_options=_storage_options(fs))
+        latest = table.version()
+        pinned = pinned_snapshot(earlier, "Delta", str(table.metadata().id))
+        if pinned and pinned["id"] != latest:
+            table.load_as_version(pinned["id"])
+        if unknown := sorted(set(table.protocol().reader_features or ()) - KNOWN_FEATURES):
+            raise InputError(f"Cannot read the Delta table {folder}: it has the feature {listing(unknown)}.")
+        snapshot = Snapshot(format="Delta", table=str(table.metadata().id), id=table.version())
+        columns = _columns(table)
+        files = _files(table, folder)
+    return LakeTable.from_snapshot(data, folder, snapshot, snapshot["id"] == latest, columns, files)
 
 
 def _storage_options(fs: Any) -> dict[str, str] | None:

@@ -2,19 +2,19 @@
 
 import re
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from mcpbench.config.model import DataConfig
 from mcpbench.errors import InputError
 from mcpbench.labels import natural
-from mcpbench.sources.lakes.snapshot import LakeColumn, LakeFile, LakeTable, library_errors
+from mcpbench.sources.lakes.snapshot import LakeColumn, LakeFile, LakeTable, library_errors, pinned_snapshot
 from mcpbench.sources.locations.detection import iceberg_metadata
-from mcpbench.sources.locations.files import File, Snapshot
+from mcpbench.sources.locations.files import File, Fingerprint, Snapshot
 from mcpbench.sources.locations.paths import locate
-from mcpbench.sources.source import Location
 
 if TYPE_CHECKING:
     from pyiceberg.schema import Schema
@@ -23,31 +23,24 @@ if TYPE_CHECKING:
 _METADATA_NAME = re.compile(r"(.+?)(\.gz)?\.metadata\.json(\.gz)?")
 
 
-class IcebergTable(LakeTable):
-    """One snapshot of an Iceberg table."""
-
-    @classmethod
-    def recognises(cls, location: Location) -> bool:
-        return location.data.path.endswith(".metadata.json") or location.lake_format == "Iceberg"
-
-    @classmethod
-    def open(cls, location: Location) -> Self:
-        path = location.data.path.rstrip("/")
-        with library_errors("Iceberg", path):
-            table = _load(path if path.endswith(".metadata.json") else _hinted_metadata(path))
-            if (current := table.current_snapshot()) is None:
-                raise InputError(f"{path} has no rows.")
-            name = str(table.metadata.table_uuid)
-            latest = Snapshot(format="Iceberg", table=name, id=current.snapshot_id, schema=table.schema().schema_id)
-            snapshot = location.pinned("Iceberg", name) or latest
-            if table.snapshot_by_id(snapshot["id"]) is None or snapshot["schema"] not in table.schemas():
-                raise InputError(
-                    f"{path} no longer has snapshot {snapshot['id']}, on which this run began. Choose another --out."
-                )
-            schema = table.schemas()[snapshot["schema"]]
-            columns = _columns(table, schema)
-            files = _files(table, snapshot["id"], schema)
-        return cls.from_snapshot(location.data, table.location(), snapshot, snapshot == latest, columns, files)
+def open_iceberg(data: DataConfig, earlier: Fingerprint | None) -> LakeTable:
+    """Open the latest snapshot of an Iceberg table, or the one in the fingerprint of an `earlier` run."""
+    path = data.path.rstrip("/")
+    with library_errors("Iceberg", path):
+        table = _load(path if path.endswith(".metadata.json") else _hinted_metadata(path))
+        if (current := table.current_snapshot()) is None:
+            raise InputError(f"{path} has no rows.")
+        name = str(table.metadata.table_uuid)
+        latest = Snapshot(format="Iceberg", table=name, id=current.snapshot_id, schema=table.schema().schema_id)
+        snapshot = pinned_snapshot(earlier, "Iceberg", name) or latest
+        if table.snapshot_by_id(snapshot["id"]) is None or snapshot["schema"] not in table.schemas():
+            raise InputError(
+                f"{path} no longer has snapshot {snapshot['id']}, on which this run began. Choose another --out."
+            )
+        schema = table.schemas()[snapshot["schema"]]
+        columns = _columns(table, schema)
+        files = _files(table, snapshot["id"], schema)
+    return LakeTable.from_snapshot(data, table.location(), snapshot, snapshot == latest, columns, files)
 
 
 def _hinted_metadata(folder: str) -> str:

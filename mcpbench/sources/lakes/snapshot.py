@@ -91,8 +91,11 @@ class LakeTable(Source):
     def to_parquet(self, work: Folder, fan_out: FanOut) -> tuple[ParquetTable, list[Notice]]:
         return self.table, []
 
-    def has_changed(self) -> bool:
-        return False  # a snapshot's files are never rewritten
+
+def pinned_snapshot(earlier: Fingerprint | None, format: str, table: str) -> Snapshot | None:
+    """Return the snapshot on which a resumed run began, or None if there is none for this table."""
+    snapshot = earlier.get("snapshot") if earlier else None
+    return snapshot if snapshot and (snapshot["format"], snapshot["table"]) == (format, table) else None
 
 
 @contextmanager

@@ -97,7 +97,7 @@ def refuse_lake_files(fs: Any, paths: Iterable[str], listed: Iterable[str], loca
     ordered = sorted(folders)
     for folder, format in zip(ordered, in_threads(lambda folder: lake_format(fs, folder), ordered), strict=True):
         if format:
-            advice = "Give that folder, and choose rows with data.where"
+            advice = "Give that folder, and choose rows with --where (data.where)"
             raise InputError(
                 f"{location} names files of the {format} table {folder}, which also hold its deleted and replaced "
                 f"rows. {'Export a snapshot as Parquet' if format == 'Hudi' else advice}."
