@@ -106,7 +106,7 @@ class Cell:
     @property
     def rules(self) -> Rules:
         metric = built_in_metric(self.metric)
-        return Rules(metric.higher_is_better, ALPHA, score_range=self.scoring.score_range(metric))
+        return Rules(metric.higher_is_better, ALPHA, score_range=metric.score_range(self.scoring.class_info))
 
     @property
     def scoring(self) -> Scoring:

@@ -75,12 +75,10 @@ def prepare_comparison(table: Any, predictions: Any, models: Any, settings: Mapp
     for role, name in config.gate.named.items() if config.gate else ():
         if name not in names:
             raise InputError(f"--{role} {name!r} is not one of {listing(names)}.{suggestion(name, names)}")
-    if models and config.data.exposure is None:
-        data = config.data.model_copy(update={"exposure": _exposure_of(models)})
-        config = config.model_copy(update={"data": data})
-    if frame is None:
-        data = config.data.model_copy(update={"path": absolute(config.data.path, Path.cwd())})
-        config = config.model_copy(update={"data": data})
+    exposure = _exposure_of(models) if models and config.data.exposure is None else config.data.exposure
+    path = absolute(config.data.path, Path.cwd()) if frame is None else config.data.path
+    data = config.data.model_copy(update={"exposure": exposure, "path": path})
+    config = config.model_copy(update={"data": data})
     pandas = sys.modules.get("pandas")
     is_pandas = pandas is not None and isinstance(frame, pandas.DataFrame)
     source = _open_table(config, columns, models, frame, is_pandas)

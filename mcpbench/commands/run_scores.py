@@ -1,16 +1,17 @@
 """Read a folder of finished runs on different tables as scores from several datasets."""
 
+from dataclasses import replace
+
 from mcpbench.errors import InputError
 from mcpbench.labels import natural
 from mcpbench.notices import Code, Notice
 from mcpbench.portable.text import listing
 from mcpbench.run_folder.history import runs_in
 from mcpbench.run_folder.store import RunFolder
-from mcpbench.score_tables.datasets import average_by_dataset
-from mcpbench.score_tables.read import ScoreTable
+from mcpbench.score_tables.read import ScoreTable, average_by_dataset
 from mcpbench.score_tables.roles import Choices
 from mcpbench.storage.folder import Folder
-from mcpbench.summary import Reading, Summary
+from mcpbench.summary import Summary
 
 
 def scores_of_runs(parent: Folder, choices: Choices) -> ScoreTable | None:
@@ -51,22 +52,11 @@ def scores_of_runs(parent: Folder, choices: Choices) -> ScoreTable | None:
         for name, mean in _means_of_all(summary).items()
         if mean is not None
     )
-    means = average_by_dataset(parent.url, names, sorted(runs, key=natural), scores)
-    metrics = tuple(runs[run]["metric"] for run in means.kept)
-    same_metric = len(set(metrics)) == 1
-    return ScoreTable(
-        names,
-        means.values,
-        means.kept,
-        means.kept,
-        column=metrics[0] if same_metric else None,
-        percent=False,
-        notices=notices + means.notices + _leaks(runs),
-        reading=Reading(kind="datasets", columns=[], folds=None, left_out=means.left_out),
-        metrics=() if same_metric else metrics,
-        lacking=means.lacking,
-        directions={summary["metric"]: summary["higher_is_better"] for summary in runs.values()},
-    )
+    table = average_by_dataset(parent.url, names, sorted(runs, key=natural), scores)
+    directions = {summary["metric"]: summary["higher_is_better"] for summary in runs.values()}
+    table = replace(table, notices=notices + table.notices + _leaks(runs), directions=directions)
+    metrics = tuple(runs[run]["metric"] for run in table.train_labels)
+    return replace(table, column=metrics[0]) if len(set(metrics)) == 1 else replace(table, metrics=metrics)
 
 
 def _means_of_all(summary: Summary) -> dict[str, float]:

@@ -110,7 +110,7 @@ class Experiment(RunPlan):
             config.margin,
             config.comparison,
             self.design.power,
-            score_range=self.scoring.score_range(self.metric),
+            score_range=self.metric.score_range(self.scoring.class_info),
             blend=BLEND if config.blends else None,
             **config.gate_rules,
         )

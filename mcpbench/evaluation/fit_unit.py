@@ -18,10 +18,11 @@ from mcpbench.evaluation.predictions import as_arrays
 from mcpbench.evaluation.row_cache import cached
 from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Arrays, Output
-from mcpbench.metrics.constants import SAMPLE_ROWS, best_class, best_number
+from mcpbench.metrics.arrays import confusion_table
 from mcpbench.metrics.deviations import SCORER_SLICES, jackknife, over_units
 from mcpbench.metrics.measure import PredictionArrays, Scoring
 from mcpbench.metrics.names import built_in_metric
+from mcpbench.metrics.replay import SAMPLE_ROWS, best_class, best_number
 from mcpbench.partition.plan.splits import Holdout, Split
 from mcpbench.partition.store.load import LARGE_CELLS, Rows, StoredBlocks
 from mcpbench.stats.intervals.sample_size import SampleSize
@@ -191,7 +192,7 @@ class Fit:
         if (weights := predictions.weights) is not None:
             score = replace(score, size=SampleSize.of(len(weights), weights[None]))
         if self.extras.confusion:
-            counts = self.scoring.confusion(predictions)
+            counts = confusion_table(predictions, len(self.scoring.classes))
             score = replace(score, confusion=[(int(a), int(p), int(counts[a, p])) for a, p in np.argwhere(counts)])
         if self.extras.halves and (middle := len(predictions.actual) // 2):
             first, second = map(self.scoring.measure, (predictions[:middle], predictions[middle:]))

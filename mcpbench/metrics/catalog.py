@@ -13,7 +13,6 @@ import numpy as np
 from mcpbench.metrics import formulas
 from mcpbench.metrics.metric import (
     BuiltInMetric,
-    ClassMix,
     ConfusionMetric,
     MeanCost,
     MeanLoss,
@@ -26,13 +25,7 @@ METRICS: dict[str, BuiltInMetric] = {}
 
 
 def add_metric(metric: BuiltInMetric) -> BuiltInMetric:
-    """Make a metric available to every command, and raise if it could not be computed both in memory and streamed."""
-    if not isinstance(metric, BuiltInMetric) or (metric.task, metric.needs) not in metric.supports:
-        raise TypeError(f"{type(metric).__name__} cannot compute a {metric.task} metric from {metric.needs}.")
-    if metric.baseline == "cheapest" and (metric.task, metric.needs) != (Task.CLASSIFICATION, "predictions"):
-        raise TypeError("Only a metric of predicted classes has a cheapest class.")
-    if not metric.name.isidentifier() or metric.name in METRICS:
-        raise ValueError(f"The name {metric.name!r} is taken, or is not one word.")
+    """Make a metric available to every command."""
     METRICS[metric.name] = metric
     return metric
 
@@ -58,12 +51,8 @@ def _precision_at(name: str, share: float) -> BuiltInMetric:
         name, f"precision in the top {100 * share:g}%", Task.CLASSIFICATION, higher_is_better=True,
         formula=partial(formulas.precision_at, share=share), top_share=share, fraction=True, percent=True,
         influences=partial(formulas.precision_influences, share=share), on_request=True,
-        row_variance=partial(_precision_variance, share),
+        row_variance=lambda mix: 0.1 / share,
     )  # fmt: skip
-
-
-def _precision_variance(share: float, mix: ClassMix) -> float:
-    return 0.1 / share
 
 
 class Family(NamedTuple):

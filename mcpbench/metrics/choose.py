@@ -1,12 +1,13 @@
 """Choosing the deciding metric, the positive class and the costs, from a config and the table's classes."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from itertools import permutations
 from typing import Any
 
 import numpy as np
 
-from mcpbench.config.model import SharedConfig
+from mcpbench.config.model import Config, SharedConfig
 from mcpbench.errors import InputError, suggestion
 from mcpbench.labels import as_class
 from mcpbench.limits import RARE_CLASS_SHARE
@@ -30,9 +31,13 @@ def task_of_metric(config: SharedConfig) -> Task | None:
 
 
 def choose(
-    config: SharedConfig, task: Task, class_counts: Mapping[str, int], classes: tuple[str, ...]
+    config: SharedConfig,
+    task: Task,
+    class_counts: Mapping[str, int],
+    classes: tuple[str, ...],
+    least_target: float | None = None,
 ) -> tuple[Metric, Scoring]:
-    """Return the deciding metric and the scoring, and raise if the config does not suit the task or the classes.
+    """Return the deciding metric and the scoring, and raise if the config does not suit the task or the target.
 
     If the config leaves the metric open, see also `prefers_roc_auc`.
     """
@@ -44,10 +49,14 @@ def choose(
     if metric.task not in (None, task) and not scores_numbered_classes:
         suitable = listing((other.name for other in METRICS.values() if other.task == task), len(METRICS))
         raise InputError(
-            f"metric {metric.name!r} is for {metric.task}, but the task is {task}. Set data.task, or use {suitable}."
+            f"metric {metric.name!r} is for {metric.task}, but the task is {task}. "
+            f"Set {_setting(config, 'task', str(metric.task))}, or use {suitable}."
         )
+    if least_target is not None and not classes:
+        _check_least_target(config, metric, least_target)
     if config.data.labels is not None and not classes:
-        raise InputError("data.labels is about classes, but the task is regression. Leave it out, or set data.task.")
+        setting = _setting(config, "task", Task.CLASSIFICATION)
+        raise InputError(f"data.labels is about classes, but the task is regression. Leave it out, or set {setting}.")
     positive = config.data.positive
     if positive is not None:
         positive = _class_named(positive, config.name_of("data.positive"), config, classes)
@@ -79,17 +88,6 @@ def prefers_roc_auc(config: SharedConfig, class_weights: Mapping[str, float]) ->
     return min(class_weights.values()) < RARE_CLASS_SHARE * sum(class_weights.values())
 
 
-def check_least_target(metric: Metric, target: str, least: float) -> None:
-    """Raise if a deviance is undefined on a target that goes down to this value."""
-    power = metric.tweedie_power
-    if power and (least < 0 or (least == 0 and power >= 2)):
-        remedy = "Use rmse, or leave those rows out with data.where."
-        if least == 0:
-            remedy = "Use {name: tweedie_deviance, power: 1.5}, or keep only the other rows with data.where."
-        needed = "above 0" if power >= 2 else "of 0 or more"
-        raise InputError(f"{metric.name} needs a target {needed}, but {target!r} goes down to {least:g}. {remedy}")
-
-
 def cost_notices(scoring: Scoring) -> Iterator[Notice]:
     """Warn if a profit matrix leaves out a mistake, since its author may take that for 0 and it costs 1."""
     costs = scoring.costs or {}
@@ -102,11 +100,31 @@ def cost_notices(scoring: Scoring) -> Iterator[Notice]:
         )
 
 
+def _setting(config: SharedConfig, key: str, value: str) -> str:
+    """Return how to set `data.task` or `data.where`, for which only `mcpbench run` has flags."""
+    return f"--{key} {shlex.quote(value)} (data.{key})" if isinstance(config, Config) else f"data.{key}"
+
+
+def _check_least_target(config: SharedConfig, metric: Metric, least: float) -> None:
+    """Raise if a deviance is undefined on a target that goes down to this value."""
+    power = metric.tweedie_power
+    if power and (least < 0 or (least == 0 and power >= 2)):
+        target = config.data.target
+        column = target.replace('"', '""')
+        where = _setting(config, "where", f'"{column}" {">" if power >= 2 else ">="} 0')
+        other = "'tweedie_deviance(1.5)'" if least == 0 else "rmse"
+        raise InputError(
+            f"{metric.name} needs a target {'above 0' if power >= 2 else 'of 0 or more'}, but {target!r} goes down to "
+            f"{least:g}. Use --metric {other}, or keep only the rows that suit it with {where}."
+        )
+
+
 def _class_named(label: str, key: str, config: SharedConfig, classes: tuple[str, ...]) -> str:
     """Return the class that a label in the config's `key` stands for, and raise if there is none."""
     name = as_class(label, classes, merge=config.data.labels == "merge")
     if name not in classes:
-        known = f"Its classes are {listing(classes)}." if classes else "The task is regression; see data.task."
+        setting = _setting(config, "task", Task.CLASSIFICATION)
+        known = f"Its classes are {listing(classes)}." if classes else f"The task is regression; see {setting}."
         raise InputError(f"{key}: {label!r} is not a class of the target.{suggestion(label, classes)} {known}")
     return name
 

@@ -10,9 +10,9 @@ import pandas as pd
 
 from mcpbench import seeds
 from mcpbench.errors import InputError
-from mcpbench.metrics.arrays import ClassInfo, MetricInput, PredictionArrays, confusion_table
+from mcpbench.metrics.arrays import ClassInfo, MetricInput, PredictionArrays
 from mcpbench.metrics.catalog import METRICS
-from mcpbench.metrics.metric import Bounds, BuiltInMetric, Metric
+from mcpbench.metrics.metric import BuiltInMetric, Metric
 from mcpbench.metrics.names import built_in_metric
 from mcpbench.metrics.scorer import load_scorer
 from mcpbench.portable.text import as_text, listing
@@ -121,10 +121,6 @@ class Scoring:
             values = {metric.name: float(metric.value(given)) for metric in metrics if metric.can_score(predictions)}
         return {name: value for name, value in values.items() if math.isfinite(value)}
 
-    def score_range(self, metric: Metric) -> Bounds:
-        """Return the lowest and the highest value that the metric can have on this target."""
-        return metric.score_range(self.class_info)
-
     def baseline_class(self, metric: Metric, class_weights: Mapping[str, float]) -> str | None:
         """Return the class that the baseline always predicts, or None if that is the majority class."""
         code = metric.baseline_class(self.class_info, np.array([class_weights[label] for label in self.classes]))
@@ -160,10 +156,6 @@ class Scoring:
         weighing = {} if weights is None else {"sample_weight": weights.copy()}
         value = float(scorer(model, X.copy(), y.copy(), **weighing))
         return {self.scorer: value} if np.isfinite(value) else {}
-
-    def confusion(self, predictions: PredictionArrays) -> np.ndarray:
-        """Return the confusion table, in rows whatever their weights."""
-        return confusion_table(predictions, len(self.classes))
 
     def _codes(self, labels: np.ndarray) -> np.ndarray:
         """Return the code of each label, and raise if one is not a class."""

@@ -7,7 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -118,9 +118,6 @@ class Metric:
 class BuiltInMetric(Metric, ABC):
     """A metric that is computed from predictions, in memory or streamed."""
 
-    # The pairs of `task` and `needs` that its form can compute.
-    supports: ClassVar[tuple[tuple[Task, Needs], ...]] = ((Task.REGRESSION, "predictions"),)
-
     @abstractmethod
     def value(self, given: MetricInput) -> float:
         """Return the metric of these rows, or NaN if it is undefined on them."""
@@ -145,26 +142,21 @@ class MeanLoss(BuiltInMetric):
     # Takes the actual and the predicted values. If the metric needs probabilities, it gets those instead of the latter.
     loss: Callable[[np.ndarray, np.ndarray], np.ndarray]
     transform: Callable[[float], float] | None = None  # of the mean, such as a square root
-    supports = (*((task, "predictions") for task in Task), (Task.CLASSIFICATION, "probabilities"))
 
     def value(self, given: MetricInput) -> float:
-        losses = self._losses(given.predictions, given.classes)
-        return self._transformed(np.average(losses, weights=given.predictions.weights))
+        return self._transformed(np.average(self._losses(given.predictions), weights=given.predictions.weights))
 
     def sums(self, sample: PredictionArrays, classes: ClassInfo, bins: int) -> Sums:
-        return RowSums(
-            1, lambda batch: [self._losses(batch, classes)], lambda sums, weight: self._transformed(sums[0] / weight)
-        )
+        return RowSums(1, lambda batch: [self._losses(batch)], lambda sums, weight: self._transformed(sums[0] / weight))
 
     def row_losses(self, predictions: PredictionArrays, classes: ClassInfo) -> np.ndarray | None:
-        return None if self.transform else self._losses(predictions, classes)
+        return None if self.transform else self._losses(predictions)
 
     def loss_matrix(self, classes: ClassInfo) -> np.ndarray:
         actual, predicted = np.indices((classes.n_classes, classes.n_classes)).reshape(2, -1)
-        every_pair = PredictionArrays(actual, predicted)
-        return self._losses(every_pair, classes).reshape(classes.n_classes, -1)
+        return self._losses(PredictionArrays(actual, predicted)).reshape(classes.n_classes, -1)
 
-    def _losses(self, predictions: PredictionArrays, classes: ClassInfo) -> np.ndarray:
+    def _losses(self, predictions: PredictionArrays) -> np.ndarray:
         output = np.asarray(predictions.ranking) if self.needs == "probabilities" else predictions.predicted
         return np.asarray(self.loss(predictions.actual, output), float)
 
@@ -178,7 +170,6 @@ class ConfusionMetric(BuiltInMetric):
 
     formula: Callable[[ClassCounts], Any]  # with `tunes_threshold`, the counts may have more axes after the class
     by_class: bool = True
-    supports = ((Task.CLASSIFICATION, "predictions"),)
 
     def value(self, given: MetricInput) -> float:
         return float(self.of_tables(given.confusion, given.classes))
@@ -200,7 +191,6 @@ class RankingMetric(BuiltInMetric):
     needs: Needs = "ranking"
     by_class: bool = True
     uses_positive: UsesPositive = "always"
-    supports = ((Task.CLASSIFICATION, "ranking"),)
 
     def value(self, given: MetricInput) -> float:
         values = [self.formula(counts) for counts in given.rank_counts]
@@ -220,8 +210,6 @@ class RankingMetric(BuiltInMetric):
 
 class MeanCost(BuiltInMetric):
     """The mean of the config's cost for each pair of actual and predicted class."""
-
-    supports = ((Task.CLASSIFICATION, "predictions"),)
 
     def value(self, given: MetricInput) -> float:
         return float(self.of_tables(given.confusion, given.classes))

@@ -9,9 +9,6 @@ from mcpbench.metrics.catalog import FAMILIES, METRICS
 from mcpbench.metrics.metric import BuiltInMetric, Metric, UsesPositive
 from mcpbench.portable.text import listing
 
-# Names that other tools give their score columns.
-_HIGHER = {"accuracy", "acc", "balanced_accuracy", "auc", "auroc", "precision", "recall", "f1_score", "mcc", "kappa"}
-_LOWER = {"error_rate", "err", "loss", "logloss", "mse", "mape", "mean_squared_error", "mean_absolute_error"}
 _OTHER_NAMES = {"auc": "roc_auc", "mse": "rmse", "profit": "cost", "quantile": "pinball", "lift": "precision_at"}
 # Of scikit-learn's scorer names.
 _TREATS_CLASSES_ALIKE = re.compile(
@@ -57,14 +54,6 @@ def metric_named(name: str, higher_is_better: bool) -> Metric:
     """Return the built-in metric of that name, or else the facts of a user's scorer with that direction."""
     uses_positive: UsesPositive = "never" if _TREATS_CLASSES_ALIKE.fullmatch(name) else "always"
     return built_in(name) or Metric(name, name, None, higher_is_better, needs="model", uses_positive=uses_positive)
-
-
-def direction_of(column: str) -> bool | None:
-    """Return whether higher is better for a score column of this name, or None if the name does not say."""
-    name = re.sub(r"[^a-z0-9]+", "_", column.lower()).strip("_")
-    if metric := built_in(column) or METRICS.get(name):
-        return metric.higher_is_better
-    return True if name in _HIGHER else False if name in _LOWER else None
 
 
 def check_metric(name: Any, margin: float | None, *, has_costs: bool) -> None:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from mcpbench.metrics.names import direction_of
+from mcpbench.metrics.names import built_in
 from mcpbench.sources.csv.header import plain_name
 
 FLAGS = "--algorithm, --score, --block and --dataset choose the columns."
@@ -50,6 +50,9 @@ NO_ALGORITHM = (
     r"|.+ \(?([kmg]i?b|ms|secs?)\)?|(n|num|max|min) (features|estimators|trees|param(eter)?s|depth|iter(ations)?)"
     r"|epochs?|depth|param(eter)?s|learning rate|batch size|threshold|year"
 )
+# Names that other tools give their score columns.
+_HIGHER = {"accuracy", "acc", "balanced_accuracy", "auc", "auroc", "precision", "recall", "f1_score", "mcc", "kappa"}
+_LOWER = {"error_rate", "err", "loss", "logloss", "mse", "mape", "mean_squared_error", "mean_absolute_error"}
 _HAS_NUMBER = re.compile(r"[-+−($€£¥. ]*\d[\d\s.,'’eE+-]*[%$€£¥)]?")
 
 
@@ -61,7 +64,10 @@ def name_matches(pattern: str, text: str) -> bool:
 def direction_by_name(name: str) -> bool | None:
     """Return whether higher is better for a score, or None if unknown. Names such as test_neg_mae are understood."""
     bare = re.sub(rf"^(mean )?({PART}|cv) ", "", plain_name(name))
-    return True if bare.startswith("neg ") else direction_of(bare)
+    key = re.sub(r"[^a-z0-9]+", "_", bare).strip("_")
+    if metric := built_in(name) or built_in(bare) or built_in(key):
+        return metric.higher_is_better
+    return True if bare.startswith("neg ") or key in _HIGHER else False if key in _LOWER else None
 
 
 def is_metric(label: str) -> bool:

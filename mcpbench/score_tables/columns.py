@@ -26,7 +26,7 @@ def list_cells(sheet: Sheet, choices: Choices) -> tuple[list[ScoreCell], str | N
     if not sheet.rows:
         raise InputError(f"{sheet.name} has no scores below its header.")
     if is_search(sheet):
-        return *search_cells(sheet, choices), defaultdict(list)
+        return *_search_cells(sheet, choices), defaultdict(list)
     roles = assign_roles(sheet, choices)
     lookalikes.drop_summaries(sheet, [0, *roles["algorithm"], *block_columns(roles), *roles["index"]])
     metric = _one_metric(sheet, roles, choices) if roles["metric"] else None
@@ -207,7 +207,7 @@ def is_search(sheet: Sheet) -> bool:
     return has_parameters and any(_SPLIT.fullmatch(header) for header in sheet.headers)
 
 
-def search_cells(sheet: Sheet, choices: Choices) -> tuple[list[ScoreCell], str | None]:
+def _search_cells(sheet: Sheet, choices: Choices) -> tuple[list[ScoreCell], str | None]:
     """Return a search's test scores for one metric, and that metric's name if it has one."""
     if choices.block or choices.dataset is not None:
         raise InputError(

@@ -1,17 +1,9 @@
-"""Recognising scores that come from several datasets or from cross-validation folds, and averaging by dataset."""
+"""Recognising scores that come from several datasets or from cross-validation folds."""
 
-import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Collection, Sequence
 
-import numpy as np
-
-from mcpbench import limits
-from mcpbench.errors import InputError
-from mcpbench.notices import Code, Notice
-from mcpbench.portable.text import listing
 from mcpbench.score_tables.column_names import DISJOINT, FOLD, NUMBERED_DATASET, REPEAT, RERUN, name_matches
 from mcpbench.score_tables.roles import Roles, block_columns
 from mcpbench.score_tables.sheet import ScoreCell, Sheet
@@ -20,56 +12,6 @@ from mcpbench.summary import Reading
 USUAL_FOLDS = 10
 MOST_FOLDS = 20  # more folds, with no column for repeats, are far likelier to be repeats than one cross-validation
 _FOLD_IN_LABEL = re.compile(r"(?:fold|split)[\W_]?(\d+)", re.IGNORECASE)  # as in "Fold01.Rep2" and "split0_test_score"
-
-
-class DatasetMeans(NamedTuple):
-    """The mean scores on the datasets that every algorithm has."""
-
-    values: np.ndarray  # (algorithms, datasets)
-    kept: tuple[str, ...]
-    left_out: list[str]
-    lacking: list[str]  # the algorithms without a score on some of those
-    notices: list[Notice]
-
-
-def average_by_dataset(
-    source: str, names: Sequence[str], datasets: Sequence[str], scores: Iterable[tuple[str, str, float]]
-) -> DatasetMeans:
-    """Average the scores, each given with its algorithm and dataset. Folds and seeds add no datasets."""
-    if len(datasets) > limits.BLOCKS:
-        raise InputError(f"{source} has {len(datasets):,} datasets, over the limit of {limits.BLOCKS:,}.")
-    grouped = defaultdict(list)
-    for name, dataset, value in scores:
-        grouped[name, dataset].append(value)
-    counts = {dataset: [len(grouped[name, dataset]) for name in names] for dataset in datasets}
-    lacking = {
-        dataset: [name for name, count in zip(names, row, strict=True) if not count]
-        for dataset, row in counts.items()
-        if not all(row)
-    }
-    kept = tuple(dataset for dataset in datasets if dataset not in lacking)
-    gaps = [f"{dataset!r} has no score for {listing(absent, 3)}" for dataset, absent in lacking.items()]
-    if len(kept) < 2:
-        raise InputError(
-            f"Ranking takes at least two datasets with a score for every algorithm, and {source} has {len(kept)}: "
-            f"{'; '.join(gaps[:3])}. Add the missing scores, or leave out the algorithm that lacks them."
-        )
-    notices = []
-    if lacking:
-        message = (
-            f"In {source}, datasets that lack a score were left out: {'; '.join(gaps)}. That favours an algorithm "
-            "that failed on them. To count a failure as a loss, give it the worst score."
-        )
-        notices.append(Notice(Code.ROWS_DROPPED, message))
-    if uneven := [dataset for dataset in kept if len(set(counts[dataset])) > 1]:
-        message = (
-            f"In {source}, some algorithms have fewer scores than others on {listing(uneven, 20)}. "
-            "Each was averaged over those that it has."
-        )
-        notices.append(Notice(Code.VALUES_MISSING, message))
-    # An exact sum, so that the order of the rows cannot break a tie.
-    values = np.array([[math.fsum(grouped[name, key]) / len(grouped[name, key]) for key in kept] for name in names])
-    return DatasetMeans(values, kept, list(lacking), sorted(set().union(*lacking.values())), notices)
 
 
 def dataset_labels(sheet: Sheet, roles: Roles, cells: Sequence[ScoreCell]) -> list[str] | None:

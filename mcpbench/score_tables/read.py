@@ -1,6 +1,8 @@
 """Reading a long or a wide table of scores into one complete array, and deciding whether higher is better."""
 
+import math
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, product
@@ -17,7 +19,7 @@ from mcpbench.portable.text import MISSING_NUMBER, listing
 from mcpbench.portable.text_formats import SYMBOLS, ColumnType, parse
 from mcpbench.score_tables.column_names import FLAGS, MAY_BE_NEGATIVE, direction_by_name, name_matches
 from mcpbench.score_tables.columns import is_search, list_cells
-from mcpbench.score_tables.datasets import average_by_dataset, dataset_labels, find_folds
+from mcpbench.score_tables.datasets import dataset_labels, find_folds
 from mcpbench.score_tables.roles import Choices, Roles
 from mcpbench.score_tables.sheet import ScoreCell, Sheet, load_sheet
 from mcpbench.sources.csv.value_formats import count_formats
@@ -36,7 +38,6 @@ class ScoreTable:
     train_labels: tuple[str, ...]
     test_labels: tuple[str, ...]  # the same as train_labels when blocked
     column: str | None  # the score's name; a wide table has none
-    percent: bool  # the values were written with percent signs, and are as written: 15% is 15
     notices: list[Notice]
     reading: Reading
     metrics: tuple[str, ...] = ()  # of each dataset, if they differ
@@ -63,25 +64,15 @@ def read_scores(source: "str | os.PathLike[str] | pd.DataFrame", choices: Choice
     tests = _in_order(cell.test for cell in cells)
     _check_blocks(sheet, trains, None if blocked else tests)
     order = _arrange(sheet, cells, names, trains, tests)
-    values, percent = _parse_scores(sheet, cells)
     shape = (len(names), len(trains)) if blocked else (len(names), len(trains), len(tests))
+    values = _parse_scores(sheet, cells)[order].reshape(shape)
     reading = Reading(kind="independent", columns=[], folds=None, left_out=[])
     if blocked and not choices.independent:
         reading = find_folds(sheet, roles, cells) or reading
     notices = sheet.notices + _spelling_notices(names, trains, tests)
-    scores = values[order].reshape(shape)
     tests = trains if blocked else tests
     return ScoreTable(
-        names,
-        scores,
-        trains,
-        tests,
-        column,
-        percent,
-        notices,
-        reading,
-        from_search=is_search(sheet),
-        lacking=sheet.failed,
+        names, values, trains, tests, column, notices, reading, from_search=is_search(sheet), lacking=sheet.failed
     )
 
 
@@ -99,20 +90,56 @@ def _by_dataset(
     datasets = _in_order(labels)
     if len({(cells[i].algorithm, labels[i]) for i in scored}) < len(names) * len(datasets):
         _refuse_spellings(sheet, names, datasets)
-    values, percent = _parse_scores(sheet, [cells[i] for i in scored])
+    values = _parse_scores(sheet, [cells[i] for i in scored])
     scores = ((cells[i].algorithm, labels[i], value) for i, value in zip(scored, values.tolist(), strict=True))
-    means = average_by_dataset(sheet.name, names, datasets, scores)
-    metrics: tuple[str, ...] = ()
+    table = average_by_dataset(sheet.name, names, datasets, scores)
+    table.reading["columns"] = [sheet.headers[i] for i in roles["dataset"]]
+    table = replace(table, notices=sheet.notices + table.notices + _spelling_notices(names, datasets))
     if roles["metric"] and len(set(by_row := sheet.column(roles["metric"][0]))) > 1:
         metric_of = {label: by_row[cell.row] for label, cell in zip(labels, cells, strict=True)}
-        metrics = tuple(metric_of[dataset] for dataset in means.kept)
-        column = None
-    columns = [sheet.headers[i] for i in roles["dataset"]]
-    reading = Reading(kind="datasets", columns=columns, folds=None, left_out=means.left_out)
-    notices = sheet.notices + means.notices + _spelling_notices(names, datasets)
-    return ScoreTable(
-        names, means.values, means.kept, means.kept, column, percent, notices, reading, metrics, lacking=means.lacking
-    )
+        return replace(table, metrics=tuple(metric_of[dataset] for dataset in table.train_labels))
+    return replace(table, column=column)
+
+
+def average_by_dataset(
+    source: str, names: tuple[str, ...], datasets: Sequence[str], scores: Iterable[tuple[str, str, float]]
+) -> ScoreTable:
+    """Average the scores, each given with its algorithm and dataset. Folds and seeds add no datasets."""
+    if len(datasets) > limits.BLOCKS:
+        raise InputError(f"{source} has {len(datasets):,} datasets, over the limit of {limits.BLOCKS:,}.")
+    grouped = defaultdict(list)
+    for name, dataset, value in scores:
+        grouped[name, dataset].append(value)
+    counts = {dataset: [len(grouped[name, dataset]) for name in names] for dataset in datasets}
+    lacking = {
+        dataset: [name for name, count in zip(names, row, strict=True) if not count]
+        for dataset, row in counts.items()
+        if not all(row)
+    }
+    kept = tuple(dataset for dataset in datasets if dataset not in lacking)
+    gaps = [f"{dataset!r} has no score for {listing(absent, 3)}" for dataset, absent in lacking.items()]
+    if len(kept) < 2:
+        raise InputError(
+            f"Ranking takes at least two datasets with a score for every algorithm, and {source} has {len(kept)}: "
+            f"{'; '.join(gaps[:3])}. Add the missing scores, or leave out the algorithm that lacks them."
+        )
+    notices = []
+    if lacking:
+        message = (
+            f"In {source}, datasets that lack a score were left out: {'; '.join(gaps)}. That favours an algorithm "
+            "that failed on them. To count a failure as a loss, give it the worst score."
+        )
+        notices.append(Notice(Code.ROWS_DROPPED, message))
+    if uneven := [dataset for dataset in kept if len(set(counts[dataset])) > 1]:
+        message = (
+            f"In {source}, some algorithms have fewer scores than others on {listing(uneven, 20)}. "
+            "Each was averaged over those that it has."
+        )
+        notices.append(Notice(Code.VALUES_MISSING, message))
+    # An exact sum, so that the order of the rows cannot break a tie.
+    values = np.array([[math.fsum(grouped[name, key]) / len(grouped[name, key]) for key in kept] for name in names])
+    reading = Reading(kind="datasets", columns=[], folds=None, left_out=list(lacking))
+    return ScoreTable(names, values, kept, kept, None, notices, reading, lacking=sorted(set().union(*lacking.values())))
 
 
 def _in_order(labels: Iterable[str]) -> tuple[str, ...]:
@@ -188,8 +215,8 @@ def _arrange(
     return [indices[key] for key in product(names, trains, tests)]
 
 
-def _parse_scores(sheet: Sheet, cells: Sequence[ScoreCell]) -> tuple[np.ndarray, bool]:
-    """Parse the scores, and return them with whether they had percent signs."""
+def _parse_scores(sheet: Sheet, cells: Sequence[ScoreCell]) -> np.ndarray:
+    """Parse the scores as they are written: 15% is 15."""
     texts = pa.array([cell.text for cell in cells], pa.string())
     formats = count_formats(texts)
 
@@ -198,18 +225,17 @@ def _parse_scores(sheet: Sheet, cells: Sequence[ScoreCell]) -> tuple[np.ndarray,
         return f"{cell.text[:60]!r} on {sheet.place(cell.row)}"
 
     point = ("point", "whole_with_point")
-    comma = ("comma",)
-    if formats.count(*point) and formats.count(*comma):
-        both = f"{quote(formats.example(*point))} and {quote(formats.example(*comma))}"
+    if formats.count(*point) and formats.count("comma"):
+        both = f"{quote(formats.example(*point))} and {quote(formats.example('comma'))}"
         raise InputError(f"{both} have different decimal marks. Write every score with the same one.")
-    if not formats.count(*point, *comma):
+    if not formats.count(*point, "comma"):
         ambiguous = ["comma_or_thousands"] + ["point_or_thousands"] * (sheet.delimiter == ";")
         if formats.count(*ambiguous):
             raise InputError(
                 f"{quote(formats.example(*ambiguous))} may have a decimal mark or a thousands separator. "
                 "Save the table with commas between the columns, decimal points and no separator, or as xlsx."
             )
-    decimal = "," if formats.count(*comma) else "."
+    decimal = "," if formats.count("comma") else "."
     values = parse(texts, ColumnType("float", decimal)).to_numpy(zero_copy_only=False)
     if len(bad := np.flatnonzero(~(np.abs(values) < LARGEST))):
         cell = cells[bad[0]]
@@ -231,7 +257,7 @@ def _parse_scores(sheet: Sheet, cells: Sequence[ScoreCell]) -> tuple[np.ndarray,
             f"{quote(formats.example(thousands))} may have a decimal mark or a thousands separator. "
             "Write every score with the same decimal mark and no separator."
         )
-    return values, bool(formats.count("%"))
+    return values
 
 
 def orient(table: ScoreTable, stated: bool | None) -> tuple[ScoreTable, bool]:

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from mcpbench.config.model import SharedConfig
 from mcpbench.errors import InputError
 from mcpbench.metrics.catalog import ROC_AUC
-from mcpbench.metrics.choose import check_least_target, choose, prefers_roc_auc
+from mcpbench.metrics.choose import choose, prefers_roc_auc
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
 from mcpbench.metrics.replay import with_checked_scorer
-from mcpbench.partition.store.load import as_labels
+from mcpbench.partition.store.load import class_labels
 from mcpbench.portable import values
 from mcpbench.portable.text import listing
 from mcpbench.sources.parquet import NUMBERS
@@ -53,7 +53,7 @@ def build_predictors(
         if kinds[name] in ("empty", "nested", "time"):
             what = "has no values" if kinds[name] == "empty" else "holds neither labels nor numbers"
             raise InputError(f"The column of predictions {name!r} {what}.")
-    metric, scoring = choose(config, schema.task, counts.class_counts, schema.classes)
+    metric, scoring = choose(config, schema.task, counts.class_counts, schema.classes, counts.least_target)
     labelled = [name for name in columns if schema.classes and _holds_labels(name, counts, metric)]
     estimators, renamed = match_to_target(models, schema, classes)
     if schema.classes:
@@ -62,13 +62,11 @@ def build_predictors(
             raise InputError(
                 f"The models know the classes {listing(scoring.classes)}, but a column's probability needs two."
             )
-    elif counts.least_target is not None:
-        check_least_target(metric, schema.target, counts.least_target)
     # Columns were read for the error rate, so one of only zeros and ones counts as labels and keeps that metric.
     all_give_scores = not labelled and all(map(_gives_scores, estimators.values())) and len(scoring.classes) == 2
     if all_give_scores and prefers_roc_auc(config, counts.class_weights):
         metric = ROC_AUC
-    scoring = with_checked_scorer(scoring, metric, as_labels(schema, np.arange(len(schema.classes))), schema.features)
+    scoring = with_checked_scorer(scoring, metric, class_labels(schema), schema.features)
 
     predictors: list[Predictor] = []
     for name in columns:

@@ -26,11 +26,9 @@ from mcpbench.stats.race import Race
 from mcpbench.stats.rules import Rules
 from mcpbench.summary import Calibration, Deciles, ModelDetails, OverTime, PredictionKind, Segment, Tuning, Verdict
 from mcpbench.table.counts import TableCounts
-from mcpbench.trained.leaks import leak_notices
+from mcpbench.trained.checks import leak_notices, rate_notices, refuse_reversed
 from mcpbench.trained.missing import RaceWithMissingRows, confirm_segments, fill_with_baseline, missing_notice
 from mcpbench.trained.predictors import ClippedPredictor, Predictor, clipping_range
-from mcpbench.trained.rates import rate_notices
-from mcpbench.trained.reversed_scores import refuse_reversed
 from mcpbench.trained.scoring import CellScores, ModelScorer, StreamingScorer, open_scorer
 from mcpbench.trained.stream import Stream
 from mcpbench.trained.survey import survey_table
@@ -76,16 +74,16 @@ def judge(
     config: SharedConfig, counts: TableCounts, models: Sequence[Predictor], scoring: Scoring, metric: Metric
 ) -> ModelComparison:
     """Score the models, and decide between them."""
-    limits = scoring.score_range(metric)
+    limits = metric.score_range(scoring.class_info)
     rules = Rules(metric.higher_is_better, config.alpha, config.margin, score_range=limits, **config.gate_rules)
     decisions = decide_rules(config, counts, models, scoring, metric)
-    models = decisions.applied(models)
+    models = [replace(model, decision=decisions.rules.get(model.name)) for model in models]
     survey = survey_table(config, counts, decisions.set_aside, scoring, metric)
     judged = decisions.set_aside.judges if decisions.set_aside else None
 
     def score(predictors: Sequence[Predictor]) -> _PeriodScores:
-        scorer = open_scorer(Stream(counts, [*predictors, survey.baseline], keeps=judged), survey, scoring, metric.name)
-        return _score_periods(scorer, predictors, rules, metric, decisions.regrets)
+        scorer = open_scorer(Stream(counts, [*predictors, survey.baseline], keeps=judged), survey, scoring, metric)
+        return _score_periods(scorer, predictors, rules, decisions.regrets)
 
     scores = on_complete_rows = score(models)
     rows = scores.scorer.rows
@@ -100,9 +98,9 @@ def judge(
     evidence = model_evidence(race)
     pair = pair_to_compare(evidence, rules)
     assert pair is not None
-    segments, warnings = _compare_segments(scores, pair, metric)
+    segments, warnings = _compare_segments(scores, pair)
     if missing.by_model.keys() & set(pair):
-        segments = confirm_segments(segments, _compare_segments(on_complete_rows, pair, metric)[0], rules)
+        segments = confirm_segments(segments, _compare_segments(on_complete_rows, pair)[0], rules)
         evidence = replace(evidence, on_complete_rows=model_evidence(on_complete_rows.race))
     leaks = leak_notices(rows.predictions, scoring, evidence, rules)
     evidence = replace(evidence, segments=segments, warnings=[*evidence.warnings, *leaks])
@@ -141,20 +139,20 @@ def judge(
 
 
 def _score_periods(
-    scorer: ModelScorer, models: Sequence[Predictor], rules: Rules, metric: Metric, regrets: Mapping[str, float]
+    scorer: ModelScorer, models: Sequence[Predictor], rules: Rules, regrets: Mapping[str, float]
 ) -> _PeriodScores:
     """Score every model in each period, on the rows that the scorer's stream gives."""
     counts = scorer.stream.counts
     by_period = scorer.by_period()
-    if clipped := list(_clipped_copies(models, by_period, scorer, metric)):
+    if clipped := list(_clipped_copies(models, by_period, scorer)):
         stream = replace(scorer.stream, predictors=[*scorer.stream.predictors, *clipped])
-        by_period = open_scorer(stream, scorer.survey, scorer.scoring, metric.name).by_period()
+        by_period = open_scorer(stream, scorer.survey, scorer.scoring, scorer.metric).by_period()
     by_period, notices = _usable_periods(by_period, scorer)
     periods = list(by_period.values())
     scores = model_scores(periods, rules, {copy.model.name: copy.name for copy in clipped}, regrets)
     rows = sum(period.size.rows for period in periods)
     effective_share = counts.weights.effective_rows / counts.rows if counts.weights else 1
-    unseen = scorer.scoring.unseen_mistakes(metric, counts.class_counts, rows * effective_share)
+    unseen = scorer.scoring.unseen_mistakes(scorer.metric, counts.class_counts, rows * effective_share)
     if len(periods) == 1 and periods[0].counts_errors:
         unseen = NONE_UNSEEN  # the sign test's interval already allows for them
     return _PeriodScores(scorer, by_period, Race(scores, rules, BASELINE, unseen), notices)
@@ -179,13 +177,11 @@ def model_scores(
     )
 
 
-def _clipped_copies(
-    models: Sequence[Predictor], scores: CellScores, scorer: ModelScorer, metric: Metric
-) -> Iterator[ClippedPredictor]:
+def _clipped_copies(models: Sequence[Predictor], scores: CellScores, scorer: ModelScorer) -> Iterator[ClippedPredictor]:
     """Yield a clipped copy of each regressor whose error comes mostly from one row, group or slice."""
     for model in () if scorer.scoring.classes or scorer.scoring.scorer else models:
         if any(has_outlier(period.deviations[model.name]) for period in scores.values() if period.values):
-            ends = clipping_range(scorer.rows.actual, metric)
+            ends = clipping_range(scorer.rows.actual, scorer.metric)
             yield ClippedPredictor(clipped_name(model.name), model.columns, model, *ends)
 
 
@@ -196,14 +192,16 @@ def _usable_periods(scores: CellScores, scorer: ModelScorer) -> tuple[CellScores
     note = f" That is without the rows that lack a prediction ({missing})." if missing.rows else ""
     if not labels and not scores[0].values:
         rows = scores[0].size.rows
-        raise InputError(f"{scorer.metric} is undefined or infinite on the {rows:,} rows that can be judged.{note}")
+        raise InputError(
+            f"{scorer.metric.name} is undefined or infinite on the {rows:,} rows that can be judged.{note}"
+        )
     least_rows = LEAST_PERIOD_SHARE * np.median([period.size.rows for period in scores.values()])
     faults = {}
     for index, label in enumerate(labels):
         if (period := scores.get(index)) is None or period.size.rows < least_rows:
             faults[index] = f"{label} has {f'only {period.size.rows:,}' if period else 'no'} rows"
         elif not period.values:
-            faults[index] = f"{scorer.metric} is undefined on {label}"
+            faults[index] = f"{scorer.metric.name} is undefined on {label}"
     usable = {index: period for index, period in scores.items() if index not in faults}
     skipped = "; ".join(list(faults.values())[:5])
     if labels and len(usable) < 2:
@@ -215,9 +213,7 @@ def _usable_periods(scores: CellScores, scorer: ModelScorer) -> tuple[CellScores
     return usable, [Notice(Code.ROWS_DROPPED, message)] if faults else []
 
 
-def _compare_segments(
-    scores: _PeriodScores, pair: tuple[str, str], metric: Metric
-) -> tuple[list[Segment], list[Notice]]:
+def _compare_segments(scores: _PeriodScores, pair: tuple[str, str]) -> tuple[list[Segment], list[Notice]]:
     """Compare a pair of models in each segment."""
     survey = scores.scorer.survey
     segments = []
@@ -230,7 +226,7 @@ def _compare_segments(
         ]
         segments += gathered(str(column.column), levels.labels, periods)
     interval = partial(judge_models, in_time=bool(survey.period_labels))
-    return conclude_segments(segments, pair, scores.race.rules, interval, fraction=metric.fraction)
+    return conclude_segments(segments, pair, scores.race.rules, interval, fraction=scores.scorer.metric.fraction)
 
 
 def _all_metrics(
@@ -245,5 +241,5 @@ def _all_metrics(
         values = {} if isinstance(scorer, StreamingScorer) else scorer.scoring.measure(predictions[rows])
         if kind == "scores" and model not in with_rule:  # they predict no class, so only their order counts
             values = {name: value for name, value in values.items() if built_in_metric(name).needs == "ranking"}
-        by_model[model] = values | {scorer.metric: scores.by_period[period].values[model]}
+        by_model[model] = values | {scorer.metric.name: scores.by_period[period].values[model]}
     return by_model

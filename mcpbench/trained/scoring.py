@@ -11,11 +11,12 @@ import pandas as pd
 from mcpbench.errors import InputError
 from mcpbench.metrics.deviations import SLICES, centred, reference_class
 from mcpbench.metrics.measure import Scoring
+from mcpbench.metrics.metric import Metric
 from mcpbench.metrics.names import built_in_metric
 from mcpbench.metrics.replay import replayed_score
 from mcpbench.metrics.subsets import SubsetScorer, SubsetScores
 from mcpbench.metrics.sums import COARSE_BINS, FINE_BINS, Sums
-from mcpbench.partition.store.load import as_labels
+from mcpbench.partition.store.load import class_labels
 from mcpbench.redaction import one_line
 from mcpbench.sources.schema import CarriedColumn
 from mcpbench.stats.intervals.sample_size import SampleSize, UnitWeights
@@ -39,7 +40,7 @@ class ModelScorer(ABC):
     stream: Stream
     survey: Survey
     scoring: Scoring
-    metric: str
+    metric: Metric
     rows: PredictedRows  # all of them; or if streamed, the first ones, and after `by_period` an even sample
 
     @abstractmethod
@@ -55,7 +56,7 @@ class ModelScorer(ABC):
         return self.stream.counts.groups is not None and bool(self.survey.period_labels)
 
 
-def open_scorer(stream: Stream, survey: Survey, scoring: Scoring, metric: str) -> ModelScorer:
+def open_scorer(stream: Stream, survey: Survey, scoring: Scoring, metric: Metric) -> ModelScorer:
     """Read all the rows if they fit in memory, or else the first of them, and return the scorer that suits."""
     counts = stream.counts
     limit = WHOLE_CELLS // (len(stream.predictors) * (3 + len(scoring.classes)))
@@ -65,7 +66,7 @@ def open_scorer(stream: Stream, survey: Survey, scoring: Scoring, metric: str) -
         stream = replace(stream, segments=counts.schema.segments, features=features)
     elif scoring.scorer:
         raise InputError(
-            f"The scorer {metric!r} needs all the rows in memory, and {counts.rows:,} is over the limit of "
+            f"The scorer {metric.name!r} needs all the rows in memory, and {counts.rows:,} is over the limit of "
             f"{limit:,} for these models. Use a built-in metric, which streams, or a sample of the table."
         )
     parts: list[PredictedRows] = []
@@ -96,7 +97,7 @@ class InMemoryScorer(ModelScorer):
                 replayed_score(self.scoring, scorer.X, predictions, scorer.labels)
             except Exception as error:
                 raise InputError(
-                    f"The scorer {self.metric!r} failed on the predictions of {name or 'the baseline'!r} "
+                    f"The scorer {self.metric.name!r} failed on the predictions of {name or 'the baseline'!r} "
                     f"({one_line(error)}). It gets only those, not the model itself."
                 ) from error
         return dict(scorer.by_level(self.survey.cells(self.rows)))
@@ -105,12 +106,13 @@ class InMemoryScorer(ModelScorer):
         return dict(self._scorer(pair).by_level(self.survey.cells(self.rows, column)))
 
     def _scorer(self, names: Sequence[str]) -> SubsetScorer:
-        schema = self.stream.counts.schema
         predictions = {name: self.rows.predictions[name] for name in names}
         groups = self.rows.carried.get("group")
         X = pd.DataFrame() if self.rows.X is None else self.rows.X
-        labels = as_labels(schema, np.arange(len(schema.classes)))
-        return SubsetScorer(self.scoring, self.metric, predictions, groups, self.groups_recur, X, labels, fixed=True)
+        labels = class_labels(self.stream.counts.schema)
+        return SubsetScorer(
+            self.scoring, self.metric.name, predictions, groups, self.groups_recur, X, labels, fixed=True
+        )
 
 
 class StreamingScorer(ModelScorer):
@@ -134,7 +136,7 @@ class StreamingScorer(ModelScorer):
         return self._score(stream, self._sums(pair, COARSE_BINS), column)
 
     def _sums(self, names: Sequence[str], bins: int) -> dict[str, Sums]:
-        metric = built_in_metric(self.metric)
+        metric = built_in_metric(self.metric.name)
         return {name: metric.sums(self.rows.predictions[name], self.scoring.class_info, bins) for name in names}
 
     @np.errstate(all="ignore")  # a formula gives NaN or infinity where it is undefined
@@ -147,7 +149,7 @@ class StreamingScorer(ModelScorer):
         slice_of_position = np.random.default_rng(0).integers(SLICES, size=1 << 20, dtype=np.uint8)
         width = sum(2 + (0 if own.ranking is None else own.ranking.shape[1]) for own in self.rows.predictions.values())
         sample_step = (stream.counts.rows * width // _SAMPLE_CELLS) | 1  # odd, to avoid a period in the rows
-        reference = reference_class(self.scoring, self.metric, self.rows.actual)
+        reference = reference_class(self.scoring, self.metric.name, self.rows.actual)
         scores = {}
         for first in range(0, n_cells, per_pass):
             count = min(per_pass, n_cells - first)
@@ -184,7 +186,9 @@ class StreamingScorer(ModelScorer):
         """Score one cell, from each model's sums and the weight in each of its slices."""
         weight = float(weights.sum())
         filled = np.flatnonzero(weights)
-        values, deviations, fingerprints = {}, {}, {}
+        values = {}
+        deviations = {}
+        fingerprints = {}
         for name, own in sums.items():
             total = by_slice[name].sum(axis=0)
             values[name] = float(own.value(total, weight))

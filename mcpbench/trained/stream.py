@@ -21,19 +21,17 @@ from mcpbench.trained.predictors import Predictor, plain_frame
 class PredictedRows:
     """Rows in memory, with every model's predictions."""
 
+    actual: np.ndarray
     predictions: Mapping[str, PredictionArrays]
     carried: Mapping[str, np.ndarray]  # by role
     X: pd.DataFrame | None  # the columns that a user's scorer gets
 
     def __len__(self) -> int:
-        return len(self.carried["position"])
-
-    @property
-    def actual(self) -> np.ndarray:
-        return next(iter(self.predictions.values())).actual
+        return len(self.actual)
 
     def take(self, rows: np.ndarray) -> "PredictedRows":
         return PredictedRows(
+            self.actual[rows],
             {name: predictions[rows] for name, predictions in self.predictions.items()},
             {role: values[rows] for role, values in self.carried.items()},
             None if self.X is None else self.X.take(rows),
@@ -47,6 +45,7 @@ class PredictedRows:
     def join(parts: "Sequence[PredictedRows]") -> "PredictedRows":
         frames = [part.X for part in parts if part.X is not None]
         return PredictedRows(
+            np.concatenate([part.actual for part in parts]),
             {name: PredictionArrays.join([part.predictions[name] for part in parts]) for name in parts[0].predictions},
             {role: np.concatenate([part.carried[role] for part in parts]) for role in parts[0].carried},
             pd.concat(frames, ignore_index=True) if frames else None,
@@ -89,7 +88,7 @@ class Stream:
         if not len(rows := keys.rows):
             return None
         actual = keys.target.astype(np.int64) if self.counts.schema.classes else keys.target
-        carried = {**keys.carried, **{column.role: segment_values(batch, column, rows) for column in self.segments}}
+        carried = {**keys.carried, **{column.role: _segment_values(batch, column, rows) for column in self.segments}}
         by_model = {}
         is_incomplete = np.zeros(len(rows), bool)
         for predictor in self.predictors:
@@ -100,13 +99,13 @@ class Stream:
                 is_incomplete |= is_missing
         X = None if self.features is None else plain_frame(batch, self.features, rows)
         if not is_incomplete.any():
-            return PredictedRows(by_model, carried, X)
+            return PredictedRows(actual, by_model, carried, X)
         self.missing.rows += int(is_incomplete.sum())
         self.missing.first += [int(batch.positions[row]) for row in rows[is_incomplete][: 5 - len(self.missing.first)]]
-        return PredictedRows(by_model, carried, X).take(np.flatnonzero(~is_incomplete))
+        return PredictedRows(actual, by_model, carried, X).take(np.flatnonzero(~is_incomplete))
 
 
-def segment_values(batch: Batch, column: CarriedColumn, rows: np.ndarray) -> np.ndarray:
+def _segment_values(batch: Batch, column: CarriedColumn, rows: np.ndarray) -> np.ndarray:
     """Return a segment column's values in these rows of the batch."""
     values = read_carried(batch, column)[0]
     return load_carried(values, rows) if isinstance(values, pa.Array) else values[rows]

@@ -38,9 +38,6 @@ class Decisions:
     regrets: Mapping[str, float] = field(default_factory=dict)  # as in ThresholdChoice
     notices: Sequence[Notice] = ()
 
-    def applied(self, models: Sequence[Predictor]) -> list[Predictor]:
-        return [replace(model, decision=self.rules.get(model.name)) for model in models]
-
     def describe(self, names: Sequence[str], sample: PredictedRows) -> dict[str, Tuning]:
         """Return the summary's entry for each model, or none if all keep their own predictions."""
         entries = {name: Tuning(params={}, trials=0, threshold=None) for name in names if self.rules}

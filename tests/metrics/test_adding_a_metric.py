@@ -11,7 +11,7 @@ from sklearn import metrics
 import mcpbench
 from mcpbench import InputError
 from mcpbench.metrics.catalog import METRICS, add_metric
-from mcpbench.metrics.metric import BuiltInMetric, ConfusionMetric, MeanLoss, Metric, RankingMetric
+from mcpbench.metrics.metric import BuiltInMetric, ConfusionMetric, MeanLoss, RankingMetric
 from mcpbench.task import Task
 from mcpbench.trained import scoring
 from tests.trained.tables import gap, predictions
@@ -129,15 +129,3 @@ def test_a_definition_that_could_not_be_streamed_is_refused():
 
     with pytest.raises(TypeError, match="sums"):
         InMemoryOnly("new", "new", Task.REGRESSION, False)
-    for metric in (
-        Metric("new", "new", Task.REGRESSION, False),
-        MeanLoss("new", "new", Task.REGRESSION, False, loss=pinball_losses, needs="probabilities"),
-        MeanLoss("new", "new", Task.CLASSIFICATION, False, loss=weighted_misses, needs="ranking"),
-        MeanLoss("new", "new", Task.REGRESSION, False, loss=pinball_losses, baseline="cheapest"),
-        ConfusionMetric("new", "new", Task.REGRESSION, True, formula=matthews),
-        RankingMetric("new", "new", Task.CLASSIFICATION, True, formula=youden, needs="predictions"),
-    ):
-        with pytest.raises(TypeError):
-            add_metric(metric)
-    with pytest.raises(ValueError, match="is taken"):
-        add_metric(NEW[0])

@@ -146,7 +146,7 @@ def test_perfect_predictions_reach_the_good_end_of_the_range_and_the_worst_stay_
     else:
         perfect, worst = (replace(predictions, predicted=actual * factor) for factor in (1, 1e6))
     values = [scoring.value(metric.name, model) for model in (perfect, predictions, worst)]
-    low, high = scoring.score_range(metric)
+    low, high = metric.score_range(scoring.class_info)
     assert values == sorted(values, reverse=metric.higher_is_better) and len(set(values)) == 3
     best = high if metric.higher_is_better else low
     if metric.top_share:  # a class may be too rare to fill the top rows

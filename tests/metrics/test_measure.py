@@ -13,7 +13,6 @@ from mcpbench.config.load import parse
 from mcpbench.metrics.catalog import METRICS
 from mcpbench.metrics.choose import choose
 from mcpbench.metrics.measure import PredictionArrays, Scoring
-from mcpbench.metrics.names import direction_of
 from mcpbench.metrics.scorer import load_scorer
 from mcpbench.task import Task
 
@@ -82,10 +81,6 @@ def test_scorers_carry_their_direction():
         load_scorer("sklearn.metrics.fbeta_score")
     with pytest.raises(InputError, match="make_scorer"):
         load_scorer("tests.support.estimators.plain_metric")
-
-
-def test_only_a_known_column_name_gives_a_direction():
-    assert [direction_of(name) for name in ("Accuracy (%)", "ROC AUC", "RMSE", "score")] == [True, True, False, None]
 
 
 def chosen(data=None, **settings):

@@ -14,8 +14,7 @@ from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 from mcpbench import InputError
 from mcpbench.config.load import parse
 from mcpbench.metrics.choose import choose
-from mcpbench.metrics.constants import best_class, best_number
-from mcpbench.metrics.replay import with_checked_scorer
+from mcpbench.metrics.replay import best_class, best_number, with_checked_scorer
 from mcpbench.metrics.scorer import scorer_metric, scorer_name
 from mcpbench.task import Task
 from tests.support.marks import slow_except
@@ -184,4 +183,4 @@ def test_a_live_scorer_is_named_by_its_function_and_its_plain_arguments():
 def test_the_range_of_scikit_learns_fractions_is_known(scorer, is_fraction):
     config = parse({"data": {"path": "t", "target": "y"}, "metric": scorer})
     metric, scoring = choose(config, Task.CLASSIFICATION, {"0": 9, "1": 3}, ("0", "1"))
-    assert scoring.score_range(metric) == ((0, 1) if is_fraction else (-np.inf, np.inf))
+    assert metric.score_range(scoring.class_info) == ((0, 1) if is_fraction else (-np.inf, np.inf))

@@ -9,6 +9,7 @@ import pytest
 from mcpbench import limits
 from mcpbench.errors import InputError
 from mcpbench.score_tables import sheet
+from mcpbench.score_tables.column_names import direction_by_name
 from mcpbench.score_tables.read import read_scores
 
 VALUES = np.random.default_rng(0).uniform(0.1, 0.3, (3, 12))
@@ -25,7 +26,7 @@ def saved(folder, content, name="s.csv"):
 
 
 def assert_clean(table, column):
-    assert (table.names, table.column, table.percent) == (NAMES, column, False)
+    assert (table.names, table.column) == (NAMES, column)
     assert table.train_labels == table.test_labels
     np.testing.assert_array_equal(table.values, VALUES)
 
@@ -97,9 +98,8 @@ def test_crossed_table_long_or_wide():
         np.testing.assert_array_equal(table.values, values)
 
 
-def test_percent_signs_are_noted_and_never_rescaled(tmp_path):
+def test_percent_signs_are_read_and_never_rescaled(tmp_path):
     table = read_scores(saved(tmp_path, "a;b\n15,5 %;20%\n16%;21,25%\n"))
-    assert table.percent
     assert table.values.tolist() == [[15.5, 16], [20, 21.25]]
 
 
@@ -112,7 +112,7 @@ def test_workbook_with_a_notes_sheet_an_offset_table_and_percent_format(tmp_path
     page["C4"].number_format = "0.0%"
     book.save(tmp_path / "s.xlsx")
     table = read_scores(tmp_path / "s.xlsx")
-    assert (table.names, table.values.tolist(), table.percent) == (("a", "b"), [[0.15, 0.125], [0.25, 0.5]], False)
+    assert (table.names, table.values.tolist()) == (("a", "b"), [[0.15, 0.125], [0.25, 0.5]])
     message = " ".join(notice.message for notice in table.notices)
     assert "only the sheet 'Scores'" in message
     assert "15% is 0.15" in message
@@ -236,3 +236,8 @@ def test_timings_are_not_taken_for_scores_that_cannot_be_read():
     frame = pd.DataFrame({"algorithm": list("aabb"), "block": [1, 2, 1, 2], "error": "0.1 ± 0.02", "seconds": 1.5})
     with pytest.raises(InputError, match="±"):
         read_scores(frame)
+
+
+def test_only_a_known_column_name_gives_a_direction():
+    names = ("Accuracy (%)", "ROC AUC", "RMSE", "tweedie_deviance(power=1.5)", "precision_at(share=0.1)", "score")
+    assert [direction_by_name(name) for name in names] == [True, True, False, False, True, None]

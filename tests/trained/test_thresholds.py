@@ -22,7 +22,7 @@ from mcpbench.metrics.subsets import SubsetScorer
 from mcpbench.portable.rules import Threshold
 from mcpbench.sources.scan import scan
 from mcpbench.stats.rules import Rules
-from mcpbench.trained import scoring, stream, survey, threshold_rows, thresholds
+from mcpbench.trained import scoring, stream, threshold_rows, thresholds
 from mcpbench.trained.judge import model_scores
 from mcpbench.trained.model_outputs import has_own_rule
 from mcpbench.utils.shuffle import uniform
@@ -97,8 +97,7 @@ def test_groups_are_set_aside_whole_and_batches_change_nothing(table, monkeypatc
     settings = {"predictions": ["good", "poor"], "metric": "f1", "group": "customer", "weight": "exposure"}
     whole = compare(table, **settings)
     assert whole.summary["details"]["models"]["threshold_rows"] % 20 == 0
-    for module in (stream, survey):
-        monkeypatch.setattr(module, "scan", partial(scan, batch_rows=170))
+    monkeypatch.setattr(stream, "scan", partial(scan, batch_rows=170))
     monkeypatch.setattr(scoring, "WHOLE_ROWS", 500)
     streamed = compare(table, **settings)
     assert cuts(streamed) == cuts(whole) and streamed.summary["means"] == pytest.approx(whole.summary["means"])

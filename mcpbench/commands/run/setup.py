@@ -20,7 +20,7 @@ from mcpbench.evaluation.session import Session
 from mcpbench.execution.units import FanOut
 from mcpbench.limits import SMALL_TABLE
 from mcpbench.metrics.catalog import ROC_AUC
-from mcpbench.metrics.choose import check_least_target, choose, cost_notices, prefers_roc_auc, task_of_metric
+from mcpbench.metrics.choose import choose, cost_notices, prefers_roc_auc, task_of_metric
 from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.metric import Metric
 from mcpbench.metrics.replay import check_direction, with_checked_scorer
@@ -72,14 +72,12 @@ def plan_run(job: Job, session: Session, table: Table) -> RunPlan:
     counts = table.counts
     schema = table.schema
     algorithms = roster(config, schema.task)
-    metric, scoring = choose(config, schema.task, counts.class_counts, schema.classes)
+    metric, scoring = choose(config, schema.task, counts.class_counts, schema.classes, counts.least_target)
     algorithms = for_target(algorithms, schema, scoring.positive)
     if scoring.scorer:
         scoring = replace(scoring, scorer_key=seeds.digest(identify(as_object(config.metric))))
         scoring = with_checked_scorer(scoring, metric, class_labels(schema), schema.features)
     _check_code_unchanged(config, session)
-    if counts.least_target is not None and not schema.classes:
-        check_least_target(metric, schema.target, counts.least_target)
     _check_algorithms(config, algorithms, metric, counts)
     plan = _plan_for(job, counts, algorithms, metric, scoring)
     if prefers_roc_auc(config, counts.class_weights) and all(algorithm.gives_scores for algorithm in algorithms):
