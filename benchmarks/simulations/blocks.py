@@ -17,7 +17,7 @@ from mcpbench.metrics.catalog import METRICS
 from mcpbench.partition.plan.layout import Design
 from mcpbench.partition.plan.precision import TRAINING_NOISE
 from mcpbench.partition.plan.sizes import plan
-from mcpbench.stats.classical import studentized
+from mcpbench.stats.classical import tukey
 from mcpbench.stats.classical.anova import anova
 from mcpbench.stats.comparison import BlockComparison, LearningCurve
 from mcpbench.stats.diagnostics import most_unstable, outlying_blocks
@@ -130,8 +130,7 @@ def planned_power(kind: str, margin: float, power: float, runs: int = 2_000) -> 
 def pilot_power(world: World, pilot: Shape, shape: Shape, pilots: int) -> float:
     """The power for the typical gap that a pilot calls detectable, averaged over pilots."""
     rng = stream("pilot", world, pilot, shape)
-    design = Design("blocked" if len(shape) == 1 else "crossed", shape[0], shape[-1], 1000, 1000)
-    gaps = [detectable_gap(world.scores(rng, pilot), design, RULES)["typical"] for _ in range(pilots)]
+    gaps = [detectable_gap(world.scores(rng, pilot), shape, RULES)["typical"] for _ in range(pilots)]
     return float(np.mean([found_share(world.draw(rng, 100, shape), gap) for gap in gaps]))
 
 
@@ -150,7 +149,7 @@ def cpu_seconds(k: int, shape: Shape) -> tuple[float, float]:
     """The whole analysis, and scipy's Tukey p-values alone, scaled up from ten of them."""
     scores = World(k).scores(stream("speed"), shape)
     scores.values[:] += np.linspace(0, 3, k).reshape(k, *[1] * len(shape))
-    studentized._log_range_tail.cache_clear()
+    tukey._log_tail_spline.cache_clear()
     start = time.process_time()
     assert BlockComparison(scores, RULES).tukey
     df = anova(scores.values, crossed=scores.crossed)[0]["df_den"]

@@ -21,7 +21,6 @@ from mcpbench.metrics.measure import Scoring
 from mcpbench.metrics.replay import replayed_score
 from mcpbench.metrics.subsets import SubsetScorer
 from mcpbench.notices import Code, Notice
-from mcpbench.stats.comparison import status
 from mcpbench.stats.intervals.fixed_models import judge_models
 from mcpbench.stats.intervals.folds import Interval, Part, over_weighted_folds, weight_shares
 from mcpbench.stats.rules import Rules
@@ -142,7 +141,7 @@ def conclude_segments(
         warned = most < -(rules.margin or 0)
         row = Segment(
             column=column, segment=label, rows=count, a=pair[0], b=pair[1], value_a=values[0], value_b=values[1],
-            diff=diff, low=low, high=high, status=status(low, high, rules), warned=warned,
+            diff=diff, low=low, high=high, status=rules.status(low, high), warned=warned,
         )  # fmt: skip
         rows.append(strict(row))
         notices += [_notice(row, -most)] if warned else []

@@ -16,8 +16,8 @@ from scipy import special
 from mcpbench.execution.units import Arrays
 from mcpbench.papers.evidence import Claim, PaperSection, at_most, difference, every, exceeds, percent, rate
 from mcpbench.papers.simulation import Simulation, stacked
-from mcpbench.stats.classical import studentized
 from mcpbench.stats.classical.anova import algorithm_error
+from mcpbench.stats.classical.tukey import range_tail
 from mcpbench.stats.intervals.blocks import pair_intervals
 
 ROWS, EQUAL, FEATURES = 4500, 4, 8  # a tenth of the rows that Frydman et al. have, in the same designs
@@ -114,7 +114,7 @@ def tukey(values: np.ndarray) -> np.ndarray:
         ms, df = algorithm_error(scores)
         if ms > 0:
             widest = np.ptp(scores.reshape(len(scores), -1).mean(axis=1))
-            called[i] = studentized.tail(widest / np.sqrt(ms / scores[0].size), len(scores), df) < ALPHA
+            called[i] = range_tail(widest / np.sqrt(ms / scores[0].size), len(scores), df) < ALPHA
     return called
 
 

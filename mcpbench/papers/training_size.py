@@ -27,7 +27,7 @@ class SizeFits:
 
     work: Folder
     algorithm: str
-    replicates: int = BLOCKS  # the most small blocks to fit on
+    replicates: int  # the most small blocks to fit on
 
     def __call__(self) -> Output[None]:
         table = pd.read_parquet(io.BytesIO(self.work.read(DATA)))

@@ -10,19 +10,10 @@ import numpy as np
 
 from mcpbench.errors import InputError
 from mcpbench.stats.classical.tukey import tukey
-from mcpbench.stats.intervals.blocks import PairTest, differences, pair_differences
-from mcpbench.stats.results import Pair, Status
+from mcpbench.stats.intervals.blocks import differences, pair_differences
+from mcpbench.stats.results import Pair, PairTest
 from mcpbench.stats.rules import Rules
-from mcpbench.stats.scores import TESTABLE_SETS, Scores, ignore_overflow, ranking
-
-
-def status(low: float, high: float, rules: Rules) -> Status:
-    """Return the status of a against b, given the interval of a - b."""
-    if rules.margin is not None and -rules.margin < low and high < rules.margin:
-        return "equivalent"
-    if low > 0 or high < 0:
-        return "better" if rules.sign * low > 0 else "worse"
-    return "undecided"
+from mcpbench.stats.scores import TESTABLE_SETS, TINY, Scores, ignore_overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,13 +53,20 @@ class BlockComparison:
     def pairs(self) -> list[Pair]:
         """The tests that decide. Where Tukey's is asked for but undefined, each pair's own interval is used."""
         rows = self.tukey if self.rules.comparison == "tukey" and not self.tukey_is_undefined else self.pairwise
-        return [Pair(**row, status=status(row["low"], row["high"], self.rules)) for row in rows]
+        return [Pair(**row, status=self.rules.status(row["low"], row["high"])) for row in rows]
 
     @cached_property
     @ignore_overflow
     def ranked(self) -> list[str]:
-        """The algorithms, best mean first."""
-        return ranking(self.scores, self.rules)
+        """The algorithms by mean, best first, and then by spread, so that names decide only between equal scores."""
+        flat = self.scores.values.reshape(len(self.scores.names), -1)
+        scale = np.abs(flat).max(axis=1, keepdims=True) + TINY
+        spreads = (flat / scale).std(axis=1) * scale[:, 0]
+        keys = {
+            name: (float(f"{-self.rules.sign * mean:.11e}"), float(f"{spread:.8e}"), name)
+            for name, mean, spread in zip(self.scores.names, flat.mean(axis=1), spreads, strict=True)
+        }
+        return sorted(keys, key=keys.__getitem__)
 
     @cached_property
     def best(self) -> list[str]:
@@ -89,8 +87,8 @@ class BlockComparison:
             return self._by_names[a, b]
         row = self._by_names[b, a]
         low, high = -row["high"], -row["low"]
-        reversed_status = status(low, high, self.rules)
-        return {**row, "a": a, "b": b, "diff": -row["diff"], "low": low, "high": high, "status": reversed_status}
+        status = self.rules.status(low, high)
+        return {**row, "a": a, "b": b, "diff": -row["diff"], "low": low, "high": high, "status": status}
 
     @cached_property
     def _by_names(self) -> dict[tuple[str, str], Pair]:

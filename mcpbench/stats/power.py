@@ -1,28 +1,16 @@
 """Power analysis: the smallest gap that a design can detect, given the observed variance of a pair's gap."""
 
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from mcpbench import seeds
-from mcpbench.errors import InputError
 from mcpbench.stats.intervals.blocks import Differences, all_pairs
 from mcpbench.stats.rules import Rules
 from mcpbench.stats.scores import Scores
 
 DRAWS = 4_000
-
-
-class BlockCounts(Protocol):
-    """The block counts of a design."""
-
-    @property
-    def kind(self) -> str: ...
-    @property
-    def train_blocks(self) -> int: ...
-    @property
-    def test_blocks(self) -> int: ...
 
 
 class Noise(NamedTuple):
@@ -75,16 +63,9 @@ def smallest_gap(pair: Noise, shape: tuple[int, ...], alpha: float, power: float
     return pair.scale * float(np.quantile(least_gaps(pair, shape, alpha, purpose="power", count=DRAWS), power))
 
 
-def shape_of(design: BlockCounts) -> tuple[int, ...]:
-    """Return the shape of one algorithm's array of scores."""
-    return (design.train_blocks, design.test_blocks) if design.kind == "crossed" else (design.train_blocks,)
-
-
-def detectable_gap(pilot: Scores, design: BlockCounts, rules: Rules) -> dict[str, float]:
-    """Return the median and the worst pair's detectable gap, from a pilot with blocks as large as the design's."""
+def detectable_gap(pilot: Scores, shape: tuple[int, ...], rules: Rules) -> dict[str, float]:
+    """Return the median and the worst pair's detectable gap in a design with blocks as large as the pilot's."""
     pilot = pilot.checked()
-    if min(pilot.values.shape) < 2:
-        raise InputError("A pilot needs at least two algorithms, two training blocks and two test blocks.")
     pairs = noise(all_pairs(pilot.values, crossed=pilot.crossed))
-    gaps = [smallest_gap(pair, shape_of(design), rules.alpha / len(pairs), rules.power) for pair in pairs]
+    gaps = [smallest_gap(pair, shape, rules.alpha / len(pairs), rules.power) for pair in pairs]
     return {"typical": float(np.median(gaps)), "worst": max(gaps)}

@@ -5,7 +5,7 @@ from typing import Literal, TypedDict, final
 Status = Literal["better", "worse", "equivalent", "undecided"]
 
 
-class Pair(TypedDict):
+class PairTest(TypedDict):
     """The mean of `a` minus the mean of `b`, with an interval that holds for all pairs at once.
 
     Across datasets `diff` is the typical gap and has no `se`, and with too few datasets the interval is unbounded.
@@ -19,6 +19,11 @@ class Pair(TypedDict):
     high: float
     p_raw: float
     p: float  # adjusted over the pairs
+
+
+class Pair(PairTest):
+    """The test of a pair, with its conclusion."""
+
     status: Status  # of a against b
 
 

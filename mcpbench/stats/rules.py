@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from mcpbench.stats.results import Status
+
 NOISE = 1e-11  # a difference below this share of the scores' size is rounding error
 
 
@@ -32,3 +34,11 @@ class Rules:
     def sign(self) -> int:
         """The factor that turns a difference of scores into a lead, which is positive when it is better."""
         return 1 if self.higher_is_better else -1
+
+    def status(self, low: float, high: float) -> Status:
+        """Return the status of a against b, given the interval of a - b."""
+        if self.margin is not None and -self.margin < low and high < self.margin:
+            return "equivalent"
+        if low > 0 or high < 0:
+            return "better" if self.sign * low > 0 else "worse"
+        return "undecided"

@@ -7,7 +7,6 @@ import numpy as np
 
 from mcpbench.errors import InputError
 from mcpbench.stats.intervals.sample_size import SampleSize
-from mcpbench.stats.rules import Rules
 
 TESTABLE_SETS = 5  # fewer training sets hide how much a fit varies
 TINY = 1e-300  # reported in place of a p that underflows
@@ -46,22 +45,8 @@ class Scores:
     def checked(self) -> "Scores":
         """Return the same scores as floats with the names sorted, so that `a` comes before `b` in every pair."""
         values = np.asarray(self.values, dtype=float)
-        if values.ndim not in (2, 3) or not len(values) == len(self.names) == len(set(self.names)):
-            raise InputError("Scores need one distinct name and one row of blocks for each algorithm.")
         for name, row in zip(self.names, values, strict=True):
             if not np.isfinite(row).all():
                 raise InputError(f"{name!r} has a score that is missing or infinite.")
         order = sorted(range(len(self.names)), key=self.names.__getitem__)
         return replace(self, names=tuple(self.names[i] for i in order), values=values[order])
-
-
-def ranking(scores: Scores, rules: Rules) -> list[str]:
-    """Sort the algorithms by mean, best first, and then by spread, so that names decide only between equal scores."""
-    flat = scores.values.reshape(len(scores.names), -1)
-    scale = np.abs(flat).max(axis=1, keepdims=True) + TINY
-    spreads = (flat / scale).std(axis=1) * scale[:, 0]
-    keys = {
-        name: (float(f"{-rules.sign * mean:.11e}"), float(f"{spread:.8e}"), name)
-        for name, mean, spread in zip(scores.names, flat.mean(axis=1), spreads, strict=True)
-    }
-    return sorted(keys, key=keys.__getitem__)

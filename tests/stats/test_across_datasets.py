@@ -6,8 +6,7 @@ import pytest
 from scipy import stats
 
 import mcpbench
-from mcpbench.stats.intervals.signed_ranks import fewest_gaps, signed_rank_test, typical_gap
-from mcpbench.stats.ranks import critical_difference, friedman
+from mcpbench.stats.ranks import critical_difference, fewest_gaps, friedman, signed_rank_test, typical_gap
 
 
 def judged(values, **rules):

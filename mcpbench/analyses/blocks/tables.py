@@ -7,8 +7,7 @@ from mcpbench.stats.classical.assumptions import assumptions
 from mcpbench.stats.classical.letters import letters
 from mcpbench.stats.comparison import BlockComparison, LearningCurve
 from mcpbench.stats.intervals.blocks import mean_intervals
-from mcpbench.stats.intervals.signed_ranks import fewest_gaps
-from mcpbench.stats.ranks import RankComparison, critical_difference, friedman
+from mcpbench.stats.ranks import RankComparison, critical_difference, fewest_gaps, friedman
 from mcpbench.stats.results import Pair, TukeyRow
 from mcpbench.stats.scores import ignore_overflow
 from mcpbench.summary import BlockMeans, Disagreement, Final, MeanInterval, SelectionEffect, Summary

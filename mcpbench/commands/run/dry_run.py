@@ -62,7 +62,11 @@ def preview(job: Job, progress: Progress) -> Preview:
         minimal = minimal_cost(experiment, pilot)
         trials, tuning_seconds = _tuning_cost(experiment, session, pilot)
         slots = max(session.cluster.slots, 1)
-    gap = detectable_gap(pilot.scores(experiment.metric.name), design, experiment.rules) if pilot.names[1:] else None
+    gap = (
+        detectable_gap(pilot.scores(experiment.metric.name), design.shape, experiment.rules)
+        if pilot.names[1:]
+        else None
+    )
     final = experiment.final
     notices = [notice for notice in experiment.notices if not (experiment.is_small and notice.code in ABOUT_BLOCKS)]
     summary: PreviewSummary = {

@@ -33,6 +33,11 @@ class Design:
         return self.train_blocks * self.train_rows + self.test_blocks * self.test_rows
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one algorithm's array of scores."""
+        return (self.train_blocks,) if self.kind == "blocked" else (self.train_blocks, self.test_blocks)
+
+    @property
     def block_sizes(self) -> list[int]:
         return [self.train_rows] * self.train_blocks + [self.test_rows] * self.test_blocks
 
@@ -44,7 +49,7 @@ class Design:
     def section(self) -> DesignSection:
         """Return the `design` section of a config that gives this design."""
         return {
-            **counts_section((self.train_blocks,) if self.kind == "blocked" else (self.train_blocks, self.test_blocks)),
+            **counts_section(self.shape),
             "train_rows": self.train_rows,
             "test_rows": self.test_rows,
             "stratify": self.stratify,

@@ -8,7 +8,7 @@ import numpy as np
 from mcpbench.metrics.metric import ClassMix, Metric
 from mcpbench.partition.plan.classes import rarest_share
 from mcpbench.partition.plan.layout import Design
-from mcpbench.stats.power import Noise, least_gaps, shape_of
+from mcpbench.stats.power import Noise, least_gaps
 from mcpbench.task import Task
 
 DRAWS = 10_000
@@ -55,4 +55,4 @@ class Precision:
         A crossed design's test noise is taken to be shared by all training sets, which is its worst case.
         """
         noise = Noise(*self._parts(design), residual=0.0, scale=1.0)
-        return least_gaps(noise, shape_of(design), self.alpha, purpose="plan", count=DRAWS)
+        return least_gaps(noise, design.shape, self.alpha, purpose="plan", count=DRAWS)

@@ -57,7 +57,7 @@ def error_term(table: Mapping[Axes, Term], source: Axes, random: Axes) -> tuple[
         ((-1) ** (order + 1), table[tuple(sorted(source + extra))])
         for order in range(1, len(lacking) + 1)
         for extra in combinations(lacking, order)
-    ] or [(1, table[max(table, key=len)])]
+    ]
     ms = sum(sign * term.ms for sign, term in parts)
     if not ms > NOISE * sum(term.ms for _, term in parts):
         return math.nan, parts[0][1].df if len(parts) == 1 else math.nan
@@ -89,13 +89,10 @@ def anova(values: np.ndarray, *, crossed: bool) -> list[AnovaRow]:
     """Return the ANOVA table, in which algorithms are fixed and blocks, training sets and test sets are random."""
     table = terms(values)
     factors = _factors(crossed)
-    random = tuple(range(1, values.ndim))
     *effects, residual = table
-    rows = []
-    for axes in effects:
-        # In the unrestricted model a random factor's mean square holds its interaction with the algorithms too.
-        against = random if 0 in axes else (0, *random)
-        rows.append(_row(_source(axes, factors), table[axes], error_term(table, axes, against)))
+    # In the unrestricted model a random factor's mean square holds its interaction with the algorithms too.
+    every_axis = tuple(range(values.ndim))
+    rows = [_row(_source(axes, factors), table[axes], error_term(table, axes, every_axis)) for axes in effects]
     return [*rows, _row("residual", table[residual])]
 
 

@@ -10,7 +10,6 @@ overlapping folds is Nadeau and Bengio's corrected resampled t.
 
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import TypedDict
 
 import numpy as np
 from scipy import special
@@ -18,19 +17,6 @@ from scipy import special
 from mcpbench.stats.intervals.sample_size import pooling_factor, pooling_shift
 from mcpbench.stats.rules import NOISE, Rules
 from mcpbench.stats.scores import TINY, Scores
-
-
-class PairTest(TypedDict):
-    """The difference between two algorithms, with its interval and p-values. What the scores leave undefined is NaN."""
-
-    a: str
-    b: str
-    diff: float
-    se: float
-    low: float
-    high: float
-    p_raw: float
-    p: float
 
 
 @dataclass(frozen=True, eq=False)
