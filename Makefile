@@ -7,8 +7,10 @@ PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 2
 
 .PHONY: demo quick test lint install clean
 
-demo: install
-	$(BIN)/mcpbench demo
+# Libraries are compiled to bytecode as they are first imported, since the demo loads only a part of them.
+demo: $(VENV)/demo-installed
+	PYTHONDONTWRITEBYTECODE= $(BIN)/mcpbench demo
+	@echo "To have the mcpbench command in this shell, run: . $(BIN)/activate"
 
 # All but the tests marked `slow`. The first time after a kernel has changed, numba's compiling adds about a minute.
 quick: install
@@ -25,13 +27,28 @@ lint: install
 
 install: $(VENV)/installed
 
-$(VENV)/installed: pyproject.toml constraints.txt
+$(VENV)/demo-installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(call install,.)
+	@touch $@
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(call install,.[test$(comma)lint])
+	@# The tests start many processes, whose imports take several times as long without bytecode.
+	@$(BIN)/python -m compileall -qq -j0 -x '/tests/' $(VENV)/lib mcpbench || true
+	@touch $@ $(VENV)/demo-installed
+
+$(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mcpbench needs Python 3.11 or later.")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[test,lint]'
-	@# Imports take several times as long without bytecode. pip would use one core, and compile the libraries' tests.
-	-@$(BIN)/python -m compileall -qq -j0 -x '/tests/' $(VENV)/lib mcpbench
-	touch $@
+	$(PYTHON) -m venv $(VENV)
+
+# uv installs several times as fast as pip. It does not read pip's settings, so behind a mirror pip may have to do it.
+comma := ,
+define install
+	@echo "Installing into $(VENV)"
+	@{ $(BIN)/pip install --quiet --constraint constraints.txt uv && \
+	  $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '$(1)'; \
+	} >$(VENV)/uv.log 2>&1 || $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '$(1)'
+endef
 
 clean:
 	rm -rf $(VENV) .tools build dist

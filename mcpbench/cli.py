@@ -23,10 +23,7 @@ if TYPE_CHECKING:
 
 FAILED = 1
 BAD_INPUT = 2
-DEMO = {
-    "data": {"path": str(Path(__file__).parent / "datasets" / "adult.parquet"), "target": "income"},
-    "design": {"blocks": 20, "train_rows": 1250, "test_rows": 1000},
-}
+DEMO = {"data": {"path": str(Path(__file__).parent / "datasets" / "adult.parquet"), "target": "income"}}
 
 
 class _Commands(click.Group):
