@@ -1,7 +1,6 @@
 """The command line. Each command imports what it needs, so that help and plain mistakes are answered at once."""
 
 import gc
-import shlex
 import signal
 import sys
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 import mcpbench
+from mcpbench.commands.command_line import as_typed, shared_command
 from mcpbench.console.terminal import echo
 from mcpbench.errors import InputError, RunError, refuse_windows
 from mcpbench.labels import split_names
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 FAILED = 1
 BAD_INPUT = 2
-DEMO = {"data": {"path": str(Path(__file__).parent / "datasets" / "adult.parquet"), "target": "income"}}
+DEMO_TABLE = Path(__file__).parent / "datasets" / "adult.parquet"
 
 
 class _Commands(click.Group):
@@ -53,6 +53,11 @@ class _Commands(click.Group):
 def main() -> None:
     """Which learning algorithm is really best on your table, which features it needs, and how sure you can be.
 
+    \b
+    To start:
+      mcpbench run TABLE --target COLUMN
+      mcpbench export runs/NAME --bundle DIR
+
     Exit codes: 0 done, 1 failed or incomplete, 2 bad input, 3 gate not passed.
     """
 
@@ -73,6 +78,7 @@ _metric = click.option(
     metavar="NAME",
     help="The score that decides, such as f1 or 'pinball(0.9)'.  [default: error; roc_auc with a rare class; or rmse]",
 )
+_weight = click.option("--weight", metavar="COLUMN", help="How much each row counts.")
 _exposure = click.option("--exposure", metavar="COLUMN", help="The target is a count or an amount over this column.")
 _threshold = click.option(
     "--threshold",
@@ -113,8 +119,12 @@ def _run_options(command: Any) -> Any:
 @_out("runs/demo")
 @_run_options
 def demo(out: str | None, seed: int | None, **options: Any) -> None:
-    """Compare six algorithms on the shipped Adult table."""
-    _run(DEMO, {"seed": seed}, out or (f"runs/demo-{seed}" if seed else "runs/demo"), **options)
+    """Compare six algorithms on the shipped Adult table, as `run` would."""
+    table = as_typed(str(DEMO_TABLE))
+    folder = out or (f"runs/demo-{seed}" if seed else "runs/demo")
+    words = ["run", table, "--target", "income", *sys.argv[2:], *([] if out else ["--out", folder])]
+    result = _run(table, {"target": "income", "seed": seed}, shared_command(words), folder, **options)
+    _finish(result, "Next, try a table of your own: mcpbench run TABLE --target COLUMN")
 
 
 @main.command()
@@ -122,7 +132,9 @@ def demo(out: str | None, seed: int | None, **options: Any) -> None:
 @click.option("--target", metavar="COLUMN", help="The column to predict.")
 @click.option("--algorithms", metavar="A,B", help="Built-in names or import paths.")
 @click.option("--exclude", metavar="A,B", multiple=True, help="Columns to leave out, such as leaks.")
+@click.option("--include", metavar="A,B", multiple=True, help="Use only these columns as features.")
 @click.option("--known", metavar="A,B", multiple=True, help="Columns that are known at prediction time, so no leaks.")
+@click.option("--where", metavar="SQL", help='Use only the rows that meet this condition, such as "year >= 2020".')
 @click.option(
     "--split",
     type=click.Choice(["auto", "random", "copies", "order"]),
@@ -131,44 +143,46 @@ def demo(out: str | None, seed: int | None, **options: Any) -> None:
 @click.option("--group", metavar="COLUMN", help="Test on new values of this column, or new combinations of A,B.")
 @click.option("--time", metavar="COLUMN", help="Test on later rows, by this column.")
 @click.option("--task", type=click.Choice(list(map(str, Task))), help="[default: from the metric or the target]")
+@click.option("--positive", metavar="LABEL", help="The class of interest.  [default: 1, or the rarer of two]")
 @_metric
 @_threshold
+@_weight
 @_exposure
 @_labels
 @click.option("--budget", metavar="TIME", help="Tune and blend the algorithms, and end within this time, such as 5m.")
 @_gate_options
 @_out("a folder in runs/")
 @_run_options
-def run(config_or_data: str, **options: Any) -> None:
+def run(config_or_data: str, **settings: Any) -> None:
     """Compare algorithms, from a YAML config or from a table and --target.
 
     A table is a Parquet, CSV, xlsx, JSON Lines, Feather or ORC file, a folder, a glob, a URL, or a Delta or Iceberg
     table. A config may also query a database. Running into the same folder resumes.
     """
-    keys = ("target", "algorithms", "labels", "seed", "split", "time", "task", "metric", "threshold", "exposure")
-    settings = {
-        key: options.pop(key) for key in (*keys, "budget", "margin", "champion", "challenger", "require", "runs")
-    }
-    for key in ("exclude", "known"):
-        settings[key] = [name for text in options.pop(key) for name in split_names(text)] or None
-    if (group := options.pop("group")) is not None:
+    options = {key: settings.pop(key) for key in ("out", "no_prefect", "dry_run", "workers", "scheduler")}
+    for key in ("exclude", "include", "known"):
+        settings[key] = [name for text in settings[key] for name in split_names(text)] or None
+    if (group := settings["group"]) is not None:
         columns = split_names(group)
         settings["group"] = columns[0] if len(columns) == 1 and not group.endswith(",") else columns
-    _run(config_or_data, settings, **options)
+    _finish(_run(config_or_data, settings, shared_command(sys.argv[1:]), **options))
 
 
-def _run(data: Any, settings: dict[str, Any], out: str | None, no_prefect: bool, dry_run: bool, **cluster: Any) -> None:
+def _run(
+    data: Any, settings: dict[str, Any], command: str, out: str | None, no_prefect: bool, dry_run: bool, **cluster: Any
+) -> "Result":
+    """Return the result of a run. A dry run prints its plan and exits."""
     refuse_windows()
     from mcpbench.api import launch
     from mcpbench.commands.run.job import prepare
     from mcpbench.console.preview import Preview
 
-    job = prepare(data, settings, out=out, command=_command(), **cluster)
+    job = prepare(data, settings, out=out, command=command, **cluster)
     result = launch(job, no_prefect=no_prefect, dry_run=dry_run)
     if isinstance(result, Preview):
         echo(*repr(result).split("\n"))
         sys.exit(FAILED if result.summary["failed"] else 0)
-    _finish(result)
+    return result
 
 
 @main.command()
@@ -189,7 +203,7 @@ def _run(data: Any, settings: dict[str, Any], out: str | None, no_prefect: bool,
 @click.option("--group", metavar="COLUMN", help="Rows that share a value here are not independent.")
 @click.option("--time", metavar="COLUMN", help="Judge period by period.")
 @click.option("--periods", metavar="N", help="A count, or a length such as '1 month'.  [default: 12]")
-@click.option("--weight", metavar="COLUMN", help="How much each row counts.")
+@_weight
 @click.option("--segments", metavar="C,D", help="Also compare within each level of these columns.")
 @_out("a folder in runs/")
 def compare(table: str, predictions: str, out: str | None, **settings: Any) -> None:
@@ -205,7 +219,7 @@ def compare(table: str, predictions: str, out: str | None, **settings: Any) -> N
     if (settings["periods"] or "").isdecimal():
         settings["periods"] = int(settings["periods"])
     folder = None if out is None else run_folder(out)
-    _finish(compare_models(table, predictions, None, settings, folder, _command()))
+    _finish(compare_models(table, predictions, None, settings, folder, shared_command(sys.argv[1:])))
 
 
 @main.command()
@@ -236,7 +250,7 @@ def analyze(scores: str, out: str | None, margin: float | None, alpha: float, **
 
     direction = higher_is_better if higher_is_better or lower_is_better else None
     folder = None if out is None else run_folder(out)
-    _finish(analyze_scores(scores, Choices(**options), folder, direction, margin, alpha, _command()))
+    _finish(analyze_scores(scores, Choices(**options), folder, direction, margin, alpha, shared_command(sys.argv[1:])))
 
 
 @main.command()
@@ -302,17 +316,13 @@ def reproduce(out: str | None, scheduler: str | None, workers: int | None) -> No
     echo(f"Report: {folder.address('report.html')}")
 
 
-def _command() -> str:
-    return redact(shlex.join(["mcpbench", *sys.argv[1:]]))
-
-
-def _finish(result: "Result") -> NoReturn:
+def _finish(result: "Result", *closing: str) -> NoReturn:
     from mcpbench.commands.result import exit_code
     from mcpbench.console.output import print_run
 
     print_run(result.summary)
     if result._is_published:
-        echo("", f"Report: {result.out}/report.html")
+        echo("", f"Report: {result.out}/report.html", *closing)
     else:
         echo("", f"No algorithm finished, so the earlier results in {result.out} were kept.")
     gc.freeze()  # spares the interpreter a last, slow collection

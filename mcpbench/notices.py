@@ -83,4 +83,9 @@ class Notice(NamedTuple):
     message: str
     mild: bool = False  # it does not stop the verdict, as others of its code do
     about: tuple[str, ...] = ()  # the algorithms that it concerns, if not all
-    columns: tuple[str, ...] = ()  # those that it suspects of leaking
+    columns: tuple[str, ...] = ()  # those that it advises to leave out
+    advice: str = ""  # how to do so, which follows the message
+
+    @property
+    def text(self) -> str:
+        return f"{self.message} {self.advice}".rstrip()

@@ -190,12 +190,21 @@ class Verdict(TypedDict):
     near_tie: NotRequired[bool]  # it is only undecided, and every gap among the best is shown to be negligible
 
 
+def main_algorithm(verdict: Verdict) -> str | None:
+    """Return the algorithm that a report is mainly about: the challenger if it has a score, or the recommended one."""
+    gate = verdict["gate"]
+    challenger = gate["promotion"]["challenger"] if gate and "promotion" in gate else None
+    return challenger if challenger in verdict["means"] else verdict["recommended"]
+
+
 class NoticeEntry(TypedDict):
     """A warning."""
 
     code: str  # the value of a `Code`
     message: str
     mild: NotRequired[bool]  # it does not stop the verdict, as others of its code do
+    columns: NotRequired[list[str]]  # those that it advises to leave out
+    advice: NotRequired[str]  # the end of `message`, which says how
 
 
 class MeanInterval(TypedDict):
@@ -405,6 +414,7 @@ class Final(TypedDict):
     """The comparison at full size, which decides."""
 
     train_rows: int | None  # of the largest fit
+    least_train_rows: NotRequired[int]  # of the smallest, in a backtest
     folds: int
     leader: str
     means: dict[str, float]  # best first. One that was dropped early is placed by its gap to the leader
@@ -686,6 +696,10 @@ class Details(TypedDict):
     versions: dict[str, str]
     times: dict[str, Times]
     metrics: dict[str, dict[str, float]]  # the means, by metric and then by algorithm
+    metrics_decide: NotRequired[bool]  # they are from the size that decided; an older run's are from the blocks
+    importance: NotRequired[dict[str, float]]  # the main algorithm's chief features, with their shares
+    full_names: NotRequired[dict[str, str]]  # by their short labels; only in a summary that `as_shown` returned
+    out: NotRequired[str]  # the run folder, for the next command of a run that a command started
     gaps: list[CurveGap]
     feature_tests: dict[str, FeatureTest]
     feature_failures: dict[str, str]  # the cause, by algorithm

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from mcpbench import report
 from mcpbench.errors import InputError
 from mcpbench.redaction import printable
-from mcpbench.report.plain_text import first_screen_lines
+from mcpbench.report.plain_text import text_lines
 from mcpbench.run_folder.store import run_folder, storage_errors
 from mcpbench.summary import Outcome, Summary
 
@@ -86,7 +86,7 @@ class Result:
         return self._run
 
     def __repr__(self) -> str:
-        return "\n".join(printable(line) for line, _ in first_screen_lines(self.summary))
+        return "\n".join(printable(line) for line, _ in text_lines(self.summary))
 
     def _repr_html_(self) -> str:
         # In a frame, so that the report's styles and the notebook's leave each other alone.

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 
 from mcpbench.console.terminal import echo
 from mcpbench.redaction import printable
-from mcpbench.report.plain_text import first_screen_lines
-from mcpbench.report.profit import as_shown
+from mcpbench.report.plain_text import text_lines
 from mcpbench.summary import Summary
 
 
@@ -21,10 +20,8 @@ def say(lines: Iterable[str], *, err: bool = False) -> None:
 
 
 def print_run(summary: Summary) -> None:
-    """Print the warnings, the verdict and the leaderboard."""
-    say(f"Warning ({warning['code']}): {warning['message']}" for warning in as_shown(summary)["warnings"])
-    echo("")
-    for line, is_prose in first_screen_lines(summary):
+    """Print the verdict, then the leaderboard, the warnings and what to do next."""
+    for line, is_prose in text_lines(summary):
         if is_prose:
             say([line])
         else:

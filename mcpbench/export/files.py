@@ -27,7 +27,7 @@ from mcpbench.portable.loading import DESCRIPTION
 from mcpbench.portable.text import listing
 from mcpbench.redaction import early_cause, private_text, with_details
 from mcpbench.report.sentences import plain, series
-from mcpbench.report.verdict.headline import headline
+from mcpbench.report.verdict.headline import outcome_sentence
 from mcpbench.run_folder.exports import ExportFile, ExportFolder, remove_killed_exports
 from mcpbench.run_folder.store import RunFolder
 from mcpbench.sources.locations.detection import main_file
@@ -71,7 +71,7 @@ def export(
         yield from _write_model(run, fitted, model_file) if model_file else ()
         yield from _write_bundle(run, fitted, summary, bundle_folder) if bundle_folder else ()
     if not (verdict := summary["verdict"])["proven"]:
-        yield f"The run's outcome is {verdict['outcome']}, not ship. {plain(headline(summary))}"
+        yield f"The run's outcome is {verdict['outcome']}, not ship. {plain(outcome_sentence(summary))}"
 
 
 def export_bundle(

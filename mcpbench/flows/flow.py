@@ -22,8 +22,8 @@ from mcpbench.execution.cluster import address_of
 from mcpbench.execution.runner import Progress
 from mcpbench.flows.artifacts import progress_artifact, publish_verdict
 from mcpbench.redaction import for_the_record, one_line, printable, redact
-from mcpbench.report.profit import as_shown
 from mcpbench.report.sentences import plain
+from mcpbench.report.shown import as_shown
 from mcpbench.report.verdict.gate import gate_outcome
 from mcpbench.storage.folder import is_url
 

@@ -113,6 +113,6 @@ def _leaks(
 def _id_notices(ids: Sequence[str]) -> list[Notice]:
     message = (
         f"{listing(ids)} {'has' if len(ids) == 1 else 'each have'} a different value in nearly every row, like an "
-        "id. A model can learn nothing from an id that holds for new rows: list it under data.exclude."
+        "id. A model can learn nothing from an id that holds for new rows."
     )
-    return [Notice(Code.ID_LIKE_COLUMN, message)] if ids else []
+    return [Notice(Code.ID_LIKE_COLUMN, message, columns=tuple(ids))] if ids else []

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from mcpbench.report.figures.charts import Charts
 from mcpbench.report.numbers import Scale
 from mcpbench.report.page import render_page
-from mcpbench.report.profit import as_shown, tables_as_shown
 from mcpbench.report.sections import setting
 from mcpbench.report.sections.blocks import (
     means_section,
@@ -27,6 +26,7 @@ from mcpbench.report.sections.minimal_features import minimal_sections
 from mcpbench.report.sections.pairs import MOST_ROWS
 from mcpbench.report.sections.production import over_time_section, segment_section
 from mcpbench.report.sections.tuning import tuning_section
+from mcpbench.report.shown import as_shown, tables_as_shown
 from mcpbench.report.standings import Standings, at_design_size
 from mcpbench.summary import Summary
 
@@ -52,7 +52,8 @@ class Common:
 
 def html(summary: Summary, tables: Mapping[str, "DataFrame"]) -> str:
     """Return the text of report.html."""
-    summary, tables = as_shown(summary), tables_as_shown(summary, tables)
+    tables = tables_as_shown(summary, tables)
+    summary = as_shown(summary)
     charts = Charts(summary)
     design = at_design_size(summary)
     common = Common(
@@ -69,7 +70,7 @@ def html(summary: Summary, tables: Mapping[str, "DataFrame"]) -> str:
         "report.html",
         title=setting.title(summary),
         common=common,
-        first=first_screen(summary, charts),
+        first=first_screen(summary),
         tuning=tuning_section(summary),
         grids=grid_sections(summary),
         over_time=over_time_section(summary, charts),

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from mcpbench.report import history, warnings
 from mcpbench.report.minimal_text import minimal_lines
-from mcpbench.report.profit import as_shown
 from mcpbench.report.sections import setting
 from mcpbench.report.sections.tuning import PASTE_NOTE, chosen_config
-from mcpbench.report.sentences import capital, clean, name, pieces, sentence
+from mcpbench.report.sentences import capital, clean, name, pieces
+from mcpbench.report.shown import as_shown
 from mcpbench.report.verdict.compose import compose
 from mcpbench.report.verdict.leaderboard import LeaderboardText, leaderboard_text
 from mcpbench.report.verdict.quantities import decile_lines
@@ -29,33 +29,28 @@ def _parts(summary: Summary) -> Iterator[str]:
     verdict = compose(summary)
     yield f"# {_prose(setting.title(summary))}"
     yield f"**{_prose(verdict.headline)}**"
+    yield _prose(verdict.legend)
     yield "\n>\n".join(f"> {_prose(line)}" for line in verdict.cautions)
-    yield _bullets([*verdict.findings, *verdict.assurance])
+    yield "\n".join(f"- **{question}:** {_prose(text)}" for question, text in verdict.answers)
     if board := leaderboard_text(summary):
         yield f"## {board.title}"
         yield _table(board)
         yield from map(_prose, board.notes)
+    troubles = warnings.not_yet_said(summary, [*verdict.first_screen, *verdict.next_steps])
+    yield _section("Next", verdict.next_steps)
+    yield _section("Warnings", [f"{name(label)}: {text}" for label, text in troubles])
+    yield _section("Notes", verdict.notes)
     if config := chosen_config(summary):
         yield "## The chosen settings"
         yield f"{_prose(search_method(summary))} {PASTE_NOTE}"
         fence = "`" * max(3, _longest_run_of_backticks(config) + 1)
         yield f"{fence}yaml\n{config}{fence}"
-    if by_decile := list(decile_lines(summary)):
-        yield "## Actual against predicted"
-        yield _bullets(by_decile)
+    yield _section("Actual against predicted", list(decile_lines(summary)))
     if minimal := list(minimal_lines(summary)):
-        yield "## The fewest features"
-        yield _bullets(minimal)
+        yield _section("The fewest features", minimal)
         yield "Another set might do as well, and this is no claim about causes."
-    if topics := warnings.topics(summary):
-        yield "## Warnings"
-        yield _bullets([f"{name(topic.code)}: {clean(message)}" for topic in topics for message in topic.messages])
-    if failed := summary["failed"]:
-        yield "## Failed"
-        yield _bullets([f"{name(algorithm)}: {sentence(cause)}" for algorithm, cause in failed.items()])
     if len(runs := summary["details"]["history"]) > 1:
-        yield "## Since the last run"
-        yield _bullets(history.step(*runs[-2:]))
+        yield _section("Since the last run", history.step(*runs[-2:]))
     yield _prose(capital("; ".join(setting.facts(summary))) + ".")
 
 
@@ -68,8 +63,10 @@ def _table(board: LeaderboardText) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _bullets(lines: list[str]) -> str:
-    return "\n".join("- " + _LIST_MARKER.sub(r"\1\\\2", _prose(line)) for line in lines)
+def _section(title: str, lines: list[str]) -> str:
+    """Return a heading with a list, or nothing if there are no lines."""
+    bullets = "\n".join("- " + _LIST_MARKER.sub(r"\1\\\2", _prose(line)) for line in lines)
+    return bullets and f"## {title}\n\n{bullets}"
 
 
 def _prose(marked: str) -> str:

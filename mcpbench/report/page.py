@@ -15,7 +15,12 @@ def render_page(template: str, /, *, package: str = "mcpbench.report", **values:
 
 def _prose(marked: str) -> Markup:
     parts = sentences.pieces(marked)
-    return Markup("").join(Markup("<b>{}</b>").format(part) if is_name else part for part, is_name in parts)
+    return Markup("").join(_quoted(part) if is_name else part for part, is_name in parts)
+
+
+def _quoted(text: str) -> Markup:
+    is_typed = text.startswith(("mcpbench ", "--", "result."))
+    return Markup("<code>{}</code>" if is_typed else "<b>{}</b>").format(text)
 
 
 def _label(text: object, most: int = 40) -> Markup:

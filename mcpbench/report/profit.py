@@ -21,7 +21,7 @@ _QUOTE_SCORES = (Code.WORSE_IN_SEGMENT, Code.OUTLYING_BLOCK)  # warnings whose s
 
 
 def shown_metric(name: str, higher_is_better: bool) -> Metric:
-    """Return the facts of a metric in a summary that `as_shown` returned."""
+    """Return the facts of a metric in a summary that `with_profits` returned."""
     return PROFIT if name == PROFIT.name else metric_named(name, higher_is_better)
 
 
@@ -31,7 +31,7 @@ def holds_profits(summary: Summary) -> bool:
     return any(cost < 0 for row in costs.values() for cost in row.values())
 
 
-def as_shown(summary: Summary) -> Summary:
+def with_profits(summary: Summary) -> Summary:
     """Return the summary with profits in place of costs if any cost is negative, and otherwise as it is."""
     if not holds_profits(summary):
         return summary
@@ -51,7 +51,7 @@ def as_shown(summary: Summary) -> Summary:
     return shown
 
 
-def tables_as_shown(summary: Summary, tables: Mapping[str, "DataFrame"]) -> Mapping[str, "DataFrame"]:
+def tables_with_profits(summary: Summary, tables: Mapping[str, "DataFrame"]) -> Mapping[str, "DataFrame"]:
     """Return the tables with the same change in the one that the report draws scores from."""
     scores = tables.get("scores")
     if scores is None or not holds_profits(summary):

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 # A sentence carries its names between these marks. `clean` removes them from users' text, so they cannot be forged.
 _OPEN, _CLOSE = "\x02", "\x03"
-_COMBINATION = re.compile(r"[^(]+\(\w+=.*\)")
 _LONGEST_LIST = 160  # characters of names in one sentence
 _BREAKS = re.compile(r"[\t\n\r\x85\u2028\u2029]+")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -19,22 +18,19 @@ def clean(text: object) -> str:
 def shorten(text: object, most: int) -> str:
     """Shorten a text by cutting out its middle, since names in a family usually differ at their ends.
 
-    The name of a grid's combination first loses the ends of its parameters' names, since its values tell it apart.
+    The name of a grid's combination first loses the end of its family's name, since its values tell it apart.
     """
     line = clean(text)
-    if len(line) > most and _COMBINATION.fullmatch(line):
-        cuts = (re.sub(rf"(?<=[( ])(\w{{{kept}}})\w{{2,}}=", r"\1…=", line) for kept in (12, 8, 5, 3))
-        line = next((cut for cut in cuts if len(cut) <= most), re.sub(r"(?<=[( ])\w+=", "", line))
-        family, _, values = line.partition("(")
-        if len(line) > most > len(values) + 2:
-            line = f"{family[: most - len(values) - 2]}…({values}"
+    family, bracket, values = line.partition("(")
+    if bracket and len(line) > most > len(values) + 2:
+        line = f"{family[: most - len(values) - 2]}…({values}"
     tail = (most - 1) // 2
     return line if len(line) <= most else f"{line[: most - 1 - tail]}…{line[-tail:]}"
 
 
 def name(text: object) -> str:
     """Mark a user's name for an algorithm, a column or a class, for use inside a sentence."""
-    return f"{_OPEN}{shorten(text, 120 if _COMBINATION.fullmatch(str(text)) else 60)}{_CLOSE}"
+    return f"{_OPEN}{shorten(text, 60)}{_CLOSE}"
 
 
 def literal(text: str) -> str:

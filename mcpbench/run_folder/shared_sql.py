@@ -3,7 +3,7 @@
 import re
 
 from mcpbench.config.model import DataConfig
-from mcpbench.redaction import HIDDEN, digest_comment, names_a_secret
+from mcpbench.redaction import HIDDEN, digest_comment, names_a_secret, without_digest
 from mcpbench.summary import Json
 
 _PLAIN_TEXT = re.compile(r"'([^']{0,3}|\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?)'")  # a short code, or a date
@@ -16,6 +16,11 @@ def shared_data(data: DataConfig) -> dict[str, Json]:
         "test": data.test and _shared(data.test, quotes_name_columns=True),
         "query": data.query and _shared(data.query, quotes_name_columns=False),  # SQLite takes "..." for text too
     }
+
+
+def shared_condition(sql: str) -> str:
+    """Return a condition with its constants redacted and no digest, as a report shows it."""
+    return without_digest(_shared(sql, quotes_name_columns=True))
 
 
 def stands_for(stored: str | None, sql: str | None) -> bool:

@@ -95,9 +95,11 @@ def warning_entries(warnings: Iterable[Notice]) -> list[NoticeEntry]:
     """Return warnings in the form in which a summary holds them."""
     entries = []
     for warning in warnings:
-        entries.append(NoticeEntry(code=warning.code.value, message=warning.message))
+        entries.append(NoticeEntry(code=warning.code.value, message=warning.text))
         if warning.mild:
             entries[-1]["mild"] = True
+        if warning.advice:
+            entries[-1] |= {"columns": list(warning.columns), "advice": warning.advice}
     return entries
 
 

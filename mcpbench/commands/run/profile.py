@@ -1,20 +1,23 @@
 """The first stage: read the table, settle how to split it, and audit it, all before any row is placed."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from mcpbench.algorithms.checks import may_need_every_column, names_column
 from mcpbench.algorithms.roster import by_features
+from mcpbench.commands.run.column_advice import with_advice
 from mcpbench.commands.run.job import Job, provisional_roster
-from mcpbench.commands.run.leak_remedy import with_remedy
 from mcpbench.commands.run.setup import cut_table, plan_run, read_table
 from mcpbench.console.output import say
 from mcpbench.errors import InputError, TaskError
 from mcpbench.evaluation.experiment import Experiment, RunPlan
 from mcpbench.evaluation.session import Session
 from mcpbench.execution.units import FanOut
+from mcpbench.labels import join_names
 from mcpbench.notices import Code, Notice
+from mcpbench.portable.text import listing
 from mcpbench.profile.audit import audit_table
 from mcpbench.profile.sample import Sampler
 from mcpbench.profile.search import FoundSplit, declared_grouping, find_split
@@ -72,14 +75,14 @@ def profile_table(job: Job, session: Session) -> Profile:
             stricter = steps.read_under(split, given)
             profile = Profile(stricter, stricter.job.config.data.split_choice | {"found": True}, given, ())
         notices = steps.audit(profile.deciding)
-        has_strong_leak = any(notice.columns and not notice.mild for notice in notices)
+        has_strong_leak = any(notice.columns and not notice.mild for notice in _leaks(notices))
         if data.split == "random" and has_strong_leak and (split := steps.find(given)) and split.tells_entities_apart:
             # The user expects to meet the same entities again, so a column that only tells them apart is no leak.
             notices = steps.audit(steps.read_under(split, given))
     except TaskError as error:
         message = f"The search for dependent rows and leaks failed ({error.cause}). Run the same command to try again."
         notices = [Notice(Code.PROFILE_FAILED, message)]
-    profile = replace(profile, notices=with_remedy(notices, job))
+    profile = replace(profile, notices=with_advice(notices, job))
     say(_findings(profile), err=True)
     return profile
 
@@ -156,6 +159,14 @@ def _findings(profile: Profile) -> Iterator[str]:
     if profile.split["found"]:
         flag = split_flag(profile.split)
         yield f"{plain(dependence(profile.split))}, so the run takes {flag}, and also scores random folds."
+    # The warnings themselves follow the verdict, so these lines only name them.
+    if suspects := list(dict.fromkeys(name for notice in _leaks(profile.notices) for name in notice.columns)):
+        option = shlex.join(["--exclude", join_names(suspects)])
+        yield f"Suspected of leaking: {listing(suspects)}. To leave that out, stop now and add {option}"
     for notice in profile.notices:
-        if notice.code in (Code.POSSIBLE_LEAK, Code.PROFILE_FAILED):
-            yield f"{notice.code.heading}: {notice.message}"
+        if notice.code in (Code.POSSIBLE_LEAK, Code.PROFILE_FAILED) and not notice.columns:
+            yield f"{notice.code.heading}. The verdict will say more."
+
+
+def _leaks(notices: Iterable[Notice]) -> list[Notice]:
+    return [notice for notice in notices if notice.code == Code.POSSIBLE_LEAK]

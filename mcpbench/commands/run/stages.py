@@ -14,6 +14,7 @@ from mcpbench.analyses.bias_variance import split_losses
 from mcpbench.analyses.calibration import CalibrationCheck, check_calibration
 from mcpbench.analyses.features import FeatureTests, test_features
 from mcpbench.analyses.fewest_features.search import find_minimal_features
+from mcpbench.analyses.importance import rank_features
 from mcpbench.analyses.segments import SegmentComparison, compare_segments
 from mcpbench.budget.budget import Budget
 from mcpbench.budget.sizing import for_random_folds
@@ -25,12 +26,13 @@ from mcpbench.commands.run.random_folds import compare_on_random_folds
 from mcpbench.commands.run.record import resolved_config, run_record
 from mcpbench.commands.run.reserve import score_reserve
 from mcpbench.commands.run.summarize import StageResults
-from mcpbench.config.tuning import FEWEST_FEATURES, RANDOM_FOLDS, RESERVE
+from mcpbench.config.tuning import FEWEST_FEATURES, IMPORTANCE, RANDOM_FOLDS, RESERVE
 from mcpbench.evaluation.blocks import BlockFits, fit_blocks
 from mcpbench.evaluation.session import CallStage, Session
 from mcpbench.evaluation.steps import Step, run_folds, run_steps
 from mcpbench.execution.cluster import Submission
 from mcpbench.run_folder.record import RunRecord
+from mcpbench.summary import main_algorithm
 from mcpbench.tuning.stage import NO_PLAN, Tuned, needs_trials
 
 T = TypeVar("T")
@@ -83,6 +85,10 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
 
     def analyse() -> StageResults:
         losses = call("bias and variance", lambda: split_losses(experiment, session, fits.main))
+        importance = None
+        if name := main_algorithm(verdict):
+            rank = partial(rank_features, experiment, name=name, partition=conclusion.deciding.partition)
+            importance = optional("importance", IMPORTANCE, rank)
         calibration = CalibrationCheck()
         if final:
             calibration = call("calibration", lambda: check_calibration(experiment, session, final))
@@ -98,7 +104,9 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
             gains = call("gains", partial(measure_gains, on_folds, folds.final, conclusion, budget))
         in_time = partial(test_features_in_time, untuned, singles, budget)
         tests = testing.result() if testing else call("test features", in_time)
-        return StageResults(tuned, fits, final, tests, conclusion, None, losses, calibration, segments, minimal, gains)
+        return StageResults(
+            tuned, fits, final, tests, conclusion, None, losses, calibration, segments, minimal, gains, importance or {}
+        )
 
     with _together(session) as begin:  # the reserve is a single fit, which would leave the other workers idle
         reserving = begin(lambda: optional("reserve", RESERVE, partial(score_reserve, experiment, verdict=verdict)))

@@ -1,6 +1,6 @@
 """Build a run's summary from the results of its stages. Nothing here starts work."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,7 @@ from mcpbench.analyses.grids import describe_grids
 from mcpbench.analyses.over_time import leads_over_time
 from mcpbench.analyses.segments import SegmentComparison
 from mcpbench.commands.assemble import assemble
+from mcpbench.commands.command_line import as_typed
 from mcpbench.commands.run.conclude import Conclusion
 from mcpbench.commands.run.job import Job
 from mcpbench.commands.run.tuning import describe_search, describe_tuning
@@ -25,8 +26,10 @@ from mcpbench.evaluation.blocks import BlockFits
 from mcpbench.evaluation.evaluate import Evaluation
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.final import FinalEvaluation
+from mcpbench.metrics.names import metric_named
 from mcpbench.notices import ABOUT_BLOCKS, Code, Notice
 from mcpbench.partition.plan.classes import rare_in_table_notices
+from mcpbench.redaction import redact
 from mcpbench.run_folder.history import history_of
 from mcpbench.run_folder.record import RunRecord
 from mcpbench.stats.comparison import BlockComparison
@@ -51,6 +54,7 @@ class StageResults:
     segments: SegmentComparison
     minimal: MinimalFeatures | None
     gains: Mapping[str, Gains]
+    importance: dict[str, float]
 
     @property
     def experiment(self) -> Experiment:
@@ -111,6 +115,8 @@ def summarize(job: Job, record: RunRecord, stages: StageResults) -> Summary:
     summary["grids"] = describe_grids(experiment.config, with_all, experiment.metric.higher_is_better)
     if (final := summary["final"]) and experiment.memory_limit:
         final["memory_limit"] = experiment.memory_limit
+    if final and periods:
+        final["least_train_rows"] = min(fit.train_rows for fit in conclusion.deciding.results[final["leader"]])
     if final and steps:
         final["steps"] = [{"train_rows": step["train_rows"], "means": step["means"]} for step in steps]
     if final and conclusion.evidence.exact:
@@ -132,7 +138,11 @@ def summarize(job: Job, record: RunRecord, stages: StageResults) -> Summary:
     details["plan"] = experiment.explanation()
     details["times"] = {name: main.times(name) for name in main.names}
     details["segments"] = stages.segments.rows
-    details["metrics"] = _metrics(main)
+    details["metrics"] = _metrics(experiment, conclusion.deciding, list(verdict["means"]))
+    details["metrics_decide"] = True
+    details["importance"] = stages.importance
+    if job.command is not None:
+        details["out"] = redact(as_typed(job.out.url))
     details["gaps"] = [
         {"algorithm": name, "train_rows": fitted.train_rows, "cause": failure.cause}
         for fitted in stages.fits.curve
@@ -212,13 +222,21 @@ def _data(experiment: Experiment) -> DataFacts:
     return facts
 
 
-def _metrics(main: Evaluation) -> dict[str, dict[str, float]]:
-    """Return the mean of every metric that was measured, for each algorithm that has it on every block."""
-    measured = dict.fromkeys(metric for name in main.names for metric in main.results[name][0].tests[0].values)
-    return {
-        metric: {name: float(mean) for name in main.names if np.isfinite(mean := main.matrix(name, metric).mean())}
-        for metric in measured
-    }
+def _metrics(experiment: Experiment, deciding: Evaluation, ranked: Sequence[str]) -> dict[str, dict[str, float]]:
+    """Return the mean of every metric at the size that decided, for each algorithm that has it on every test set.
+
+    As on the leaderboard, an algorithm that was dropped early is placed by its gap to the leader, since folds differ
+    in difficulty.
+    """
+    means: dict[str, dict[str, float]] = {}
+    for metric in dict.fromkeys(metric for name in ranked for metric in deciding.results[name][0].tests[0].values):
+        values = {name: own for name in ranked if np.isfinite(own := np.array(deciding.values(name, metric))).all()}
+        longest = max(values.values(), key=len, default=np.empty(0))
+        bounds = experiment.scoring.score_range(metric_named(metric, experiment.metric.higher_is_better))
+        for name, own in values.items():
+            mean = own.mean() + (longest.mean() - longest[: len(own)].mean())
+            means.setdefault(metric, {})[name] = float(np.clip(mean, *bounds))
+    return means
 
 
 def _feature_tests(experiment: Experiment, findings: Mapping[str, StoredFindings]) -> dict[str, FeatureTest]:

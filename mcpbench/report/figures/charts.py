@@ -36,16 +36,11 @@ class Charts:
         self.scale = Scale.of(summary)
         self.styles = dict(zip(_featured(summary), zip(COLOURS, MARKERS, strict=True), strict=False))
 
-    @property
-    def has_curves(self) -> bool:
-        points = self.summary["details"]["curve"]
-        return len(points) > 1 and any(point["means"] for point in points)
-
     def curves(self) -> Markup | None:
         """Plot the learning curves: scores against training rows."""
-        if not self.has_curves:
-            return None
         points = self.summary["details"]["curve"]
+        if len(points) < 2 or not any(point["means"] for point in points):
+            return None
         x = [math.log(point["train_rows"]) for point in points]
         series = _series(points)
         tested = [point["tested"] for point in points]

@@ -15,7 +15,6 @@ from mcpbench.report.sections.setting import sampling_error
 from mcpbench.report.standings import Standings, at_deciding_size, at_design_size, block_standings, in_order
 from mcpbench.report.verdict.score_reading import extent
 from mcpbench.report.verdict.terms import backtest_periods
-from mcpbench.report.warnings import is_small
 from mcpbench.stats.results import AnovaRow, Assumptions, BlockedAssumptions, NoAssumptions, TukeyRow, WholeModel
 from mcpbench.summary import CurveGap, CurvePoint, Disagreement, Final, Summary
 
@@ -72,28 +71,22 @@ class SizeSection:
     gaps: list[CurveGap]
     decided: Standings
     final_rows: int | None  # the size of the point that is the final
-    figure: Markup | None  # whichever the first screen does not have
-    of_cost: bool
+    curves: Markup | None
+    cost: Markup | None
     by_period: bool  # the final has other test rows than these points
 
 
-def opens_with_curves(summary: Summary) -> bool:
-    """Return whether the curves go beside the verdict. They omit a backtest, so they could seem to contradict one."""
-    return not is_small(summary) and not backtest_periods(summary)
-
-
 def size_section(summary: Summary, charts: Charts) -> SizeSection | None:
-    if not charts.has_curves:
+    decided = at_deciding_size(summary)
+    curves = charts.curves()
+    cost = charts.cost(decided)
+    if not (curves or cost):
         return None
     details = summary["details"]
-    decided = at_deciding_size(summary)
     by_period = bool(backtest_periods(summary))
-    of_cost = opens_with_curves(summary)
     final_rows = decided.train_rows if summary["final"] and not by_period else None
-    figure = charts.cost(decided) if of_cost else charts.curves()
-    points = details["curve"]
-    gaps = details["gaps"]
-    return SizeSection(in_order(summary), points, gaps, decided, final_rows, figure, of_cost, by_period)
+    points = details["curve"] if curves else []
+    return SizeSection(in_order(summary), points, details["gaps"], decided, final_rows, curves, cost, by_period)
 
 
 class LossBar(NamedTuple):
@@ -115,7 +108,7 @@ class Breakdown(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoreSections:
-    """The scores at the design's size: by block, by other metrics, and as bias and variance."""
+    """The scores by block and as bias and variance, at the design's size, and the other metrics."""
 
     by_block: list[Markup]
     sampling_error: str
@@ -126,7 +119,8 @@ class ScoreSections:
 
 
 def score_sections(summary: Summary, tables: Mapping[str, "DataFrame"], charts: Charts) -> ScoreSections:
-    standings = at_deciding_size(summary) if summary["details"]["models"] else at_design_size(summary)
+    decide = summary["details"]["models"] or summary["details"].get("metrics_decide")
+    standings = at_deciding_size(summary) if decide else at_design_size(summary)
     return ScoreSections(
         standings=standings,
         subject="Model" if summary["details"]["models"] else "Algorithm",

@@ -67,15 +67,15 @@ def design(summary: Summary) -> Iterator[str]:
     train, test = sizes.train_rows or 0, sizes.test_rows or 0
     if (final := summary["final"]) and (own := own_test_rows(summary)):
         yield (
-            f"The final decides: each algorithm was fitted once, on {final['train_rows']:,} training rows, and scored "
-            f"on the same {own['scored_rows']:,} test rows. The blocks give the learning curve and the statistical "
-            "tables, which are about the algorithms at smaller sizes."
+            f"The full-size comparison decides: each algorithm was fitted once, on {final['train_rows']:,} training "
+            f"rows, and scored on the same {own['scored_rows']:,} test rows. The blocks give the learning curve and "
+            "the statistical tables, which are about the algorithms at smaller sizes."
         )
     elif final and final["train_rows"]:
         test_sets = "folds" if backtest_periods(summary) else unit_noun(summary) + "s" * (final["folds"] > 1)
         yield (
-            f"The final decides: its algorithms met on the same {test_sets}, with up to {final['train_rows']:,} "
-            "training rows. The blocks give the learning curve and the statistical tables."
+            f"The full-size comparison decides: its algorithms were scored on the same {test_sets}, with up to "
+            f"{final['train_rows']:,} training rows. The blocks give the learning curve and the statistical tables."
         )
     if sizes.crossed:
         yield (
@@ -88,7 +88,7 @@ def design(summary: Summary) -> Iterator[str]:
             f"and {test:,} test rows. No row is in two blocks."
         )
     if data["task_inferred"]:
-        yield f"The task, {data['task']}, was inferred from {name(data['target'])}. Set data.task if that is wrong."
+        yield f"The task, {data['task']}, was inferred from {name(data['target'])}. If wrongly, give --task."
     if data["positive"] is not None:
         yield f"The positive class is {name(data['positive'])}."
     if weight := data.get("weight"):
@@ -170,10 +170,10 @@ def scope(summary: Summary) -> Iterator[str]:
     cutoff = f" ({clean(data['cutoff'])})" if data["cutoff"] else ""
     if data["time"] and (periods := backtest_periods(summary)):
         yield (
-            f"The final is a rolling backtest. Its folds are {len(periods)} periods of {name(data['time'])}, the first "
-            f"{clean(periods[0])} and the last {clean(periods[-1])}, each tested on models trained only on earlier "
-            "rows. The intervals assume that neighbouring periods are moderately alike; if a lead lasts for many "
-            "periods and then turns, they are too narrow."
+            f"The full-size comparison is a rolling backtest. It has {len(periods)} periods of {name(data['time'])}, "
+            f"the first {clean(periods[0])} and the last {clean(periods[-1])}, each tested on models trained only on "
+            "earlier rows. The intervals assume that neighbouring periods are moderately alike; if a lead lasts for "
+            "many periods and then turns, they are too narrow."
         )
         yield f"The blocks have one cutoff{cutoff}, so their tables hold only for the one test period after it."
     elif data["time"]:
@@ -189,6 +189,6 @@ def scope(summary: Summary) -> Iterator[str]:
         )
     elif not data["group"] and not data["time"]:
         yield (
-            "Rows were dealt out at random, so the verdict holds for new rows like these. If the model will meet "
+            "Rows were split at random, so the verdict holds for new rows like these. If the model will meet "
             "new customers or the future, and you know which column says so, pass --group or --time."
         )

@@ -65,7 +65,9 @@ def _state(tuning: Tuning) -> str:
 def chosen_config(summary: Summary) -> str:
     """Return each tuned algorithm's entry, with the chosen settings among its `params`."""
     given: Any = summary["details"]["config"].get("algorithms", {})
-    entries = {name: _entry(given[name], own["params"]) for name, own in tuned_algorithms(summary).items()}
+    full_names = summary["details"].get("full_names", {})
+    tuned = {full_names.get(label, label): own for label, own in tuned_algorithms(summary).items()}
+    entries = {name: _entry(given[name], own["params"]) for name, own in tuned.items()}
     return as_yaml({"algorithms": entries}, compact=True) if entries else ""
 
 

@@ -1,30 +1,33 @@
-"""What undermines a verdict: leaks, dependent rows, failures, a failed gate, and warnings that cast doubt."""
+"""What undermines a verdict: leaks, failures, a failed gate, and warnings that cast doubt."""
 
 from collections.abc import Iterator
 
 from mcpbench.notices import Code
 from mcpbench.report.numbers import Scale
 from mcpbench.report.profit import shown_metric
-from mcpbench.report.sentences import clean, count, name, names, sentence, shorten
+from mcpbench.report.sentences import at_rows, clean, count, name, names, sentence
 from mcpbench.report.verdict.gate import gate_outcome
-from mcpbench.report.verdict.metric_choice import counts_as_classes
+from mcpbench.report.verdict.headline import outcome_sentence
 from mcpbench.report.verdict.periods import period_cautions
+from mcpbench.report.verdict.scope import is_catching_up, size_limits
+from mcpbench.report.verdict.score import counts_as_classes
 from mcpbench.report.verdict.segments import segment_cautions
-from mcpbench.report.verdict.split import both_answers
-from mcpbench.report.verdict.terms import where_decided
 from mcpbench.report.verdict.trained_models import model_cautions
-from mcpbench.report.warnings import beside_the_verdict, messages
+from mcpbench.report.verdict.tuning import tuning_cautions
+from mcpbench.report.warnings import beside_the_verdict, messages, suspected_columns
 from mcpbench.summary import Summary
 
 
 def cautions(summary: Summary) -> Iterator[str]:
     """Yield the sentences, the most serious first."""
+    gate = summary["gate"]
+    if gate and "promotion" in gate and summary["verdict"]["outcome"] not in ("ship", "too_close"):
+        yield outcome_sentence(summary)  # the headline is about the gate
     yield from _leaks(summary)
-    if (gate := summary["gate"]) and not gate["passed"]:
+    if gate and "promotion" not in gate and not gate["passed"]:
         yield gate_outcome(summary, gate)
     yield from map(sentence, messages(summary, Code.PROFILE_FAILED))
     yield from counts_as_classes(summary)
-    yield from both_answers(summary)
     yield from _failures(summary)
     yield from model_cautions(summary)
     yield from segment_cautions(summary)
@@ -34,20 +37,23 @@ def cautions(summary: Summary) -> Iterator[str]:
     yield from (code.doubt for code in Code if code.doubt and code not in irrelevant and messages(summary, code))
     yield from _other_reasons(summary)
     yield from _few_datasets(summary)
+    yield from tuning_cautions(summary)
+    if is_catching_up(summary) and (limits := size_limits(summary)):
+        yield limits
 
 
 def _leaks(summary: Summary) -> Iterator[str]:
+    """Yield the suspected columns that the headline does not name, and the first leak that is not about columns."""
+    if summary["verdict"]["outcome"] != "possible_leak" and (columns := suspected_columns(summary)):
+        yield f"Possible leak: check that {names(columns, 3)} would be known at prediction time."
     leaks = [warning for warning in summary["warnings"] if warning["code"] == Code.POSSIBLE_LEAK]
-    if strong := [leak["message"] for leak in leaks if not leak.get("mild")]:
-        others = f" (one of {len(strong)} warnings)" if len(strong) > 1 else ""
-        yield f"Possible leak{others}: {clean(strong[0])}"  # it may end in a command, which a full stop would spoil
-    elif leaks:
-        yield clean(leaks[0]["message"])
+    for leak in sorted((leak for leak in leaks if "columns" not in leak), key=lambda leak: "mild" in leak)[:1]:
+        yield f"Possible leak: {clean(leak['message'])}"  # it may end in a command, which a full stop would spoil
 
 
 def _failures(summary: Summary) -> Iterator[str]:
     def cause(algorithm: str) -> str:
-        return sentence(shorten(summary["failed"][algorithm], 200))
+        return sentence(summary["failed"][algorithm])
 
     late = [algorithm for algorithm in summary["failed"] if algorithm in summary["blocks"]["means"]]
     early = [algorithm for algorithm in summary["failed"] if algorithm not in late]
@@ -61,7 +67,7 @@ def _failures(summary: Summary) -> Iterator[str]:
         yield from (f"{name(one)} failed at full size, so it might have won: {cause(one)}" for one in late)
     unscored = [row["algorithm"] for row in summary["verdict"]["leaderboard"] if row["status"] == "failed"]
     if on_smaller_blocks := [algorithm for algorithm in unscored if algorithm not in summary["failed"]]:
-        yield f"There is no score{where_decided(summary)} for {names(on_smaller_blocks)}."
+        yield f"There is no score{at_rows(summary['verdict']['train_rows'])} for {names(on_smaller_blocks)}."
 
 
 def _miscalibration(summary: Summary) -> Iterator[str]:

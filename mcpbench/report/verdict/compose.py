@@ -1,38 +1,74 @@
-"""The verdict in plain words: what to ship, what undermines it, why, and how sure we are."""
+"""The verdict in plain words: what to use, how good it is, how sure that is, what it holds for and relies on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from mcpbench.report.sentences import plain
-from mcpbench.report.verdict.assurance import assurance
+from mcpbench.report.numbers import level
+from mcpbench.report.sentences import literal, name, names, plain
 from mcpbench.report.verdict.cautions import cautions
-from mcpbench.report.verdict.findings import findings
+from mcpbench.report.verdict.comparison import how_sure
 from mcpbench.report.verdict.headline import headline
-from mcpbench.report.verdict.training_size import is_catching_up, left_behind, size_limits
-from mcpbench.report.verdict.tuning import tuning_cautions
-from mcpbench.summary import Outcome, Summary
+from mcpbench.report.verdict.next_step import next_steps
+from mcpbench.report.verdict.notes import notes
+from mcpbench.report.verdict.scope import what_it_holds_for
+from mcpbench.report.verdict.score import how_good
+from mcpbench.summary import Summary, main_algorithm
+
+_MOST_FEATURES = 3
+_LEAST_SHARE = 0.1  # of the largest importance, for a feature to be named
+
+
+class Answer(NamedTuple):
+    """One of the reader's questions, and the sentences that answer it."""
+
+    question: str
+    text: str
 
 
 @dataclass(frozen=True)
 class VerdictText:
     """The verdict's sentences, with users' names still marked; see `sentences.name`."""
 
-    outcome: Outcome
     headline: str
-    cautions: list[str]
-    findings: list[str]
-    assurance: list[str]  # how sure we are
+    legend: str  # what a short label in the headline stands for
+    cautions: list[str]  # what undermines it
+    answers: list[Answer]
+    next_steps: list[str]
+    notes: list[str]  # the methods and the lesser findings, which go below the leaderboard
+
+    @property
+    def first_screen(self) -> list[str]:
+        """The lines that come before the leaderboard."""
+        answers = [f"{question}: {text}" for question, text in self.answers]
+        return list(filter(None, [self.headline, self.legend, *self.cautions, *answers]))
 
 
 def compose(summary: Summary) -> VerdictText:
-    """Put a summary's verdict into words."""
-    against = [*cautions(summary), *tuning_cautions(summary)]
-    support = [*findings(summary), *left_behind(summary)]
-    if limits := size_limits(summary):
-        (against if is_catching_up(summary) else support).append(limits)
-    return VerdictText(summary["verdict"]["outcome"], headline(summary), against, support, list(assurance(summary)))
+    """Put the verdict of a summary that `as_shown` returned into words."""
+    algorithm = main_algorithm(summary["verdict"])
+    full_name = summary["details"].get("full_names", {}).get(algorithm or "")
+    return VerdictText(
+        headline=headline(summary),
+        legend=f"{name(algorithm)} is short for {literal(full_name)}." if full_name else "",
+        cautions=list(cautions(summary)),
+        answers=[] if algorithm is None else [answer for answer in _answers(summary, algorithm) if answer.text],
+        next_steps=next_steps(summary),
+        notes=list(notes(summary)),
+    )
+
+
+def _answers(summary: Summary, algorithm: str) -> Iterator[Answer]:
+    yield Answer("How good", " ".join(how_good(summary, algorithm)))
+    confidence = f" ({level(summary['alpha'])})" if len(summary["means"]) > 1 else ""
+    yield Answer(f"How sure{confidence}", " ".join(how_sure(summary, algorithm)))
+    yield Answer("Holds for", " ".join(what_it_holds_for(summary, algorithm)))
+    if shares := summary["details"].get("importance"):
+        main = [feature for feature, share in shares.items() if share >= _LEAST_SHARE * max(shares.values())]
+        yield Answer("Relies on", f"Mostly {names(main[:_MOST_FEATURES])}, which must be known at prediction time.")
 
 
 def verdict_lines(summary: Summary) -> list[str]:
-    """Return the verdict as plain sentences, the headline first."""
+    """Return all of the verdict as plain sentences, the headline first."""
     text = compose(summary)
-    return [plain(line) for line in (text.headline, *text.cautions, *text.findings, *text.assurance)]
+    return [plain(line) for line in (*text.first_screen, *text.next_steps, *text.notes)]

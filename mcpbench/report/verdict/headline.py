@@ -1,92 +1,91 @@
-"""The verdict's first sentence: what to ship, or the most serious reason not to."""
+"""The verdict's first sentence: what to use, or the most serious reason not to."""
 
 from typing import assert_never
 
 from mcpbench.report.sentences import name, names
 from mcpbench.report.standings import scored_rows
-from mcpbench.report.verdict.split import holds_for, random_folds_hold_for, scope_phrase
-from mcpbench.report.verdict.terms import compared_noun, margin_text, unit_noun, where_decided
+from mcpbench.report.verdict.split import holds_for, random_folds_hold_for
+from mcpbench.report.verdict.terms import compared_noun, margin_text, unit_noun
+from mcpbench.report.warnings import suspected_columns
 from mcpbench.summary import Reason, Summary
 
-MOST_NAMED = 4
+_MOST_NAMED = 3
 
 
 def headline(summary: Summary) -> str:
-    """Return the headline. Only that of the outcome `ship` begins with "Ship" or, for outside scores, "Choose"."""
+    """Return the headline. If a challenger was named, the reader asked whether to promote it, so it answers that."""
+    if not (gate := summary["gate"]) or "promotion" not in gate:
+        return outcome_sentence(summary)
+    verb = "Promote" if gate["passed"] else "Do not promote"
+    return f"{verb} {name(gate['promotion']['challenger'])} over {name(gate['champion'])}."
+
+
+def outcome_sentence(summary: Summary) -> str:
+    """Word the outcome. Only `ship` begins with "Ship" or, for scores made elsewhere, "Choose"."""
     verdict = summary["verdict"]
     if verdict["reasons"]:
         return _objection(summary, verdict["reasons"][0])
     verb = "Ship" if summary["details"]["data"] else "Choose"
-    return f"{verb} {name(verdict['recommended'])}: {_merit(summary)}{_where(summary)}."
-
-
-def _where(summary: Summary) -> str:
-    """Return the phrase for the rows that the verdict holds for, unless any will do, and the size that decided."""
-    return ",".join(filter(None, [scope_phrase(summary), where_decided(summary)]))
+    return f"{verb} {name(verdict['recommended'])}: {_merit(summary)}."
 
 
 def _objection(summary: Summary, reason: Reason) -> str:
     pick = name(summary["recommended"])
-    where = _where(summary)
-    not_settled = f"Not settled: {pick} is the pick{where}, but"
+    not_settled = f"Not settled: {pick} is the best choice so far, but"
     match reason["code"]:
         case "no_scores":
             return "No algorithm finished, so there is nothing to compare or ship."
         case "final_failed":
-            return f"Nothing to ship yet: every algorithm failed at full size. {pick} was the pick{where}."
+            return f"Nothing to ship yet: every algorithm failed at full size. On fewer rows, {pick} was the choice."
         case "worse_than_baseline":
-            return f"Nothing to ship yet: {pick}, the pick{where}, is worse than the baseline."
+            return f"Nothing to ship yet: even {pick} is worse than the baseline."
         case "no_rival":
-            return f"Only {pick} finished{where}, so nothing was compared."
+            return f"Only {pick} finished, so nothing was compared."
         case "not_better_than_baseline":
-            return f"Nothing to ship yet: {pick}, the pick{where}, is not shown to beat the baseline."
+            return f"Nothing to ship yet: even {pick} is not shown to beat the baseline."
         case "leak":
-            return f"Check a possible leak before you ship: {pick} is the pick{where}, but its score may not be real."
+            if columns := suspected_columns(summary):
+                return f"Check a possible leak before you ship: {names(columns, 3)} may give the target away."
+            return f"Check a possible leak before you ship: the score of {pick} may not be real."
         case "profile_failed":
             return f"{not_settled} the table could not be checked for dependent rows and leaks."
         case "other_winner_on_random_folds":
             split = summary["split"]
             assert split is not None
+            other_case = "known ones" if split["kind"] == "group" else random_folds_hold_for(split)
             return (
-                f"It depends: {pick} for {holds_for(split)}, {names(reason['algorithms'])} for "
-                f"{random_folds_hold_for(split)}. If in doubt, take {pick}."
+                f"It depends: use {pick} for {holds_for(split)}, and {names(reason['algorithms'])} for {other_case}. "
+                f"If in doubt, use {pick}."
             )
         case "rival_failed":
-            size = f" at {reason['train_rows']:,}" if reason["train_rows"] else ""
+            size = f" at {reason['train_rows']:,} training rows" if reason["train_rows"] else ""
             return f"{not_settled} {names(reason['algorithms'], 2)} failed{size} and might have won."
         case "scores_missing":
             return f"{not_settled} that leaves out the datasets with missing scores, where it might have lost."
         case "baseline_failed":
             return f"{not_settled} the baseline has no score, so nothing shows that the features help."
         case "failed_at_larger_size":
-            return f"{not_settled} it failed at {reason['train_rows']:,}."
+            return f"{not_settled} it failed at {reason['train_rows']:,} training rows."
         case "few_units" | "undecided":
             return _too_close(summary) if len(summary["best"]) > 1 else f"{not_settled} it is unproven."
         case "behind_at_larger_size":
-            return f"{not_settled} {names(reason['algorithms'])} is ahead at {reason['train_rows']:,}."
+            return f"{not_settled} {names(reason['algorithms'])} is ahead at {reason['train_rows']:,} training rows."
         case "large_margin":
             return f"{not_settled} the margin of {margin_text(summary)} is so wide that a useless model would meet it."
         case unknown:
             assert_never(unknown)
 
 
-def is_tie(summary: Summary) -> bool:
-    """Return whether there are several unbeaten algorithms, all with identical scores."""
-    rivals = [row for row in scored_rows(summary)[1:] if row["status"] != "worse"]
-    return bool(rivals) and all(row["tied"] for row in rivals)
-
-
 def _too_close(summary: Summary) -> str:
     best = [algorithm for algorithm in summary["means"] if algorithm in summary["best"]]
-    if is_tie(summary):
-        return f"A tie{_where(summary)}: {names(best)} scored identically on every {unit_noun(summary)}."
-    among = names(best) if len(best) <= MOST_NAMED else f"{len(best)} {compared_noun(summary)}s"
+    use = f"Use {name(summary['recommended'])}."
+    rivals = [row for row in scored_rows(summary)[1:] if row["status"] != "worse"]
+    if all(row["tied"] for row in rivals):
+        return f"A tie: {names(best, _MOST_NAMED)} scored identically on every {unit_noun(summary)}. {use}"
+    among = names(best) if len(best) <= _MOST_NAMED else f"{len(best)} {compared_noun(summary)}s"
     if summary["verdict"].get("near_tie"):
-        return (
-            f"Any of these will do{_where(summary)}: {among}, whose gaps are shown to be negligible. "
-            f"Use {name(summary['recommended'])}."
-        )
-    return f"Too close to call{_where(summary)}, between {among}."
+        return f"Any of these will do: {among} are nearly tied. {use}"
+    return f"Too close to call between {among}. {use.removesuffix('.')}, the leader."
 
 
 def _merit(summary: Summary) -> str:

@@ -6,11 +6,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from mcpbench.report.numbers import Scale, duration, level, mean_rank, p_value
-from mcpbench.report.sentences import at_rows, capital, names, shorten
+from mcpbench.report.sentences import at_rows, capital, literal, name, names, shorten
 from mcpbench.report.standings import scored_rows
 from mcpbench.report.verdict.terms import compared_noun
 from mcpbench.report.verdict.thresholds import threshold_notes, threshold_text, thresholds
-from mcpbench.summary import UNSCORED, LeaderboardRow, Summary, Verdict
+from mcpbench.summary import UNSCORED, LeaderboardRow, Summary, Verdict, main_algorithm
 
 
 class LeaderboardLine(NamedTuple):
@@ -71,7 +71,19 @@ def leaderboard_text(summary: Summary) -> LeaderboardText | None:
         cells = {"Threshold": threshold_text(cut.get(row["algorithm"])), **_costs(row)}
         lines.append(LeaderboardLine(row, own, list(_remarks(verdict, row)), [cells.get(key, "") for key in extras]))
     title = f"Leaderboard{at_rows(verdict['train_rows'])}"
-    return LeaderboardText(title, capital(compared_noun(summary)), headings, extras, lines, notes)
+    if summary["final"] and (least := summary["final"].get("least_train_rows", 0)) and least != verdict["train_rows"]:
+        title = f"Leaderboard at {least:,} to {verdict['train_rows']:,} training rows"
+    return LeaderboardText(title, capital(compared_noun(summary)), headings, extras, lines, [*_legend(summary), *notes])
+
+
+def _legend(summary: Summary) -> Iterator[str]:
+    """Yield what the short labels stand for: one example from each grid but the headline's, and a scorer's path."""
+    full_names = summary["details"].get("full_names", {})
+    explained = {(main_algorithm(summary["verdict"]) or "").partition("(")[0]}
+    for label, full_name in full_names.items():
+        if (family := label.partition("(")[0]) not in explained:
+            explained.add(family)
+            yield f"{name(label)} is short for {literal(full_name)}."
 
 
 def _costs(row: LeaderboardRow) -> dict[str, str]:
@@ -100,7 +112,7 @@ def _remarks(verdict: Verdict, row: LeaderboardRow) -> Iterator[str]:
         if verdict["proven"]:
             yield "recommended"
         elif row["status"] != "leader":
-            yield "the pick, unproven"
+            yield "best choice, unproven"
     is_close_call = len(verdict["best"]) > 1 and not verdict["within_margin"]
     if is_close_call and algorithm == verdict["cheapest"] and row["seconds"] is not None:
         unbeaten = [other["seconds"] or 0 for other in verdict["leaderboard"] if other["algorithm"] in verdict["best"]]
@@ -113,9 +125,9 @@ def _remarks(verdict: Verdict, row: LeaderboardRow) -> Iterator[str]:
     if row["status"] == "worse" and row["beaten_by"] != verdict["leaderboard"][0]["algorithm"]:
         yield "beaten by another"
     if row["status"] not in ("leader", *UNSCORED) and row["test_sets"] < verdict["test_sets"]:
-        yield f"left after fold {row['test_sets']}"
+        yield f"dropped after fold {row['test_sets']}"
     if rows := row.get("left_behind_at"):
-        yield f"left behind at {rows:,} rows"
+        yield f"dropped at {rows:,} rows"
 
 
 def _how_to_read(summary: Summary, *, is_timed: bool) -> str:
@@ -141,11 +153,11 @@ def _dropped_early(summary: Summary) -> Iterator[str]:
     saved = sum((row["seconds"] or 0) * (folds - row["test_sets"]) for row in rows)
     or_tied = "" if all(row["status"] == "worse" for row in dropped) else ", or to be nearly tied with the leader,"
     note = (
-        f"Those shown to be beaten{or_tied} left early: {'; '.join(exits)}. That saved about {duration(saved)} of "
-        f"{duration(total)} of fitting."
+        f"Those shown to be beaten{or_tied} were dropped early: {'; '.join(exits)}. That saved about "
+        f"{duration(saved)} of {duration(total)} of fitting."
     )
     if leader["test_sets"] < folds:
-        note += f" The race ended after {leader['test_sets']} of {folds} folds."
+        note += f" Fitting ended after {leader['test_sets']} of {folds} folds."
     if dropped[0]["test_sets"] < leader["test_sets"]:
-        note += " The score of one that left is placed by its gap to the leader, on the folds that both were scored on."
+        note += " A dropped one's score is placed by its gap to the leader, on the folds that both were scored on."
     yield note

@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Iterator
 
 from mcpbench.labels import join_names
+from mcpbench.report.next_command import run_again
 from mcpbench.report.numbers import Scale
-from mcpbench.report.sentences import clean, literal, name, names
+from mcpbench.report.sentences import capital, clean, literal, name, names
 from mcpbench.summary import OwnTestRows, SplitChoice, Summary
 
 
@@ -35,13 +36,17 @@ def random_folds_hold_for(split: SplitChoice) -> str:
     return "rows that often copy known ones" if split["kind"] == "copies" else "rows that lie between known ones"
 
 
+def related_rows(split: SplitChoice) -> str:
+    """Return the clause that says which rows the profile found to depend on each other."""
+    if split["kind"] == "copies":
+        return "many rows are copies of others"
+    related = {"group": f"rows that share {_columns(split)}", "time": f"rows that are close in {_columns(split)}"}
+    return f"{related.get(split['kind'], 'neighbouring rows')} are alike"
+
+
 def dependence(split: SplitChoice) -> str:
     """Return the clause that says why the profile chose this split."""
-    reward = "random folds would reward a model for remembering them"
-    if split["kind"] == "copies":
-        return f"Many rows are copies of others, and {reward}"
-    related = {"group": f"Rows that share {_columns(split)}", "time": f"Rows that are close in {_columns(split)}"}
-    return f"{related.get(split['kind'], 'Neighbouring rows')} are alike, and {reward}"
+    return f"{capital(related_rows(split))}, and random folds would reward a model for remembering them"
 
 
 def split_flag(split: SplitChoice) -> str:
@@ -73,37 +78,23 @@ def own_test_rows(summary: Summary) -> OwnTestRows | None:
     return data.get("test") if data else None
 
 
-def scope_phrase(summary: Summary) -> str:
-    """Return the headline's phrase for a split that is not random, with its leading space."""
-    split = summary["split"]
-    return f" for {holds_for(split)}" if split and split["kind"] != "random" else ""
-
-
-def scope_assurance(summary: Summary) -> Iterator[str]:
-    """Yield what a verdict on random folds holds for. The headline says so for every other split."""
-    if (split := summary["split"]) and split["kind"] == "random" and summary["recommended"]:
-        yield f"The verdict holds for {holds_for(split)}."
-
-
 def both_answers(summary: Summary) -> Iterator[str]:
-    """Yield why a stricter split was chosen, the scores under each split, and the option that chooses each."""
+    """Yield why a stricter split was chosen, the scores on random folds, and the command that chooses those."""
     split = summary["split"]
     if not split or not split["found"]:
         return
-    yield f"{dependence(split)}."
-    scale = Scale.of(summary)
-    pick = summary["recommended"]
-    if pick is not None:
-        score = scale.score(summary["means"][pick])
-        flag = literal(split_flag(split))
-        yield f"For {holds_for(split)} ({flag}), the pick is {name(pick)}, with {scale.label} {score}."
+    sentences = [f"{dependence(split)}, so the run took {literal(split_flag(split))}."]
     if on_random := summary["random_split"]:
+        scale = Scale.of(summary)
+        pick = summary["recommended"]
         leader = on_random["leader"]
         means = on_random["means"]
         also = f", and {name(pick)} has {scale.score(means[pick])}" if pick and pick in means and pick != leader else ""
-        steps = summary["final"].get("steps") if summary["final"] else None
-        size = f" That is at only about {steps[0]['train_rows']:,} training rows." if steps else ""
-        yield (
-            f"For {random_folds_hold_for(split)} ({literal('--split random')}), {name(leader)} leads with "
-            f"{scale.score(means[leader])}{also}.{size}"
+        sentences.append(
+            f"For {random_folds_hold_for(split)}, {name(leader)} leads with {scale.score(means[leader])}{also}."
         )
+        if steps := summary["final"] and summary["final"].get("steps"):
+            sentences.append(f"That is at only about {steps[0]['train_rows']:,} training rows.")
+        if summary["verdict"]["outcome"] != "depends":  # whose next step is this
+            sentences.append(f"If that is your case, {run_again(summary['details']['command'], {'--split': 'random'})}")
+    yield " ".join(sentences)

@@ -1,7 +1,6 @@
-"""The words for what was compared, on what, and at which size."""
+"""The words for what was compared, and on what."""
 
 from mcpbench.report.numbers import Scale
-from mcpbench.report.sentences import at_rows
 from mcpbench.summary import Summary
 
 
@@ -26,14 +25,6 @@ def unit_noun(summary: Summary) -> str:
         return "test set"
     nouns = {"final": "fold", "folds": "fold", "models": "row", "blocks": "block", "datasets": "dataset"}
     return nouns[summary["verdict"]["basis"]]
-
-
-def where_decided(summary: Summary) -> str:
-    """Return the phrase for the training size or the datasets that decided, with its leading space."""
-    verdict = summary["verdict"]
-    if verdict["basis"] == "datasets":
-        return f" across {verdict['test_sets']:,} datasets"
-    return at_rows(verdict["train_rows"])
 
 
 def margin_text(summary: Summary) -> str:

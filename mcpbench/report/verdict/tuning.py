@@ -68,14 +68,14 @@ def _gained(gain: Gain, scale: Scale) -> str:
     return f"lost {scale.gap(-size)} ({scale.span(-high, -low)}) against"
 
 
-def search_assurance(summary: Summary) -> Iterator[str]:
-    """Yield that only defaults were compared, or else whether more time would help and what there was no time for."""
-    if summary["split"] is None or not summary["means"]:
-        return
-    if not (tuned := tuned_algorithms(summary)) and not budget_plan(summary):
-        flag = literal("--budget 5m")
-        yield f"This run compared defaults, apart from any settings that you gave. To tune them, add {flag}."
-    elif sentences := [*_more_time(summary, tuned), *_no_time(summary)]:
+def is_untuned(summary: Summary) -> bool:
+    """Return whether this is a run that tuned nothing and had no budget."""
+    return summary["split"] is not None and not tuned_algorithms(summary) and not budget_plan(summary)
+
+
+def search_notes(summary: Summary) -> Iterator[str]:
+    """Yield whether more time would help, and what there was no time for."""
+    if summary["means"] and (sentences := [*_more_time(summary, tuned_algorithms(summary)), *_no_time(summary)]):
         yield " ".join(sentences)
 
 
@@ -110,7 +110,7 @@ def _no_time(summary: Summary) -> Iterator[str]:
 
 
 def search_method(summary: Summary) -> str:
-    """Describe the rows on which settings and weights were chosen, and why no score is flattered by them."""
+    """Describe the rows on which settings and weights were chosen, and why no score is optimistic because of them."""
     if not (search := summary["details"]["search"]):
         return ""
     chosen = series(["settings"] * bool(tuned_algorithms(summary)) + ["weights"] * bool(blend_weights(summary)))
@@ -126,5 +126,5 @@ def search_method(summary: Summary) -> str:
     )
     return (
         f"{capital(chosen)} were chosen on {search['rows']:,} search rows. Models may train on those, but no score "
-        f"here is from them, so the search has not flattered any.{finalists}"
+        f"here is from them, so the search has made none optimistic.{finalists}"
     )

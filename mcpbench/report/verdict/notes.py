@@ -1,4 +1,4 @@
-"""The end of the verdict: how sure we are, and what would make us surer."""
+"""The notes below the leaderboard: the lesser findings, how gaps were judged, and what would settle them."""
 
 from collections.abc import Iterator
 
@@ -6,12 +6,15 @@ from mcpbench.report.design_facts import DesignFacts
 from mcpbench.report.numbers import Scale, level
 from mcpbench.report.sentences import capital, count, name, sentence
 from mcpbench.report.standings import at_deciding_size, scored_rows
+from mcpbench.report.verdict.comparison import comparisons
 from mcpbench.report.verdict.periods import period_assurance
+from mcpbench.report.verdict.scope import is_catching_up, left_behind, size_limits
+from mcpbench.report.verdict.score import why_roc_auc
 from mcpbench.report.verdict.score_reading import how_read
 from mcpbench.report.verdict.segments import segment_assurance
-from mcpbench.report.verdict.split import own_test_rows, scope_assurance
+from mcpbench.report.verdict.split import both_answers, own_test_rows
 from mcpbench.report.verdict.terms import backtest_periods, unit_noun
-from mcpbench.report.verdict.tuning import search_assurance
+from mcpbench.report.verdict.tuning import gain_findings, search_notes
 from mcpbench.summary import Advice, Reserved, Summary
 
 _NOISIER_SIDE = {
@@ -21,30 +24,37 @@ _NOISIER_SIDE = {
 }
 
 
-def assurance(summary: Summary) -> Iterator[str]:
-    """Yield the confidence level, the checks that were made, and any advice for a larger run."""
+def notes(summary: Summary) -> Iterator[str]:
+    """Yield the findings that do not undermine the verdict, then the methods, then any advice for a larger run."""
+    verdict = summary["verdict"]
+    if (pick := verdict["recommended"]) is not None:
+        if (gate := summary["gate"]) and "promotion" in gate:  # the first screen is about the gate
+            yield " ".join([f"Apart from the gate, {name(pick)} is recommended.", *comparisons(summary, pick)])
+        yield from gain_findings(summary)
+        yield from why_roc_auc(summary)
+    yield from both_answers(summary)
+    yield from left_behind(summary)
+    if not is_catching_up(summary) and (limits := size_limits(summary)):
+        yield limits
     if reading := how_read(summary):
         yield reading
     if len(summary["means"]) > 1:
-        yield " ".join([_confidence(summary), *scope_assurance(summary)])
+        yield _confidence(summary)
     if summary["verdict"]["basis"] == "models" and own_test_rows(summary):
         yield (
             "Each algorithm was fitted once, so the verdict is about these fitted models, not their algorithms: "
-            "another fit could rank otherwise. The same test rows chose the pick and scored it, so its score may be "
-            "optimistic."
+            "another fit could rank otherwise. The same test rows chose the recommended one and scored it, so its "
+            "score may be optimistic."
         )
     elif summary["verdict"]["basis"] == "models":
-        yield (
-            "The verdict is about these models, not their algorithms: another fit could rank otherwise. It holds only "
-            "if no model was trained or tuned on these rows."
-        )
+        yield "The verdict is about these models, not their algorithms: another fit could rank otherwise."
     yield from period_assurance(summary)
     yield from segment_assurance(summary)
     if reserved := summary["reserved"]:
         yield _reserved(summary, reserved)
     if advice := summary["details"]["advice"]:
         yield _advice(summary, advice)
-    yield from search_assurance(summary)
+    yield from search_notes(summary)
 
 
 def _confidence(summary: Summary) -> str:
@@ -79,11 +89,10 @@ def _confidence(summary: Summary) -> str:
 
 def _reserved(summary: Summary, check: Reserved) -> str:
     if check["value"] is None:
-        why = capital(sentence(check["reason"] or "there was no check on unused rows"))
-        return f"This score may be optimistic: it was not confirmed on held-out rows. {why}"
-    trained = f", trained on {check['train_rows']:,}," if check["train_rows"] else ""
+        return f"The score was not checked on reserved rows. {capital(sentence(check['reason'] or 'There were none'))}"
+    trained = f", trained on {check['train_rows']:,} others," if check["train_rows"] else ""
     return (
-        f"Checked once on {count(check['rows'], 'row')} that played no part in the choice, "
+        f"The {count(check['rows'], 'reserved row')} played no part in the choice. Checked once on them, "
         f"{name(check['algorithm'])}{trained} scores {Scale.of(summary).score(check['value'])}."
     )
 
@@ -99,7 +108,7 @@ def _advice(summary: Summary, advice: Advice) -> str:
     a = name(advice["a"])
     b = name(advice["b"])
     gap = Scale.of(summary).gap(advice["gap"])
-    final = " The final (final: true) compares them on the whole table." if summary["details"]["data"] else ""
+    final = " With final: true they are compared on the whole table." if summary["details"]["data"] else ""
     if not advice["settles"]:
         return (
             f"{a} and {b} are too close to settle: even {run} would only find a gap of {gap}. If a gap that small "

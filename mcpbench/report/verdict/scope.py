@@ -1,33 +1,65 @@
-"""Sentences for a verdict whose training size is well under the size of the table."""
+"""What a verdict holds for: which rows, at which training size, and whether a larger size could change it."""
 
 from collections.abc import Iterator, Mapping
 
 from mcpbench.config.tuning import STEP_TO
 from mcpbench.report.design_facts import DesignFacts
 from mcpbench.report.numbers import Scale
-from mcpbench.report.sentences import name, names
-from mcpbench.report.verdict.terms import backtest_periods
-from mcpbench.report.verdict.tuning import budget_plan
+from mcpbench.report.sentences import capital, count, name, names
+from mcpbench.report.verdict.split import holds_for, related_rows
+from mcpbench.report.verdict.terms import backtest_periods, unit_noun
+from mcpbench.report.verdict.tuning import budget_plan, is_untuned
 from mcpbench.summary import Summary
 
 WELL_UNDER = 0.6  # of the table's rows
 
 
-def size_limits(summary: Summary) -> str | None:
-    """Describe the share of the table used for training, whether the gap was still moving, and how to train on more."""
+def what_it_holds_for(summary: Summary, algorithm: str) -> Iterator[str]:
+    """Yield the rows and the training size for which the verdict holds, and what random folds would have said."""
+    verdict = summary["verdict"]
+    data = summary["details"]["data"]
+    split = summary["split"]
+    if not data:
+        sets = count(verdict["test_sets"], unit_noun(summary))
+        is_ranked = verdict["basis"] == "datasets"
+        yield f"Datasets like these {sets}." if is_ranked else f"The data and the training size of these {sets}."
+        return
+    if summary["details"]["models"]:
+        yield f"These models on rows like these {data['rows']:,}, if none was trained or tuned on them."
+        return
+    least = summary["final"].get("least_train_rows") if summary["final"] else None
+    rows = verdict["train_rows"] or 0
+    size = f"{least:,} to {rows:,} training rows" if least and least < rows else count(rows, "training row")
+    share = f" ({small})" if (small := _small_share(summary)) else ""
+    tuning = " and no tuning" if is_untuned(summary) and not summary["grids"] else ""
+    yield f"{capital(holds_for(split)) if split else 'Rows like these'}, with {size}{share}{tuning}."
+    if split and (on_random := summary["random_split"]):
+        shown = on_random["leader"] if verdict["outcome"] == "depends" else algorithm
+        if shown in on_random["means"]:
+            score = Scale.of(summary).score(on_random["means"][shown])
+            yield f"Random folds give {name(shown)} {score}, but {related_rows(split)}."
+
+
+def _small_share(summary: Summary) -> str | None:
+    """Return a phrase for the share of the table that trained the models, if that is well under all of it."""
     data = summary["details"]["data"]
     rows = summary["verdict"]["train_rows"]
     if not data or not rows or not summary["means"]:
         return None
-    available, whole = (
-        (own["train_rows"], "those outside the test rows") if (own := data.get("test")) else (data["rows"], "the table")
-    )
-    if rows >= WELL_UNDER * available:
-        return None
+    available, whole = data["rows"], "the table"
+    if own := data.get("test"):
+        available, whole = own["train_rows"], "those outside the test rows"
     percent = 100 * rows / available
-    share = f"{percent:.0f}" if percent >= 1 else f"{percent:.1g}"
-    size = f"This is for {rows:,} training rows, {share}% of {whole}."
+    return f"{percent:{'.0f' if percent >= 1 else '.1g'}}% of {whole}" if rows < WELL_UNDER * available else None
+
+
+def size_limits(summary: Summary) -> str | None:
+    """Describe the share of the table used for training, whether the gap was still moving, and how to train on more."""
+    if not (share := _small_share(summary)):
+        return None
+    rows = summary["verdict"]["train_rows"] or 0
     trend = [_trend(summary)] if len(summary["means"]) > 1 else []
+    size = f"This is for {rows:,} training rows, {share}."
     return " ".join([size, *_last_gain(summary, rows), *trend, _remedy(summary, rows)])
 
 
@@ -78,7 +110,7 @@ def _remedy(summary: Summary, rows: int) -> str:
     given = summary["details"]["config"].get("final")
     settings = given if isinstance(given, Mapping) else {}
     if not summary["final"]:
-        return "The final, at full size, gave no result." if settings else "To decide at full size, set final: true."
+        return "The full-size comparison gave no result." if settings else "To decide at full size, set final: true."
     plan = budget_plan(summary)
     if plan.get("train_rows") or any(stage.startswith(STEP_TO) for stage in plan.get("skipped", ())):
         return "To train on more, raise the budget."

@@ -1,0 +1,35 @@
+"""Ending each warning about columns with the command that leaves them out."""
+
+from collections.abc import Sequence
+
+from mcpbench.commands.run.job import Job
+from mcpbench.labels import join_names
+from mcpbench.notices import Code, Notice
+from mcpbench.report.next_command import run_again
+from mcpbench.report.sentences import plain
+
+
+def with_advice(notices: Sequence[Notice], job: Job) -> list[Notice]:
+    """Add its advice to each warning that names columns. One command leaves out the columns of all of one code."""
+    advised = []
+    for notice in notices:
+        columns = list(dict.fromkeys(name for own in notices if own.code == notice.code for name in own.columns))
+        advised.append(notice._replace(advice=_advice(notice.code, columns, job)) if notice.columns else notice)
+    return advised
+
+
+def _advice(code: Code, columns: Sequence[str], job: Job) -> str:
+    data = job.config.data
+    them = "it" if len(columns) == 1 else "them"
+    start = "Name any that is known at prediction time in --known. " if code == Code.POSSIBLE_LEAK else ""
+    start += f"To leave {them} out,"
+    include = [name for name in data.include or () if name not in columns]
+    named_by_algorithms = {name for entry in (job.config.algorithms or {}).values() for name in entry.include or ()}
+    if named_by_algorithms & set(columns) or (data.include and not include):
+        return f"{start} move {them} from every `include` to data.exclude, and write to another folder."
+    changes = {"include": include} if len(include) < len(data.include or ()) else {}
+    changes["exclude"] = [*data.exclude, *columns]
+    if job.command is None:
+        return f"{start} pass {' and '.join(f'{key}={names!r}' for key, names in changes.items())}."
+    options = {f"--{key}": join_names(names) for key, names in changes.items()}
+    return f"{start} {plain(run_again(job.command, options, is_new_experiment=True))}"

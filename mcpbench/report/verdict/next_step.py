@@ -1,0 +1,54 @@
+"""What to do after reading the verdict, with the command for it."""
+
+import shlex
+
+from mcpbench.notices import Code
+from mcpbench.report.next_command import run_again
+from mcpbench.report.sentences import clean, literal, name
+from mcpbench.report.verdict.split import holds_for, random_folds_hold_for
+from mcpbench.report.verdict.tuning import is_untuned
+from mcpbench.summary import Summary, main_algorithm
+
+
+def next_steps(summary: Summary) -> list[str]:
+    """Return the advice, or nothing if the verdict calls for none. Only a run has a model to export or to tune."""
+    split = summary["split"]
+    gate = summary["gate"]
+    outcome = summary["verdict"]["outcome"]
+    command = summary["details"]["command"]
+    if split is None:
+        return []
+    tune = [f"To tune the algorithms, {run_again(command, {'--budget': '5m'})}"] if is_untuned(summary) else []
+    if outcome == "possible_leak":
+        leaks = (warning for warning in summary["warnings"] if warning["code"] == Code.POSSIBLE_LEAK)
+        advice = next((leak["advice"] for leak in leaks if "advice" in leak and not leak.get("mild")), "")
+        start, run, leaving_out = advice.partition("run: ")
+        return [clean(start + run) + (literal(leaving_out) if run else "")] if advice else []
+    if outcome == "incomplete":
+        return ["Fix the cause, and run again into the same folder. Finished work is kept."]
+    if outcome == "no_better_than_baseline":
+        return tune
+    if gate and "promotion" in gate and not gate["passed"]:
+        return []
+    if outcome == "depends":
+        other = run_again(command, {"--split": "random"})
+        return [f"For {holds_for(split)}, {_export(summary)}", f"For {random_folds_hold_for(split)}, {other}"]
+    return [f"To deploy {name(main_algorithm(summary['verdict']))}, {_export(summary)}", *tune]
+
+
+def _export(summary: Summary) -> str:
+    details = summary["details"]
+    algorithm = main_algorithm(summary["verdict"]) or ""
+    other = [] if algorithm == summary["recommended"] else [details.get("full_names", {}).get(algorithm, algorithm)]
+    if details["command"] is None:
+        return f"call {literal('result.bundle(' + ', '.join(map(repr, ['model', *other])) + ')')}"
+    words = [
+        "mcpbench",
+        "export",
+        details.get("out", "RUN"),
+        "--bundle",
+        "model",
+        *["--algorithm"] * len(other),
+        *other,
+    ]
+    return f"run: {literal(shlex.join(words))}"
