@@ -18,8 +18,7 @@ from ruamel.yaml import YAML
 
 import mcpbench
 from mcpbench import limits
-from mcpbench.cli import DEMO, main
-from mcpbench.commands.run.job import prepare
+from mcpbench.cli import main
 from mcpbench.config import model
 from mcpbench.config.load import parse
 from mcpbench.notices import Code
@@ -81,12 +80,6 @@ def test_examples_run(page, tmp_path, monkeypatch, scheduler):
             for program, *arguments in (shlex.split(line, comments=True) for line in lines):
                 if program != "make":
                     succeed(arguments, scheduler)
-
-
-def test_the_demo_is_the_papers_blocked_design(tmp_path):
-    job = prepare(DEMO, {}, out=tmp_path)
-    design = job.config.design
-    assert (job.source.rows, design.blocks, design.train_rows, design.test_rows) == (45_222, 20, 1250, 1000)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=path_of)

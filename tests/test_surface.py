@@ -37,7 +37,7 @@ GATE = "--champion --challenger --require --runs"
 FLAGS = {
     "demo": RUNNING,
     "run": f"--target --algorithms --labels --exclude --known --split --group --time --task --metric --threshold "
-    f"--exposure --budget --margin {GATE} {RUNNING}",
+    f"--exposure --budget --margin --include --where --weight --positive {GATE} {RUNNING}",
     "analyze": "--out --higher-is-better --lower-is-better --margin --alpha --score --algorithm --block --dataset "
     "--independent",
     "export": "--bundle --model --predictions --algorithm --force",

@@ -1,7 +1,8 @@
 """Permutation importance: which features an algorithm's predictions depend on most.
 
-A feature's importance is how far the predictions move when its values are shuffled among the test rows. That needs no
-target, so it is steady on few rows and means the same under every metric. It describes one model and tests nothing.
+A feature's importance is the mean squared change in the predictions when its values are shuffled among the test rows.
+That needs no target, so it is steady on few rows and is the same under every metric. It describes one model, and tests
+nothing.
 """
 
 from collections import Counter
@@ -66,7 +67,7 @@ def _task(
 
 
 def _mean_changes(fit: Fit, test_rows: int) -> Output[dict[str, float]]:
-    """Fit the model, and return the mean absolute change in its predictions when each feature is shuffled."""
+    """Fit the model, and return the mean squared change in its predictions when each feature is shuffled."""
     algorithm = fit.algorithm
     model = fit.train()[0].model
     features = algorithm.features(fit.blocks.schema.features)
@@ -95,5 +96,5 @@ def _mean_changes(fit: Fit, test_rows: int) -> Output[dict[str, float]]:
     changes: list[float] = []
     for start in range(0, len(features), at_once):
         changed = predict(list(map(with_shuffled, features[start : start + at_once])))
-        changes += np.average(np.abs(changed - unchanged).mean(axis=2), axis=1, weights=rows.weight).tolist()
+        changes += np.average(np.square(changed - unchanged).mean(axis=2), axis=1, weights=rows.weight).tolist()
     return Output(dict(zip(features, changes, strict=True)))

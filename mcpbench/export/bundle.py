@@ -19,7 +19,7 @@ from mcpbench.export.requirements import own_modules, packages_of, pinned
 from mcpbench.portable.loading import DESCRIPTION
 from mcpbench.portable.rules import CheapestClass
 from mcpbench.portable.text import as_text
-from mcpbench.report.profit import as_shown
+from mcpbench.report.profit import with_profits
 from mcpbench.report.sentences import plain
 from mcpbench.report.verdict.headline import headline
 from mcpbench.summary import Summary
@@ -93,7 +93,7 @@ def make_bundle(fitted: ExportedModel, manifest: Manifest, summary: Summary) -> 
         "threshold": model.threshold,
         "costs": _costs(fitted, classes),
         "exposure": exposure and {"column": exposure.column, "unit": exposure.unit},
-        "verdict": _verdict(fitted.name, as_shown(summary)),
+        "verdict": _verdict(fitted.name, with_profits(summary)),
         "data": {"fingerprint": manifest.fingerprint, "rows": fitted.table_rows, "fitted_rows": fitted.rows},
         "versions": {"python": python, **packages, "mcpbench": versions()["mcpbench"]},
         "own_modules": own,

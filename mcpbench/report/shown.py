@@ -45,7 +45,7 @@ def _short_labels(summary: Summary) -> dict[str, str]:
     A label that would be another's too, or a built-in metric's name, is not used.
     """
     names = [row["algorithm"] for row in summary["verdict"]["leaderboard"]]
-    labels = {}
+    labels: dict[str, str] = {}
     for grid in summary["grids"]:
         start = f"{grid['family']}("
         family = [name for name in names if name.startswith(start)]

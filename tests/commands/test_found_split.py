@@ -65,20 +65,20 @@ def test_the_run_is_the_declared_one_and_choosing_fits_nothing_twice(run, tmp_pa
     found = run(frame, **settings)
     assert found.summary["split"] == {"kind": kind, "column": declared.get(kind), "found": True}
     assert (found.outcome, found.recommended, found.summary["random_split"]["leader"]) == ("depends", "line", "trees")
-    assert repr(found).startswith(f"It depends: line for {scope}, trees for ")
+    assert repr(found).startswith(f"It depends: use line for {scope}, and trees for ")
 
     fresh = run(frame, **settings, **declared, out=tmp_path / "declared")
     assert (fresh.summary["split"]["found"], fresh.summary["random_split"]) == (False, None)
     assert scores(fresh) == scores(found)
     assert np.array_equal(fresh.model().predict(frame), found.model().predict(frame))
-    assert f" for {scope}" in repr(fresh).splitlines()[0]
+    assert f"holds for: {scope}, with" in repr(fresh).lower()
 
     before = fits(found)
     finals = final_fits(found)
     assert fits(run(frame, **settings, **declared)) == before
     on_random = run(frame, **settings, split="random")
     assert (on_random.summary["means"], on_random.outcome) == (found.summary["random_split"]["means"], "ship")
-    assert "holds for new rows like these" in repr(on_random)
+    assert "Holds for: New rows like these" in repr(on_random)
     assert before.items() <= fits(on_random).items() and final_fits(on_random) == finals
     assert run(frame, **settings).summary["split"] == found.summary["split"]
 
@@ -92,7 +92,7 @@ def test_the_first_screen_has_both_scores_and_both_flags(run):
     for text in (repr(result), Page(page).sections["verdict"]):
         assert [part for part in parts if part not in text] == []
     output = CliRunner().invoke(cli.main, ["export", result.out, "--model", f"{result.out}.joblib"]).output
-    assert "The run's outcome is depends, not ship. It depends: line for new values of subject" in output
+    assert "The run's outcome is depends, not ship. It depends: use line for new values of subject" in output
 
 
 def test_where_only_the_patient_predicts_nothing_ships_and_its_column_is_no_leak(run):
@@ -214,9 +214,10 @@ def test_leaks_are_printed_before_any_fit_with_a_command_that_works(in_process, 
 
     line = "mcpbench run t.parquet --target y --algorithms linear,naive_bayes --no-prefect --exclude noise --out first"
     before, _, after = command(line).partition("FITTING")
-    assert "Check a possible leak" in after
-    (advice,) = [text for text in before.splitlines() if text.startswith("Possible leak")]
-    assert "Check a possible leak" not in command(advice.partition("run: ")[2])
+    assert "Suspected of leaking: " in before and "closed" in before
+    assert after.strip().startswith("Check a possible leak") and (before + after).count("nearly gives 'y' away") == 1
+    (advice,) = [text for text in after.splitlines() if text.startswith("  mcpbench run")]
+    assert "Check a possible leak" not in command(advice)
     columns = json.loads(Path("first-2", "summary.json").read_text())["details"]["data"]["columns"]
     assert {"weak", "colour"} <= set(columns) and not {"noise", "closed", odd} & set(columns)
 

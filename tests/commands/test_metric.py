@@ -61,7 +61,7 @@ def test_a_live_scorer_decides_a_run_which_resumes_until_the_scorer_changes(run,
         expected = np.mean([fbeta_score(fold.actual, fold.predicted, beta=beta, pos_label="yes") for _, fold in folds])
         assert result.summary["final"]["means"]["good"] == pytest.approx(expected)
     assert result.summary["metric"] == json.loads(Path(result.out, "run.json").read_text())["config"]["metric"]
-    assert "The mean scorer" in repr(result)
+    assert "has a mean scorer" in repr(result)
     assert set(result.model().predict(table())) == {"yes", "no"}
 
 

@@ -96,7 +96,7 @@ def test_free_text_is_sent_to_its_recipe_and_an_id_is_not(no_leak_search):
     frame = ordinary()[0].assign(
         note=[f"parcel {row} came a day late" for row in range(ROWS)], code=[f"A {row}" for row in range(ROWS)]
     )
-    ids, prose = run(frame)["id_like_column"].split("data.exclude.")
+    ids, prose = run(frame)["id_like_column"].split("holds for new rows.")
     assert ("'code'" in ids, "'note'" in ids) == (True, False)
     assert "'note' holds free text" in prose
     assert "docs/reference/algorithms.md" in prose

@@ -107,7 +107,7 @@ def test_the_page_makes_no_network_request(chromium, large, server, tmp_path):
         (tmp_path / name).mkdir()
         server.pages[f"/{name}"] = html
         dom, asked[name] = visit(chromium, f"{server.url}/{name}", tmp_path / name)
-        assert "Size matters" in Page(dom).sections["verdict"]
+        assert "How good" in Page(dom).sections["verdict"]
     assert asked == {"report": set(), "control": {image}}
 
 

@@ -9,15 +9,15 @@ from mcpbench import report
 from mcpbench.analyses.deciles import deciles, sum_models
 from mcpbench.metrics.arrays import PredictionArrays
 from mcpbench.report.history import changes
-from mcpbench.report.plain_text import first_screen_lines
-from mcpbench.report.verdict.metric_choice import look_like_counts
+from mcpbench.report.plain_text import text_lines
+from mcpbench.report.verdict.score import look_like_counts
 from tests.report.cases import Page
 from tests.report.finals import final
 from tests.report.test_history import MONDAY
 
 
 def terminal(summary):
-    return "\n".join(line for line, _ in first_screen_lines(summary))
+    return "\n".join(line for line, _ in text_lines(summary))
 
 
 def tuned(threshold=None, **flags):
@@ -40,7 +40,8 @@ def test_the_leaderboard_says_where_each_threshold_came_from():
 
 def test_the_verdict_gives_the_lift_and_why_roc_auc_decides():
     summary = final({"a": 0.6, "b": 0.5}, higher=True, baseline=0.15)
-    assert "The lift of a is 4.00: in the 5% of rows" in terminal(summary | {"metric": "precision_at(share=0.05)"})
+    top = terminal(summary | {"metric": "precision_at(share=0.05)"})
+    assert "60.00% of yes in the 5% of rows that it ranks highest" in top and "a lift of 4.00" in top
     summary["metric"] = "roc_auc"
     assert "decides, since" not in terminal(summary)
     summary["details"]["data"]["metric_inferred"] = True
@@ -60,7 +61,8 @@ def test_counts_that_were_read_as_classes_are_named():
     assert "like a count" not in terminal(summary)
     summary["details"]["data"]["metric_inferred"] = True
     assert "from 0 to 5, but was read as 6 classes" in terminal(summary)
-    assert "--metric poisson_deviance, or --task regression" in terminal(summary)
+    summary["details"]["command"] = "mcpbench run t.csv --target n --out a"
+    assert "run:\n  mcpbench run t.csv --target n --out a-2 --metric poisson_deviance\n" in terminal(summary)
 
 
 def with_deciles(actual, predicted, quantile=None):

@@ -34,9 +34,9 @@ def said(summary):
 def test_the_final_overrules_the_blocks_everywhere():
     summary = final(CLEAR, on_blocks=REVERSED, blocks=8)
     assert {"ranking_changes_with_size", "few_blocks"} <= {warning["code"] for warning in summary["warnings"]}
-    assert verdict(summary)[0] == "Ship boost: it is the best of 3 algorithms at 64,000 training rows."
+    assert verdict(summary)[0] == "Ship boost: it is the best of 3 algorithms."
     text = said(summary)
-    assert "12.00%, against 30.00% for a baseline" in text and "linear is ahead at 1,000 training rows" in text
+    assert "12.00% of rows, against 30.00% for the baseline" in text and "with 64,000 training rows" in text
     assert "95% confidence on 5 folds" in text and "simulation" in text
     assert not any(word in text for word in ("block", "of the table", "fresh run"))
     sections = Page(render(summary, {})[0]).sections
@@ -44,7 +44,7 @@ def test_the_final_overrules_the_blocks_everywhere():
     for below in ("means", "pairs", "statistics"):
         assert "at 1,000 training rows a smaller size, which does not decide" in sections[below]
         assert not re.search(r"recommended|\bbest\b", sections[below], re.IGNORECASE)
-    assert "64,000 final" in sections["size"]
+    assert "64,000 full size" in sections["size"]
 
 
 @pytest.mark.parametrize("higher", [False, True])
@@ -75,44 +75,43 @@ def test_scores_made_elsewhere_have_the_same_leaderboard_without_sizes_or_times(
 def test_too_close_to_call_names_the_cheapest_and_what_it_could_lose():
     summary = final(CLOSE, seconds=SECONDS, baseline=0.15)
     lost = {name: f"{100 * most:.2f} points" for name, most in summary["verdict"]["most_lost"].items()}
-    assert verdict(summary)[:3] == [
-        "Too close to call at 64,000 training rows, between boost and linear.",
-        "The cheapest of them is linear: 50 ms to fit and predict, against 3 s for boost. "
-        f"Choosing it could lose at most {lost['linear']}.",
-        "If speed does not matter, take boost, which has the best mean. "
-        f"Choosing it could lose at most {lost['boost']}.",
-    ]
-    assert "tree is shown to be worse." in verdict(summary)
+    headline, _, how_sure, *_ = verdict(summary)
+    behind = f"{100 * summary['verdict']['leaderboard'][1]['high']:.2f} points"
+    assert headline == "Too close to call between boost and linear. Use boost, the leader."
+    assert how_sure == (
+        f"How sure (95%): Against linear it is undecided: it could lose at most {lost['boost']}. It beats tree. "
+        f"linear is 60 times as fast, and at most {behind} behind."
+    )
     board = Page(render(summary, {})[0]).sections["leaderboard"]
     assert "undecided cheapest" in board and "recommended" not in board
-    assert "boost has the best mean and is also the cheapest of them." in said(final(CLOSE))
+    assert "as fast" not in said(final(CLOSE))
 
 
 def test_gaps_that_are_negligible_beside_the_lead_over_the_baseline_mean_that_any_will_do():
     summary = final(CLOSE, seconds=SECONDS, noise=0.0008)
-    assert verdict(summary)[0] == (
-        "Any of these will do at 64,000 training rows: boost and linear, whose gaps are shown to be negligible. "
-        "Use boost."
-    )
+    assert verdict(summary)[0] == "Any of these will do: boost and linear are nearly tied. Use boost."
     assert (summary["verdict"]["outcome"], summary["verdict"]["near_tie"]) == ("too_close", True)
-    assert "or to be nearly tied with the leader, left early" in render(final(CLOSE, race=True, noise=0.0003), {})[1]
+    assert (
+        "or to be nearly tied with the leader, were dropped early"
+        in render(final(CLOSE, race=True, noise=0.0003), {})[1]
+    )
 
 
 def test_twenty_leaders_are_counted_in_the_headline():
-    headline, who, *_ = verdict(final({f"m{index}": 0.12 + index / 1e5 for index in range(20)}))
-    assert headline == "Too close to call at 64,000 training rows, between 20 algorithms."
-    assert who.startswith("The 20 are m0, m1, m2, m3, m4 and 15 others")
+    headline, _, how_sure, *_ = verdict(final({f"m{index}": 0.12 + index / 1e5 for index in range(20)}))
+    assert headline == "Too close to call between 20 algorithms. Use m0, the leader."
+    assert "Against 19 others it is undecided" in how_sure
 
 
 def test_identical_scores_tie():
     summary = final({"a": 0.12, "b": 0.12}, noise=0, seconds={"a": 3.0, "b": 1.0})
-    assert verdict(summary)[0] == "A tie at 64,000 training rows: a and b scored identically on every fold."
-    assert "The cheapest of them is b" in said(summary) and "Choosing it loses nothing." in said(summary)
+    assert verdict(summary)[0] == "A tie: a and b scored identically on every fold. Use a."
+    assert "b is 3 times as fast." in said(summary)
 
 
 def test_one_that_is_only_a_little_cheaper_does_not_displace_the_leader():
     seconds = {"boost": 1.5, "linear": 1.0, "tree": 9.0}
-    assert "boost has the best mean, and none of the others is clearly cheaper." in said(final(CLOSE, seconds=seconds))
+    assert "as fast" not in said(final(CLOSE, seconds=seconds))
     assert "cheapest" not in Page(render(final(CLOSE, seconds=seconds), {})[0]).sections["leaderboard"]
     headline = verdict(final(CLOSE, seconds=seconds, margin=0.15))[0]
     assert headline.startswith("Ship boost: it has the best mean of the cheapest algorithms shown to be within")
@@ -130,12 +129,12 @@ def test_a_failure_at_full_size_is_not_a_loss():
     headline, caution, *_ = verdict(summary)
     assert headline.startswith("Not settled: boost") and "slow failed and might have won" in headline
     assert caution == "slow failed at full size, so it might have won: timed out after 600 s."
-    assert compose(summary).outcome == "incomplete"
+    assert summary["verdict"]["outcome"] == "incomplete"
 
 
 def test_a_small_final_does_not_ship_against_larger_blocks():
     headline = verdict(final(CLEAR, on_blocks=REVERSED, train_rows=700))[0]
-    assert headline == "Not settled: boost is the pick at 700 training rows, but linear is ahead at 1,000."
+    assert headline == "Not settled: boost is the best choice so far, but linear is ahead at 1,000 training rows."
 
 
 def test_the_finals_own_baseline_is_the_one_to_beat():
@@ -158,18 +157,18 @@ def test_a_size_well_under_the_tables_gives_its_share_the_trend_and_the_setting(
 def test_the_race_says_who_left_when_and_what_that_saved():
     summary = final(CLOSE, seconds=SECONDS | {"tree": 2.0}, race=True, baseline=0.15)
     markdown = render(summary, {})[1]
-    assert "worse; left after fold 1" in markdown and "placed by its gap to the leader" in markdown
+    assert "worse; dropped after fold 1" in markdown and "placed by its gap to the leader" in markdown
     assert "`tree` after fold 1. That saved about 8 s of 25.2 s" in markdown
     rout = render(final({"a": 0.1, "b": 0.2}, race=True), {})[1]
-    assert "The race ended after 1 of 5 folds." in rout and "placed" not in rout
-    assert "left" not in render(final(CLOSE), {})[1]
+    assert "Fitting ended after 1 of 5 folds." in rout and "placed" not in rout
+    assert "dropped" not in render(final(CLOSE), {})[1]
 
 
 def test_periods_are_a_rolling_backtest():
     summary = final(CLEAR, periods=["Jan", "Feb", "Mar", "Apr", "May"], train_rows=40_000)
     summary["details"]["data"] |= {"time": "day", "cutoff": "2024-03-01"}
     sections = Page(render(summary, {})[0]).sections
-    assert "on 5 periods" in sections["verdict"] and "was not measured" in sections["verdict"]
+    assert "on 5 periods" in sections["notes"] and "was not measured" in sections["notes"]
     assert "5 periods of day, the first Jan and the last May" in sections["design"]
     assert "The blocks have one cutoff (2024-03-01)" in sections["design"]
     assert "The verdict holds for that test period" not in sections["design"]
@@ -178,7 +177,7 @@ def test_periods_are_a_rolling_backtest():
 def test_blocks_as_large_as_the_periods_are_not_shown_as_the_final():
     summary = final(CLEAR, on_blocks=REVERSED, periods=["Jan", "Feb", "Mar", "Apr", "May"], train_rows=1000)
     sections = Page(render(summary, {})[0]).sections
-    assert "1,000 final" not in sections["size"] and "the periods, which decide" in sections["size"]
+    assert "1,000 full size" not in sections["size"] and "the periods, which decide" in sections["size"]
     assert "Training rows" in sections["size"] and "Training rows" not in sections["verdict"]
 
 

@@ -5,6 +5,7 @@ from mcpbench import report
 from mcpbench.analyses.grids import describe_grids
 from mcpbench.config.load import parse
 from mcpbench.report.sentences import shorten
+from mcpbench.report.shown import as_shown
 from tests.report import cases
 
 LARGE = {"n_estimators": [100, 200, 400, 800], "learning_rate": [0.01, 0.03, 0.1, 0.3, 1], "num_leaves": range(11, 16)}
@@ -44,7 +45,7 @@ def test_the_settings_of_a_hundred_combinations_are_ranked_by_how_far_they_move_
     ]
     assert rows.count("more") == 2 * 80  # folded away, in the leaderboard and in the means
     for most in (20, 24, 30, 40):
-        assert len({shorten(name, most) for name in entries}) == 100
+        assert len({shorten(name, most) for name in as_shown(summary)["means"]}) == 100
 
 
 def test_a_failed_combination_flatters_no_value_and_chance_is_called_chance():

@@ -1,10 +1,13 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from mcpbench import report
 from mcpbench.console.history import describe_history
-from mcpbench.report.profit import PROFIT, as_shown, tables_as_shown
+from mcpbench.report.profit import PROFIT
+from mcpbench.report.shown import as_shown, tables_as_shown
 from mcpbench.storage.folder import Folder
 from tests.report import cases
 from tests.report.cases import Page
@@ -63,7 +66,7 @@ def test_a_run_stores_costs_and_shows_profits_with_its_thresholds(run, tmp_path)
     page = Page(html)
     history = "\n".join(describe_history(Folder(str(tmp_path / "runs"))))
     for text in (page.text, markdown, repr(result), history):
-        assert "profit per row" in text and "cost per row" not in text.lower() and "lower is better" not in text.lower()
+        assert "profit per row" in text.lower() and not re.search("cost per row|lower is better", text.lower())
         assert f" {-cost:.3f}"[:-1] in text and f"−{-cost:.3f}"[:-1] not in text
         assert f"{100 * threshold:.3g}%" in text
     assert "For ridge it is a value of the decision function" in repr(result)

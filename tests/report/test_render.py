@@ -28,9 +28,12 @@ def full():
 def test_the_page_opens_with_the_verdict_and_ends_with_the_tables(full):
     summary, _, (html, _) = full
     sections = Page(html).sections
-    order = ["verdict", "leaderboard", "means", "pairs", "blocks", "features", "warnings", "statistics", "repeat"]
+    order = ["verdict", "leaderboard", "warnings", "notes", "features", "classical", "means", "statistics", "repeat"]
     assert [name for name in sections if name in order] == order
-    assert all(line in sections["verdict"] for line in verdict(summary))
+    assert all(line in sections["verdict"] + sections["notes"] for line in verdict(summary))
+    folded = html[html.index('<section id="classical">') : html.index('<section id="repeat">')]
+    assert folded.split("\n")[1].startswith('<details class="fold">') and folded.endswith("</details>\n</section>\n\n")
+    assert list(Page(folded).sections) == ["classical", "means", "pairs", "blocks", "bias", "statistics"]
 
 
 @pytest.mark.parametrize(
@@ -166,7 +169,7 @@ def test_a_run_in_which_everything_failed():
     summary["failed"] = {"a": "crashed", "b": "timed out"}
     html, markdown = render(summary, {})
     assert "No algorithm finished" in Page(html).sections["verdict"]
-    assert "`b`: timed out." in markdown
+    assert "`b` failed and is left out of the comparison: timed out." in markdown
 
 
 def test_an_algorithm_without_a_feature_test_is_not_shown_as_finding_nothing():
@@ -188,4 +191,4 @@ def test_a_pick_that_is_neither_the_leader_nor_proven_is_tagged_as_such():
     summary = run({"a": 0.15, "b": 0.151}, margin=0.01, seconds={"a": 9, "b": 1}, failed={"c": "crashed"})
     board = Page(render(summary, {})[0]).sections["leaderboard"]
     assert summary["recommended"] == "b"
-    assert "equivalent the pick, unproven" in board and "recommended" not in board
+    assert "equivalent best choice, unproven" in board and "recommended" not in board

@@ -23,10 +23,11 @@ def test_datasets_get_ranks_a_diagram_and_no_table_that_averages_them():
     result = analyze(frame, higher_is_better=True)
     html, markdown = render(result.summary, result.tables)
     sections = Page(html).sections
-    assert f"Choose {AWKWARD}: it is the best of 4 algorithms across 19 datasets." in repr(result)
+    assert f"Choose {AWKWARD}: it is the best of 4 algorithms." in repr(result)
     assert all(
-        said in sections["verdict"] for said in ("Critical difference", "read as 19 datasets", "lack of a score")
+        said in sections["verdict"] for said in ("Critical difference", "like these 19 datasets", "lack of a score")
     )
+    assert "read as 19 datasets" in sections["notes"]
     assert "Friedman" in sections["pairs"]
     assert not {"means", "blocks", "statistics"} & set(sections)
     assert AWKWARD not in html
@@ -49,5 +50,5 @@ def test_datasets_get_ranks_a_diagram_and_no_table_that_averages_them():
 def test_the_verdict_says_how_the_scores_were_read_and_what_they_can_show(frame, margin, said):
     result = analyze(frame, higher_is_better=True, margin=margin)
     sections = Page(render(result.summary, result.tables)[0]).sections
-    assert said in sections["verdict"]
+    assert said in sections["verdict"] + sections["notes"]
     assert "statistics" not in sections

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from mcpbench.commands.result import Result
 from mcpbench.notices import Code, Notice
 from mcpbench.report.numbers import Scale
 from mcpbench.report.verdict.compose import verdict_lines as verdict
@@ -17,10 +18,11 @@ def said(summary):
 
 
 def test_a_sole_winner_is_named_with_its_size_score_gap_and_confidence():
-    lead, score, gap, size, confidence = verdict(run(CLEAR))
-    assert lead == "Ship zeta: it is the best of 3 algorithms at 1,000 training rows."
+    lead, score, gap, scope, size, confidence = verdict(run(CLEAR))
+    assert lead == "Ship zeta: it is the best of 3 algorithms."
+    assert scope == "Holds for: Rows like these, with 1,000 training rows (1% of the table)."
     assert "15.00%" in score and "30.00%" in score
-    assert "the nearest, mid, by 2.00 points (interval 1." in gap
+    assert "the nearest, mid, by 2.00 points (1." in gap
     assert size.startswith("This is for 1,000 training rows, 1% of the table.") and size.endswith("set final: true.")
     assert confidence == "Gaps are judged at 95% confidence, allowing for all 3 pairs."
 
@@ -28,8 +30,8 @@ def test_a_sole_winner_is_named_with_its_size_score_gap_and_confidence():
 def test_higher_is_better_turns_the_winner_and_keeps_the_gap_positive():
     summary = run(CLEAR, metric="roc_auc", higher=True, baseline=0.1)
     assert verdict(summary)[0].startswith("Ship alpha:")
-    assert "ROC AUC of alpha is 0.2000" in said(summary)
-    assert "the nearest, mid, by 0.0300 (interval 0.0" in said(summary)
+    assert "alpha has a ROC AUC of 0.2000" in said(summary)
+    assert "the nearest, mid, by 0.0300 (0.0" in said(summary)
 
 
 @pytest.mark.parametrize("higher", [False, True])
@@ -39,17 +41,16 @@ def test_an_undecided_pair_has_no_winner_and_is_never_called_the_same(higher):
     pair = next(pair for pair in summary["pairs"] if (pair["a"], pair["b"]) == ("mid", "zeta"))
     worse = pair["high"] if higher else -pair["low"]
     text = said(summary)
-    assert text.startswith("Too close to call at 1,000 training rows, between zeta and mid. zeta has the best mean")
-    assert f"Choosing it could lose at most {worse * 100:.2f} points" in text
+    assert text.startswith("Too close to call between zeta and mid. Use zeta, the leader.")
+    assert f"it could lose at most {worse * 100:.2f} points" in text
     assert "settle" in text
     assert not any(word in text for word in ("same", "equivalent", " tie", "Ship"))
 
 
 def test_with_a_margin_the_cheapest_equivalent_algorithm_ships():
     text = said(run(CLOSE, margin=0.01, seconds={"zeta": 3.0, "mid": 0.05, "alpha": 0.01}))
-    assert text.startswith("Ship mid: it is the cheapest algorithm shown to be within 1 point of the best at 1,000")
-    assert "zeta is ahead of it, but any gap is shown to be within 1 point" in text
-    assert "50 ms to fit and predict, against 3 s for zeta" in text
+    assert text.startswith("Ship mid: it is the cheapest algorithm shown to be within 1 point of the best.")
+    assert "zeta is ahead of it, but any gap is shown to be within 1 point, and mid is 60 times as fast" in text
 
 
 def test_a_margin_too_narrow_to_show_anything_leaves_the_run_undecided():
@@ -63,7 +64,7 @@ def test_equivalence_without_times_does_not_claim_to_be_cheapest():
 
 def test_identical_algorithms_tie():
     summary = run({"a": 0.15, "b": 0.15, "c": 0.2}, noise={"a": 0, "b": 0, "c": 0.004})
-    assert verdict(summary)[0] == "A tie at 1,000 training rows: a and b scored identically on every block."
+    assert verdict(summary)[0] == "A tie: a and b scored identically on every block. Use a."
 
 
 def test_equal_means_are_not_a_tie():
@@ -75,16 +76,17 @@ def test_a_constant_gap_on_few_blocks_is_undecided():
 
 
 def test_a_change_with_size_is_told():
-    lines = verdict(run({"linear": 0.15, "boost": 0.16}, sizes={4000: (5, {"linear": 0.145, "boost": 0.125})}))
-    assert lines[0] == "Ship boost: it beats linear at 4,000 training rows."
-    assert "boost is 12.50%" in lines[1] and "by 2.00 points (interval 1." in lines[2]
-    assert lines[3] == "Size matters: linear is ahead at 1,000 training rows, but falls behind."
+    summary = run({"linear": 0.15, "boost": 0.16}, sizes={4000: (5, {"linear": 0.145, "boost": 0.125})})
+    lines = verdict(summary)
+    assert lines[0] == "Ship boost: it beats linear." and "with 4,000 training rows" in lines[3]
+    assert "boost is wrong on 12.50%" in lines[1] and "by 2.00 points (1." in lines[2]
+    assert "Warning (ranking_changes_with_size): At 1,000 training rows 'linear'" in repr(Result(summary, {}, None))
 
 
 def test_a_change_with_size_does_not_ship_an_unproven_winner():
     sizes = {4000: (5, {"linear": 0.145, "boost": 0.125, "forest": 0.1251})}
     text = said(run({"linear": 0.15, "boost": 0.16, "forest": 0.16}, sizes=sizes))
-    assert text.startswith("Too close to call at 4,000 training rows, between boost and forest.")
+    assert text.startswith("Too close to call between boost and forest.")
     assert "ship" not in text.lower()
 
 
@@ -108,13 +110,13 @@ def test_advice_gives_the_planned_run_in_the_metrics_units():
 
 def test_a_choice_at_a_larger_size_quotes_that_size_and_its_scores():
     lines = verdict(run({"a": 0.15, "b": 0.17}, sizes={4000: (5, {"a": 0.12, "b": 0.16})}))
-    assert lines[0] == "Ship a: it beats b at 4,000 training rows."
+    assert lines[0] == "Ship a: it beats b." and "with 4,000 training rows" in lines[3]
     assert "12.00%" in lines[1] and "4.00 points" in lines[2]
 
 
 def test_nothing_ships_against_an_untested_larger_size():
     lines = verdict(run({"a": 0.15, "b": 0.17}, sizes={20_000: (1, {"a": 0.14, "b": 0.13})}))
-    assert lines[0] == "Not settled: a is the pick at 1,000 training rows, but b is ahead at 20,000."
+    assert lines[0] == "Not settled: a is the best choice so far, but b is ahead at 20,000 training rows."
     assert lines[1] == "A hint, from an untested size: at 20,000 rows b is ahead of a by 1.00 points."
 
 
@@ -124,36 +126,36 @@ def test_a_rival_without_a_score_at_the_deciding_size_is_named():
 
 
 def test_nothing_ships_that_does_not_beat_the_baseline():
-    assert verdict(run(CLEAR, baseline=0.15))[0].startswith("Nothing to ship yet: zeta")
+    assert verdict(run(CLEAR, baseline=0.15))[0].startswith("Nothing to ship yet: even zeta")
 
 
 @pytest.mark.parametrize("means", [CLEAR, {"zeta": 0.15}])
 def test_a_pick_behind_the_baseline_is_called_worse(means):
-    assert verdict(run(means, baseline=0.14))[0].endswith("at 1,000 training rows, is worse than the baseline.")
+    assert verdict(run(means, baseline=0.14))[0].endswith("even zeta is worse than the baseline.")
     assert "worse" not in verdict(run(means, baseline=0.1501))[0]
 
 
 @pytest.mark.parametrize("fields", [{"mild": True}, {"about": ("mid",)}])
 def test_a_leak_that_is_mild_or_only_helps_a_loser_leaves_the_headline_alone(fields):
     summary = run(CLEAR, warnings=[Notice(Code.POSSIBLE_LEAK, "'x0' carries most of the prediction.", **fields)])
-    assert verdict(summary)[:2] == [verdict(run(CLEAR))[0], "'x0' carries most of the prediction."]
+    assert verdict(summary)[:2] == [verdict(run(CLEAR))[0], "Possible leak: 'x0' carries most of the prediction."]
 
 
 def test_a_leak_stops_the_lead_from_saying_ship():
     lead, caution, *_ = verdict(run(CLEAR, warnings=[Notice(Code.POSSIBLE_LEAK, "'duration' gives the target away.")]))
-    assert lead.startswith("Check a possible leak before you ship: zeta")
+    assert lead.startswith("Check a possible leak before you ship: the score of zeta")
     assert "'duration'" in caution
 
 
 def test_failures_are_named_with_their_cause():
     lines = verdict(run(CLEAR, failed={"mine": "timed out after 600 s"}))
-    assert lines[0] == "Not settled: zeta is the pick at 1,000 training rows, but mine failed and might have won."
+    assert lines[0] == "Not settled: zeta is the best choice so far, but mine failed and might have won."
     assert lines[1] == "mine failed and is left out of the comparison: timed out after 600 s."
 
 
 def test_one_algorithm_is_not_a_comparison():
     alone = run({"a": 0.15}, failed={"b": "crashed"})
-    assert verdict(alone)[0] == "Only a finished at 1,000 training rows, so nothing was compared."
+    assert verdict(alone)[0] == "Only a finished, so nothing was compared."
     assert "confidence" not in said(alone)
 
 
@@ -170,17 +172,17 @@ def test_the_gate():
 
 def test_the_reserved_score_or_why_there_is_none():
     check = {"algorithm": "zeta", "rows": 5000, "train_rows": 20_000, "value": 0.1432, "reason": None}
-    assert "5,000 rows that played no part in the choice" in (text := said(run(CLEAR) | {"reserved": check}))
-    assert "14.32%" in text
+    assert "On 5,000 reserved rows it scored 14.32%." in verdict(run(CLEAR) | {"reserved": check})[2]
     missing = check | {"value": None, "reason": "less than a test block is left"}
-    assert "Less than a test block is left." in said(run(CLEAR) | {"reserved": missing})
+    text = said(run(CLEAR) | {"reserved": missing})
+    assert "The score may be optimistic" in text and "Less than a test block is left." in text
 
 
 def test_scores_made_elsewhere_are_never_rescaled():
     assert Scale.of(run(CLEAR)).score(0.15) == "15.00%"
     assert Scale.of(analysis(CLEAR)).score(0.15) == "0.1500"
     in_percent = analysis({"a": 16.65, "b": 20.05}, noise=1)
-    assert "The mean error of a is 16.65; lower is better. It is shown to beat b by 3.40 (" in said(in_percent)
+    assert "a has a mean error of 16.65 (lower is better). How sure (95%): It beats b by 3.40 (" in said(in_percent)
 
 
 def test_a_name_cannot_send_escapes_to_the_terminal():

@@ -48,6 +48,8 @@ def comparisons(summary: Summary, pick: str) -> Iterator[str]:
         yield f"Against {_names(undecided)} it is undecided: {_possible_gaps(summary, pick, undecided)}."
     if beaten := [row for row in rows if row["beaten_by"] == pick]:
         whom = f"all {len(beaten)} others" if 2 < len(beaten) == len(rows) else _names(beaten)
+        if 2 < len(beaten) == len(rows) - len(undecided) and undecided:
+            whom = f"the other {len(beaten)}"
         yield f"It beats {whom}{'' if undecided else _by_how_much(summary, pick, beaten)}."
     if outranked := [row for row in rows if row["beaten_by"] not in (None, pick)]:
         yield f"{_names(outranked)} {'is' if len(outranked) == 1 else 'are'} shown to be behind another algorithm."

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from mcpbench.config.tuning import STEP_TO
 from mcpbench.report.design_facts import DesignFacts
 from mcpbench.report.numbers import Scale
-from mcpbench.report.sentences import capital, count, name, names
-from mcpbench.report.verdict.split import holds_for, related_rows
+from mcpbench.report.sentences import capital, count, literal, name, names
+from mcpbench.report.verdict.split import holds_for, related_rows, split_flag
 from mcpbench.report.verdict.terms import backtest_periods, unit_noun
 from mcpbench.report.verdict.tuning import budget_plan, is_untuned
 from mcpbench.summary import Summary
@@ -32,7 +32,8 @@ def what_it_holds_for(summary: Summary, algorithm: str) -> Iterator[str]:
     size = f"{least:,} to {rows:,} training rows" if least and least < rows else count(rows, "training row")
     share = f" ({small})" if (small := _small_share(summary)) else ""
     tuning = " and no tuning" if is_untuned(summary) and not summary["grids"] else ""
-    yield f"{capital(holds_for(split)) if split else 'Rows like these'}, with {size}{share}{tuning}."
+    found = f" ({literal(split_flag(split))})" if split and split["found"] else ""
+    yield f"{capital(holds_for(split)) if split else 'Rows like these'}{found}, with {size}{share}{tuning}."
     if split and (on_random := summary["random_split"]):
         shown = on_random["leader"] if verdict["outcome"] == "depends" else algorithm
         if shown in on_random["means"]:

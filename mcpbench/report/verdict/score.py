@@ -22,7 +22,7 @@ _IN_WORDS = {
     "f1": "has an F1 score of {score} for {positive} (1 means no misses and no false alarms)",
     "cost": "costs {score} per row",
     PROFIT.name: "earns {score} per row",
-    "roc_auc": "ranks a row of {positive} above any other with a chance of {score} (ROC AUC)",
+    "roc_auc": "has a ROC AUC of {score} (its chance of ranking {positive} above another row)",
     "average_precision": "has an average precision of {score} (the share of flagged rows that are {positive})",
     "precision_at": "has {score} of {positive} in the {top_share:g}% of rows that it ranks highest",
     "log_loss": "has a log loss of {score} (0 means sure and always right)",

@@ -1,0 +1,35 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.tables import config
+
+SMALL = {"target": "y", "feature_tests": False, "design": {"blocks": 4, "curves": False}, "final": {"folds": 2}}
+
+
+def linear_table():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(4000, 4)), columns=["small", "none", "large", "middle"])
+    return X.assign(y=X @ [1, 0, 3, 2] + np.random.default_rng(1).normal(size=4000))
+
+
+def test_a_linear_models_shares_are_its_squared_coefficients(run):
+    algorithms = {"line": "sklearn.linear_model.Ridge", "stump": "sklearn.dummy.DummyRegressor"}
+    shares = run(linear_table(), algorithms=algorithms, split="random", **SMALL).summary["details"]["importance"]
+    assert list(shares) == ["large", "middle", "small", "none"]
+    assert list(shares.values()) == pytest.approx([9 / 14, 4 / 14, 1 / 14, 0], abs=0.04)
+
+
+def test_only_the_columns_that_the_model_gets_are_named(run, data):
+    algorithms = {"without": {"estimator": "linear", "exclude": ["strong"]}, "none": "sklearn.dummy.DummyClassifier"}
+    result = run(config(data, algorithms=algorithms), metric="roc_auc")
+    assert result.recommended == "without" and "strong" not in result.summary["details"]["importance"]
+    assert "Relies on: Mostly weak" in repr(result)
+
+
+def test_a_blend_relies_on_what_its_members_do(run):
+    ridge = "sklearn.linear_model.Ridge"
+    frame = linear_table().assign(y=lambda X: X.large + X.middle)
+    algorithms = {name: {"estimator": ridge, "include": [name]} for name in ("large", "middle")}
+    result = run(frame, algorithms=algorithms, blend=True, split="random", known=["large", "middle"], **SMALL)
+    assert result.recommended == "blend"
+    assert result.summary["details"]["importance"] == pytest.approx({"large": 0.5, "middle": 0.5}, abs=0.15)
