@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from mcpbench.metrics.names import built_in, is_import_path
@@ -25,6 +26,8 @@ def as_shown(summary: Summary) -> Summary:
     shown: Summary = _relabelled(summary, labels)
     shown["details"]["config"] = summary["details"]["config"]
     shown["details"]["full_names"] = {label: name for name, label in labels.items()}
+    for warning, (name, label) in product(shown["warnings"], labels.items()):
+        warning["message"] = warning["message"].replace(repr(name), repr(label))
     return shown
 
 

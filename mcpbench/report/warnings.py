@@ -51,7 +51,9 @@ def is_small(summary: Summary) -> bool:
 
 def beside_the_verdict(summary: Summary) -> frozenset[Code]:
     """Return the warning codes that do not affect this verdict. A small table has none: it omits block warnings."""
-    return ABOUT_BLOCKS if summary["final"] and not is_small(summary) else frozenset()
+    if summary["final"] and not is_small(summary):
+        return ABOUT_BLOCKS | {Code.RANKING_CHANGES_WITH_SIZE}
+    return frozenset()
 
 
 def topics(summary: Summary) -> list[Topic]:

@@ -50,8 +50,8 @@ def test_flags_choose_rows_columns_weights_and_the_class_and_share_no_constant(c
 
 def test_the_commands_in_the_output_lead_from_a_leak_to_a_bundle(command):
     table().assign(closed=lambda frame: frame.y + "!").to_csv("t.csv", index=False)
-    (without_leak,) = commands_in(command(f"{RUN} --include weak,strong,closed"))
-    assert without_leak == f"{RUN} --include weak,strong --exclude closed"
+    (without_leak,) = commands_in(command(f"{RUN} --known strong --include weak,strong,closed"))
+    assert without_leak == f"{RUN} --known strong --include weak,strong --exclude closed"
     export, tune = commands_in(command(without_leak))
     assert tune == f"{without_leak} --budget 5m"
     command(export)

@@ -232,7 +232,7 @@ def _metrics(experiment: Experiment, deciding: Evaluation, ranked: Sequence[str]
     for metric in dict.fromkeys(metric for name in ranked for metric in deciding.results[name][0].tests[0].values):
         values = {name: own for name in ranked if np.isfinite(own := np.array(deciding.values(name, metric))).all()}
         longest = max(values.values(), key=len, default=np.empty(0))
-        bounds = experiment.scoring.score_range(metric_named(metric, experiment.metric.higher_is_better))
+        bounds = metric_named(metric, experiment.metric.higher_is_better).score_range(experiment.scoring.class_info)
         for name, own in values.items():
             mean = own.mean() + (longest.mean() - longest[: len(own)].mean())
             means.setdefault(metric, {})[name] = float(np.clip(mean, *bounds))
