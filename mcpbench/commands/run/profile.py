@@ -1,6 +1,5 @@
 """The first stage: read the table, settle how to split it, and audit it, all before any row is placed."""
 
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,7 +14,6 @@ from mcpbench.errors import InputError, TaskError
 from mcpbench.evaluation.experiment import Experiment, RunPlan
 from mcpbench.evaluation.session import Session
 from mcpbench.execution.units import FanOut
-from mcpbench.labels import join_names
 from mcpbench.notices import Code, Notice
 from mcpbench.portable.text import listing
 from mcpbench.profile.audit import audit_table
@@ -160,9 +158,10 @@ def _findings(profile: Profile) -> Iterator[str]:
         flag = split_flag(profile.split)
         yield f"{plain(dependence(profile.split))}, so the run takes {flag}, and also scores random folds."
     # The warnings themselves follow the verdict, so these lines only name them.
-    if suspects := list(dict.fromkeys(name for notice in _leaks(profile.notices) for name in notice.columns)):
-        option = shlex.join(["--exclude", join_names(suspects)])
-        yield f"Suspected of leaking: {listing(suspects)}. To leave that out, stop now and add {option}"
+    leaks = _leaks(profile.notices)
+    if suspects := list(dict.fromkeys(name for notice in leaks for name in notice.columns)):
+        advice = next(notice.advice for notice in leaks if notice.columns)
+        yield f"Suspected of leaking: {listing(suspects)}. You may stop the run now. {advice}"
     for notice in profile.notices:
         if notice.code in (Code.POSSIBLE_LEAK, Code.PROFILE_FAILED) and not notice.columns:
             yield f"{notice.code.heading}. The verdict will say more."

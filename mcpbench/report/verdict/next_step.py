@@ -1,12 +1,14 @@
 """What to do after reading the verdict, with the command for it."""
 
+import math
 import shlex
+from collections.abc import Iterator
 
 from mcpbench.notices import Code
 from mcpbench.report.next_command import run_again
 from mcpbench.report.sentences import clean, literal, name
 from mcpbench.report.verdict.split import holds_for, random_folds_hold_for
-from mcpbench.report.verdict.tuning import is_untuned
+from mcpbench.report.verdict.tuning import budget_plan, is_untuned, still_improving
 from mcpbench.summary import Summary, main_algorithm
 
 
@@ -18,7 +20,7 @@ def next_steps(summary: Summary) -> list[str]:
     command = summary["details"]["command"]
     if split is None:
         return []
-    tune = [f"To tune the algorithms, {run_again(command, {'--budget': '5m'})}"] if is_untuned(summary) else []
+    tune = list(_tuning_step(summary))
     if outcome == "possible_leak":
         leaks = (warning for warning in summary["warnings"] if warning["code"] == Code.POSSIBLE_LEAK)
         advice = next((leak["advice"] for leak in leaks if "advice" in leak and not leak.get("mild")), "")
@@ -34,6 +36,15 @@ def next_steps(summary: Summary) -> list[str]:
         other = run_again(command, {"--split": "random"})
         return [f"For {holds_for(split)}, {_export(summary)}", f"For {random_folds_hold_for(split)}, {other}"]
     return [f"To deploy {name(main_algorithm(summary['verdict']))}, {_export(summary)}", *tune]
+
+
+def _tuning_step(summary: Summary) -> Iterator[str]:
+    command = summary["details"]["command"]
+    if is_untuned(summary):
+        yield f"To tune the algorithms, {run_again(command, {'--budget': '5m'})}"
+    elif (plan := budget_plan(summary)) and (plan["train_rows"] or plan["left_out"] or still_improving(summary)):
+        minutes = math.ceil(3 * plan["seconds"] / 60)
+        yield f"To give it more time, {run_again(command, {'--budget': f'{minutes}m'})}"
 
 
 def _export(summary: Summary) -> str:

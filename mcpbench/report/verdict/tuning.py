@@ -75,17 +75,27 @@ def is_untuned(summary: Summary) -> bool:
 
 def search_notes(summary: Summary) -> Iterator[str]:
     """Yield whether more time would help, and what there was no time for."""
-    if summary["means"] and (sentences := [*_more_time(summary, tuned_algorithms(summary)), *_no_time(summary)]):
+    if summary["means"] and (sentences := [*_more_time(summary), *_no_time(summary)]):
         yield " ".join(sentences)
 
 
-def _more_time(summary: Summary, tuned: Mapping[str, Tuning]) -> Iterator[str]:
-    """Yield whether the search was over for the recommended algorithm, or for the blend's larger members."""
+def _main_searches(summary: Summary) -> dict[str, Tuning]:
+    """Return the tuning of the recommended algorithm or of the blend's larger members, or else of the best tuned."""
+    tuned = tuned_algorithms(summary)
     pick = summary["recommended"]
     weights = blend_weights(summary) if pick == BLEND else {pick: 1.0}
-    main = {one: own for one, own in tuned.items() if weights.get(one, 0) >= 0.2} or dict(list(tuned.items())[:1])
-    few = [one for one, own in tuned.items() if own.get("few_trees")]
-    if improving := [one for one, own in main.items() if own.get("is_improving")]:
+    return {one: own for one, own in tuned.items() if weights.get(one, 0) >= 0.2} or dict(list(tuned.items())[:1])
+
+
+def still_improving(summary: Summary) -> list[str]:
+    """Return the main algorithms whose search was not over."""
+    return [one for one, own in _main_searches(summary).items() if own.get("is_improving")]
+
+
+def _more_time(summary: Summary) -> Iterator[str]:
+    main = _main_searches(summary)
+    few = [one for one, own in tuned_algorithms(summary).items() if own.get("few_trees")]
+    if improving := still_improving(summary):
         gaining = [one for one in improving if main[one]["trials"] >= FEWEST_TRIALS]
         why = "was still finding better settings" if gaining else "had only a few trials"
         yield f"More time may help: the search {why} for {names(gaining or improving, 3)}."
