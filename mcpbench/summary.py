@@ -187,7 +187,7 @@ class Verdict(TypedDict):
     leaderboard: list[LeaderboardRow]  # the leader, the others nearest first, and then those without a score
     gate: Gate | None
     exact: NotRequired[bool]  # the final's training sets were disjoint
-    near_tie: NotRequired[bool]  # it is only undecided, and every gap among the best is shown to be negligible
+    near_tie: NotRequired[bool]  # it is only undecided, and every gap among the best is shown to be small
 
 
 def main_algorithm(verdict: Verdict) -> str | None:

@@ -30,7 +30,7 @@ from mcpbench.metrics.names import built_in_metric
 from mcpbench.partition.inner_splits import inner_splits
 from mcpbench.partition.plan.layout import usual_folds
 from mcpbench.stats.intervals.fold_scores import FoldScores, row_errors
-from mcpbench.stats.race import Race
+from mcpbench.stats.race import NEGLIGIBLE_SHARE, Race
 from mcpbench.stats.rules import Rules
 from mcpbench.verdict.from_folds import model_evidence
 
@@ -230,7 +230,9 @@ def measure(cell: Cell, draws: int) -> str:
         count["raced winner"] += is_false_winner(race, truth)
         count["dropped"] += best in race.dropped
         count["near tie"] += bool(race.near_ties)
-        count["false near tie"] += any(abs(truth[leader] - truth[name]) > race.negligible for name in race.near_ties)
+        count["false near tie"] += any(
+            abs(truth[leader] - truth[name]) > race.small_gap(NEGLIGIBLE_SHARE) for name in race.near_ties
+        )
         count["t-test"] += wrong and stats.ttest_rel(table.values[top], table.values[second]).pvalue < ALPHA
         without_gap = np.subtract(table.values[names[0]], rules.sign * (truth[names[0]] - truth[names[1]]))
         count["t miss"] += stats.ttest_rel(without_gap, table.values[names[1]]).pvalue < ALPHA

@@ -72,7 +72,7 @@ class Scale:
         if size >= 10.0 ** (12 - self.decimals) or self.decimals > 8:
             digits = f"{size:.4g}"
         elif round(size, self.decimals) == 0:
-            digits = f"{size:.1g}"
+            digits = f"{size:.{-math.floor(math.log10(size))}f}" if size >= 1e-6 else f"{size:.1g}"
         else:
             digits = f"{size:,.{self.decimals}f}"
         return ("−" if scaled < 0 else "+" if signed else "") + digits

@@ -12,7 +12,8 @@ EARLY_SHARE = 0.2  # of alpha, for dropping an algorithm early; the last round h
 # In every fold. With fewer, the first folds may lack the large groups or heavy rows that would decide.
 FEWEST_UNITS_TO_RACE = 20
 # Of the leader's lead over the baseline or, if that is less, of its distance from a perfect score.
-NEGLIGIBLE_SHARE = 0.02
+NEGLIGIBLE_SHARE = 0.02  # a smaller gap is not worth more fits
+NEAR_TIE_SHARE = 0.05  # once the fits are over, algorithms with a smaller gap are reported as nearly tied
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,8 @@ class Race:
             return early
         return [name for name in early if self.lead(self.leader, name).low > margin]
 
-    @cached_property
-    def negligible(self) -> float:
-        """The size of gap that is not worth more fits.
+    def small_gap(self, share: float) -> float:
+        """Return the size of gap that is such a share of the leader's lead, and within any margin.
 
         It is 0 with a champion, whose gate must see any gap, and for a scorer whose perfect score is not known.
         """
@@ -76,20 +76,24 @@ class Race:
         perfect = self.rules.score_range[self.rules.higher_is_better]
         if over_baseline is None or over_baseline.low <= 0 or self.rules.champion or math.isinf(perfect):
             return 0.0
-        size = NEGLIGIBLE_SHARE * min(over_baseline.low, abs(perfect - self.scores.mean(self.leader)))
+        size = share * min(over_baseline.low, abs(perfect - self.scores.mean(self.leader)))
         return min(size, self.rules.margin or size)
 
     @cached_property
     def near_ties(self) -> list[str]:
-        """The algorithms whose gap to the leader is shown to be negligible, as is any other's lead over them."""
+        """The algorithms whose gap to the leader is shown to be negligible, so that they need no more fits."""
+        return self.within(self.small_gap(NEGLIGIBLE_SHARE))
+
+    def within(self, size: float) -> list[str]:
+        """Return the algorithms whose gap to the leader is shown to be under this size, as is any other's lead."""
         unbeaten = [name for name in self.names if name not in self.dropped]
 
         def is_near_tie(name: str) -> bool:
             gap, low, _, folds = self.lead(self.leader, name)
             # One that is ahead on its own folds may lead, and one with the same scores may differ on rare rows.
-            if gap < 0 or (gap == low == 0 and folds < self.scores.folds) or -low >= self.negligible:
+            if gap < 0 or (gap == low == 0 and folds < self.scores.folds) or -low >= size:
                 return False
-            return all(self.lead(other, name).high < self.negligible for other in unbeaten if other != name)
+            return all(self.lead(other, name).high < size for other in unbeaten if other != name)
 
         return [name for name in unbeaten if name != self.leader and is_near_tie(name)]
 

@@ -56,7 +56,7 @@ class Evidence:
     ranks: Mapping[str, float] | None = None  # across datasets, the mean ranks, which the leaderboard shows
     scored_on: Mapping[str, int] = field(default_factory=dict)  # the number of test sets, where it is not all of them
     dropped_early: Collection[str] = ()  # those shown to trail by more than the margin before the last fold
-    near_ties: Collection[str] = ()  # those whose gap to the leader is shown to be negligible
+    near_ties: Collection[str] = ()  # those whose gap to the leader is shown to be small
     seconds: Mapping[str, float] = field(default_factory=dict)  # of CPU time, to fit and predict
     times: Mapping[str, Times] = field(default_factory=dict)  # the same in its two parts
     exact: bool = False  # the scores are from disjoint training sets, so the test needs no simulation to support it

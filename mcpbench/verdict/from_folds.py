@@ -14,7 +14,7 @@ from mcpbench.stats.intervals.fixed_models import ModelScores
 from mcpbench.stats.intervals.fold_scores import FoldScores
 from mcpbench.stats.intervals.folds import effective_folds, too_few_periods
 from mcpbench.stats.intervals.sample_size import TOO_FEW_UNITS
-from mcpbench.stats.race import Race
+from mcpbench.stats.race import NEAR_TIE_SHARE, Race
 from mcpbench.summary import Basis, Times
 from mcpbench.verdict.evidence import Evidence, Lead
 
@@ -66,7 +66,7 @@ def model_evidence(race: Race) -> Evidence:
         test_rows=scores.size.rows,
         scored_on={name: race.folds_done(name) for name in race.names},
         dropped_early=race.dropped,
-        near_ties=race.near_ties,
+        near_ties=race.within(race.small_gap(NEAR_TIE_SHARE)),
         exact=scores.disjoint,
         baseline=None if over_baseline is None else scores.mean(leader) - scores.sign * over_baseline.gap,
         beats_baseline=None if over_baseline is None else beats_baseline,

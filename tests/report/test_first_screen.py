@@ -40,7 +40,9 @@ def grid():
 
 
 def costs():
-    summary = final({"boost": 0.12, "linear": 0.1205, "tree": 0.2}, seconds={"boost": 3, "linear": 0.1, "tree": 1})
+    summary = final(
+        {"boost": 0.12, "linear": 0.1205, "tree": 0.2}, seconds={"boost": 3, "linear": 0.1, "tree": 1}, baseline=0.15
+    )
     return summary | {"metric": "cost", "tuning": {"boost": {"params": {}, "trials": 0, "threshold": 0.09}}}
 
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 from mcpbench.stats.intervals.fold_scores import FoldScores, row_errors
 from mcpbench.stats.intervals.folds import widening
-from mcpbench.stats.race import Race
+from mcpbench.stats.race import NEGLIGIBLE_SHARE, Race
 from mcpbench.stats.rules import Rules
 from mcpbench.verdict.decide import decide
 from mcpbench.verdict.from_folds import final_evidence
@@ -216,7 +216,7 @@ def test_a_near_tie_stops_while_the_leader_plays_on_against_a_worse_one():
     sets = steady(["a", "b", ""]) | {"c": np.array([-0.2, 0.2, 0, 0.2, -0.2])}
     race = play(exact({"a": 50, "b": 50.01, "c": 50.7, "": 100}), sets=sets, **LOSS)
     assert race.folds_done("b") == 1 < race.folds_done("a") == race.folds_done("c")
-    assert max(verdict(race)["most_lost"].values()) < race.negligible
+    assert max(verdict(race)["most_lost"].values()) < race.small_gap(NEGLIGIBLE_SHARE)
 
 
 @pytest.mark.slow

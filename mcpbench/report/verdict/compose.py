@@ -62,7 +62,7 @@ def _answers(summary: Summary, algorithm: str) -> Iterator[Answer]:
     yield Answer("How good", " ".join(how_good(summary, algorithm)))
     confidence = f" ({level(summary['alpha'])})" if len(summary["means"]) > 1 else ""
     yield Answer(f"How sure{confidence}", " ".join(how_sure(summary, algorithm)))
-    yield Answer("Holds for", " ".join(what_it_holds_for(summary, algorithm)))
+    yield Answer("Holds for", " ".join(what_it_holds_for(summary)))
     if shares := summary["details"].get("importance"):
         main = [feature for feature, share in shares.items() if share >= _LEAST_SHARE * max(shares.values())]
         yield Answer("Relies on", f"Mostly {names(main[:_MOST_FEATURES])}, which must be known at prediction time.")

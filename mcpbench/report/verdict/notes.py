@@ -15,7 +15,7 @@ from mcpbench.report.verdict.segments import segment_assurance
 from mcpbench.report.verdict.split import both_answers, own_test_rows
 from mcpbench.report.verdict.terms import backtest_periods, unit_noun
 from mcpbench.report.verdict.tuning import gain_findings, search_notes
-from mcpbench.summary import Advice, Reserved, Summary
+from mcpbench.summary import Advice, Reserved, Summary, main_algorithm
 
 _NOISIER_SIDE = {
     "test_rows": "Most of the uncertainty comes from the test rows.",
@@ -51,7 +51,7 @@ def notes(summary: Summary) -> Iterator[str]:
     yield from period_assurance(summary)
     yield from segment_assurance(summary)
     if reserved := summary["reserved"]:
-        yield _reserved(summary, reserved)
+        yield from _reserved(summary, reserved)
     if advice := summary["details"]["advice"]:
         yield _advice(summary, advice)
     yield from search_notes(summary)
@@ -87,14 +87,13 @@ def _confidence(summary: Summary) -> str:
     return f"Gaps are judged {confidence} on {test_sets}{allowing}. The rule for that rests on simulation."
 
 
-def _reserved(summary: Summary, check: Reserved) -> str:
+def _reserved(summary: Summary, check: Reserved) -> Iterator[str]:
+    """Yield why there is no score on reserved rows, or that score if the first screen is about another algorithm."""
     if check["value"] is None:
-        return f"The score was not checked on reserved rows. {capital(sentence(check['reason'] or 'There were none'))}"
-    trained = f", trained on {check['train_rows']:,} others," if check["train_rows"] else ""
-    return (
-        f"The {count(check['rows'], 'reserved row')} played no part in the choice. Checked once on them, "
-        f"{name(check['algorithm'])}{trained} scores {Scale.of(summary).score(check['value'])}."
-    )
+        yield f"The score was not checked on reserved rows. {capital(sentence(check['reason'] or 'There were none'))}"
+    elif check["algorithm"] != main_algorithm(summary["verdict"]):
+        score = Scale.of(summary).score(check["value"])
+        yield f"On {count(check['rows'], 'reserved row')}, {name(check['algorithm'])} scored {score}."
 
 
 def _advice(summary: Summary, advice: Advice) -> str:

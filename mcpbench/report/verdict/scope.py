@@ -14,7 +14,7 @@ from mcpbench.summary import Summary
 WELL_UNDER = 0.6  # of the table's rows
 
 
-def what_it_holds_for(summary: Summary, algorithm: str) -> Iterator[str]:
+def what_it_holds_for(summary: Summary) -> Iterator[str]:
     """Yield the rows and the training size for which the verdict holds, and what random folds would have said."""
     verdict = summary["verdict"]
     data = summary["details"]["data"]
@@ -35,10 +35,8 @@ def what_it_holds_for(summary: Summary, algorithm: str) -> Iterator[str]:
     found = f" ({literal(split_flag(split))})" if split and split["found"] else ""
     yield f"{capital(holds_for(split)) if split else 'Rows like these'}{found}, with {size}{share}{tuning}."
     if split and (on_random := summary["random_split"]):
-        shown = on_random["leader"] if verdict["outcome"] == "depends" else algorithm
-        if shown in on_random["means"]:
-            score = Scale.of(summary).score(on_random["means"][shown])
-            yield f"Random folds give {name(shown)} {score}, but {related_rows(split)}."
+        score = Scale.of(summary).score(on_random["means"][on_random["leader"]])
+        yield f"Random folds give {name(on_random['leader'])} {score}, but {related_rows(split)}."
 
 
 def _small_share(summary: Summary) -> str | None:
