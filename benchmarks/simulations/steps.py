@@ -18,7 +18,7 @@ from scipy import stats
 from sklearn import set_config
 
 from mcpbench import seeds
-from mcpbench.partition.plan.final_sizes import sizes_up_to
+from mcpbench.partition.plan.layout import sizes_up_to
 from mcpbench.stats.intervals.fold_scores import FoldScores
 from mcpbench.stats.race import Race
 from mcpbench.stats.steps import Size, could_still_lead

@@ -154,7 +154,7 @@ def test_features(experiment: Experiment, session: Session) -> FeatureTests:
 
 def prepare(study: Study, blocks: DesignPartition, columns: tuple[str, ...]) -> Output[None]:
     """Do the work on these columns that all permutations share."""
-    rows = blocks.load("train", range(blocks.design.pooled_blocks), columns=columns)
+    rows = blocks.stored.load(range(blocks.design.pooled_blocks), columns=columns)
     y = rows.y if rows.exposure is None else standardised_rates(rows.y, rows.exposure)
     np.random.seed(study.settings.seed % 2**32)  # for estimators that draw from the global generator
     with blame_algorithm() if study.fits_estimator else nullcontext():

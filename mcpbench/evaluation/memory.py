@@ -10,7 +10,7 @@ from mcpbench.evaluation.evaluate import Evaluation, EvaluationRequest, by_name,
 from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.memory_use import MemoryUse
 from mcpbench.evaluation.session import Session
-from mcpbench.partition.plan.search import rounded
+from mcpbench.partition.plan.layout import rounded
 from mcpbench.storage.folder import json_bytes
 from mcpbench.summary import MemoryLimit
 

@@ -6,17 +6,16 @@ decides them, and the splits over them are listed and checked. Finished work is 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from mcpbench import seeds
 from mcpbench.errors import InputError
-from mcpbench.execution.units import FanOut
+from mcpbench.execution.units import FanOut, Unit
 from mcpbench.notices import Code, Notice
 from mcpbench.partition.partition import DesignPartition
-from mcpbench.partition.plan.layout import (
-    Design,
-)
+from mcpbench.partition.plan.layout import Design
 from mcpbench.partition.plan.periods import moved
 from mcpbench.partition.plan.splits import design_splits
 from mcpbench.partition.rules.by_row import reserved_size
@@ -24,7 +23,8 @@ from mcpbench.partition.rules.by_time import ByTime, show_time, zone_of
 from mcpbench.partition.rules.keys import PlacingRule, changed_data
 from mcpbench.partition.rules.placement import PlacementSolver
 from mcpbench.partition.store.load import StoredBlocks
-from mcpbench.partition.store.write import write_blocks
+from mcpbench.partition.store.row_files import PARTS, Store
+from mcpbench.partition.store.write import CutContents, write_blocks
 from mcpbench.portable.text import listing
 from mcpbench.sources.checks.magnitudes import size_notices
 from mcpbench.storage.folder import Folder
@@ -52,12 +52,11 @@ class Cutter:
         shape = [design.train_blocks, design.test_blocks, design.train_rows, design.test_rows, design.stratify]
         folder = self.work / f"blocks-{seeds.digest(counts.name, shape, self.seed)}"
         placement = PlacementSolver(counts, design, self.seed, folder, self.fan_out, 0 if any_size else LEAST_SHARE)()
-        stored = self.write(placement.rules, placement.reserve + 1, folder, design.stratify)
-        if counts.schema.group is None:
+        stored = self.write(placement.rules, design.blocks + 1, folder, design.stratify)
+        if (group := counts.schema.group) is None:
             if stored.sizes[:-1] != placement.design.block_sizes:
                 raise changed_data()
         elif not all(stored.sizes[:-1]):
-            group = counts.schema.group
             raise InputError(f"The groups in {group!r} leave a block without rows; use fewer, larger blocks.")
         return DesignPartition(
             stored=stored,
@@ -80,7 +79,26 @@ class Cutter:
         return self.write([rule] * len(counts.table.spans), 1, folder, stratify=True)
 
     def write(self, rules: Sequence[PlacingRule], blocks: int, folder: Folder, stratify: bool) -> StoredBlocks:
-        return write_blocks(self.counts, rules, blocks, folder, self.fan_out, seed=self.seed, stratify=stratify)
+        """Write blocks 0 to `blocks` - 1, placing each span's rows by its rule.
+
+        The folder's name must be a digest of all that decides the rows and their blocks. `stratify` decides only the
+        order in which rows are loaded.
+        """
+        # The driver runs the whole cut as a unit too, since the parts' own records are removed once they are joined.
+        compute = partial(write_blocks, self.counts, rules, blocks, folder, self.fan_out)
+        written = Unit(folder, "written", CutContents, compute)()
+        if written.first_blocks is not None:
+            folder.remove(PARTS)
+        return StoredBlocks(
+            schema=self.counts.schema,
+            seed=self.seed,
+            stratify=stratify,
+            sizes=[sum(counts) for counts in written.counts],
+            class_counts=[counts if self.counts.schema.classes else [] for counts in written.counts],
+            infinite=written.infinite,
+            too_large=written.too_large,
+            store=Store(folder, len(rules), written.first_blocks),
+        )
 
 
 def are_far_too_small(blocks: DesignPartition, planned: Design) -> bool:

@@ -13,21 +13,21 @@ from mcpbench.execution.units import FanOut, Output, Unit, finish
 from mcpbench.notices import Code, Notice
 from mcpbench.partition.cut import LEAST_SHARE, WARNED_SHARE, Cutter, share_for
 from mcpbench.partition.partition import DesignPartition, Partition
-from mcpbench.partition.plan.final_sizes import has_groups_for_steps, held_out_rows, sizes_up_to
 from mcpbench.partition.plan.layout import (
     FoldSizes,
     disjoint_sizes,
+    held_out_rows,
     most_reserved,
+    sizes_up_to,
     usual_folds,
     usual_pooled_rows,
 )
 from mcpbench.partition.plan.periods import USUAL_PERIODS, Backtest, Period, edges, period_splits
 from mcpbench.partition.plan.splits import Holdout, Split, Untested, disjoint_fold_splits, fold_splits
-from mcpbench.partition.rules.by_side import BySide
 from mcpbench.partition.rules.by_time import ByTime, show_span, zone_of
-from mcpbench.partition.rules.by_unit import ByUnit
-from mcpbench.partition.rules.folds import fold_rules
+from mcpbench.partition.rules.final import BySide, ByUnit, fold_rules
 from mcpbench.partition.rules.keys import PlacingRule
+from mcpbench.partition.rules.placement import PlacementSolver
 from mcpbench.partition.split_counts import count_from_blocks, count_splits, fault_of, load_counts
 from mcpbench.partition.store.load import StoredBlocks
 from mcpbench.sources.parquet import NUMBERS
@@ -36,6 +36,8 @@ from mcpbench.table.sides import Sides
 
 LEAST_PERIOD_SHARE = 0.05  # of the median period's rows; a smaller period would mostly add noise
 FEWEST_UNITS_IN_A_FOLD = 20  # rows or groups, for disjoint sets
+FEWEST_GROUPS_FOR_STEPS = 50  # in a fold, and in the one test set of the steps
+_ONE_SPLIT = Split((0,), (Holdout((1,), 0),), 0, 0, in_table_order=True)
 
 
 class NoFinalError(InputError):
@@ -68,9 +70,10 @@ class FinalCutter:
         if counts.schema.time is not None:
             # With groups, a larger sample of a period could test some that chose the settings.
             return () if counts.groups else sizes_up_to(int(self._most_training_rows(self._layout())), usual_rows)
-        if counts.groups and not has_groups_for_steps(counts.rows, counts.groups, usual_rows):
+        tested = held_out_rows(counts.rows)
+        if counts.groups and min(tested, usual_rows / 4) * counts.groups / counts.rows < FEWEST_GROUPS_FOR_STEPS:
             return ()
-        return sizes_up_to(counts.rows - held_out_rows(counts.rows), usual_rows)
+        return sizes_up_to(counts.rows - tested, usual_rows)
 
     def step(self, folds: Partition, most_rows: int) -> Partition:
         """Cut the final at a larger size than its `folds`: the same periods or own test rows, or else one test set."""
@@ -94,11 +97,10 @@ class FinalCutter:
         test_share = min(1.0, tested / max(1, counts.rows - n_untested))
         rule = ByUnit(share_for(most_rows, counts.rows - tested), test_share, self.cutter.seed, folder, untested.name)
         stored = self._write(rule, 2, seeds.digest(folds.stored.store.name, rule.train_share, rule.test_share))
-        split = _one_split(stored, most_rows)
-        count = count_from_blocks(stored, split)
-        if fault := fault_of(count, counts.schema.classes, self.needed):
+        partition = _partition(stored, [_ONE_SPLIT], most_rows)
+        if fault := self._fault(partition):
             raise NoFinalError(f"The test set for {most_rows:,} training rows {fault}. Give final.train_rows a number.")
-        return Partition(stored=stored, splits=(split,), train_rows=sum(count.train))
+        return partition
 
     def _two_sides(self, sides: Sides, most_rows: int) -> Partition:
         """Cut one split, which trains on one side and tests on the other. A side that is too large is sampled."""
@@ -108,9 +110,8 @@ class FinalCutter:
         shares = (share_for(most_rows, sides.train.rows), min(1.0, most_tested / sides.test.rows))
         rule = BySide(shares, seeds.key(self.cutter.seed, "sides"))
         stored = self._write(rule, 2, seeds.digest(self.blocks.stored.store.name, vars(rule)))
-        split = _one_split(stored, most_rows)
-        count = count_from_blocks(stored, split)
-        if fault := fault_of(count, counts.schema.classes, self.needed):
+        partition = _partition(stored, [_ONE_SPLIT], most_rows)
+        if fault := self._fault(partition):
             remedy = "Raise final.train_rows" if "to train on" in fault else "Choose another metric, or other test rows"
             raise InputError(f"The test set that data.test gives {fault}. {remedy}.")
         warning = (
@@ -118,7 +119,7 @@ class FinalCutter:
             "To score them all, raise design.max_pooled_rows."
         )
         notices = [Notice(Code.TEST_ROWS, warning)] if stored.sizes[1] < sides.test.rows else []
-        return Partition(stored=stored, splits=(split,), train_rows=sum(count.train), notices=notices)
+        return replace(partition, notices=notices)
 
     def _disjoint_sets(self, sets: int, most_rows: int) -> Partition | None:
         """Cut training sets that share no row, or return None if the table lacks the rows, groups or classes."""
@@ -131,23 +132,30 @@ class FinalCutter:
         if groups < FEWEST_UNITS_IN_A_FOLD * sizes.blocks:
             return None
         stored = self._write_folds(sizes)
-        splits = tuple(split.capped(stored.sizes, most_rows) for split in disjoint_fold_splits(sets, sizes.folds))
-        split_counts = count_splits(stored, splits, self.cutter.fan_out)
-        trained = [sum(count.train) for count in split_counts]
-        has_fault = any(fault_of(count, counts.schema.classes, self.needed) for count in split_counts)
-        if has_fault or min(trained) < WARNED_SHARE * most_rows:
+        partition = _partition(stored, disjoint_fold_splits(sets, sizes.folds), most_rows)
+        smallest = min(split.train_rows(stored.sizes) for split in partition.splits)
+        if self._fault(partition) or smallest < WARNED_SHARE * most_rows:
             return None
-        reserve = stored.sizes[-1]
-        return Partition(stored=stored, splits=splits, train_rows=max(trained), reserved_rows=reserve, disjoint=True)
+        return replace(partition, reserved_rows=stored.sizes[-1], disjoint=True)
+
+    def _fault(self, partition: Partition) -> str | None:
+        """Return why one of the splits cannot be scored, or None if all can."""
+        split_counts = (count_from_blocks(partition.stored, split) for split in partition.splits)
+        return next(filter(None, (fault_of(own, partition.schema.classes, self.needed) for own in split_counts)), None)
 
     def _write(self, rule: PlacingRule, blocks: int, digest: str) -> StoredBlocks:
         rules = [rule] * len(self.cutter.counts.table.spans)
         return self.cutter.write(rules, blocks, self.cutter.work / f"final-{digest}", self.blocks.design.stratify)
 
     def _write_folds(self, sizes: FoldSizes) -> StoredBlocks:
-        folder = self.cutter.work / f"final-{seeds.digest(self.blocks.stored.store.name, vars(sizes))}"
-        rules = fold_rules(self.cutter.counts, self.blocks, sizes, folder, self.cutter.fan_out)
-        return self.cutter.write(rules, sizes.blocks + 1, folder, self.blocks.design.stratify)
+        cutter = self.cutter
+        store = self.blocks.stored.store
+        folder = cutter.work / f"final-{seeds.digest(store.name, vars(sizes))}"
+        # The blocks do not hold their placement, because it grows with the number of spans. This reads it back.
+        placement = PlacementSolver(cutter.counts, self.blocks.design, cutter.seed, store.folder, cutter.fan_out)()
+        sizes = replace(sizes, most_reserved_rows=min(sizes.most_reserved_rows, self.blocks.reserved_rows))
+        rules = fold_rules(cutter.counts, placement, sizes, folder, cutter.fan_out)
+        return cutter.write(rules, sizes.blocks + 1, folder, self.blocks.design.stratify)
 
     def _folds(self, asked: int | None, most_rows: int) -> Partition:
         """Cut as many folds as were asked for. By default cut the usual number, or fewer if one cannot be scored."""
@@ -158,16 +166,12 @@ class FinalCutter:
         folds = asked or min(usual_folds(counts.rows), most_folds)
         while True:
             stored = self._write_folds(FoldSizes(folds, most_rows, most_reserved(counts.rows)))
-            splits = tuple(split.capped(stored.sizes, most_rows) for split in fold_splits(folds))
-            split_counts = count_splits(stored, splits, self.cutter.fan_out)
-            faults = [fault for count in split_counts if (fault := fault_of(count, counts.schema.classes, self.needed))]
-            if not faults:
-                largest = max(sum(count.train) for count in split_counts)
-                return Partition(stored=stored, splits=splits, train_rows=largest, reserved_rows=stored.sizes[-1])
+            partition = _partition(stored, fold_splits(folds), most_rows)
+            if not (fault := self._fault(partition)):
+                return replace(partition, reserved_rows=stored.sizes[-1])
             if asked or folds == 2:
                 remedy = "Use fewer final.folds" if folds > 2 else "Set `final: false`"
-                message = f"One of the final's {folds} folds {faults[0]}. {remedy}, or raise final.train_rows."
-                raise NoFinalError(message)
+                raise NoFinalError(f"One of the final's {folds} folds {fault}. {remedy}, or raise final.train_rows.")
             stored.store.folder.remove()
             folds = max(2, folds * 2 // 3)
 
@@ -237,8 +241,10 @@ def without_search_rows(folds: Partition, unit: str, needed: Sequence[str] | Non
     return replace(folds, splits=tuple(kept))
 
 
-def _one_split(stored: StoredBlocks, most_rows: int) -> Split:
-    return Split((0,), (Holdout((1,), 0),), 0, 0, in_table_order=True).capped(stored.sizes, most_rows)
+def _partition(stored: StoredBlocks, splits: Sequence[Split], most_rows: int) -> Partition:
+    """Return the partition of these splits, each with at most so many training rows."""
+    capped = tuple(split.capped(stored.sizes, most_rows) for split in splits)
+    return Partition(stored=stored, splits=capped, train_rows=max(split.train_rows(stored.sizes) for split in capped))
 
 
 def _units(folds: Partition, split: Split) -> Output[int]:

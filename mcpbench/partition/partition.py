@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from mcpbench.notices import Notice
 from mcpbench.partition.plan.layout import Design
 from mcpbench.partition.plan.splits import Holdout, Split
-from mcpbench.partition.store.load import Rows, StoredBlocks
+from mcpbench.partition.store.load import StoredBlocks
 from mcpbench.sources.schema import Schema
 
 
@@ -88,14 +87,3 @@ class DesignPartition(Partition):
         """Return the same blocks under other splits, such as those of one size on the learning curve."""
         train_rows = len(splits[0].train) * (splits[0].rows or self.design.train_rows)
         return replace(self, splits=splits, train_rows=train_rows)
-
-    def load(
-        self, side: Literal["train", "test"], indices: Sequence[int], *,
-        rows: int | None = None, columns: Sequence[str] | None = None,
-    ) -> Rows:  # fmt: skip
-        """Load training or test blocks by their index on that side. The options are those of `StoredBlocks.load`."""
-        first = 0 if side == "train" else self.design.train_blocks
-        count = self.design.train_blocks if side == "train" else self.design.test_blocks
-        if not len(indices) or not all(0 <= index < count for index in indices):
-            raise IndexError(f"there are {count} {side} blocks, and {list(indices)} were asked for")
-        return self.stored.load([first + int(index) for index in indices], rows=rows, columns=columns)

@@ -1,4 +1,4 @@
-"""Counting the rows of each class on both sides of a split, to tell whether it can be scored."""
+"""Counting what is on each side of a split: its classes, which decide whether it can be scored, and its groups."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ import numpy as np
 
 from mcpbench import seeds
 from mcpbench.execution.units import FanOut, Output, Unit, finish
+from mcpbench.notices import Code, Notice
+from mcpbench.partition.partition import Partition
 from mcpbench.partition.plan.splits import Split
 from mcpbench.partition.rules.by_row import apportion
 from mcpbench.partition.store.load import StoredBlocks
@@ -61,3 +63,32 @@ def _count_rows(stored: StoredBlocks, split: Split) -> Output[SplitCounts]:
     sides = (stored.load_train(split, []), stored.load_test(split, []))
     counts = ([int((rows.y == label).sum()) for label in stored.class_labels] or [len(rows.y)] for rows in sides)
     return Output(SplitCounts(*counts))
+
+
+def shared_group_notices(partition: Partition, fan_out: FanOut) -> list[Notice]:
+    """Warn if some of the partition's test rows belong to groups that it also trains on.
+
+    Only `data.test` can cause that. It is the user's choice, so no row is dropped for it.
+    """
+    if not partition.schema.has_test_rows or (group := partition.schema.group) is None:
+        return []
+    unit = Unit(partition.stored.store.folder, "shared groups", float, partial(_share_in_known_groups, partition))
+    (share,) = finish([unit], fan_out)
+    message = (
+        f"{100 * share:.3g}% of the test rows share their {group!r} with training rows. They are kept, as data.test "
+        "says, so the scores are not those to expect on groups that the model has never seen."
+    )
+    return [Notice(Code.TEST_ROWS, message)] if share else []
+
+
+def _share_in_known_groups(partition: Partition) -> Output[float]:
+    def groups(block: int) -> np.ndarray:
+        return partition.stored.load([block], columns=[]).carried["group"]
+
+    splits = partition.splits
+    test_blocks = {block for split in splits for test in split.tests for block in test.blocks}
+    tested = np.concatenate(list(map(groups, test_blocks)))
+    is_known = np.zeros(len(tested), bool)
+    for block in {block for split in splits for block in split.train}:
+        is_known |= np.isin(tested, groups(block))
+    return Output(float(is_known.mean()))

@@ -15,7 +15,7 @@ from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Output, Unit, finish
 from mcpbench.notices import Code, Notice
 from mcpbench.portable.text import listing
-from mcpbench.profile.ids import MIN_ROWS, batch_counters, follows_time, row_ids
+from mcpbench.profile.ids_and_dates import MIN_ROWS, batch_counters, follows_time, row_ids
 from mcpbench.profile.leaks import find_leaks, leak_notice, leaking_ids
 from mcpbench.profile.made_up import made_up_rows
 from mcpbench.profile.sample import Sample, Sampler, StoredSamples
@@ -43,14 +43,12 @@ def _audit_stored(
 ) -> Output[list[Notice]]:
     sample = stored.load()
     with blame_algorithm():
-        return Output(_audit(sample, stored.table_rows, schema, seed, users, known) if len(sample) >= MIN_ROWS else [])
+        return Output(_audit(sample, schema, seed, users, known) if len(sample) >= MIN_ROWS else [])
 
 
-def _audit(
-    sample: Sample, table_rows: int, schema: Schema, seed: int, users: Users, known: Collection[str]
-) -> list[Notice]:
+def _audit(sample: Sample, schema: Schema, seed: int, users: Users, known: Collection[str]) -> list[Notice]:
     features = set().union(*users)
-    ids = [name for name in row_ids(sample, table_rows) if name in features]
+    ids = [name for name in row_ids(sample) if name in features]
     levels = {name: labels for name, labels in sample.levels.items() if name in features}
     free_text = [name for name in ids if is_free_text(levels.get(name, []))]
     counters = [name for name in batch_counters(sample) if name in features and name not in ids]
@@ -60,10 +58,9 @@ def _audit(
     measured = [name for name in sample.columns if name in features and name not in ids + counters]
     # Made-up rows do no harm if the user has kept them out of their own test rows.
     tested = sample.take(sample.carried["test"] > 0) if "test" in sample.carried else sample
+    tested_in_table = max(1, sample.table_rows * len(tested) // len(sample))
     return [
-        *made_up_rows(
-            tested, measured, max(1, table_rows * len(tested) // len(sample)), seeds.generator(seed, "made-up rows")
-        ),
+        *made_up_rows(tested, measured, tested_in_table, seeds.generator(seed, "made-up rows")),
         *leaks,
         *_id_notices([name for name in ids if name not in free_text and name not in suspects]),
         *free_text_notices(free_text),

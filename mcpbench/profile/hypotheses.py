@@ -7,7 +7,6 @@ import numpy as np
 
 from mcpbench.partition.store.row_files import GROUPED_COLUMNS
 from mcpbench.profile.agreement import RowDifferences, is_beyond_chance, matching_pairs, pairs_within, ranks
-from mcpbench.profile.dates import BIRTH_NAME, date_columns
 from mcpbench.profile.entities import (
     FEWEST_ENTITIES,
     MANY_ENTITIES,
@@ -16,11 +15,12 @@ from mcpbench.profile.entities import (
     combination,
     single_columns,
 )
-from mcpbench.profile.ids import MIN_ROWS, row_ids
+from mcpbench.profile.ids_and_dates import BIRTH_NAME, MIN_ROWS, date_columns, row_ids
 from mcpbench.profile.leaks import LEAK_SKILL
 from mcpbench.profile.probe import target_matrix
 from mcpbench.profile.runs import RUNS, equal_runs, runs_between_changes, runs_between_steps
 from mcpbench.profile.sample import Draw, Sample
+from mcpbench.sources.schema import Schema
 from mcpbench.summary import SplitKind
 
 PROBE_ROWS = 6_000
@@ -51,29 +51,21 @@ class Hypothesis:
     starts: tuple[int, ...] = ()  # of the runs of consecutive rows
 
 
-@dataclass(frozen=True)
-class ColumnFacts:
-    """What the config and the table's types say of the sampled columns."""
-
-    features: Collection[str]  # the others are the config's ids
-    dates: Collection[str]  # stored as such
-    declared: Collection[str]  # as labels, so never a time
-    ordinal: Collection[str]  # never a group
-    table_rows: int
-
-
 class HypothesisFinder:
-    """The lister of hypotheses for one random sample. Each kind has its own random stream."""
+    """The lister of hypotheses for one random sample. Each kind has its own random stream.
 
-    def __init__(self, sample: Sample, facts: ColumnFacts, seed: int) -> None:
+    The sampled columns that are not features are the config's ids. `dates` are the columns that are stored as such.
+    """
+
+    def __init__(self, sample: Sample, schema: Schema, dates: Collection[str], seed: int) -> None:
         self._sample = sample
-        self._facts = facts
+        self._schema = schema
+        self._dates = dates
         self._seed = seed
-        undeclared = [name for name in sample.columns if name in facts.features and name not in facts.declared]
-        self._times = date_columns(sample, undeclared, facts.dates)
-        ids = set(row_ids(sample, facts.table_rows)) - self._times.keys()
-        self._columns = [name for name in sample.columns if name not in ids]
-        self._features = [name for name in self._columns if name in facts.features]
+        undeclared = [name for name in sample.columns if name in schema.features and name not in schema.declared]
+        self._times = date_columns(sample, undeclared, dates)
+        ids = set(row_ids(sample)) - self._times.keys()
+        self._features = [name for name in sample.columns if name in schema.features and name not in ids]
         self._modelled = _strongest(sample, self._features)
 
     def all(self) -> list[Hypothesis]:
@@ -109,7 +101,7 @@ class HypothesisFinder:
         if features and len(sample) >= MIN_ROWS and max(sorting.values(), default=0) < FEWEST_ENTITIES:
             steps = runs_between_steps(sample, features)
             starts = steps or runs_between_changes(sample, features, self._rng(1))
-        starts = starts or equal_runs(self._facts.table_rows)
+        starts = starts or equal_runs(sample.table_rows)
         draw = Draw(PROBE_ROWS, self._per_group(PROBE_ROWS))
         return Hypothesis("order", (), draw, features, follows_steps=bool(steps), starts=starts)
 
@@ -120,10 +112,10 @@ class HypothesisFinder:
             times = self._times[name]
             known = np.sort(times[~np.isnan(times)])
             if len(known) >= (1 - MOST_MISSING) * len(sample) and not _tells_the_class(sample, times):
-                edges = np.unique(known[:: max(1, ROWS_PER_GROUP * len(sample) // self._facts.table_rows)])
+                edges = np.unique(known[:: max(1, ROWS_PER_GROUP * len(sample) // sample.table_rows)])
                 draw = Draw(PROBE_ROWS, self._per_group(len(edges)), date=name, edges=tuple(edges.tolist()))
                 is_sorted = abs(_order_correlation(times)) > SORTED
-                is_dated = name in self._facts.dates or name in sample.levels
+                is_dated = name in self._dates or name in sample.levels
                 may_trend = is_sorted or (is_dated and np.ptp(known) < LONGEST_RECORDS)
                 yield Hypothesis(
                     "time", (name,), draw, self._with(name), is_sorted=is_sorted, may_trend=bool(may_trend)
@@ -132,7 +124,7 @@ class HypothesisFinder:
     def _by_entity(self, differences: RowDifferences) -> Iterator[Hypothesis]:
         sample = self._sample
         births = [name for name in self._times if BIRTH_NAME.search(name)]
-        never = {*self._facts.ordinal, *self._times, *(self._features if len(self._features) == 1 else ())} - {*births}
+        never = {*self._schema.levels, *self._times, *(self._features if len(self._features) == 1 else ())} - {*births}
         names = [name for name in sample.columns if name not in never]
         entities = single_columns(sample, names, births, differences, self._rng(2))
         if has_few_rows := self._has_few_distinct_rows():
@@ -145,7 +137,7 @@ class HypothesisFinder:
             has_gaps = bool(sample.present(entity.columns[0]).mean() < 1 - MOST_MISSING)
             first, *others = entity.columns
             is_lookup = first in sample.levels or entity.values <= min(MOST_LEARNT_NUMBERS, len(sample) / 4)
-            is_lookup &= not others and first in self._facts.features
+            is_lookup &= not others and first in self._schema.features
             yield Hypothesis("group", entity.columns, draw, self._with(*entity.columns), entity, has_gaps, is_lookup)
 
     def _by_copies(self) -> Iterator[Hypothesis]:
@@ -167,11 +159,11 @@ class HypothesisFinder:
         return bool(self._sample.codes(*self._modelled).max() < min(MOST_CATEGORIES, len(self._sample) / 2))
 
     def _with(self, *names: str) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*self._modelled, *(name for name in names if name in self._facts.features)]))
+        return tuple(dict.fromkeys([*self._modelled, *(name for name in names if name in self._schema.features)]))
 
     def _per_group(self, groups: int) -> int:
         """Return the most rows of a group to draw: enough to fill the sample, and all those of a small table."""
-        return PROBE_ROWS if self._facts.table_rows <= PROBE_ROWS else max(ROWS_PER_GROUP, PROBE_ROWS // groups)
+        return PROBE_ROWS if self._sample.table_rows <= PROBE_ROWS else max(ROWS_PER_GROUP, PROBE_ROWS // groups)
 
     def _rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream])

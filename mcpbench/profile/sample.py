@@ -43,6 +43,7 @@ class Sample:
     classes: tuple[str, ...]  # empty for regression
     position: np.ndarray  # among the rows of the run
     carried: Mapping[str, np.ndarray]  # the required carried columns, such as "group" and "time", by role
+    table_rows: int  # of the table that they were drawn from
 
     def __len__(self) -> int:
         return len(self.y)
@@ -137,7 +138,8 @@ class StoredSamples:
                 coded = chunks.combine_chunks().dictionary_encode()
                 columns[name] = values.filled_codes(coded).astype(np.int64) + 1
                 levels[name] = coded.dictionary.to_pylist()
-        return Sample(columns, levels, carried.pop("target"), self.classes, carried.pop("position"), carried)
+        target = carried.pop("target")
+        return Sample(columns, levels, target, self.classes, carried.pop("position"), carried, self.table_rows)
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from mcpbench.config.model import group_choice
 from mcpbench.execution.failure import blame_algorithm
 from mcpbench.execution.units import Output, Unit, finish
 from mcpbench.profile.agreement import MOST_PAIRS, RowDifferences
-from mcpbench.profile.hypotheses import ColumnFacts, Hypothesis, HypothesisFinder
-from mcpbench.profile.ids import MIN_ROWS
+from mcpbench.profile.hypotheses import Hypothesis, HypothesisFinder
+from mcpbench.profile.ids_and_dates import MIN_ROWS
 from mcpbench.profile.probe import FOLDS, SkillLoss, folds_of_groups, skill_loss
 from mcpbench.profile.runs import RUNS
 from mcpbench.profile.sample import Draw, Sample, Sampler, StoredSamples
-from mcpbench.sources.schema import Grouping
+from mcpbench.sources.schema import Grouping, Schema
 from mcpbench.summary import SplitChoice, SplitKind
 
 # Keeping exact copies together costs nothing, so a smaller loss is reason enough.
@@ -50,7 +50,7 @@ class ProbedHypothesis:
 
 def find_split(sampler: Sampler, columns: Sequence[str]) -> FoundSplit | None:
     """Return the split that the table's rows need, or None if random folds will do."""
-    probed = probe_table(sampler, columns)
+    probed = _probe_all(sampler, _hypotheses(sampler, columns, None))
     if (chosen := _choose(probed)) is None:
         return None
     hypothesis = chosen.hypothesis
@@ -67,11 +67,6 @@ def declared_grouping(sampler: Sampler, columns: Sequence[str], kind: SplitKind)
     """Return the rows that `split: copies` or `split: order` keeps together, which are those that a search finds."""
     (hypothesis,) = _hypotheses(sampler, columns, kind)
     return _grouping(hypothesis)
-
-
-def probe_table(sampler: Sampler, columns: Sequence[str]) -> list[ProbedHypothesis]:
-    """Probe every way in which the rows may depend on each other. All rows stay on the workers."""
-    return _probe_all(sampler, _hypotheses(sampler, columns, None))
 
 
 def _grouping(hypothesis: Hypothesis) -> Grouping:
@@ -114,40 +109,33 @@ def _is_attribute(date: ProbedHypothesis, other: ProbedHypothesis) -> bool:
 
 def _hypotheses(sampler: Sampler, columns: Sequence[str], only: SplitKind | None) -> list[Hypothesis]:
     stored = sampler.at_random(columns)
-    counts = sampler.counts
-    schema = counts.schema
-    dates = [name for name in columns if counts.table.kinds[name] == "time"]
-    facts = ColumnFacts(set(schema.features), dates, schema.declared, set(schema.levels), counts.table.rows)
-    compute = partial(_list_hypotheses, stored, facts, sampler.seed, only)
+    dates = [name for name in columns if sampler.counts.table.kinds[name] == "time"]
+    compute = partial(_list_hypotheses, stored, sampler.counts.schema, dates, sampler.seed, only)
     (hypotheses,) = finish([Unit(stored.folder, f"hypotheses-{only}", list[Hypothesis], compute)], sampler.fan_out)
     return hypotheses
 
 
 def _list_hypotheses(
-    stored: StoredSamples, facts: ColumnFacts, seed: int, only: SplitKind | None
+    stored: StoredSamples, schema: Schema, dates: Sequence[str], seed: int, only: SplitKind | None
 ) -> Output[list[Hypothesis]]:
     sample = stored.load()
     with blame_algorithm():
-        finder = HypothesisFinder(sample, facts, seeds.key(seed, "hypotheses"))
+        finder = HypothesisFinder(sample, schema, dates, seeds.key(seed, "hypotheses"))
         if only == "copies":
             return Output([Hypothesis("copies", finder.copy_columns(), Draw(0), ())])
         return Output([finder.by_order()] if only == "order" else finder.all())
 
 
 def _probe_all(sampler: Sampler, hypotheses: Sequence[Hypothesis]) -> list[ProbedHypothesis]:
+    """Probe each hypothesis on a sample of its own. All rows stay on the workers."""
     columns = list(dict.fromkeys(name for own in hypotheses for name in (*own.features, *own.columns)))
     if not columns:
         return []
     stored = sampler.draw([hypothesis.draw for hypothesis in hypotheses], columns)
-    units = [
-        Unit(
-            stored.folder,
-            f"probe-{seeds.digest(repr(own), index)}",
-            SkillLoss,
-            partial(_probe, stored, index, own, sampler.seed),
-        )
-        for index, own in enumerate(hypotheses)
-    ]
+    units = []
+    for index, hypothesis in enumerate(hypotheses):
+        compute = partial(_probe, stored, index, hypothesis, sampler.seed)
+        units.append(Unit(stored.folder, f"probe-{seeds.digest(repr(hypothesis), index)}", SkillLoss, compute))
     return list(map(ProbedHypothesis, hypotheses, finish(units, sampler.fan_out)))
 
 

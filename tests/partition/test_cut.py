@@ -15,10 +15,12 @@ from tests.support.cutting import (
     Workers,
     assert_same,
     blocks_of,
+    counts_of,
     each,
     every_block,
     in_parts,
     people,
+    planned,
     with_column,
     work_for,
     write,
@@ -82,7 +84,7 @@ def test_one_percent_positives_all_in_the_last_file(tmp_path):
 def test_a_sample_is_spread_over_the_table_and_follows_the_seed(tmp_path):
     path = write(tmp_path / "t.parquet", people(30_000))
     design = Design("blocked", 2, 2, 1000, 100)
-    first, second = (blocks_of(path, design, seed=seed).load("train", [0]).position for seed in (0, 1))
+    first, second = (blocks_of(path, design, seed=seed).stored.load([0]).position for seed in (0, 1))
     for sample in (first, first[:200], second):
         assert stats.kstest(sample / 30_000, "uniform").pvalue > 0.001
     assert len(np.intersect1d(first, second)) < 60  # 33 by chance
@@ -126,7 +128,7 @@ def test_the_frame_that_estimators_get(tmp_path):
     levels = ["Zürich", "Lima", "Oslo", "unused"]
     blocks = blocks_of(write(tmp_path / "t.parquet", table), ordinal={"city": levels}, categorical=["n"], exclude=["x"])
     blocks = pickle.loads(pickle.dumps(blocks))
-    rows = blocks.load("train", [2, 0])
+    rows = blocks.stored.load([2, 0])
     assert list(rows.X) == ["n", "city", "name", "position"] and rows.X.index.equals(pd.RangeIndex(60))
     assert rows.X["city"].dtype == pd.CategoricalDtype(levels, ordered=True)
     assert list(rows.X["name"].cat.categories) == sorted(f"n{row}" for row in rows.position if row % 3)
@@ -134,25 +136,25 @@ def test_the_frame_that_estimators_get(tmp_path):
     assert list(rows.X["n"]) == [str(value) for value in table["n"].take(rows.position).to_pylist()]
     assert rows.X["position"].dtype == np.float64 and rows.y.dtype == object
 
-    short = blocks.load("train", [2, 0], rows=5, columns=["name", "n"])
+    short = blocks.stored.load([2, 0], rows=5, columns=["name", "n"])
     assert list(short.X) == ["name", "n"]
     assert list(short.position) == [*rows.position[:5], *rows.position[30:35]]
     assert set(short.X["name"].cat.categories) == set(short.X["name"].dropna())
-    assert blocks.load("test", [0], columns=[]).X.shape == (15, 0)
+    assert blocks.stored.load([4], columns=[]).X.shape == (15, 0)
 
     rows.X.iloc[0, 3] = rows.y[0] = -1  # an estimator may write to its input
-    assert blocks.load("train", [2]).X.iloc[0, 3] != -1
+    assert blocks.stored.load([2]).X.iloc[0, 3] != -1
     with pytest.raises(IndexError):
-        blocks.load("train", [4])
+        blocks.stored.load([9])
 
 
 def test_a_wide_table_keeps_its_rows_together(tmp_path, short_spans):
     columns = {f"x{index}": np.arange(200) * 1000 + index for index in range(150)}
     path = write(tmp_path / "t.parquet", pa.table(columns | {"y": people()["y"]}), row_group_size=50)
     blocks = blocks_of(path)
-    rows = blocks.load("train", [1, 3])
+    rows = blocks.stored.load([1, 3])
     assert np.array_equal(rows.X.to_numpy(), rows.position[:, None] * 1000 + np.arange(150))
-    assert blocks.load("train", [1, 3], columns=["x149", "x2"]).X.equals(rows.X[["x149", "x2"]])
+    assert blocks.stored.load([1, 3], columns=["x149", "x2"]).X.equals(rows.X[["x149", "x2"]])
 
 
 def test_units_and_blocks_do_not_grow_with_the_file_list(tmp_path, monkeypatch):
@@ -171,13 +173,6 @@ def test_a_column_of_distinct_text_is_not_copied_into_every_block(tmp_path):
     path = write(tmp_path / "t.parquet", table)
     blocks_of(path, Design("blocked", 10, 10, 300, 200))
     assert sum(work_for(path).sizes().values()) < 2 * 5000 * 100
-
-
-def test_a_design_larger_than_the_table_is_refused_with_sizes_that_fit(tmp_path):
-    path = write(tmp_path / "t.parquet", people())
-    with pytest.raises(InputError, match=r"needs 600 rows.* 200 usable; train_rows 33 and test_rows 16 would fit"):
-        blocks_of(path, Design("blocked", 4, 4, 100, 50))
-    assert blocks_of(path, Design("blocked", 4, 4, 33, 16)).train_sizes == [33] * 4
 
 
 @pytest.mark.parametrize("roles", [{}, pytest.param({"group": "n", "time": "x"}, marks=pytest.mark.slow)], ids=str)
@@ -219,7 +214,7 @@ def test_a_block_file_lost_during_a_run_is_named(tmp_path):
     blocks = blocks_of(write(tmp_path / "t.parquet", people()))
     next(tmp_path.rglob("*.rows")).unlink()
     with pytest.raises(RunError, match=r"\.rows is missing or cut short; run again"):
-        blocks.load("train", [0])
+        blocks.stored.load([0])
 
 
 def test_changed_data_is_never_served_from_old_blocks(tmp_path):
@@ -239,8 +234,11 @@ def test_any_table_and_design_is_cut_validly_or_refused(tmp_path, short_spans, s
         table = with_column(table, name, pa.array(rng.geometric(1 / spread, count), mask=rng.random(count) < 0.05))
     roles = {role: role[0] for role in ("group", "time") if rng.random() < 0.5}
     design = Design("crossed", *rng.integers(2, 5, 2).tolist(), *rng.integers(2, count // 8, 2).tolist())
+    path = write(tmp_path / "t.parquet", table, row_group_size=50)
     try:
-        blocks = blocks_of(write(tmp_path / "t.parquet", table, row_group_size=50), design, **roles)
+        counts = counts_of(path, **roles)
+        planned(counts.rows, groups=counts.groups, **design.section())  # a run cuts only what its plan allows
+        blocks = blocks_of(path, design, **roles)
     except InputError as error:
         assert "\n" not in str(error) and (roles or design.rows > 0.8 * count)
         return

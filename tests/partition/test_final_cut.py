@@ -65,8 +65,8 @@ def test_no_group_is_in_two_folds_or_in_the_reserve_too(tmp_path, monkeypatch, l
     tests = [test for _, test in sides(final)]
     held = [set(groups[rows.position]) for rows in (*tests, reserve(final))]
     assert sum(map(len, held)) == len(set().union(*held))
-    seen = [blocks.load(side, range(4)).position for side in ("train", "test")]
-    assert held[-1].isdisjoint(groups[np.concatenate(seen)])
+    seen = blocks.stored.load(range(DESIGN.blocks)).position
+    assert held[-1].isdisjoint(groups[seen])
     assert np.ptp([len(test.y) for test in tests]) < 0.05 * len(tests[0].y)
     assert np.ptp([np.mean(test.y == "yes") for test in tests]) < 0.02
     if most:

@@ -62,7 +62,7 @@ def test_when_only_the_customer_predicts_a_random_split_looks_good_and_a_group_s
     path = saved(tmp_path, g=customer, x=rng.random(500)[customer], y=rng.integers(0, 2, 500)[customer])
 
     def error(blocks):
-        train, test = (blocks.load(side, range(4), columns=["x"]) for side in ("train", "test"))
+        train, test = (blocks.stored.load(numbers, columns=["x"]) for numbers in (range(4), range(4, 8)))
         return 1 - DecisionTreeClassifier(random_state=0).fit(train.X, train.y).score(test.X, test.y)
 
     assert error(blocks_of(path, DESIGN)) < 0.02
@@ -179,7 +179,6 @@ def test_rows_without_a_group_or_time_are_dropped_and_counted(tmp_path):
     ("role", "values", "message"),
     [
         ("group", np.arange(ROWS) % 3, "3 distinct values, and the smallest design needs 4"),
-        ("group", np.arange(ROWS) % 7, "too few for 8 .* 3 blocks a side"),
         ("group", np.minimum(np.arange(ROWS), 20), "too few or too uneven"),
         ("group", pa.array([[1]] * ROWS), "holds lists or records"),
         ("time", np.ones(ROWS), "one value throughout"),

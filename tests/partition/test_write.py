@@ -5,9 +5,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from mcpbench.partition.cut import Cutter
 from mcpbench.partition.plan.layout import Design
-from mcpbench.partition.rules.placement import read_placement
-from mcpbench.partition.store.write import write_blocks
+from mcpbench.partition.rules.placement import PlacementSolver
 from mcpbench.sources import parquet
 from mcpbench.sources.schema import CarriedColumn, carried_columns
 from mcpbench.table import counts as counts_module
@@ -36,12 +36,12 @@ def test_a_second_cut_under_another_rule_can_leave_out_the_reserve(tmp_path, rol
     table = people(600)
     path = write(tmp_path / "t.parquet", table, row_group_size=200)
     counts, blocks = counts_of(path, **roles), blocks_of(path, Design("blocked", 2, 2, 60, 20), **roles)
-    placement = read_placement(blocks)
-    rules = [FoldsBesideReserve(rule, placement.reserve) for rule in placement.rules]
-    options = {"seed": 0, "stratify": True, "folder": work_for(path) / "folds"}
-    folds = write_blocks(counts, rules, 4, fan_out=Workers(), **options)
+    placement = PlacementSolver(counts, blocks.design, 0, blocks.stored.store.folder, Workers())()
+    rules = [FoldsBesideReserve(rule, blocks.design.blocks) for rule in placement.rules]
+    options = {"stratify": True, "folder": work_for(path) / "folds"}
+    folds = Cutter(counts, 0, work_for(path), Workers()).write(rules, 4, **options)
 
-    reserved = set(blocks.stored.load([placement.reserve]).position)
+    reserved = set(blocks.stored.load([blocks.design.blocks]).position)
     assert reserved and sum(folds.sizes) == 600 - len(reserved) and folds.sizes[2] == 0
     for remainder, number in enumerate([0, 1, 3]):
         rows = folds.load([number, 2])
@@ -51,7 +51,7 @@ def test_a_second_cut_under_another_rule_can_leave_out_the_reserve(tmp_path, rol
     with pytest.raises(IndexError, match="hold no rows"):
         folds.load([2])
     again = Workers()
-    assert write_blocks(counts, rules, 4, fan_out=again, **options) == folds and not again.sent
+    assert Cutter(counts, 0, work_for(path), again).write(rules, 4, **options) == folds and not again.sent
 
 
 def test_one_more_entry_carries_a_column_of_numbers_or_text(tmp_path, monkeypatch):
@@ -63,7 +63,7 @@ def test_one_more_entry_carries_a_column_of_numbers_or_text(tmp_path, monkeypatc
     path = write(tmp_path / "t.parquet", table, row_group_size=200)
 
     assert "60 of 600 rows, whose weight 'w'" in messages(counts_of(path, exclude=["w", "name"]), "rows_dropped")
-    rows = blocks_of(path, exclude=["w", "name"]).load("train", [3, 0])
+    rows = blocks_of(path, exclude=["w", "name"]).stored.load([3, 0])
     some = rows.take(rows.position % 2 == 1)
     assert None in rows.carried["id"] and list(some.position) == [row for row in rows.position if row % 2]
     for found in (rows, rows.copy(), some, rows.take([5, 2])):

@@ -80,7 +80,7 @@ def test_long_text_is_stored_short_unless_an_algorithm_may_read_it(tmp_path):
     def loaded(whole_text):
         source, work = opened(path), work_for(path)
         counts = count_table(source, source.data, 0, work, Workers(), whole_text=whole_text)
-        return Cutter(counts, 0, work, Workers()).blocks(SMALL).load("train", range(4))
+        return Cutter(counts, 0, work, Workers()).blocks(SMALL).stored.load(range(4))
 
     short, whole = loaded(False), loaded(True)
     assert whole.X["text"].dropna().tolist() == [texts[row] for row in whole.position if texts[row]]

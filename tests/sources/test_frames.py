@@ -79,7 +79,7 @@ def test_every_pandas_dtype_keeps_its_meaning(tmp_path):
     assert counts.schema.levels["ranks"] == ("3", "2", "1") and counts.schema.levels["sizes"] == tuple("SML")
     assert counts.schema.levels["bins"] == ("(0, 2]", "(2, 10]", "(10, 100]")
     assert "'complex', 'ragged'" in messages(counts, "column_skipped") and frame.dtypes.equals(before)
-    rows = blocks.load("train", range(4))
+    rows = blocks.stored.load(range(4))
     for name, (_, _, expected) in cases.items():
         actual = [None if pd.isna(value) else value for value in rows.X[name]]
         assert actual == [expected[row % 4] for row in rows.position], name
@@ -120,7 +120,7 @@ def test_the_temporary_copy_goes_with_the_job():
 def test_dates_among_numbers_are_labels_and_an_unused_column_stops_nothing(tmp_path):
     frame = people(600).to_pandas().assign(mixed=[datetime(2024, 1, 1), 0, 45000] * 200, odd=[{}] * 600)
     _, blocks = staged(frame, tmp_path, include=["mixed"])
-    assert set(blocks.load("train", [0]).X["mixed"]) == {"2024-01-01 00:00:00", "0", "45000"}
+    assert set(blocks.stored.load([0]).X["mixed"]) == {"2024-01-01 00:00:00", "0", "45000"}
 
 
 def test_types_that_arrow_or_parquet_lacks_are_converted_or_skipped(tmp_path):
@@ -134,7 +134,7 @@ def test_types_that_arrow_or_parquet_lacks_are_converted_or_skipped(tmp_path):
     expected = blocks_of(write(tmp_path / "t.parquet", people()))
     assert_same(staged(frame, tmp_path, exclude=["code"])[1], expected)
     counts, blocks = staged(frame, tmp_path)
-    assert set(blocks.load("train", [0]).X["code"]) == {str(2**100), str(2**100 + 1)}
+    assert set(blocks.stored.load([0]).X["code"]) == {str(2**100), str(2**100 + 1)}
     assert "Left out 'codes', 'thing'" in messages(counts, "column_skipped")
 
     union = pa.UnionArray.from_sparse(pa.array([0] * 200, pa.int8()), [pa.array(range(200))])

@@ -73,7 +73,7 @@ def test_int96_dates_past_2262_do_not_wrap(tmp_path):
     late = datetime(9999, 12, 31, tzinfo=UTC)
     table = with_column(people(), "v", repeated(pa.array([late])))
     path = write(tmp_path / "t.parquet", table, use_deprecated_int96_timestamps=True, store_schema=False)
-    assert set(blocks_of(path).load("train", [0]).X["v"]) == {late.timestamp()}
+    assert set(blocks_of(path).stored.load([0]).X["v"]) == {late.timestamp()}
 
 
 def test_files_that_differ_in_types_dictionaries_and_columns(tmp_path):
@@ -207,7 +207,7 @@ def test_ordinal_numbers_match_their_levels_in_parquet_and_csv(tmp_path):
     table = with_column(people(), "stars", [1.0, 2.0, None, 10.0] * 50)
     table.to_pandas().to_csv(tmp_path / "t.csv", index=False)
     blocks = twin(tmp_path, table, ordinal={"stars": [1, 2, 10]})
-    rows = blocks.load("train", [0])
+    rows = blocks.stored.load([0])
     assert list(rows.X["stars"].cat.codes) == [[0, 1, -1, 2][position % 4] for position in rows.position]
     assert_same(blocks, blocks_of(tmp_path / "t.csv", ordinal={"stars": [1, 2, 10]}))
 

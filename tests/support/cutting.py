@@ -7,9 +7,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mcpbench.config.model import DataConfig
+from mcpbench.config.model import SIZES, DataConfig
+from mcpbench.metrics.catalog import METRICS
 from mcpbench.partition.cut import Cutter
 from mcpbench.partition.plan.layout import Design
+from mcpbench.partition.plan.sizes import plan
 from mcpbench.sources.readers import open_source
 from mcpbench.storage.folder import Folder
 from mcpbench.table.counts import count_table
@@ -64,6 +66,15 @@ def in_parts(table, count):
     return [table.slice(start, size) for start, size in zip(edges, np.diff(edges), strict=False)]
 
 
+def planned(rows, rare=0.25, **given):
+    positives = max(1, int(rows * rare))
+    table = {"rows": rows, "columns": 14, "class_counts": {"no": rows - positives, "yes": positives}}
+    config = {"kind": "blocked", "stratify": True, "power": 0.8, "curves": True, "metric": "error", "alpha": 0.05}
+    left_out = dict.fromkeys((*SIZES, "max_pooled_rows", "margin", "groups"))
+    asked = table | config | left_out | {"algorithms": 6, "by_time": False} | given
+    return plan(**asked | {"metric": METRICS[asked["metric"]]})
+
+
 def work_for(path):
     return Folder(str(path.parent / f"work-{path.name.replace('*', '')}"))
 
@@ -81,7 +92,9 @@ def blocks_of(path, design=SMALL, *, seed=0, workers=None, **data):
 def each(blocks, side):
     if side == "reserved":
         return [blocks.stored.load_test(blocks.on_reserve().splits[0])] if blocks.reserved_rows else []
-    return [blocks.load(side, [index]) for index in range(len(getattr(blocks, f"{side}_sizes")))]
+    design = blocks.design
+    numbers = range(design.train_blocks) if side == "train" else range(design.train_blocks, design.blocks)
+    return [blocks.stored.load([number]) for number in numbers]
 
 
 def every_block(blocks):

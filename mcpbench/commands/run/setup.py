@@ -29,10 +29,9 @@ from mcpbench.notices import Code, Notice
 from mcpbench.partition.cut import Cutter, are_far_too_small
 from mcpbench.partition.cut_final import FinalCutter, NoFinalError
 from mcpbench.partition.partition import DesignPartition, Partition
-from mcpbench.partition.plan.final_sizes import FinalSizes
 from mcpbench.partition.plan.layout import POOLED_ROWS
 from mcpbench.partition.plan.sizes import SizedDesign
-from mcpbench.partition.shared_groups import shared_group_notices
+from mcpbench.partition.split_counts import shared_group_notices
 from mcpbench.partition.store.load import class_labels
 from mcpbench.portable.text import listing
 from mcpbench.routing import parts
@@ -159,17 +158,17 @@ def _cut(table: Table, plan: RunPlan, session: Session) -> Experiment:
     )
 
 
-def _final_sizes(config: Config, cutter: FinalCutter) -> FinalSizes:
-    """Return the most rows of a fit. With `all` or a budget, a far larger table has steps beyond them."""
+def _final_sizes(config: Config, cutter: FinalCutter) -> tuple[int, tuple[int, ...]]:
+    """Return the most rows of a fit, and the steps beyond them that a far larger table has with `all` or a budget."""
     design = cutter.blocks.design
     if config.final is None:
-        return FinalSizes(design.max_pooled_rows)
+        return design.max_pooled_rows, ()
     if config.final.set_rows:
-        return FinalSizes(config.final.set_rows)
+        return config.final.set_rows, ()
     usual = config.design.max_pooled_rows or max(design.train_rows, POOLED_ROWS)
     is_asked = config.final.train_rows == "all"
     steps = cutter.steps_beyond(usual) if is_asked or config.budget or config.budget_plan else ()
-    return FinalSizes(max(usual, cutter.cutter.counts.rows) if is_asked and not steps else usual, steps)
+    return max(usual, cutter.cutter.counts.rows) if is_asked and not steps else usual, steps
 
 
 def _without_final(plan: RunPlan, blocks: DesignPartition, fault: NoFinalError) -> Notice:

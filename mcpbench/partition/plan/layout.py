@@ -1,5 +1,6 @@
 """The shape of an experiment: how many blocks and folds it has, and how many rows they hold."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +13,9 @@ POOLED_ROWS = 1_000_000
 POOLED_CELLS = 20_000_000
 ENOUGH_TEST_ROWS = 1_000_000  # more add little
 _TRAINING_PARTS = (1, 2, 4, 9)  # the rows of a disjoint training set for each of its test rows
+_LEAST_GROWTH = 2  # from the final's folds to its largest step; for less, the folds get all the rows
+_MOST_GROWTH = 5  # in one step
+_TEST_SHARE = 0.2  # of the table, for the test set of the steps
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,12 @@ class Design:
     stratify: bool = True
     power: float = 0.8
     curves: bool = True
-    max_pooled_rows: int = 1_000_000
+    max_pooled_rows: int = POOLED_ROWS
+
+    @property
+    def blocks(self) -> int:
+        """The number of training and test blocks, which is also the reserve's block number."""
+        return self.train_blocks + self.test_blocks
 
     @property
     def rows(self) -> int:
@@ -116,3 +125,23 @@ def most_reserved(rows: int) -> int:
 def rows_of_a_fold_fit(rows: int) -> int:
     """Return the training rows of a fit in the usual cross-validation of a table: all but a fold and the reserve."""
     return int((rows - most_reserved(rows)) * (1 - 1 / usual_folds(rows)))
+
+
+def held_out_rows(rows: int) -> int:
+    """Return the size of the one test set that the final's larger steps share."""
+    return min(ENOUGH_TEST_ROWS, int(_TEST_SHARE * rows))
+
+
+def sizes_up_to(top: int, usual: int) -> tuple[int, ...]:
+    """Return sizes that grow by equal ratios from the usual one to the top, or none if the top is little larger."""
+    if top < _LEAST_GROWTH * usual:
+        return ()
+    count = math.ceil(math.log(top / usual, _MOST_GROWTH))
+    return (*(rounded(usual * (top / usual) ** (step / count)) for step in range(1, count)), top)
+
+
+def rounded(rows: float, *, up: bool = False) -> int:
+    """Round to two significant digits, so that chosen sizes read well and seldom move as a table grows."""
+    whole = max(0, math.ceil(rows) if up else math.floor(rows))
+    step = 10 ** max(0, len(str(whole)) - 2)
+    return -(-whole // step) * step if up else whole // step * step

@@ -7,7 +7,7 @@ from typing import Literal
 
 from mcpbench.metrics.metric import Metric
 from mcpbench.partition.plan.classes import rarest_share, rows_for_two_classes
-from mcpbench.partition.plan.layout import Design
+from mcpbench.partition.plan.layout import Design, rounded
 from mcpbench.partition.plan.precision import Precision
 from mcpbench.table.sides import Sides
 
@@ -115,10 +115,10 @@ class SizeRequest:
 
 def choose(request: SizeRequest) -> Design | None:
     """Return the design with the most blocks of a useful size, or None if none fits."""
-    for counts, least, groups_a_block in TIERS:
+    for counts, least, groups_per_block in TIERS:
         for blocks in (count for count in counts if count <= request.usual_blocks):
             design = fill(request, *request.counts(blocks), request.budget)
-            if works(request, design, groups_a_block) and _is_balanced(request, design, least):
+            if works(request, design, groups_per_block) and _is_balanced(request, design, least):
                 return design
     # Last, give up the reserve and the slack, so that nothing the user fixed is refused if it can fit at all.
     design = fill(request, *request.counts(2), request.rows)
@@ -156,22 +156,21 @@ def fill(
     return design
 
 
-def works(request: SizeRequest, design: Design, groups_a_block: int = 1) -> bool:
+def works(request: SizeRequest, design: Design, groups_per_block: int = 1) -> bool:
     """Return whether the table can fill the design, and the metric is defined on its test blocks."""
-    blocks = design.train_blocks + design.test_blocks
-    has_groups = request.groups is None or request.groups >= groups_a_block * blocks
+    has_groups = request.groups is None or request.groups >= groups_per_block * design.blocks
     return (
         design.rows <= request.rows
         and design.test_rows >= request.least_test_rows(design.test_blocks)
-        and (_sides_fill(request.sides, design, groups_a_block) if request.sides else has_groups)
+        and (_sides_fill(request.sides, design, groups_per_block) if request.sides else has_groups)
     )
 
 
-def _sides_fill(sides: Sides, design: Design, groups_a_block: int) -> bool:
+def _sides_fill(sides: Sides, design: Design, groups_per_block: int) -> bool:
     """Return whether each side has the rows and the groups for its own blocks."""
     shapes = ((design.train_blocks, design.train_rows), (design.test_blocks, design.test_rows))
     return all(
-        blocks * rows <= side.rows and (side.groups is None or side.groups >= groups_a_block * blocks)
+        blocks * rows <= side.rows and (side.groups is None or side.groups >= groups_per_block * blocks)
         for side, (blocks, rows) in zip(sides, shapes, strict=True)
     )
 
@@ -216,12 +215,5 @@ def _larger(request: SizeRequest, usual: Design) -> Iterator[Design]:
         yield (design := larger)
     for blocks in range(BLOCKS + 1, MOST_BLOCKS_FOR_A_MARGIN + 1):
         larger = replace(design, train_blocks=request.train_blocks or blocks, test_blocks=request.test_blocks or blocks)
-        if larger.rows <= request.budget and works(request, larger, groups_a_block=5):
+        if larger.rows <= request.budget and works(request, larger, groups_per_block=5):
             yield larger
-
-
-def rounded(rows: float, *, up: bool = False) -> int:
-    """Round to two significant digits, so that chosen sizes read well and seldom move as a table grows."""
-    whole = max(0, math.ceil(rows) if up else math.floor(rows))
-    step = 10 ** max(0, len(str(whole)) - 2)
-    return -(-whole // step) * step if up else whole // step * step

@@ -8,9 +8,9 @@ from mcpbench.errors import InputError
 from mcpbench.metrics.metric import Metric
 from mcpbench.notices import Notice
 from mcpbench.partition.plan.classes import rare_class_notices, rarest_share
-from mcpbench.partition.plan.layout import POOLED_ROWS, Design, usual_pooled_rows
+from mcpbench.partition.plan.layout import POOLED_ROWS, Design, rounded, usual_pooled_rows
 from mcpbench.partition.plan.precision import Precision, row_variance
-from mcpbench.partition.plan.search import SizeRequest, choose, fill, for_margin, rounded, works
+from mcpbench.partition.plan.search import SizeRequest, choose, fill, for_margin, works
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,6 @@ def plan(
     request = SizeRequest(**fields)
     if request.kind == "blocked":
         request = replace(request, train_blocks=blocks, test_blocks=blocks)
-    if any(count is not None and count < 2 for count in (request.train_blocks, request.test_blocks)):
-        raise InputError("It takes at least 2 training blocks and 2 test blocks to measure how much scores vary.")
-    columns = request.columns
     if request.final_rows is not None:
         margin = None  # the final tests it, so larger blocks would decide nothing
     usual = choose(request)
@@ -55,13 +52,12 @@ def plan(
     variance = row_variance(request.metric, request.class_counts)
     precision = Precision(variance, alpha / max(1, math.comb(algorithms, 2))) if variance else None
     design = for_margin(request, usual, precision, margin) if margin and precision else usual
-    pooled = max_pooled_rows or max(design.train_rows, usual_pooled_rows(columns))
+    pooled = max_pooled_rows or max(design.train_rows, usual_pooled_rows(request.columns))
     design = replace(design, curves=curves, max_pooled_rows=pooled)
     remarks = []
     if max_pooled_rows is None and pooled < min(POOLED_ROWS, design.train_blocks * design.train_rows):
-        remarks.append(
-            f"The curve and the feature tests read at most {pooled:,} rows, to bound memory with {columns:,} columns."
-        )
+        why = f"to bound memory with {request.columns:,} columns"
+        remarks.append(f"The curve and the feature tests read at most {pooled:,} rows, {why}.")
     return SizedDesign(
         design,
         reasons=_size_reasons(request, design, usual),

@@ -6,9 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from mcpbench.errors import InputError, RunError
+from mcpbench.errors import InputError
 from mcpbench.execution.units import FanOut, Output, Unit, finish, read_arrays
-from mcpbench.partition.partition import DesignPartition
 from mcpbench.partition.plan.layout import Design
 from mcpbench.partition.rules import by_group
 from mcpbench.partition.rules.by_group import OVERFULL, Buckets, ByGroup
@@ -31,11 +30,6 @@ class Placement:
     cutoff: float | None  # the first test time
     rules: Sequence[PlacingRule]  # one for each span
 
-    @property
-    def reserve(self) -> int:
-        """The reserve's block number, which is the last."""
-        return self.design.train_blocks + self.design.test_blocks
-
 
 @dataclass(frozen=True)
 class StoredPlacement:
@@ -45,69 +39,51 @@ class StoredPlacement:
     test_rows: int
     cutoff: float | None
     group_share: float | None  # the share of the groups that were counted; None if single rows are placed
-    has_test_rows: bool = False  # `data.test` gives the two sides. There is then no cutoff and no reserve
-
-    def load(self, design: Design, seed: int, folder: Folder, spans: int) -> Placement:
-        design = replace(design, train_rows=self.train_rows, test_rows=self.test_rows)
-        if self.group_share is not None:
-            rule = ByGroup(Buckets(self.group_share, self.cutoff, seed, self.has_test_rows), folder, UNIT)
-            return Placement(design, self.cutoff, [rule] * spans)
-        by_span = read_arrays(folder, UNIT)["strata"]
-        classes = by_span.shape[1] // (2 if self.has_test_rows or self.cutoff is not None else 1)
-        total = by_span.sum(axis=0)
-        rules = [
-            ByRow(total, before, classes, self.cutoff, design, seed, has_reserve=not self.has_test_rows)
-            for before in by_span.cumsum(axis=0) - by_span
-        ]
-        return Placement(design, self.cutoff, rules)
-
-
-def read_placement(blocks: DesignPartition) -> Placement:
-    """Read back the placement of these blocks. They do not hold it, because it grows with the number of spans."""
-    store = blocks.stored.store
-
-    def refuse() -> Output[StoredPlacement]:
-        url = store.folder.url
-        raise RunError(f"A file in {url} is missing or cut short; run again into the same folder to rebuild it.")
-
-    stored = Unit(store.folder, UNIT, StoredPlacement, refuse)()
-    return stored.load(blocks.design, blocks.stored.seed, store.folder, store.spans)
 
 
 @dataclass(frozen=True)
 class PlacementSolver:
-    """A call that works out a design's placement and stores it in `folder`, unless it is there already."""
+    """A call that works out a design's placement and stores it in `folder`, unless it is there already.
+
+    The design must be one that `plan` allows for the table, so that there are enough rows and groups in all.
+    """
 
     counts: TableCounts
     design: Design
     seed: int
     folder: Folder
     fan_out: FanOut
-    least_share: float  # the design is refused if groups or time leave a block under this share of its rows
+    least_share: float = 0  # the design is refused if groups or time leave a block under this share of its rows
 
     @property
     def _has_test_rows(self) -> bool:
+        """Whether `data.test` gives the two sides. There is then no cutoff and no reserve."""
         return self.counts.schema.has_test_rows
 
     def __call__(self) -> Placement:
         stored = Unit(self.folder, UNIT, StoredPlacement, self._solve)()
-        return stored.load(self.design, self.seed, self.folder, len(self.counts.table.spans))
+        design = replace(self.design, train_rows=stored.train_rows, test_rows=stored.test_rows)
+        cutoff = stored.cutoff
+        if stored.group_share is not None:
+            rule = ByGroup(Buckets(stored.group_share, cutoff, self.seed, self._has_test_rows), self.folder, UNIT)
+            return Placement(design, cutoff, [rule] * len(self.counts.table.spans))
+        by_span = read_arrays(self.folder, UNIT)["strata"]
+        classes = by_span.shape[1] // (2 if self._has_test_rows or cutoff is not None else 1)
+        total = by_span.sum(axis=0)
+        rules = [
+            ByRow(total, before, classes, cutoff, design, self.seed, has_reserve=not self._has_test_rows)
+            for before in by_span.cumsum(axis=0) - by_span
+        ]
+        return Placement(design, cutoff, rules)
 
     def _solve(self) -> Output[StoredPlacement]:
-        design = self.design
-        usable = self.counts.rows
-        if design.rows > usable:
-            train, test = (rows * usable // design.rows for rows in (design.train_rows, design.test_rows))
-            fitting = f"train_rows {train:,} and test_rows {test:,} would fit"
-            remedy = fitting if train > 1 and test else "add more rows"
-            raise InputError(f"The design needs {design.rows:,} rows and the table has {usable:,} usable; {remedy}.")
         cutoff = None if self.counts.schema.time is None or self._has_test_rows else self._cutoff()
         return self._by_row(cutoff) if self.counts.groups is None else self._by_group(cutoff, self.counts.groups)
 
     def _cutoff(self) -> float:
         """Choose the first test time so that the side with the smaller share of its planned rows gets the most."""
         times, earlier = np.unique(self.counts.times, return_index=True)
-        if len(times) < 2:
+        if len(times) < 2:  # the sample of times may miss the few usable rows of a large table
             column = self.counts.schema.time
             raise InputError(f"The time column {column!r} has too few values to split; choose a finer time.")
         train_share = self.design.train_blocks * self.design.train_rows / self.design.rows
@@ -126,8 +102,7 @@ class PlacementSolver:
             by_span = np.array([np.array(strata) for strata in finish(units, self.fan_out)])
         if cutoff is not None:
             design = self._shrunk(cutoff, int(by_span[:, :classes].sum()), int(by_span[:, classes:].sum()))
-        placement = StoredPlacement(design.train_rows, design.test_rows, cutoff, None, self._has_test_rows)
-        return Output(placement, {"strata": by_span})
+        return Output(StoredPlacement(design.train_rows, design.test_rows, cutoff, None), {"strata": by_span})
 
     def _shrunk(self, cutoff: float, early: int, late: int) -> Design:
         """Shrink the blocks to what the rows before and after the cutoff can fill, or refuse if that is too little."""
@@ -149,12 +124,6 @@ class PlacementSolver:
         """Count rows by bucket, over a share of the groups that grows until it is enough, and assign the buckets."""
         counts = self.counts
         design = self.design
-        blocks = design.train_blocks + design.test_blocks
-        if groups < blocks and not self._has_test_rows:  # each of those sides was planned for its own groups
-            raise InputError(
-                f"The group column {counts.schema.group!r} has {groups:,} distinct values, too few for {blocks:,} "
-                f"training and test blocks that share none; {groups // 2:,} blocks a side is the most that fits."
-            )
         train = design.train_blocks * design.train_rows
         most = design.rows + MOST_RESERVED_BLOCKS * design.test_rows
         share = max(4 * most / counts.rows, LEAST_GROUPS / groups)
@@ -171,18 +140,17 @@ class PlacementSolver:
             design = self._shrunk(cutoff, *sizes.sum(axis=1).tolist())
 
         block = by_group.deal_all(sizes, rare, design, has_reserve=not self._has_test_rows)
-        block_rows = np.bincount(block.ravel() + 1, sizes.ravel(), minlength=blocks + 2)[1:]
+        block_rows = np.bincount(block.ravel() + 1, sizes.ravel(), minlength=design.blocks + 2)[1:]
         dealt, spare = block_rows[:-1], block_rows[-1]
         wanted = np.array(design.block_sizes)
         if (filled := dealt / wanted).min() < self.least_share:
             raise InputError(
-                f"The groups in {counts.schema.group!r} are too few or too uneven for {blocks:,} training and test "
-                f"blocks: one would get {int(dealt[filled.argmin()]):,} of its {wanted[filled.argmin()]:,} rows. "
-                "Use fewer or smaller blocks, or a finer group."
+                f"The groups in {counts.schema.group!r} are too few or too uneven for {design.blocks:,} training "
+                f"and test blocks: one would get {int(dealt[filled.argmin()]):,} of its {wanted[filled.argmin()]:,} "
+                "rows. Use fewer or smaller blocks, or a finer group."
             )
         wanted = np.maximum(wanted, LEAST_THINNED_ROWS) if self._has_test_rows else wanted
         kept = np.where(dealt > OVERFULL * wanted, wanted / dealt, 1.0)
         reserved = min(1.0, MOST_RESERVED_BLOCKS * design.test_rows / spare) if spare >= design.test_rows else 0.0
         arrays = {"block": block.ravel(), "kept_share": np.append(kept, reserved)}
-        placement = StoredPlacement(design.train_rows, design.test_rows, cutoff, buckets.share, self._has_test_rows)
-        return Output(placement, arrays)
+        return Output(StoredPlacement(design.train_rows, design.test_rows, cutoff, buckets.share), arrays)

@@ -113,8 +113,6 @@ class StoredBlocks:
         `rows` keeps a random sample of that many from each block. Rows that have a time are then sorted by it, since an
         estimator may take later rows for later times, as a search with TimeSeriesSplit does. Ties keep their order.
         """
-        if not all(0 <= number < len(self.sizes) for number in numbers):
-            raise IndexError(f"there are {len(self.sizes)} blocks, and {list(numbers)} were asked for")
         filled = [int(number) for number in numbers if self.sizes[number]]
         if not filled:
             raise IndexError(f"blocks {list(numbers)} hold no rows")

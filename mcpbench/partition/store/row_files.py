@@ -117,10 +117,10 @@ def write_row_file(folder: Folder, name: str) -> Iterator[RowFileWriter]:
 
 
 def _read_file(folder: Folder, name: str, blocks: set[int]) -> list[tuple[int, pa.RecordBatch]]:
-    index = _read_index(folder, name)
+    fs, path = folder.locate(name)
+    index = _read_index(fs, path)
     if index is None:
         raise RunError(f"{folder.address(name)} is missing or cut short; run again into the same folder to rebuild it.")
-    fs, path = folder.locate(name)
     wanted = [(block, start, stop) for block, start, stop in index if block in blocks]
     if folder.is_local:
         with pa.memory_map(path) as file:  # columns that are not asked for are then never read
@@ -134,9 +134,8 @@ def _read_file(folder: Folder, name: str, blocks: set[int]) -> list[tuple[int, p
     ]
 
 
-def _read_index(folder: Folder, name: str) -> Index | None:
+def _read_index(fs: Any, path: str) -> Index | None:
     """Read the index from the file's end; None if the file is missing or cut short."""
-    fs, path = folder.locate(name)
     try:
         size = fs.size(path)
         tail = fs.cat_file(path, start=max(0, size - TAIL_BYTES), end=size) if size else b""

@@ -3,21 +3,11 @@ import re
 import numpy as np
 import pytest
 
+from mcpbench.config.model import SIZES
 from mcpbench.errors import InputError
-from mcpbench.metrics.catalog import METRICS
-from mcpbench.partition.plan.sizes import plan
+from tests.support.cutting import planned
 
-SIZES = ("blocks", "train_blocks", "test_blocks", "train_rows", "test_rows")
 ADULT = 45_222
-
-
-def planned(rows, rare=0.25, **given):
-    positives = max(1, int(rows * rare))
-    table = {"rows": rows, "columns": 14, "class_counts": {"no": rows - positives, "yes": positives}}
-    config = {"kind": "blocked", "stratify": True, "power": 0.8, "curves": True, "metric": "error", "alpha": 0.05}
-    left_out = dict.fromkeys((*SIZES, "max_pooled_rows", "margin", "groups"))
-    asked = table | config | left_out | {"algorithms": 6, "by_time": False} | given
-    return plan(**asked | {"metric": METRICS[asked["metric"]]})
 
 
 def offered(error):
@@ -137,12 +127,6 @@ def test_a_table_too_small_is_refused_with_numbers_that_fit():
     assert {"blocks": 7, "train_rows": 5000, "test_rows": 1000} in offered(refusal.value)
     with pytest.raises(InputError, match="too few"):
         planned(12)
-
-
-@pytest.mark.parametrize("sizes", [{"blocks": 1}, {"kind": "crossed", "train_blocks": 1, "test_blocks": 5}])
-def test_one_block_is_refused(sizes):
-    with pytest.raises(InputError, match="at least 2"):
-        planned(ADULT, **sizes)
 
 
 def test_any_request_gets_a_design_that_fits_or_a_refusal_whose_advice_works():

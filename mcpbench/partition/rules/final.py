@@ -1,29 +1,31 @@
-"""Placing rows in the final's folds. Its reserve is part of the blocks' reserve, so that no fit has seen it."""
+"""Placing rows for the final: in its folds, on the two sides of `data.test`, or in the one split of a larger step."""
 
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from mcpbench import seeds
 from mcpbench.execution.units import FanOut, Output, Unit, read_arrays
-from mcpbench.partition.partition import DesignPartition
 from mcpbench.partition.plan.layout import FoldSizes
 from mcpbench.partition.rules.by_group import BUCKETS, ByGroup, deal
 from mcpbench.partition.rules.by_row import ByRow, apportion
 from mcpbench.partition.rules.keys import Keys, Placer, PlacingRule
-from mcpbench.partition.rules.placement import Placement, read_placement
+from mcpbench.partition.rules.placement import Placement
 from mcpbench.storage.folder import Folder
 from mcpbench.table.counts import TableCounts
+from mcpbench.utils.shuffle import uniform
 
 _DEAL = "deal"
 
 
 def fold_rules(
-    counts: TableCounts, blocks: DesignPartition, sizes: FoldSizes, folder: Folder, fan_out: FanOut
+    counts: TableCounts, placement: Placement, sizes: FoldSizes, folder: Folder, fan_out: FanOut
 ) -> list[PlacingRule]:
-    """Return a rule for each span, which gives the folds the first block numbers and the reserve the last."""
-    placement = read_placement(blocks)
-    sizes = replace(sizes, most_reserved_rows=min(sizes.most_reserved_rows, blocks.reserved_rows))
+    """Return a rule for each span, which gives the folds the first block numbers and the reserve the last.
+
+    That reserve is part of the one in the `placement` of the design's blocks, so that no fit has seen it.
+    """
     if not isinstance(rule := placement.rules[0], ByGroup):
         return [FoldsByRow(rule, sizes) for rule in placement.rules if isinstance(rule, ByRow)]
     compute = partial(_deal_groups, counts, placement, rule, sizes, fan_out)
@@ -78,8 +80,8 @@ def _deal_groups(
                 break
         joined *= 2
     assigned = read_arrays(rule.folder, rule.unit, ["block"])["block"].reshape(-1, min(joined, BUCKETS))
-    in_a_block = ((assigned >= 0) & (assigned < placement.reserve)).any(axis=1)
-    spare = np.flatnonzero((assigned == placement.reserve).any(axis=1) & ~in_a_block)
+    in_a_block = ((assigned >= 0) & (assigned < placement.design.blocks)).any(axis=1)
+    spare = np.flatnonzero((assigned == placement.design.blocks).any(axis=1) & ~in_a_block)
     reserved = spare[rows[spare].cumsum() <= sizes.most_reserved_rows]
     if np.count_nonzero(rows) - len(reserved) < sizes.blocks:
         reserved = reserved[:0]
@@ -91,3 +93,46 @@ def _deal_groups(
     kept = min(1.0, sizes.most_train_rows / max(1, (by_set.sum(axis=1) - by_set.min(axis=1)).min()))
     block[reserved] = sizes.blocks
     return Output(buckets.share, {"block": block, "kept_share": np.array([*[kept] * sizes.blocks, 1.0])})
+
+
+@dataclass(frozen=True)
+class BySide:
+    """The placing rule that puts training rows in block 0 and test rows in block 1."""
+
+    kept_shares: tuple[float, float]  # of each side's rows, chosen at random
+    key: int  # of the random stream that chooses them
+
+    def placer(self) -> Placer:
+        def place(keys: Keys) -> np.ndarray:
+            side = keys.is_test(None).astype(np.int16)
+            is_kept = uniform(keys.position, self.key) < np.take(self.kept_shares, side)
+            return np.where(is_kept, side, -1).astype(np.int16)
+
+        return place
+
+
+@dataclass(frozen=True)
+class ByUnit:
+    """The placing rule that draws groups, or else rows, for training in block 0 and for testing in block 1.
+
+    The test set does not depend on `train_share`, and a larger share only adds training rows.
+    """
+
+    train_share: float  # of those that are not tested
+    test_share: float  # of those that may be tested
+    seed: int
+    folder: Folder
+    untested: str  # the unit whose array lists, in order, those that may not be tested
+
+    def placer(self) -> Placer:
+        untested = read_arrays(self.folder, self.untested)["units"]
+
+        def place(keys: Keys) -> np.ndarray:
+            units = keys.unit
+            block = np.where(uniform(units, seeds.key(self.seed, "step training")) < self.train_share, 0, -1)
+            drawn = np.flatnonzero(uniform(units, seeds.key(self.seed, "step testing")) < self.test_share)
+            nearest = untested.take(np.searchsorted(untested, units[drawn]), mode="clip")
+            block[drawn[nearest != units[drawn]]] = 1
+            return block.astype(np.int16)
+
+        return place
