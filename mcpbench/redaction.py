@@ -1,8 +1,8 @@
 """Keep secrets and row values out of whatever is shown or stored outside `work/`.
 
 Reports, summaries, run.json, the terminal and Prefect are read by people who may see neither the user's secrets nor
-their rows. Text that mcpbench did not write gets there only through `one_line` and `plain_settings`, which let through
-what they know to be safe and nothing else. `redact` is a second check, for our own messages and for addresses.
+their rows. Text that mcpbench did not write gets there only through `one_line`, `estimator_cause` and `plain_settings`,
+which let through only what they know to be safe. `redact` is a second check, for our own messages and for addresses.
 """
 
 import math

@@ -11,11 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from mcpbench import seeds
-from mcpbench.algorithms.for_metric.outputs import (
-    OutputStep,
-    ThresholdSearch,
-    class_scores,
-)
+from mcpbench.algorithms.for_metric.outputs import OutputStep, ThresholdSearch, class_scores
 from mcpbench.algorithms.roster import Algorithm
 from mcpbench.algorithms.wrapper import tags_for
 from mcpbench.config.model import AlgorithmConfig

@@ -62,7 +62,9 @@ def build(estimator: Any, params: Mapping[str, Any], task: Task) -> Any:
         raise InputError(f"{type(given).__name__} is not an estimator: it needs `fit` and `predict` methods.")
     wrong_kind = is_regressor if task == Task.CLASSIFICATION else is_classifier
     if hasattr(built, "__sklearn_tags__") and wrong_kind(built):
-        raise InputError(f"{type(given).__name__} cannot do {task}. If the task is wrong, set data.task.")
+        other = Task.REGRESSION if task == Task.CLASSIFICATION else Task.CLASSIFICATION
+        advice = f"If the task is wrong, give --task {other} (data.task)."
+        raise InputError(f"{type(given).__name__} cannot do {task}. {advice}")
     return TakesGroups(built) if fit_takes(built, "groups") and not hasattr(built, "set_fit_request") else built
 
 
@@ -113,7 +115,7 @@ def _factory(name: Any, task: Task) -> Any:
     known = [*BUILT_IN[task], *BOOSTERS]
     choices = f"The built-in ones are {listing(known, len(known))}; any other needs an import path."
     if name in BUILT_IN[Task.CLASSIFICATION]:
-        raise InputError(f"{name!r} only classifies, and the task is regression (see data.task). {choices}")
+        raise InputError(f"{name!r} only classifies, and the task is regression (see --task, or data.task). {choices}")
     raise InputError(f"Unknown estimator {name!r}.{suggestion(name, known)} {choices}")
 
 

@@ -35,7 +35,8 @@ def check_on_table(algorithm: Algorithm, roles: Mapping[str, str], kinds: Mappin
     labels = {column for column, role in roles.items() if role != "numeric"}
     check_dtype_selectors(name, estimator, {column: kinds[column] for column in roles}, labels)
     if not has_group and (splitter := next(filter(splits_by_group, parts(estimator)), None)):
-        raise InputError(f"Algorithm {name!r} splits with {type(splitter).__name__}, which needs data.group.")
+        kind = type(splitter).__name__
+        raise InputError(f"Algorithm {name!r} splits with {kind}, which needs --group (data.group).")
     if nominal := [column for column, role in roles.items() if role == "nominal"]:
         for parameter, _ in column_parameters(list(behind_one_hot(estimator))):
             raise InputError(

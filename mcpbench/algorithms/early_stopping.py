@@ -11,8 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from mcpbench.algorithms.boosters import Booster, HeldOut, usual_held_out_share
 from mcpbench.algorithms.positive_class import PositiveAsOne
-from mcpbench.algorithms.selected import PriorIfEmpty
-from mcpbench.algorithms.wrapper import Wrapper
+from mcpbench.algorithms.wrapper import PriorIfEmpty, Wrapper
 
 HistogramBoosting = HistGradientBoostingClassifier | HistGradientBoostingRegressor
 _AUTOMATIC_FROM = 10_000  # above this many rows, histogram boosting stops early by default

@@ -20,8 +20,8 @@ from mcpbench.algorithms.for_metric.outputs import Exposure, OutputStep, Thresho
 from mcpbench.algorithms.identity import identify
 from mcpbench.algorithms.names import BOOSTERS, entries
 from mcpbench.algorithms.positive_class import with_positive_as_one
-from mcpbench.algorithms.selected import PriorIfEmpty
 from mcpbench.algorithms.settings import Settings, TrainingSet
+from mcpbench.algorithms.wrapper import PriorIfEmpty
 from mcpbench.config.model import AlgorithmConfig, Config, FeatureTestConfig
 from mcpbench.errors import InputError
 from mcpbench.execution.slots import Needs

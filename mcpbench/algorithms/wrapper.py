@@ -1,10 +1,11 @@
-"""Base classes for wrappers that change what an estimator is given, and otherwise behave like it."""
+"""Wrappers that change what an estimator is given, and otherwise behave like it."""
 
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -85,3 +86,24 @@ class TakesGroups(Forwarder, Wrapper):
         self.model_ = clone(self.estimator, safe=False)
         fit_routed(self.model_, X, y, groups, sample_weight)
         return self
+
+
+class PriorIfEmpty(Forwarder, MetaEstimatorMixin, Delegator):
+    """The last step of a `select: true` Pipeline: the estimator, or the prior if no feature was selected."""
+
+    def __init__(self, estimator: Any, task: str) -> None:
+        self.estimator = estimator
+        self.task = task  # plain text, as model files store it
+
+    def fit(self, X: Any, y: np.ndarray, groups: Any = None, sample_weight: Any = None) -> Self:
+        prior = DummyClassifier() if self.task == Task.CLASSIFICATION else DummyRegressor()
+        self.model_ = clone(self.estimator, safe=False) if X.shape[1] else prior
+        fit_routed(self.model_, X, y, groups, sample_weight)
+        return self
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.asarray(self.model_.classes_)
+
+    def __sklearn_tags__(self) -> Tags:
+        return tags_for(self.task, super().__sklearn_tags__())

@@ -36,13 +36,12 @@ class Failure:
         """Classify an exception, and split its text into a cause that may be shared and a private detail."""
         blamed = isinstance(error, AlgorithmError)
         error = (error.__cause__ or error) if blamed else error
-        cause = one_line(error)
         detail = "" if is_ours(error) and not (blamed or error.__cause__) else private_text(error)
         if isinstance(error, MemoryError):
-            return cls("process", f"ran out of memory ({cause})", detail)
+            return cls("process", f"ran out of memory ({one_line(error)})", detail)
         if blamed and not (isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)):
             return cls("algorithm", estimator_cause(error), detail)
-        return cls("input" if isinstance(error, InputError) and is_ours(error) else "system", cause, detail)
+        return cls("input" if isinstance(error, InputError) and is_ours(error) else "system", one_line(error), detail)
 
     @classmethod
     def timed_out(cls, seconds: float) -> "Failure":

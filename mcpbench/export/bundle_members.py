@@ -19,8 +19,7 @@ from mcpbench.algorithms.blend import WeightedAverage
 from mcpbench.algorithms.boosters import Booster, LightGBM, XGBoost
 from mcpbench.algorithms.linear import DualQuantileRegressor, LogLinearRegressor
 from mcpbench.algorithms.positive_class import PositiveAsOne
-from mcpbench.algorithms.selected import PriorIfEmpty
-from mcpbench.algorithms.wrapper import TakesGroups
+from mcpbench.algorithms.wrapper import PriorIfEmpty, TakesGroups
 from mcpbench.export.requirements import pickled
 from mcpbench.portable.encoders import CommonLevels, OneHot
 from mcpbench.portable.members import Member, load_member

@@ -23,6 +23,7 @@ from mcpbench.portable.text import listing
 # The modules that earlier model files name, and where the classes that they name are now.
 _MOVED = {
     "mcpbench.algorithms.encoders": "mcpbench.portable.encoders",
+    "mcpbench.algorithms.selected": "mcpbench.algorithms.wrapper",
     "mcpbench.export.raw_columns": "mcpbench.portable.raw_columns",
     "mcpbench.export.trained_types": "mcpbench.portable.trained_types",
     "mcpbench.metrics.decisions": "mcpbench.portable.rules",

@@ -142,7 +142,7 @@ def test_whoever_asks_for_the_groups_gets_them(entry):
 
 
 def test_a_group_splitter_without_groups_is_refused():
-    with pytest.raises(InputError, match=r"splits with Watched, which needs data\.group"):
+    with pytest.raises(InputError, match=r"splits with Watched, which needs --group \(data\.group\)"):
         trained(search(LogisticRegression(), C=[1]), *block(0, ["red"]))
 
 
