@@ -11,7 +11,7 @@ from statsmodels.stats.anova import AnovaRM
 import mcpbench
 from mcpbench import InputError
 from mcpbench.report.shown import as_shown
-from mcpbench.report.verdict.compose import verdict_lines
+from tests.report.cases import verdict_lines
 from tests.support.estimators import logged
 
 ROWS = 25_000

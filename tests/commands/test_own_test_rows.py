@@ -20,8 +20,8 @@ import mcpbench
 from mcpbench.errors import InputError
 from mcpbench.export.files import export
 from mcpbench.partition.plan import layout
-from mcpbench.report.verdict.compose import verdict_lines
 from mcpbench.run_folder.store import run_folder
+from tests.report.cases import verdict_lines
 
 FEATURES = ["a", "b", "c"]
 TEST = "part = 'held out'"

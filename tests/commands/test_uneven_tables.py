@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import mcpbench
-from mcpbench.report.verdict.compose import verdict_lines as verdict
 from mcpbench.trained import scoring
+from tests.report.cases import verdict_lines as verdict
 from tests.support.estimators import Centroid, Costly
 
 ONE_COLUMN_EACH = {name: {"estimator": "linear", "include": [name]} for name in "ab"}

@@ -6,6 +6,8 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 
+from mcpbench.report.sentences import plain
+from mcpbench.report.verdict.compose import compose
 from mcpbench.stats.rules import Rules
 from mcpbench.stats.scores import Scores
 from tests.stats.tables import summary_of
@@ -54,6 +56,12 @@ def run(
     times = {name: {"fit": 0.8 * time, "predict": 0.2 * time} for name, time in made.seconds.items()}
     summary["details"] |= {"title": "customers", "data": data, "times": times}
     return summary
+
+
+def verdict_lines(summary):
+    """All of the verdict as plain sentences, the headline first."""
+    text = compose(summary)
+    return [plain(line) for line in (*text.first_screen, *text.next_steps, *text.notes)]
 
 
 def _stored(summary):

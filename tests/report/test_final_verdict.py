@@ -8,12 +8,12 @@ from mcpbench.commands.result import Result
 from mcpbench.console.output import print_run
 from mcpbench.report import render
 from mcpbench.report.verdict.compose import compose
-from mcpbench.report.verdict.compose import verdict_lines as verdict
 from mcpbench.run_folder.record import outline_of
 from mcpbench.run_folder.tables import make_tables
 from mcpbench.stats.rules import Rules
 from mcpbench.verdict.summaries import new_summary
 from tests.report.cases import Page, analysis, run
+from tests.report.cases import verdict_lines as verdict
 from tests.report.finals import final
 
 CLEAR = {"boost": 0.12, "forest": 0.14, "linear": 0.16}

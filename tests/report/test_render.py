@@ -7,12 +7,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 from mcpbench.report import render
-from mcpbench.report.verdict.compose import verdict_lines as verdict
 from mcpbench.stats.rules import Rules
 from mcpbench.verdict.decide import decide
 from mcpbench.verdict.evidence import pairwise_evidence
 from mcpbench.verdict.summaries import new_summary
 from tests.report.cases import Page, add_features, analysis, everything, run, score_table, scores
+from tests.report.cases import verdict_lines as verdict
 
 NAMES = ["linear", "linear_few", "tree", "tree_few"]
 FEATURES = [f"column{index}" for index in range(8)]

@@ -6,8 +6,8 @@ import pytest
 from mcpbench.commands.result import Result
 from mcpbench.notices import Code, Notice
 from mcpbench.report.numbers import Scale
-from mcpbench.report.verdict.compose import verdict_lines as verdict
 from tests.report.cases import analysis, run
+from tests.report.cases import verdict_lines as verdict
 
 CLEAR = {"zeta": 0.15, "mid": 0.17, "alpha": 0.2}
 CLOSE = {"zeta": 0.15, "mid": 0.1505, "alpha": 0.2}

@@ -11,12 +11,11 @@ import mcpbench
 from mcpbench.commands.result import Result, exit_code
 from mcpbench.notices import Code, Notice
 from mcpbench.report.markdown import markdown
-from mcpbench.report.verdict.compose import verdict_lines
 from mcpbench.report.verdict.leaderboard import leaderboard_text
 from mcpbench.run_folder.record import outline_of
 from mcpbench.run_folder.tables import make_tables
 from mcpbench.summary import Outcome
-from tests.report.cases import run
+from tests.report.cases import run, verdict_lines
 from tests.report.finals import final
 
 HEADLINES = {

@@ -21,8 +21,10 @@ def with_advice(notices: Sequence[Notice], job: Job) -> list[Notice]:
 def _advice(code: Code, columns: Sequence[str], job: Job) -> str:
     data = job.config.data
     them = "it" if len(columns) == 1 else "them"
-    start = "Name any that is known at prediction time in --known. " if code == Code.POSSIBLE_LEAK else ""
-    start += f"To leave {them} out,"
+    start = f"To leave {them} out,"
+    if code == Code.POSSIBLE_LEAK:
+        which = repr(columns[0]) if len(columns) == 1 else "one of them"
+        start = f"If {which} is known at prediction time, name it in --known. {start}"
     include = [name for name in data.include or () if name not in columns]
     named_by_algorithms = {name for entry in (job.config.algorithms or {}).values() for name in entry.include or ()}
     if named_by_algorithms & set(columns) or (data.include and not include):

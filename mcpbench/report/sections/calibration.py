@@ -101,7 +101,7 @@ def _sentences(
         )
         if result["status"] == "bad":
             worst = max(result["points"], key=_least_error)
-            role = "has the best score" if row.algorithm == leader else "is the pick"
+            role = "has the best score" if row.algorithm == leader else "is recommended"
             yield (
                 f"{subject} {role}, but is badly calibrated: "
                 f"where it says {chance(worst['predicted'])}, {event} {chance(worst['observed'])} of rows. Its "

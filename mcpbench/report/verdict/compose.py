@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mcpbench.report.numbers import level
-from mcpbench.report.sentences import literal, name, names, plain
+from mcpbench.report.sentences import literal, name, names
 from mcpbench.report.verdict.cautions import cautions
 from mcpbench.report.verdict.comparison import how_sure
 from mcpbench.report.verdict.headline import headline
@@ -53,7 +53,7 @@ def compose(summary: Summary) -> VerdictText:
         legend=f"{name(algorithm)} is short for {literal(full_name)}." if full_name else "",
         cautions=list(cautions(summary)),
         answers=[] if algorithm is None else [answer for answer in _answers(summary, algorithm) if answer.text],
-        next_steps=next_steps(summary),
+        next_steps=list(next_steps(summary)),
         notes=list(notes(summary)),
     )
 
@@ -66,9 +66,3 @@ def _answers(summary: Summary, algorithm: str) -> Iterator[Answer]:
     if shares := summary["details"].get("importance"):
         main = [feature for feature, share in shares.items() if share >= _LEAST_SHARE * max(shares.values())]
         yield Answer("Relies on", f"Mostly {names(main[:_MOST_FEATURES])}, which must be known at prediction time.")
-
-
-def verdict_lines(summary: Summary) -> list[str]:
-    """Return all of the verdict as plain sentences, the headline first."""
-    text = compose(summary)
-    return [plain(line) for line in (*text.first_screen, *text.next_steps, *text.notes)]

@@ -12,30 +12,28 @@ from mcpbench.report.verdict.tuning import budget_plan, is_untuned, still_improv
 from mcpbench.summary import Summary, main_algorithm
 
 
-def next_steps(summary: Summary) -> list[str]:
-    """Return the advice, or nothing if the verdict calls for none. Only a run has a model to export or to tune."""
-    split = summary["split"]
+def next_steps(summary: Summary) -> Iterator[str]:
+    """Yield the advice, the most urgent first. Only a run has columns to leave out, or a model to export or to tune."""
+    if (split := summary["split"]) is None:
+        return
     gate = summary["gate"]
     outcome = summary["verdict"]["outcome"]
-    command = summary["details"]["command"]
-    if split is None:
-        return []
-    tune = list(_tuning_step(summary))
-    if outcome == "possible_leak":
-        leaks = (warning for warning in summary["warnings"] if warning["code"] == Code.POSSIBLE_LEAK)
-        advice = next((leak["advice"] for leak in leaks if "advice" in leak and not leak.get("mild")), "")
-        start, run, leaving_out = advice.partition("run: ")
-        return [clean(start + run) + (literal(leaving_out) if run else "")] if advice else []
+    leaks = (warning for warning in summary["warnings"] if warning["code"] == Code.POSSIBLE_LEAK)
+    if advice := next((leak["advice"] for leak in leaks if "advice" in leak), ""):
+        start, run, command = advice.partition("run: ")
+        yield clean(start + run) + (literal(command) if run else "")
     if outcome == "incomplete":
-        return ["Fix the cause, and run again into the same folder. Finished work is kept."]
-    if outcome == "no_better_than_baseline":
-        return tune
-    if gate and "promotion" in gate and not gate["passed"]:
-        return []
-    if outcome == "depends":
-        other = run_again(command, {"--split": "random"})
-        return [f"For {holds_for(split)}, {_export(summary)}", f"For {random_folds_hold_for(split)}, {other}"]
-    return [f"To deploy {name(main_algorithm(summary['verdict']))}, {_export(summary)}", *tune]
+        yield "Fix the cause, and run again into the same folder. Finished work is kept."
+    elif outcome == "no_better_than_baseline":
+        yield from _tuning_step(summary)
+    elif outcome == "possible_leak" or (gate and "promotion" in gate and not gate["passed"]):
+        return
+    elif outcome == "depends":
+        yield f"For {holds_for(split)}, {_export(summary)}"
+        yield f"For {random_folds_hold_for(split)}, {run_again(summary['details']['command'], {'--split': 'random'})}"
+    else:
+        yield f"To deploy {name(main_algorithm(summary['verdict']))}, {_export(summary)}"
+        yield from _tuning_step(summary)
 
 
 def _tuning_step(summary: Summary) -> Iterator[str]:
