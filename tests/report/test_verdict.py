@@ -175,7 +175,7 @@ def test_the_reserved_score_or_why_there_is_none():
     assert "On 5,000 reserved rows it scored 14.32%." in verdict(run(CLEAR) | {"reserved": check})[2]
     missing = check | {"value": None, "reason": "less than a test block is left"}
     text = said(run(CLEAR) | {"reserved": missing})
-    assert "The score may be optimistic" in text and "Less than a test block is left." in text
+    assert "the score may be optimistic" in text and "Less than a test block is left." in text
 
 
 def test_scores_made_elsewhere_are_never_rescaled():

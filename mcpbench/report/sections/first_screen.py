@@ -44,7 +44,7 @@ def first_screen(summary: Summary) -> FirstScreen:
         board=leaderboard_text(summary),
         plot=_plot(summary, standings),
         baseline=summary["verdict"]["baseline"],
-        baseline_description=baseline_description(summary),
+        baseline_description=baseline_description(summary) or "ignores the features",
         aside=beside_the_verdict(summary),
     )
 

@@ -45,7 +45,7 @@ def cautions(summary: Summary) -> Iterator[str]:
 def _leaks(summary: Summary) -> Iterator[str]:
     """Yield the suspected columns that the headline does not name, and the first leak that is not about columns."""
     if summary["verdict"]["outcome"] != "possible_leak" and (columns := suspected_columns(summary)):
-        yield f"Possible leak: check that {names(columns, 3)} would be known at prediction time."
+        yield f"Possible leak: {'are' if columns[1:] else 'is'} {names(columns, 3)} known at prediction time?"
     leaks = [warning for warning in summary["warnings"] if warning["code"] == Code.POSSIBLE_LEAK]
     for leak in sorted((leak for leak in leaks if "columns" not in leak), key=lambda leak: "mild" in leak)[:1]:
         yield f"Possible leak: {clean(leak['message'])}"  # it may end in a command, which a full stop would spoil

@@ -21,7 +21,7 @@ def how_sure(summary: Summary, algorithm: str) -> Iterator[str]:
         yield gate_outcome(summary, gate)
     if (check := summary["reserved"]) and check["algorithm"] == algorithm:
         if check["value"] is None:
-            yield "The score may be optimistic: no reserved rows checked it."
+            yield "With no reserved rows, the score may be optimistic."
         else:
             yield f"On {count(check['rows'], 'reserved row')} it scored {Scale.of(summary).score(check['value'])}."
 
@@ -58,7 +58,7 @@ def comparisons(summary: Summary, pick: str) -> Iterator[str]:
     if equivalent := [row for row in rows if row["status"] == "equivalent" and not row["tied"]]:
         gap = "the typical gap" if summary["across_datasets"] else "any gap"
         yield f"It is equivalent to {_names(equivalent)}: {gap} is shown to be within {margin}."
-    for row in rows:
+    for row in rows if summary["verdict"]["outcome"] == "too_close" else ():
         if row["algorithm"] == summary["verdict"]["cheapest"] and (speed := _times_as_fast(row, leader)):
             behind = f", and at most {Scale.of(summary).gap(row['high'])} behind" if row["high"] else ""
             yield f"{name(row['algorithm'])} is {speed}{behind}."

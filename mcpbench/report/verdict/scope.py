@@ -36,7 +36,8 @@ def what_it_holds_for(summary: Summary) -> Iterator[str]:
     yield f"{capital(holds_for(split)) if split else 'Rows like these'}{found}, with {size}{share}{tuning}."
     if split and (on_random := summary["random_split"]):
         score = Scale.of(summary).score(on_random["means"][on_random["leader"]])
-        yield f"Random folds give {name(on_random['leader'])} {score}, but {related_rows(split)}."
+        but = "" if verdict["outcome"] == "depends" else f", but {related_rows(split)}"
+        yield f"Random folds give {name(on_random['leader'])} {score}{but}."
 
 
 def _small_share(summary: Summary) -> str | None:

@@ -57,7 +57,8 @@ def how_good(summary: Summary, algorithm: str) -> Iterator[str]:
     if (gate := summary["gate"]) and "promotion" in gate and gate["champion"] in summary["means"].keys() - {algorithm}:
         others.append(f"{scale.score(summary['means'][gate['champion']])} for {name(gate['champion'])}")
     if (baseline := summary["verdict"]["baseline"]) is not None:
-        others.append(f"{scale.score(baseline)} for the baseline ({baseline_description(summary)})")
+        what = baseline_description(summary)
+        others.append(f"{scale.score(baseline)} for the baseline{what and f' ({what})'}")
     yield f"{name(algorithm)} {words}{', against ' if others else ''}{' and '.join(others)}."
     if data and metric.top_share and baseline:
         yield f"That is a lift of {summary['means'][algorithm] / baseline:,.2f}."
@@ -68,7 +69,7 @@ def how_good(summary: Summary, algorithm: str) -> Iterator[str]:
 
 
 def baseline_description(summary: Summary) -> str:
-    """Return what the baseline predicts, without looking at the features."""
+    """Return what the baseline predicts, without looking at the features, if that can be said simply."""
     metric = shown_metric(summary["metric"], summary["higher_is_better"])
     data = summary["details"]["data"]
     if data and "exposure" in data:
@@ -85,7 +86,7 @@ def baseline_description(summary: Summary) -> str:
         return "rows picked at random"
     if metric.baseline == "prior" and metric.needs == "predictions":
         return "always the majority class"
-    return "no features"
+    return ""
 
 
 def why_roc_auc(summary: Summary) -> Iterator[str]:

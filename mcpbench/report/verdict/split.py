@@ -33,7 +33,7 @@ def random_folds_hold_for(split: SplitChoice) -> str:
     """Return the rows for which the scores on random folds hold, where this split was found."""
     if split["kind"] == "group":
         return f"more rows of known values of {_columns(split)}"
-    return "rows that often copy known ones" if split["kind"] == "copies" else "rows that lie between known ones"
+    return "rows that often copy known ones" if split["kind"] == "copies" else "rows between known ones"
 
 
 def related_rows(split: SplitChoice) -> str:
