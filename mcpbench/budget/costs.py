@@ -14,7 +14,7 @@ from mcpbench.execution.runner import OutOfTimeError, Runner
 from mcpbench.partition.inner_splits import INNER_PARTS
 from mcpbench.partition.partition import Partition
 from mcpbench.partition.plan.splits import Split
-from mcpbench.tuning.search_sets import EXPORT, SearchSet
+from mcpbench.tuning.search_sets import EXPORT, SearchSets
 from mcpbench.tuning.stage import tuned_form, within_plan
 from mcpbench.tuning.trees import FINALIST_TREES, FOREST_TRIAL_TREES, relative_rate, trees_in
 from mcpbench.tuning.trial import TrialResult
@@ -138,7 +138,7 @@ class Costs:
                     seconds += [one * len(trial.splits) for trial in search.confirming(number)[is_screened:]]
         return self.in_parallel(seconds)
 
-    def finalists(self, name: str, count: int, sets: Mapping[TrainingSet, SearchSet]) -> float:
+    def finalists(self, name: str, count: int, sets: SearchSets) -> float:
         """Return the time to try an algorithm's finalists up to this many, in all these training sets."""
         if tried := self.tuner.finalists.get(name):  # larger trees take longer
             return 1.5 * self.in_parallel([max(one.result.seconds for one in own) for own in tried.values()])

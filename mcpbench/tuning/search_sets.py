@@ -4,8 +4,8 @@ Usually one set of search rows chooses for all, and the final does not test on t
 has a search within each training set instead.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from mcpbench.algorithms.settings import TrainingSet
@@ -35,37 +35,30 @@ class SearchSet(NamedTuple):
     label: str
 
 
-@dataclass(frozen=True)
-class SearchSets:
-    """The search rows for each training set. Those for EXPORT serve any that has none of its own."""
-
-    experiment: Experiment  # whose final does not test on search rows
-    sets: Mapping[TrainingSet, SearchSet]
-
-    @property
-    def are_shared(self) -> bool:
-        return len(self.sets) == 1
+SearchSets = dict[TrainingSet, SearchSet]  # those for EXPORT serve any training set that has none of its own
 
 
-def search_sets(experiment: Experiment, fan_out: FanOut) -> SearchSets:
-    """Pick the search rows, and take them out of the final's tests."""
+def search_sets(experiment: Experiment, fan_out: FanOut) -> tuple[Experiment, SearchSets]:
+    """Pick the search rows, and return them with the experiment, whose final then does not test on them."""
     blocks = experiment.blocks
     columns = len(blocks.schema.features)
     most_rows = min(MOST_SEARCH_ROWS, max(10_000, _MOST_SEARCH_CELLS // columns))
     training_blocks = Split(tuple(range(blocks.design.train_blocks)), (), 0, 0).capped(blocks.stored.sizes, most_rows)
     for_blocks = (SearchRows(blocks.stored, training_blocks), "blocks")
     if (folds := experiment.final or experiment.feature_folds) is None:
-        return SearchSets(experiment, divided({EXPORT: (for_blocks[0], "all")}, fan_out))
+        return experiment, divided({EXPORT: (for_blocks[0], "all")}, fan_out)
     if experiment.sides:
         own_side = SearchRows(folds.stored, _capped(folds, folds.splits[0], most_rows))
-        return SearchSets(experiment, divided({EXPORT: (own_side, "all")}, fan_out))
+        return experiment, divided({EXPORT: (own_side, "all")}, fan_out)
     if experiment.rows >= SMALL_TABLE and (shared := _shared(experiment, folds, most_rows, fan_out)):
         return shared
     within = training_sets(folds, most_rows, parts=for_blocks[0].parts)
-    return SearchSets(experiment, divided(within | {TrainingSet(blocks.stored.store.name): for_blocks}, fan_out))
+    return experiment, divided(within | {TrainingSet(blocks.stored.store.name): for_blocks}, fan_out)
 
 
-def _shared(experiment: Experiment, folds: Partition, most_rows: int, fan_out: FanOut) -> SearchSets | None:
+def _shared(
+    experiment: Experiment, folds: Partition, most_rows: int, fan_out: FanOut
+) -> tuple[Experiment, SearchSets] | None:
     """Return one set of search rows that no block, fold or period tests on, or None if the table cannot spare it."""
     blocks = experiment.blocks
     test_blocks = Split((), tuple(dict.fromkeys(test for split in blocks.splits for test in split.tests)), 0, 0)
@@ -88,12 +81,12 @@ def _shared(experiment: Experiment, folds: Partition, most_rows: int, fan_out: F
     if not division.splits or division.rows < _FEWEST_SEARCH_ROWS or division.units < _FEWEST_SEARCH_GROUPS:
         return None
     if folds.periods or folds.disjoint:
-        return SearchSets(experiment, sets)
+        return experiment, sets
     tested = without_search_rows(folds, rows.name, experiment.scoring.needed_classes(experiment.metric), fan_out)
     if tested is None:
         return None
     final, feature_folds = (partition and tested for partition in (experiment.final, experiment.feature_folds))
-    return SearchSets(replace(experiment, final=final, feature_folds=feature_folds), sets)
+    return replace(experiment, final=final, feature_folds=feature_folds), sets
 
 
 def training_sets(
@@ -110,8 +103,8 @@ def training_sets(
     }
 
 
-def divided(rows: Mapping[TrainingSet, tuple[SearchRows, str]], fan_out: FanOut) -> dict[TrainingSet, SearchSet]:
-    divisions: Sequence[Division] = list(finish([own.unit for own, _ in rows.values()], fan_out))
+def divided(rows: Mapping[TrainingSet, tuple[SearchRows, str]], fan_out: FanOut) -> SearchSets:
+    divisions = finish([own.unit for own, _ in rows.values()], fan_out)
     return {
         place: SearchSet(own, division, name)
         for (place, (own, name)), division in zip(rows.items(), divisions, strict=True)

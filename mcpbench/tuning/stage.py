@@ -144,7 +144,7 @@ def _blends(
     """Return the blend for each training set, or a warning that says why there is none."""
     experiment = tuner.experiment
     searches = {}
-    for place in tuner.sets.sets:
+    for place in tuner.sets:
         choices = {name: search.choice for name in forms if (search := tuner.searches[name].get(place))}
         trials = {name: choice.trials for name, choice in choices.items() if choice}
         if len(trials) < 2:
@@ -157,7 +157,7 @@ def _blends(
         if isinstance(outcome, Failure):
             return Notice(Code.CHECK_FAILED, f"There is no blend, as choosing its weights failed: {outcome.cause}.")
         weights[place] = outcome
-    chosen = {place: weights[EXPORT if tuner.sets.are_shared else place] for place in next(iter(forms.values()))}
+    chosen = {place: weights[EXPORT if tuner.shares_rows else place] for place in next(iter(forms.values()))}
     chosen |= _weights_at_size(tuner, weights[EXPORT], searches[EXPORT].loss)
     return {place: Blend.of([forms[name][place] for name in own], own.values()) for place, own in chosen.items()}
 

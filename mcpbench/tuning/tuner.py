@@ -9,11 +9,10 @@ from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.session import Session
 from mcpbench.execution.cluster import Submission
 from mcpbench.execution.failure import Failure
-from mcpbench.execution.runner import Runner
 from mcpbench.execution.units import Output
 from mcpbench.tuning.finalists import FEWEST_ROWS, best_finalist, next_finalist, with_larger_trees
 from mcpbench.tuning.search import Choice, Search
-from mcpbench.tuning.search_sets import EXPORT, SearchSet, divided, search_sets, training_sets
+from mcpbench.tuning.search_sets import EXPORT, SearchSets, divided, search_sets, training_sets
 from mcpbench.tuning.spaces import Space, space_for
 from mcpbench.tuning.trees import FINALIST_TREES
 from mcpbench.tuning.trial import TOO_SLOW, Trial, TrialResult
@@ -33,21 +32,21 @@ class Tuner:
     """The searches of a run. An algorithm that is not tuned has one trial, if a blend or a budget needs that."""
 
     def __init__(self, experiment: Experiment, session: Session) -> None:
-        self.runner: Runner = session.runner(STAGE)
+        self.runner = session.runner(STAGE)
         self.spaces = spaces_of(experiment)
-        self.sets = search_sets(experiment, self.runner.fan_out)
-        self.experiment = self.sets.experiment
+        self.experiment, self.sets = search_sets(experiment, self.runner.fan_out)
+        self.shares_rows = len(self.sets) == 1  # one set of search rows chooses for every training set
         self.searches = {
             algorithm.name: {
                 place: Search(self.experiment, algorithm, self.spaces[algorithm.name], rows)
-                for place, rows in self.sets.sets.items()
+                for place, rows in self.sets.items()
                 if rows.division.splits or place == EXPORT
             }
             for algorithm in experiment.algorithms
         }
         # For each booster and forest, the finalists that each training set has tried.
         self.finalists: dict[str, dict[TrainingSet, list[Choice]]] = {}
-        self.finalist_sets: Mapping[TrainingSet, SearchSet] = {}
+        self.finalist_sets: SearchSets = {}
         self.too_slow: dict[str, set[int]] = {name: set() for name in self.searches}
 
     def main(self, name: str) -> Search:
@@ -95,7 +94,7 @@ class Tuner:
             result = TrialResult.combined([next(results) for _ in trials])
             search.confirmed[number] = Choice(number, search.params(number), result, trials)
 
-    def larger_sets(self, most_rows: int | None) -> dict[TrainingSet, SearchSet]:
+    def larger_sets(self, most_rows: int | None) -> SearchSets:
         """Return the final's training sets if they are far larger than the search rows, and so choose finalists."""
         final = self.experiment.final
         if final is None or not self._is_far_larger(final.train_rows):
@@ -103,7 +102,7 @@ class Tuner:
         sets = training_sets(final, most_rows or self.experiment.most_export_rows)
         return {place: own for place, own in divided(sets, self.runner.fan_out).items() if own.division.splits}
 
-    def try_finalists(self, counts: Mapping[str, int], sets: Mapping[TrainingSet, SearchSet]) -> None:
+    def try_finalists(self, counts: Mapping[str, int], sets: SearchSets) -> None:
         """Try up to so many finalists of each of these algorithms, one after another, in each of these sets."""
         tried: dict[str, dict[TrainingSet, list[Choice]]] = {name: {} for name in counts}
         for step in range(max(counts.values(), default=0)):
@@ -126,7 +125,7 @@ class Tuner:
         """
         if finalist := best_finalist(self.finalists.get(name, {}).get(place, ())):
             return finalist
-        search = self.searches[name].get(EXPORT if self.sets.are_shared else place)
+        search = self.searches[name].get(EXPORT if self.shares_rows else place)
         choice = search.choice if search else None
         final = self.experiment.final
         if choice and final and self._is_far_larger(final.train_rows) and (place.blocks or place == EXPORT):
@@ -137,7 +136,7 @@ class Tuner:
         return choice
 
     def _is_far_larger(self, rows: int) -> bool:
-        return self.sets.are_shared and rows >= max(FEWEST_ROWS, 2 * self.sets.sets[EXPORT].division.train_rows)
+        return self.shares_rows and rows >= max(FEWEST_ROWS, 2 * self.sets[EXPORT].division.train_rows)
 
     def results(self, trials: Sequence[Trial]) -> list[TrialResult]:
         results = dict(self._run(trials, {}))

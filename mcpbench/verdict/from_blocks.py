@@ -4,15 +4,12 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 from mcpbench.stats.comparison import BlockComparison, LearningCurve
 from mcpbench.stats.intervals.blocks import pair_differences
 from mcpbench.stats.intervals.folds import Interval
+from mcpbench.stats.ranks import RankComparison
 from mcpbench.verdict.evidence import Evidence, LargerSize, leads_from_pairs, pairwise_evidence
-
-if TYPE_CHECKING:
-    from mcpbench.stats.ranks import RankComparison
 
 
 def block_evidence(curve: LearningCurve, failed: Collection[str] = ()) -> Evidence:
@@ -64,7 +61,7 @@ def larger_sizes(curve: LearningCurve, train_rows: int) -> list[LargerSize]:
     return sorted(larger, key=lambda size: size.train_rows)
 
 
-def rank_evidence(comparison: "RankComparison") -> Evidence:
+def rank_evidence(comparison: RankComparison) -> Evidence:
     """Return the evidence from several datasets. The leads are typical gaps, in the scores' own units."""
     leads = {
         (a, b): lead._replace(tied=comparison.wins(a, b) == comparison.wins(b, a) == 0)

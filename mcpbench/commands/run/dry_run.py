@@ -133,7 +133,7 @@ def _tuning_cost(experiment: Experiment, session: Session, pilot: Evaluation) ->
     """Return the trials, and their time if each took as long as the defaults do. A budget decides both for itself."""
     if experiment.config.budget or not needs_trials(experiment):
         return 0, 0.0
-    sets = search_sets(experiment, session.runner("Pilot").fan_out).sets.values()
+    sets = search_sets(experiment, session.runner("Pilot").fan_out)[1].values()
     divisions = [own.division for own in sets]
     rows = sum(own.train_rows * (own.splits if own.rows < SMALL_SEARCH else 1) for own in divisions)
     counts = {name: space.trials for name, space in spaces_of(experiment).items() if space.is_searched}

@@ -70,10 +70,9 @@ def describe_tuning(tuned: Tuned, deciding: Evaluation, gains: Mapping[str, Gain
 def describe_search(tuned: Tuned) -> SearchFacts | None:
     if tuned.tuner is None:
         return None
-    sets = tuned.tuner.sets
     has_finalists = any(len(own) > 1 for by_set in tuned.tuner.finalists.values() for own in by_set.values())
-    rows = sets.sets[EXPORT].division.rows
-    return {"rows": rows, "in_each_training_set": not sets.are_shared, "has_finalists": has_finalists}
+    rows = tuned.tuner.sets[EXPORT].division.rows
+    return {"rows": rows, "in_each_training_set": not tuned.tuner.shares_rows, "has_finalists": has_finalists}
 
 
 def _tuning(algorithm: Algorithm, tuned: Tuned, deciding: Evaluation) -> Tuning:
