@@ -97,19 +97,20 @@ def load_sheet(source: "str | os.PathLike[str] | pd.DataFrame") -> Sheet:
             "or the folder that holds runs on several tables."
         )
     refuse_database_files(fs, [real_path(fs, path)], "Save the scores as CSV or Parquet, or pass them as a DataFrame.")
+    name = stream.file_name(url)
     kind = stream.suffix(url)
     if kind in ("xls", "ods", "numbers", "json"):
-        raise InputError(f"Scores are not read from .{kind} files. Save {stream.file_name(url)} as CSV or xlsx.")
+        raise InputError(f"Scores are not read from .{kind} files. Save {name} as CSV or xlsx.")
     if is_workbook(url):
-        return _from_workbook(url)
+        return _from_workbook(url, name)
     if is_json_lines(url):
-        return _from_records(url)
+        return _from_records(url, name)
     if is_columnar(url):
-        return _from_batches(url)
+        return _from_batches(url, name)
     if kind in ("parquet", "parq", "pq"):
         refuse_lake_files(fs, [real_path(fs, path)], (), url)
-        return _from_parquet(url)
-    return _from_text(url)
+        return _from_parquet(url, name)
+    return _from_text(url, name)
 
 
 def is_folder(source: "str | os.PathLike[str]") -> bool:
@@ -170,8 +171,7 @@ def _from_rows(rows: list[TextRow], name: str, row_word: str) -> Sheet:
     return sheet
 
 
-def _from_text(url: str) -> Sheet:
-    name = stream.file_name(url)
+def _from_text(url: str, name: str) -> Sheet:
     encoding = stream.detect_encoding(url)
     with stream.open_text(url, encoding, advice="Save it as CSV in UTF-8.") as file:
         head = stream.read_lines(file, stream.HEAD, name)
@@ -184,9 +184,8 @@ def _from_text(url: str) -> Sheet:
     return sheet
 
 
-def _from_workbook(url: str) -> Sheet:
+def _from_workbook(url: str, name: str) -> Sheet:
     """Read the visible sheet with the most numbers."""
-    name = stream.file_name(url)
     pages: dict[str, list[TextRow]] = {}
     percent: set[str] = set()
     with visible_sheets(url) as sheets:
@@ -210,8 +209,7 @@ def _from_workbook(url: str) -> Sheet:
     return sheet
 
 
-def _from_records(url: str) -> Sheet:
-    name = stream.file_name(url)
+def _from_records(url: str, name: str) -> Sheet:
     records: list[dict[str, Any]] = []
     fields: set[str] = set()
     for record in read_records(url):
@@ -221,8 +219,7 @@ def _from_records(url: str) -> Sheet:
     return _from_frame(pd.DataFrame(records), name)
 
 
-def _from_batches(url: str) -> Sheet:
-    name = stream.file_name(url)
+def _from_batches(url: str, name: str) -> Sheet:
     kept = []
     rows = 0
     with open_batches(url) as (schema, batches):
@@ -233,8 +230,7 @@ def _from_batches(url: str) -> Sheet:
         return _from_frame(pa.Table.from_batches(kept, schema).to_pandas(), name)
 
 
-def _from_parquet(url: str) -> Sheet:
-    name = stream.file_name(url)
+def _from_parquet(url: str, name: str) -> Sheet:
     try:
         with stream.open_bytes(url) as file:
             parquet = pq.ParquetFile(file)
@@ -245,7 +241,7 @@ def _from_parquet(url: str) -> Sheet:
     sheet = _from_frame(frame, name)
     folder, _, tail = url.replace("\\", "/").rpartition("tables/")
     if tail == "final.parquet":  # its rows are overlapping folds, which the names of its columns do not say
-        sheet.headers = ["fold" if name == "test" else name for name in sheet.headers]
+        sheet.headers = ["fold" if column == "test" else column for column in sheet.headers]
     if tail in ("scores.parquet", "final.parquet"):
         # Without a finished run's summary, the user is asked to choose a metric.
         with suppress(OSError, ValueError, KeyError, TypeError), stream.open_bytes(f"{folder}summary.json") as file:
