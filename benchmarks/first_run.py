@@ -1,19 +1,31 @@
-"""A first `mcpbench demo`, with no compiled kernels, Prefect database or font cache, against a later one.
+"""`make demo` in a new clone, with no caches, against the same in another revision.
 
-python benchmarks/first_run.py [PAIRS]
+python benchmarks/first_run.py REVISION [PAIRS]
 """
 
 import os
+import subprocess
 import sys
 import tempfile
+import time
+from pathlib import Path
 
-from measure import measure
+ROOT = Path(__file__).parent.parent
 
-CACHES = ("NUMBA_CACHE_DIR", "PREFECT_HOME", "XDG_CACHE_HOME", "MPLCONFIGDIR")
+
+def seconds_for_demo(revision: str) -> float:
+    """Time the install and the demo. A new home folder has no downloads, Prefect database or font cache."""
+    with tempfile.TemporaryDirectory() as home:
+        clone = f"{home}/clone"
+        subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
+        subprocess.run(["git", "checkout", "--quiet", revision], cwd=clone, check=True)
+        environment = os.environ | {"HOME": home, "XDG_CACHE_HOME": f"{home}/.cache", "PYTHONPATH": ""}
+        start = time.perf_counter()
+        subprocess.run(["make", "demo"], cwd=clone, env=environment, capture_output=True, check=True)
+        return time.perf_counter() - start
+
 
 if __name__ == "__main__":
-    for _ in range(int(sys.argv[1]) if sys.argv[1:] else 3):
-        with tempfile.TemporaryDirectory() as scratch:
-            os.environ.update({name: f"{scratch}/{name}" for name in CACHES})
-            first, later = (measure("-m", "mcpbench", "demo", "--out", f"{scratch}/{out}").seconds for out in "ab")
-            print(f"First {first:.0f} s, later {later:.0f} s: {first / later:.2f}x", flush=True)
+    for _ in range(int(sys.argv[2]) if sys.argv[2:] else 2):
+        ours, other = map(seconds_for_demo, ("HEAD", sys.argv[1]))
+        print(f"{ours:.0f} s against {other:.0f} s: {ours / other:.2f}x", flush=True)

@@ -109,7 +109,7 @@ def _run_options(command: Any) -> Any:
         click.option("--no-prefect", is_flag=True, help="Call the stages directly. The results are the same."),
         _scheduler,
         _workers,
-        click.option("--seed", type=int, metavar="N", help="Decides the blocks and every other draw.  [default: 0]"),
+        click.option("--seed", type=int, metavar="N", help="Decides every random draw.  [default: 0]"),
     ):
         command = option(command)
     return command
@@ -198,7 +198,7 @@ def _run(
     "--positive", metavar="LABEL", help="The class that the probabilities are of.  [default: 1, or the rarer]"
 )
 @_labels
-@click.option("--alpha", type=float, metavar="X", help="The risk of a false winner.  [default: 0.05]")
+@click.option("--alpha", type=float, metavar="X", help="The risk of a false positive.  [default: 0.05]")
 @_gate_options
 @click.option("--group", metavar="COLUMN", help="Rows that share a value here are not independent.")
 @click.option("--time", metavar="COLUMN", help="Judge period by period.")
@@ -228,7 +228,7 @@ def compare(table: str, predictions: str, out: str | None, **settings: Any) -> N
 @click.option("--higher-is-better", is_flag=True, help="Needed unless the score column names a known metric.")
 @click.option("--lower-is-better", is_flag=True)
 @click.option("--margin", type=float, metavar="X", help="The largest gap that does not matter, in the scores' units.")
-@click.option("--alpha", type=float, default=0.05, show_default=True, metavar="X", help="The risk of a false winner.")
+@click.option("--alpha", type=float, default=0.05, show_default=True, metavar="X", help="The risk of a false positive.")
 @click.option("--score", metavar="COLUMN", help="The column of scores, or one metric of several.")
 @click.option("--algorithm", metavar="COLUMN", help="The column that names the algorithms.")
 @click.option("--block", metavar="C,D", help="The columns that number the folds, repeats or seeds.")
@@ -257,7 +257,7 @@ def analyze(scores: str, out: str | None, margin: float | None, alpha: float, **
 @click.argument("run")
 @click.option("--bundle", metavar="DIR", help="Fit on all the rows, and write a folder that predicts without mcpbench.")
 @click.option("--model", metavar="FILE", help="The same model as one file for joblib.load, which needs mcpbench.")
-@click.option("--predictions", metavar="FILE", help="Save the final's out-of-fold predictions, as .csv or .parquet.")
+@click.option("--predictions", metavar="FILE", help="Save the out-of-fold predictions, as .csv or .parquet.")
 @click.option("--algorithm", metavar="NAME", help="[default: the recommended one's model, and everyone's predictions]")
 @click.option("--force", is_flag=True, help="Replace a file that this run did not export. Never the run's data.")
 def export(

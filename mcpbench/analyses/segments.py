@@ -52,7 +52,7 @@ def compare_segments(experiment: Experiment, session: Session, final: FinalEvalu
     """Compare the challenger or the recommended algorithm with one other, from their stored predictions."""
     pair = segment_pair(experiment, final) if final else None
     if final is None or pair is None:
-        return _not_compared("that takes a final in which two algorithms have scores.")
+        return _not_compared("that takes two algorithms with scores at full size.")
     runner = session.runner(STAGE)
     metric = experiment.metric
     columns = final.partition.schema.segments

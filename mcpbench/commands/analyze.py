@@ -32,7 +32,7 @@ from mcpbench.versions import versions
 
 _INDEPENDENCE = (
     "These tests take the blocks to be independent. Cross-validation folds and repeated splits share training rows, "
-    "so they are not, and false winners then come more often than alpha says."
+    "so they are not, and false positives then come more often than alpha says."
 )
 _AS_ASKED = "Leave out --independent unless no two blocks share a row."
 _IF_NOT = "If the blocks are folds, name their column fold; if they are datasets, name it with --dataset."

@@ -401,7 +401,7 @@ class SharedConfig(ConfigSection):
     def _final_suits_the_test_rows(self) -> Self:
         if self.data.test is not None and self.final and (unused := self.final.identity(without=["train_rows"])):
             raise ValueError(
-                f"final.{next(iter(unused))} would have no effect: with data.test the final fits each algorithm once, "
+                f"final.{next(iter(unused))} would have no effect: with data.test each algorithm is fitted once, "
                 "and scores it on the test rows"
             )
         return self
@@ -489,9 +489,9 @@ class Config(SharedConfig):
         if self.blend and BLEND in (self.algorithms or ()):
             raise ValueError(f"with `blend: true`, no algorithm can be named {BLEND!r}")
         if self.data.segments and self.final is None:
-            raise ValueError("data.segments are compared on the final's predictions; set `final: true`")
+            raise ValueError("data.segments are compared on full-size predictions; set `final: true`")
         if self.final and self.final.folds is not None and self.final.periods is not None:
-            raise ValueError("with data.time the final's folds are its periods; give final.periods alone")
+            raise ValueError("with data.time the folds are periods; give final.periods alone")
         return self
 
     @field_validator("algorithms", mode="before")

@@ -14,7 +14,7 @@ BLEND = "blend"  # its name on the leaderboard
 # The optional stages, as a plan names those that it skipped. The last three are followed by a size or a name.
 CURVES = "the learning curve"
 RANDOM_FOLDS = "the comparison on random folds"
-RESERVE = "the score on the reserve"
+RESERVE = "the score on reserved rows"
 IMPORTANCE = "the ranking of features"
 FEWEST_FEATURES = "the search for the fewest features"
 STEP_TO = "the step to "

@@ -90,11 +90,11 @@ def _describe(summary: PreviewSummary, facts: PreviewFacts) -> Iterator[str]:
         folds = count(final.folds, "period" if final.in_time else "disjoint set" if final.disjoint else "fold")
         if final.own_test_rows:
             folds = f"one model of each algorithm on {final.own_test_rows:,} test rows"
-        yield f"Final: {folds}, with {'up to ' * final.in_time}{final.train_rows:,} training rows. It decides."
+        yield f"Full size: {folds}, with {'up to ' * final.in_time}{final.train_rows:,} training rows. It decides."
         if final.steps:
             sizes = ", ".join(f"{rows:,}" for rows in final.steps)
             yield f"Those that could still lead then go on to {sizes} rows. The fits and the time below leave that out."
-        parts.append(f"{facts.algorithms * final.folds:,} in the final{' (racing may spare some)' * final.raced}")
+        parts.append(f"{facts.algorithms * final.folds:,} at full size{' (some may be skipped)' * final.raced}")
     if facts.random_fits:
         parts.append(f"up to {facts.random_fits:,} on random folds")
     if facts.trials:

@@ -72,7 +72,7 @@ class Experiment(RunPlan):
         lines = self.sizes.explanation(gap_measured=gap_measured)
         available = self.sides.train.rows if self.sides else self.rows
         if self.final and self.config.final and (asked := self.config.final.set_rows or 0) > available:
-            lines.append(f"final.train_rows is {asked:,}, more than the table has, so the final uses all that it can.")
+            lines.append(f"final.train_rows is {asked:,}, more than the table has, so each fit uses all that it can.")
         return lines
 
     @property

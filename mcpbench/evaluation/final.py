@@ -33,7 +33,7 @@ from mcpbench.verdict.evidence import Evidence, LargerSize
 from mcpbench.verdict.from_folds import final_evidence
 from mcpbench.verdict.gate import decide_gate
 
-STAGE = "Fitting the final"
+STAGE = "Fitting at full size"
 EXTRAS = Extras(predictions=True, scorer_deviations=True)
 
 
@@ -74,7 +74,7 @@ def run_final(
     runner = session.runner(STAGE)
     if on_disjoint_sets and len(partition.splits) > 1 and not _has_units_to_race(partition, runner):
         on_disjoint_sets = {}
-    where = f" (in the final, at {partition.train_rows:,} training rows)"
+    where = f" (at full size, with {partition.train_rows:,} training rows)"
     request = EvaluationRequest(partition, candidates, EXTRAS, splits={}, where=where)
     if experiment.sides:
         return _on_test_rows(experiment, runner, replace(request, splits=None))
@@ -93,7 +93,7 @@ def run_final(
         ]
         measured = measure_row_errors(experiment, runner, evaluation.predictions, changed)
         if isinstance(measured, Failure):
-            raise TaskError(f"Comparing the final's predictions {measured.cause}. Lower final.train_rows.")
+            raise TaskError(f"Comparing the full-size predictions {measured.cause}. Lower final.train_rows.")
         errors.update(zip(changed, measured, strict=True))
 
 
@@ -104,7 +104,7 @@ def _on_test_rows(experiment: Experiment, runner: Runner, request: EvaluationReq
         return FinalEvaluation(**vars(evaluation), race=_race(experiment, evaluation, [], {}))
     race = compare_fitted_models(experiment, runner, evaluation)
     if isinstance(race, Failure):
-        raise TaskError(f"Comparing the final's predictions {race.cause}. Name fewer test rows or algorithms.")
+        raise TaskError(f"Comparing the full-size predictions {race.cause}. Name fewer test rows or algorithms.")
     return FinalEvaluation(**vars(evaluation), race=race)
 
 

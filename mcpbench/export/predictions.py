@@ -23,7 +23,7 @@ def predictions_frame(run: FinishedRun, asked: str | None) -> pd.DataFrame:
 def prediction_parts(run: FinishedRun, asked: str | None) -> Iterator[pa.Table]:
     """Yield a table for each fold and each algorithm scored on it, or the one asked for. All have one schema."""
     if (final := run.manifest.final) is None:
-        raise InputError("Predictions come from the final, and this run had none. Run again with `final: true`.")
+        raise InputError("This run had no full-size comparison to take predictions from. Run again with `final: true`.")
     names = list(final.fits) if asked is None else [run.name(asked)]
     if not names or not all(name in final.fits for name in names):
         lacking = "No algorithm has" if asked is None else f"{asked!r} has no"

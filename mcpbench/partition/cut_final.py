@@ -115,7 +115,7 @@ class FinalCutter:
             remedy = "Raise final.train_rows" if "to train on" in fault else "Choose another metric, or other test rows"
             raise InputError(f"The test set that data.test gives {fault}. {remedy}.")
         warning = (
-            f"To bound memory, the final scores a random {stored.sizes[1]:,} of the {sides.test.rows:,} test rows. "
+            f"To bound memory, the run scores a random {stored.sizes[1]:,} of the {sides.test.rows:,} test rows. "
             "To score them all, raise design.max_pooled_rows."
         )
         notices = [Notice(Code.TEST_ROWS, warning)] if stored.sizes[1] < sides.test.rows else []
@@ -171,7 +171,7 @@ class FinalCutter:
                 return replace(partition, reserved_rows=stored.sizes[-1])
             if asked or folds == 2:
                 remedy = "Use fewer final.folds" if folds > 2 else "Set `final: false`"
-                raise NoFinalError(f"One of the final's {folds} folds {fault}. {remedy}, or raise final.train_rows.")
+                raise NoFinalError(f"One of the {folds} folds {fault}. {remedy}, or raise final.train_rows.")
             stored.store.folder.remove()
             folds = max(2, folds * 2 // 3)
 
@@ -196,7 +196,7 @@ class FinalCutter:
         column = str(counts.schema.time)
         zone = zone_of(counts)
         periods = self._layout()
-        too_few = f"The time column {column!r} gives the final fewer than two periods that can be scored"
+        too_few = f"The time column {column!r} gives fewer than two periods that can be scored"
         remedy = "Use shorter final.periods, a shorter final.gap, a finer time, or `final: false`."
         if len(periods) < 2:
             raise NoFinalError(f"{too_few}. {remedy}")
@@ -216,7 +216,7 @@ class FinalCutter:
         if len(kept) < 2:
             raise NoFinalError(f"{too_few}: {skipped}. {remedy}")
         warning = (
-            f"{len(periods) - len(kept)} of the final's {len(periods)} periods were not scored: {skipped}. "
+            f"{len(periods) - len(kept)} of the {len(periods)} periods were not scored: {skipped}. "
             "Longer periods (final.periods) would hold more rows."
         )
         return Partition(

@@ -51,7 +51,7 @@ def _differences(before: HistoryEntry, after: HistoryEntry) -> Iterator[str]:
         if edited := [key for key, digest in new["algorithms"].items() if old["algorithms"].get(key, digest) != digest]:
             yield f"has other settings for {names(sorted(edited))}"
     if not alike_in_size(before, after):
-        yield "was decided by a final" if after["from_final"] else "has no final"
+        yield "was decided at full size" if after["from_final"] else "was decided on blocks"
     was, now = set(before["means"]), set(after["means"])
     if now - was:
         yield f"adds {names(sorted(now - was))}"
@@ -88,7 +88,7 @@ def _scores(before: HistoryEntry, after: HistoryEntry) -> str:
             f"The metric changed from {name(before['metric'])} to {name(after['metric'])}, so scores are not compared."
         )
     if not alike_in_size(before, after):
-        return "Scores in a final and on blocks are from different training sizes, so they are not compared."
+        return "Scores at full size and on blocks are from different training sizes, so they are not compared."
     scale = scale_of([before, after])
     both = {
         algorithm: (old, new)

@@ -146,11 +146,12 @@ def warnings_for_reasons(verdict: Verdict, rules: Rules, remedy: str) -> Iterato
     """Yield a warning for each reason that the user can act on. `remedy` is what to try if the baseline is unbeaten."""
     for reason in verdict["reasons"]:
         if reason["code"] in ("worse_than_baseline", "not_better_than_baseline"):
-            stands = "scores worse than" if reason["code"] == "worse_than_baseline" else "is not shown to beat"
-            message = (
-                f"{verdict['recommended']!r} {stands} a baseline that ignores every feature. "
-                f"Check the target and the features. {remedy}"
-            )
+            stands = "is not shown to beat"
+            why = "Its mean is no worse, but the scores are too few, or vary too much, to rule out chance."
+            if reason["code"] == "worse_than_baseline":
+                stands = "scores worse than"
+                why = "Check the target and the features."
+            message = f"{verdict['recommended']!r} {stands} a baseline that ignores every feature. {why} {remedy}"
             yield Notice(Code.NO_BETTER_THAN_BASELINE, message.strip())
         elif reason["code"] == "large_margin":
             limit = _largest_useful_margin(verdict["means"], verdict["baseline"], rules)

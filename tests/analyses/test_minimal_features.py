@@ -164,7 +164,7 @@ def test_mistakes_are_refused_at_once(data, tmp_path, settings, message):
 
 
 def test_two_folds_are_too_few(run, data):
-    with pytest.raises(InputError, match=r"but the final has 2\. Raise final\.folds"):
+    with pytest.raises(InputError, match=r"but the run has 2\. Raise final\.folds"):
         run(data, target="y", margin=0.1, minimal_features=True, final={"folds": 2}, **QUICK)
 
 

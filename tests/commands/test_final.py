@@ -73,7 +73,7 @@ def test_a_failure_in_the_final_is_named_and_leaves_the_verdict_unproven(run, da
     del settings["algorithms"]["twin"]
     settings["algorithms"]["small"] = {"estimator": FAULTY, "params": {"rows": 1000}}
     result = run(settings)
-    assert "in the final, at 2,160 training rows" in result.summary["failed"]["small"]
+    assert "at full size, with 2,160 training rows" in result.summary["failed"]["small"]
     assert (result.recommended, result.summary["recommendation"]["proven"], exit_code(result)) == ("good", False, 1)
     assert result.tables["leaderboard"].set_index("algorithm").status["small"] == "failed"
     assert "small" in repr(result)

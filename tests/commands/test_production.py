@@ -63,7 +63,7 @@ def test_periods_without_the_rare_class_do_not_decide_a_balanced_error(run):
         blocks=2, train_rows=200, test_rows=100, curves=False, feature_tests=False,
     )  # fmt: skip
     assert (result.recommended, result.summary["final"]["means"]["never"]) == ("balanced", 0.5)
-    assert "4 of the final's 6 periods were not scored" in " ".join(messages(result, "rows_dropped"))
+    assert "4 of the 6 periods were not scored" in " ".join(messages(result, "rows_dropped"))
 
 
 def planted(path, rows=8000):

@@ -69,7 +69,7 @@ def test_tiny_periods_do_not_outvote_one_that_holds_nearly_all_the_rows():
 
 def test_no_verdict_rests_on_the_few_rows_before_a_time_that_holds_the_rest(run):
     table = lucky_groups(0).assign(day=np.minimum(np.arange(2000), 100))
-    with pytest.raises(mcpbench.InputError, match=r"too uneven for blocks, and for a final.*'day'"):
+    with pytest.raises(mcpbench.InputError, match=r"too uneven for blocks, and for folds.*'day'"):
         run(table, target="y", time="day", algorithms=ONE_COLUMN_EACH, feature_tests=False)
 
 

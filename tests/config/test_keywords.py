@@ -112,5 +112,5 @@ def test_compare_refuses_two_champions():
 
 def test_segments_are_refused_if_the_table_turns_out_to_have_no_final(run):
     two_days = table().assign(day=lambda rows: rows.index // 1500)
-    with pytest.raises(InputError, match=r"data\.segments are compared on the final"):
+    with pytest.raises(InputError, match=r"data\.segments (are compared on|need a) full-size"):
         run(two_days, target="y", time="day", segments=["colour"])

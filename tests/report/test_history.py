@@ -59,5 +59,5 @@ def test_rates_that_were_given_in_percent_are_not_scaled_again():
 def test_a_final_is_not_compared_with_blocks():
     tuesday = MONDAY | {"run": "tue", "means": {"a": 0.1, "b": 0.12}, "from_final": True}
     text = " ".join(changes([MONDAY, tuesday]))
-    assert "it was decided by a final" in text and "not compared" in text and "fell" not in text
+    assert "it was decided at full size" in text and "not compared" in text and "fell" not in text
     assert "a fell from 10.00% to 9.00%" in " ".join(changes([tuesday, tuesday | {"means": {"a": 0.09, "b": 0.12}}]))

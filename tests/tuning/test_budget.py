@@ -86,7 +86,7 @@ def test_a_budget_too_small_is_refused_with_one_that_does_and_its_choices_can_be
 
 def test_a_plan_shrinks_the_run_and_the_report_says_how(run, data):
     algorithms = {name: shrunk(name, 2) for name in ("strong", "weak", "noise")}
-    skipped = ["the learning curve", "the score on the reserve", "the defaults of weak", "the feature tests of weak"]
+    skipped = ["the learning curve", "the score on reserved rows", "the defaults of weak", "the feature tests of weak"]
     plan = {"seconds": 120, "train_rows": 500, "left_out": ["noise"], "skipped": skipped}
     result = run(settings(data, algorithms, budget_plan=plan, feature_tests={"permutations": 99}), curves=True)
     summary = result.summary

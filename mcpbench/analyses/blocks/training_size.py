@@ -151,7 +151,7 @@ def size_change_warnings(change: SizeChange | None, verdict: Verdict, design: Bl
     loser = change["loser"]
     if change["train_rows"] != verdict["train_rows"]:
         message = (
-            f"At the final's {verdict['train_rows']:,} training rows {loser!r} is the pick, but at "
+            f"At {verdict['train_rows']:,} training rows, which decide, {loser!r} is recommended, but at "
             f"{change['train_rows']:,} {winner!r} is shown to beat it. Raise final.train_rows."
         )
     else:

@@ -8,7 +8,7 @@ from mcpbench.evaluation.experiment import Experiment
 from mcpbench.evaluation.session import Session
 from mcpbench.summary import Reserved, Verdict
 
-STAGE = "Scoring the reserve"
+STAGE = "Scoring reserved rows"
 
 
 def score_reserve(experiment: Experiment, session: Session, verdict: Verdict) -> Reserved | None:

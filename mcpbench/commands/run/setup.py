@@ -176,20 +176,20 @@ def _without_final(plan: RunPlan, blocks: DesignPartition, fault: NoFinalError) 
     if "final" in plan.config.model_fields_set:
         raise InputError(str(fault)) from None
     if are_far_too_small(blocks, plan.sizes.design):
-        raise InputError(f"The groups or times are too uneven for blocks, and for a final. {fault}") from None
+        raise InputError(f"The groups or times are too uneven for blocks, and for folds. {fault}") from None
     if plan.config.data.segments:
-        raise InputError(f"data.segments are compared on the final, and this table has none. {fault}") from None
-    return Notice(Code.CHECK_FAILED, f"There is no final, so the verdict is from the blocks. {fault}")
+        raise InputError(f"data.segments need a full-size comparison, and this table has none. {fault}") from None
+    return Notice(Code.CHECK_FAILED, f"There is no full-size comparison, so the blocks decide. {fault}")
 
 
 def _feature_folds(final: Partition | None, cut_final: Callable[[], Partition]) -> Partition:
     try:
         folds = final or cut_final()
     except NoFinalError as fault:
-        raise InputError(f"minimal_features tests on the final's folds, and this table has none. {fault}") from None
+        raise InputError(f"minimal_features tests on full-size folds, and this table has none. {fault}") from None
     if not folds.periods and len(folds.splits) <= FEWEST_TESTS:
         raise InputError(
-            f"minimal_features needs one fold to order the features and {FEWEST_TESTS} to test them, but the final has "
+            f"minimal_features needs one fold to order the features and {FEWEST_TESTS} to test them, but the run has "
             f"{len(folds.splits)}. Raise final.folds."
         )
     return folds

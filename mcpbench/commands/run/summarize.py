@@ -190,7 +190,7 @@ def _missing_from_blocks(stages: StageResults) -> Iterator[Notice]:
     for name, failure in sorted(stages.fits.main.failures.items()):
         if name != BASELINE and name not in stages.conclusion.failures:
             message = f"{name!r} is missing from the tables of the blocks, where it failed: {failure.cause}."
-            yield Notice(Code.CHECK_FAILED, f"{message} The final scored it.")
+            yield Notice(Code.CHECK_FAILED, f"{message} It has a score at full size.")
 
 
 def _data(experiment: Experiment) -> DataFacts:

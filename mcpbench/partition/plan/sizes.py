@@ -178,7 +178,7 @@ def _size_reason(request: SizeRequest, rows: int, usual: int, available: str) ->
     if rows > usual:
         return f"more than usual, to hold about {rows * rarest_share(request.class_counts):.2g} of the rarest class"
     if rows == rounded(usual) and request.usual_rows < request.most_rows:
-        return "few enough to cost little beside the final, which decides"
+        return "few enough to cost little beside the full-size comparison, which decides"
     if rows == rounded(usual):
         return f"the usual bound for {request.columns:,} columns, which keeps a run to minutes"
     return f"what {available} allow"
