@@ -1,6 +1,7 @@
 """Every config key, its type and its default."""
 
 import math
+import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -187,7 +188,10 @@ class DataConfig(ConfigSection):
         if {self.target, *(self.include or ())} & set(self.id) or len(set(self.id)) < len(self.id):
             raise ValueError("`id` must list each of its columns once, and neither the target nor one in `include`")
         if self.group is not None and self.group == self.time:
-            raise ValueError(f"{self.group!r} cannot be both group and time; keep `time` to test on later rows")
+            raise ValueError(
+                f"{self.group!r} cannot be both group and time; "
+                f"keep --time {shlex.quote(self.group)} (data.time) to test on later rows"
+            )
         features = (*(self.include or ()), *self.categorical, *self.ordinal)
         for role, column in (("weight", self.weight), ("exposure", self.exposure)):
             if column is not None and column in (self.target, self.group, self.time, *features):
@@ -389,7 +393,9 @@ class SharedConfig(ConfigSection):
         if self.gate and self.gate.require and self.gate.challenger is None:
             raise ValueError(f"{require} needs {challenger}, the one that is to be promoted")
         if self.gate and self.gate.require == "no-worse" and not self.margin:
-            raise ValueError(f"{require} no-worse needs a margin above 0: the most that the challenger may lose")
+            raise ValueError(
+                f"{require} no-worse needs a margin above 0: the most that the challenger may lose. Give --margin"
+            )
         return self
 
     @property
@@ -410,8 +416,8 @@ class SharedConfig(ConfigSection):
     def _periods_have_a_time(self) -> Self:
         for key in ("periods", "window", "gap") if self.final and self.data.time is None else ():
             if getattr(self.final, key) is not None:
-                given, time = map(self.name_of, (f"final.{key}", "data.time"))
-                raise ValueError(f"{given} needs {time}, the column that says when each row happened")
+                given = self.name_of(f"final.{key}")
+                raise ValueError(f"{given} needs --time (data.time), the column that says when each row happened")
         return self
 
     @field_validator("metric")
@@ -482,10 +488,13 @@ class Config(SharedConfig):
         if self.minimal_features and self.data.test is not None:
             raise ValueError(
                 "minimal_features needs several folds to show that a set of features is enough for any fit, and "
-                "data.test gives one test set. Search on the training rows alone, with data.where in place of data.test"
+                "data.test gives one test set. Search on the training rows alone, with --where (data.where) in place "
+                "of data.test"
             )
         if self.minimal_features and not self.margin:
-            raise ValueError("minimal_features needs a `margin` above 0: the most that dropping features may lose")
+            raise ValueError(
+                "minimal_features needs a `margin` above 0: the most that dropping features may lose. Give --margin"
+            )
         if self.blend and BLEND in (self.algorithms or ()):
             raise ValueError(f"with `blend: true`, no algorithm can be named {BLEND!r}")
         if self.data.segments and self.final is None:

@@ -99,7 +99,7 @@ def test_with_a_time_no_model_is_tested_on_its_past(run):
 
 
 def test_keys_that_would_have_no_effect_are_refused(run, data):
-    with pytest.raises(InputError, match=r"^final\.window needs data\.time"):
+    with pytest.raises(InputError, match=r"^final\.window needs --time \(data\.time\)"):
         run(config(data), window="6 months")
     with pytest.raises(InputError, match=r"final\.periods: 'monthly' is not a length"):
         run(config(data), periods="monthly")
