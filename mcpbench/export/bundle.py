@@ -12,7 +12,7 @@ import numpy as np
 
 from mcpbench import portable, seeds
 from mcpbench.algorithms.for_metric.outputs import ClassRule, Exposure
-from mcpbench.export.bundle_members import save_members
+from mcpbench.export.bundle_members import own_labels, save_members
 from mcpbench.export.fit import ExportedModel
 from mcpbench.export.manifest import Manifest
 from mcpbench.export.requirements import own_modules, packages_of, pinned
@@ -106,8 +106,8 @@ def make_bundle(fitted: ExportedModel, manifest: Manifest, summary: Summary) -> 
 
 
 def _trained_classes(fitted: ExportedModel) -> list[Any]:
-    """Return the labels as the estimator knows them, in the order of its scores. A quantity has none."""
-    known = np.asarray(getattr(fitted.model.estimator, "classes_", fitted.classes)).tolist() if fitted.classes else []
+    """Return the estimator's own labels, and then any others that the model can predict."""
+    known = own_labels(fitted.model.estimator, fitted.classes)
     # A rule may predict a class that was too rare to be in the training rows.
     others = fitted.model.output.labels if isinstance(fitted.model.output, ClassRule) else ()
     return known + [label for label in others if as_text(label) not in map(as_text, known)]

@@ -66,21 +66,22 @@ def _save_member(
         bare = _save(common, *_unwrapped(estimator, classes), classes, stem)
         if _agree(_loaded(bare, classes), estimator, sample, classes):
             return bare
-    labels = _own_labels(estimator, classes)
+    labels = own_labels(estimator, classes)
     return _save(common, [], estimator, dict(zip(labels, labels, strict=True)), classes, stem, is_bare=False)
 
 
-def _own_labels(estimator: Any, classes: Sequence[Any]) -> list[Any]:
+def own_labels(estimator: Any, classes: Sequence[Any]) -> list[Any]:
+    """Return the labels as the estimator knows them, in the order of its scores. A regressor has none."""
     return np.asarray(getattr(estimator, "classes_", classes)).tolist() if classes else []
 
 
 def _unwrapped(estimator: Any, classes: Sequence[Any]) -> tuple[list[Any], Any, dict[Any, Any]]:
     """Return our encoders, the estimator behind them, and the label that each of its own classes stands for."""
     if isinstance(estimator, PositiveAsOne):
-        labels = {code: estimator.labels_.tolist()[int(code)] for code in _own_labels(estimator.estimator, [0, 1])}
+        labels = {code: estimator.labels_.tolist()[int(code)] for code in own_labels(estimator.estimator, [0, 1])}
         estimator = estimator.estimator
     else:
-        labels = {label: label for label in _own_labels(estimator, classes)}
+        labels = {label: label for label in own_labels(estimator, classes)}
     encoders = []
     steps = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else []
     if steps and all(isinstance(step, CommonLevels | OneHot) for step in steps[:-1]):
@@ -157,7 +158,7 @@ def _agree(member: Member, estimator: Any, sample: pd.DataFrame, classes: Sequen
         return False
     if not hasattr(estimator, "predict_proba"):
         return True
-    positions = [texts.index(as_text(label)) for label in _own_labels(estimator, classes)]
+    positions = [texts.index(as_text(label)) for label in own_labels(estimator, classes)]
     return np.allclose(
         member.probabilities(sample.copy())[:, positions], estimator.predict_proba(sample.copy()), atol=1e-6
     )

@@ -1,4 +1,4 @@
-"""Fitting one of a run's algorithms on all the rows that it may have."""
+"""Fit one of a run's algorithms on all usable rows, up to the final's limit."""
 
 import random
 from collections.abc import Iterator
@@ -76,12 +76,9 @@ def fit_model(run: FinishedRun, asked: str | None) -> ExportedModel:
         for column in inputs
     ]
     some_rows = rows.X.iloc[:: max(1, len(rows.y) // _SAMPLE_ROWS)].copy()  # before the fit, which may change them
-    try:
-        with _keeping_random_state(), allowing_threads(_threads(algorithm, rows.X.size)):
-            trained = train(algorithm, rows, manifest.seed, index=0)
-    except Exception as error:  # the estimator is the user's code
-        failure = RunError(f"Fitting {name!r} on {len(rows.y):,} rows failed: {early_cause(error)}.")
-        raise with_details(failure, private_text(error)) from error
+    failure = f"Fitting {name!r} on {len(rows.y):,} rows failed"
+    with failing_as(failure), _keeping_random_state(), allowing_threads(_threads(algorithm, rows.X.size)):
+        trained = train(algorithm, rows, manifest.seed, index=0)
     sort_classes(trained.estimator)
     features = algorithm.features(schema.features)
     kept = set(range(len(features)) if trained.kept is None else trained.kept)
@@ -89,6 +86,15 @@ def fit_model(run: FinishedRun, asked: str | None) -> ExportedModel:
     model = TableModel(trained.estimator, columns, unused, types.labels(), trained.output)
     classes = as_labels(schema, np.arange(len(schema.classes))).tolist() if schema.classes else []
     return ExportedModel(name, model, trained.rows, counts.rows, some_rows, classes)
+
+
+@contextmanager
+def failing_as(message: str) -> Iterator[None]:
+    """Turn any exception into a RunError that starts with this message, since an estimator is the user's code."""
+    try:
+        yield
+    except Exception as error:
+        raise with_details(RunError(f"{message}: {early_cause(error)}."), private_text(error)) from error
 
 
 def _threads(algorithm: Algorithm, cells: int) -> int:

@@ -18,10 +18,10 @@ from .text import as_text
 class Member:
     """A scikit-learn estimator, or a booster in its library's own class. That object is `native`."""
 
-    takes_records = False  # whether its methods take a list of records, as well as the columns as they were read
-
-    def __init__(self, entry: Mapping[str, Any], path_of: Callable[[str], Path], classes: Sequence[Any]) -> None:
-        """Load an entry of model.json's `members`. `path_of` finds a file, and `classes` are the model's."""
+    def __init__(
+        self, entry: Mapping[str, Any], path_of: Callable[[str], Path], classes: Sequence[Any], raw: Sequence[RawColumn]
+    ) -> None:
+        """Load an entry of model.json's `members`. `path_of` finds a file; `classes` and `raw` are the model's."""
         self.name: str = entry["name"]
         self.weight: float = entry["weight"]
         self.columns: list[str] = entry["columns"]
@@ -31,6 +31,9 @@ class Member:
         self._steps = _load_encoders(path_of(entry["encoders"])) if entry["encoders"] else []
         if entry["booster_columns"]:
             self._steps.append(BoosterColumns.from_json(entry["booster_columns"]))
+        # Whether its methods take a list of records, as well as the columns as they were read.
+        self.takes_records = entry["format"] == "lightgbm" and not entry["encoders"] and bool(entry["booster_columns"])
+        self._raw = {column.name: column for column in raw}
         self._is_booster = entry["format"] != "joblib"
         self._n_classes = len(classes)
         # For each column of the estimator's scores: its own label, and the position of that among the model's classes.
@@ -80,13 +83,6 @@ class Member:
 class LightGBMMember(Member):
     """A LightGBM Booster. It is given an array, which it reads much faster than a frame, or a few records."""
 
-    def __init__(
-        self, entry: Mapping[str, Any], path_of: Callable[[str], Path], classes: Sequence[Any], raw: Sequence[RawColumn]
-    ) -> None:
-        super().__init__(entry, path_of, classes)
-        self._raw = {column.name: column for column in raw}
-        self.takes_records = len(self._steps) == 1 and isinstance(self._steps[0], BoosterColumns)
-
     def has(self, method: str) -> bool:
         return bool(self._n_classes)
 
@@ -128,11 +124,8 @@ def load_member(
     entry: Mapping[str, Any], path_of: Callable[[str], Path], classes: Sequence[Any], raw: Sequence[RawColumn]
 ) -> Member:
     """Load an entry of model.json's `members`."""
-    return (
-        LightGBMMember(entry, path_of, classes, raw)
-        if entry["format"] == "lightgbm"
-        else Member(entry, path_of, classes)
-    )
+    member_class = LightGBMMember if entry["format"] == "lightgbm" else Member
+    return member_class(entry, path_of, classes, raw)
 
 
 def _load_native(form: str, file: Path, *, classifies: bool) -> Any:

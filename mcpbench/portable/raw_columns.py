@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from . import values
 from .kinds import EXACT, Role
 from .text import MISSING_NUMBER, as_text
-from .text_formats import NUMBERS, ColumnType, NotADate, parse
+from .text_formats import NUMBERS, ColumnType, NotADate, matches, parse
 from .trained_types import BOOLEANS, UUID_BYTES, TrainedType, as_bytes, as_seen, value_kind
 
 
@@ -195,13 +195,10 @@ class RawColumn:
             parsed = pa.array([BOOLEANS.get(word.lower()) for word in text.to_pylist()], pa.bool_())
         if kind == "float":  # a column of whole numbers never showed its decimal mark, and 1,5 must not become 15
             digits = pc.replace_substring_regex(text, r"[^\d.,]", "")
-
-            def has(*formats: str) -> pa.Array:
-                return pc.match_substring_regex(digits, f"^({'|'.join(NUMBERS[name] for name in formats)})$")
-
+            has_comma = matches(digits, NUMBERS["comma"])
+            is_ambiguous = matches(digits, f"{NUMBERS['comma_or_thousands']}|{NUMBERS['point_or_thousands']}")
             by_comma, by_point = (parse(text, ColumnType(kind, mark)) for mark in ",.")
-            by_own_mark = pc.if_else(has("comma"), by_comma, by_point)
-            parsed = pc.if_else(has("comma_or_thousands", "point_or_thousands"), parsed, by_own_mark)
+            parsed = pc.if_else(is_ambiguous, parsed, pc.if_else(has_comma, by_comma, by_point))
         lost = [word for word in text.filter(parsed.is_null()).to_pylist() if word.casefold() not in MISSING_NUMBER]
         if lost := [word[:60] for word in lost if word not in written.missing]:
             message = f"In the column {self.name!r}, text such as {lost[0]!r} cannot be read, and counts as missing."

@@ -1,13 +1,14 @@
 """Find earlier runs in the folders beside a run."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
 from mcpbench.errors import InputError, RunError
 from mcpbench.run_folder.record import AnalysisRecord, Outline, RunRecord, outline_of, same_question
 from mcpbench.run_folder.store import RunFolder
+from mcpbench.sources.locations.paths import in_threads
 from mcpbench.storage.folder import Folder
 from mcpbench.summary import FORMAT, HistoryEntry, Summary
 
@@ -59,9 +60,8 @@ def _outline(folder: RunFolder) -> Outline | None:
 
 def _from_each(parent: Folder, read: Callable[[RunFolder], T | None]) -> Iterator[T]:
     """Yield the result of `read` for each direct subfolder, skipping those that give None or are unreadable."""
-    names = parent.subfolders()
-    with ThreadPoolExecutor(8) as pool:
-        yield from filter(None, pool.map(lambda name: _unless_unreadable(read, RunFolder(parent / name)), names))
+    folders = [RunFolder(parent / name) for name in parent.subfolders()]
+    return filter(None, in_threads(partial(_unless_unreadable, read), folders))
 
 
 def _unless_unreadable(read: Callable[[RunFolder], T | None], folder: RunFolder) -> T | None:

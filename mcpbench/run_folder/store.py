@@ -78,10 +78,6 @@ class RunFolder:
         """Refuse a folder in which the command would replace what it did not make."""
         ownership.check_folder(self.folder, command)
 
-    def claim(self) -> None:
-        """Mark the folder as that of a run."""
-        ownership.claim(self.folder, "run")
-
     def held(self, command: Command) -> AbstractContextManager[Callable[[], None]]:
         """Check the folder and keep other processes out of it. All publishing is done inside this block."""
         return ownership.held(self.folder, command)

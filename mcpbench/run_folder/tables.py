@@ -1,7 +1,10 @@
-"""The long tables of a run folder. Each has the same columns and types whether or not it has rows."""
+"""The long tables of a run folder. Each has the same columns and types whether or not it has rows.
+
+The fields of the row types here are the stored columns, by name and in order.
+"""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, get_args, get_type_hints
 
 import pandas as pd
 
@@ -31,7 +34,7 @@ class ConfusionRow(NamedTuple):
     test: str
     actual: str
     predicted: str
-    rows: int
+    count: int  # type: ignore[assignment]  # it hides the tuple's method of this name
 
 
 class FeatureRow(NamedTuple):
@@ -75,32 +78,32 @@ class TrialRow(NamedTuple):
     cause: str | None  # of its failure
 
 
-_SCORES = {
-    "algorithm": "str", "train": "str", "test": "str", "train_rows": "Int64", "metric": "str",
-    "value": "float", "fit_seconds": "float", "predict_seconds": "float",
-}  # fmt: skip
+_DTYPES = {str: "str", int: "Int64", float: "float", bool: "boolean"}
+
+
+def _columns(row_type: type) -> dict[str, str]:
+    """Return the pandas type of each field. A field that may be None has the type of its other values."""
+    return {name: _DTYPES[(get_args(hint) or [hint])[0]] for name, hint in get_type_hints(row_type).items()}
+
+
 _PAIR = {"a": "str", "b": "str", "diff": "float", "low": "float", "high": "float", "p": "float"}
 COLUMNS: dict[str, dict[str, str]] = {
-    "scores": _SCORES,
-    "curves": _SCORES,
-    "confusion": dict.fromkeys(("algorithm", "train", "test", "actual", "predicted"), "str") | {"count": "int64"},
+    "scores": _columns(ScoreRow),
+    "curves": _columns(ScoreRow),
+    "confusion": _columns(ConfusionRow),
     "anova": {"source": "str", "df": "int64"} | dict.fromkeys(("ss", "ms", "f", "df_den", "p"), "float"),
     "tukey": _PAIR,
     "pairs": _PAIR | {"se": "float", "p_raw": "float", "status": "str"},
-    "features": {"algorithm": "str", "feature": "str"}
-    | dict.fromkeys(("score", "effect_size", "p_raw", "p"), "float")
-    | {"at_floor": "boolean", "selected": "boolean", "kept_fraction": "float"},
-    "bias_variance": {"algorithm": "str", "metric": "str"} | dict.fromkeys(("loss", "bias", "variance"), "float"),
-    "final": _SCORES,
+    "features": _columns(FeatureRow),
+    "bias_variance": _columns(LossRow),
+    "final": _columns(ScoreRow),
     "leaderboard": {"algorithm": "str"}
     | dict.fromkeys(("value", "gap", "low", "high"), "float")
     | {"status": "str", "train_rows": "Int64", "fit_seconds": "float", "predict_seconds": "float"}
     | {"threshold": "float"},
     "segments": {"column": "str", "segment": "str", "rows": "int64", "a": "str", "b": "str"}
     | {"diff": "float", "low": "float", "high": "float", "status": "str"},
-    "trials": {"algorithm": "str", "search": "str", "trial": "int64", "params": "str", "metric": "str"}
-    | {"value": "float", "confirmed": "float", "chosen": "boolean", "train_rows": "Int64", "trees": "Int64"}
-    | {"seconds": "float", "cause": "str"},
+    "trials": _columns(TrialRow),
 }
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import mcpbench
+from mcpbench.run_folder.ownership import claim
 from mcpbench.run_folder.store import run_folder
 from tests.support.processes import until
 
@@ -58,7 +59,7 @@ def test_partial_units_and_the_rows_of_a_dry_run(processes, tmp_path):
             return [len(list((tmp_path / "run").rglob(pattern))) for pattern in ("*.partial", "input.parquet")]
 
     folder = run_folder(tmp_path / "run")
-    folder.claim()
+    claim(folder.folder, "run")
     stalled = processes.python("-c", STALLED_WRITES, cwd=tmp_path)
     until(lambda: "writing" in stalled.output, "the writes to begin")
     assert left_after_holding() == [1, 1]

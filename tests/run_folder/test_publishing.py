@@ -194,9 +194,9 @@ def test_work_is_private_unless_it_is_set_up_for_a_group(tmp_path, parent, earli
     work, umask = tmp_path / "run" / "work", os.umask(0o022)
     try:
         if earlier:
-            run_folder(work.parent).claim()
+            claim(Folder(str(work.parent)), "run")
             work.chmod(earlier)
-        run_folder(work.parent).claim()
+        claim(Folder(str(work.parent)), "run")
     finally:
         os.umask(umask)
     assert (work.stat().st_mode & 0o777, work.parent.stat().st_mode & 0o777) == (expected, 0o755)

@@ -7,6 +7,7 @@ import pytest
 
 import mcpbench
 from mcpbench.errors import InputError
+from mcpbench.run_folder.ownership import claim
 from mcpbench.run_folder.store import RunFolder
 from mcpbench.storage.folder import Folder
 from tests.support.processes import ROOT
@@ -43,20 +44,20 @@ def test_a_folder_with_the_users_own_files_is_refused(data, tmp_path, files):
 
 def test_files_that_the_user_adds_to_our_folder_are_not_ours(tmp_path):
     begun, finished = (RunFolder(Folder(str(tmp_path / name))) for name in ("begun", "finished"))
-    begun.claim()
+    claim(begun.folder, "run")
     begun.folder.write("report.md", b"My report")
     shutil.copytree(ROOT / "tests" / "formats" / "1", finished.url)
     finished.check_ours("run")
     finished.folder.write("work/README", b"My notes")
     for folder in (begun, finished):
         with pytest.raises(InputError, match="mcpbench did not write"):
-            folder.claim()
+            claim(folder.folder, "run")
 
 
 def test_our_own_files_that_are_cut_short_are_still_ours(tmp_path):
     for name in ("work/README", "run.json"):
         folder = RunFolder(Folder(str(shutil.copytree(ROOT / "tests" / "formats" / "1", tmp_path / name[:3]))))
-        folder.claim()
+        claim(folder.folder, "run")
         folder.folder.write(name, folder.folder.read(name)[:20])
-        folder.claim()
+        claim(folder.folder, "run")
         assert folder.folder.size("work/README") > 20

@@ -6,6 +6,7 @@ import pytest
 
 from mcpbench.commands.run.job import prepare
 from mcpbench.errors import InputError
+from mcpbench.run_folder.ownership import claim
 from mcpbench.run_folder.store import RunFolder
 from mcpbench.storage.folder import Folder
 from tests.sources.test_source import opened, refusal
@@ -15,7 +16,7 @@ from tests.support.cutting import in_parts, people, write, write_parts
 def run_folder(path):
     """A run folder with a table of results and a converted text file."""
     folder = RunFolder(Folder(str(path)))
-    folder.claim()
+    claim(folder.folder, "run")
     folder.folder.write_json("run.json", {"format": 1, "versions": {}})
     for name in ("tables/scores.parquet", "work/data/text/0.parquet", "work/input.parquet"):
         write(path / name, people(50))

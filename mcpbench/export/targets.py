@@ -6,38 +6,65 @@ The run remembers the place and the content of each export in work/exports/.
 import hashlib
 import io
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import IO, Any, cast
 
 from mcpbench import seeds
+from mcpbench.config.addresses import refuse_credentials
+from mcpbench.config.file import absolute
 from mcpbench.errors import InputError
+from mcpbench.export.bundle import FIXED_NAMES
+from mcpbench.export.manifest import FinishedRun
+from mcpbench.portable.loading import DESCRIPTION
 from mcpbench.portable.text import listing
 from mcpbench.run_folder.store import RunFolder
-from mcpbench.sources.locations.paths import lies_in
+from mcpbench.sources.locations.detection import main_file
+from mcpbench.sources.locations.paths import canonical, lies_in
 from mcpbench.sources.locations.run_folders import OWN_NAMES
 from mcpbench.storage.folder import Folder, is_url
 
 
 @dataclass(frozen=True)
-class ExportFile:
-    """A file to export to."""
+class ExportGuard:
+    """A run that is being exported, which decides where its exports may be written."""
 
-    run: RunFolder
-    given: str  # as the user typed it
-    url: str  # with every link followed, so that writing keeps the links
+    folder: RunFolder
+    run: FinishedRun
     force: bool
-    in_bundle: bool = False  # a bundle's file and a single export never count as each other's earlier export
 
-    @property
-    def _place(self) -> tuple[Folder, str]:
-        parent, _, name = self.url.rpartition("/")
-        return Folder(parent or "/"), name
+    @cached_property
+    def _data_files(self) -> list[str]:
+        return [source.url for source in self.run.source().files]
 
-    @property
-    def _note(self) -> str:
-        return f"exports/{'bundle-' * self.in_bundle}{seeds.digest(self.url)}.json"
+    def checked_file(self, given: str, *, in_bundle: bool = False) -> "ExportFile":
+        """Return a file to write, or refuse it. Not even --force replaces the run's data."""
+        file = ExportFile(self, given, in_bundle=in_bundle)
+        real = canonical(file.url)
+        table = re.sub(r"/metadata/[^/]*\.metadata\.json$", "", self.run.manifest.data.path)  # Iceberg's whole folder
+        # A data file may lie outside the data's folder, behind a link or in a lake table's log.
+        data = [table, *(self._data_files if file.exists() else ())]
+        if any(lies_in(path, location) for path in {real, main_file(real)} for location in data):
+            raise InputError(f"{given} would change the run's data. Choose another file.")
+        file.check()
+        return file
+
+
+class ExportFile:
+    """A file to export to. A bundle's file and a single export never count as each other's earlier export."""
+
+    def __init__(self, guard: ExportGuard, given: str, *, in_bundle: bool) -> None:
+        self.run = guard.folder
+        self.force = guard.force
+        self.given = given  # as the user typed it
+        self.url = _address(given)
+        parent, _, self.name = self.url.rpartition("/")
+        self.folder = Folder(parent or "/")
+        self._note = f"exports/{'bundle-' * in_bundle}{seeds.digest(self.url)}.json"
 
     def _earlier_digests(self) -> list[str]:
         return list((self.run.work.read_json(self._note) or {}).get("digests", ()))
@@ -51,17 +78,15 @@ class ExportFile:
         return self.run.work.exists(self._note)
 
     def exists(self) -> bool:
-        folder, name = self._place
-        return folder.exists(name)
+        return self.folder.exists(self.name)
 
     def check(self) -> None:
         """Refuse to write over anything but this run's own earlier export, or a plain file when forced."""
-        folder, name = self._place
         if any(lies_in(self.url, self.run.folder.address(reserved)) for reserved in OWN_NAMES):
             raise InputError(f"{self.given} would change the run's own files. Choose another file.")
         if not self.exists():
             return
-        fs, path = folder.locate(name)
+        fs, path = self.folder.locate(self.name)
         if not fs.isfile(path):
             raise InputError(f"{self.given} is {'a folder' if fs.isdir(path) else 'not a plain file'}. Name a file.")
         if not (self.force or self.is_earlier_export()):
@@ -72,73 +97,76 @@ class ExportFile:
 
     def is_earlier_export(self) -> bool:
         """Return whether the file is there, and is as this run exported it."""
-        folder, name = self._place
         if not ((digests := self._earlier_digests()) and self.exists()):
             return False
-        with folder.open(name) as file:
+        with self.folder.open(self.name) as file:
             return hashlib.file_digest(cast(Any, file), "sha256").hexdigest() in digests
-
-    def remove(self) -> None:
-        folder, name = self._place
-        folder.remove(name)
 
     @contextmanager
     def create(self) -> Iterator[IO[bytes]]:
         """Yield a file to write, which atomically replaces the target when the block ends."""
-        folder, name = self._place
         self.check()  # again, since a fit takes long enough for a file to appear
         digests = self._earlier_digests()
         self._remember(digests)  # so that the next export knows where to clear up, if this one is killed
-        with folder.create(name) as file:
+        with self.folder.create(self.name) as file:
             digesting = _DigestingWriter(file)
             yield cast(IO[bytes], digesting)
             self._remember([*dict.fromkeys([*digests, digesting.digest.hexdigest()])])
 
 
-@dataclass(frozen=True)
-class ExportFolder:
-    """A folder to export several files to, each guarded as a single export is. Other files in it are never touched."""
+class BundleFolder:
+    """A folder for a bundle, whose files are each guarded as a single export is. Other files are never touched."""
 
-    given: str
-    folder: Folder
-    file: Callable[[str], ExportFile]  # the checked file of this name in it
-    index: str  # the name of the JSON file that lists the others, under "files"
-    force: bool
-    is_known: bool  # this run has exported to it before
-
-    def check(self, names: Sequence[str]) -> None:
-        """Refuse a plain file, and a folder with other things in it unless forced. Then check each of these files."""
+    def __init__(self, guard: ExportGuard, given: str) -> None:
+        """Refuse a plain file, and a folder with other things in it unless forced. Then check the bundle's files."""
+        self._guard = guard
+        self._prefix = f"{given.rstrip('/')}/"
+        is_known = ExportFile(guard, self._prefix + DESCRIPTION, in_bundle=True).is_remembered()
+        self.folder = Folder(_address(given))
         fs, path = self.folder.locate()
         if fs.isfile(path):
-            raise InputError(f"{self.given} is a file. Name a folder.")
-        if not (self.force or self.is_known) and fs.exists(path) and fs.ls(path):
-            taken = [name for name in names if self.folder.exists(name)]
+            raise InputError(f"{given} is a file. Name a folder.")
+        if not (guard.force or is_known) and fs.exists(path) and fs.ls(path):
+            taken = [name for name in FIXED_NAMES if self.folder.exists(name)]
             forced = f"replace its {listing(taken)}" if taken else "write into it"
             raise InputError(
-                f"{self.given} is not empty, and holds no bundle of this run. Choose another folder, or give --force "
+                f"{given} is not empty, and holds no bundle of this run. Choose another folder, or give --force "
                 f"to {forced}."
             )
-        for name in names:
-            self.file(name)
+        for name in FIXED_NAMES:
+            self._checked_file(name)
+
+    def _checked_file(self, name: str) -> ExportFile:
+        return self._guard.checked_file(self._prefix + name, in_bundle=True)
 
     def _listed(self) -> list[str]:
-        index = self.folder.read_json(self.index)
+        index = self.folder.read_json(DESCRIPTION)
         return list(index["files"]) if isinstance(index, dict) and isinstance(index.get("files"), dict) else []
 
     def write(self, content: Mapping[str, bytes]) -> None:
         """Write every file before any takes its place, and then remove those that only the earlier export had."""
-        files = {name: self.file(name) for name in content}
+        files = {name: self._checked_file(name) for name in content}
         stale = [name for name in self._listed() if name not in content]
         with ExitStack() as stack:
             for name in reversed(list(content)):  # they take their places in the opposite order
                 stack.enter_context(files[name].create()).write(content[name])
         for name in stale:
             with suppress(InputError):  # it is no longer as it was exported
-                if (file := self.file(name)).is_earlier_export():
-                    file.remove()
+                if (file := self._checked_file(name)).is_earlier_export():
+                    file.folder.remove(file.name)
 
 
-def remove_killed_exports(run: RunFolder, files: list[ExportFile]) -> None:
+def _address(given: str) -> str:
+    """Return the address to write to. Local links are followed, so that writing keeps them."""
+    try:
+        url = absolute(refuse_credentials(given), Path.cwd())
+        real = canonical(url)
+    except (ValueError, ImportError) as error:
+        raise InputError(f"Cannot use that file's address: {error}.") from None
+    return url if is_url(real) else real
+
+
+def remove_killed_exports(run: RunFolder, files: Sequence[ExportFile] = ()) -> None:
     """Delete the partial files that killed exports left in work/, beside their targets, or beside these files."""
     notes = run.work / "exports"
     urls = [file.url for file in files]
