@@ -27,7 +27,6 @@ from mcpbench.stats.intervals.fixed_models import clipped_name, has_outlier
 from mcpbench.stats.race import Race
 from mcpbench.stats.rules import Rules
 from mcpbench.trained.judge import model_scores
-from mcpbench.trained.predictors import clipping_range
 from mcpbench.trained.thresholds import choose_on
 from mcpbench.verdict.decide import decide
 from mcpbench.verdict.from_folds import model_evidence
@@ -106,7 +105,7 @@ def is_proven(scoring: Scoring, metric: str, found: dict, regrets: dict | None =
     period = scored(found)
     wild = [] if scoring.classes else [name for name in found if has_outlier(period.deviations[name])]
     if clipped := {name: clipped_name(name) for name in wild}:
-        least, most = clipping_range(actual, facts)
+        least, most = facts.clipping_range(actual)
         ends = np.minimum(least, actual), np.maximum(most, actual)
         period = scored(found | {clipped[m]: PredictionArrays(actual, found[m].predicted.clip(*ends)) for m in wild})
     return decide(model_evidence(Race(model_scores([period], rules, clipped, regrets), rules)), rules)["proven"]

@@ -75,7 +75,8 @@ def _measure_gaps(scoring: Scoring, metric: Metric, values: Mapping[str, float],
         ):
             clipped[name] = clipped_name(name)
             actual = predictions.actual
-            within_range = np.clip(predictions.predicted, actual.min(), actual.max())
+            least, most = metric.clipping_range(actual)
+            within_range = np.clip(predictions.predicted, np.minimum(least, actual), most)
             score(clipped[name], replace(predictions, predicted=within_range))
     scores = SubsetScores.joined(list(by_model.values()))
     parts: dict[str, dict[str, Part]] = {name: {} for name in by_model}

@@ -18,6 +18,7 @@ from mcpbench.task import Task
 Bounds = tuple[float, float]
 Needs = Literal["predictions", "ranking", "probabilities", "model"]
 UsesPositive = Literal["never", "beyond two classes", "always"]
+_LEAST_OF_MEAN = 0.01
 
 
 class ClassMix(NamedTuple):
@@ -86,6 +87,13 @@ class Metric:
         if self.fraction:
             return 0.0, 1.0
         return self.bounds(classes) if callable(self.bounds) else self.bounds
+
+    def clipping_range(self, actual: np.ndarray) -> Bounds:
+        """Return the range of sane predictions. To a deviance, one near 0 is wild even if a target is 0."""
+        least = actual.min()
+        if least == 0 and self.needs_positive_predictions:
+            least = _LEAST_OF_MEAN * actual.mean()
+        return least, actual.max()
 
     def loss_matrix(self, classes: ClassInfo) -> np.ndarray:
         """Return the loss of one row, by its actual class (rows) and predicted class (columns)."""

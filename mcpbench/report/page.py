@@ -19,8 +19,10 @@ def _prose(marked: str) -> Markup:
 
 
 def _quoted(text: str) -> Markup:
-    is_typed = text.startswith(("mcpbench ", "--", "result."))
-    return Markup("<code>{}</code>" if is_typed else "<b>{}</b>").format(text)
+    if not text.startswith(("mcpbench ", "--", "result.")):
+        return Markup("<b>{}</b>").format(text)
+    # Each word is a box of its own, so that a line never breaks after an option's hyphens.
+    return Markup("<code>{}</code>").format(Markup(" ").join(map(Markup("<span>{}</span>").format, text.split(" "))))
 
 
 def _label(text: object, most: int = 40) -> Markup:

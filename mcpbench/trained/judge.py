@@ -28,7 +28,7 @@ from mcpbench.summary import Calibration, Deciles, ModelDetails, OverTime, Predi
 from mcpbench.table.counts import TableCounts
 from mcpbench.trained.checks import leak_notices, rate_notices, refuse_reversed
 from mcpbench.trained.missing import RaceWithMissingRows, confirm_segments, fill_with_baseline, missing_notice
-from mcpbench.trained.predictors import ClippedPredictor, Predictor, clipping_range
+from mcpbench.trained.predictors import ClippedPredictor, Predictor
 from mcpbench.trained.scoring import CellScores, ModelScorer, StreamingScorer, open_scorer
 from mcpbench.trained.stream import Stream
 from mcpbench.trained.survey import survey_table
@@ -181,7 +181,7 @@ def _clipped_copies(models: Sequence[Predictor], scores: CellScores, scorer: Mod
     """Yield a clipped copy of each regressor whose error comes mostly from one row, group or slice."""
     for model in () if scorer.scoring.classes or scorer.scoring.scorer else models:
         if any(has_outlier(period.deviations[model.name]) for period in scores.values() if period.values):
-            ends = clipping_range(scorer.rows.actual, scorer.metric)
+            ends = scorer.metric.clipping_range(scorer.rows.actual)
             yield ClippedPredictor(clipped_name(model.name), model.columns, model, *ends)
 
 

@@ -28,7 +28,6 @@ _SAME_BOOLEAN = {"true": "1", "false": "0", "1": "true", "0": "false"}
 _IF_QUANTITY = "If the target is a quantity, give --metric rmse."
 _LIST_COLUMNS = "List them in the order of training, with include=[...]."
 _PROBE_ROWS = 1000
-_LEAST_OF_MEAN = 0.01
 
 BatchPredictions = tuple[PredictionArrays, np.ndarray | None]  # and a mask of the rows that have none, if any may
 
@@ -254,14 +253,6 @@ class ClippedPredictor(Predictor):
         predictions, is_missing = self.model.predict(batch, rows, actual)
         clipped = np.clip(predictions.predicted, np.minimum(self.least, actual), np.maximum(self.most, actual))
         return PredictionArrays(actual, clipped), is_missing
-
-
-def clipping_range(actual: np.ndarray, metric: Metric) -> tuple[float, float]:
-    """Return the range outside which a prediction is wild. To a deviance, one near 0 is so even if targets are 0."""
-    least = actual.min()
-    if least == 0 and metric.needs_positive_predictions:
-        least = _LEAST_OF_MEAN * actual.mean()
-    return least, actual.max()
 
 
 def without_unseen(scoring: Scoring) -> ClassInfo:

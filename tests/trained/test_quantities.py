@@ -13,7 +13,6 @@ from sklearn.linear_model import LinearRegression
 import mcpbench
 from mcpbench.metrics.names import built_in_metric
 from mcpbench.trained import scoring
-from mcpbench.trained.predictors import clipping_range
 from tests.trained.tables import gap, predictions
 
 compare = partial(mcpbench.compare, predictions=["good", "poor"])
@@ -101,7 +100,7 @@ def test_what_a_deviance_is_undefined_on_is_refused(table):
 def test_clipping_makes_no_rows_loss_larger(table, metric):
     actual, facts = table[ORACLES[metric][0]].to_numpy(float), built_in_metric(metric)
     predicted = np.random.default_rng(0).lognormal(0, 8, len(actual))
-    least, most = clipping_range(actual[:100], facts)
+    least, most = facts.clipping_range(actual[:100])
     clipped = np.clip(predicted, np.minimum(least, actual), np.maximum(most, actual))
     assert (facts.loss(actual, clipped) <= facts.loss(actual, predicted) + 1e-12).all()
 

@@ -16,6 +16,7 @@ from mcpbench.report.warnings import beside_the_verdict
 from mcpbench.summary import Summary
 
 _MOST_BARS = 6
+_LEAST_BAR = 0.005  # a smaller share would be shown as 0%
 _FAR = 5  # a gap is far behind at this multiple of the close gaps' highest upper bound
 
 
@@ -36,11 +37,12 @@ class FirstScreen:
 
 def first_screen(summary: Summary) -> FirstScreen:
     standings = at_deciding_size(summary)
+    shares = summary["details"].get("importance", {})
     return FirstScreen(
         verdict=compose(summary),
         tone=_tone(summary),
         rank_diagram=rank_diagram(summary, across) if (across := summary["across_datasets"]) else None,
-        importance=list(summary["details"].get("importance", {}).items())[:_MOST_BARS],
+        importance=[bar for bar in shares.items() if bar[1] >= _LEAST_BAR][:_MOST_BARS],
         board=leaderboard_text(summary),
         plot=_plot(summary, standings),
         baseline=summary["verdict"]["baseline"],
