@@ -111,7 +111,7 @@ def test_one_that_is_left_alone_ships_and_the_champion_is_never_left_behind(run,
     sizes = set(result.tables["curves"].train_rows)
     assert {size for size in sizes if size > CAP} == {result.summary["verdict"]["train_rows"]}  # no step on the way
     assert max(entry["rows"] for entry in logged(tmp_path / "log")) == CAP
-    assert "left behind at 2,000 rows" in (tmp_path / "runs" / "run" / "report.html").read_text()
+    assert "dropped at 2,000 rows" in (tmp_path / "runs" / "run" / "report.html").read_text()
     gate = run(settings, champion="poor").summary["gate"]
     assert (gate["beaten_by"], gate["train_rows"]) == (["good"], result.summary["verdict"]["train_rows"])
 

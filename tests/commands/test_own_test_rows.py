@@ -208,7 +208,7 @@ def test_the_report_the_gate_the_export_and_a_resumed_run(own, tmp_path):
     result = own(frame, **settings)
     summary = result.summary
     first_screen = " ".join(verdict_lines(summary))
-    for phrase in ("for your test rows", "about these fitted models", "on 400 test rows"):
+    for phrase in ("Holds for: Your test rows", "about these fitted models", "on 400 test rows"):
         assert phrase in first_screen
     assert not summary["gate"]["passed"]
     assert summary["calibration"]["algorithms"]["linear"]["rows"] == 400

@@ -88,7 +88,7 @@ def design(summary: Summary) -> Iterator[str]:
             f"and {test:,} test rows. No row is in two blocks."
         )
     if data["task_inferred"]:
-        yield f"The task, {data['task']}, was inferred from {name(data['target'])}. If wrongly, give --task."
+        yield f"The task, {data['task']}, was inferred from {name(data['target'])}. Give --task if that is wrong."
     if data["positive"] is not None:
         yield f"The positive class is {name(data['positive'])}."
     if weight := data.get("weight"):
