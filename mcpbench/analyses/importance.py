@@ -1,8 +1,8 @@
 """Permutation importance: which features an algorithm's predictions depend on most.
 
-A feature's importance is the mean squared change in the predictions when its values are shuffled among the test rows.
-That needs no target, so it is steady on few rows and is the same under every metric. It describes one model, and tests
-nothing.
+A feature's importance is the mean squared change in the predictions for test rows when its values are replaced by those
+of random training rows. No prediction is scored, so it is steady on few rows and is the same under every metric. It
+describes one model, and tests nothing.
 """
 
 from collections import Counter
@@ -22,12 +22,13 @@ from mcpbench.execution.cluster import Submission
 from mcpbench.execution.failure import Failure, blame_algorithm
 from mcpbench.execution.units import Output, Unit
 from mcpbench.partition.partition import Partition
+from mcpbench.partition.store.load import Rows
 
 STAGE = "Ranking features"
-TRAIN_ROWS = 20_000
-TEST_ROWS = 1000
-FEWEST_TEST_ROWS = 50
-MOST_CELLS = 200_000_000  # to predict in all, which grows with the square of the number of features
+LOADED_ROWS = 20_000  # to train on, and to draw test rows from
+MOST_FEATURES = 2000
+TEST_ROWS = (50, 1000)  # the fewest and the most
+_LEAST_PREDICTIONS = 10_000  # a larger table allows one for each of its test rows, as its own comparison made
 _CELLS_A_CALL = 2_000_000
 _MOST_STORED = 20
 
@@ -42,9 +43,10 @@ def rank_features(experiment: Experiment, session: Session, name: str, partition
     weighted = [(algorithm, 1.0)]
     if isinstance(algorithm, Blend):
         weighted = list(zip(algorithm.members, algorithm.weights, strict=True))
-    test_rows = min(TEST_ROWS, MOST_CELLS // len(partition.schema.features) ** 2)
-    if test_rows < FEWEST_TEST_ROWS:
+    features = len(partition.schema.features)
+    if features > MOST_FEATURES:
         return {}
+    test_rows = int(np.clip(max(_LEAST_PREDICTIONS, partition.test_rows) // features, *TEST_ROWS))
     tasks = [_task(experiment, member, partition, test_rows) for member, _ in weighted]
     total: Counter[str] = Counter()
     for outcome, (_, weight) in zip(session.runner(STAGE).run_in_order(tasks), weighted, strict=True):
@@ -58,10 +60,10 @@ def _task(
     experiment: Experiment, algorithm: Algorithm, partition: Partition, test_rows: int
 ) -> Submission[dict[str, float]]:
     stored = partition.stored
-    split = partition.splits[-1].capped(stored.sizes, TRAIN_ROWS)
-    split = replace(split, tests=(split.tests[0]._replace(rows=test_rows),))
+    split = partition.splits[-1].capped(stored.sizes, LOADED_ROWS)
+    split = replace(split, tests=(split.tests[0]._replace(rows=LOADED_ROWS),))
     fit = Fit(algorithm, stored, experiment.scoring, split, Extras())
-    key = seeds.digest(experiment.key, stored.store.name, algorithm.key, experiment.scoring.key, vars(split))
+    key = seeds.digest(experiment.key, stored.store.name, algorithm.key, experiment.scoring.key, vars(split), test_rows)
     unit = Unit(experiment.work / "importance", key, dict[str, float], partial(_mean_changes, fit, test_rows))
     return Submission(unit, algorithm.timeout, subject=algorithm.name, needs=algorithm.needs())
 
@@ -71,10 +73,12 @@ def _mean_changes(fit: Fit, test_rows: int) -> Output[dict[str, float]]:
     algorithm = fit.algorithm
     model = fit.train()[0].model
     features = algorithm.features(fit.blocks.schema.features)
-    rows = fit.blocks.load_test(fit.split, algorithm.inputs(features))
-    rng = seeds.generator(fit.blocks.seed, "importance")
-    rows = rows.take(rng.permutation(len(rows.y))[:test_rows])
-    shuffled = rows.X.take(rng.permutation(len(rows.y))).reset_index(drop=True)
+    columns = algorithm.inputs(features)
+    draw = partial(
+        _draw, size=test_rows, rng=seeds.generator(fit.blocks.seed, "importance"), by_class=bool(fit.scoring.classes)
+    )
+    rows = draw(fit.blocks.load_test(fit.split, columns))
+    shuffled = draw(fit.blocks.load_train(fit.split, columns)).X  # a column may be constant in one period's test rows
 
     def predict(tables: list[pd.DataFrame]) -> np.ndarray:
         """Return an array of tables by rows by outputs. Tables are joined, since each call has a fixed cost."""
@@ -96,5 +100,13 @@ def _mean_changes(fit: Fit, test_rows: int) -> Output[dict[str, float]]:
     changes: list[float] = []
     for start in range(0, len(features), at_once):
         changed = predict(list(map(with_shuffled, features[start : start + at_once])))
-        changes += np.average(np.square(changed - unchanged).mean(axis=2), axis=1, weights=rows.weight).tolist()
+        changes += np.square(changed - unchanged).mean(axis=(1, 2)).tolist()
     return Output(dict(zip(features, changes, strict=True)))
+
+
+def _draw(rows: Rows, size: int, rng: np.random.Generator, *, by_class: bool) -> Rows:
+    """Draw rows by their weights. Each class gets an equal share, or a column that marks a rare one would be missed."""
+    chances = pd.Series(1.0 if rows.weight is None else rows.weight, range(len(rows.y)))
+    if by_class:
+        chances /= chances.groupby(rows.y).transform("sum")
+    return rows.take(rng.choice(len(rows.y), size, p=chances / chances.sum()))

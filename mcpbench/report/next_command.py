@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 
 from mcpbench.redaction import HIDDEN
-from mcpbench.report.sentences import literal
+from mcpbench.report.sentences import literal, series
 
 _SPLIT_OPTIONS = {"--split", "--group", "--time"}
 
@@ -16,17 +16,20 @@ def run_again(command: str | None, options: Mapping[str, str], *, is_new_experim
     hidden as a secret, only the options are given. No full stop follows, since it would be copied too.
     """
     added = [word for option in options.items() for word in option]
-    if command is None or HIDDEN in command:
-        return f"add {literal(shlex.join(added))}"
-    replaced = {*options, *(_SPLIT_OPTIONS if _SPLIT_OPTIONS & options.keys() else ())}
-    given = iter(shlex.split(command))
+    contradicted = {*options, *(_SPLIT_OPTIONS if _SPLIT_OPTIONS & options.keys() else ())}
+    given = iter(shlex.split(command or ""))
     kept = []
+    replaced = []
     for word in given:
         option, equals, value = word.partition("=")
-        if option not in replaced and not (option == "--out" and is_new_experiment):
+        if option not in contradicted and not (option == "--out" and is_new_experiment):
             kept.append(word)
             continue
         value = value if equals else next(given)
+        replaced.append(literal(option))
         if option == "--out":
-            kept += [option, f"{value.rstrip('/')}-2"]
-    return f"run: {literal(shlex.join([*kept, *added]))}"
+            added += [option, f"{value.rstrip('/')}-2"]
+    if command is not None and HIDDEN not in command:
+        return f"run: {literal(shlex.join([*kept, *added]))}"
+    instead = f"remove {series(list(dict.fromkeys(replaced)))}, and " if replaced else ""
+    return f"{instead}add {literal(shlex.join(added))}"

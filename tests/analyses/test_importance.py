@@ -33,3 +33,29 @@ def test_a_blend_relies_on_what_its_members_do(run):
     result = run(frame, algorithms=algorithms, blend=True, split="random", known=["large", "middle"], **SMALL)
     assert result.recommended == "blend"
     assert result.summary["details"]["importance"] == pytest.approx({"large": 0.5, "middle": 0.5}, abs=0.15)
+
+
+def test_a_column_that_marks_part_of_a_rare_class_is_named(run):
+    rng = np.random.default_rng(0)
+    y = np.arange(20_000) % 500 == 0
+    frame = pd.DataFrame({"amount": rng.normal(0.5 * y), "hour": rng.normal(size=len(y)), "y": y})
+    frame["chargeback"] = (y & (rng.random(len(y)) < 0.6)).astype(int)
+    result = run(
+        frame,
+        algorithms=["linear", "sklearn.dummy.DummyClassifier"],
+        metric="roc_auc",
+        split="random",
+        known=["chargeback"],
+        **SMALL,
+    )
+    assert "Relies on: Mostly chargeback," in repr(result)
+
+
+def test_a_column_that_is_constant_in_each_period_is_named(run):
+    rng = np.random.default_rng(0)
+    month = np.arange(2400) // 200
+    frame = pd.DataFrame({"month": month, "average": rng.normal(size=12)[month], "size": rng.normal(size=2400)})
+    frame["y"] = 4 * frame["average"] + frame["size"]
+    result = run(frame, algorithms=["linear", "sklearn.dummy.DummyRegressor"], time="month", **SMALL | {"final": True})
+    assert "Relies on: Mostly average" in repr(result)
+    assert 0 < result.summary["final"]["least_train_rows"] < result.summary["final"]["train_rows"]

@@ -62,7 +62,7 @@ def test_counts_that_were_read_as_classes_are_named():
     summary["details"]["data"]["metric_inferred"] = True
     assert "from 0 to 5, but was read as 6 classes" in terminal(summary)
     summary["details"]["command"] = "mcpbench run t.csv --target n --out a"
-    assert "run:\n  mcpbench run t.csv --target n --out a-2 --metric poisson_deviance\n" in terminal(summary)
+    assert "run:\n  mcpbench run t.csv --target n --metric poisson_deviance --out a-2\n" in terminal(summary)
 
 
 def with_deciles(actual, predicted, quantile=None):

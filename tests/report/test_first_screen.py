@@ -124,7 +124,7 @@ def test_the_terminal_gives_each_warning_once_and_ends_with_the_command():
 def test_a_promoted_challenger_is_what_the_next_command_exports():
     summary = as_run(promotion("promoted"))
     summary["recommended"] = summary["verdict"]["recommended"] = "tree"
-    assert "mcpbench export 'runs/my t' --bundle model --algorithm new\n" in repr(Result(summary, {}, None))
+    assert "mcpbench export 'runs/my t' --bundle model --algorithm new" in repr(Result(summary, {}, None))
     assert "export" not in repr(Result(as_run(promotion("lost")), {}, None))
 
 
@@ -132,9 +132,14 @@ def test_a_promoted_challenger_is_what_the_next_command_exports():
     ("command", "is_new", "expected"),
     [
         ("mcpbench run 'a b.csv' --group=x --seed 1", False, "run: mcpbench run 'a b.csv' --seed 1 --split random"),
-        ("mcpbench run t --out a/ --split order", True, "run: mcpbench run t --out a-2 --split random"),
+        ("mcpbench run t --out a/ --split order", True, "run: mcpbench run t --split random --out a-2"),
         ("mcpbench run t --out=a", False, "run: mcpbench run t --out=a --split random"),
         ("mcpbench run t --where 'name = ***'", False, "add --split random"),
+        (
+            "mcpbench run t --where 'a = ***' --time b --out c",
+            True,
+            "remove --time and --out, and add --split random --out c-2",
+        ),
         (None, False, "add --split random"),
     ],
 )

@@ -25,7 +25,7 @@ def test_datasets_get_ranks_a_diagram_and_no_table_that_averages_them():
     sections = Page(html).sections
     assert f"Choose {AWKWARD}: it is the best of 4 algorithms." in repr(result)
     assert all(
-        said in sections["verdict"] for said in ("Critical difference", "like these 19 datasets", "lack of a score")
+        said in sections["verdict"] for said in ("Critical difference", "Datasets like these 19.", "lack of a score")
     )
     assert "read as 19 datasets" in sections["notes"]
     assert "Friedman" in sections["pairs"]

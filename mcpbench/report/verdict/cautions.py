@@ -21,8 +21,14 @@ from mcpbench.summary import Summary
 def cautions(summary: Summary) -> Iterator[str]:
     """Yield the sentences, the most serious first."""
     gate = summary["gate"]
-    if gate and "promotion" in gate and summary["verdict"]["outcome"] not in ("ship", "too_close"):
-        yield outcome_sentence(summary)  # the headline is about the gate
+    verdict = summary["verdict"]
+    if (
+        gate
+        and "promotion" in gate
+        and verdict["outcome"] not in ("ship", "too_close")
+        and verdict["reasons"][0]["code"] != "rival_failed"
+    ):
+        yield outcome_sentence(summary)  # the headline is about the gate; a failed rival has its own caution
     yield from _leaks(summary)
     if gate and "promotion" not in gate and not gate["passed"]:
         yield gate_outcome(summary, gate)

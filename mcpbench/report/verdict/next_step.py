@@ -24,15 +24,16 @@ def next_steps(summary: Summary) -> Iterator[str]:
         yield clean(start + run) + (literal(command) if run else "")
     if outcome == "incomplete":
         yield "Fix the cause, and run again into the same folder. Finished work is kept."
+    if gate and "promotion" in gate:
+        if gate["passed"]:
+            yield f"To deploy {name(gate['promotion']['challenger'])}, {_export(summary)}"
     elif outcome == "no_better_than_baseline":
         yield from _tuning_step(summary)
-    elif outcome == "possible_leak" or (gate and "promotion" in gate and not gate["passed"]):
-        return
     elif outcome == "depends":
         yield f"For {holds_for(split)}, {_export(summary)}"
         yield f"For {random_folds_hold_for(split)}, {run_again(summary['details']['command'], {'--split': 'random'})}"
-    else:
-        yield f"To deploy {name(main_algorithm(summary['verdict']))}, {_export(summary)}"
+    elif outcome in ("ship", "too_close"):
+        yield f"To deploy {name(summary['recommended'])}, {_export(summary)}"
         yield from _tuning_step(summary)
 
 

@@ -22,7 +22,11 @@ def what_it_holds_for(summary: Summary) -> Iterator[str]:
     if not data:
         sets = count(verdict["test_sets"], unit_noun(summary))
         is_ranked = verdict["basis"] == "datasets"
-        yield f"Datasets like these {sets}." if is_ranked else f"The data and the training size of these {sets}."
+        yield (
+            f"Datasets like these {verdict['test_sets']:,}."
+            if is_ranked
+            else f"The data and the training size of these {sets}."
+        )
         return
     if summary["details"]["models"]:
         yield f"These models on rows like these {data['rows']:,}, if none was trained or tuned on them."
