@@ -62,8 +62,8 @@ _KNOWN_ERRORS = {
     r"only one class|only 1 class|got 1 class|least populated class|only 1 sample in class|n_splits=\d+ cannot be "
     r"greater|greater than the number of samples": "it has too few training rows, or too few of some class; raise "
     "design.train_rows, or merge rare classes",
-    r"Unknown label type": "it classifies, but the target has fractions; give the classes as text or whole numbers, or "
-    "use a regressor with --task regression (data.task)",
+    r"Unknown label type": "Unknown label type, as when a classifier gets fractions; give the classes as text or whole "
+    "numbers, or use a regressor with --task regression (data.task)",
     r"not support multiclass|only 2 unique values|must be 1 for non-multiclass": "its solver or objective is for two "
     "classes, and the target has more; choose another, or leave it out",
     r"are not in class_weight": "its class_weight does not name the target's classes; name them all, or use 'balanced'",

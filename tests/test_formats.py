@@ -42,7 +42,7 @@ def test_migration_keeps_every_stored_result(name, tmp_path):
     text = (folder / "summary.json").read_text()
     old = json.loads(text)
     summary, tables = RunFolder(Folder(str(folder))).read()
-    assert (set(summary), set(summary["details"])) == (set(Summary.__annotations__), set(Details.__annotations__))
+    assert (set(summary), set(summary["details"])) == (set(Summary.__annotations__), Details.__required_keys__)
     assert all(
         summary[key] == old[key] for key in old.keys() - {"format", "means", "best", "recommendation", "details"}
     )

@@ -15,7 +15,6 @@ BLEND = "blend"  # its name on the leaderboard
 CURVES = "the learning curve"
 RANDOM_FOLDS = "the comparison on random folds"
 RESERVE = "the score on reserved rows"
-IMPORTANCE = "the ranking of features"
 FEWEST_FEATURES = "the search for the fewest features"
 STEP_TO = "the step to "
 DEFAULTS_OF = "the defaults of "

@@ -79,7 +79,7 @@ class Fit:
     extras: Extras
 
     def __call__(self) -> Output[FitResult]:
-        return self.score(*self.train())
+        return self.score(*self._fit())
 
     def score(self, trained: FittedModel, elapsed: float, memory: int = 0) -> Output[FitResult]:
         """Score a model that took this many seconds to fit, by the wall clock, and this many bytes."""
@@ -94,8 +94,7 @@ class Fit:
         threshold = threshold_of(trained.output)
         return Output(FitResult(trained.rows, trained.seconds, elapsed, tests, trained.kept, threshold, memory), arrays)
 
-    def train(self) -> tuple[FittedModel, float, int]:
-        """Fit the model, and return it with the seconds by the wall clock and the bytes that this took."""
+    def _fit(self) -> tuple[FittedModel, float, int]:
         algorithm = self.algorithm
         is_baseline = algorithm.name == BASELINE
         columns = tuple(algorithm.inputs(())) if is_baseline and not self.scoring.scorer else self._columns

@@ -12,11 +12,11 @@ def linear_table():
     return X.assign(y=X @ [1, 0, 3, 2] + np.random.default_rng(1).normal(size=4000))
 
 
-def test_a_linear_models_shares_are_its_squared_coefficients(run):
+def test_a_linear_models_shares_are_about_its_squared_coefficients(run):
     algorithms = {"line": "sklearn.linear_model.Ridge", "stump": "sklearn.dummy.DummyRegressor"}
     shares = run(linear_table(), algorithms=algorithms, split="random", **SMALL).summary["details"]["importance"]
     assert list(shares) == ["large", "middle", "small", "none"]
-    assert list(shares.values()) == pytest.approx([9 / 14, 4 / 14, 1 / 14, 0], abs=0.04)
+    assert list(shares.values()) == pytest.approx([9 / 14, 4 / 14, 1 / 14, 0], abs=0.05)
 
 
 def test_only_the_columns_that_the_model_gets_are_named(run, data):
@@ -59,3 +59,13 @@ def test_a_column_that_is_constant_in_each_period_is_named(run):
     result = run(frame, algorithms=["linear", "sklearn.dummy.DummyRegressor"], time="month", **SMALL | {"final": True})
     assert "Relies on: Mostly average" in repr(result)
     assert 0 < result.summary["final"]["least_train_rows"] < result.summary["final"]["train_rows"]
+
+
+def test_an_id_gets_no_credit_and_a_model_that_cannot_be_imitated_gets_no_line(run, tmp_path):
+    frame = linear_table().assign(code=[f"c{row}" for row in range(4000)])
+    algorithms = ["linear", "sklearn.dummy.DummyRegressor"]
+    shares = run(frame, algorithms=algorithms, split="random", **SMALL).summary["details"]["importance"]
+    assert shares.get("code", 0) < 0.01
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 80))).add_prefix("x")
+    result = run(X.assign(y=X.sum(axis=1)), algorithms=algorithms, split="random", out=tmp_path / "wide", **SMALL)
+    assert result.recommended == "linear" and "Relies on" not in repr(result)

@@ -49,7 +49,7 @@ def test_the_final_decides_at_full_size_and_the_beaten_stop_playing(run, data, t
     for name, own in calibration["algorithms"].items():
         at_half = own["values"][calibration["thresholds"].index(0.5)]
         assert at_half == pytest.approx(rows[rows.algorithm == name].value.mean())
-    assert "left the race early, so their scores" in Path(result.out, "report.html").read_text()
+    assert "were dropped early, so their scores" in Path(result.out, "report.html").read_text()
     sizes = [fit["shape"][0] for fit in logged(tmp_path / "log")]
     assert (sizes.count(2160), set(sizes)) == (11 + 1, {60, 120, 2160})  # one more for the reserve
 

@@ -175,7 +175,7 @@ def test_several_columns_make_a_group_and_stay_features(run):
     folds = result.predictions("line").join(frame, on="row").groupby(["age", "weight"]).fold.nunique()
     assert set(folds) == {1}
     assert {"age", "weight"} <= set(result.summary["details"]["data"]["columns"])
-    assert "for new combinations of age and weight" in repr(result)
+    assert "New combinations of age and weight" in repr(result)
 
 
 def test_a_design_that_the_found_split_cannot_fill_says_where_the_split_came_from(run):

@@ -115,7 +115,7 @@ def test_an_algorithm_whose_code_changed_is_refused(original, tmp_path, monkeypa
 
 
 def test_without_a_final_or_a_run_there_are_no_predictions(run, data):
-    with pytest.raises(mcpbench.InputError, match="this run had none"):
+    with pytest.raises(mcpbench.InputError, match="had no full-size comparison"):
         run(config(data, final=False, feature_tests=False)).predictions()
     scores = pd.DataFrame({"a": [0.1, 0.2, 0.4], "b": [0.2, 0.4, 0.5]})
     with pytest.raises(mcpbench.InputError, match="made elsewhere"):

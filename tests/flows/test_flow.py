@@ -51,6 +51,7 @@ def test_two_runs_at_once_on_a_fresh_machine(processes, data, undisturbed, home,
     assert state == {"good": "COMPLETED", "poor": "FAILED"}[recorded.name]
     assert stages == {
         "partition",
+        "importance",
         "fit",
         "test features",
         "profile",

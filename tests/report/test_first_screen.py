@@ -103,7 +103,7 @@ def test_a_grid_is_spelt_out_once_and_two_names_never_share_a_label():
 def test_a_scorer_is_called_by_its_last_name():
     summary = final(CLEAR) | {"metric": "company.ml.scoring:expected_margin"}
     markdown = render(summary, {})[1]
-    assert markdown.count("company.ml") == 1 and "has a mean expected_margin of" in markdown
+    assert markdown.count("company.ml") == 1 and "has a mean expected_margin " in markdown
 
 
 def test_a_backtest_gives_its_range_of_training_sizes():

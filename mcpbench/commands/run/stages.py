@@ -26,7 +26,7 @@ from mcpbench.commands.run.random_folds import compare_on_random_folds
 from mcpbench.commands.run.record import resolved_config, run_record
 from mcpbench.commands.run.reserve import score_reserve
 from mcpbench.commands.run.summarize import StageResults
-from mcpbench.config.tuning import FEWEST_FEATURES, IMPORTANCE, RANDOM_FOLDS, RESERVE
+from mcpbench.config.tuning import FEWEST_FEATURES, RANDOM_FOLDS, RESERVE
 from mcpbench.evaluation.blocks import BlockFits, fit_blocks
 from mcpbench.evaluation.session import CallStage, Session
 from mcpbench.evaluation.steps import Step, run_folds, run_steps
@@ -85,10 +85,11 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
 
     def analyse() -> StageResults:
         losses = call("bias and variance", lambda: split_losses(experiment, session, fits.main))
-        importance = None
-        if name := main_algorithm(verdict):
-            rank = partial(rank_features, experiment, name=name, partition=conclusion.deciding.partition)
-            importance = optional("importance", IMPORTANCE, rank)
+        importance = {}
+        if conclusion.final and (name := main_algorithm(verdict)):
+            importance = call(
+                "importance", partial(rank_features, experiment, session, name, conclusion.deciding.predictions)
+            )
         calibration = CalibrationCheck()
         if final:
             calibration = call("calibration", lambda: check_calibration(experiment, session, final))
@@ -105,7 +106,7 @@ def run_stages(job: Job, session: Session, call: CallStage, start: float) -> tup
         in_time = partial(test_features_in_time, untuned, singles, budget)
         tests = testing.result() if testing else call("test features", in_time)
         return StageResults(
-            tuned, fits, final, tests, conclusion, None, losses, calibration, segments, minimal, gains, importance or {}
+            tuned, fits, final, tests, conclusion, None, losses, calibration, segments, minimal, gains, importance
         )
 
     with _together(session) as begin:  # the reserve is a single fit, which would leave the other workers idle

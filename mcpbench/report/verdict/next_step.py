@@ -40,7 +40,7 @@ def next_steps(summary: Summary) -> Iterator[str]:
 def _tuning_step(summary: Summary) -> Iterator[str]:
     command = summary["details"]["command"]
     if is_untuned(summary):
-        yield f"To tune the algorithms, {run_again(command, {'--budget': '5m'})}"
+        yield f"To tune instead of using defaults, {run_again(command, {'--budget': '5m'})}"
     elif (plan := budget_plan(summary)) and (plan["train_rows"] or plan["left_out"] or still_improving(summary)):
         minutes = math.ceil(3 * plan["seconds"] / 60)
         yield f"To give it more time, {run_again(command, {'--budget': f'{minutes}m'})}"

@@ -19,11 +19,12 @@ from mcpbench.task import Task
 _IN_WORDS = {
     "error": "is wrong on {score} of rows",
     "balanced_error": "is wrong on {score} of the average class's rows",
-    "f1": "has an F1 score of {score} for {positive} (1 means no misses and no false alarms)",
+    "f1": "has an F1 score{of_class} of {score} (1 means no misses and no false alarms)",
     "cost": "costs {score} per row",
     PROFIT.name: "earns {score} per row",
     "roc_auc": "has a ROC AUC of {score} (its chance of ranking {a_positive} above another row)",
-    "average_precision": "has an average precision of {score} (the share of right alarms, averaged over thresholds)",
+    "average_precision": "has an average precision{of_class} of {score} (the share of alarms that are right, "
+    "averaged over all thresholds)",
     "precision_at": "has {score} of {positive} in the {top_share:g}% of rows that it ranks highest",
     "log_loss": "has a log loss of {score} (0 means sure and always right)",
     "brier": "has a Brier score of {score} (0 means sure and always right)",
@@ -45,15 +46,22 @@ def how_good(summary: Summary, algorithm: str) -> Iterator[str]:
         )
         return
     score = scale.score(summary["means"][algorithm])
-    words = f"has a mean {scale.label} of {score} ({direction} is better)"
     data = summary["details"]["data"]
     metric = shown_metric(summary["metric"], summary["higher_is_better"])
+    of_class = ""
+    if data and data["positive"] is not None and metric.depends_on_positive(len(data["classes"])):
+        of_class = f" (positive class {name(data['positive'])})"
+    words = f"has a mean {scale.label}{of_class} of {score} ({direction} is better)"
     # A scorer, or a column of scores made elsewhere, may mean anything by such a name.
     if data and metric.needs != "model" and (pattern := _IN_WORDS.get(metric.name.partition("(")[0])):
         positive = "the average class" if data["positive"] is None else name(data["positive"])
         a_positive = "a class's own row" if data["positive"] is None else positive
         words = pattern.format(
-            score=score, positive=positive, a_positive=a_positive, top_share=100 * (metric.top_share or 0)
+            score=score,
+            of_class=of_class,
+            positive=positive,
+            a_positive=a_positive,
+            top_share=100 * (metric.top_share or 0),
         )
     if data and "weight" in data:
         words += f", weighted by {name(data['weight']['column'])}"
